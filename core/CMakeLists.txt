@@ -1,0 +1,12 @@
+chunkrun_add_module(core
+  src/context.cpp
+  src/device.cpp
+  src/element_type.cpp
+  src/host_limits.cpp
+  src/opencl.cpp
+  src/planner.cpp
+  src/text.cpp
+  src/tiling.cpp
+  src/units.cpp)
+target_compile_definitions(chunkrun_core PUBLIC CL_TARGET_OPENCL_VERSION=120)
+target_link_libraries(chunkrun_core PUBLIC OpenCL::OpenCL Threads::Threads PRIVATE ${CMAKE_DL_LIBS})

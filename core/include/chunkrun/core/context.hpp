@@ -1,0 +1,39 @@
+#pragma once
+
+#include <chunkrun/core/device.hpp>
+#include <chunkrun/core/opencl.hpp>
+#include <map>
+#include <mutex>
+#include <string>
+#include <utility>
+
+namespace chunkrun {
+
+/// An OpenCL context on one device, with the programs built in it. Thread-safe.
+class Context {
+ public:
+  explicit Context(DeviceInfo device);
+
+  const DeviceInfo& device() const { return device_; }
+  cl_context get() const { return context_.get(); }
+
+  /// A new in-order queue.
+  cl::Queue make_queue() const;
+
+  /// The driver may allocate lazily, so a lack of memory can show only at the first use.
+  cl::Buffer make_buffer(std::int64_t bytes, cl_mem_flags flags = CL_MEM_READ_WRITE,
+                         void* host = nullptr) const;
+
+  /// The kernel `name` of `source`. Each source is built once for each set of `options`.
+  cl::Kernel make_kernel(const std::string& source, const std::string& options, const char* name);
+
+ private:
+  cl::Program build(const std::string& source, const std::string& options) const;
+
+  DeviceInfo device_;
+  cl::ContextHandle context_;
+  std::mutex mutex_;
+  std::map<std::pair<std::string, std::string>, cl::Program> programs_;
+};
+
+}  // namespace chunkrun

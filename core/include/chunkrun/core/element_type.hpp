@@ -1,0 +1,39 @@
+#pragma once
+
+#include <cstdint>
+#include <string_view>
+
+namespace chunkrun {
+
+/// How a cell is stored, in the host's byte order. Stencils compute in float32 or float64.
+enum class ElementType {
+  int8,
+  uint8,
+  int16,
+  uint16,
+  int32,
+  uint32,
+  int64,
+  uint64,
+  float16,
+  float32,
+  float64,
+};
+
+std::int64_t size_of(ElementType type);
+std::string_view name_of(ElementType type);
+
+/// float64 for float64 and for 32- and 64-bit integers, which float32 cannot hold; else float32.
+ElementType compute_type_for(ElementType stored);
+
+/// The value of an IEEE 754 half-precision number.
+float float16_value(std::uint16_t bits);
+
+/// Converts `count` cells to `Real`, which is float or double.
+template <class Real>
+void convert_cells(const void* cells, ElementType type, std::int64_t count, Real* result);
+
+/// Gives every NaN the same bits, since devices differ in the sign and payload that they produce.
+void canonicalise_nans(void* cells, ElementType type, std::int64_t count);
+
+}  // namespace chunkrun

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <chunkrun/core/element_type.hpp>
+#include <chunkrun/core/geometry.hpp>
+
+namespace chunkrun {
+
+/// Supplies a grid's first contents. Its cells must not change while a grid is attached to it.
+class TileSource {
+ public:
+  virtual ~TileSource() = default;
+
+  virtual Shape shape() const = 0;
+  virtual ElementType type() const = 0;
+
+  /// Fills `cells` with `region`, row by row without gaps. Called on a manager's thread.
+  virtual void read(const Box& region, void* cells) = 0;
+
+  /// Whether several threads may call read() at once.
+  virtual bool reads_in_parallel() const { return false; }
+};
+
+/// Receives a grid's contents in blocks of its own choosing, whatever the grid's tiles are.
+class TileSink {
+ public:
+  virtual ~TileSink() = default;
+
+  /// Called once, first. Returns the shape of the blocks that write() should be given.
+  virtual Shape begin(Shape grid, ElementType type) = 0;
+
+  /// Takes one block, row by row without gaps. Blocks arrive one at a time, in row order, and are
+  /// clipped at the grid's last row and column. All NaNs have the same bits.
+  virtual void write(const Box& block, const void* cells) = 0;
+};
+
+}  // namespace chunkrun

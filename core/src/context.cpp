@@ -1,0 +1,71 @@
+#include <fmt/core.h>
+
+#include <chunkrun/core/context.hpp>
+#include <chunkrun/core/error.hpp>
+#include <chunkrun/core/text.hpp>
+
+#include "signal_guard.hpp"
+
+namespace chunkrun {
+namespace {
+
+std::string build_log(cl_program program, cl_device_id device) {
+  std::size_t size = 0;
+  clGetProgramBuildInfo(program, device, CL_PROGRAM_BUILD_LOG, 0, nullptr, &size);
+  std::string log(size, '\0');
+  clGetProgramBuildInfo(program, device, CL_PROGRAM_BUILD_LOG, size, log.data(), nullptr);
+  constexpr std::size_t most_shown = 2000;
+  return std::string(trimmed(log.substr(0, std::min(log.find('\0'), most_shown))));
+}
+
+}  // namespace
+
+Context::Context(DeviceInfo device) : device_(std::move(device)) {
+  cl_int status = CL_SUCCESS;
+  context_.reset(clCreateContext(nullptr, 1, &device_.id, nullptr, nullptr, &status));
+  cl::check(status, fmt::format("open {}", device_.name));
+}
+
+cl::Queue Context::make_queue() const {
+  cl_int status = CL_SUCCESS;
+  cl::Queue queue(clCreateCommandQueue(get(), device_.id, 0, &status));
+  cl::check(status, "create a queue");
+  return queue;
+}
+
+cl::Buffer Context::make_buffer(std::int64_t bytes, cl_mem_flags flags, void* host) const {
+  cl_int status = CL_SUCCESS;
+  cl::Buffer buffer(clCreateBuffer(get(), flags, static_cast<std::size_t>(bytes), host, &status));
+  cl::check(status, "create a buffer");
+  return buffer;
+}
+
+cl::Kernel Context::make_kernel(const std::string& source, const std::string& options,
+                                const char* name) {
+  const std::lock_guard lock(mutex_);
+  cl::Program& program = programs_[{source, options}];
+  if (!program) program = build(source, options);
+  cl_int status = CL_SUCCESS;
+  cl::Kernel kernel(clCreateKernel(program.get(), name, &status));
+  cl::check(status, "create a kernel");
+  return kernel;
+}
+
+cl::Program Context::build(const std::string& source, const std::string& options) const {
+  const SignalGuard guard;
+  cl_int status = CL_SUCCESS;
+  const char* text = source.c_str();
+  cl::Program program(clCreateProgramWithSource(get(), 1, &text, nullptr, &status));
+  cl::check(status, "load a program");
+  // Without -w, PoCL prints its count of warnings to stderr.
+  const std::string all_options = "-cl-std=CL1.2 -w " + options;
+  status = clBuildProgram(program.get(), 1, &device_.id, all_options.c_str(), nullptr, nullptr);
+  if (status == CL_BUILD_PROGRAM_FAILURE) {
+    throw DeviceError(fmt::format("the compiler of {} rejected a kernel:\n{}", device_.name,
+                                  build_log(program.get(), device_.id)));
+  }
+  cl::check(status, "build a program");
+  return program;
+}
+
+}  // namespace chunkrun

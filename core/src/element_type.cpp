@@ -1,0 +1,104 @@
+#include <algorithm>
+#include <array>
+#include <chunkrun/core/element_type.hpp>
+#include <cmath>
+#include <limits>
+
+namespace chunkrun {
+namespace {
+
+struct TypeFacts {
+  std::string_view name;
+  std::int64_t size;
+};
+
+// In the order of ElementType.
+constexpr std::array<TypeFacts, 11> type_facts{{{"int8", 1},
+                                                {"uint8", 1},
+                                                {"int16", 2},
+                                                {"uint16", 2},
+                                                {"int32", 4},
+                                                {"uint32", 4},
+                                                {"int64", 8},
+                                                {"uint64", 8},
+                                                {"float16", 2},
+                                                {"float32", 4},
+                                                {"float64", 8}}};
+
+template <class Stored, class Real>
+void convert_from(const void* cells, std::int64_t count, Real* result) {
+  const auto* stored = static_cast<const Stored*>(cells);
+  std::transform(stored, stored + count, result,
+                 [](Stored cell) { return static_cast<Real>(cell); });
+}
+
+template <class Real>
+void replace_nans(Real* cells, std::int64_t count) {
+  std::transform(cells, cells + count, cells, [](Real cell) {
+    return std::isnan(cell) ? std::numeric_limits<Real>::quiet_NaN() : cell;
+  });
+}
+
+}  // namespace
+
+std::int64_t size_of(ElementType type) {
+  return type_facts.at(static_cast<std::size_t>(type)).size;
+}
+
+std::string_view name_of(ElementType type) {
+  return type_facts.at(static_cast<std::size_t>(type)).name;
+}
+
+ElementType compute_type_for(ElementType stored) {
+  return stored == ElementType::float32 || size_of(stored) < 4 ? ElementType::float32
+                                                               : ElementType::float64;
+}
+
+float float16_value(std::uint16_t bits) {
+  const int exponent = (bits >> 10) & 0x1f;
+  const int fraction = bits & 0x3ff;
+  float magnitude = std::numeric_limits<float>::quiet_NaN();
+  if (exponent == 0) {
+    magnitude = std::ldexp(static_cast<float>(fraction), -24);
+  } else if (exponent < 0x1f) {
+    magnitude = std::ldexp(static_cast<float>(0x400 + fraction), exponent - 25);
+  } else if (fraction == 0) {
+    magnitude = std::numeric_limits<float>::infinity();
+  }
+  return (bits & 0x8000) != 0 ? -magnitude : magnitude;
+}
+
+template <class Real>
+void convert_cells(const void* cells, ElementType type, std::int64_t count, Real* result) {
+  switch (type) {
+    case ElementType::int8: return convert_from<std::int8_t>(cells, count, result);
+    case ElementType::uint8: return convert_from<std::uint8_t>(cells, count, result);
+    case ElementType::int16: return convert_from<std::int16_t>(cells, count, result);
+    case ElementType::uint16: return convert_from<std::uint16_t>(cells, count, result);
+    case ElementType::int32: return convert_from<std::int32_t>(cells, count, result);
+    case ElementType::uint32: return convert_from<std::uint32_t>(cells, count, result);
+    case ElementType::int64: return convert_from<std::int64_t>(cells, count, result);
+    case ElementType::uint64: return convert_from<std::uint64_t>(cells, count, result);
+    case ElementType::float32: return convert_from<float>(cells, count, result);
+    case ElementType::float64: return convert_from<double>(cells, count, result);
+    case ElementType::float16:
+      const auto* halves = static_cast<const std::uint16_t*>(cells);
+      std::transform(halves, halves + count, result, float16_value);
+  }
+}
+
+template void convert_cells(const void*, ElementType, std::int64_t, float*);
+template void convert_cells(const void*, ElementType, std::int64_t, double*);
+
+void canonicalise_nans(void* cells, ElementType type, std::int64_t count) {
+  if (type == ElementType::float32) replace_nans(static_cast<float*>(cells), count);
+  if (type == ElementType::float64) replace_nans(static_cast<double*>(cells), count);
+  if (type == ElementType::float16) {
+    auto* halves = static_cast<std::uint16_t*>(cells);
+    std::replace_if(
+        halves, halves + count, [](std::uint16_t bits) { return (bits & 0x7fff) > 0x7c00; },
+        std::uint16_t{0x7e00});
+  }
+}
+
+}  // namespace chunkrun

@@ -1,0 +1,66 @@
+#include <fmt/core.h>
+
+#include <chrono>
+#include <chunkrun/core/error.hpp>
+#include <chunkrun/core/opencl.hpp>
+#include <thread>
+
+namespace chunkrun::cl {
+namespace {
+
+template <class Value>
+Value event_value(cl_event event, cl_event_info key) {
+  Value value{};
+  // NOLINTNEXTLINE(bugprone-sizeof-expression): the value may be a handle.
+  check(clGetEventInfo(event, key, sizeof(Value), &value, nullptr), "query an event");
+  return value;
+}
+
+}  // namespace
+
+void check(cl_int status, std::string_view action) {
+  switch (status) {
+    case CL_SUCCESS: return;
+    case CL_MEM_OBJECT_ALLOCATION_FAILURE:
+    case CL_OUT_OF_RESOURCES:
+    case CL_OUT_OF_HOST_MEMORY:
+      throw DeviceMemoryError(
+          fmt::format("OpenCL could not {}: it ran out of memory or resources (error {}). Free the "
+                      "device of other work, or lower its budget.",
+                      action, status));
+    default: throw DeviceError(fmt::format("OpenCL could not {} (error {}).", action, status));
+  }
+}
+
+Event marker(cl_command_queue queue) {
+  cl_event event = nullptr;
+  check(clEnqueueMarkerWithWaitList(queue, 0, nullptr, &event), "enqueue a marker");
+  return Event(event);
+}
+
+void flush(cl_command_queue queue) {
+  check(clFlush(queue), "flush a queue");
+}
+
+void wait(cl_event event) {
+  using namespace std::chrono_literals;
+  flush(event_value<cl_command_queue>(event, CL_EVENT_COMMAND_QUEUE));
+  // The naps lengthen, so the wait is never much longer than the command and costs next to nothing.
+  for (auto nap = 10us;; nap = std::min(nap + nap / 8, 1000us)) {
+    const auto status = event_value<cl_int>(event, CL_EVENT_COMMAND_EXECUTION_STATUS);
+    if (status <= CL_COMPLETE) return check(status, "finish a command");
+    std::this_thread::sleep_for(nap);
+  }
+}
+
+void launch(cl_command_queue queue, cl_kernel kernel, Range groups, Range group_size) {
+  const std::array local{static_cast<std::size_t>(group_size[0]),
+                         static_cast<std::size_t>(group_size[1])};
+  const std::array global{static_cast<std::size_t>(groups[0]) * local[0],
+                          static_cast<std::size_t>(groups[1]) * local[1]};
+  check(clEnqueueNDRangeKernel(queue, kernel, 2, nullptr, global.data(), local.data(), 0, nullptr,
+                               nullptr),
+        "launch a kernel");
+}
+
+}  // namespace chunkrun::cl
