@@ -1,0 +1,154 @@
+#include "lane.hpp"
+
+#include <algorithm>
+
+namespace chunkrun {
+namespace {
+
+// Enough for the transfers of the next few windows, with the default tiles and any budget.
+constexpr std::size_t longest_backlog = 32768;
+
+}  // namespace
+
+void Failure::record(std::exception_ptr error) {
+  const std::lock_guard lock(mutex_);
+  if (!error_) error_ = std::move(error);
+}
+
+bool Failure::occurred() const {
+  const std::lock_guard lock(mutex_);
+  return static_cast<bool>(error_);
+}
+
+void Failure::rethrow() const {
+  const std::lock_guard lock(mutex_);
+  if (error_) std::rethrow_exception(error_);
+}
+
+bool Ticket::is_done() const {
+  if (lane == nullptr) return true;
+  const std::lock_guard lock(lane->mutex_);
+  return lane->done_ >= number;
+}
+
+void Ticket::wait() const {
+  if (lane != nullptr) lane->wait_until_done(number);
+}
+
+void Tickets::add(Ticket ticket) {
+  if (ticket.lane == nullptr) return;
+  const auto same_lane = std::find_if(tickets_.begin(), tickets_.end(),
+                                      [&](const Ticket& held) { return held.lane == ticket.lane; });
+  if (same_lane == tickets_.end()) {
+    tickets_.push_back(ticket);
+  } else {
+    same_lane->number = std::max(same_lane->number, ticket.number);
+  }
+}
+
+void Tickets::add(const Tickets& others) {
+  for (const Ticket& ticket : others.tickets_) add(ticket);
+}
+
+void Tickets::wait(const Lane* except) const {
+  for (const Ticket& ticket : tickets_) {
+    if (ticket.lane != except) ticket.wait();
+  }
+}
+
+Lane::Lane(Failure& failure, cl::Queue queue, std::uint64_t most_in_flight)
+    : failure_(failure), queue_(std::move(queue)), most_in_flight_(most_in_flight) {
+  server_ = std::thread([this] { serve(); });
+  if (queue_) watcher_ = std::thread([this] { watch(); });
+}
+
+Lane::~Lane() {
+  std::unique_lock lock(mutex_);
+  done_changed_.wait(lock, [&] { return done_ == submitted_; });
+  closing_ = true;
+  lock.unlock();
+  backlog_changed_.notify_all();
+  in_flight_changed_.notify_all();
+  server_.join();
+  if (watcher_.joinable()) watcher_.join();
+}
+
+Ticket Lane::submit(Tickets after, Work work) {
+  std::unique_lock lock(mutex_);
+  backlog_changed_.wait(lock, [&] { return backlog_.size() < longest_backlog; });
+  backlog_.push_back({std::move(after), std::move(work)});
+  backlog_changed_.notify_all();
+  return {this, ++submitted_};
+}
+
+Ticket Lane::mark() {
+  return submit({}, [this] { return queue_ ? cl::marker(queue()) : nullptr; });
+}
+
+void Lane::serve() {
+  for (std::uint64_t number = 1;; ++number) {
+    std::unique_lock lock(mutex_);
+    backlog_changed_.wait(lock, [&] { return closing_ || !backlog_.empty(); });
+    if (backlog_.empty()) return;
+    Task task = std::move(backlog_.front());
+    backlog_.pop_front();
+    lock.unlock();
+    backlog_changed_.notify_all();
+    wait_until_done(number - std::min(number, most_in_flight_));
+    cl::Event event = perform(task);
+    // What the task holds is released before anyone learns that it is done.
+    task = {};
+    if (!queue_) {
+      complete_one();
+      continue;
+    }
+    lock.lock();
+    in_flight_.push_back(std::move(event));
+    in_flight_changed_.notify_one();
+  }
+}
+
+cl::Event Lane::perform(const Task& task) {
+  // The queue is in order, so it keeps this lane's own tasks apart.
+  task.after.wait(this);
+  try {
+    cl::Event event = failure_.occurred() ? nullptr : task.work();
+    if (event) cl::flush(queue());
+    return event;
+  } catch (...) {
+    failure_.record(std::current_exception());
+    // Commands that the task did enqueue still use their memory.
+    if (queue_) clFinish(queue());
+    return nullptr;
+  }
+}
+
+void Lane::watch() {
+  while (true) {
+    std::unique_lock lock(mutex_);
+    in_flight_changed_.wait(lock, [&] { return closing_ || !in_flight_.empty(); });
+    if (in_flight_.empty()) return;
+    const cl::Event event = std::move(in_flight_.front());
+    in_flight_.pop_front();
+    lock.unlock();
+    try {
+      if (event) cl::wait(event.get());
+    } catch (...) {
+      failure_.record(std::current_exception());
+    }
+    complete_one();
+  }
+}
+
+void Lane::complete_one() {
+  const std::lock_guard lock(mutex_);
+  ++done_;
+  done_changed_.notify_all();
+}
+
+void Lane::wait_until_done(std::uint64_t number) {
+  std::unique_lock lock(mutex_);
+  done_changed_.wait(lock, [&] { return done_ >= number; });
+}
+
+}  // namespace chunkrun

@@ -1,0 +1,38 @@
+#pragma once
+
+#include <chunkrun/core/tile_io.hpp>
+#include <chunkrun/core/tiling.hpp>
+#include <optional>
+
+#include "block_pool.hpp"
+
+namespace chunkrun {
+
+/// One version of one tile. Its cells never change, so any copy of them is right.
+///
+/// They are in the host's block, in the device's cache, in both, or else still in the source.
+struct Tile {
+  Box box;
+  std::int64_t cell_bytes = 0;
+  std::int64_t slot_bytes = 0;
+  /// The bits of the value that every cell has, if the tile is kept as that alone.
+  std::optional<std::uint64_t> uniform;
+  std::shared_ptr<TileSource> source;
+  BlockRef host;
+
+  /// Cells lie row by row without gaps, in ragged tiles too.
+  std::int64_t bytes() const { return box.cells() * cell_bytes; }
+};
+
+/// A tile leaves every tier with its last reference.
+using TileRef = std::shared_ptr<Tile>;
+
+/// A grid: a table of the current version of each tile. Only the manager's thread uses the table.
+struct GridState {
+  const void* owner;
+  Tiling tiling;
+  ElementType type;
+  std::vector<TileRef> tiles;
+};
+
+}  // namespace chunkrun
