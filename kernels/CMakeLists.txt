@@ -1,0 +1,22 @@
+chunkrun_add_module(kernels
+  src/boundary.cpp
+  src/built_ins.cpp
+  src/cpu_kernel.cpp
+  src/evaluate.cpp
+  src/functions.cpp
+  src/general_kernel.cpp
+  src/gpu_kernel.cpp
+  src/gpu_source.cpp
+  src/kernel_base.cpp
+  src/lexer.cpp
+  src/parser.cpp
+  src/rule.cpp
+  src/stencil.cpp
+  src/stencil_operator.cpp
+  src/tree.cpp
+  src/update_source.cpp)
+file(GLOB kernel_files CONFIGURE_DEPENDS opencl/*.cl)
+file(GLOB stencil_files CONFIGURE_DEPENDS stencils/*.stencil)
+chunkrun_embed(chunkrun_kernels kernel_templates ${kernel_files})
+chunkrun_embed(chunkrun_kernels built_in_stencils ${stencil_files})
+target_link_libraries(chunkrun_kernels PUBLIC chunkrun::core)

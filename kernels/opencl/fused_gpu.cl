@@ -1,0 +1,90 @@
+// DEPTH steps in one pass, for GPUs. A work-group of 32 lanes, which is a warp, streams down a strip
+// of the window. Each lane holds CELLS cells of the last few rows of every time level in registers,
+// and takes the cells either side from its neighbours. Strips overlap by OVERLAP cells each side.
+//
+// The generator defines those and SHUFFLES, SLOTS, PERIOD and, since registers must be named:
+//   DECLARE_STATE   the registers
+//   FETCH(offset)   starts loading the row at that offset, and moves the rows loaded earlier up
+//   ADVANCE_INSIDE  takes the oldest loaded row through all the levels, far from any edge
+//   ADVANCE_AT_EDGE the same with boundaries, and with levels past `steps` changing nothing
+//   SEND(offset)    stores the row that has come out of the last level
+// The window must be larger than the reach, so that an edge is reflected only once.
+
+#define GROUP_SIZE 32
+typedef JOIN(REAL, CELLS) cellsv;
+
+#if SHUFFLES
+// NVIDIA's OpenCL has no sub-groups, but it does take inline PTX.
+#define DEFINE_SHUFFLE(name, instruction)                                  \
+  INLINE uint name(uint bits) {                                            \
+    uint result;                                                           \
+    __asm__ volatile(instruction : "=r"(result) : "r"(bits));                  \
+    return result;                                                         \
+  }
+DEFINE_SHUFFLE(bits_from_left, "shfl.sync.up.b32 %0, %1, 1, 0, 0xffffffff;")
+DEFINE_SHUFFLE(bits_from_right, "shfl.sync.down.b32 %0, %1, 1, 31, 0xffffffff;")
+#if REAL_BYTES == 8
+#define SHUFFLE(move, value) as_double((uint2)(move(as_uint2(value).x), move(as_uint2(value).y)))
+#else
+#define SHUFFLE(move, value) as_float(move(as_uint(value)))
+#endif
+#define OFFER(slot, value)
+#define EXCHANGE
+#define FROM_LEFT(slot, value) SHUFFLE(bits_from_left, value)
+#define FROM_RIGHT(slot, value) SHUFFLE(bits_from_right, value)
+#else
+// Each level has slots of its own, so the other levels' barriers protect them until they are read.
+#define OFFER(slot, value) offered[slot][lane] = value;
+#define EXCHANGE barrier(CLK_LOCAL_MEM_FENCE);
+#define FROM_LEFT(slot, value) offered[slot][(lane + GROUP_SIZE - 1) % GROUP_SIZE]
+#define FROM_RIGHT(slot, value) offered[slot][(lane + 1) % GROUP_SIZE]
+#endif
+
+// Rows and columns outside the window are read from its edge. No cell that counts depends on them.
+#define OFFSET_OF_ROW(y) (clamp(y, 0, height - 1) * pitch + clamp(x, 0, (width - 1) / CELLS * CELLS))
+
+#define STREAM(ADVANCE, ROWS_AT_ONCE)                                                        \
+  for (int y = top - DEPTH * REACH_Y; y < bottom + DEPTH * REACH_Y;) {                       \
+    _Pragma("unroll") for (int i = 0; i < ROWS_AT_ONCE; ++i, ++y) {                          \
+      FETCH(OFFSET_OF_ROW(y + PERIOD))                                                   \
+      ADVANCE                                                                                \
+      const int done = y - DEPTH * REACH_Y;                                                  \
+      if (sends && done >= top && done < bottom) {                                           \
+        SEND(done * pitch + x)                                                               \
+      }                                                                                      \
+    }                                                                                        \
+  }
+
+// The target comes as five patches, so that the slower code for edges runs only along them.
+// A patch is (top, left, bottom, right, rows in a strip, strips across, first group, is at edge).
+__attribute__((reqd_work_group_size(GROUP_SIZE, 1, 1)))
+kernel void fused_gpu(KERNEL_PARAMETERS, int8 patch0, int8 patch1, int8 patch2, int8 patch3, int8 patch4) {
+#if !SHUFFLES
+  local real offered[SLOTS][GROUP_SIZE];
+#endif
+  const int group = get_group_id(0);
+  const int8 patch = group >= patch4.s6   ? patch4
+                     : group >= patch3.s6 ? patch3
+                     : group >= patch2.s6 ? patch2
+                     : group >= patch1.s6 ? patch1
+                                          : patch0;
+  const int strip = group - patch.s6;
+  const int top = patch.s0 + strip / patch.s5 * patch.s4;
+  const int bottom = min(top + patch.s4, patch.s2);
+  const int left = patch.s1 + strip % patch.s5 * (GROUP_SIZE * CELLS - 2 * OVERLAP);
+  const int right = min(left + GROUP_SIZE * CELLS - 2 * OVERLAP, patch.s3);
+  const uint lane = get_local_id(0);
+  const int x = left - OVERLAP + (int)lane * CELLS;
+  const bool sends = x >= left && x < right;
+
+  DECLARE_STATE
+#pragma unroll
+  for (int i = 0; i < PERIOD; ++i) {
+    FETCH(OFFSET_OF_ROW(top - DEPTH * REACH_Y + i))
+  }
+  if (!patch.s7) {
+    STREAM(ADVANCE_INSIDE, PERIOD)
+    return;
+  }
+  STREAM(ADVANCE_AT_EDGE, 1)
+}

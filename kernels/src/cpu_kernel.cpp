@@ -1,0 +1,102 @@
+#include <fmt/core.h>
+
+#include <chunkrun/core/units.hpp>
+
+#include "kernel_base.hpp"
+
+namespace chunkrun {
+namespace {
+
+constexpr std::int64_t largest_reach = 8;
+constexpr std::int64_t shortest_line_bytes = kibibyte;
+constexpr std::int64_t longest_line_bytes = 4 * kibibyte;
+// All the lines together stay within the L2 cache of any recent core.
+constexpr std::int64_t cache_bytes = 256 * kibibyte;
+// For the rows past a constant top and bottom.
+constexpr std::int64_t constant_lines = 2;
+
+// How the rows of every field and time level are kept in the kernel's lines.
+struct Layout {
+  std::int64_t depth = 0;
+  std::int64_t lines = 0;
+  std::int64_t line_cells = 0;
+  std::string definitions;
+};
+
+Layout layout_for(const Rule& rule, std::int64_t depth) {
+  const std::int64_t reach = rule.footprint.reach.rows;
+  Layout layout{.depth = depth};
+  for (std::size_t field = 0; field < rule.footprint.fields.size(); ++field) {
+    // A field that never changes has one ring, long enough for the level that trails the farthest.
+    const bool changes = rule.footprint.fields[field].written;
+    const std::int64_t ring = changes ? 2 * reach + 1 : (depth + 1) * reach + 1;
+    layout.definitions +=
+        fmt::format("#define LINE_OF{}(level, y) ({} + (level) * {} + (y) % {})\n", field,
+                    layout.lines, changes ? ring : 0, ring);
+    layout.lines += changes ? (depth + 1) * ring : ring;
+  }
+  const std::int64_t line_bytes =
+      std::min(longest_line_bytes, cache_bytes / (layout.lines + constant_lines));
+  layout.line_cells = round_down(line_bytes, 64) / size_of(rule.options.type);
+  layout.definitions +=
+      fmt::format("#define LINES {}\n#define LINE_CELLS {}\n", layout.lines, layout.line_cells);
+  return layout;
+}
+
+class CpuKernel final : public KernelBase {
+ public:
+  CpuKernel(Context& context, const std::shared_ptr<const Rule>& rule, Shape grid,
+            const Layout& layout)
+      : KernelBase(
+            context, rule, grid,
+            {"fused-cpu", layout.depth, estimated_rate(context.device(), *rule, layout.depth)},
+            "fused_cpu", cpu_vector_width(*rule), layout.definitions),
+        line_cells_(layout.line_cells),
+        cores_(context.device().compute_units) {}
+
+  void enqueue(cl_command_queue queue, const Launch& launch) override {
+    const std::int64_t width = cpu_vector_width(rule());
+    const Shape overlap = rule().footprint.reach * launch.steps;
+    Box target = launch.target;
+    target.left = round_down(target.left, width);
+    const std::int64_t widest = line_cells_ - 2 * round_up(overlap.cols, width);
+    Shape strips{1, ceil_div(target.cols(), widest)};
+    // Cut across too, until the cores have equal shares or the overlap would cost more than it
+    // gains.
+    const std::int64_t most_down =
+        std::max<std::int64_t>(1, target.rows() / (4 * overlap.rows + 16));
+    while (strips.rows < most_down && strips.cells() % cores_ != 0 && strips.cells() < 8 * cores_)
+      ++strips.rows;
+    const Shape strip{ceil_div(target.rows(), strips.rows),
+                      round_up(ceil_div(target.cols(), strips.cols), width)};
+    common_arguments(launch)
+        .add(packed(target))
+        .add(static_cast<cl_int>(strip.rows))
+        .add(static_cast<cl_int>(strip.cols));
+    cl::launch(queue, kernel(),
+               {ceil_div(target.cols(), strip.cols), ceil_div(target.rows(), strip.rows)}, {1, 1});
+  }
+
+ private:
+  std::int64_t line_cells_;
+  std::int64_t cores_;
+};
+
+}  // namespace
+
+std::unique_ptr<WindowKernel> make_cpu_kernel(Context& context,
+                                              const std::shared_ptr<const Rule>& rule, Shape grid) {
+  const std::int64_t reach =
+      std::max({rule->footprint.reach.rows, rule->footprint.reach.cols, std::int64_t{1}});
+  if (reach > largest_reach) return nullptr;
+  // Strips then overlap by one vector of float32.
+  for (std::int64_t depth = rule->within_fusing_limit(16 / reach); depth >= 2; depth /= 2) {
+    const Layout layout = layout_for(*rule, depth);
+    if (layout.line_cells * size_of(rule->options.type) >= shortest_line_bytes) {
+      return std::make_unique<CpuKernel>(context, rule, grid, layout);
+    }
+  }
+  return nullptr;
+}
+
+}  // namespace chunkrun

@@ -1,0 +1,123 @@
+#include "gpu_source.hpp"
+#include "kernel_base.hpp"
+
+namespace chunkrun {
+namespace {
+
+// These were measured on an H200. They set the speed, and cannot change a result.
+constexpr std::int64_t cells_in_lane = 4;
+constexpr std::int64_t most_carried_registers = 128;
+constexpr std::int64_t widest_overlap = 12;
+constexpr double most_cost_in_row = 160;
+constexpr std::int64_t tallest_strip = 384;
+constexpr std::int64_t edge_strips_in_strip = 4;
+
+std::int64_t registers_in_level(const Rule& rule) {
+  return std::max<std::int64_t>(
+      1, carried_values(rule, cells_in_lane) * size_of(rule.options.type) / 4);
+}
+
+// The deepest fusing whose rows fit in a lane's registers and whose code the GPU can cache.
+std::int64_t depth_for(const Rule& rule) {
+  const Shape reach = rule.footprint.reach;
+  // A lane's halo must come from the lanes next to it.
+  if (std::max(reach.rows, reach.cols) > cells_in_lane) return 0;
+  const std::int64_t reach_cols = std::max<std::int64_t>(1, reach.cols);
+  std::int64_t depth =
+      std::min({most_carried_registers / registers_in_level(rule), widest_overlap / reach_cols,
+                static_cast<std::int64_t>(most_cost_in_row / (rule.cost + 1))});
+  // The overlap comes in whole lanes, and a level that needs one more is not worth it.
+  if (depth * reach_cols > 2 * cells_in_lane)
+    depth = round_down(depth * reach_cols, cells_in_lane) / reach_cols;
+  // Two steps halve the traffic to memory, which pays unless the arithmetic dwarfs it.
+  if (std::max(reach.rows, reach.cols) <= 2 && rule.cost < 1000)
+    depth = std::max<std::int64_t>(depth, 2);
+  return rule.within_fusing_limit(depth);
+}
+
+// How many work-groups the device runs at once, which their registers decide.
+std::int64_t groups_in_wave(const DeviceInfo& device, const Rule& rule, std::int64_t depth) {
+  return device.compute_units * (depth * registers_in_level(rule) <= 100 ? 12 : 8);
+}
+
+class GpuKernel final : public KernelBase {
+ public:
+  GpuKernel(Context& context, const std::shared_ptr<const Rule>& rule, Shape grid,
+            const GpuShape& shape)
+      : KernelBase(context, rule, grid,
+                   {shape.shuffles ? "fused-gpu" : "fused-gpu-portable", shape.depth,
+                    estimated_rate(context.device(), *rule, shape.depth)},
+                   "fused_gpu", 1, gpu_definitions(*rule, shape)),
+        shape_(shape),
+        groups_in_wave_(groups_in_wave(context.device(), *rule, shape.depth)) {}
+
+  void enqueue(cl_command_queue queue, const Launch& launch) override {
+    Box target = launch.target;
+    target.left = round_down(target.left, shape_.cells);
+    const Box inner = part_clear_of_edges(target, launch);
+    const std::int64_t inner_rows = strip_rows(inner.empty() ? target : inner);
+    // The edges' code is slower, so their strips are shorter and start first.
+    const std::int64_t edge_rows =
+        inner.empty() ? inner_rows : ceil_div(inner_rows, edge_strips_in_strip);
+    const std::array patches{Box{inner.top, target.left, inner.bottom, inner.left},
+                             Box{inner.top, inner.right, inner.bottom, target.right},
+                             Box{target.top, target.left, inner.top, target.right},
+                             Box{inner.bottom, target.left, target.bottom, target.right}, inner};
+    cl::Arguments arguments = common_arguments(launch);
+    std::int64_t groups = 0;
+    for (const Box& patch : patches) {
+      const bool at_edge = &patch != &patches.back();
+      const std::int64_t rows = at_edge ? edge_rows : inner_rows;
+      const std::int64_t across = ceil_div(patch.cols(), shape_.strip_cols());
+      arguments.add(
+          std::array{packed(patch), cl_int4{{static_cast<cl_int>(rows), static_cast<cl_int>(across),
+                                             static_cast<cl_int>(groups), at_edge ? 1 : 0}}});
+      groups += across * ceil_div(patch.rows(), rows);
+    }
+    cl::launch(queue, kernel(), {groups, 1}, {GpuShape::lanes, 1});
+  }
+
+ private:
+  // The cells whose steps never look past the window. If there are none, an empty box at the top.
+  Box part_clear_of_edges(const Box& target, const Launch& launch) const {
+    const Shape reach = rule().footprint.reach * shape_.depth;
+    Box inner = target.clipped(Box::of(launch.window.shape()).grown(reach * -1));
+    // A strip along a side costs the same however narrow it is, so it may as well be whole.
+    if (inner.left > target.left) inner.left = target.left + shape_.strip_cols();
+    if (inner.right < target.right && !inner.empty())
+      inner.right = inner.left + round_down(inner.cols(), shape_.strip_cols());
+    if (inner.empty() || launch.steps < shape_.depth)
+      return {target.top, target.left, target.top, target.left};
+    return inner;
+  }
+
+  // Tall strips waste less on their overlap, but the device needs whole waves of them.
+  std::int64_t strip_rows(const Box& patch) const {
+    const std::int64_t shortest =
+        std::max<std::int64_t>(8, shape_.depth * rule().footprint.reach.rows);
+    const std::int64_t across = ceil_div(patch.cols(), shape_.strip_cols());
+    const std::int64_t waves =
+        ceil_div(across * ceil_div(patch.rows(), tallest_strip), groups_in_wave_);
+    const std::int64_t down = std::max<std::int64_t>(1, waves * groups_in_wave_ / across);
+    return std::max(shortest, ceil_div(patch.rows(), down));
+  }
+
+  GpuShape shape_;
+  std::int64_t groups_in_wave_;
+};
+
+}  // namespace
+
+std::unique_ptr<WindowKernel> make_gpu_kernel(Context& context,
+                                              const std::shared_ptr<const Rule>& rule, Shape grid) {
+  const std::int64_t depth = depth_for(*rule);
+  if (depth < 2) return nullptr;
+  const GpuShape shape{.depth = depth,
+                       .cells = cells_in_lane,
+                       .overlap = round_up(depth * rule->footprint.reach.cols, cells_in_lane),
+                       .shuffles = context.device().nvidia_capability >= 30 &&
+                                   rule->options.kernel != KernelChoice::fused_gpu_portable};
+  return std::make_unique<GpuKernel>(context, rule, grid, shape);
+}
+
+}  // namespace chunkrun

@@ -1,0 +1,247 @@
+#include "gpu_source.hpp"
+
+#include <fmt/format.h>
+
+#include <functional>
+
+namespace chunkrun {
+namespace {
+
+// What a field's reads ask of the rows that a lane holds.
+struct FieldNeeds {
+  std::int64_t highest_row = 0;  // The most negative dy.
+  std::int64_t halo = 0;         // Cells from each neighbouring lane.
+  std::int64_t lowest_row_with_halo = 0;
+  std::int64_t highest_row_with_halo = 0;
+};
+
+FieldNeeds needs_of(const Rule& rule, std::size_t field) {
+  FieldNeeds needs;
+  for (const Read& read : rule.reads) {
+    if (read.field != field) continue;
+    needs.highest_row = std::min(needs.highest_row, read.dy);
+    if (read.dx == 0) continue;
+    if (needs.halo == 0) needs.lowest_row_with_halo = needs.highest_row_with_halo = read.dy;
+    needs.halo = std::max(needs.halo, std::abs(read.dx));
+    needs.lowest_row_with_halo = std::max(needs.lowest_row_with_halo, read.dy);
+    needs.highest_row_with_halo = std::min(needs.highest_row_with_halo, read.dy);
+  }
+  return needs;
+}
+
+// Names one axis of the window for with_edges().
+struct Axis {
+  Edge low;
+  Edge high;
+  std::string_view low_value;
+  std::string_view high_value;
+  std::string position;
+  std::string_view size;
+};
+
+// The cell at `offset` along an axis, given `cell_at` for cells that are inside the window.
+// Whatever stands in for one outside is no farther away than `offset`, so the lane has it already.
+std::string with_edges(const Axis& axis, std::int64_t offset,
+                       const std::function<std::string(std::int64_t)>& cell_at) {
+  const bool is_low = offset < 0;
+  const EdgeMode mode = (is_low ? axis.low : axis.high).mode;
+  std::string text = cell_at(offset);
+  if (mode == EdgeMode::wrap || mode == EdgeMode::fixed) return text;
+  for (std::int64_t distance = 0; distance < std::abs(offset); ++distance) {
+    const std::int64_t beyond = std::abs(offset) - distance;
+    const std::int64_t within =
+        mode == EdgeMode::nearest ? 0 : beyond - (mode == EdgeMode::reflect ? 1 : 0);
+    const std::string stand_in = mode == EdgeMode::constant
+                                     ? std::string(is_low ? axis.low_value : axis.high_value)
+                                     : cell_at(is_low ? within - distance : distance - within);
+    const std::string at =
+        is_low ? fmt::format("{}", distance) : fmt::format("{} - {}", axis.size, distance + 1);
+    text = fmt::format("({} == {} ? {} : {})", axis.position, at, stand_in, text);
+  }
+  return text;
+}
+
+// Writes straight-line code over named registers. The compiler drops those that nothing reads.
+class Writer {
+ public:
+  Writer(const Rule& rule, const GpuShape& shape)
+      : rule_(rule), shape_(shape), reach_(rule.footprint.reach) {
+    for (std::size_t field = 0; field < rule.footprint.fields.size(); ++field)
+      needs_.push_back(needs_of(rule, field));
+  }
+
+  std::string definitions() {
+    begin("DECLARE_STATE");
+    declare_state();
+    begin("FETCH(offset)");
+    fetch();
+    begin("ADVANCE_INSIDE");
+    advance(false);
+    begin("ADVANCE_AT_EDGE");
+    advance(true);
+    begin("SEND(offset)");
+    for (const Assignment& assignment : rule_.assignments) {
+      line("*(global cellsv*)(out{0} + (offset)) = row{0};", assignment.field);
+    }
+    return fmt::format(
+        "#define DEPTH {}\n#define CELLS {}\n#define OVERLAP {}\n#define PERIOD {}\n#define "
+        "SHUFFLES {}\n"
+        "#define SLOTS {}{}\n",
+        shape_.depth, shape_.cells, shape_.overlap, period(), int{shape_.shuffles},
+        std::max<std::int64_t>(slots_, 1), text_);
+  }
+
+ private:
+  // The rows' registers are back in their first roles after this many. Unrolling by it and loading
+  // that many rows ahead needs no moves, and a move would wait for its row to arrive.
+  std::int64_t period() const { return 2 * reach_.rows + 1; }
+
+  void begin(std::string_view macro) { text_ += fmt::format("\n#define {}", macro); }
+
+  template <class... Arguments>
+  void line(fmt::format_string<Arguments...> pattern, Arguments&&... arguments) {
+    text_ += " \\\n  " + fmt::format(pattern, std::forward<Arguments>(arguments)...);
+  }
+
+  // The register for a row, at `dy` from the one being computed, and a column of the lane.
+  std::string held(std::int64_t level, std::size_t field, std::int64_t dy, std::int64_t col) const {
+    return fmt::format("held{}_{}_{}_{}", level, field, dy + reach_.rows, col + reach_.cols);
+  }
+
+  void for_each_held(std::size_t field, std::int64_t last_dy,
+                     const std::function<void(std::int64_t, std::int64_t)>& visit) const {
+    const std::int64_t halo = needs_[field].halo;
+    for (std::int64_t dy = -reach_.rows; dy <= last_dy; ++dy) {
+      for (std::int64_t col = -halo; col < shape_.cells + halo; ++col) visit(dy, col);
+    }
+  }
+
+  void declare_state() {
+    for (std::size_t field = 0; field < needs_.size(); ++field) {
+      line("cellsv row{} = 0;", field);
+      for (std::int64_t i = 0; i < period(); ++i) line("cellsv ahead{}_{} = 0;", field, i);
+      for (std::int64_t level = 0; level < shape_.depth; ++level) {
+        for_each_held(field, reach_.rows, [&](std::int64_t dy, std::int64_t col) {
+          line("real {} = 0;", held(level, field, dy, col));
+        });
+      }
+    }
+  }
+
+  void fetch() {
+    for (std::size_t field = 0; field < needs_.size(); ++field) {
+      if (!rule_.footprint.fields[field].read) continue;
+      line("row{0} = ahead{0}_0;", field);
+      for (std::int64_t i = 1; i < period(); ++i)
+        line("ahead{0}_{1} = ahead{0}_{2};", field, i - 1, i);
+      line("ahead{0}_{1} = *(global const cellsv*)(in{0} + (offset));", field, period() - 1);
+    }
+  }
+
+  void advance(bool at_edge) {
+    slots_ = 0;
+    for (std::int64_t level = 0; level < shape_.depth; ++level) {
+      for (std::size_t field = 0; field < needs_.size(); ++field) push_row(level, field);
+      exchange_halos(level, at_edge);
+      for (std::int64_t col = 0; col < shape_.cells; ++col) compute(level, col, at_edge);
+    }
+  }
+
+  void push_row(std::int64_t level, std::size_t field) {
+    for_each_held(field, reach_.rows - 1, [&](std::int64_t dy, std::int64_t col) {
+      line("{} = {};", held(level, field, dy, col), held(level, field, dy + 1, col));
+    });
+    for (std::int64_t col = 0; col < shape_.cells; ++col) {
+      line("{} = row{}.s{};", held(level, field, reach_.rows, col), field, col);
+    }
+  }
+
+  // A row gets its halo as late as it can, and carries it from then on.
+  void exchange_halos(std::int64_t level, bool at_edge) {
+    std::vector<std::string> receipts;
+    for (std::size_t field = 0; field < needs_.size(); ++field) {
+      const FieldNeeds& needs = needs_[field];
+      // At an edge, a row below may stand in for one above, and this row for one below.
+      const std::int64_t dy =
+          at_edge ? std::max(needs.lowest_row_with_halo, -needs.highest_row_with_halo)
+                  : needs.lowest_row_with_halo;
+      const auto pass = [&](std::string_view direction, std::int64_t from_col,
+                            std::int64_t to_col) {
+        const std::string offered =
+            fmt::format("{}, {}", slots_++, held(level, field, dy, from_col));
+        line("OFFER({})", offered);
+        receipts.push_back(
+            fmt::format("{} = {}({});", held(level, field, dy, to_col), direction, offered));
+      };
+      for (std::int64_t i = 0; i < needs.halo; ++i) {
+        pass("FROM_LEFT", shape_.cells - 1 - i, -1 - i);
+        pass("FROM_RIGHT", i, shape_.cells + i);
+      }
+    }
+    if (!receipts.empty()) line("EXCHANGE");
+    for (const std::string& receipt : receipts) line("{}", receipt);
+  }
+
+  void compute(std::int64_t level, std::int64_t col, bool at_edge) {
+    const Boundary& boundary = rule_.options.boundary;
+    const Axis down{boundary.top,
+                    boundary.bottom,
+                    "edge_values.x",
+                    "edge_values.y",
+                    fmt::format("y - {}", (level + 1) * reach_.rows),
+                    "height"};
+    const Axis across{
+        boundary.left, boundary.right, "edge_values.z", "edge_values.w", fmt::format("x + {}", col),
+        "width"};
+    line("{{");
+    for (std::size_t i = 0; i < rule_.reads.size(); ++i) {
+      const Read& read = rule_.reads[i];
+      const auto in_column = [&](std::int64_t dx) {
+        return with_edges(down, read.dy,
+                          [&](std::int64_t dy) { return held(level, read.field, dy, col + dx); });
+      };
+      line("const real read{} = {};", i,
+           at_edge ? with_edges(across, read.dx, in_column)
+                   : held(level, read.field, read.dy, col + read.dx));
+    }
+    const std::string position = fmt::format("{}, {}", down.position, across.position);
+    line("UPDATE({}, {}, {});", position, level,
+         at_edge ? fmt::format("is_fixed({}, height, width)", position) : "0");
+    for (std::size_t field = 0; field < needs_.size(); ++field) {
+      const std::string unchanged = held(level, field, 0, col);
+      if (!rule_.footprint.fields[field].written) {
+        line("row{}.s{} = {};", field, col, unchanged);
+      } else if (at_edge && level > 0) {
+        line("row{0}.s{1} = steps > {2} ? result{0} : {3};", field, col, level, unchanged);
+      } else {
+        line("row{0}.s{1} = result{0};", field, col);
+      }
+    }
+    line("}}");
+  }
+
+  const Rule& rule_;
+  const GpuShape& shape_;
+  Shape reach_;
+  std::vector<FieldNeeds> needs_;
+  std::int64_t slots_ = 0;
+  std::string text_;
+};
+
+}  // namespace
+
+std::int64_t carried_values(const Rule& rule, std::int64_t cells) {
+  std::int64_t values = 0;
+  for (std::size_t field = 0; field < rule.footprint.fields.size(); ++field) {
+    const FieldNeeds needs = needs_of(rule, field);
+    values += (rule.footprint.reach.rows - needs.highest_row) * cells +
+              (needs.lowest_row_with_halo - needs.highest_row_with_halo) * 2 * needs.halo;
+  }
+  return values;
+}
+
+std::string gpu_definitions(const Rule& rule, const GpuShape& shape) {
+  return Writer(rule, shape).definitions();
+}
+
+}  // namespace chunkrun

@@ -1,0 +1,74 @@
+#include "kernel_base.hpp"
+
+#include <kernel_templates.hpp>
+
+#include "update_source.hpp"
+
+namespace chunkrun {
+
+KernelBase::KernelBase(Context& context, std::shared_ptr<const Rule> rule, Shape grid,
+                       KernelProfile profile, const char* name, std::int64_t width,
+                       const std::string& definitions)
+    : rule_(std::move(rule)), grid_(grid), profile_(std::move(profile)) {
+  const std::string source = update_source(*rule_, width) + definitions +
+                             std::string(embedded_text(kernel_templates, name));
+  const bool is_exact = context.device().has_exact_float32;
+  kernel_ =
+      context.make_kernel(source, is_exact ? "-cl-fp32-correctly-rounded-divide-sqrt" : "", name);
+}
+
+template <class Real>
+void KernelBase::add_reals(cl::Arguments& arguments) const {
+  const Boundary& boundary = rule_->options.boundary;
+  arguments.add(
+      std::array{static_cast<Real>(boundary.top.value), static_cast<Real>(boundary.bottom.value),
+                 static_cast<Real>(boundary.left.value), static_cast<Real>(boundary.right.value)});
+  for (const auto& param : rule_->params) arguments.add(static_cast<Real>(param.second));
+}
+
+cl::Arguments KernelBase::common_arguments(const Launch& launch) const {
+  cl::Arguments arguments(kernel());
+  arguments.add(static_cast<cl_int>(launch.window.rows()))
+      .add(static_cast<cl_int>(launch.window.cols()));
+  arguments.add(launch.pitch).add(static_cast<cl_int>(launch.steps));
+  arguments.add(launch.window.top).add(launch.window.left).add(launch.first_step);
+  arguments.add(grid_.rows).add(grid_.cols);
+  if (rule_->options.type == ElementType::float64) {
+    add_reals<double>(arguments);
+  } else {
+    add_reals<float>(arguments);
+  }
+  const std::vector<FieldAccess>& fields = rule_->footprint.fields;
+  for (std::size_t i = 0; i < fields.size(); ++i) {
+    if (fields[i].read) arguments.add(launch.before[i]);
+  }
+  for (std::size_t i = 0; i < fields.size(); ++i) {
+    if (fields[i].written) arguments.add(launch.after[i]);
+  }
+  return arguments;
+}
+
+cl_int4 KernelBase::packed(const Box& box) {
+  return {{static_cast<cl_int>(box.top), static_cast<cl_int>(box.left),
+           static_cast<cl_int>(box.bottom), static_cast<cl_int>(box.right)}};
+}
+
+double estimated_rate(const DeviceInfo& device, const Rule& rule, std::int64_t fused_steps) {
+  const bool is_cpu = device.kind == DeviceKind::cpu;
+  const auto cell_bytes = static_cast<double>(size_of(rule.options.type));
+  const double cycles =
+      static_cast<double>(device.compute_units * std::max<std::int64_t>(device.clock_mhz, 1000)) *
+      1e6;
+  // In one cycle of one compute unit.
+  const double additions = (is_cpu ? 16 : 64) * 4 / cell_bytes;
+  const double bytes = is_cpu ? 5 : 11;
+  const double bytes_moved =
+      static_cast<double>(bytes_per_update(rule.footprint)) / static_cast<double>(fused_steps);
+  return cycles * std::min(additions / (rule.cost + 1), bytes / bytes_moved);
+}
+
+std::int64_t cpu_vector_width(const Rule& rule) {
+  return 64 / size_of(rule.options.type);
+}
+
+}  // namespace chunkrun

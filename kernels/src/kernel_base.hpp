@@ -1,0 +1,52 @@
+#pragma once
+
+#include "rule.hpp"
+
+namespace chunkrun {
+
+/// What the three kernels do alike on the host: building, and passing the common arguments.
+class KernelBase : public WindowKernel {
+ public:
+  KernelProfile profile() const final { return profile_; }
+
+ protected:
+  /// Builds the kernel of opencl/`name`.cl, for `width` cells side by side, after `definitions`.
+  KernelBase(Context& context, std::shared_ptr<const Rule> rule, Shape grid, KernelProfile profile,
+             const char* name, std::int64_t width, const std::string& definitions);
+
+  const Rule& rule() const { return *rule_; }
+  cl_kernel kernel() const { return kernel_.get(); }
+
+  /// Sets KERNEL_PARAMETERS of opencl/prelude.cl. The kernel's own follow them.
+  cl::Arguments common_arguments(const Launch& launch) const;
+
+  static cl_int4 packed(const Box& box);
+
+ private:
+  template <class Real>
+  void add_reals(cl::Arguments& arguments) const;
+
+  std::shared_ptr<const Rule> rule_;
+  Shape grid_;
+  KernelProfile profile_;
+  cl::Kernel kernel_;
+};
+
+/// Updates a second, for a kernel that is bound by its arithmetic or by moving `fused_steps` steps'
+/// worth of cells through memory at once. It is a guess from the device's size.
+double estimated_rate(const DeviceInfo& device, const Rule& rule, std::int64_t fused_steps);
+
+/// The cells in a 64-byte vector.
+std::int64_t cpu_vector_width(const Rule& rule);
+
+/// Each returns null if it cannot fuse at least two steps of the rule.
+std::unique_ptr<WindowKernel> make_cpu_kernel(Context& context,
+                                              const std::shared_ptr<const Rule>& rule, Shape grid);
+std::unique_ptr<WindowKernel> make_gpu_kernel(Context& context,
+                                              const std::shared_ptr<const Rule>& rule, Shape grid);
+
+std::unique_ptr<WindowKernel> make_general_kernel(Context& context,
+                                                  const std::shared_ptr<const Rule>& rule,
+                                                  Shape grid);
+
+}  // namespace chunkrun

@@ -1,0 +1,28 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace chunkrun {
+
+struct SourceText {
+  std::string origin;
+  std::string text;
+
+  /// Throws a UsageError that shows the line at `offset` with a caret.
+  [[noreturn]] void fail(std::size_t offset, std::string_view message) const;
+};
+
+struct Token {
+  enum class Kind { name, integer, real, string, symbol, statement_end, text_end };
+
+  Kind kind;
+  std::string_view text;  ///< A view of the source. A string keeps its quotes.
+  std::size_t offset;
+};
+
+/// The tokens of `source`, ending in Kind::text_end. Throws UsageError.
+std::vector<Token> tokenise(const SourceText& source);
+
+}  // namespace chunkrun

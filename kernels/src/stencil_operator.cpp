@@ -1,0 +1,58 @@
+#include "stencil_operator.hpp"
+
+#include <fmt/core.h>
+
+#include <chunkrun/core/error.hpp>
+
+#include "kernel_base.hpp"
+
+namespace chunkrun {
+namespace {
+
+class StencilOperator final : public TileOperator {
+ public:
+  explicit StencilOperator(Rule rule) : rule_(std::make_shared<const Rule>(std::move(rule))) {}
+
+  Footprint footprint() const override { return rule_->footprint; }
+
+  std::unique_ptr<WindowKernel> compile(Context& context, Shape grid,
+                                        std::int64_t longest_visit) const override {
+    const DeviceInfo& device = context.device();
+    if (rule_->options.type == ElementType::float64 && !device.has_float64) {
+      throw UsageError(fmt::format(
+          "{} cannot compute in float64. Choose another device, or float32.", device.name));
+    }
+    const KernelChoice choice = choice_for(device, longest_visit);
+    std::unique_ptr<WindowKernel> fused;
+    if (choice != KernelChoice::general && reflects_only_once(grid)) {
+      fused = choice == KernelChoice::fused_cpu ? make_cpu_kernel(context, rule_, grid)
+                                                : make_gpu_kernel(context, rule_, grid);
+    }
+    return fused ? std::move(fused) : make_general_kernel(context, rule_, grid);
+  }
+
+ private:
+  KernelChoice choice_for(const DeviceInfo& device, std::int64_t longest_visit) const {
+    if (rule_->options.kernel != KernelChoice::automatic) return rule_->options.kernel;
+    if (longest_visit < 2) return KernelChoice::general;
+    return device.kind == DeviceKind::cpu ? KernelChoice::fused_cpu : KernelChoice::fused_gpu;
+  }
+
+  // The fused kernels hold only the cells within reach, so they cannot follow a second reflection.
+  bool reflects_only_once(Shape grid) const {
+    const Footprint& footprint = rule_->footprint;
+    return (footprint.wraps_rows || grid.rows > footprint.reach.rows) &&
+           (footprint.wraps_cols || grid.cols > footprint.reach.cols);
+  }
+
+  std::shared_ptr<const Rule> rule_;
+};
+
+}  // namespace
+
+BoundOperator make_operator(Rule rule) {
+  std::vector<std::string> fields = rule.field_names;
+  return {std::make_shared<StencilOperator>(std::move(rule)), std::move(fields)};
+}
+
+}  // namespace chunkrun

@@ -1,0 +1,80 @@
+#pragma once
+
+#include <compare>
+#include <cstdint>
+#include <map>
+#include <span>
+#include <vector>
+
+namespace chunkrun {
+
+/// A condition is a flag until it meets a number, so that kernels need not widen it to 64 bits.
+enum class ValueType { flag, integer, real };
+
+// clang-format off
+enum class Op {
+  // Leaves.
+  literal, param, read, row, col, step, rows, cols,
+  // To the node's type from its operand's.
+  convert,
+  // Exact, or correctly rounded.
+  negate, add, subtract, multiply, divide, remainder, abs, min, max, floor, ceil, round, sqrt, fma,
+  less, less_equal, equal, not_equal, both, either, invert, select,
+  // As accurate as the device's library.
+  hypot, pow, exp, log, sin, cos, tan, asin, acos, atan, atan2, tanh,
+};
+// clang-format on
+
+using NodeId = std::size_t;
+
+/// A cell of a field, at an offset from the cell being computed.
+struct Read {
+  std::size_t field = 0;
+  std::int64_t dy = 0;
+  std::int64_t dx = 0;
+
+  // NOLINTNEXTLINE(modernize-use-nullptr): clang-tidy 14 misreads a defaulted <=>.
+  auto operator<=>(const Read&) const = default;
+};
+
+struct Node {
+  Op op = Op::literal;
+  ValueType type = ValueType::real;
+  std::vector<NodeId> operands;
+  /// An integer literal, the bits of a real one as a double, or a param's index.
+  std::int64_t value = 0;
+  Read read;
+
+  // NOLINTNEXTLINE(modernize-use-nullptr): as above.
+  auto operator<=>(const Node&) const = default;
+};
+
+/// Typed expressions. Operands come before their users, and equal expressions share one node, so
+/// the size follows the text however often a `let` is used.
+class Tree {
+ public:
+  const Node& operator[](NodeId id) const { return nodes_[id]; }
+  std::size_t size() const { return nodes_.size(); }
+
+  NodeId integer(std::int64_t value);
+  NodeId real(double value);
+  NodeId param(std::size_t index);
+  NodeId read(Read read);
+  /// `row`, `col`, `step`, `rows` or `cols`.
+  NodeId position(Op op);
+
+  /// Converts the operands as `op` requires, and works out the result's type.
+  NodeId apply(Op op, std::vector<NodeId> operands);
+  NodeId convert(NodeId operand, ValueType type);
+
+  /// The nodes that `roots` depend on, themselves included, in the order of evaluation.
+  std::vector<NodeId> needed_by(std::span<const NodeId> roots) const;
+
+ private:
+  NodeId intern(const Node& node);
+
+  std::vector<Node> nodes_;
+  std::map<Node, NodeId> ids_;
+};
+
+}  // namespace chunkrun

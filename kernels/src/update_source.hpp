@@ -1,0 +1,14 @@
+#pragma once
+
+#include <string>
+
+#include "rule.hpp"
+
+namespace chunkrun {
+
+/// The OpenCL source that all three kernels start with: the definitions that opencl/prelude.cl
+/// lists, that file, and the function `update`, which holds the stencil's arithmetic for `width`
+/// cells side by side. None of the user's text appears in it.
+std::string update_source(const Rule& rule, std::int64_t width);
+
+}  // namespace chunkrun
