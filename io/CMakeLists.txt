@@ -1,0 +1,9 @@
+chunkrun_add_module(io
+  src/atomic_file.cpp
+  src/cf_decoding.cpp
+  src/hdf5_api.cpp
+  src/hdf5_input.cpp
+  src/hdf5_open.cpp
+  src/hdf5_output.cpp
+  src/preview.cpp)
+target_link_libraries(chunkrun_io PUBLIC chunkrun::core PRIVATE hdf5::hdf5 PNG::PNG)

@@ -1,0 +1,131 @@
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <chunkrun/core/error.hpp>
+#include <chunkrun/core/text.hpp>
+#include <chunkrun/io/atomic_file.hpp>
+#include <climits>
+#include <cstdio>
+#include <random>
+#include <utility>
+
+namespace chunkrun {
+namespace {
+
+namespace fs = std::filesystem;
+
+std::string cannot_write(const fs::path& path, std::string_view reason) {
+  return fmt::format("cannot write {}: {}.", quote(path.string()), reason);
+}
+
+std::string describe_errno(int code) {
+  return std::generic_category().message(code);
+}
+
+// Replacing a link would leave the file that it names, which the user meant, as it was.
+fs::path without_links(fs::path path) {
+  std::error_code error;
+  for (int hops = 0; hops < 40 && fs::is_symlink(path, error); ++hops) {
+    path = path.parent_path() / fs::read_symlink(path, error);
+  }
+  return path;
+}
+
+// Returns 0 or an errno.
+int sync_path(const fs::path& path) {
+  const int descriptor = open(path.empty() ? "." : path.c_str(), O_RDONLY | O_CLOEXEC);
+  if (descriptor < 0) return errno;
+  const int code = fsync(descriptor) == 0 ? 0 : errno;
+  close(descriptor);
+  return code;
+}
+
+// Returns 0 or an errno. Not every file system has RENAME_NOREPLACE, or hard links.
+int rename_without_replacing(const fs::path& from, const fs::path& to) {
+  if (renameat2(AT_FDCWD, from.c_str(), AT_FDCWD, to.c_str(), RENAME_NOREPLACE) == 0) return 0;
+  if (errno != EINVAL && errno != ENOSYS) return errno;
+  if (link(from.c_str(), to.c_str()) == 0) {
+    unlink(from.c_str());
+    return 0;
+  }
+  if (access(to.c_str(), F_OK) == 0) return EEXIST;
+  return rename(from.c_str(), to.c_str()) == 0 ? 0 : errno;
+}
+
+}  // namespace
+
+AtomicFile::AtomicFile(const fs::path& target, IfExists if_exists)
+    : target_(without_links(target)), if_exists_(if_exists) {
+  std::error_code error;
+  const fs::file_status status = fs::status(target_, error);
+  if (!fs::status_known(status)) throw UsageError(cannot_write(target, error.message()));
+  if (!target_.has_filename() || fs::is_directory(status)) {
+    throw UsageError(cannot_write(target, "it names a folder, and not a file"));
+  }
+  if (fs::exists(status) && !fs::is_regular_file(status)) {
+    throw UsageError(cannot_write(target, "it is not an ordinary file"));
+  }
+  if (fs::exists(status) && if_exists == IfExists::refuse) {
+    throw UsageError(
+        fmt::format("{} already exists. Choose another name, or pass --force to replace it.",
+                    quote(target.string())));
+  }
+  if (const int code = create_draft(); code != 0) {
+    throw UsageError(
+        cannot_write(target, code == ENOENT ? "its folder does not exist" : describe_errno(code)));
+  }
+  remove_draft();
+}
+
+AtomicFile::~AtomicFile() {
+  remove_draft();
+}
+
+int AtomicFile::create_draft() {
+  constexpr std::size_t room_for_suffix = 32;
+  const std::string stem = target_.filename().string().substr(0, NAME_MAX - room_for_suffix);
+  std::random_device random;
+  const fs::path name =
+      target_.parent_path() / fmt::format(".{}.{:08x}{:08x}.partial", stem, random(), random());
+  const int descriptor = open(name.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+  if (descriptor < 0) return errno;
+  draft_ = name;
+  // A replacement is no more widely readable than what it replaces.
+  if (struct stat old{}; stat(target_.c_str(), &old) == 0)
+    fchmod(descriptor, (old.st_mode & 0777) | 0600);
+  close(descriptor);
+  return 0;
+}
+
+void AtomicFile::remove_draft() {
+  if (!draft_.empty()) unlink(draft_.c_str());
+  draft_.clear();
+}
+
+const fs::path& AtomicFile::draft() {
+  if (const int code = draft_.empty() ? create_draft() : 0; code != 0) {
+    throw IoError(cannot_write(target_, describe_errno(code)));
+  }
+  return draft_;
+}
+
+void AtomicFile::commit() {
+  int code = sync_path(draft());
+  if (code == 0 && if_exists_ == IfExists::refuse) code = rename_without_replacing(draft_, target_);
+  if (code == 0 && if_exists_ == IfExists::replace && rename(draft_.c_str(), target_.c_str()) != 0)
+    code = errno;
+  if (code == EEXIST) {
+    // The work is done and whole, so it is kept.
+    throw IoError(
+        fmt::format("{} appeared while the job ran, and was left alone. The result is in {}.",
+                    quote(target_.string()), quote(std::exchange(draft_, {}).string())));
+  }
+  if (code != 0) throw IoError(cannot_write(target_, describe_errno(code)));
+  draft_.clear();
+  // Some file systems cannot sync a folder, and the file is whole either way.
+  sync_path(target_.parent_path());
+}
+
+}  // namespace chunkrun

@@ -1,0 +1,91 @@
+#include "hdf5_api.hpp"
+
+#include <array>
+#include <chunkrun/core/text.hpp>
+
+namespace chunkrun::hdf5 {
+namespace {
+
+// libhdf5's state belongs to the whole process, so its lock must too.
+std::recursive_mutex& library_mutex() {
+  static std::recursive_mutex mutex;
+  // At exit, the library would crash in closing a file again after a failed write.
+  [[maybe_unused]] static const herr_t first_call = H5dont_atexit();
+  return mutex;
+}
+
+// The file drivers bury the system's own words in a list of their variables.
+std::string readable(std::string_view description) {
+  constexpr std::string_view opening = "error message = '";
+  if (const std::size_t start = description.find(opening); start != std::string_view::npos) {
+    description.remove_prefix(start + opening.size());
+    description = description.substr(0, description.find('\''));
+  }
+  return printable(description);
+}
+
+Id half_type() {
+  Id type(H5Tcopy(H5T_NATIVE_FLOAT));
+  check(H5Tset_fields(type.get(), 15, 10, 5, 0, 10));
+  check(H5Tset_size(type.get(), 2));
+  check(H5Tset_ebias(type.get(), 15));
+  return type;
+}
+
+}  // namespace
+
+Lock::Lock() : guard_(library_mutex()) {
+  H5Eget_auto2(H5E_DEFAULT, &printer_, &printer_data_);
+  H5Eset_auto2(H5E_DEFAULT, nullptr, nullptr);
+}
+
+Lock::~Lock() {
+  H5Eset_auto2(H5E_DEFAULT, printer_, printer_data_);
+}
+
+void throw_failure() {
+  std::string cause = "libhdf5 gave no reason";
+  const auto take_innermost = [](unsigned depth, const H5E_error2_t* error,
+                                 void* result) -> herr_t {
+    if (depth == 0 && error->desc != nullptr)
+      *static_cast<std::string*>(result) = readable(error->desc);
+    return 0;
+  };
+  H5Ewalk2(H5E_DEFAULT, H5E_WALK_UPWARD, take_innermost, &cause);
+  H5Eclear2(H5E_DEFAULT);
+  throw Failure(cause);
+}
+
+Id::~Id() {
+  if (id_ < 0) return;
+  const Lock lock;
+  H5Idec_ref(id_);
+}
+
+void Id::close() {
+  // An identifier whose closing failed still looks valid, but closing it again crashes.
+  if (id_ >= 0) check(H5Idec_ref(std::exchange(id_, H5I_INVALID_HID)));
+}
+
+Id memory_type(ElementType type) {
+  switch (type) {
+    case ElementType::int8: return Id(H5Tcopy(H5T_NATIVE_INT8));
+    case ElementType::uint8: return Id(H5Tcopy(H5T_NATIVE_UINT8));
+    case ElementType::int16: return Id(H5Tcopy(H5T_NATIVE_INT16));
+    case ElementType::uint16: return Id(H5Tcopy(H5T_NATIVE_UINT16));
+    case ElementType::int32: return Id(H5Tcopy(H5T_NATIVE_INT32));
+    case ElementType::uint32: return Id(H5Tcopy(H5T_NATIVE_UINT32));
+    case ElementType::int64: return Id(H5Tcopy(H5T_NATIVE_INT64));
+    case ElementType::uint64: return Id(H5Tcopy(H5T_NATIVE_UINT64));
+    case ElementType::float16: return half_type();
+    case ElementType::float32: return Id(H5Tcopy(H5T_NATIVE_FLOAT));
+    default: return Id(H5Tcopy(H5T_NATIVE_DOUBLE));
+  }
+}
+
+Id make_space(Shape shape) {
+  const std::array sides{static_cast<hsize_t>(shape.rows), static_cast<hsize_t>(shape.cols)};
+  return Id(H5Screate_simple(2, sides.data(), nullptr));
+}
+
+}  // namespace chunkrun::hdf5

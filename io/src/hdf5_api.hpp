@@ -1,0 +1,72 @@
+#pragma once
+
+#include <hdf5.h>
+
+#include <chunkrun/core/element_type.hpp>
+#include <chunkrun/core/geometry.hpp>
+#include <mutex>
+#include <stdexcept>
+#include <string>
+#include <utility>
+
+/// A thin layer over libhdf5, so that callers never see a negative return code.
+namespace chunkrun::hdf5 {
+
+/// Hold one round every HDF5 call, since many builds of libhdf5 are not thread-safe. It also keeps
+/// the library from printing its error stack. Locks may nest.
+class Lock {
+ public:
+  Lock();
+  ~Lock();
+  Lock(const Lock&) = delete;
+  Lock& operator=(const Lock&) = delete;
+
+ private:
+  std::lock_guard<std::recursive_mutex> guard_;
+  H5E_auto2_t printer_ = nullptr;
+  void* printer_data_ = nullptr;
+};
+
+/// A failed call. The message is the innermost cause, for the caller to put in context.
+class Failure : public std::runtime_error {
+ public:
+  using std::runtime_error::runtime_error;
+};
+
+[[noreturn]] void throw_failure();
+
+template <class Result>
+Result check(Result result) {
+  if (result < 0) throw_failure();
+  return result;
+}
+
+/// Owns an identifier of any kind.
+class Id {
+ public:
+  Id() = default;
+  /// Throws Failure if `id` is an error.
+  explicit Id(hid_t id) : id_(check(id)) {}
+  Id(Id&& other) noexcept : id_(std::exchange(other.id_, H5I_INVALID_HID)) {}
+  Id& operator=(Id&& other) noexcept {
+    std::swap(id_, other.id_);
+    return *this;
+  }
+  ~Id();
+
+  hid_t get() const { return id_; }
+  explicit operator bool() const { return id_ >= 0; }
+
+  /// Closes it now, throwing Failure if what it had cached could not be written.
+  void close();
+
+ private:
+  hid_t id_ = H5I_INVALID_HID;
+};
+
+/// The HDF5 type of cells in memory.
+Id memory_type(ElementType type);
+
+Id make_space(Shape shape);
+
+}  // namespace chunkrun::hdf5
