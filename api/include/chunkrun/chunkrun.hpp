@@ -1,0 +1,14 @@
+#pragma once
+
+/// All that a program needs to run stencils on grids larger than its device.
+
+#include <chunkrun/api/dataset_spec.hpp>
+#include <chunkrun/api/job.hpp>
+#include <chunkrun/api/simulate.hpp>
+#include <chunkrun/core/error.hpp>
+#include <chunkrun/core/units.hpp>
+#include <chunkrun/io/hdf5_input.hpp>
+#include <chunkrun/io/hdf5_output.hpp>
+#include <chunkrun/io/preview.hpp>
+#include <chunkrun/kernels/stencil.hpp>
+#include <chunkrun/paging/chunk_manager.hpp>

@@ -1,0 +1,110 @@
+#include "job_fields.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <chunkrun/core/error.hpp>
+#include <chunkrun/core/text.hpp>
+
+namespace chunkrun {
+namespace {
+
+using Names = std::vector<std::string>;
+using Field = Stencil::Field;
+
+constexpr const char* default_field = "u";
+
+bool contains(const Names& names, std::string_view name) {
+  return std::find(names.begin(), names.end(), name) != names.end();
+}
+
+template <class Test>
+Names names_where(const std::vector<Field>& fields, Test test) {
+  Names names;
+  for (const Field& field : fields) {
+    if (test(field)) names.push_back(field.name);
+  }
+  return names;
+}
+
+// `u` if the stencil reads it, else the only field that it reads or that nothing else starts.
+std::string default_input(const std::vector<Field>& fields, const Names& named,
+                          const DatasetSpec& spec) {
+  const Names read = names_where(fields, [](const Field& field) { return field.read; });
+  if (contains(read, default_field) && !contains(named, default_field)) return default_field;
+  const Names needed = names_where(fields, [&](const Field& field) {
+    return field.read && !field.assigned && !field.has_init && !contains(named, field.name);
+  });
+  if (needed.size() == 1) return needed.front();
+  if (read.size() == 1) return read.front();
+  // The input then gives only the shape.
+  if (read.empty() && fields.size() == 1) return fields.front().name;
+  const Names all = names_where(fields, [](const Field& /*field*/) { return true; });
+  if (contains(all, default_field) && needed.empty()) return default_field;
+  throw UsageError(
+      fmt::format("it is not clear which of the fields {} the input {} is. Name it, as in {}.",
+                  quote_all(all), quote(spec.file.string()),
+                  quote((needed.empty() ? all : needed).front() + "=" + spec.file.string())));
+}
+
+std::string default_output(const std::vector<Field>& fields) {
+  const Names assigned = names_where(fields, [](const Field& field) { return field.assigned; });
+  if (contains(assigned, default_field)) return default_field;
+  if (assigned.size() == 1) return assigned.front();
+  throw UsageError(
+      fmt::format("it is not clear which of the fields {} to write. Name it, as in -o {}=FILE.",
+                  quote_all(assigned), assigned.front()));
+}
+
+// With no stencil, each input is a field that passes through.
+std::vector<Field> fields_of(const Job& job) {
+  if (job.stencil) return job.stencil->fields();
+  if (job.run.steps != 0)
+    throw UsageError("there is no stencil to run. Give --stencil or --expr, or --steps 0 to copy.");
+  std::vector<Field> fields;
+  for (const DatasetSpec& input : job.inputs) {
+    fields.push_back({.name = input.field.empty() ? default_field : input.field,
+                      .read = true,
+                      .assigned = true});
+  }
+  return fields;
+}
+
+}  // namespace
+
+JobFields::JobFields(const Job& job) : inputs(job.inputs), outputs(job.outputs) {
+  if (inputs.empty()) throw UsageError("there is no input. Give one as [NAME=]FILE[:/DATASET].");
+  if (outputs.empty() && !job.preview)
+    throw UsageError("there is no output, so the result would be lost. Give -o FILE.");
+  const std::vector<Field> fields = fields_of(job);
+  const Names named = input_names();
+  for (DatasetSpec& input : inputs) {
+    if (input.field.empty())
+      input.field = job.stencil ? default_input(fields, named, input) : default_field;
+  }
+  const Names bound = input_names();
+  for (const std::string& name : bound) {
+    if (std::count(bound.begin(), bound.end(), name) == 1) continue;
+    throw UsageError(fmt::format(
+        "two inputs are both the field {}. Give each its own, as NAME=FILE.", quote(name)));
+  }
+  if (job.stencil) job.stencil->check(bound);
+
+  const Names all = names_where(fields, [](const Field& /*field*/) { return true; });
+  for (DatasetSpec& output : outputs) {
+    if (output.field.empty()) output.field = default_output(fields);
+    if (contains(all, output.field)) continue;
+    throw UsageError(fmt::format("unknown field {} among the outputs. The fields are {}.{}",
+                                 quote(output.field), quote_all(all),
+                                 suggestion(output.field, all)));
+  }
+  if (job.preview) previewed = outputs.empty() ? default_output(fields) : outputs.front().field;
+}
+
+std::vector<std::string> JobFields::input_names() const {
+  Names names;
+  for (const DatasetSpec& input : inputs) names.push_back(input.field);
+  return names;
+}
+
+}  // namespace chunkrun

@@ -1,0 +1,19 @@
+#pragma once
+
+#include <chunkrun/api/job.hpp>
+
+namespace chunkrun {
+
+/// The job's inputs and outputs, each with the name of its field.
+struct JobFields {
+  /// Fills in the default names, and checks all of them against the stencil. Throws UsageError.
+  explicit JobFields(const Job& job);
+
+  std::vector<std::string> input_names() const;
+
+  std::vector<DatasetSpec> inputs;
+  std::vector<DatasetSpec> outputs;
+  std::string previewed;
+};
+
+}  // namespace chunkrun

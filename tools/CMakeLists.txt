@@ -1,0 +1,20 @@
+add_executable(chunkrun_tool
+  bench.cpp
+  bench_measure.cpp
+  command_line.cpp
+  demo.cpp
+  devices.cpp
+  main.cpp
+  narrator.cpp
+  options.cpp
+  progress.cpp
+  report.cpp
+  run.cpp
+  stop_signals.cpp)
+set_target_properties(chunkrun_tool PROPERTIES
+  OUTPUT_NAME chunkrun
+  RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+chunkrun_check_source(chunkrun_tool)
+target_compile_definitions(chunkrun_tool PRIVATE CHUNKRUN_VERSION="${PROJECT_VERSION}")
+target_link_libraries(chunkrun_tool PRIVATE
+  chunkrun::chunkrun CLI11::CLI11 fmt::fmt nlohmann_json::nlohmann_json)

@@ -1,0 +1,170 @@
+#include <fmt/core.h>
+
+#include <chunkrun/core/host_limits.hpp>
+#include <chunkrun/paging/device_probe.hpp>
+#include <iostream>
+#include <nlohmann/json.hpp>
+
+#include "bench_measure.hpp"
+#include "commands.hpp"
+#include "report.hpp"
+
+namespace chunkrun::tool {
+namespace {
+
+struct Results {
+  DeviceRates rates;
+  double roofline = 0;
+  Measurement general;
+  Measurement resident;
+  Measurement paged;
+
+  bool are_equal() const { return resident.checksums == paged.checksums; }
+  bool resident_was_paged() const {
+    return resident.device.evictions > 0 && resident.summary.plan.window_counts.cells() > 1;
+  }
+};
+
+// The paged trial. The others are variations of it.
+Trial paged_trial(const BenchCommand& command, const std::stop_token& stop) {
+  Trial trial{.stencil = command.stencil.stencil().value_or(Stencil::load("mean5")),
+              .options = {.boundary = command.stencil.boundary(),
+                          .type = command.stencil.precision().value_or(ElementType::float32),
+                          .kernel = command.stencil.kernel()},
+              .manager = command.device.manager_options(),
+              .repeats = parse_count("--repeats", command.repeats, 1, 1000),
+              .from_host = true};
+  const bool is_gpu = trial.manager.device->kind == DeviceKind::gpu;
+  trial.shape = for_option(
+      "--size", [&] { return parse_shape(command.size.value_or(is_gpu ? "32768" : "8192")); });
+  StepArguments steps = command.steps;
+  if (steps.steps.empty()) steps.steps = is_gpu ? "2048" : "256";
+  trial.run = steps.run_options();
+  if (trial.run.steps == 0) throw UsageError("--steps: a benchmark needs at least 1 step.");
+  trial.run.stop = stop;
+  const std::int64_t bytes =
+      require_host_memory(trial.shape, trial.options.type, std::ssize(trial.stencil.fields()));
+  if (!trial.manager.device_memory)
+    trial.manager.device_memory = std::min(bytes / 4, default_device_budget(*trial.manager.device));
+  return trial;
+}
+
+Results measure_all(const Trial& paged, bool quiet) {
+  const auto announce = [&](const char* what) {
+    if (!quiet) std::cerr << fmt::format("measuring {}\n", what);
+  };
+  Results results;
+  // This is the trial that may be refused, so it goes first.
+  announce("the paged run");
+  results.paged = measure(paged);
+
+  announce("the resident run");
+  Trial resident = paged;
+  resident.manager = {.device = paged.manager.device, .on_warning = warn};
+  resident.run.epoch.reset();
+  resident.from_host = false;
+  results.resident = measure(resident);
+
+  announce("the general kernel");
+  Trial general = resident;
+  general.options.kernel = KernelChoice::general;
+  general.run.steps = std::min<std::int64_t>(resident.run.steps, 64);
+  general.repeats = 1;
+  results.general = measure(general);
+
+  announce("the device's ceilings");
+  results.rates = measure_rates(*paged.manager.device);
+  const Footprint footprint = paged.stencil.step_operator(paged.options).rule->footprint();
+  results.roofline = results.rates.copy / static_cast<double>(bytes_per_update(footprint));
+  return results;
+}
+
+std::string as_text(const Trial& trial, const Results& results) {
+  const DeviceRates& rates = results.rates;
+  const double resident = results.resident.updates_per_second;
+  const auto line = [](const char* label, const std::string& text) {
+    return fmt::format("{:<10}{}\n", label, text);
+  };
+  const auto speed = [](double rate, const std::string& remark) {
+    return fmt::format("{:<15}{}", format_rate(rate), remark);
+  };
+  return line("device", describe(*trial.manager.device)) +
+         line("work", fmt::format("{}, {} {}, {} steps, median of {}", trial.stencil.origin(),
+                                  format_shape(trial.shape), name_of(trial.options.type),
+                                  trial.run.steps, trial.repeats)) +
+         line("copy", fmt::format("{:.1f} GB/s", rates.copy / 1e9)) +
+         line("link", rates.transfer == Transfer::shared
+                          ? "none: the device shares the host's memory"
+                          : fmt::format("{:.1f} GB/s up, {:.1f} down, {:.1f} each way at once ({})",
+                                        rates.upload / 1e9, rates.download / 1e9,
+                                        rates.each_way_at_once / 1e9, name_of(rates.transfer))) +
+         line("roofline", speed(results.roofline, "one step a launch, at the speed of a copy")) +
+         line("general", speed(results.general.updates_per_second,
+                               fmt::format("{:.2f} x roofline", results.general.updates_per_second /
+                                                                    results.roofline))) +
+         line("resident",
+              speed(resident, fmt::format("{:.2f} x roofline, {:.2f} x general{}",
+                                          resident / results.roofline,
+                                          resident / results.general.updates_per_second,
+                                          results.resident_was_paged()
+                                              ? " (too large for the device, so paged too)"
+                                              : ""))) +
+         line("", describe(results.resident.summary.plan, results.resident.summary.kernel)) +
+         line("paged", speed(results.paged.updates_per_second,
+                             fmt::format("{:.1f}% of resident",
+                                         100 * results.paged.updates_per_second / resident))) +
+         line("", describe(results.paged.summary.plan, results.paged.summary.kernel)) +
+         line("", describe(results.paged.device)) +
+         line("results",
+              results.are_equal() ? "paged and resident are equal" : "paged and resident DIFFER");
+}
+
+Json as_json(const Measurement& measurement) {
+  return {{"cells_per_second", measurement.updates_per_second},
+          {"plan", to_json(measurement.summary.plan, measurement.summary.kernel)},
+          {"device", to_json(measurement.device)}};
+}
+
+Json as_json(const Trial& trial, const Results& results) {
+  const DeviceRates& rates = results.rates;
+  const double resident = results.resident.updates_per_second;
+  const Json link{{"up_bytes_per_second", rates.upload},
+                  {"down_bytes_per_second", rates.download},
+                  {"each_way_bytes_per_second", rates.each_way_at_once}};
+  return {{"device", trial.manager.device->name},
+          {"stencil", trial.stencil.origin()},
+          {"shape", {trial.shape.rows, trial.shape.cols}},
+          {"precision", name_of(trial.options.type)},
+          {"steps", trial.run.steps},
+          {"repeats", trial.repeats},
+          {"copy_bytes_per_second", rates.copy},
+          {"link", rates.transfer == Transfer::shared ? Json() : link},
+          {"roofline_cells_per_second", results.roofline},
+          {"general", as_json(results.general)},
+          {"resident", as_json(results.resident)},
+          {"paged", as_json(results.paged)},
+          {"resident_was_paged", results.resident_was_paged()},
+          {"resident_over_roofline", resident / results.roofline},
+          {"resident_over_general", resident / results.general.updates_per_second},
+          {"paged_over_resident", results.paged.updates_per_second / resident},
+          {"equal", results.are_equal()}};
+}
+
+}  // namespace
+
+void BenchCommand::operator()(const std::stop_token& stop) const {
+  const Trial trial = paged_trial(*this, stop);
+  const Results results = measure_all(trial, quiet);
+  if (json) {
+    print(as_json(trial, results));
+  } else {
+    std::cout << as_text(trial, results);
+  }
+  if (!results.are_equal()) {
+    throw Error(
+        "the paged and resident results differ, which is a fault in chunkrun or in the device. "
+        "Please report it.");
+  }
+}
+
+}  // namespace chunkrun::tool

@@ -1,0 +1,145 @@
+#include "bench_measure.hpp"
+
+#include <algorithm>
+#include <chunkrun/core/stopwatch.hpp>
+#include <cstring>
+
+#include "noise.hpp"
+
+namespace chunkrun::tool {
+namespace {
+
+class RandomSource final : public TileSource {
+ public:
+  RandomSource(Shape shape, ElementType type, std::int64_t seed)
+      : shape_(shape), type_(type), seed_(seed) {}
+
+  Shape shape() const override { return shape_; }
+  ElementType type() const override { return type_; }
+  bool reads_in_parallel() const override { return true; }
+
+  void read(const Box& region, void* cells) override {
+    if (type_ == ElementType::float32) return fill(region, static_cast<float*>(cells));
+    fill(region, static_cast<double*>(cells));
+  }
+
+ private:
+  template <class Real>
+  void fill(const Box& region, Real* cells) const {
+    for (std::int64_t row = region.top; row < region.bottom; ++row) {
+      for (std::int64_t col = region.left; col < region.right; ++col) {
+        *cells++ = static_cast<Real>(noise(seed_, row * shape_.cols + col));
+      }
+    }
+  }
+
+  Shape shape_;
+  ElementType type_;
+  std::int64_t seed_;
+};
+
+// Checksums stand in for a result, so that two of them need not fit in memory together.
+class ChecksumSink final : public TileSink {
+ public:
+  explicit ChecksumSink(std::vector<std::uint64_t>& checksums) : checksums_(checksums) {}
+
+  Shape begin(Shape grid, ElementType type) override {
+    cell_bytes_ = static_cast<std::size_t>(size_of(type));
+    return tile_of_area(grid, std::int64_t{1} << 18);
+  }
+
+  void write(const Box& block, const void* cells) override {
+    const auto* bytes = static_cast<const std::byte*>(cells);
+    const std::size_t size = static_cast<std::size_t>(block.cells()) * cell_bytes_;
+    std::uint64_t checksum = 0;
+    std::size_t at = 0;
+    const auto add = [&](std::size_t length) {
+      std::uint64_t word = 0;
+      std::memcpy(&word, bytes + at, length);
+      checksum += scrambled(word + at * 0xd6e8feb86659fd93);
+    };
+    for (; at + 8 <= size; at += 8) add(8);
+    add(size - at);
+    checksums_.push_back(checksum);
+  }
+
+ private:
+  std::vector<std::uint64_t>& checksums_;
+  std::size_t cell_bytes_ = 0;
+};
+
+// Random values for the fields that the stencil reads and does not start itself, or else its first.
+Fields random_fields(ChunkManager& manager, const Trial& trial) {
+  Fields fields;
+  const auto add = [&](const std::string& name) {
+    fields.emplace(name, manager.attach(std::make_shared<RandomSource>(
+                             trial.shape, trial.options.type, std::ssize(fields))));
+  };
+  for (const Stencil::Field& field : trial.stencil.fields()) {
+    if (field.read && !field.has_init) add(field.name);
+  }
+  if (fields.empty()) add(trial.stencil.fields().front().name);
+  add_missing_fields(manager, trial.stencil, fields, trial.options);
+  return fields;
+}
+
+DeviceStatistics since(const DeviceStatistics& start, DeviceStatistics now) {
+  for (const auto counter :
+       {&DeviceStatistics::bytes_up, &DeviceStatistics::bytes_down, &DeviceStatistics::cache_hits,
+        &DeviceStatistics::cache_misses, &DeviceStatistics::evictions, &DeviceStatistics::launches,
+        &DeviceStatistics::cells_computed}) {
+    now.*counter -= start.*counter;
+  }
+  return now;
+}
+
+// Returns the seconds that one run takes, and fills in the rest of `result`.
+double time_run(ChunkManager& manager, const Trial& trial, const Fields& fields,
+                Measurement& result) {
+  for (const auto& field : fields) manager.move_to_host(field.second).get();
+  if (!trial.from_host) {
+    for (const auto& field : fields) manager.prefetch(field.second).get();
+  }
+  const DeviceStatistics start = manager.statistics().get().devices.front();
+  result.summary = simulate(manager, trial.stencil, fields, trial.run, trial.options).get();
+  const Stopwatch return_trip;
+  if (trial.from_host) {
+    for (const auto& field : fields) manager.move_to_host(field.second).get();
+  }
+  const double seconds = result.summary.seconds + (trial.from_host ? return_trip.seconds() : 0);
+  result.device = since(start, manager.statistics().get().devices.front());
+  return seconds;
+}
+
+}  // namespace
+
+Measurement measure(const Trial& trial) {
+  ChunkManager manager(trial.manager);
+  Measurement result;
+  // Drivers finish compiling at a kernel's first launch, and host memory is pinned at its first
+  // use.
+  Trial warm_up = trial;
+  warm_up.run.steps = std::min<std::int64_t>(trial.run.steps, 16);
+  time_run(manager, warm_up, random_fields(manager, trial), result);
+
+  std::vector<double> seconds;
+  Fields fields;
+  for (std::int64_t i = 0; i < trial.repeats; ++i) {
+    fields.clear();
+    fields = random_fields(manager, trial);
+    seconds.push_back(time_run(manager, trial, fields, result));
+  }
+  std::sort(seconds.begin(), seconds.end());
+  result.updates_per_second = static_cast<double>(trial.shape.cells()) *
+                              static_cast<double>(trial.run.steps) / seconds[seconds.size() / 2];
+  for (const Stencil::Field& field : trial.stencil.fields()) {
+    if (field.assigned)
+      manager
+          .write(fields.at(field.name), std::make_shared<ChecksumSink>(result.checksums),
+                 trial.run.stop)
+          .get();
+  }
+  return result;
+}
+
+}  // namespace chunkrun::tool

@@ -1,0 +1,33 @@
+#pragma once
+
+#include <chunkrun/chunkrun.hpp>
+
+namespace chunkrun::tool {
+
+/// One way of running a stencil on random grids.
+struct Trial {
+  Stencil stencil;
+  StencilOptions options;
+  Shape shape;
+  ManagerOptions manager;
+  RunOptions run;
+  std::int64_t repeats = 1;
+  /// Whether the clock runs from grids in host memory to results in host memory. Otherwise it runs
+  /// from grids on the device to results on the device.
+  bool from_host = false;
+};
+
+struct Measurement {
+  /// Useful updates only, in the median run.
+  double updates_per_second = 0;
+  RunSummary summary;
+  /// The traffic and the cache figures are those of one timed run.
+  DeviceStatistics device;
+  /// One for each block of each assigned field, after the last run.
+  std::vector<std::uint64_t> checksums;
+};
+
+/// Every timed run starts from the same random values, after a short run to warm up.
+Measurement measure(const Trial& trial);
+
+}  // namespace chunkrun::tool

@@ -1,0 +1,115 @@
+#include <fmt/core.h>
+
+#include <chunkrun/core/host_limits.hpp>
+#include <chunkrun/core/stopwatch.hpp>
+#include <chunkrun/core/text.hpp>
+#include <cmath>
+#include <iostream>
+#include <nlohmann/json.hpp>
+
+#include "commands.hpp"
+#include "narrator.hpp"
+#include "noise.hpp"
+#include "report.hpp"
+
+namespace chunkrun::tool {
+namespace {
+
+// A plate at 20 degrees, strewn with hot and cold rings of many sizes.
+class Plate final : public TileSource {
+ public:
+  explicit Plate(Shape shape) : shape_(shape) {
+    constexpr std::int64_t ring_count = 90;
+    const auto side = static_cast<double>(std::min(shape.rows, shape.cols));
+    for (std::int64_t i = 0; i < ring_count; ++i) {
+      const double radius = side * (0.01 + 0.13 * std::pow(noise(0, i), 3));
+      rings_.push_back({noise(1, i) * static_cast<double>(shape.rows),
+                        noise(2, i) * static_cast<double>(shape.cols), radius,
+                        radius - side * 0.014, i % 4 == 0 ? -20.0F : 60.0F});
+    }
+  }
+
+  Shape shape() const override { return shape_; }
+  ElementType type() const override { return ElementType::float32; }
+  bool reads_in_parallel() const override { return true; }
+
+  void read(const Box& region, void* cells) override {
+    auto* row_cells = static_cast<float*>(cells);
+    std::fill_n(row_cells, region.cells(), 20.0F);
+    for (std::int64_t row = region.top; row < region.bottom; ++row, row_cells += region.cols()) {
+      for (const Ring& ring : rings_) {
+        add_disc(ring, ring.outer, ring.warmth, row, region, row_cells);
+        add_disc(ring, ring.inner, -ring.warmth, row, region, row_cells);
+      }
+    }
+  }
+
+ private:
+  struct Ring {
+    double row;
+    double col;
+    double outer;
+    double inner;
+    float warmth;
+  };
+
+  static void add_disc(const Ring& ring, double radius, float warmth, std::int64_t row,
+                       const Box& region, float* row_cells) {
+    const double dy = static_cast<double>(row) - ring.row;
+    if (std::abs(dy) >= radius) return;
+    const double half_chord = std::sqrt(radius * radius - dy * dy);
+    const std::int64_t end =
+        std::min<std::int64_t>(region.right, std::llround(ring.col + half_chord));
+    for (std::int64_t col =
+             std::max<std::int64_t>(region.left, std::llround(ring.col - half_chord));
+         col < end; ++col) {
+      row_cells[col - region.left] += warmth;
+    }
+  }
+
+  Shape shape_;
+  std::vector<Ring> rings_;
+};
+
+Shape default_shape(const DeviceInfo& device) {
+  const bool is_large = device.kind == DeviceKind::gpu && host_memory_limit() >= 4 * gibibyte;
+  return is_large ? Shape{16384, 16384} : Shape{4096, 4096};
+}
+
+}  // namespace
+
+void DemoCommand::operator()(const std::stop_token& stop) const {
+  const Stopwatch watch;
+  ManagerOptions options = device.manager_options();
+  JobReport report{.shape = size ? for_option("--size", [&] { return parse_shape(*size); })
+                                 : default_shape(*options.device),
+                   .steps = options.device->kind == DeviceKind::gpu ? 8000 : 1000};
+  if (steps) report.steps = parse_count("--steps", *steps, 1, max_steps);
+  const std::int64_t grid_bytes = require_host_memory(report.shape, report.type, 1);
+  options.device_memory = grid_bytes / 8;
+  const std::string picture = preview.value_or("chunkrun-demo.png");
+  const auto sink =
+      std::make_shared<Preview>(picture, force || !preview ? IfExists::replace : IfExists::refuse);
+
+  RunOptions run{.steps = report.steps, .stop = stop};
+  Narrator narrator(*options.device, run, quiet);
+  if (!quiet) {
+    std::cerr << fmt::format(
+        "Heat spreads through a {} plate of {}, within a device budget of {}.\n",
+        format_shape(report.shape), format_size(grid_bytes), format_size(*options.device_memory));
+  }
+  ChunkManager manager(options);
+  const Grid plate = manager.attach(std::make_shared<Plate>(report.shape));
+  report.run = for_option("--size", [&] {
+    return simulate(manager, Stencil::load("heat"), {{"u", plate}}, run).get();
+  });
+  narrator.finish();
+  manager.write(plate, sink, stop).get();
+  sink->commit();
+  report.statistics = manager.statistics().get();
+  report.seconds = watch.seconds();
+  if (json) return print(to_json(report));
+  std::cout << describe(report) << "wrote:  " << printable(picture) << '\n';
+}
+
+}  // namespace chunkrun::tool

@@ -1,0 +1,53 @@
+#include <fmt/core.h>
+
+#include <iostream>
+#include <nlohmann/json.hpp>
+
+#include "commands.hpp"
+#include "report.hpp"
+
+namespace chunkrun::tool {
+namespace {
+
+Json device_json(const DeviceInfo& device, bool is_default) {
+  return {{"index", device.index},
+          {"name", device.name},
+          {"kind", name_of(device.kind)},
+          {"platform", device.platform},
+          {"driver", device.driver},
+          {"default", is_default},
+          {"compute_units", device.compute_units},
+          {"memory_bytes", device.memory_bytes},
+          {"max_buffer_bytes", device.max_buffer_bytes},
+          {"default_budget_bytes", default_device_budget(device)},
+          {"float64", device.has_float64},
+          {"exact_float32", device.has_exact_float32}};
+}
+
+std::string device_text(const DeviceInfo& device, bool is_default) {
+  return fmt::format(
+      "{}: {}{}\n"
+      "   driver {}, {} compute units, {}, {}\n"
+      "   memory {}, largest buffer {}, default budget {}\n",
+      device.index, describe(device), is_default ? " [default]" : "", device.driver,
+      device.compute_units, device.has_exact_float32 ? "exact float32" : "inexact float32",
+      device.has_float64 ? "float64" : "no float64", format_size(device.memory_bytes),
+      format_size(device.max_buffer_bytes), format_size(default_device_budget(device)));
+}
+
+}  // namespace
+
+void DevicesCommand::operator()(const std::stop_token& /*stop*/) const {
+  const std::vector<DeviceInfo> available = list_devices();
+  const std::optional<std::string> advice = hidden_gpu_advice(available);
+  if (advice) warn(*advice);
+  const int default_index = select_devices(available, "auto").front().index;
+  Json list = Json::array();
+  for (const DeviceInfo& device : available) {
+    list.push_back(device_json(device, device.index == default_index));
+    if (!json) std::cout << device_text(device, device.index == default_index);
+  }
+  if (json) print({{"devices", list}, {"advice", advice ? Json(*advice) : Json()}});
+}
+
+}  // namespace chunkrun::tool

@@ -1,0 +1,35 @@
+#include <iostream>
+
+#include "commands.hpp"
+#include "stop_signals.hpp"
+
+namespace {
+
+constexpr int failed = 1;
+constexpr int refused = 2;
+
+int report(std::string_view message, int status) {
+  std::cerr << "chunkrun: error: " << message << '\n';
+  return status;
+}
+
+}  // namespace
+
+int main(int argc, char** argv) {
+  const chunkrun::tool::StopSignals signals;
+  try {
+    if (const chunkrun::tool::Command command = chunkrun::tool::parse_command_line(argc, argv))
+      command(signals.token());
+    return std::cout.flush() ? 0 : report("cannot write to standard output.", failed);
+  } catch (const chunkrun::Cancelled&) {
+    return report("stopped by a signal. Nothing was written.", signals.exit_status());
+  } catch (const chunkrun::BudgetError& error) {
+    return report(std::string("--device-memory: ") + error.what(), refused);
+  } catch (const chunkrun::UsageError& error) {
+    return report(error.what(), refused);
+  } catch (const std::bad_alloc&) {
+    return report("the host ran out of memory.", failed);
+  } catch (const std::exception& error) {
+    return report(error.what(), failed);
+  }
+}

@@ -1,0 +1,33 @@
+#include "narrator.hpp"
+
+#include <iostream>
+#include <utility>
+
+#include "report.hpp"
+
+namespace chunkrun::tool {
+
+Narrator::Narrator(DeviceInfo device, RunOptions& options, bool quiet)
+    : device_(std::move(device)) {
+  options.on_start = [this, quiet, steps = options.steps](const Plan& plan,
+                                                          const std::string& kernel) {
+    name_device();
+    if (quiet) return;
+    std::cerr << "plan:   " + describe(plan, kernel) + "\n";
+    progress_.emplace(static_cast<double>(plan.grid.cells()) * static_cast<double>(steps));
+  };
+  options.on_progress = [this](double share_done) {
+    if (progress_) progress_->show(share_done);
+  };
+}
+
+void Narrator::finish() {
+  progress_.reset();
+  name_device();
+}
+
+void Narrator::name_device() {
+  if (!std::exchange(has_named_device_, true)) std::cerr << "device: " + describe(device_) + "\n";
+}
+
+}  // namespace chunkrun::tool

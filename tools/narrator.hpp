@@ -1,0 +1,28 @@
+#pragma once
+
+#include <chunkrun/paging/chunk_manager.hpp>
+#include <optional>
+
+#include "progress.hpp"
+
+namespace chunkrun::tool {
+
+/// Tells the user about a run on stderr: always its device, and unless quiet its plan and progress.
+/// It says nothing until the run starts, so that a refusal stands alone.
+class Narrator {
+ public:
+  /// Sets the callbacks in `options`, which must not be used after the narrator has gone.
+  Narrator(DeviceInfo device, RunOptions& options, bool quiet);
+
+  /// Clears the progress bar. Names the device if no step was run.
+  void finish();
+
+ private:
+  void name_device();
+
+  DeviceInfo device_;
+  bool has_named_device_ = false;
+  std::optional<Progress> progress_;
+};
+
+}  // namespace chunkrun::tool

@@ -1,0 +1,65 @@
+#include "progress.hpp"
+
+#include <fmt/core.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+#include <cmath>
+#include <iostream>
+
+#include "report.hpp"
+
+namespace chunkrun::tool {
+namespace {
+
+constexpr double bar_interval = 0.1;
+// Lines in a log come further apart as the run goes on, so that a long job logs little.
+constexpr double first_line_seconds = 2;
+constexpr double longest_line_interval = 600;
+
+constexpr std::string_view clear_line = "\r\x1b[K";
+
+int terminal_width() {
+  winsize size{};
+  return ioctl(STDERR_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_col > 0 ? size.ws_col : 80;
+}
+
+}  // namespace
+
+Progress::Progress(double updates)
+    : updates_(updates),
+      is_terminal_(isatty(STDERR_FILENO) == 1),
+      next_seconds_(is_terminal_ ? 0 : first_line_seconds) {}
+
+Progress::~Progress() {
+  if (bar_is_shown_) std::cerr << clear_line;
+}
+
+void Progress::show(double share_done) {
+  const double seconds = watch_.seconds();
+  if (seconds < next_seconds_ || share_done <= 0) return;
+  next_seconds_ =
+      seconds + (is_terminal_ ? bar_interval : std::min(seconds, longest_line_interval));
+  const std::string figures = fmt::format("{:3.0f}%  {}  {} left", std::floor(100 * share_done),
+                                          format_rate(updates_ * share_done / seconds),
+                                          format_duration(seconds * (1 - share_done) / share_done));
+  if (is_terminal_) {
+    draw_bar(share_done, figures);
+  } else {
+    std::cerr << fmt::format("progress: {}\n", figures);
+  }
+}
+
+void Progress::draw_bar(double share_done, const std::string& figures) {
+  constexpr int room_for_figures = 44;
+  const int columns = terminal_width();
+  const int width = std::clamp(columns - room_for_figures, 0, 40);
+  const int filled = static_cast<int>(share_done * width);
+  const std::string line =
+      fmt::format("[{:#<{}}{:.<{}}] {}", "", filled, "", width - filled, figures);
+  // A line that wrapped could not be redrawn.
+  std::cerr << fmt::format("{}{:.{}}", clear_line, line, columns - 1);
+  bar_is_shown_ = true;
+}
+
+}  // namespace chunkrun::tool

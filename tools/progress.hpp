@@ -1,0 +1,31 @@
+#pragma once
+
+#include <chunkrun/core/stopwatch.hpp>
+#include <cstdint>
+#include <string>
+
+namespace chunkrun::tool {
+
+/// Shows a run's progress on stderr: a bar on a terminal, and occasional plain lines in a log.
+class Progress {
+ public:
+  /// The clock starts now. `updates` is the run's cells times its steps.
+  explicit Progress(double updates);
+  /// Clears the bar.
+  ~Progress();
+  Progress(const Progress&) = delete;
+  Progress& operator=(const Progress&) = delete;
+
+  void show(double share_done);
+
+ private:
+  void draw_bar(double share_done, const std::string& figures);
+
+  double updates_;
+  bool is_terminal_;
+  bool bar_is_shown_ = false;
+  Stopwatch watch_;
+  double next_seconds_;
+};
+
+}  // namespace chunkrun::tool

@@ -1,0 +1,119 @@
+#include "report.hpp"
+
+#include <fmt/core.h>
+
+#include <chunkrun/core/text.hpp>
+#include <chunkrun/core/units.hpp>
+#include <iostream>
+#include <nlohmann/json.hpp>
+
+namespace chunkrun::tool {
+namespace {
+
+double updates_of(const JobReport& report) {
+  return static_cast<double>(report.shape.cells()) * static_cast<double>(report.steps);
+}
+
+Json to_json(Shape shape) {
+  return {shape.rows, shape.cols};
+}
+
+std::string counted(std::int64_t count, std::string_view noun) {
+  return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
+}
+
+}  // namespace
+
+std::string format_rate(double updates_per_second) {
+  constexpr std::array prefixes{"", "k", "M", "G", "T"};
+  std::size_t prefix = 0;
+  for (; updates_per_second >= 999.5 && prefix + 1 < prefixes.size(); ++prefix)
+    updates_per_second /= 1000;
+  return fmt::format("{:.3g} {}Cells/s", updates_per_second, prefixes.at(prefix));
+}
+
+std::string format_duration(double seconds) {
+  if (seconds < 60) return fmt::format("{:.{}f} s", seconds, seconds < 10 ? 2 : 0);
+  const auto whole = static_cast<std::int64_t>(std::min(seconds, 1e15));
+  if (whole < 3600) return fmt::format("{} min {} s", whole / 60, whole % 60);
+  return fmt::format("{} h {} min", whole / 3600, whole / 60 % 60);
+}
+
+std::string describe(const DeviceInfo& device) {
+  return fmt::format("{} ({}, {})", printable(device.name), name_of(device.kind),
+                     printable(device.platform));
+}
+
+std::string describe(const Plan& plan, const std::string& kernel) {
+  return fmt::format("{} of up to {}, {} tiles, {} a visit, {} kernel, {} a launch",
+                     counted(plan.window_counts.cells(), "window"), format_shape(plan.window),
+                     format_shape(plan.tile), counted(plan.epoch, "step"), kernel, plan.fused);
+}
+
+std::string describe(const DeviceStatistics& device) {
+  return fmt::format("peak {} of {}, hits {}, misses {}, evictions {}, {} up, {} down",
+                     format_size(device.peak_bytes), format_size(device.budget_bytes),
+                     device.cache_hits, device.cache_misses, device.evictions,
+                     format_size(device.bytes_up), format_size(device.bytes_down));
+}
+
+std::string describe(const JobReport& report) {
+  if (report.steps == 0)
+    return fmt::format("done:   copied {} in {}\n", format_shape(report.shape),
+                       format_duration(report.seconds));
+  return fmt::format(
+      "done:   {} of {} {} in {}\nspeed:  {} while stepping, {} over the whole job\ncache:  {}\n",
+      counted(report.steps, "step"), format_shape(report.shape), name_of(report.type),
+      format_duration(report.seconds), format_rate(updates_of(report) / report.run.seconds),
+      format_rate(updates_of(report) / report.seconds),
+      describe(report.statistics.devices.front()));
+}
+
+Json to_json(const Plan& plan, const std::string& kernel) {
+  return {
+      {"tile", to_json(plan.tile)}, {"window", to_json(plan.window)},        {"epoch", plan.epoch},
+      {"fused", plan.fused},        {"windows", plan.window_counts.cells()}, {"kernel", kernel}};
+}
+
+Json to_json(const DeviceStatistics& device) {
+  return {{"name", device.name},
+          {"transfer", name_of(device.transfer)},
+          {"budget_bytes", device.budget_bytes},
+          {"peak_bytes", device.peak_bytes},
+          {"bytes_up", device.bytes_up},
+          {"bytes_down", device.bytes_down},
+          {"cache_hits", device.cache_hits},
+          {"cache_misses", device.cache_misses},
+          {"evictions", device.evictions},
+          {"launches", device.launches},
+          {"cells_computed", device.cells_computed}};
+}
+
+Json to_json(const JobReport& report) {
+  Json devices = Json::array();
+  std::int64_t cells_computed = 0;
+  for (const DeviceStatistics& device : report.statistics.devices) {
+    devices.push_back(to_json(device));
+    cells_computed += device.cells_computed;
+  }
+  return {{"shape", to_json(report.shape)},
+          {"precision", name_of(report.type)},
+          {"steps", report.steps},
+          {"converged", nullptr},
+          {"seconds", report.seconds},
+          {"stepping_seconds", report.run.seconds},
+          {"cells_per_second", updates_of(report) / report.seconds},
+          {"cells_computed", cells_computed},
+          {"host_peak_bytes", report.statistics.host_peak_bytes},
+          {"bytes_read", report.statistics.bytes_read},
+          {"bytes_written", report.statistics.bytes_written},
+          {"bytes_spilled", 0},
+          {"plan", to_json(report.run.plan, report.run.kernel)},
+          {"devices", devices}};
+}
+
+void print(const Json& json) {
+  std::cout << json.dump(2, ' ', false, Json::error_handler_t::replace) << '\n';
+}
+
+}  // namespace chunkrun::tool

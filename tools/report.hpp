@@ -1,0 +1,30 @@
+#pragma once
+
+#include <chunkrun/api/job.hpp>
+#include <nlohmann/json_fwd.hpp>
+#include <string>
+
+/// How the subcommands put facts into words and into JSON.
+namespace chunkrun::tool {
+
+using Json = nlohmann::ordered_json;
+
+/// For example "2.87 TCells/s".
+std::string format_rate(double updates_per_second);
+/// For example "0.42 s" or "3 min 20 s".
+std::string format_duration(double seconds);
+
+std::string describe(const DeviceInfo& device);
+std::string describe(const Plan& plan, const std::string& kernel);
+std::string describe(const DeviceStatistics& device);
+/// Several lines.
+std::string describe(const JobReport& report);
+
+Json to_json(const Plan& plan, const std::string& kernel);
+Json to_json(const DeviceStatistics& device);
+Json to_json(const JobReport& report);
+
+/// Prints on stdout. Bytes that are not UTF-8 are replaced.
+void print(const Json& json);
+
+}  // namespace chunkrun::tool
