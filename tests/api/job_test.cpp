@@ -1,0 +1,170 @@
+#include <catch2/catch.hpp>
+
+#include "support/errors.hpp"
+#include "support/files.hpp"
+#include "support/reference.hpp"
+
+namespace chunkrun::test {
+namespace {
+
+using Catch::Contains;
+
+// A folder with one input, and a job that reads it.
+struct Setting {
+  explicit Setting(const std::string& text, const DatasetLayout& layout = {}) {
+    write_dataset(in, "/survey/depth", start, layout);
+    job = {.inputs = {{.file = in}},
+           .outputs = {{.file = out}},
+           .stencil = Stencil(text),
+           .manager = on_test_device()};
+  }
+
+  std::string refusal() const {
+    return message_of([&] { run_job(job); });
+  }
+
+  Scratch folder;
+  fs::path in = folder / "in.h5";
+  fs::path out = folder / "out.h5";
+  Array start{{2, 3}, {1, 2, 3, 4, 5, 6}};
+  Job job;
+};
+
+}  // namespace
+
+TEST_CASE("a spec is a field, a file and a dataset, and an existing file's name wins", "[api]") {
+  const auto parts = [](const std::string& text) {
+    const DatasetSpec spec = DatasetSpec::parse(text);
+    return std::vector<std::string>{spec.field, spec.file, spec.dataset};
+  };
+  using Parts = std::vector<std::string>;
+  CHECK(parts("a.h5") == Parts{"", "a.h5", ""});
+  CHECK(parts("z=dir/a.h5:/g/x y") == Parts{"z", "dir/a.h5", "/g/x y"});
+  CHECK(parts("./t=1/a.h5:/x") == Parts{"", "./t=1/a.h5", "/x"});
+  CHECK_THROWS_AS(parts("z=:/x"), UsageError);
+
+  const Scratch folder;
+  const fs::path before = fs::current_path();
+  fs::current_path(folder.path());
+  fs::create_directory("12:");
+  write_file("t=1.h5", "");
+  write_file("12:/a.h5", "");
+  CHECK(parts("t=1.h5:/x") == Parts{"", "t=1.h5", "/x"});
+  CHECK(parts("v=t=1.h5") == Parts{"v", "t=1.h5", ""});
+  CHECK(parts("12:/a.h5:/x") == Parts{"", "12:/a.h5", "/x"});
+  CHECK(parts("12:/new.h5") == Parts{"", "12:/new.h5", ""});
+  fs::current_path(before);
+}
+
+TEST_CASE("an output takes its field's input path, or else the field's name", "[api]") {
+  Setting setting("z = z + 1; twice = 2 * z");
+  setting.job.outputs = {{"z", setting.out},
+                         {"twice", setting.folder / "./out.h5"},
+                         {"z", setting.folder / "more.h5", "/a/b"}};
+  run_job(setting.job);
+  CHECK(read_dataset(setting.out, "/survey/depth").cells == std::vector<double>{2, 3, 4, 5, 6, 7});
+  CHECK(read_dataset(setting.out, "/twice").cells == std::vector<double>{2, 4, 6, 8, 10, 12});
+  CHECK(read_dataset(setting.folder / "more.h5", "/a/b").at(0, 0) == 2);
+}
+
+TEST_CASE("unnamed files go to the only field that fits, or are refused", "[api]") {
+  Setting only("twice = 2 * z");
+  run_job(only.job);
+  CHECK(read_dataset(only.out, "/twice").at(1, 2) == 12);
+  CHECK_THAT(Setting("a = b + c").refusal(), Contains("Name it, as in 'b="));
+  CHECK_THAT(Setting("a = u; b = u").refusal(), Contains("-o a=FILE"));
+  Setting twice("u = u");
+  twice.job.inputs.push_back({.file = twice.in});
+  CHECK_THAT(twice.refusal(), Contains("both the field 'u'"));
+}
+
+TEST_CASE("the compute type is the narrowest that holds the inputs", "[api]") {
+  const auto type_for = [](hid_t stored, std::optional<ElementType> precision = {}) {
+    Setting setting("u = u / 3", {.type = stored});
+    setting.job.precision = precision;
+    const ElementType type = run_job(setting.job).type;
+    CHECK(read_dataset(setting.out, "/survey/depth").at(0, 0) ==
+          (type == ElementType::float32 ? 1.0F / 3 : 1.0 / 3));
+    return type;
+  };
+  CHECK(type_for(H5T_STD_U16BE) == ElementType::float32);
+  CHECK(type_for(H5T_STD_I32LE) == ElementType::float64);
+  CHECK(type_for(H5T_IEEE_F64LE) == ElementType::float64);
+  CHECK(type_for(H5T_IEEE_F64LE, ElementType::float32) == ElementType::float32);
+}
+
+TEST_CASE("0 steps copies a dataset in its own type", "[api]") {
+  Setting setting("u = u + 1", {.type = H5T_STD_I64BE});
+  setting.job.run.steps = 0;
+  if (GENERATE(true, false)) setting.job.stencil.reset();
+  run_job(setting.job);
+  CHECK(dataset_has_type(setting.out, "/survey/depth", H5T_NATIVE_INT64));
+  CHECK(read_dataset(setting.out, "/survey/depth").cells == setting.start.cells);
+}
+
+TEST_CASE("an input overrides its field's init", "[api]") {
+  Setting setting("u = u");
+  const Array velocity{{2, 3}, {1000, 2000, 3000, 4000, 5000, 6000}};
+  write_dataset(setting.in, "/velocity", velocity);
+  setting.job.stencil = Stencil::load("wave");
+  setting.job.inputs = {{"", setting.in, "/survey/depth"}, {"velocity", setting.in, "/velocity"}};
+  setting.job.run.steps = 9;
+  run_job(setting.job);
+  const Array expected =
+      interpret(*setting.job.stencil, {{"u", setting.start}, {"velocity", velocity}}, 9).at("u");
+  CHECK(difference(read_dataset(setting.out, "/survey/depth"), expected) == "");
+}
+
+TEST_CASE("inputs of different shapes, and grids past the host's memory, are refused", "[api]") {
+  Setting setting("u = u + v");
+  write_dataset(setting.folder / "v.h5", "v", Array::filled({3, 2}, 0));
+  setting.job.inputs.push_back({"v", setting.folder / "v.h5"});
+  CHECK_THAT(setting.refusal(), Contains("2x3") && Contains("3x2"));
+
+  const H5 creation(H5Pcreate(H5P_DATASET_CREATE));
+  H5Pset_chunk(creation, 2, std::array<hsize_t, 2>{64, 64}.data());
+  declare_dataset(setting.folder / "vast.h5", "u", H5T_IEEE_F32LE,
+                  {hsize_t{1} << 28, hsize_t{1} << 28}, creation);
+  setting.job.inputs = {{"u", setting.folder / "vast.h5"}, {"v", setting.folder / "vast.h5"}};
+  CHECK_THAT(setting.refusal(), Contains("268435456x268435456"));
+}
+
+TEST_CASE("an input is never an output, under any name", "[api]") {
+  Setting setting("u = u + 1");
+  const std::string original = read_file(setting.in);
+  fs::create_symlink(setting.in, setting.folder / "soft.h5");
+  fs::create_hard_link(setting.in, setting.folder / "hard.h5");
+  setting.job.if_exists = IfExists::replace;
+  for (const char* name : {"in.h5", "soft.h5", "hard.h5"}) {
+    setting.job.outputs = {{.file = setting.folder / name}};
+    CHECK_THAT(setting.refusal(), Contains("also an input"));
+  }
+  setting.job.outputs.clear();
+  setting.job.preview = setting.in;
+  CHECK_THAT(setting.refusal(), Contains("also an input"));
+
+  H5Lcreate_external(
+      "in.h5", "/survey/depth",
+      H5(H5Fcreate((setting.folder / "front.h5").c_str(), H5F_ACC_EXCL, H5P_DEFAULT, H5P_DEFAULT)),
+      "linked", H5P_DEFAULT, H5P_DEFAULT);
+  setting.job.inputs = {{"", setting.folder / "front.h5", "/linked"}};
+  CHECK_THAT(setting.refusal(), Contains("also an input"));
+  CHECK(read_file(setting.in) == original);
+}
+
+TEST_CASE("an output file has the same bytes under any schedule, NaNs included", "[api]") {
+  Setting setting("u = col % 2 ? sqrt(-u[0,1]) : -(0 * inf) + u[1,0]");
+  setting.job.run.steps = 3;
+  run_job(setting.job);
+  const std::string first = read_file(setting.out);
+  setting.job.if_exists = IfExists::replace;
+  setting.job.manager.tile = Shape{1, 2};
+  setting.job.run.epoch = 1;
+  run_job(setting.job);
+  CHECK(read_file(setting.out) == first);
+  const std::string quiet_nan("\0\0\xc0\x7f", 4);
+  CHECK(first.find(quiet_nan + quiet_nan + quiet_nan + quiet_nan + quiet_nan + quiet_nan) !=
+        std::string::npos);
+}
+
+}  // namespace chunkrun::test

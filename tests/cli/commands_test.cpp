@@ -1,0 +1,83 @@
+#include <catch2/catch.hpp>
+#include <nlohmann/json.hpp>
+#include <set>
+
+#include "support/process.hpp"
+
+namespace chunkrun::test {
+
+using Catch::Contains;
+using nlohmann::json;
+
+TEST_CASE("help succeeds, and no subcommand is a refusal", "[cli]") {
+  const Scratch folder;
+  const Exit help = run_chunkrun(folder, {"run", "--help"});
+  CHECK(help.status == 0);
+  CHECK_THAT(help.out, Contains("--device-memory") && Contains("Examples"));
+  CHECK(run_chunkrun(folder, {}).status == 2);
+  CHECK(run_chunkrun(folder, {"walk"}).status == 2);
+}
+
+TEST_CASE("devices lists what OpenCL has, and marks the default", "[cli]") {
+  const Scratch folder;
+  const DeviceInfo device = test_device();
+  CHECK_THAT(run_chunkrun(folder, {"devices"}).out, Contains(device.name) && Contains("[default]"));
+  const json listed = json::parse(run_chunkrun(folder, {"devices", "--json"}).out).at("devices");
+  CHECK(listed.size() == list_devices().size());
+  CHECK(listed.at(static_cast<std::size_t>(device.index)).at("default") == true);
+}
+
+TEST_CASE("devices and run both tell of an NVIDIA driver that OpenCL does not list", "[cli]") {
+  const Scratch folder;
+  write_dataset(folder / "in.h5", "grid", Array::filled({2, 2}, 1));
+  Words environment{"OCL_ICD_VENDORS=" + folder.path().string()};
+  if (!NvidiaDriver::detect().has_opencl_library) {
+    // Any library will pass for the driver's, since it is never registered.
+    fs::create_symlink(fs::path(chunkrun_binary()).parent_path() / "tests/libempty_library.so",
+                       folder / "libnvidia-opencl.so.1");
+    environment = {"LD_LIBRARY_PATH=" + folder.path().string()};
+  }
+  CHECK_THAT(run_chunkrun(folder, {"devices"}, environment).err, Contains("nvidia.icd"));
+  CHECK_THAT(
+      run_chunkrun(folder, {"run", "in.h5", "-o", "out.h5", "--steps", "0"}, environment).err,
+      Contains("nvidia.icd"));
+}
+
+TEST_CASE("the demo pages under an eighth of its grid, and draws it", "[cli]") {
+  const Scratch folder;
+  const Words demo{"demo", "--size", "512", "--steps", "40"};
+  CHECK_THAT(run_chunkrun(folder, demo).out,
+             Contains("Cells/s") && Contains("evictions") && Contains("chunkrun-demo.png"));
+  const json device =
+      json::parse(run_chunkrun(folder, demo + Words{"--json"}).out).at("devices").at(0);
+  CHECK(device.at("budget_bytes") == 512 * 512 * 4 / 8);
+  CHECK(device.at("peak_bytes") <= device.at("budget_bytes"));
+  CHECK(device.at("evictions") > 0);
+  const Picture picture = read_png(folder / "chunkrun-demo.png");
+  CHECK(std::set(picture.pixels.begin(), picture.pixels.end()).size() > 100);
+  CHECK(run_chunkrun(folder, demo + Words{"--preview", "chunkrun-demo.png"}).status == 2);
+}
+
+TEST_CASE("bench runs any stencil paged and resident, and compares them", "[cli]") {
+  const Scratch folder;
+  const Exit exit =
+      run_chunkrun(folder, {"bench", "--stencil", "wave", "--size", "300x500", "--steps", "20",
+                            "--device-memory", "512K", "--repeats", "1", "--json"});
+  CAPTURE(exit.err);
+  REQUIRE(exit.status == 0);
+  const json report = json::parse(exit.out);
+  CHECK(report.at("equal") == true);
+  CHECK(report.at("paged").at("device").at("evictions") > 0);
+  CHECK(report.at("paged").at("device").at("peak_bytes") <= 512 * 1024);
+  CHECK(report.at("resident").at("device").at("bytes_up") == 0);
+  CHECK(report.at("general").at("plan").at("kernel") == "general");
+  const auto number = [&](const char* path) {
+    return report.at(json::json_pointer(path)).get<double>();
+  };
+  // A wave reads three float32 fields and writes two.
+  CHECK(number("/roofline_cells_per_second") == Approx(number("/copy_bytes_per_second") / 20));
+  CHECK(number("/paged_over_resident") ==
+        Approx(number("/paged/cells_per_second") / number("/resident/cells_per_second")));
+}
+
+}  // namespace chunkrun::test

@@ -1,0 +1,154 @@
+#include "support/grids.hpp"
+
+#include <fmt/core.h>
+
+#include <bit>
+#include <cmath>
+#include <random>
+
+namespace chunkrun::test {
+namespace {
+
+class ArraySource final : public TileSource {
+ public:
+  ArraySource(Array array, ElementType type) : array_(std::move(array)), type_(type) {}
+
+  Shape shape() const override { return array_.shape; }
+  ElementType type() const override { return type_; }
+
+  void read(const Box& region, void* cells) override {
+    for (std::int64_t row = 0; row < region.rows(); ++row) {
+      const double* from = &array_.at(region.top + row, region.left);
+      if (type_ == ElementType::float32) {
+        convert_cells(from, ElementType::float64, region.cols(),
+                      static_cast<float*>(cells) + row * region.cols());
+      } else {
+        std::copy_n(from, region.cols(), static_cast<double*>(cells) + row * region.cols());
+      }
+    }
+  }
+
+ private:
+  Array array_;
+  ElementType type_;
+};
+
+class ArraySink final : public TileSink {
+ public:
+  Shape begin(Shape grid, ElementType type) override {
+    array = Array::filled(grid, -999);
+    type_ = type;
+    // Prime sides, so that blocks and tiles never line up.
+    return {53, 101};
+  }
+
+  void write(const Box& block, const void* cells) override {
+    for (std::int64_t row = 0; row < block.rows(); ++row) {
+      convert_cells(static_cast<const std::byte*>(cells) + row * block.cols() * size_of(type_),
+                    type_, block.cols(), &array.at(block.top + row, block.left));
+    }
+  }
+
+  Array array;
+
+ private:
+  ElementType type_ = ElementType::float32;
+};
+
+}  // namespace
+
+Array Array::filled(Shape shape, double value) {
+  return {shape, std::vector<double>(static_cast<std::size_t>(shape.cells()), value)};
+}
+
+Array Array::random(Shape shape, unsigned seed, ElementType type) {
+  std::mt19937_64 engine(seed);
+  std::uniform_real_distribution<double> uniform(-1, 1);
+  Array array = filled(shape, 0);
+  for (double& cell : array.cells)
+    cell = type == ElementType::float32 ? static_cast<float>(uniform(engine)) : uniform(engine);
+  return array;
+}
+
+std::string difference(const Array& actual, const Array& expected) {
+  if (actual.shape != expected.shape) {
+    return fmt::format("the shape is {}, not {}", format_shape(actual.shape),
+                       format_shape(expected.shape));
+  }
+  for (std::int64_t row = 0; row < actual.shape.rows; ++row) {
+    for (std::int64_t col = 0; col < actual.shape.cols; ++col) {
+      const double a = actual.at(row, col);
+      const double b = expected.at(row, col);
+      if (std::bit_cast<std::uint64_t>(a) == std::bit_cast<std::uint64_t>(b) ||
+          (std::isnan(a) && std::isnan(b)))
+        continue;
+      return fmt::format("[{},{}] is {}, not {}", row, col, a, b);
+    }
+  }
+  return {};
+}
+
+std::string difference(const Arrays& actual, const Arrays& expected) {
+  if (actual.size() != expected.size())
+    return fmt::format("there are {} fields, not {}", actual.size(), expected.size());
+  for (const auto& [name, array] : expected) {
+    if (const std::string found = difference(actual.at(name), array); !found.empty())
+      return name + found;
+  }
+  return {};
+}
+
+std::shared_ptr<TileSource> source_of(Array array, ElementType type) {
+  return std::make_shared<ArraySource>(std::move(array), type);
+}
+
+Array read_all(TileSource& source) {
+  Array array = Array::filled(source.shape(), 0);
+  std::vector<std::uint64_t> stored(array.cells.size());
+  source.read(Box::of(source.shape()), stored.data());
+  convert_cells(stored.data(), source.type(), source.shape().cells(), array.cells.data());
+  return array;
+}
+
+Array read_all(ChunkManager& manager, const Grid& grid) {
+  const auto sink = std::make_shared<ArraySink>();
+  manager.write(grid, sink).get();
+  return sink->array;
+}
+
+DeviceInfo test_device() {
+  return select_devices(list_devices(), "auto").front();
+}
+
+ManagerOptions on_test_device(ManagerOptions options) {
+  // It is never released, since the driver may have shut down by the time statics are.
+  static const auto* const shared = new std::shared_ptr(std::make_shared<Context>(test_device()));
+  if (!options.device) options.context = *shared;
+  return options;
+}
+
+std::vector<Transfer> available_transfers() {
+  std::vector<Transfer> transfers{Transfer::pinned, Transfer::staged};
+  if (test_device().kind == DeviceKind::cpu) transfers.push_back(Transfer::shared);
+  return transfers;
+}
+
+Outcome run_on_device(ChunkManager& manager, const Stencil& stencil, const Arrays& inputs,
+                      const RunOptions& run, const StencilOptions& options) {
+  Fields fields;
+  for (const auto& [name, array] : inputs)
+    fields.emplace(name, manager.attach(source_of(array, options.type)));
+  add_missing_fields(manager, stencil, fields, options);
+  Outcome outcome{.summary = simulate(manager, stencil, fields, run, options).get()};
+  for (const auto& [name, grid] : fields) outcome.fields.emplace(name, read_all(manager, grid));
+  outcome.device = manager.statistics().get().devices.front();
+  return outcome;
+}
+
+Outcome run_on_device(const ManagerOptions& manager, const Stencil& stencil, const Arrays& inputs,
+                      const RunOptions& run, const StencilOptions& options) {
+  ChunkManager fresh(on_test_device(manager));
+  return run_on_device(fresh, stencil, inputs, run, options);
+}
+
+}  // namespace chunkrun::test

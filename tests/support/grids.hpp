@@ -1,0 +1,57 @@
+#pragma once
+
+#include <chunkrun/chunkrun.hpp>
+#include <string>
+#include <vector>
+
+namespace chunkrun::test {
+
+/// A grid on the host. Every float is a double too, so one type serves both precisions exactly.
+struct Array {
+  Shape shape;
+  std::vector<double> cells;
+
+  static Array filled(Shape shape, double value);
+  /// Values from -1 to 1 that `type` holds exactly.
+  static Array random(Shape shape, unsigned seed, ElementType type = ElementType::float32);
+
+  double& at(std::int64_t row, std::int64_t col) {
+    return cells[static_cast<std::size_t>(row * shape.cols + col)];
+  }
+  double at(std::int64_t row, std::int64_t col) const {
+    return cells[static_cast<std::size_t>(row * shape.cols + col)];
+  }
+};
+
+using Arrays = std::map<std::string, Array>;
+
+/// Empty if the bits are equal, with all NaNs as one value. Otherwise it tells where they differ.
+std::string difference(const Array& actual, const Array& expected);
+std::string difference(const Arrays& actual, const Arrays& expected);
+
+std::shared_ptr<TileSource> source_of(Array array, ElementType type = ElementType::float32);
+Array read_all(TileSource& source);
+Array read_all(ChunkManager& manager, const Grid& grid);
+
+/// The device that the tests run on: the first GPU, else the CPU.
+DeviceInfo test_device();
+
+/// `options` with the context that the tests share, since making one takes a GPU half a second.
+ManagerOptions on_test_device(ManagerOptions options = {});
+
+/// The ways to move tiles that the test device has.
+std::vector<Transfer> available_transfers();
+
+struct Outcome {
+  Arrays fields;
+  RunSummary summary;
+  DeviceStatistics device;
+};
+
+/// Runs a stencil on the test device, and reads every field back.
+Outcome run_on_device(ChunkManager& manager, const Stencil& stencil, const Arrays& inputs,
+                      const RunOptions& run, const StencilOptions& options = {});
+Outcome run_on_device(const ManagerOptions& manager, const Stencil& stencil, const Arrays& inputs,
+                      const RunOptions& run, const StencilOptions& options = {});
+
+}  // namespace chunkrun::test

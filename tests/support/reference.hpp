@@ -1,0 +1,12 @@
+#pragma once
+
+#include "support/grids.hpp"
+
+namespace chunkrun::test {
+
+/// Every field after `steps`, by walking the syntax tree for each cell of the whole grid. It shares
+/// nothing with the generator, the planner or the chunk manager.
+Arrays interpret(const Stencil& stencil, const Arrays& inputs, std::int64_t steps,
+                 const StencilOptions& options = {});
+
+}  // namespace chunkrun::test
