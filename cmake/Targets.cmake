@@ -14,7 +14,7 @@ endfunction()
 function(chunkrun_add_module name)
   add_library(chunkrun_${name} STATIC ${ARGN})
   add_library(chunkrun::${name} ALIAS chunkrun_${name})
-  set_target_properties(chunkrun_${name} PROPERTIES POSITION_INDEPENDENT_CODE ON)
+  set_target_properties(chunkrun_${name} PROPERTIES POSITION_INDEPENDENT_CODE ON EXPORT_NAME ${name})
   target_include_directories(chunkrun_${name} PUBLIC
     $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>)
   target_link_libraries(chunkrun_${name} PRIVATE fmt::fmt)

@@ -1,4 +1,5 @@
 chunkrun_add_module(core
+  src/band_estimate.cpp
   src/context.cpp
   src/device.cpp
   src/element_type.cpp

@@ -5,5 +5,6 @@ chunkrun_add_module(io
   src/hdf5_input.cpp
   src/hdf5_open.cpp
   src/hdf5_output.cpp
+  src/hdf5_sources.cpp
   src/preview.cpp)
 target_link_libraries(chunkrun_io PUBLIC chunkrun::core PRIVATE hdf5::hdf5 PNG::PNG)

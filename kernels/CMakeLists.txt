@@ -10,13 +10,17 @@ chunkrun_add_module(kernels
   src/kernel_base.cpp
   src/lexer.cpp
   src/parser.cpp
+  src/reductions.cpp
   src/rule.cpp
   src/stencil.cpp
   src/stencil_operator.cpp
+  src/stop_test.cpp
+  src/tally_kernel.cpp
+  src/totals.cpp
   src/tree.cpp
   src/update_source.cpp)
 file(GLOB kernel_files CONFIGURE_DEPENDS opencl/*.cl)
 file(GLOB stencil_files CONFIGURE_DEPENDS stencils/*.stencil)
 chunkrun_embed(chunkrun_kernels kernel_templates ${kernel_files})
 chunkrun_embed(chunkrun_kernels built_in_stencils ${stencil_files})
-target_link_libraries(chunkrun_kernels PUBLIC chunkrun::core)
+target_link_libraries(chunkrun_kernels PUBLIC chunkrun::core PRIVATE clblast)

@@ -11,7 +11,7 @@ target_link_libraries(chunkrun-tests PRIVATE
 # The end-to-end tests run the binary that stands beside theirs.
 add_dependencies(chunkrun-tests chunkrun_tool)
 
-foreach(tag core paging io language kernels schedules api cli)
+foreach(tag core paging io language kernels schedules store stopping algebra api cli large)
   add_test(NAME ${tag} COMMAND chunkrun-tests [${tag}] --warn NoTests)
 endforeach()
 add_test(NAME real-data COMMAND chunkrun-tests [real-data] --warn NoTests)
@@ -21,3 +21,13 @@ set_tests_properties(real-data PROPERTIES SKIP_RETURN_CODE 77)
 file(CONFIGURE OUTPUT empty_library.c CONTENT "int empty_library;\n")
 add_library(empty_library SHARED ${CMAKE_CURRENT_BINARY_DIR}/empty_library.c)
 add_dependencies(chunkrun-tests empty_library)
+
+add_test(NAME example-heat COMMAND example_heat)
+add_test(NAME example-own-kernel COMMAND example_own_kernel)
+add_test(NAME example-poisson COMMAND example_poisson)
+# Heat is conserved. A diamond of radius 20 has 841 cells. The exact solution's centre is 0.0736713.
+set_tests_properties(example-heat PROPERTIES PASS_REGULAR_EXPRESSION "total heat 10000, hottest cell 0.99")
+set_tests_properties(example-own-kernel PROPERTIES
+  PASS_REGULAR_EXPRESSION "grew to 84100 cells" FAIL_REGULAR_EXPRESSION "computed 0 cells")
+set_tests_properties(example-poisson PROPERTIES
+  PASS_REGULAR_EXPRESSION "centre 0.07367[0-9]* after [0-9]+ iterations and [1-9][0-9]* evictions")

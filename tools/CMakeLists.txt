@@ -10,6 +10,7 @@ add_executable(chunkrun_tool
   progress.cpp
   report.cpp
   run.cpp
+  stats.cpp
   stop_signals.cpp)
 set_target_properties(chunkrun_tool PROPERTIES
   OUTPUT_NAME chunkrun

@@ -1,6 +1,5 @@
 #include <fmt/core.h>
 
-#include <chunkrun/core/host_limits.hpp>
 #include <chunkrun/paging/device_probe.hpp>
 #include <iostream>
 #include <nlohmann/json.hpp>
@@ -18,38 +17,46 @@ struct Results {
   Measurement general;
   Measurement resident;
   Measurement paged;
+  /// The resident run without its stop test, if it has one.
+  std::optional<Measurement> untested;
+  ReductionRates reductions;
 
   bool are_equal() const { return resident.checksums == paged.checksums; }
   bool resident_was_paged() const {
-    return resident.device.evictions > 0 && resident.summary.plan.window_counts.cells() > 1;
+    return resident.device.evictions > 0 && resident.summary.plan.window_count > 1;
   }
 };
 
+Stencil chosen_stencil(StencilArguments arguments) {
+  if (!arguments.name && !arguments.expression) arguments.name = "mean5";
+  return *arguments.stencil();
+}
+
 // The paged trial. The others are variations of it.
 Trial paged_trial(const BenchCommand& command, const std::stop_token& stop) {
-  Trial trial{.stencil = command.stencil.stencil().value_or(Stencil::load("mean5")),
+  Trial trial{.stencil = chosen_stencil(command.stencil),
               .options = {.boundary = command.stencil.boundary(),
                           .type = command.stencil.precision().value_or(ElementType::float32),
                           .kernel = command.stencil.kernel()},
               .manager = command.device.manager_options(),
               .repeats = parse_count("--repeats", command.repeats, 1, 1000),
               .from_host = true};
-  const bool is_gpu = trial.manager.device->kind == DeviceKind::gpu;
+  const bool is_gpu = trial.manager.devices.front().kind == DeviceKind::gpu;
   trial.shape = for_option(
       "--size", [&] { return parse_shape(command.size.value_or(is_gpu ? "32768" : "8192")); });
-  StepArguments steps = command.steps;
-  if (steps.steps.empty()) steps.steps = is_gpu ? "2048" : "256";
-  trial.run = steps.run_options();
+  trial.run = command.steps.run_options(is_gpu ? 2048 : 256);
   if (trial.run.steps == 0) throw UsageError("--steps: a benchmark needs at least 1 step.");
   trial.run.stop = stop;
   const std::int64_t bytes =
-      require_host_memory(trial.shape, trial.options.type, std::ssize(trial.stencil.fields()));
-  if (!trial.manager.device_memory)
-    trial.manager.device_memory = std::min(bytes / 4, default_device_budget(*trial.manager.device));
+      trial.shape.cells() * size_of(trial.options.type) * std::ssize(trial.stencil.fields());
+  if (!trial.manager.device_memory) {
+    trial.manager.device_memory = std::min(std::max(bytes / 4, 64 * kibibyte),
+                                           default_device_budget(trial.manager.devices.front()));
+  }
   return trial;
 }
 
-Results measure_all(const Trial& paged, bool quiet) {
+Results measure_all(const Trial& paged, const std::optional<Stencil>& without_test, bool quiet) {
   const auto announce = [&](const char* what) {
     if (!quiet) std::cerr << fmt::format("measuring {}\n", what);
   };
@@ -60,10 +67,17 @@ Results measure_all(const Trial& paged, bool quiet) {
 
   announce("the resident run");
   Trial resident = paged;
-  resident.manager = {.device = paged.manager.device, .on_warning = warn};
+  resident.manager = {.devices = paged.manager.devices, .on_warning = warn};
   resident.run.epoch.reset();
   resident.from_host = false;
   results.resident = measure(resident);
+
+  if (without_test) {
+    announce("the resident run without its stop test");
+    resident.stencil = *without_test;
+    resident.run.steps = results.resident.summary.steps;
+    results.untested = measure(resident);
+  }
 
   announce("the general kernel");
   Trial general = resident;
@@ -72,8 +86,11 @@ Results measure_all(const Trial& paged, bool quiet) {
   general.repeats = 1;
   results.general = measure(general);
 
+  announce("reductions");
+  results.reductions = measure_reductions(paged);
+
   announce("the device's ceilings");
-  results.rates = measure_rates(*paged.manager.device);
+  results.rates = measure_rates(paged.manager.devices.front());
   const Footprint footprint = paged.stencil.step_operator(paged.options).rule->footprint();
   results.roofline = results.rates.copy / static_cast<double>(bytes_per_update(footprint));
   return results;
@@ -88,7 +105,20 @@ std::string as_text(const Trial& trial, const Results& results) {
   const auto speed = [](double rate, const std::string& remark) {
     return fmt::format("{:<15}{}", format_rate(rate), remark);
   };
-  return line("device", describe(*trial.manager.device)) +
+  const ReductionRates& reductions = results.reductions;
+  const auto reduced = [&](double rate) {
+    return fmt::format(
+        "{:.1f} GB/s{}", rate / 1e9,
+        rates.upload > 0 ? fmt::format(" ({:.0f}% of the link)", 100 * rate / rates.upload) : "");
+  };
+  const std::string stop_test =
+      !results.untested
+          ? ""
+          : line("untested",
+                 speed(results.untested->updates_per_second,
+                       fmt::format("resident keeps {:.1f}% of this with its stop test",
+                                   100 * resident / results.untested->updates_per_second)));
+  return line("device", describe(trial.manager.devices.front())) +
          line("work", fmt::format("{}, {} {}, {} steps, median of {}", trial.stencil.origin(),
                                   format_shape(trial.shape), name_of(trial.options.type),
                                   trial.run.steps, trial.repeats)) +
@@ -110,11 +140,14 @@ std::string as_text(const Trial& trial, const Results& results) {
                                               ? " (too large for the device, so paged too)"
                                               : ""))) +
          line("", describe(results.resident.summary.plan, results.resident.summary.kernel)) +
+         stop_test +
          line("paged", speed(results.paged.updates_per_second,
                              fmt::format("{:.1f}% of resident",
                                          100 * results.paged.updates_per_second / resident))) +
          line("", describe(results.paged.summary.plan, results.paged.summary.kernel)) +
          line("", describe(results.paged.device)) +
+         line("reduce", fmt::format("max {}, nrm2 {}, stats {}", reduced(reductions.maximum),
+                                    reduced(reductions.nrm2), reduced(reductions.summary))) +
          line("results",
               results.are_equal() ? "paged and resident are equal" : "paged and resident DIFFER");
 }
@@ -131,7 +164,7 @@ Json as_json(const Trial& trial, const Results& results) {
   const Json link{{"up_bytes_per_second", rates.upload},
                   {"down_bytes_per_second", rates.download},
                   {"each_way_bytes_per_second", rates.each_way_at_once}};
-  return {{"device", trial.manager.device->name},
+  return {{"device", trial.manager.devices.front().name},
           {"stencil", trial.stencil.origin()},
           {"shape", {trial.shape.rows, trial.shape.cols}},
           {"precision", name_of(trial.options.type)},
@@ -143,6 +176,11 @@ Json as_json(const Trial& trial, const Results& results) {
           {"general", as_json(results.general)},
           {"resident", as_json(results.resident)},
           {"paged", as_json(results.paged)},
+          {"resident_without_stop_test", results.untested ? as_json(*results.untested) : Json()},
+          {"reduced_bytes_per_second",
+           {{"max", results.reductions.maximum},
+            {"nrm2", results.reductions.nrm2},
+            {"stats", results.reductions.summary}}},
           {"resident_was_paged", results.resident_was_paged()},
           {"resident_over_roofline", resident / results.roofline},
           {"resident_over_general", resident / results.general.updates_per_second},
@@ -152,9 +190,13 @@ Json as_json(const Trial& trial, const Results& results) {
 
 }  // namespace
 
-void BenchCommand::operator()(const std::stop_token& stop) const {
+int BenchCommand::operator()(const std::stop_token& stop) const {
   const Trial trial = paged_trial(*this, stop);
-  const Results results = measure_all(trial, quiet);
+  std::optional<Stencil> without_test;
+  if (stencil.until)
+    without_test = chosen_stencil(
+        {.name = stencil.name, .expression = stencil.expression, .settings = stencil.settings});
+  const Results results = measure_all(trial, without_test, quiet);
   if (json) {
     print(as_json(trial, results));
   } else {
@@ -165,6 +207,7 @@ void BenchCommand::operator()(const std::stop_token& stop) const {
         "the paged and resident results differ, which is a fault in chunkrun or in the device. "
         "Please report it.");
   }
+  return 0;
 }
 
 }  // namespace chunkrun::tool

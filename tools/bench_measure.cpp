@@ -43,7 +43,7 @@ class ChecksumSink final : public TileSink {
  public:
   explicit ChecksumSink(std::vector<std::uint64_t>& checksums) : checksums_(checksums) {}
 
-  Shape begin(Shape grid, ElementType type) override {
+  Shape begin(Shape grid, ElementType type, Shape /*tile*/) override {
     cell_bytes_ = static_cast<std::size_t>(size_of(type));
     return tile_of_area(grid, std::int64_t{1} << 18);
   }
@@ -93,18 +93,23 @@ DeviceStatistics since(const DeviceStatistics& start, DeviceStatistics now) {
   return now;
 }
 
+double median(std::vector<double> values) {
+  std::sort(values.begin(), values.end());
+  return values[values.size() / 2];
+}
+
 // Returns the seconds that one run takes, and fills in the rest of `result`.
 double time_run(ChunkManager& manager, const Trial& trial, const Fields& fields,
                 Measurement& result) {
-  for (const auto& field : fields) manager.move_to_host(field.second).get();
+  for (const auto& field : fields) field.second.move_to_host().get();
   if (!trial.from_host) {
-    for (const auto& field : fields) manager.prefetch(field.second).get();
+    for (const auto& field : fields) field.second.prefetch().get();
   }
   const DeviceStatistics start = manager.statistics().get().devices.front();
   result.summary = simulate(manager, trial.stencil, fields, trial.run, trial.options).get();
   const Stopwatch return_trip;
   if (trial.from_host) {
-    for (const auto& field : fields) manager.move_to_host(field.second).get();
+    for (const auto& field : fields) field.second.move_to_host().get();
   }
   const double seconds = result.summary.seconds + (trial.from_host ? return_trip.seconds() : 0);
   result.device = since(start, manager.statistics().get().devices.front());
@@ -129,17 +134,34 @@ Measurement measure(const Trial& trial) {
     fields = random_fields(manager, trial);
     seconds.push_back(time_run(manager, trial, fields, result));
   }
-  std::sort(seconds.begin(), seconds.end());
   result.updates_per_second = static_cast<double>(trial.shape.cells()) *
-                              static_cast<double>(trial.run.steps) / seconds[seconds.size() / 2];
+                              static_cast<double>(result.summary.steps) / median(seconds);
   for (const Stencil::Field& field : trial.stencil.fields()) {
     if (field.assigned)
-      manager
-          .write(fields.at(field.name), std::make_shared<ChecksumSink>(result.checksums),
-                 trial.run.stop)
+      fields.at(field.name)
+          .write_to(std::make_shared<ChecksumSink>(result.checksums), trial.run.stop)
           .get();
   }
   return result;
+}
+
+ReductionRates measure_reductions(const Trial& trial) {
+  ChunkManager manager(trial.manager);
+  const Grid grid =
+      manager.attach(std::make_shared<RandomSource>(trial.shape, trial.options.type, 0));
+  const auto rate_of = [&](auto reduce) {
+    std::vector<double> seconds;
+    // The first pass compiles, and does not count.
+    for (std::int64_t i = 0; i <= trial.repeats && !trial.run.stop.stop_requested(); ++i) {
+      grid.move_to_host().get();
+      const Stopwatch watch;
+      reduce(grid).get();
+      if (i > 0) seconds.push_back(watch.seconds());
+    }
+    if (trial.run.stop.stop_requested()) throw Cancelled();
+    return static_cast<double>(trial.shape.cells() * size_of(grid.type())) / median(seconds);
+  };
+  return {rate_of(maximum), rate_of(nrm2), rate_of([](const Grid& x) { return summarize(x); })};
 }
 
 }  // namespace chunkrun::tool

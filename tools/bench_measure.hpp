@@ -21,7 +21,7 @@ struct Measurement {
   /// Useful updates only, in the median run.
   double updates_per_second = 0;
   RunSummary summary;
-  /// The traffic and the cache figures are those of one timed run.
+  /// The traffic and the cache figures are those of the first device in one timed run.
   DeviceStatistics device;
   /// One for each block of each assigned field, after the last run.
   std::vector<std::uint64_t> checksums;
@@ -29,5 +29,14 @@ struct Measurement {
 
 /// Every timed run starts from the same random values, after a short run to warm up.
 Measurement measure(const Trial& trial);
+
+/// Bytes a second at which a random grid in host memory is reduced under the trial's budget.
+struct ReductionRates {
+  double maximum = 0;
+  double nrm2 = 0;
+  double summary = 0;
+};
+
+ReductionRates measure_reductions(const Trial& trial);
 
 }  // namespace chunkrun::tool

@@ -54,6 +54,10 @@ void add_stencil_options(CLI::App& app, StencilArguments& stencil) {
   add_text(app, "--boundary", "SPEC", stencil.boundary_spec,
            "nearest (default), wrap, reflect, mirror, constant[:V] or fixed;\n"
            "or by axis or side: y=nearest,x=wrap or top=constant:100,left=fixed");
+  add_text(app, "--until", "COND", stencil.until,
+           "Stops when it holds, as in 'max_change(u) < 1e-6'");
+  add_text(app, "--check-every", "N", stencil.check_every,
+           "Steps between tests of --until (default 256)");
   add_text(app, "--precision", "TYPE", stencil.precision_name,
            "The compute type: float32 or float64");
   add_text(app, "--kernel", "NAME", stencil.kernel_name,
@@ -62,15 +66,23 @@ void add_stencil_options(CLI::App& app, StencilArguments& stencil) {
 
 void add_device_choice(CLI::App& app, DeviceArguments& device) {
   add_text(app, "--devices", "LIST", device.devices,
-           "auto (a GPU, else the CPU), gpu, cpu, or an index");
+           "auto (every GPU, else the CPU), gpu, cpu, all, or indices such as 0,1");
+}
+
+void add_memory_options(CLI::App& app, DeviceArguments& device, std::string_view default_budget) {
+  add_device_choice(app, device);
+  add_text(
+      app, "--device-memory", "SIZE", device.memory,
+      fmt::format("Each device's budget: 512K, 64MiB, 1.5G or 80%\n(default: {})", default_budget));
+  add_text(app, "--host-memory", "SIZE", device.host_memory,
+           "The host's budget (default: half of what the process may use)");
 }
 
 void add_schedule_options(CLI::App& app, DeviceArguments& device, StepArguments& steps,
                           std::string_view default_budget) {
-  add_device_choice(app, device);
-  add_text(
-      app, "--device-memory", "SIZE", device.memory,
-      fmt::format("The device's budget: 512K, 64MiB, 1.5G or 80%\n(default: {})", default_budget));
+  add_memory_options(app, device, default_budget);
+  add_text(app, "--scratch", "DIR", device.scratch,
+           "Where tiles spill (default: $TMPDIR, else /var/tmp)");
   add_text(app, "--tile", "RxC", device.tile, "Overrides the planner's tile shape");
   add_text(app, "--epoch", "N", steps.epoch, "Overrides the planner's steps a visit");
 }
@@ -85,7 +97,8 @@ void describe(CLI::App& app, RunCommand& run) {
   app.allow_extras()->parse_complete_callback([&app, &run] { run.inputs = unclaimed_words(app); });
   add_texts(app, "-o,--output", "[NAME=]FILE[:/DATASET]", run.outputs,
             "A field to save; repeatable");
-  add_text(app, "--steps", "N", run.steps.steps, "Steps to take (default 1; 0 copies)");
+  add_text(app, "--steps", "N", run.steps.steps,
+           "Steps to take (default 1, or 1000000 with --until; 0 copies)");
   add_stencil_options(app, run.stencil);
   add_schedule_options(app, run.device, run.steps,
                        "80% of a GPU, or a quarter of the host for a CPU");
@@ -98,6 +111,14 @@ void describe(CLI::App& app, RunCommand& run) {
       "Examples:\n"
       "  chunkrun run dem.h5:/elevation -o smooth.h5 --stencil heat --steps 1000\n"
       "  chunkrun run z=dem.nc -o slope.h5 --expr 'slope = hypot(z[0,1] - z, z[1,0] - z)'");
+}
+
+void describe(CLI::App& app, StatsCommand& stats) {
+  app.allow_extras()->parse_complete_callback(
+      [&app, &stats] { stats.inputs = unclaimed_words(app); });
+  add_memory_options(app, stats.device, "256MiB");
+  app.add_flag("--json", stats.json, "Prints the figures as JSON");
+  app.footer("Example:\n  chunkrun stats dem.h5:/elevation");
 }
 
 void describe(CLI::App& app, DevicesCommand& devices) {
@@ -148,6 +169,8 @@ Command parse_command_line(int argc, const char* const* argv) {
   app.get_formatter()->column_width(32);
   Command chosen;
   add_subcommand<RunCommand>(app, "run", "Runs a stencil on HDF5 grids", chosen);
+  add_subcommand<StatsCommand>(app, "stats",
+                               "Prints a grid's count, range, mean, deviation and norm", chosen);
   add_subcommand<DemoCommand>(app, "demo", "Simulates a grid eight times its budget, and draws it",
                               chosen);
   add_subcommand<DevicesCommand>(app, "devices", "Lists the OpenCL devices", chosen);
@@ -164,7 +187,8 @@ Command parse_command_line(int argc, const char* const* argv) {
                                  used.empty() ? "" : used.front()->get_name() + " "));
   }
   if (!chosen)
-    throw UsageError("give a subcommand: run, demo, devices or bench. See 'chunkrun --help'.");
+    throw UsageError(
+        "give a subcommand: run, stats, demo, devices or bench. See 'chunkrun --help'.");
   return chosen;
 }
 

@@ -4,7 +4,8 @@
 
 #include "options.hpp"
 
-/// The subcommands. Each is a file of its own, and reports a failure by throwing.
+/// The subcommands. Each is a file of its own, returns its exit status, and reports a failure by
+/// throwing.
 namespace chunkrun::tool {
 
 struct RunCommand {
@@ -18,25 +19,33 @@ struct RunCommand {
   bool json = false;
   bool quiet = false;
 
-  void operator()(const std::stop_token& stop) const;
+  int operator()(const std::stop_token& stop) const;
+};
+
+struct StatsCommand {
+  std::vector<std::string> inputs;
+  DeviceArguments device;
+  bool json = false;
+
+  int operator()(const std::stop_token& stop) const;
 };
 
 struct DevicesCommand {
   bool json = false;
 
-  void operator()(const std::stop_token& stop) const;
+  int operator()(const std::stop_token& stop) const;
 };
 
 struct BenchCommand {
   StencilArguments stencil;
-  StepArguments steps{.steps = ""};
+  StepArguments steps;
   DeviceArguments device;
   std::optional<std::string> size;
   std::string repeats = "3";
   bool json = false;
   bool quiet = false;
 
-  void operator()(const std::stop_token& stop) const;
+  int operator()(const std::stop_token& stop) const;
 };
 
 struct DemoCommand {
@@ -48,10 +57,10 @@ struct DemoCommand {
   bool json = false;
   bool quiet = false;
 
-  void operator()(const std::stop_token& stop) const;
+  int operator()(const std::stop_token& stop) const;
 };
 
-using Command = std::function<void(const std::stop_token&)>;
+using Command = std::function<int(const std::stop_token&)>;
 
 /// The command to carry out, or an empty one if help or the version was printed. Throws UsageError.
 Command parse_command_line(int argc, const char* const* argv);

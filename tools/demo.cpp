@@ -78,21 +78,22 @@ Shape default_shape(const DeviceInfo& device) {
 
 }  // namespace
 
-void DemoCommand::operator()(const std::stop_token& stop) const {
+int DemoCommand::operator()(const std::stop_token& stop) const {
   const Stopwatch watch;
   ManagerOptions options = device.manager_options();
+  const DeviceInfo& first = options.devices.front();
   JobReport report{.shape = size ? for_option("--size", [&] { return parse_shape(*size); })
-                                 : default_shape(*options.device),
-                   .steps = options.device->kind == DeviceKind::gpu ? 8000 : 1000};
-  if (steps) report.steps = parse_count("--steps", *steps, 1, max_steps);
-  const std::int64_t grid_bytes = require_host_memory(report.shape, report.type, 1);
+                                 : default_shape(first)};
+  const std::int64_t default_steps = first.kind == DeviceKind::gpu ? 8000 : 1000;
+  RunOptions run{.steps = steps ? parse_count("--steps", *steps, 1, max_steps) : default_steps,
+                 .stop = stop};
+  const std::int64_t grid_bytes = report.shape.cells() * size_of(report.type);
   options.device_memory = grid_bytes / 8;
   const std::string picture = preview.value_or("chunkrun-demo.png");
   const auto sink =
       std::make_shared<Preview>(picture, force || !preview ? IfExists::replace : IfExists::refuse);
 
-  RunOptions run{.steps = report.steps, .stop = stop};
-  Narrator narrator(*options.device, run, quiet);
+  Narrator narrator(options.devices, run, quiet);
   if (!quiet) {
     std::cerr << fmt::format(
         "Heat spreads through a {} plate of {}, within a device budget of {}.\n",
@@ -104,12 +105,16 @@ void DemoCommand::operator()(const std::stop_token& stop) const {
     return simulate(manager, Stencil::load("heat"), {{"u", plate}}, run).get();
   });
   narrator.finish();
-  manager.write(plate, sink, stop).get();
+  plate.write_to(sink, stop).get();
   sink->commit();
   report.statistics = manager.statistics().get();
   report.seconds = watch.seconds();
-  if (json) return print(to_json(report));
-  std::cout << describe(report) << "wrote:  " << printable(picture) << '\n';
+  if (json) {
+    print(to_json(report));
+  } else {
+    std::cout << describe(report) << "wrote:  " << printable(picture) << '\n';
+  }
+  return 0;
 }
 
 }  // namespace chunkrun::tool

@@ -37,7 +37,7 @@ std::string device_text(const DeviceInfo& device, bool is_default) {
 
 }  // namespace
 
-void DevicesCommand::operator()(const std::stop_token& /*stop*/) const {
+int DevicesCommand::operator()(const std::stop_token& /*stop*/) const {
   const std::vector<DeviceInfo> available = list_devices();
   const std::optional<std::string> advice = hidden_gpu_advice(available);
   if (advice) warn(*advice);
@@ -48,6 +48,7 @@ void DevicesCommand::operator()(const std::stop_token& /*stop*/) const {
     if (!json) std::cout << device_text(device, device.index == default_index);
   }
   if (json) print({{"devices", list}, {"advice", advice ? Json(*advice) : Json()}});
+  return 0;
 }
 
 }  // namespace chunkrun::tool

@@ -18,9 +18,9 @@ int report(std::string_view message, int status) {
 int main(int argc, char** argv) {
   const chunkrun::tool::StopSignals signals;
   try {
-    if (const chunkrun::tool::Command command = chunkrun::tool::parse_command_line(argc, argv))
-      command(signals.token());
-    return std::cout.flush() ? 0 : report("cannot write to standard output.", failed);
+    const chunkrun::tool::Command command = chunkrun::tool::parse_command_line(argc, argv);
+    const int status = command ? command(signals.token()) : 0;
+    return std::cout.flush() ? status : report("cannot write to standard output.", failed);
   } catch (const chunkrun::Cancelled&) {
     return report("stopped by a signal. Nothing was written.", signals.exit_status());
   } catch (const chunkrun::BudgetError& error) {

@@ -7,8 +7,8 @@
 
 namespace chunkrun::tool {
 
-Narrator::Narrator(DeviceInfo device, RunOptions& options, bool quiet)
-    : device_(std::move(device)) {
+Narrator::Narrator(std::vector<DeviceInfo> devices, RunOptions& options, bool quiet)
+    : devices_(std::move(devices)) {
   options.on_start = [this, quiet, steps = options.steps](const Plan& plan,
                                                           const std::string& kernel) {
     name_device();
@@ -27,7 +27,8 @@ void Narrator::finish() {
 }
 
 void Narrator::name_device() {
-  if (!std::exchange(has_named_device_, true)) std::cerr << "device: " + describe(device_) + "\n";
+  if (std::exchange(has_named_device_, true)) return;
+  for (const DeviceInfo& device : devices_) std::cerr << "device: " + describe(device) + "\n";
 }
 
 }  // namespace chunkrun::tool

@@ -7,12 +7,12 @@
 
 namespace chunkrun::tool {
 
-/// Tells the user about a run on stderr: always its device, and unless quiet its plan and progress.
-/// It says nothing until the run starts, so that a refusal stands alone.
+/// Tells the user about a run on stderr: always its devices, and unless quiet its plan and
+/// progress. It says nothing until the run starts, so that a refusal stands alone.
 class Narrator {
  public:
   /// Sets the callbacks in `options`, which must not be used after the narrator has gone.
-  Narrator(DeviceInfo device, RunOptions& options, bool quiet);
+  Narrator(std::vector<DeviceInfo> devices, RunOptions& options, bool quiet);
 
   /// Clears the progress bar. Names the device if no step was run.
   void finish();
@@ -20,7 +20,7 @@ class Narrator {
  private:
   void name_device();
 
-  DeviceInfo device_;
+  std::vector<DeviceInfo> devices_;
   bool has_named_device_ = false;
   std::optional<Progress> progress_;
 };

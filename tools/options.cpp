@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <chunkrun/core/host_limits.hpp>
 #include <chunkrun/core/text.hpp>
 #include <iostream>
 
@@ -20,7 +21,7 @@ Value choose(std::string_view option, std::string_view text,
                                suggestion(text, names)));
 }
 
-DeviceInfo choose_device(const std::string& selection) {
+std::vector<DeviceInfo> choose_devices(const std::string& selection) {
   const std::vector<DeviceInfo> available = list_devices();
   const std::optional<std::string> advice = hidden_gpu_advice(available);
   std::vector<DeviceInfo> chosen;
@@ -31,17 +32,14 @@ DeviceInfo choose_device(const std::string& selection) {
                                  advice ? " Note that " + *advice : ""));
   }
   if (advice && selection != "cpu") warn(*advice);
-  if (chosen.size() > 1) {
-    warn(fmt::format("a run uses one device, so only the first of the {} selected will work.",
-                     chosen.size()));
-  }
-  if (!chosen.front().has_exact_float32) {
+  for (const DeviceInfo& device : chosen) {
+    if (device.has_exact_float32) continue;
     warn(
         fmt::format("{} lacks float32 denormals or exact division, so its last bits may differ "
                     "from other devices'.",
-                    chosen.front().name));
+                    device.name));
   }
-  return chosen.front();
+  return chosen;
 }
 
 }  // namespace
@@ -49,10 +47,17 @@ DeviceInfo choose_device(const std::string& selection) {
 ManagerOptions DeviceArguments::manager_options() const {
   ManagerOptions options{.on_warning = warn};
   if (tile) options.tile = for_option("--tile", [&] { return parse_shape(*tile); });
-  options.device = choose_device(devices);
+  if (scratch) options.scratch = *scratch;
+  if (host_memory)
+    options.host_memory =
+        for_option("--host-memory", [&] { return parse_size(*host_memory, host_memory_limit()); });
+  options.devices = choose_devices(devices);
   if (memory) {
-    options.device_memory = for_option(
-        "--device-memory", [&] { return parse_size(*memory, options.device->memory_bytes); });
+    std::int64_t smallest = options.devices.front().memory_bytes;
+    for (const DeviceInfo& device : options.devices)
+      smallest = std::min(smallest, device.memory_bytes);
+    options.device_memory =
+        for_option("--device-memory", [&] { return parse_size(*memory, smallest); });
   }
   return options;
 }
@@ -70,6 +75,13 @@ std::optional<Stencil> StencilArguments::stencil() const {
     }
     if (!stencil) throw UsageError("--set needs --stencil or --expr.");
     for_option("--set", [&] { stencil->set(parts.front(), *value); });
+  }
+  if (check_every && !until) throw UsageError("--check-every needs --until.");
+  if (until) {
+    if (!stencil) throw UsageError("--until needs --stencil or --expr.");
+    const std::int64_t interval =
+        parse_count("--check-every", check_every.value_or("256"), 1, max_steps);
+    for_option("--until", [&] { stencil->stop_when(*until, interval); });
   }
   return stencil;
 }
@@ -94,8 +106,8 @@ KernelChoice StencilArguments::kernel() const {
                                {"fused-gpu-portable", KernelChoice::fused_gpu_portable}});
 }
 
-RunOptions StepArguments::run_options() const {
-  RunOptions options{.steps = parse_count("--steps", steps, 0, max_steps)};
+RunOptions StepArguments::run_options(std::int64_t default_steps) const {
+  RunOptions options{.steps = steps ? parse_count("--steps", *steps, 0, max_steps) : default_steps};
   if (epoch) options.epoch = parse_count("--epoch", *epoch, 1, max_steps);
   return options;
 }

@@ -11,9 +11,11 @@ namespace chunkrun::tool {
 struct DeviceArguments {
   std::string devices = "auto";
   std::optional<std::string> memory;
+  std::optional<std::string> host_memory;
+  std::optional<std::string> scratch;
   std::optional<std::string> tile;
 
-  /// Finds the device, and warns if a better one is hidden or this one is inexact.
+  /// Finds the devices, and warns if a better one is hidden or one of these is inexact.
   ManagerOptions manager_options() const;
 };
 
@@ -24,6 +26,8 @@ struct StencilArguments {
   std::string boundary_spec = "nearest";
   std::optional<std::string> precision_name;
   std::string kernel_name = "auto";
+  std::optional<std::string> until;
+  std::optional<std::string> check_every;
 
   /// Empty if neither --stencil nor --expr was given.
   std::optional<Stencil> stencil() const;
@@ -33,10 +37,10 @@ struct StencilArguments {
 };
 
 struct StepArguments {
-  std::string steps = "1";
+  std::optional<std::string> steps;
   std::optional<std::string> epoch;
 
-  RunOptions run_options() const;
+  RunOptions run_options(std::int64_t default_steps) const;
 };
 
 /// Reads a whole number from `least` to `most`. Throws a UsageError that names `option`.

@@ -11,7 +11,7 @@ namespace chunkrun::tool {
 namespace {
 
 double updates_of(const JobReport& report) {
-  return static_cast<double>(report.shape.cells()) * static_cast<double>(report.steps);
+  return static_cast<double>(report.shape.cells()) * static_cast<double>(report.run.steps);
 }
 
 Json to_json(Shape shape) {
@@ -46,7 +46,7 @@ std::string describe(const DeviceInfo& device) {
 
 std::string describe(const Plan& plan, const std::string& kernel) {
   return fmt::format("{} of up to {}, {} tiles, {} a visit, {} kernel, {} a launch",
-                     counted(plan.window_counts.cells(), "window"), format_shape(plan.window),
+                     counted(plan.window_count, "window"), format_shape(plan.window),
                      format_shape(plan.tile), counted(plan.epoch, "step"), kernel, plan.fused);
 }
 
@@ -58,21 +58,28 @@ std::string describe(const DeviceStatistics& device) {
 }
 
 std::string describe(const JobReport& report) {
-  if (report.steps == 0)
+  if (report.run.steps == 0)
     return fmt::format("done:   copied {} in {}\n", format_shape(report.shape),
                        format_duration(report.seconds));
-  return fmt::format(
-      "done:   {} of {} {} in {}\nspeed:  {} while stepping, {} over the whole job\ncache:  {}\n",
-      counted(report.steps, "step"), format_shape(report.shape), name_of(report.type),
-      format_duration(report.seconds), format_rate(updates_of(report) / report.run.seconds),
-      format_rate(updates_of(report) / report.seconds),
-      describe(report.statistics.devices.front()));
+  std::string text =
+      fmt::format("done:   {} of {} {} in {}{}\nspeed:  {} while stepping, {} over the whole job\n",
+                  counted(report.run.steps, "step"), format_shape(report.shape),
+                  name_of(report.type), format_duration(report.seconds),
+                  report.run.converged.value_or(false) ? ", when the condition held" : "",
+                  format_rate(updates_of(report) / report.run.seconds),
+                  format_rate(updates_of(report) / report.seconds));
+  const Statistics& statistics = report.statistics;
+  for (const DeviceStatistics& device : statistics.devices)
+    text += fmt::format("cache:  {}\n", describe(device));
+  return text + fmt::format("host:   peak {} of {}, {} spilled\n",
+                            format_size(statistics.host_peak_bytes),
+                            format_size(statistics.host_budget_bytes),
+                            format_size(statistics.bytes_spilled));
 }
 
 Json to_json(const Plan& plan, const std::string& kernel) {
-  return {
-      {"tile", to_json(plan.tile)}, {"window", to_json(plan.window)},        {"epoch", plan.epoch},
-      {"fused", plan.fused},        {"windows", plan.window_counts.cells()}, {"kernel", kernel}};
+  return {{"tile", to_json(plan.tile)}, {"window", to_json(plan.window)}, {"epoch", plan.epoch},
+          {"fused", plan.fused},        {"windows", plan.window_count},   {"kernel", kernel}};
 }
 
 Json to_json(const DeviceStatistics& device) {
@@ -98,8 +105,8 @@ Json to_json(const JobReport& report) {
   }
   return {{"shape", to_json(report.shape)},
           {"precision", name_of(report.type)},
-          {"steps", report.steps},
-          {"converged", nullptr},
+          {"steps", report.run.steps},
+          {"converged", report.run.converged ? Json(*report.run.converged) : Json()},
           {"seconds", report.seconds},
           {"stepping_seconds", report.run.seconds},
           {"cells_per_second", updates_of(report) / report.seconds},
@@ -107,7 +114,7 @@ Json to_json(const JobReport& report) {
           {"host_peak_bytes", report.statistics.host_peak_bytes},
           {"bytes_read", report.statistics.bytes_read},
           {"bytes_written", report.statistics.bytes_written},
-          {"bytes_spilled", 0},
+          {"bytes_spilled", report.statistics.bytes_spilled},
           {"plan", to_json(report.run.plan, report.run.kernel)},
           {"devices", devices}};
 }

@@ -51,6 +51,14 @@ DatasetSpec DatasetSpec::parse(std::string_view text) {
     throw UsageError(
         fmt::format("{} names no file. Write it as [NAME=]FILE[:/DATASET].", quote(text)));
   }
+  std::error_code error;
+  for (const std::string_view suffix : {".h5:", ".hdf5:", ".he5:", ".nc:", ".mat:"}) {
+    if (spec.file.filename().string().find(suffix) == std::string::npos ||
+        std::filesystem::exists(spec.file, error))
+      continue;
+    throw UsageError(fmt::format("in {}, the dataset must start with a slash, as in FILE:/DATASET.",
+                                 quote(text)));
+  }
   return spec;
 }
 

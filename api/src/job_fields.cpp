@@ -35,7 +35,12 @@ std::string default_input(const std::vector<Field>& fields, const Names& named,
   const Names needed = names_where(fields, [&](const Field& field) {
     return field.read && !field.assigned && !field.has_init && !contains(named, field.name);
   });
-  if (needed.size() == 1) return needed.front();
+  const Names evolving = names_where(fields, [&](const Field& field) {
+    return field.read && field.assigned && !field.has_init && !contains(named, field.name);
+  });
+  // Taking a forgotten param or a misspelt name as the input would quietly start these from 0.
+  if (evolving.size() == 1) return evolving.front();
+  if (needed.size() == 1 && evolving.empty()) return needed.front();
   if (read.size() == 1) return read.front();
   // The input then gives only the shape.
   if (read.empty() && fields.size() == 1) return fields.front().name;

@@ -17,15 +17,17 @@ fs::path identity_of(const fs::path& file) {
   return error ? file : canonical;
 }
 
-void refuse_if_input(const fs::path& output, const Inputs& inputs) {
-  for (const auto& input : inputs) {
-    for (const fs::path& file : input.second.files()) {
-      std::error_code error;
-      if (!fs::equivalent(output, file, error)) continue;
-      throw UsageError(fmt::format(
-          "the output {} is also an input, and inputs are never modified. Choose another name.",
-          quote(output.string())));
-    }
+void refuse_if_input(const fs::path& output, const Job& job, const Inputs& inputs) {
+  std::vector<fs::path> files;
+  if (job.stencil) files.push_back(job.stencil->file());
+  for (const auto& input : inputs)
+    files.insert(files.end(), input.second.files().begin(), input.second.files().end());
+  for (const fs::path& file : files) {
+    std::error_code error;
+    if (!fs::equivalent(output, file, error)) continue;
+    throw UsageError(fmt::format(
+        "the output {} is also an input, and inputs are never modified. Choose another name.",
+        quote(output.string())));
   }
 }
 
@@ -33,9 +35,9 @@ void refuse_if_input(const fs::path& output, const Inputs& inputs) {
 
 JobOutputs::JobOutputs(const Job& job, const JobFields& names, const Inputs& inputs) {
   for (const DatasetSpec& output : names.outputs) {
-    refuse_if_input(output.file, inputs);
-    Hdf5Output& file =
-        files_.try_emplace(identity_of(output.file), output.file, job.if_exists).first->second;
+    refuse_if_input(output.file, job, inputs);
+    const Hdf5Output opened(output.file, job.if_exists);
+    Hdf5Output& file = files_.try_emplace(identity_of(opened.target()), opened).first->second;
     const auto input = inputs.find(output.field);
     const std::string default_dataset =
         input == inputs.end() ? "/" + output.field : input->second.dataset();
@@ -43,26 +45,25 @@ JobOutputs::JobOutputs(const Job& job, const JobFields& names, const Inputs& inp
                         file.add(output.dataset.empty() ? default_dataset : output.dataset));
   }
   if (!job.preview) return;
-  refuse_if_input(*job.preview, inputs);
-  if (files_.contains(identity_of(*job.preview))) {
+  refuse_if_input(*job.preview, job, inputs);
+  preview_ = std::make_shared<Preview>(*job.preview, job.if_exists);
+  if (files_.contains(identity_of(preview_->target()))) {
     throw UsageError(
         fmt::format("{} cannot be both the preview and an output.", quote(job.preview->string())));
   }
-  preview_ = std::make_shared<Preview>(*job.preview, job.if_exists);
-  previewed_ = names.previewed;
+  sinks_.emplace_back(names.previewed, preview_);
 }
 
-Statistics JobOutputs::write(ChunkManager& manager, const Fields& fields,
-                             const std::stop_token& stop) {
-  for (const auto& [field, sink] : sinks_) manager.write(fields.at(field), sink, stop).get();
-  const std::int64_t bytes_written = manager.statistics().get().bytes_written;
-  if (preview_) manager.write(fields.at(previewed_), preview_, stop).get();
+std::vector<RunOutput> JobOutputs::sinks_for(const Fields& fields) const {
+  std::vector<RunOutput> outputs;
+  for (const auto& [field, sink] : sinks_) outputs.push_back({fields.at(field), sink});
+  return outputs;
+}
+
+void JobOutputs::commit() {
   for (auto& file : files_) file.second.finish();
   for (auto& file : files_) file.second.commit();
   if (preview_) preview_->commit();
-  Statistics statistics = manager.statistics().get();
-  statistics.bytes_written = bytes_written;
-  return statistics;
 }
 
 }  // namespace chunkrun

@@ -17,13 +17,14 @@ class JobOutputs {
   /// Throws UsageError if any of them could not be written.
   JobOutputs(const Job& job, const JobFields& names, const Inputs& inputs);
 
-  /// Writes every file in full before it commits any. The preview does not count as bytes written.
-  Statistics write(ChunkManager& manager, const Fields& fields, const std::stop_token& stop);
+  std::vector<RunOutput> sinks_for(const Fields& fields) const;
+
+  /// Finishes every file before it commits any.
+  void commit();
 
  private:
   std::map<std::filesystem::path, Hdf5Output> files_;
   std::shared_ptr<Preview> preview_;
-  std::string previewed_;
   std::vector<std::pair<std::string, std::shared_ptr<TileSink>>> sinks_;
 };
 

@@ -6,8 +6,8 @@
 namespace chunkrun {
 namespace {
 
-std::future<RunSummary> run_bound(ChunkManager& manager, const BoundOperator& bound,
-                                  const Fields& fields, RunOptions run) {
+Pending<RunSummary> run_bound(ChunkManager& manager, const BoundOperator& bound,
+                              const Fields& fields, RunOptions run) {
   std::vector<Grid> grids;
   for (const std::string& name : bound.fields) {
     const auto found = fields.find(name);
@@ -37,9 +37,8 @@ void add_missing_fields(ChunkManager& manager, const Stencil& stencil, Fields& f
   fields = std::move(all);
 }
 
-std::future<RunSummary> simulate(ChunkManager& manager, const Stencil& stencil,
-                                 const Fields& fields, RunOptions run,
-                                 const StencilOptions& options) {
+Pending<RunSummary> simulate(ChunkManager& manager, const Stencil& stencil, const Fields& fields,
+                             RunOptions run, const StencilOptions& options) {
   return run_bound(manager, stencil.step_operator(options), fields, std::move(run));
 }
 

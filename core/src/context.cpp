@@ -26,6 +26,11 @@ Context::Context(DeviceInfo device) : device_(std::move(device)) {
   cl::check(status, fmt::format("open {}", device_.name));
 }
 
+Context::Context(cl_context context, cl_device_id device) : device_(describe_device(device)) {
+  cl::check(clRetainContext(context), "share a context");
+  context_.reset(context);
+}
+
 cl::Queue Context::make_queue() const {
   cl_int status = CL_SUCCESS;
   cl::Queue queue(clCreateCommandQueue(get(), device_.id, 0, &status));

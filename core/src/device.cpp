@@ -18,6 +18,7 @@ namespace {
 template <class Value>
 Value device_value(cl_device_id device, cl_device_info key) {
   Value value{};
+  // NOLINTNEXTLINE(bugprone-sizeof-expression): the value may be a handle.
   cl::check(clGetDeviceInfo(device, key, sizeof value, &value, nullptr), "describe a device");
   return value;
 }
@@ -35,32 +36,6 @@ DeviceKind kind_of(cl_device_id device) {
   const auto type = device_value<cl_device_type>(device, CL_DEVICE_TYPE);
   if ((type & CL_DEVICE_TYPE_GPU) != 0) return DeviceKind::gpu;
   return (type & CL_DEVICE_TYPE_CPU) != 0 ? DeviceKind::cpu : DeviceKind::other;
-}
-
-DeviceInfo describe(cl_platform_id platform, cl_device_id id, int index) {
-  const std::string extensions = query_text(clGetDeviceInfo, id, CL_DEVICE_EXTENSIONS);
-  const auto has = [&](const char* name) { return extensions.find(name) != std::string::npos; };
-  constexpr cl_device_fp_config exact = CL_FP_DENORM | CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT;
-  DeviceInfo device{
-      .id = id,
-      .index = index,
-      .kind = kind_of(id),
-      .name = query_text(clGetDeviceInfo, id, CL_DEVICE_NAME),
-      .platform = query_text(clGetPlatformInfo, platform, CL_PLATFORM_NAME),
-      .driver = query_text(clGetDeviceInfo, id, CL_DRIVER_VERSION),
-      .memory_bytes = device_value<cl_long>(id, CL_DEVICE_GLOBAL_MEM_SIZE),
-      .max_buffer_bytes = device_value<cl_long>(id, CL_DEVICE_MAX_MEM_ALLOC_SIZE),
-      .compute_units = device_value<cl_uint>(id, CL_DEVICE_MAX_COMPUTE_UNITS),
-      .clock_mhz = device_value<cl_uint>(id, CL_DEVICE_MAX_CLOCK_FREQUENCY),
-      .has_float64 = has("cl_khr_fp64"),
-      .has_exact_float32 =
-          (device_value<cl_device_fp_config>(id, CL_DEVICE_SINGLE_FP_CONFIG) & exact) == exact};
-  if (has("cl_nv_device_attribute_query")) {
-    device.nvidia_capability =
-        10 * device_value<cl_int>(id, CL_DEVICE_COMPUTE_CAPABILITY_MAJOR_NV) +
-        device_value<cl_int>(id, CL_DEVICE_COMPUTE_CAPABILITY_MINOR_NV);
-  }
-  return device;
 }
 
 std::vector<DeviceInfo> of_kind(std::vector<DeviceInfo> devices, DeviceKind kind) {
@@ -91,6 +66,32 @@ std::string_view name_of(DeviceKind kind) {
   return kind == DeviceKind::cpu ? "CPU" : "accelerator";
 }
 
+DeviceInfo describe_device(cl_device_id id) {
+  auto* platform = device_value<cl_platform_id>(id, CL_DEVICE_PLATFORM);
+  const std::string extensions = query_text(clGetDeviceInfo, id, CL_DEVICE_EXTENSIONS);
+  const auto has = [&](const char* name) { return extensions.find(name) != std::string::npos; };
+  constexpr cl_device_fp_config exact = CL_FP_DENORM | CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT;
+  DeviceInfo device{
+      .id = id,
+      .kind = kind_of(id),
+      .name = query_text(clGetDeviceInfo, id, CL_DEVICE_NAME),
+      .platform = query_text(clGetPlatformInfo, platform, CL_PLATFORM_NAME),
+      .driver = query_text(clGetDeviceInfo, id, CL_DRIVER_VERSION),
+      .memory_bytes = device_value<cl_long>(id, CL_DEVICE_GLOBAL_MEM_SIZE),
+      .max_buffer_bytes = device_value<cl_long>(id, CL_DEVICE_MAX_MEM_ALLOC_SIZE),
+      .compute_units = device_value<cl_uint>(id, CL_DEVICE_MAX_COMPUTE_UNITS),
+      .clock_mhz = device_value<cl_uint>(id, CL_DEVICE_MAX_CLOCK_FREQUENCY),
+      .has_float64 = has("cl_khr_fp64"),
+      .has_exact_float32 =
+          (device_value<cl_device_fp_config>(id, CL_DEVICE_SINGLE_FP_CONFIG) & exact) == exact};
+  if (has("cl_nv_device_attribute_query")) {
+    device.nvidia_capability =
+        10 * device_value<cl_int>(id, CL_DEVICE_COMPUTE_CAPABILITY_MAJOR_NV) +
+        device_value<cl_int>(id, CL_DEVICE_COMPUTE_CAPABILITY_MINOR_NV);
+  }
+  return device;
+}
+
 std::vector<DeviceInfo> list_devices() {
   const SignalGuard guard;
   // Having no platform, or a platform with no device, is reported as an error.
@@ -106,7 +107,8 @@ std::vector<DeviceInfo> list_devices() {
     cl::check(clGetDeviceIDs(platform, CL_DEVICE_TYPE_ALL, count, ids.data(), nullptr),
               "list its devices");
     for (cl_device_id id : ids) {
-      devices.push_back(describe(platform, id, static_cast<int>(devices.size())));
+      devices.push_back(describe_device(id));
+      devices.back().index = static_cast<int>(devices.size()) - 1;
     }
   }
   return devices;

@@ -1,6 +1,10 @@
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <chunkrun/core/element_type.hpp>
+#include <chunkrun/core/error.hpp>
 #include <cmath>
 #include <limits>
 
@@ -89,6 +93,20 @@ void convert_cells(const void* cells, ElementType type, std::int64_t count, Real
 
 template void convert_cells(const void*, ElementType, std::int64_t, float*);
 template void convert_cells(const void*, ElementType, std::int64_t, double*);
+
+std::uint64_t cell_bits(double value, ElementType type) {
+  if (type == ElementType::float64) return std::bit_cast<std::uint64_t>(value);
+  if (type == ElementType::float32) return std::bit_cast<std::uint32_t>(static_cast<float>(value));
+  std::uint64_t bits = 0;
+  if (value >= 0 && value < 0x1p64) bits = static_cast<std::uint64_t>(value);
+  if (value < 0 && value >= -0x1p63)
+    bits = static_cast<std::uint64_t>(static_cast<std::int64_t>(value));
+  double stored = 0;
+  convert_cells(&bits, type, 1, &stored);
+  if (stored != value)
+    throw UsageError(fmt::format("a grid of {} cannot be filled with {}.", name_of(type), value));
+  return bits;
+}
 
 void canonicalise_nans(void* cells, ElementType type, std::int64_t count) {
   if (type == ElementType::float32) replace_nans(static_cast<float*>(cells), count);

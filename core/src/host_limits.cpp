@@ -1,9 +1,7 @@
-#include <fmt/core.h>
 #include <sched.h>
 #include <unistd.h>
 
 #include <algorithm>
-#include <chunkrun/core/error.hpp>
 #include <chunkrun/core/host_limits.hpp>
 #include <chunkrun/core/text.hpp>
 #include <chunkrun/core/units.hpp>
@@ -44,21 +42,34 @@ std::int64_t cgroup_limit() {
   return limit;
 }
 
+// 0 if the variable is not set.
+std::int64_t slurm_number(const char* name) {
+  const char* text = std::getenv(name);  // NOLINT(concurrency-mt-unsafe): nothing here sets any.
+  return std::clamp<std::int64_t>(parse_integer(text == nullptr ? "" : text).value_or(0), 0,
+                                  std::int64_t{1} << 28);
+}
+
+// Slurm counts in MiB, and 0 means the whole node.
+std::int64_t slurm_limit() {
+  std::int64_t mebibytes = slurm_number("SLURM_MEM_PER_NODE");
+  if (mebibytes == 0) {
+    mebibytes = slurm_number("SLURM_MEM_PER_CPU") *
+                std::max<std::int64_t>(1, slurm_number("SLURM_CPUS_ON_NODE"));
+  }
+  return mebibytes == 0 || mebibytes > unlimited / mebibyte ? unlimited : mebibytes * mebibyte;
+}
+
 }  // namespace
 
 std::int64_t host_memory_limit() {
-  return std::min<std::int64_t>(sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE), cgroup_limit());
+  return std::min<std::int64_t>(
+      {sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE), cgroup_limit(), slurm_limit()});
 }
 
-std::int64_t require_host_memory(Shape shape, ElementType type, std::int64_t count) {
-  const double needed = static_cast<double>(shape.rows) * static_cast<double>(shape.cols) *
-                        static_cast<double>(size_of(type) * count);
+std::int64_t default_host_budget() {
+  constexpr std::int64_t drivers_share = 256 * mebibyte;
   const std::int64_t limit = host_memory_limit();
-  if (needed <= static_cast<double>(limit)) return static_cast<std::int64_t>(needed);
-  throw UsageError(
-      fmt::format("the grids of {} take {:.4g} GiB in {}, and must fit in host memory, of which "
-                  "this process may use {}.",
-                  format_shape(shape), needed / gibibyte, name_of(type), format_size(limit)));
+  return std::max((limit - drivers_share) / 2, limit / 8);
 }
 
 int host_core_count() {

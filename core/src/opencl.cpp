@@ -38,6 +38,21 @@ Event marker(cl_command_queue queue) {
   return Event(event);
 }
 
+void clear_words(cl_command_queue queue, cl_mem buffer, std::int64_t count) {
+  const cl_ulong zero = 0;
+  check(clEnqueueFillBuffer(queue, buffer, &zero, sizeof zero, 0,
+                            static_cast<std::size_t>(count) * sizeof zero, 0, nullptr, nullptr),
+        "clear device memory");
+}
+
+Event read_words(cl_command_queue queue, cl_mem buffer, std::span<std::uint64_t> words) {
+  cl_event event = nullptr;
+  check(clEnqueueReadBuffer(queue, buffer, CL_FALSE, 0, words.size_bytes(), words.data(), 0,
+                            nullptr, &event),
+        "read a result");
+  return Event(event);
+}
+
 void flush(cl_command_queue queue) {
   check(clFlush(queue), "flush a queue");
 }

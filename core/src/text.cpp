@@ -73,7 +73,7 @@ std::string quote_all(const std::vector<std::string>& names) {
 std::string suggestion(std::string_view name, const std::vector<std::string>& candidates) {
   constexpr std::size_t longest_compared = 200;
   const std::string* best = nullptr;
-  std::size_t best_distance = std::max<std::size_t>(1, name.size() / 3) + 1;
+  std::size_t best_distance = std::min(name.size(), std::max<std::size_t>(1, name.size() / 3) + 1);
   for (const std::string& candidate : candidates) {
     if (candidate == name || std::max(name.size(), candidate.size()) > longest_compared) continue;
     const std::size_t distance = edit_distance(name, candidate);

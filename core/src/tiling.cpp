@@ -92,14 +92,16 @@ Shape tile_of_area(Shape grid, std::int64_t cells) {
   return {std::clamp(power_of_two_within(cells / cols), rows, grid.rows), cols};
 }
 
-Shape default_tile(Shape grid, std::int64_t device_budget) {
+Shape default_tile(Shape grid, std::int64_t device_budget, std::int64_t device_count) {
   check_grid(grid);
   constexpr std::int64_t fewest_cells = 256;
   constexpr std::int64_t most_cells = std::int64_t{1} << 20;
   // 512 float32 tiles fill the budget.
   const std::int64_t for_budget = std::clamp(device_budget / 2048, fewest_cells, most_cells);
   const std::int64_t for_bookkeeping = grid.cells() / (max_tiles / 16);
-  return tile_of_area(grid, std::max(for_budget, for_bookkeeping));
+  const std::int64_t for_devices =
+      device_count == 1 ? most_cells : grid.cells() / (16 * device_count * device_count);
+  return tile_of_area(grid, std::max(std::min(for_budget, for_devices), for_bookkeeping + 1));
 }
 
 }  // namespace chunkrun

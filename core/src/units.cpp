@@ -48,7 +48,8 @@ Shape parse_shape(std::string_view text) {
   const std::vector<std::string_view> parts = split(lower, 'x');
   const Shape shape{parse_integer(parts.front()).value_or(0),
                     parse_integer(parts.back()).value_or(0)};
-  if (parts.size() > 2 || shape.rows < 1 || shape.cols < 1) {
+  if (parts.size() > 2 || shape.rows < 1 || shape.cols < 1 ||
+      shape.rows > max_grid_cells / shape.cols) {
     throw UsageError(fmt::format(
         "{} is not a shape. Write positive rows and columns, like 512x1024.", quote(text)));
   }

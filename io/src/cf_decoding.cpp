@@ -70,11 +70,17 @@ CfDecoding::CfDecoding(hid_t dataset, ElementType stored)
       scale_(number_in(dataset, "scale_factor")),
       offset_(number_in(dataset, "add_offset")) {
   const std::string is_unsigned = text_in(dataset, "_Unsigned");
-  if (is_unsigned == "true" || is_unsigned == "True") meant_ = unsigned_twin(stored);
+  const bool is_marked_unsigned =
+      (is_unsigned == "true" || is_unsigned == "True") && stored < ElementType::float16;
+  if (is_marked_unsigned) meant_ = unsigned_twin(stored);
   // These attributes are meant in the dataset's type, though writers often give them another.
   const auto as_stored = [&](double number) -> double {
     if (stored == ElementType::float32) return static_cast<float>(number);
-    return meant_ != stored && number < 0
+    if (stored == ElementType::float16 && std::isnormal(number)) {
+      const int last_bit = std::max(std::ilogb(number), -14) - 10;
+      return std::ldexp(std::nearbyint(std::ldexp(number, -last_bit)), last_bit);
+    }
+    return is_marked_unsigned && number < 0
                ? number + std::ldexp(1.0, static_cast<int>(8 * size_of(stored)))
                : number;
   };

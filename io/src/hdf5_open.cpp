@@ -68,11 +68,15 @@ std::vector<std::string> datasets_in(hid_t file, bool grids_only) {
 
 std::string only_grid(hid_t file, const fs::path& path) {
   const std::vector<std::string> grids = datasets_in(file, true);
+  std::vector<std::string> flat = grids;
+  std::erase_if(flat, [&](const std::string& name) {
+    return sides_of(Id(H5Oopen(file, name.c_str(), H5P_DEFAULT)).get()).size() != 2;
+  });
   if (grids.size() == 1) return grids.front();
   if (!grids.empty()) {
-    throw UsageError(fmt::format("{} holds several grids: {}. Name one, as in {}.",
-                                 quote(path.string()), quote_all(grids),
-                                 quote(path.string() + ":" + grids.front())));
+    throw UsageError(fmt::format(
+        "{} holds several grids: {}. Name one, as in {}.", quote(path.string()), quote_all(grids),
+        quote(path.string() + ":" + (flat.empty() ? grids : flat).front())));
   }
   // A lone dataset is refused later, with its own reason.
   const std::vector<std::string> others = datasets_in(file, false);
@@ -129,63 +133,7 @@ void check_is_grid(hid_t dataset, const std::string& label) {
   check_filters(dataset, label);
 }
 
-// For the calls that are made once for the length and again for the text.
-template <class Get>
-std::string text_from(Get get) {
-  std::string text(static_cast<std::size_t>(check(get(nullptr, 0))), '\0');
-  check(get(text.data(), text.size() + 1));
-  return text;
-}
-
-// Where libhdf5 finds a virtual source, trying the same places in the same order.
-std::optional<fs::path> locate_source(const fs::path& source, const fs::path& folder) {
-  std::vector<fs::path> places;
-  if (source.is_absolute()) places.push_back(source);
-  const fs::path name = source.is_absolute() ? source.filename() : source;
-  // NOLINTNEXTLINE(concurrency-mt-unsafe): libhdf5 reads the same variable.
-  if (const char* prefixes = std::getenv("HDF5_VDS_PREFIX")) {
-    constexpr std::string_view origin = "${ORIGIN}";
-    for (const std::string_view prefix : split(prefixes, ':')) {
-      const bool from_origin = prefix.starts_with(origin);
-      places.push_back(
-          fs::path(from_origin ? (folder / ".").string() + std::string(prefix.substr(origin.size()))
-                               : std::string(prefix)) /
-          name);
-    }
-  }
-  places.insert(places.end(), {folder / name, name});
-  std::error_code error;
-  const auto found = std::find_if(places.begin(), places.end(),
-                                  [&](const fs::path& place) { return fs::exists(place, error); });
-  return found == places.end() ? std::nullopt : std::optional(*found);
-}
-
 }  // namespace
-
-std::vector<fs::path> files_behind(hid_t dataset, const fs::path& path, const std::string& label) {
-  const fs::path home =
-      text_from([&](char* text, std::size_t size) { return H5Fget_name(dataset, text, size); });
-  std::vector<fs::path> files{path, home};
-  const Id creation(H5Dget_create_plist(dataset));
-  std::size_t sources = 0;
-  if (H5Pget_layout(creation.get()) == H5D_VIRTUAL)
-    check(H5Pget_virtual_count(creation.get(), &sources));
-  for (std::size_t i = 0; i < sources; ++i) {
-    const std::string source = text_from([&](char* text, std::size_t size) {
-      return H5Pget_virtual_filename(creation.get(), i, text, size);
-    });
-    // A point is this file, and a percent sign starts a pattern for any number of files.
-    if (source == "." || source.find('%') != std::string::npos) continue;
-    const std::optional<fs::path> found = locate_source(source, home.parent_path());
-    if (!found) {
-      throw UsageError(
-          fmt::format("{} is a virtual dataset, and its source {} is missing. Put that file back.",
-                      label, quote(source)));
-    }
-    files.push_back(*found);
-  }
-  return files;
-}
 
 Id open_file(const fs::path& path) {
   const std::string signature = signature_of(path);

@@ -16,11 +16,6 @@ Id open_file(const std::filesystem::path& path);
 /// dataset of numbers whose filters are all available. Throws UsageError.
 std::string find_grid(hid_t file, const std::filesystem::path& path, const std::string& wanted);
 
-/// `path`, and the other files that reading `dataset` reads. Throws UsageError if a virtual dataset
-/// lacks one, since libhdf5 would quietly give the fill value for its cells.
-std::vector<std::filesystem::path> files_behind(hid_t dataset, const std::filesystem::path& path,
-                                                const std::string& label);
-
 std::vector<hsize_t> sides_of(hid_t dataset);
 
 /// The narrowest type that holds the values of an HDF5 type, if they are numbers.

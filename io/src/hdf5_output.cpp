@@ -7,6 +7,7 @@
 #include <chunkrun/io/hdf5_output.hpp>
 #include <cstring>
 #include <list>
+#include <optional>
 
 #include "hdf5_api.hpp"
 
@@ -16,11 +17,15 @@ namespace {
 using hdf5::check;
 using hdf5::Id;
 
-// About 1 MiB of float32, which libhdf5's default cache can hold, and evened out so that the last
-// chunks are not mostly padding. It depends on the grid alone, so the schedule never shows.
-Shape chunk_for(Shape grid) {
-  const Shape counts = Tiling(grid, tile_of_area(grid, std::int64_t{1} << 18)).counts();
-  return {ceil_div(grid.rows, counts.rows), ceil_div(grid.cols, counts.cols)};
+// Default tiles are powers of two as well, so a chunk is whole as soon as its tile is.
+Shape chunk_for(Shape grid, Shape tile) {
+  return tile_of_area(grid, std::clamp<std::int64_t>(tile.cells(), 1 << 14, 1 << 16));
+}
+
+// Whether `size` bytes repeat their first `period`.
+bool repeats(const void* bytes, std::int64_t size, std::int64_t period) {
+  return std::memcmp(bytes, static_cast<const std::byte*>(bytes) + period,
+                     static_cast<std::size_t>(size - period)) == 0;
 }
 
 // With one slash before each part and none at the end, so that equal paths are equal strings.
@@ -41,8 +46,6 @@ Id ordered_creation_list(hid_t list_class) {
   constexpr unsigned order = H5P_CRT_ORDER_TRACKED | H5P_CRT_ORDER_INDEXED;
   check(H5Pset_attr_creation_order(list.get(), order));
   if (list_class != H5P_DATASET_CREATE) check(H5Pset_link_creation_order(list.get(), order));
-  // Without times, equal results make equal files.
-  check(H5Pset_obj_track_times(list.get(), false));
   return list;
 }
 
@@ -54,12 +57,16 @@ class Hdf5Output::File {
   struct Dataset {
     std::string path;
     Id id;
+    Shape grid;
     Shape chunk;
-    std::int64_t cell_bytes = 0;
+    ElementType type = ElementType::float32;
+    std::uint64_t fill = 0;
     std::int64_t cells_missing = 1;
   };
 
   File(const std::filesystem::path& path, IfExists if_exists) : atomic_(path, if_exists) {}
+
+  const std::filesystem::path& target() const { return atomic_.target(); }
 
   Dataset& declare(const std::string& wanted) {
     const hdf5::Lock lock;
@@ -77,33 +84,22 @@ class Hdf5Output::File {
     return datasets_.emplace_back(Dataset{path});
   }
 
-  void create(Dataset& dataset, Shape grid, ElementType type) {
+  /// `chunk` is whole even where `block` is ragged. `uniform` has its cells' bits if they are
+  /// equal.
+  void write(Dataset& dataset, const Box& block, const void* chunk,
+             std::optional<std::uint64_t> uniform) {
     guarded([&] {
-      if (!id_) create_file();
-      dataset.chunk = chunk_for(grid);
-      dataset.cell_bytes = size_of(type);
-      dataset.cells_missing = grid.cells();
-      const Id links(H5Pcreate(H5P_LINK_CREATE));
-      check(H5Pset_create_intermediate_group(links.get(), 1));
-      check(H5Pset_char_encoding(links.get(), H5T_CSET_UTF8));
-      const Id creation = ordered_creation_list(H5P_DATASET_CREATE);
-      const std::array chunk{static_cast<hsize_t>(dataset.chunk.rows),
-                             static_cast<hsize_t>(dataset.chunk.cols)};
-      check(H5Pset_chunk(creation.get(), 2, chunk.data()));
-      dataset.id =
-          Id(H5Dcreate2(id_.get(), dataset.path.c_str(), hdf5::memory_type(type).get(),
-                        hdf5::make_space(grid).get(), links.get(), creation.get(), H5P_DEFAULT));
-    });
-  }
-
-  /// `chunk` is whole even where `block` is ragged.
-  void write(Dataset& dataset, const Box& block, const void* chunk) {
-    guarded([&] {
+      if (!dataset.id) {
+        // Chunks of the fill value are left out, so a sparse grid's output is sparse too.
+        dataset.fill = uniform.value_or(0);
+        create(dataset);
+      }
+      dataset.cells_missing -= block.cells();
+      if (uniform == dataset.fill) return;
       const std::array start{static_cast<hsize_t>(block.top), static_cast<hsize_t>(block.left)};
       check(H5Dwrite_chunk(dataset.id.get(), H5P_DEFAULT, 0, start.data(),
-                           static_cast<std::size_t>(dataset.chunk.cells() * dataset.cell_bytes),
+                           static_cast<std::size_t>(dataset.chunk.cells() * size_of(dataset.type)),
                            chunk));
-      dataset.cells_missing -= block.cells();
     });
   }
 
@@ -139,6 +135,22 @@ class Hdf5Output::File {
     throw IoError(fmt::format("cannot write {}: {}.", quote(atomic_.target().string()), failure_));
   }
 
+  void create(Dataset& dataset) {
+    if (!id_) create_file();
+    const Id links(H5Pcreate(H5P_LINK_CREATE));
+    check(H5Pset_create_intermediate_group(links.get(), 1));
+    check(H5Pset_char_encoding(links.get(), H5T_CSET_UTF8));
+    const Id type = hdf5::memory_type(dataset.type);
+    const Id creation = ordered_creation_list(H5P_DATASET_CREATE);
+    const std::array chunk{static_cast<hsize_t>(dataset.chunk.rows),
+                           static_cast<hsize_t>(dataset.chunk.cols)};
+    check(H5Pset_chunk(creation.get(), 2, chunk.data()));
+    check(H5Pset_fill_value(creation.get(), type.get(), &dataset.fill));
+    dataset.id = Id(H5Dcreate2(id_.get(), dataset.path.c_str(), type.get(),
+                               hdf5::make_space(dataset.grid).get(), links.get(), creation.get(),
+                               H5P_DEFAULT));
+  }
+
   void create_file() {
     const Id access(H5Pcreate(H5P_FILE_ACCESS));
     // No one else knows the draft's name, and some cluster file systems have no locks.
@@ -162,22 +174,28 @@ class Hdf5Output::Sink final : public TileSink {
   Sink(std::shared_ptr<File> file, const std::string& dataset)
       : file_(std::move(file)), dataset_(file_->declare(dataset)) {}
 
-  Shape begin(Shape grid, ElementType type) override {
-    file_->create(dataset_, grid, type);
+  Shape begin(Shape grid, ElementType type, Shape tile) override {
+    dataset_.grid = grid;
+    dataset_.chunk = chunk_for(grid, tile);
+    dataset_.type = type;
+    dataset_.cells_missing = grid.cells();
     return dataset_.chunk;
   }
 
   void write(const Box& block, const void* cells) override {
-    if (block.shape() == dataset_.chunk) return file_->write(dataset_, block, cells);
-    const std::int64_t row_bytes = block.cols() * dataset_.cell_bytes;
-    padded_.assign(static_cast<std::size_t>(dataset_.chunk.cells() * dataset_.cell_bytes),
-                   std::byte{0});
+    const std::int64_t cell_bytes = size_of(dataset_.type);
+    std::optional<std::uint64_t> uniform;
+    if (repeats(cells, block.cells() * cell_bytes, cell_bytes))
+      std::memcpy(&uniform.emplace(0), cells, static_cast<std::size_t>(cell_bytes));
+    if (block.shape() == dataset_.chunk) return file_->write(dataset_, block, cells, uniform);
+    const std::int64_t row_bytes = block.cols() * cell_bytes;
+    padded_.assign(static_cast<std::size_t>(dataset_.chunk.cells() * cell_bytes), std::byte{0});
     for (std::int64_t row = 0; row < block.rows(); ++row) {
-      std::memcpy(padded_.data() + row * dataset_.chunk.cols * dataset_.cell_bytes,
+      std::memcpy(padded_.data() + row * dataset_.chunk.cols * cell_bytes,
                   static_cast<const std::byte*>(cells) + row * row_bytes,
                   static_cast<std::size_t>(row_bytes));
     }
-    file_->write(dataset_, block, padded_.data());
+    file_->write(dataset_, block, padded_.data(), uniform);
   }
 
  private:
@@ -191,6 +209,10 @@ Hdf5Output::Hdf5Output(const std::filesystem::path& file, IfExists if_exists)
 
 std::shared_ptr<TileSink> Hdf5Output::add(const std::string& dataset) {
   return std::make_shared<Sink>(file_, dataset);
+}
+
+const std::filesystem::path& Hdf5Output::target() const {
+  return file_->target();
 }
 
 void Hdf5Output::finish() {

@@ -4,7 +4,6 @@
 #include <array>
 #include <chunkrun/core/error.hpp>
 #include <chunkrun/core/text.hpp>
-#include <chunkrun/core/tiling.hpp>
 #include <chunkrun/io/preview.hpp>
 #include <cmath>
 
@@ -61,14 +60,14 @@ std::vector<Colour> coloured(const std::vector<double>& means) {
 
 Preview::Preview(const std::filesystem::path& file, IfExists if_exists) : file_(file, if_exists) {}
 
-Shape Preview::begin(Shape grid, ElementType type) {
+Shape Preview::begin(Shape grid, ElementType type, Shape tile) {
   type_ = type;
   const std::int64_t cells = ceil_div(std::max(grid.rows, grid.cols), longest_side);
   cells_in_pixel_ = {std::min(cells, ceil_div(grid.rows, shortest_side)),
                      std::min(cells, ceil_div(grid.cols, shortest_side))};
   size_ = {ceil_div(grid.rows, cells_in_pixel_.rows), ceil_div(grid.cols, cells_in_pixel_.cols)};
   pixels_.assign(static_cast<std::size_t>(size_.cells()), {});
-  return tile_of_area(grid, std::int64_t{1} << 20);
+  return tile;
 }
 
 void Preview::write(const Box& block, const void* cells) {

@@ -6,7 +6,7 @@
 //   DECLARE_STATE   the registers
 //   FETCH(offset)   starts loading the row at that offset, and moves the rows loaded earlier up
 //   ADVANCE_INSIDE  takes the oldest loaded row through all the levels, far from any edge
-//   ADVANCE_AT_EDGE the same with boundaries, and with levels past `steps` changing nothing
+//   ADVANCE_AT_EDGE the same with boundaries, and with only the last `steps` levels changing anything
 //   SEND(offset)    stores the row that has come out of the last level
 // The window must be larger than the reach, so that an edge is reflected only once.
 
@@ -34,6 +34,7 @@ DEFINE_SHUFFLE(bits_from_right, "shfl.sync.down.b32 %0, %1, 1, 31, 0xffffffff;")
 #define FROM_RIGHT(slot, value) SHUFFLE(bits_from_right, value)
 #else
 // Each level has slots of its own, so the other levels' barriers protect them until they are read.
+// A lone level has a second barrier for that.
 #define OFFER(slot, value) offered[slot][lane] = value;
 #define EXCHANGE barrier(CLK_LOCAL_MEM_FENCE);
 #define FROM_LEFT(slot, value) offered[slot][(lane + GROUP_SIZE - 1) % GROUP_SIZE]
@@ -55,10 +56,18 @@ DEFINE_SHUFFLE(bits_from_right, "shfl.sync.down.b32 %0, %1, 1, 31, 0xffffffff;")
     }                                                                                        \
   }
 
+#if TALLIES
+#define IS_TALLIED(y, x) \
+  (sends && (y) >= max(top, tallied.s0) && (y) < min(bottom, tallied.s2) && (x) >= tallied.s1 && (x) < tallied.s3)
+#else
+#define TOTALS_PARAMETERS
+#endif
+
 // The target comes as five patches, so that the slower code for edges runs only along them.
 // A patch is (top, left, bottom, right, rows in a strip, strips across, first group, is at edge).
 __attribute__((reqd_work_group_size(GROUP_SIZE, 1, 1)))
-kernel void fused_gpu(KERNEL_PARAMETERS, int8 patch0, int8 patch1, int8 patch2, int8 patch3, int8 patch4) {
+kernel void fused_gpu(KERNEL_PARAMETERS TOTALS_PARAMETERS,
+                      int8 patch0, int8 patch1, int8 patch2, int8 patch3, int8 patch4) {
 #if !SHUFFLES
   local real offered[SLOTS][GROUP_SIZE];
 #endif
@@ -77,6 +86,9 @@ kernel void fused_gpu(KERNEL_PARAMETERS, int8 patch0, int8 patch1, int8 patch2, 
   const int x = left - OVERLAP + (int)lane * CELLS;
   const bool sends = x >= left && x < right;
 
+#if TALLIES
+  totals own = {0};
+#endif
   DECLARE_STATE
 #pragma unroll
   for (int i = 0; i < PERIOD; ++i) {
@@ -84,7 +96,10 @@ kernel void fused_gpu(KERNEL_PARAMETERS, int8 patch0, int8 patch1, int8 patch2, 
   }
   if (!patch.s7) {
     STREAM(ADVANCE_INSIDE, PERIOD)
-    return;
+  } else {
+    STREAM(ADVANCE_AT_EDGE, 1)
   }
-  STREAM(ADVANCE_AT_EDGE, 1)
+#if TALLIES
+  FOR_EACH_TOTAL(SEND_TOTAL)
+#endif
 }

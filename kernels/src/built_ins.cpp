@@ -46,8 +46,10 @@ std::vector<std::string> Stencil::built_in_names() {
 
 Stencil Stencil::load(const std::string& name_or_path) {
   const std::string_view built_in = embedded_text(built_in_stencils, name_or_path);
-  return Stencil(built_in.empty() ? read_stencil_file(name_or_path) : std::string(built_in),
-                 printable(name_or_path));
+  if (!built_in.empty()) return Stencil(std::string(built_in), name_or_path);
+  Stencil stencil(read_stencil_file(name_or_path), printable(name_or_path));
+  stencil.file_ = name_or_path;
+  return stencil;
 }
 
 }  // namespace chunkrun

@@ -50,7 +50,7 @@ class CpuKernel final : public KernelBase {
       : KernelBase(
             context, rule, grid,
             {"fused-cpu", layout.depth, estimated_rate(context.device(), *rule, layout.depth)},
-            "fused_cpu", cpu_vector_width(*rule), layout.definitions),
+            "fused_cpu", cpu_vector_width(*rule), false, layout.definitions),
         line_cells_(layout.line_cells),
         cores_(context.device().compute_units) {}
 
@@ -93,7 +93,8 @@ std::unique_ptr<WindowKernel> make_cpu_kernel(Context& context,
   for (std::int64_t depth = rule->within_fusing_limit(16 / reach); depth >= 2; depth /= 2) {
     const Layout layout = layout_for(*rule, depth);
     if (layout.line_cells * size_of(rule->options.type) >= shortest_line_bytes) {
-      return std::make_unique<CpuKernel>(context, rule, grid, layout);
+      return with_tally_pass(context, rule, grid,
+                             std::make_unique<CpuKernel>(context, rule, grid, layout));
     }
   }
   return nullptr;

@@ -22,7 +22,7 @@ class GeneralKernel final : public KernelBase {
   GeneralKernel(Context& context, const std::shared_ptr<const Rule>& rule, Shape grid,
                 WorkShape shape)
       : KernelBase(context, rule, grid, {"general", 1, estimated_rate(context.device(), *rule, 1)},
-                   "general", shape.width,
+                   "general", shape.width, false,
                    fmt::format("#define ITEM_ROWS {}\n#define ITEM_COLS {}\n", shape.item.rows,
                                shape.item.cols)),
         shape_(shape) {}
@@ -46,7 +46,9 @@ class GeneralKernel final : public KernelBase {
 std::unique_ptr<WindowKernel> make_general_kernel(Context& context,
                                                   const std::shared_ptr<const Rule>& rule,
                                                   Shape grid) {
-  return std::make_unique<GeneralKernel>(context, rule, grid, work_shape(context.device(), *rule));
+  return with_tally_pass(
+      context, rule, grid,
+      std::make_unique<GeneralKernel>(context, rule, grid, work_shape(context.device(), *rule)));
 }
 
 }  // namespace chunkrun

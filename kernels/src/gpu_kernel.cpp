@@ -40,18 +40,37 @@ std::int64_t groups_in_wave(const DeviceInfo& device, const Rule& rule, std::int
   return device.compute_units * (depth * registers_in_level(rule) <= 100 ? 12 : 8);
 }
 
+// The launch that ends at a stop test takes the steps that whole launches leave over.
+std::int64_t tallied_depth(const Rule& rule, std::int64_t depth) {
+  return rule.totals.empty() ? 1 : (rule.program->condition->interval - 1) % depth + 1;
+}
+
+GpuShape shape_for(const DeviceInfo& device, const Rule& rule, std::int64_t depth, bool tallies) {
+  return {.depth = depth,
+          .cells = cells_in_lane,
+          .overlap = round_up(depth * rule.footprint.reach.cols, cells_in_lane),
+          .shuffles = device.nvidia_capability >= 30 &&
+                      rule.options.kernel != KernelChoice::fused_gpu_portable,
+          .tallies = tallies};
+}
+
 class GpuKernel final : public KernelBase {
  public:
   GpuKernel(Context& context, const std::shared_ptr<const Rule>& rule, Shape grid,
             const GpuShape& shape)
       : KernelBase(context, rule, grid,
                    {shape.shuffles ? "fused-gpu" : "fused-gpu-portable", shape.depth,
-                    estimated_rate(context.device(), *rule, shape.depth)},
-                   "fused_gpu", 1, gpu_definitions(*rule, shape)),
+                    estimated_rate(context.device(), *rule, shape.depth),
+                    tallied_depth(*rule, shape.depth)},
+                   "fused_gpu", 1, shape.tallies, gpu_definitions(*rule, shape)),
         shape_(shape),
         groups_in_wave_(groups_in_wave(context.device(), *rule, shape.depth)) {}
 
+  /// A twin that tallies its last level as it goes, which costs no further pass over memory.
+  std::unique_ptr<GpuKernel> tallying;
+
   void enqueue(cl_command_queue queue, const Launch& launch) override {
+    if (launch.tally && tallying) return tallying->enqueue(queue, launch);
     Box target = launch.target;
     target.left = round_down(target.left, shape_.cells);
     const Box inner = part_clear_of_edges(target, launch);
@@ -112,12 +131,13 @@ std::unique_ptr<WindowKernel> make_gpu_kernel(Context& context,
                                               const std::shared_ptr<const Rule>& rule, Shape grid) {
   const std::int64_t depth = depth_for(*rule);
   if (depth < 2) return nullptr;
-  const GpuShape shape{.depth = depth,
-                       .cells = cells_in_lane,
-                       .overlap = round_up(depth * rule->footprint.reach.cols, cells_in_lane),
-                       .shuffles = context.device().nvidia_capability >= 30 &&
-                                   rule->options.kernel != KernelChoice::fused_gpu_portable};
-  return std::make_unique<GpuKernel>(context, rule, grid, shape);
+  const auto make = [&](std::int64_t levels, bool tallies) {
+    return std::make_unique<GpuKernel>(context, rule, grid,
+                                       shape_for(context.device(), *rule, levels, tallies));
+  };
+  std::unique_ptr<GpuKernel> kernel = make(depth, false);
+  if (!rule->totals.empty()) kernel->tallying = make(tallied_depth(*rule, depth), true);
+  return kernel;
 }
 
 }  // namespace chunkrun

@@ -180,6 +180,7 @@ class Writer {
     }
     if (!receipts.empty()) line("EXCHANGE");
     for (const std::string& receipt : receipts) line("{}", receipt);
+    if (!receipts.empty() && shape_.depth == 1) line("EXCHANGE");
   }
 
   void compute(std::int64_t level, std::int64_t col, bool at_edge) {
@@ -205,17 +206,26 @@ class Writer {
                    : held(level, read.field, read.dy, col + read.dx));
     }
     const std::string position = fmt::format("{}, {}", down.position, across.position);
-    line("UPDATE({}, {}, {});", position, level,
+    // A launch of fewer steps than the depth skips the first levels.
+    const std::int64_t levels_left = shape_.depth - level;
+    line("UPDATE({}, steps - {}, {});", position, levels_left,
          at_edge ? fmt::format("is_fixed({}, height, width)", position) : "0");
     for (std::size_t field = 0; field < needs_.size(); ++field) {
       const std::string unchanged = held(level, field, 0, col);
       if (!rule_.footprint.fields[field].written) {
         line("row{}.s{} = {};", field, col, unchanged);
-      } else if (at_edge && level > 0) {
-        line("row{0}.s{1} = steps > {2} ? result{0} : {3};", field, col, level, unchanged);
+      } else if (at_edge && levels_left > 1) {
+        line("row{0}.s{1} = steps >= {2} ? result{0} : {3};", field, col, levels_left, unchanged);
       } else {
         line("row{0}.s{1} = result{0};", field, col);
       }
+    }
+    if (shape_.tallies && levels_left == 1) {
+      for (const std::size_t field : rule_.tallied_fields) {
+        line("const real now{0} = row{0}.s{1}, before{0} = {2};", field, col,
+             held(level, field, 0, col));
+      }
+      line("if (IS_TALLIED({0})) TALLY({0});", position);
     }
     line("}}");
   }

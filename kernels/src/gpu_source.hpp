@@ -13,6 +13,7 @@ struct GpuShape {
   std::int64_t cells = 0;    ///< In each lane.
   std::int64_t overlap = 0;  ///< Of a strip, on each side.
   bool shuffles = false;
+  bool tallies = false;
 
   /// The columns that one strip contributes.
   std::int64_t strip_cols() const { return lanes * cells - 2 * overlap; }

@@ -7,10 +7,10 @@
 namespace chunkrun {
 
 KernelBase::KernelBase(Context& context, std::shared_ptr<const Rule> rule, Shape grid,
-                       KernelProfile profile, const char* name, std::int64_t width,
+                       KernelProfile profile, const char* name, std::int64_t width, bool tallies,
                        const std::string& definitions)
-    : rule_(std::move(rule)), grid_(grid), profile_(std::move(profile)) {
-  const std::string source = update_source(*rule_, width) + definitions +
+    : rule_(std::move(rule)), grid_(grid), profile_(std::move(profile)), tallies_(tallies) {
+  const std::string source = update_source(*rule_, width, tallies) + definitions +
                              std::string(embedded_text(kernel_templates, name));
   const bool is_exact = context.device().has_exact_float32;
   kernel_ =
@@ -45,6 +45,10 @@ cl::Arguments KernelBase::common_arguments(const Launch& launch) const {
   for (std::size_t i = 0; i < fields.size(); ++i) {
     if (fields[i].written) arguments.add(launch.after[i]);
   }
+  if (tallies_)
+    arguments.add(packed(launch.tally->cells))
+        .add(launch.tally->totals)
+        .add(launch.tally->first_word);
   return arguments;
 }
 

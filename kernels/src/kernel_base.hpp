@@ -12,12 +12,13 @@ class KernelBase : public WindowKernel {
  protected:
   /// Builds the kernel of opencl/`name`.cl, for `width` cells side by side, after `definitions`.
   KernelBase(Context& context, std::shared_ptr<const Rule> rule, Shape grid, KernelProfile profile,
-             const char* name, std::int64_t width, const std::string& definitions);
+             const char* name, std::int64_t width, bool tallies, const std::string& definitions);
 
   const Rule& rule() const { return *rule_; }
   cl_kernel kernel() const { return kernel_.get(); }
 
-  /// Sets KERNEL_PARAMETERS of opencl/prelude.cl. The kernel's own follow them.
+  /// Sets KERNEL_PARAMETERS of opencl/prelude.cl, and TOTALS_PARAMETERS if the kernel tallies.
+  /// The kernel's own follow them.
   cl::Arguments common_arguments(const Launch& launch) const;
 
   static cl_int4 packed(const Box& box);
@@ -29,6 +30,7 @@ class KernelBase : public WindowKernel {
   std::shared_ptr<const Rule> rule_;
   Shape grid_;
   KernelProfile profile_;
+  bool tallies_;
   cl::Kernel kernel_;
 };
 
@@ -44,6 +46,11 @@ std::unique_ptr<WindowKernel> make_cpu_kernel(Context& context,
                                               const std::shared_ptr<const Rule>& rule, Shape grid);
 std::unique_ptr<WindowKernel> make_gpu_kernel(Context& context,
                                               const std::shared_ptr<const Rule>& rule, Shape grid);
+
+/// `stepper`, followed where the rule has a stop test by a pass that tallies.
+std::unique_ptr<WindowKernel> with_tally_pass(Context& context,
+                                              const std::shared_ptr<const Rule>& rule, Shape grid,
+                                              std::unique_ptr<WindowKernel> stepper);
 
 std::unique_ptr<WindowKernel> make_general_kernel(Context& context,
                                                   const std::shared_ptr<const Rule>& rule,

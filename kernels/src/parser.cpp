@@ -55,8 +55,27 @@ struct OffsetRange {
 // Recursive descent. Names are resolved as they are met: any that is not yet defined is a field.
 class Parser {
  public:
-  explicit Parser(Program& program)
-      : program_(program), tree_(program.tree), tokens_(tokenise(program.source)) {}
+  Parser(Program& program, const SourceText& source)
+      : program_(program), source_(source), tree_(program.tree), tokens_(tokenise(source)) {}
+
+  void parse_condition() {
+    Condition& condition = program_.condition.emplace(Condition{.first_node = tree_.size()});
+    for (std::size_t i = 0; i < program_.params.size(); ++i)
+      values_[program_.params[i].name] = tree_.param(i);
+    const Token& start = peek();
+    condition.holds = tree_.convert(parse_expression(), ValueType::flag);
+    if (peek().kind != Token::Kind::text_end)
+      fail_expecting("an operator or the end of the condition");
+    const std::vector<NodeId> outside = tree_.needed_by({&condition.holds, 1});
+    const auto is_of_cell = [&](NodeId id) {
+      return tree_[id].op == Op::read || tree_[id].op == Op::row || tree_[id].op == Op::col;
+    };
+    if (condition.totals.empty() || std::any_of(outside.begin(), outside.end(), is_of_cell)) {
+      fail(start,
+           "a condition compares values of the whole grid, as in max_change(u) < 0.001. Put cells "
+           "inside sum, mean, min, max or count.");
+    }
+  }
 
   void parse() {
     while (peek().kind != Token::Kind::text_end) {
@@ -89,7 +108,7 @@ class Parser {
   }
 
   [[noreturn]] void fail(const Token& token, std::string_view message) const {
-    program_.source.fail(token.offset, message);
+    source_.fail(token.offset, message);
   }
 
   [[noreturn]] void fail_expecting(std::string_view wanted) const {
@@ -225,6 +244,12 @@ class Parser {
 
   std::size_t field_named(const Token& name) {
     if (const auto field = find_field(name.text)) return *field;
+    if (program_.condition) {
+      std::vector<std::string> known;
+      for (const Program::Field& field : program_.fields) known.push_back(field.name);
+      fail(name, fmt::format("unknown field {}. The fields are {}.{}", quote(name.text),
+                             quote_all(known), suggestion(name.text, known)));
+    }
     if (program_.fields.size() == limits::fields) {
       fail(name, fmt::format("a stencil may have at most {} fields.", limits::fields));
     }
@@ -368,7 +393,42 @@ class Parser {
     return peek(ahead + 1).text == "," || peek(ahead + 1).text == ")";
   }
 
+  // In a condition, min and max of one argument are totals, and of several are the usual functions.
+  bool is_at_total() const {
+    if (!program_.condition || !is_among(total_names, peek().text)) return false;
+    int depth = 0;
+    for (std::size_t ahead = 1; peek(ahead).kind != Token::Kind::text_end; ++ahead) {
+      const std::string_view text = peek(ahead).text;
+      depth += (text == "(" || text == "[" ? 1 : 0) - (text == ")" || text == "]" ? 1 : 0);
+      if (depth == 0 || (depth == 1 && text == ",")) return depth == 0;
+    }
+    return true;
+  }
+
+  NodeId parse_total() {
+    const Token& name = take();
+    const auto kind = static_cast<TotalKind>(
+        std::find(total_names.begin(), total_names.end(), name.text) - total_names.begin());
+    std::vector<Condition::Total>& totals = program_.condition->totals;
+    const std::size_t index = totals.size();
+    expect("(");
+    const NodeId value = tree_.convert(parse_expression(), ValueType::real);
+    expect(")");
+    if (totals.size() != index) fail(name, "one total cannot be inside another.");
+    if (index == limits::totals)
+      fail(name, fmt::format("a condition may have at most {} totals.", limits::totals));
+    if (kind >= TotalKind::changed && tree_[value].op != Op::read)
+      fail(name, fmt::format("{} takes the name of a field.", quote(name.text)));
+    for (const NodeId id : tree_.needed_by({&value, 1})) {
+      if (tree_[id].read.dy != 0 || tree_[id].read.dx != 0)
+        fail(name, "a total takes an expression of one cell, with no neighbours.");
+    }
+    totals.push_back({kind, value});
+    return tree_.param(program_.params.size() + index);
+  }
+
   NodeId parse_call() {
+    if (is_at_total()) return parse_total();
     const Token& name = take();
     const Function* function = find_function(name.text);
     if (function == nullptr) {
@@ -395,6 +455,7 @@ class Parser {
   }
 
   Program& program_;
+  const SourceText& source_;
   Tree& tree_;
   std::vector<Token> tokens_;
   std::size_t at_ = 0;
@@ -410,7 +471,12 @@ Program parse_program(SourceText source) {
         fmt::format("{} is longer than the limit of {} bytes.", source.origin, limits::text_bytes));
   }
   Program program{.source = std::move(source)};
-  Parser(program).parse();
+  Parser(program, program.source).parse();
+  return program;
+}
+
+Program parse_condition(Program program, const SourceText& source) {
+  Parser(program, source).parse_condition();
   return program;
 }
 

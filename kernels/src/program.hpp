@@ -1,5 +1,7 @@
 #pragma once
 
+#include <array>
+#include <optional>
 #include <string>
 
 #include "lexer.hpp"
@@ -16,11 +18,31 @@ inline constexpr std::int64_t reach = 65'536;
 inline constexpr std::int64_t fold_cells = 4096;
 inline constexpr std::size_t fields = 32;
 inline constexpr std::size_t params = 128;
+inline constexpr std::size_t totals = 16;
 }  // namespace limits
 
 struct Assignment {
   std::size_t field;
   NodeId value;
+};
+
+enum class TotalKind { sum, mean, min, max, count, changed, max_change };
+
+/// In the order of TotalKind.
+inline constexpr std::array<std::string_view, 7> total_names{"sum",   "mean",    "min",       "max",
+                                                             "count", "changed", "max_change"};
+
+/// When to stop. In `holds`, the totals stand as params that follow the program's own.
+struct Condition {
+  struct Total {
+    TotalKind kind;
+    NodeId value;  ///< An expression of one cell.
+  };
+
+  std::vector<Total> totals;
+  NodeId holds = 0;
+  NodeId first_node = 0;  ///< Earlier nodes are the stencil's.
+  std::int64_t interval = 1;
 };
 
 /// A parsed stencil. It knows nothing of types, boundaries, grids or schedules.
@@ -46,9 +68,13 @@ struct Program {
   std::vector<Requirement> requirements;
   std::vector<Assignment> inits;        ///< Made one after another.
   std::vector<Assignment> assignments;  ///< Made all at once.
+  std::optional<Condition> condition;
 };
 
 /// Throws UsageError.
 Program parse_program(SourceText source);
+
+/// `program`, which has no condition, with the one in `source`. Throws UsageError.
+Program parse_condition(Program program, const SourceText& source);
 
 }  // namespace chunkrun

@@ -4,6 +4,8 @@
 #include <chunkrun/core/error.hpp>
 #include <set>
 
+#include "totals.hpp"
+
 namespace chunkrun {
 namespace {
 
@@ -17,8 +19,8 @@ double cost_of(const Node& node) {
 }  // namespace
 
 Rule::Rule(std::shared_ptr<const Program> parsed, const std::vector<Assignment>& assigned,
-           const std::vector<double>& param_values, const StencilOptions& chosen)
-    : program(std::move(parsed)), options(chosen) {
+           const std::vector<double>& param_values, const StencilOptions& chosen, bool may_stop)
+    : program(std::move(parsed)), options(chosen), all_params(param_values) {
   options.boundary.check();
   if (options.type != ElementType::float32 && options.type != ElementType::float64) {
     throw UsageError("a stencil computes in float32 or float64.");
@@ -30,9 +32,12 @@ Rule::Rule(std::shared_ptr<const Program> parsed, const std::vector<Assignment>&
     touched.insert(assignment.field);
   }
   nodes = tree().needed_by(roots);
-  for (const NodeId id : nodes) {
+  for (const NodeId id : nodes) cost += cost_of(tree()[id]);
+  if (may_stop && program->condition) lay_out_totals();
+  std::vector<NodeId> all_nodes = nodes;
+  all_nodes.insert(all_nodes.end(), total_nodes.begin(), total_nodes.end());
+  for (const NodeId id : all_nodes) {
     const Node& node = tree()[id];
-    cost += cost_of(node);
     if (node.op == Op::read) touched.insert(node.read.field);
     if (node.op == Op::param)
       params[node.value] = param_values[static_cast<std::size_t>(node.value)];
@@ -63,8 +68,29 @@ Rule::Rule(std::shared_ptr<const Program> parsed, const std::vector<Assignment>&
     // A cell that keeps its value has to read it.
     if (has_fixed_edge()) cells.insert({field, 0, 0});
   }
+  for (const NodeId id : total_nodes) {
+    if (tree()[id].op != Op::read) continue;
+    tallied_fields.push_back(field_number(tree()[id].read.field));
+    cells.insert({tallied_fields.back(), 0, 0});
+  }
+  footprint.depends_on_device = std::any_of(all_nodes.begin(), all_nodes.end(),
+                                            [&](NodeId id) { return tree()[id].op >= Op::hypot; });
   reads.assign(cells.begin(), cells.end());
   for (const Read& read : reads) footprint.fields[read.field].read = true;
+}
+
+void Rule::lay_out_totals() {
+  std::vector<NodeId> values;
+  std::size_t word = 0;
+  for (const auto& [kind, value] : program->condition->totals) {
+    const std::size_t words = kind == TotalKind::sum || kind == TotalKind::mean
+                                  ? chunkrun::totals::sum_words(options.type)
+                                  : 1;
+    totals.push_back({kind, value, word, word + words});
+    word += words;
+    values.push_back(value);
+  }
+  total_nodes = tree().needed_by(values);
 }
 
 std::size_t Rule::field_number(std::size_t program_field) const {

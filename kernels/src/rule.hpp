@@ -17,14 +17,23 @@ struct SideReach {
 /// Simultaneous assignments with all that the generator derives from them. Its fields are those
 /// that the assignments touch, numbered from 0.
 struct Rule {
+  /// One of the condition's totals, and where its words lie among them all.
+  struct Total {
+    TotalKind kind;
+    NodeId value;
+    std::size_t first_word;
+    std::size_t end_word;
+  };
+
   /// Throws UsageError if the options are not valid.
   Rule(std::shared_ptr<const Program> parsed, const std::vector<Assignment>& assigned,
-       const std::vector<double>& param_values, const StencilOptions& chosen);
+       const std::vector<double>& param_values, const StencilOptions& chosen, bool may_stop);
 
   const Tree& tree() const { return program->tree; }
   /// Where a cell, or the node of the tree that reads it, stands in `reads`.
   std::size_t read_index(const Read& read) const;
   std::size_t read_index(const Node& node) const;
+  std::size_t field_number(std::size_t program_field) const;
   /// How many cells along each side keep their values.
   SideReach fixed_depths() const;
   bool has_fixed_edge() const;
@@ -44,9 +53,14 @@ struct Rule {
   std::map<std::int64_t, double> params;  ///< Those in use, by their index in the program.
   /// About how many additions one update costs.
   double cost = 0;
+  std::vector<double> all_params;
+  /// Empty unless the rule has a stop test.
+  std::vector<Total> totals;
+  std::vector<NodeId> total_nodes;
+  std::vector<std::size_t> tallied_fields;
 
  private:
-  std::size_t field_number(std::size_t program_field) const;
+  void lay_out_totals();
 
   std::vector<std::size_t> program_fields_;
 };

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <chunkrun/core/error.hpp>
+#include <chunkrun/core/planner.hpp>
 #include <chunkrun/core/text.hpp>
 #include <chunkrun/kernels/stencil.hpp>
 
@@ -40,7 +41,8 @@ std::vector<Stencil::Field> Stencil::fields() const {
   for (const Assignment& init : program_->inits) fields[init.field].has_init = true;
   for (const Assignment& assignment : program_->assignments)
     fields[assignment.field].assigned = true;
-  for (NodeId id = 0; id < program_->tree.size(); ++id) {
+  const NodeId end = program_->condition ? program_->condition->first_node : program_->tree.size();
+  for (NodeId id = 0; id < end; ++id) {
     if (program_->tree[id].op == Op::read) fields[program_->tree[id].read.field].read = true;
   }
   return fields;
@@ -55,6 +57,16 @@ void Stencil::set(std::string_view param, double value) {
                                  suggestion(param, names)));
   }
   settings_[static_cast<std::size_t>(found - names.begin())] = value;
+}
+
+void Stencil::stop_when(const std::string& condition, std::int64_t check_every) {
+  if (check_every < 1 || check_every > max_steps) {
+    throw UsageError(fmt::format("the steps between stop tests must be from 1 to {}, not {}.",
+                                 max_steps, check_every));
+  }
+  Program program = parse_condition(parse_program(program_->source), {"the condition", condition});
+  program.condition->interval = check_every;
+  program_ = std::make_shared<Program>(std::move(program));
 }
 
 std::vector<double> Stencil::param_values() const {
@@ -137,14 +149,14 @@ std::vector<BoundOperator> Stencil::init_operators(const std::vector<std::string
   std::vector<BoundOperator> operators;
   for (const Assignment& init : program_->inits) {
     if (contains(inputs, program_->fields[init.field].name)) continue;
-    operators.push_back(make_operator(Rule(program_, {init}, param_values(), init_options)));
+    operators.push_back(make_operator(Rule(program_, {init}, param_values(), init_options, false)));
   }
   return operators;
 }
 
 BoundOperator Stencil::step_operator(const StencilOptions& options) const {
   check_requirements();
-  return make_operator(Rule(program_, program_->assignments, param_values(), options));
+  return make_operator(Rule(program_, program_->assignments, param_values(), options, true));
 }
 
 }  // namespace chunkrun

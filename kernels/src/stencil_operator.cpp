@@ -5,15 +5,18 @@
 #include <chunkrun/core/error.hpp>
 
 #include "kernel_base.hpp"
+#include "stop_test.hpp"
 
 namespace chunkrun {
 namespace {
 
 class StencilOperator final : public TileOperator {
  public:
-  explicit StencilOperator(Rule rule) : rule_(std::make_shared<const Rule>(std::move(rule))) {}
+  explicit StencilOperator(Rule rule)
+      : rule_(std::make_shared<const Rule>(std::move(rule))), test_(*rule_) {}
 
   Footprint footprint() const override { return rule_->footprint; }
+  const StopTest* stop_test() const override { return rule_->totals.empty() ? nullptr : &test_; }
 
   std::unique_ptr<WindowKernel> compile(Context& context, Shape grid,
                                         std::int64_t longest_visit) const override {
@@ -46,6 +49,7 @@ class StencilOperator final : public TileOperator {
   }
 
   std::shared_ptr<const Rule> rule_;
+  ConditionTest test_;
 };
 
 }  // namespace

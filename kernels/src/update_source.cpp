@@ -116,25 +116,62 @@ std::string expression(const Rule& rule, const Node& node) {
   return fmt::format(fmt::runtime(pattern), operands[0], operands[1], operands[2]);
 }
 
-std::string update_function(const Rule& rule) {
-  std::set<std::string> wrappers;
+// A line for each node. They are not const, since clang would fold a long chain by recursion.
+std::string statements(const Rule& rule, const std::vector<NodeId>& nodes, bool in_tally) {
   std::string body;
-  for (const NodeId id : rule.nodes) {
+  for (const NodeId id : nodes) {
     const Node& node = rule.tree()[id];
     constexpr std::array types{"flagv", "longv", "realv"};
-    body += fmt::format("  const {} v{} = {};\n", types.at(static_cast<std::size_t>(node.type)), id,
-                        expression(rule, node));
-    if (const std::string_view name = library_name(node); !name.empty()) {
-      wrappers.insert(fmt::format("DEFINE_EACH_{}({})\n", node.operands.size(), name));
+    body += fmt::format("  {} v{} = {};\n", types.at(static_cast<std::size_t>(node.type)), id,
+                        in_tally && node.op == Op::read
+                            ? fmt::format("now{}", rule.field_number(node.read.field))
+                            : expression(rule, node));
+  }
+  return body;
+}
+
+std::string library_wrappers(const Rule& rule) {
+  std::set<std::string> wrappers;
+  for (const auto* nodes : {&rule.nodes, &rule.total_nodes}) {
+    for (const NodeId id : *nodes) {
+      const Node& node = rule.tree()[id];
+      if (const std::string_view name = library_name(node); !name.empty())
+        wrappers.insert(fmt::format("DEFINE_EACH_{}({})\n", node.operands.size(), name));
     }
   }
+  return fmt::format("{}", fmt::join(wrappers, ""));
+}
+
+std::string tally_function(const Rule& rule) {
+  std::string lists = "#define FOR_EACH_TALLIED(X)";
+  for (const std::size_t field : rule.tallied_fields) lists += fmt::format(" X({})", field);
+  lists += "\n#define FOR_EACH_TOTAL(X)";
+  std::string body = statements(rule, rule.total_nodes, true);
+  for (std::size_t i = 0; i < rule.totals.size(); ++i) {
+    const Rule::Total& total = rule.totals[i];
+    // Some compilers define min and max as macros, so the kinds go by their names in capitals.
+    constexpr std::array kinds{"SUM", "MEAN", "MIN", "MAX", "COUNT", "CHANGED", "MAX_CHANGE"};
+    const char* kind = kinds.at(static_cast<std::size_t>(total.kind));
+    lists += fmt::format(" X({}, {}, {})", i, kind, total.first_word);
+    const Node& value = rule.tree()[total.value];
+    body += fmt::format(
+        "  TAKE_{}(own->total{}, v{}, {});\n", kind, i, total.value,
+        value.op == Op::read ? fmt::format("before{}", rule.field_number(value.read.field)) : "0");
+  }
+  return fmt::format("#define TALLIES 1\n{}\n{}{}INLINE void tally(TALLY_PARAMETERS) {{\n{}}}\n",
+                     lists, embedded_text(kernel_templates, "totals"),
+                     embedded_text(kernel_templates, "tally_prelude"), body);
+}
+
+std::string update_function(const Rule& rule) {
+  std::string body = statements(rule, rule.nodes, false);
   for (const Assignment& assignment : rule.assignments) {
     body += fmt::format("  *result{} = ", assignment.field);
     if (rule.has_fixed_edge())
       body += fmt::format("keep ? read{} : ", rule.read_index(Read{assignment.field, 0, 0}));
     body += fmt::format("v{};\n", assignment.value);
   }
-  return fmt::format("{}INLINE void update(UPDATE_PARAMETERS) {{\n{}}}\n", fmt::join(wrappers, ""),
+  return fmt::format("{}INLINE void update(UPDATE_PARAMETERS) {{\n{}}}\n", library_wrappers(rule),
                      body);
 }
 
@@ -168,13 +205,14 @@ std::string_view mode_name(const Edge& edge) {
 }
 
 bool uses(const Rule& rule, Op op) {
-  return std::any_of(rule.nodes.begin(), rule.nodes.end(),
-                     [&](NodeId id) { return rule.tree()[id].op == op; });
+  const auto is_op = [&](NodeId id) { return rule.tree()[id].op == op; };
+  return std::any_of(rule.nodes.begin(), rule.nodes.end(), is_op) ||
+         std::any_of(rule.total_nodes.begin(), rule.total_nodes.end(), is_op);
 }
 
 }  // namespace
 
-std::string update_source(const Rule& rule, std::int64_t width) {
+std::string update_source(const Rule& rule, std::int64_t width, bool tallies) {
   const Boundary& boundary = rule.options.boundary;
   const SideReach fixed = rule.fixed_depths();
   std::string text;
@@ -195,8 +233,9 @@ std::string update_source(const Rule& rule, std::int64_t width) {
   define("FIXED_RIGHT", fixed.right);
   define("ROW_WRAPS", int{rule.footprint.wraps_rows && uses(rule, Op::row)});
   define("COL_WRAPS", int{rule.footprint.wraps_cols && uses(rule, Op::col)});
-  return fmt::format("{}{}{}\n{}\n", text, lists(rule), embedded_text(kernel_templates, "prelude"),
-                     update_function(rule));
+  return fmt::format("{}{}{}\n{}\n{}", text, lists(rule),
+                     embedded_text(kernel_templates, "prelude"), update_function(rule),
+                     tallies ? tally_function(rule) : "");
 }
 
 }  // namespace chunkrun

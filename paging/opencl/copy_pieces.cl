@@ -19,8 +19,8 @@ typedef struct __attribute__((packed, aligned(4))) {
 #define PARAMETER(i) , ulong4 piece##i
 #define PICK(i) case i: piece = piece##i; break;
 
-kernel void copy_pieces(global const uint* restrict source,
-                        global uint* restrict target FOR_EACH_PIECE(PARAMETER)) {
+kernel void copy_pieces(global const uint* source,
+                        global uint* target FOR_EACH_PIECE(PARAMETER)) {
   ulong4 piece = 0;
   switch (get_group_id(1)) { FOR_EACH_PIECE(PICK) }
   const ulong source_pitch = piece.z >> 32;

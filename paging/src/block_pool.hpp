@@ -10,10 +10,11 @@
 
 namespace chunkrun {
 
-/// One allocation: device memory, or host memory and the buffer through which the device sees it.
+/// One allocation: a device's own buffer, or host memory with each device's view of it.
 struct Memory {
   HostMapping host;
   cl::Buffer buffer;
+  std::vector<cl::Buffer> views;
 };
 
 /// Where a block lies. Tasks hold this and not the block, which may be handed on before they run.
@@ -23,6 +24,9 @@ struct Place {
 
   std::byte* host() const { return memory->host.data() + offset; }
   cl_mem buffer() const { return memory->buffer.get(); }
+  cl_mem buffer_on(std::size_t device) const {
+    return memory->buffer ? buffer() : memory->views[device].get();
+  }
 };
 
 /// Room for one tile, with the queued tasks that use it.
@@ -43,6 +47,17 @@ struct Block {
   }
 };
 
+/// Has `lane` call `copy` with the two blocks' places, once both are ready for it.
+template <class Copy>
+void submit_copy(Lane& lane, Block& from, Block& to, Copy copy) {
+  Tickets after = to.users;
+  after.add(from.writer);
+  const Ticket ticket = lane.submit(
+      std::move(after), [copy, from = from.place, to = to.place] { return copy(from, to); });
+  from.note_read(ticket);
+  to.note_write(ticket);
+}
+
 /// The block returns to its pool with the last reference.
 using BlockRef = std::shared_ptr<Block>;
 
@@ -57,7 +72,8 @@ class BlockPool {
   };
 
   /// Adds `memory` as `count` free blocks of `block_bytes` each.
-  Slab& add(Memory memory, std::int64_t block_bytes, std::int64_t count);
+  Slab& add(Memory memory, std::int64_t block_bytes, std::int64_t count,
+            std::int64_t first_offset = 0);
 
   /// Frees a slab whose blocks are all free, after the tasks that use it.
   void remove(const Slab& slab);
@@ -66,18 +82,18 @@ class BlockPool {
   /// Null if there is none.
   BlockRef take(std::int64_t block_bytes);
 
-  bool has_free(std::int64_t block_bytes) const;
+  std::int64_t free_count(std::int64_t block_bytes) const;
+  /// Whether none of the slab's blocks is taken.
+  bool is_free(const Slab& slab) const;
   const std::list<Slab>& slabs() const { return slabs_; }
   std::int64_t bytes() const { return bytes_; }
-  std::int64_t bytes_in_blocks_of(std::int64_t block_bytes) const;
-  std::int64_t peak_bytes_taken() const { return peak_bytes_taken_; }
+  std::int64_t bytes_taken() const { return bytes_taken_; }
 
  private:
   std::list<Slab> slabs_;
   std::map<std::int64_t, std::deque<Block*>> free_by_size_;
   std::int64_t bytes_ = 0;
   std::int64_t bytes_taken_ = 0;
-  std::int64_t peak_bytes_taken_ = 0;
 };
 
 }  // namespace chunkrun

@@ -23,7 +23,7 @@ double copy_rate(Context& context, const Link& link, std::int64_t bytes) {
               "copy a buffer");
     cl::check(clFinish(queue.get()), "copy a buffer");
   });
-  PieceCopier copier(context);
+  PieceCopier copier(context, 0);
   constexpr std::int64_t row = 4 * kibibyte;
   const double kernel_seconds = best_seconds_of(tries, [&] {
     copier.enqueue(queue.get(), {{{&from, 0}, row, {&to, 0}, row, bytes / row, row}});
@@ -40,7 +40,7 @@ class Route {
         host_{.host = HostMapping(bytes)},
         device_(link.allocate(bytes)),
         queue_(context.make_queue()) {
-    link.prepare(host_);
+    host_.buffer = link.prepare(host_.host);
   }
 
   void upload() {

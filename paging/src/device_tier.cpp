@@ -9,18 +9,24 @@ constexpr std::uint64_t compute_tasks_in_flight = 32;
 
 }  // namespace
 
-DeviceTier::DeviceTier(Failure& failure, const Context& context, Link& link, HostTier& host,
-                       std::int64_t budget)
+DeviceTier::DeviceTier(Failure& failure, Context& context, std::size_t index, HostTier& host,
+                       std::int64_t budget, Transfer transfer)
     : context_(context),
-      link_(link),
+      index_(index),
       host_(host),
       budget_(budget),
+      link_(context, transfer, budget),
       upload_(failure, context.make_queue(), transfers_in_flight),
       compute_(failure, context.make_queue(), compute_tasks_in_flight),
       download_(failure, context.make_queue(), transfers_in_flight) {}
 
+PieceCopier& DeviceTier::copier() {
+  if (!copier_) copier_.emplace(context_, index_);
+  return *copier_;
+}
+
 std::int64_t DeviceTier::spare_bytes() const {
-  return budget_ - link_bytes() - std::ssize(windows_) * window_bytes_ -
+  return budget_ - committed_bytes() - std::ssize(windows_) * window_bytes_ -
          (is_shared() ? cache_.bytes() : pool_.bytes());
 }
 
@@ -28,32 +34,45 @@ void DeviceTier::note_peak() {
   statistics_.peak_bytes = std::max(statistics_.peak_bytes, budget_ - spare_bytes());
 }
 
-void DeviceTier::reserve_windows(const Plan& plan) {
-  if (plan.buffer_bytes != window_bytes_ || plan.buffer_count != std::ssize(windows_)) {
-    windows_.clear();
-    window_bytes_ = plan.buffer_bytes;
-  }
-  while (spare_bytes() < (plan.buffer_count - std::ssize(windows_)) * window_bytes_) {
-    if (is_shared()) {
-      evict_one();
-    } else {
+void DeviceTier::shrink_cache_for(std::int64_t bytes) {
+  while (spare_bytes() < bytes) {
+    if (!pool_.slabs().empty()) {
       free_slab(pool_.slabs().back());
+    } else if (!evict_one()) {
+      throw std::logic_error("more was asked of a device than its budget");
     }
   }
-  while (std::ssize(windows_) < plan.buffer_count) {
-    windows_.push_back(link_.allocate(window_bytes_));
+}
+
+void DeviceTier::reserve_windows(std::int64_t count, std::int64_t bytes) {
+  if (bytes != window_bytes_ || count != std::ssize(windows_)) {
+    windows_.clear();
+    window_bytes_ = bytes;
+  }
+  shrink_cache_for((count - std::ssize(windows_)) * bytes);
+  while (std::ssize(windows_) < count) {
+    windows_.push_back(link_.allocate(bytes));
     note_peak();
   }
 }
 
-void DeviceTier::reserve_slots(std::int64_t slot_bytes, std::int64_t count) {
+Memory DeviceTier::lend(std::int64_t bytes) {
+  if (spare_bytes() < bytes) windows_.clear();
+  shrink_cache_for(bytes);
+  Memory memory = link_.allocate(bytes);
+  lent_bytes_ += bytes;
+  note_peak();
+  return memory;
+}
+
+void DeviceTier::reserve_slots(std::int64_t slot_bytes, std::int64_t count, std::int64_t least) {
+  if ((spare_bytes() + pool_.bytes() + borrowed_bytes()) / slot_bytes < least) windows_.clear();
   if (is_shared()) return;
-  const auto missing = [&] { return count - pool_.bytes_in_blocks_of(slot_bytes) / slot_bytes; };
+  const auto missing = [&] { return count - pool_.free_count(slot_bytes); };
   for (auto slab = pool_.slabs().begin(); slab != pool_.slabs().end();) {
     const BlockPool::Slab& candidate = *slab++;
-    if (candidate.blocks.front().bytes != slot_bytes && spare_bytes() / slot_bytes < missing()) {
+    if (candidate.blocks.front().bytes != slot_bytes && spare_bytes() / slot_bytes < missing())
       free_slab(candidate);
-    }
   }
   // With several slabs, larger windows later on cost only a part of the cache.
   const std::int64_t most_in_slab =
@@ -66,16 +85,20 @@ void DeviceTier::reserve_slots(std::int64_t slot_bytes, std::int64_t count) {
   }
 }
 
-void DeviceTier::free_slab(const BlockPool::Slab& slab) {
-  for (Tile* tile : cache_.tiles_in(slab.memory)) {
+void DeviceTier::evict_from(const Memory& memory) {
+  for (Tile* tile : cache_.tiles_in(memory)) {
     release(*tile);
     ++statistics_.evictions;
   }
+}
+
+void DeviceTier::free_slab(const BlockPool::Slab& slab) {
+  evict_from(slab.memory);
   pool_.remove(slab);
 }
 
 bool DeviceTier::has_free_slot(std::int64_t slot_bytes) const {
-  return is_shared() ? spare_bytes() >= slot_bytes : pool_.has_free(slot_bytes);
+  return is_shared() ? spare_bytes() >= slot_bytes : pool_.free_count(slot_bytes) > 0;
 }
 
 bool DeviceTier::evict_one() {
@@ -107,18 +130,12 @@ std::optional<DeviceTier::Pin> DeviceTier::fetch(Tile& tile) {
   if (!make_room(tile.slot_bytes)) return std::nullopt;
   ++statistics_.cache_misses;
   statistics_.bytes_up += tile.bytes();
-  host_.load(tile);
-  if (is_shared()) return insert(tile, tile.host);
-
+  const HostTier::Pin on_host = host_.fetch(tile);
+  if (is_shared()) return insert(tile, on_host.shared_block());
   BlockRef block = pool_.take(tile.slot_bytes);
-  Tickets after = block->users;
-  after.add(tile.host->writer);
-  const Ticket ticket = upload_.submit(
-      std::move(after), [this, from = tile.host->place, to = block->place, bytes = tile.bytes()] {
-        return link_.upload(upload_.queue(), from.host(), to, bytes);
-      });
-  tile.host->note_read(ticket);
-  block->note_write(ticket);
+  submit_copy(upload_, on_host.block(), *block, [this, bytes = tile.bytes()](Place from, Place to) {
+    return link_.upload(upload_.queue(), from.host(), to, bytes);
+  });
   return insert(tile, std::move(block));
 }
 
@@ -127,28 +144,19 @@ std::optional<DeviceTier::Pin> DeviceTier::place(Tile& tile) {
   return insert(tile, is_shared() ? host_.allocate(tile.slot_bytes) : pool_.take(tile.slot_bytes));
 }
 
-void DeviceTier::copy_to_host(Tile& tile) {
-  const BlockRef block = cache_.block_of(tile);
-  if (tile.host || !block) return;
+BlockRef DeviceTier::download(const Tile& tile) {
   statistics_.bytes_down += tile.bytes();
-  if (is_shared()) {
-    tile.host = block;
-    return;
-  }
-
-  tile.host = host_.allocate(tile.slot_bytes);
-  Tickets after = tile.host->users;
-  after.add(block->writer);
-  const Ticket ticket = download_.submit(
-      std::move(after), [this, from = block->place, to = tile.host->place, bytes = tile.bytes()] {
-        return link_.download(download_.queue(), from, to.host(), bytes);
-      });
-  block->note_read(ticket);
-  tile.host->note_write(ticket);
+  if (is_shared()) return cache_.block_of(tile);
+  BlockRef block = host_.allocate(tile.slot_bytes);
+  submit_copy(download_, *cache_.block_of(tile), *block,
+              [this, bytes = tile.bytes()](Place from, Place to) {
+                return link_.download(download_.queue(), from, to.host(), bytes);
+              });
+  return block;
 }
 
 void DeviceTier::release(Tile& tile) {
-  copy_to_host(tile);
+  if (!tile.is_backed() && !host_.holds(tile)) host_.fetch(tile);
   cache_.erase(tile);
 }
 

@@ -3,52 +3,65 @@
 #include <span>
 
 #include "host_tier.hpp"
-#include "tile_cache.hpp"
+#include "link.hpp"
+#include "piece_copier.hpp"
 
 namespace chunkrun {
 
-/// One device's memory, which is window buffers and a cache of tiles within one budget, and the
+/// One device's memory, which is windows, loans and a cache of tiles within one budget, and the
 /// lanes of its three queues.
 ///
-/// With Transfer::shared, the cache holds the host's own blocks and nothing is copied.
+/// With Transfer::shared, the cache borrows the host's own blocks and nothing is copied.
 class DeviceTier {
  public:
   using Pin = TileCache::Pin;
 
-  DeviceTier(Failure& failure, const Context& context, Link& link, HostTier& host,
-             std::int64_t budget);
+  DeviceTier(Failure& failure, Context& context, std::size_t index, HostTier& host,
+             std::int64_t budget, Transfer transfer);
+
+  Context& context() { return context_; }
+  const Link& link() const { return link_; }
+  HostTier& host() { return host_; }
+  Lane& compute() { return compute_; }
+  std::size_t index() const { return index_; }
+  /// Compiles it at the first call.
+  PieceCopier& copier();
 
   std::int64_t budget() const { return budget_; }
-  /// The part of the budget that is for neither windows nor tiles.
-  std::int64_t link_bytes() const { return link_.device_bytes(); }
   void lower_budget(std::int64_t budget) { budget_ = budget; }
+  /// The part of the budget that is for neither windows nor tiles.
+  std::int64_t committed_bytes() const { return link_.device_bytes() + lent_bytes_; }
+  /// The host's blocks that are in the cache.
+  std::int64_t borrowed_bytes() const { return is_shared() ? cache_.bytes() : 0; }
 
-  /// Makes room for the plan's window buffers and allocates them. No task may be using the old
-  /// ones. Throws DeviceMemoryError.
-  void reserve_windows(const Plan& plan);
+  // Windows and slots are reserved only while the device is idle. Each of these three may throw
+  // DeviceMemoryError.
+
+  void reserve_windows(std::int64_t count, std::int64_t bytes);
+  /// Grows the cache by `count` free slots of that size, or as near as the budget allows. Slots of
+  /// other sizes make way, and so do the windows if there would be fewer than `least` in all.
+  void reserve_slots(std::int64_t slot_bytes, std::int64_t count, std::int64_t least);
+  /// A buffer outside the cache, which counts against the budget until end_loan().
+  Memory lend(std::int64_t bytes);
+  void end_loan(std::int64_t bytes) { lent_bytes_ -= bytes; }
+
   std::span<const Memory> windows() const { return windows_; }
-
-  /// Grows the cache to `count` slots of that size, or as near as the budget allows, giving up
-  /// slots of other sizes for them. Throws DeviceMemoryError.
-  void reserve_slots(std::int64_t slot_bytes, std::int64_t count);
 
   bool holds(const Tile& tile) const { return cache_.block_of(tile) != nullptr; }
   bool has_free_slot(std::int64_t slot_bytes) const;
 
   /// Pins the tile on the device, starting its upload if need be. Empty if every slot is pinned.
   std::optional<Pin> fetch(Tile& tile);
-
   /// Pins a slot for a tile that is about to be computed. Empty if every slot is pinned.
   std::optional<Pin> place(Tile& tile);
 
-  /// Starts a download if the device has the tile's only copy.
-  void copy_to_host(Tile& tile);
-  /// Takes the tile off the device, after copy_to_host().
+  /// A host block to which a tile that is here has started to come down.
+  BlockRef download(const Tile& tile);
+  /// Takes the tile off the device, downloading it first unless a lower tier has it.
   void release(Tile& tile);
+  void evict_from(const Memory& memory);
   /// Takes the tile off the device, because nothing will read it again.
   void forget(const Tile& tile) { cache_.erase(tile); }
-
-  Lane& compute() { return compute_; }
 
   /// Adds a ticket for a marker on each queue.
   void mark(Tickets& tickets);
@@ -56,21 +69,29 @@ class DeviceTier {
   void count_launch(std::int64_t cells);
   DeviceStatistics statistics() const;
 
+  /// Updates a second, once that has been measured. It is kept so that bands stay where they are.
+  std::optional<double> measured_speed;
+  std::int64_t largest_leased_slot = 0;
+
  private:
   bool is_shared() const { return link_.transfer() == Transfer::shared; }
   std::int64_t spare_bytes() const;
   bool evict_one();
   bool make_room(std::int64_t slot_bytes);
+  void shrink_cache_for(std::int64_t bytes);
   void free_slab(const BlockPool::Slab& slab);
   Pin insert(Tile& tile, BlockRef block);
   void note_peak();
 
-  const Context& context_;
-  Link& link_;
+  Context& context_;
+  std::size_t index_;
   HostTier& host_;
   std::int64_t budget_;
+  Link link_;
+  std::optional<PieceCopier> copier_;
   std::vector<Memory> windows_;
   std::int64_t window_bytes_ = 0;
+  std::int64_t lent_bytes_ = 0;
   BlockPool pool_;
   TileCache cache_;
   DeviceStatistics statistics_;

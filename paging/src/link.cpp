@@ -102,7 +102,7 @@ void Link::make_rings(std::int64_t stage_bytes) {
 // That migrating a buffer pins its memory is observed of drivers, and not promised by OpenCL.
 bool Link::staging_is_much_faster() {
   Memory host{.host = HostMapping(probe_bytes)};
-  prepare(host);
+  host.buffer = prepare(host.host);
   const Memory device = allocate(probe_bytes);
   const auto best_seconds = [&](Transfer transfer) {
     transfer_ = transfer;
@@ -119,19 +119,20 @@ std::int64_t Link::device_bytes() const {
   return stage_bytes_ * (std::ssize(upload_ring_) + std::ssize(download_ring_));
 }
 
-void Link::prepare(Memory& memory) const {
-  if (transfer_ == Transfer::staged) return;
-  if (transfer_ == Transfer::pinned) memory.host.touch();
-  memory.buffer = context_.make_buffer(memory.host.size(), CL_MEM_READ_WRITE | CL_MEM_USE_HOST_PTR,
-                                       memory.host.data());
-  if (transfer_ == Transfer::shared) return;
+cl::Buffer Link::prepare(const HostMapping& host) const {
+  if (transfer_ == Transfer::staged) return nullptr;
+  if (transfer_ == Transfer::pinned) host.touch();
+  cl::Buffer view =
+      context_.make_buffer(host.size(), CL_MEM_READ_WRITE | CL_MEM_USE_HOST_PTR, host.data());
+  if (transfer_ == Transfer::shared) return view;
   // Mapping the buffer would pin it too, but NVIDIA's driver then takes as much of the card.
-  cl_mem buffer = memory.buffer.get();
+  cl_mem buffer = view.get();
   cl_event event = nullptr;
   cl::check(clEnqueueMigrateMemObjects(queue_.get(), 1, &buffer, CL_MIGRATE_MEM_OBJECT_HOST, 0,
                                        nullptr, &event),
             "pin host memory");
   cl::wait(cl::Event(event).get());
+  return view;
 }
 
 Memory Link::allocate(std::int64_t bytes) const {
@@ -146,10 +147,8 @@ Memory Link::allocate(std::int64_t bytes) const {
   memory.buffer = context_.make_buffer(bytes);
   // Drivers allocate at first use, so use it now, while a failure can still be planned around.
   // One word is enough, and NVIDIA's driver hangs or faults on a fill that reaches past 8 GiB.
-  const cl_uint zero = 0;
-  cl::check(clEnqueueFillBuffer(queue_.get(), memory.buffer.get(), &zero, sizeof zero, 0,
-                                sizeof zero, 0, nullptr, nullptr),
-            "allocate device memory");
+  // One word is enough, and NVIDIA's driver hangs or faults on a fill that reaches past 8 GiB.
+  cl::clear_words(queue_.get(), memory.buffer.get(), 1);
   cl::wait(cl::marker(queue_.get()).get());
   return memory;
 }

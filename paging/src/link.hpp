@@ -2,7 +2,7 @@
 
 #include <array>
 #include <chunkrun/core/context.hpp>
-#include <chunkrun/paging/chunk_manager.hpp>
+#include <chunkrun/paging/manager_options.hpp>
 
 #include "block_pool.hpp"
 
@@ -21,8 +21,9 @@ class Link {
   /// The device memory that the link itself takes.
   std::int64_t device_bytes() const;
 
-  /// Readies new host memory for transfers. It is slow, so call it in the background.
-  void prepare(Memory& memory) const;
+  /// Readies new host memory for as long as the result is kept. It is slow, so call it in the
+  /// background. With Transfer::shared, kernels reach the memory through the result.
+  cl::Buffer prepare(const HostMapping& host) const;
 
   /// Device memory that is known to exist. Throws DeviceMemoryError if there is too little.
   Memory allocate(std::int64_t bytes) const;

@@ -37,8 +37,9 @@ auto memories(const PieceCopy& copy) {
 
 }  // namespace
 
-PieceCopier::PieceCopier(Context& context)
-    : is_cpu_(context.device().kind == DeviceKind::cpu),
+PieceCopier::PieceCopier(Context& context, std::size_t device)
+    : device_(device),
+      is_cpu_(context.device().kind == DeviceKind::cpu),
       kernel_(context.make_kernel(kernel_source(is_cpu_), "", "copy_pieces")) {}
 
 void PieceCopier::enqueue(cl_command_queue queue, std::vector<PieceCopy> copies) {
@@ -50,8 +51,8 @@ void PieceCopier::enqueue(cl_command_queue queue, std::vector<PieceCopy> copies)
     const std::ptrdiff_t count = std::min(
         pieces_in_launch, std::upper_bound(first, copies.end(), *first, by_memories) - first);
     cl::Arguments arguments(kernel_.get());
-    arguments.add(first->from.memory == nullptr ? nullptr : first->from.buffer());
-    arguments.add(first->to.buffer());
+    arguments.add(first->from.memory == nullptr ? nullptr : first->from.buffer_on(device_));
+    arguments.add(first->to.buffer_on(device_));
     std::int64_t most_rows = 0;
     for (std::ptrdiff_t i = 0; i < pieces_in_launch; ++i) {
       arguments.add(i < count ? packed(first[i]) : cl_ulong4{});

@@ -23,11 +23,12 @@ struct PieceCopy {
 /// Copies rectangles between tiles and windows, many in each launch. For one thread at a time.
 class PieceCopier {
  public:
-  explicit PieceCopier(Context& context);
+  PieceCopier(Context& context, std::size_t device);
 
   void enqueue(cl_command_queue queue, std::vector<PieceCopy> copies);
 
  private:
+  std::size_t device_;
   bool is_cpu_;
   cl::Kernel kernel_;
 };

@@ -1,12 +1,20 @@
 #pragma once
 
+#include <chunkrun/paging/chunk_manager.hpp>
+
 #include "store.hpp"
 
 namespace chunkrun {
 
+/// A call of ChunkManager::run, with states in place of handles.
+struct Run {
+  std::shared_ptr<const TileOperator> rule;
+  std::vector<GridState*> grids;
+  std::vector<std::pair<GridState*, std::shared_ptr<TileSink>>> outputs;
+  RunOptions options;
+};
+
 /// Checks, compiles, plans, reserves memory, and sweeps. It returns or throws with all lanes idle.
-RunSummary run_operator(Store& store, const TileOperator& rule,
-                        const std::vector<GridState*>& grids, const RunOptions& options,
-                        const ManagerOptions& manager_options);
+RunSummary run_operator(Store& store, const Run& run);
 
 }  // namespace chunkrun

@@ -1,131 +1,126 @@
 #include "store.hpp"
 
+#include <fmt/core.h>
+
 #include <chunkrun/core/error.hpp>
-#include <cstring>
+#include <chunkrun/core/host_limits.hpp>
+#include <chunkrun/core/planner.hpp>
+#include <chunkrun/core/text.hpp>
+#include <chunkrun/core/units.hpp>
 
 namespace chunkrun {
 namespace {
 
-// Copies a piece of a tile, whose cells are at `from` unless it is uniform, into a sink's block.
-struct BlockFiller {
-  Place from;
-  std::optional<std::uint64_t> uniform;
-  std::int64_t tile_cols;
-  std::int64_t block_cols;
-  std::int64_t cell_bytes;
-  Piece piece;
+// /tmp is often in memory, where spilling would gain nothing.
+std::filesystem::path default_scratch() {
+  const char* folder =
+      std::getenv("TMPDIR");  // NOLINT(concurrency-mt-unsafe): nothing here sets any.
+  return folder != nullptr && *folder != '\0' ? folder : "/var/tmp";
+}
 
-  void operator()(std::byte* block) const {
-    for (std::int64_t row = 0; row < piece.in_tile.rows(); ++row) {
-      std::byte* to = block + (piece.in_region.offset(block_cols) + row * block_cols) * cell_bytes;
-      if (uniform) {
-        for (std::int64_t col = 0; col < piece.in_tile.cols(); ++col) {
-          std::memcpy(to + col * cell_bytes, &*uniform, static_cast<std::size_t>(cell_bytes));
-        }
-      } else {
-        std::memcpy(to,
-                    from.host() + (piece.in_tile.offset(tile_cols) + row * tile_cols) * cell_bytes,
-                    static_cast<std::size_t>(piece.in_tile.cols() * cell_bytes));
-      }
-    }
+ManagerOptions with_defaults(ManagerOptions options) {
+  if (std::error_code error;
+      options.scratch && !std::filesystem::is_directory(*options.scratch, error)) {
+    throw UsageError(
+        fmt::format("the scratch folder {} does not exist.", quote(options.scratch->string())));
   }
-};
+  if (options.contexts.empty()) {
+    if (options.devices.empty()) options.devices = select_devices(list_devices(), "auto");
+    for (const DeviceInfo& device : options.devices)
+      options.contexts.push_back(std::make_shared<Context>(device));
+  }
+  options.devices.clear();
+  for (const auto& context : options.contexts) options.devices.push_back(context->device());
+  if (!options.host_memory) options.host_memory = default_host_budget();
+  if (!options.scratch) options.scratch = default_scratch();
+  return options;
+}
+
+std::int64_t default_share(const DeviceInfo& device, const std::vector<DeviceInfo>& all) {
+  return default_device_budget(device) /
+         std::count_if(all.begin(), all.end(), [&](const DeviceInfo& other) {
+           return other.id == device.id ||
+                  (other.kind == DeviceKind::cpu && device.kind == DeviceKind::cpu);
+         });
+}
 
 }  // namespace
 
-Store::Store(Context& context, std::int64_t budget, Transfer transfer)
-    : context_(context),
-      link_(context_, transfer, budget),
-      host_(failure_, link_, context.device().max_buffer_bytes),
-      device_(failure_, context_, link_, host_, budget) {}
+Store::Store(ManagerOptions options) : options_(with_defaults(std::move(options))) {
+  host_.emplace(failure_, options_, devices_);
+  const std::optional<std::int64_t> asked = options_.device_memory;
+  for (const auto& context : options_.contexts) {
+    const DeviceInfo& device = context->device();
+    std::int64_t budget = asked.value_or(default_share(device, options_.devices));
+    if (budget > device.memory_bytes) {
+      budget = default_share(device, options_.devices);
+      warn(fmt::format("{} has only {}, so its budget is now {}.", device.name,
+                       format_size(device.memory_bytes), format_size(budget)));
+    }
+    devices_.emplace_back(failure_, *context, devices_.size(), *host_, budget, options_.transfer);
+    options_.device_memory = std::min(budget, options_.device_memory.value_or(budget));
+  }
+}
 
 // Lanes wait on one another, so none may go while another has work.
 Store::~Store() {
   barrier();
 }
 
-PieceCopier& Store::copier() {
-  if (!copier_) copier_.emplace(context_);
-  return *copier_;
+void Store::warn(const std::string& message) const {
+  if (options_.on_warning) options_.on_warning(message);
 }
 
 TileRef Store::make_tile(const GridState& grid, std::size_t index) {
   auto tile = std::make_unique<Tile>(Tile{.box = grid.tiling.box(index),
                                           .cell_bytes = size_of(grid.type),
                                           .slot_bytes = slot_bytes(grid.tiling, grid.type)});
+  host_->note_new_tile();
   return {tile.release(), [this](Tile* dropped) {
             const std::unique_ptr<Tile> owned(dropped);
-            device_.forget(*owned);
+            for (DeviceTier& device : devices_) device.forget(*owned);
+            host_->forget(*owned);
           }};
 }
 
-void Store::populate(GridState& grid, const std::shared_ptr<TileSource>& source) {
+void Store::populate(GridState& grid, const std::shared_ptr<TileSource>& source,
+                     std::uint64_t bits) {
+  grid.tiles.clear();
   for (std::size_t index = 0; index < grid.tiling.size(); ++index) {
     Tile& tile = *grid.tiles.emplace_back(make_tile(grid, index));
     tile.source = source;
-    if (!source) tile.uniform = 0;
+    if (!source) tile.uniform = bits;
   }
 }
 
-void Store::write(GridState& grid, TileSink& sink, const std::stop_token& stop) {
-  const Tiling blocks(grid.tiling.grid(), sink.begin(grid.tiling.grid(), grid.type));
-  perform([&] { write_blocks(grid, blocks, sink, stop); });
-}
-
-void Store::write_blocks(GridState& grid, const Tiling& blocks, TileSink& sink,
-                         const std::stop_token& stop) {
-  const auto buffer = std::make_shared<HostMapping>(blocks.tile().cells() * size_of(grid.type));
-  Lane& writer = host_.writer();
-  // All downloads start at once, and the writer follows them.
-  for (const TileRef& tile : grid.tiles) {
-    host_.load(*tile);
-    device_.copy_to_host(*tile);
+DeviceTier& Store::device_for(const GridState& grid, std::size_t index) {
+  const std::size_t own = index * devices_.size() / grid.tiles.size();
+  for (std::size_t i = 0; i < devices_.size(); ++i) {
+    DeviceTier& device = devices_[(own + i) % devices_.size()];
+    if (device.holds(*grid.tiles[index])) return device;
   }
-  for (std::size_t index = 0; index < blocks.size(); ++index) {
-    check(stop);
-    const Box box = blocks.box(index);
-    for (const Piece& piece : grid.tiling.pieces(box)) {
-      const Tile& tile = *grid.tiles[piece.tile];
-      const BlockFiller fill{tile.host ? tile.host->place : Place{},
-                             tile.uniform,
-                             tile.box.cols(),
-                             box.cols(),
-                             tile.cell_bytes,
-                             piece};
-      Tickets after;
-      if (tile.host) after.add(tile.host->writer);
-      const Ticket ticket = writer.submit(std::move(after), [fill, buffer] {
-        fill(buffer->data());
-        return nullptr;
-      });
-      if (tile.host) tile.host->note_read(ticket);
-    }
-    writer.submit({}, [&sink, buffer, box, type = grid.type, stop] {
-      if (stop.stop_requested()) throw Cancelled();
-      canonicalise_nans(buffer->data(), type, box.cells());
-      sink.write(box, buffer->data());
-      return nullptr;
-    });
-    bytes_written_ += box.cells() * size_of(grid.type);
-  }
+  return devices_[own];
 }
 
 void Store::move_to_host(GridState& grid) {
   perform([&] {
     for (const TileRef& tile : grid.tiles) {
-      host_.load(*tile);
-      device_.release(*tile);
+      if (!host_->is_uniform(*tile)) host_->fetch(*tile);
+      for (DeviceTier& device : devices_) device.release(*tile);
     }
   });
 }
 
 void Store::prefetch(GridState& grid) {
   const std::int64_t slot = slot_bytes(grid.tiling, grid.type);
-  device_.reserve_slots(slot, std::ssize(grid.tiles));
   perform([&] {
-    for (const TileRef& tile : grid.tiles) {
-      if (!tile->uniform && !device_.holds(*tile) && device_.has_free_slot(slot))
-        device_.fetch(*tile);
+    for (DeviceTier& device : devices_)
+      device.reserve_slots(slot, ceil_div(std::ssize(grid.tiles), std::ssize(devices_)), 0);
+    for (std::size_t index = 0; index < grid.tiles.size(); ++index) {
+      Tile& tile = *grid.tiles[index];
+      DeviceTier& device = device_for(grid, index);
+      if (!device.holds(tile) && device.has_free_slot(slot) && !host_->is_uniform(tile))
+        device.fetch(tile);
     }
   });
 }
@@ -142,8 +137,8 @@ void Store::perform(const std::function<void()>& submit_tasks) {
 
 void Store::barrier() {
   Tickets markers;
-  device_.mark(markers);
-  host_.mark(markers);
+  for (DeviceTier& device : devices_) device.mark(markers);
+  host_->mark(markers);
   markers.wait();
 }
 
@@ -153,10 +148,24 @@ void Store::check(const std::stop_token& stop) const {
 }
 
 Statistics Store::statistics() const {
-  return {.host_peak_bytes = host_.peak_bytes(),
-          .bytes_read = host_.bytes_read(),
-          .bytes_written = bytes_written_,
-          .devices = {device_.statistics()}};
+  Statistics result = host_->statistics();
+  for (const DeviceTier& device : devices_) result.devices.push_back(device.statistics());
+  return result;
+}
+
+void require_alike(const std::vector<GridState*>& grids, ElementType type) {
+  for (const GridState* grid : grids) {
+    if (grid->tiling == grids.front()->tiling && grid->type == type) continue;
+    throw UsageError(fmt::format("the grids must all be {} {}, but one is {} {}.",
+                                 format_shape(grids.front()->tiling.grid()), name_of(type),
+                                 format_shape(grid->tiling.grid()), name_of(grid->type)));
+  }
+}
+
+void require_real(ElementType type) {
+  if (type == ElementType::float32 || type == ElementType::float64) return;
+  throw UsageError(
+      fmt::format("devices work on float32 and float64, and not on {}.", name_of(type)));
 }
 
 }  // namespace chunkrun

@@ -1,34 +1,35 @@
 #pragma once
 
-#include <chunkrun/paging/chunk_manager.hpp>
+#include <stop_token>
 
 #include "device_tier.hpp"
-#include "piece_copier.hpp"
 
 namespace chunkrun {
 
 /// The tiers of one manager. It is used by the manager's thread alone, which makes every decision
-/// of the cache in program order and leaves the lanes to carry them out.
+/// of the caches in program order and leaves the lanes to carry them out.
 class Store {
  public:
-  Store(Context& context, std::int64_t budget, Transfer transfer);
+  explicit Store(ManagerOptions options);
   ~Store();
   Store(const Store&) = delete;
   Store& operator=(const Store&) = delete;
 
-  Context& context() { return context_; }
-  HostTier& host() { return host_; }
-  DeviceTier& device() { return device_; }
-  Transfer transfer() const { return link_.transfer(); }
-  PieceCopier& copier();
+  /// With every default filled in. `device_memory` is the smallest of the devices' budgets.
+  const ManagerOptions& options() const { return options_; }
+  HostTier& host() { return *host_; }
+  std::deque<DeviceTier>& devices() { return devices_; }
+  void warn(const std::string& message) const;
 
   /// A new version of a tile of `grid`, with no cells yet.
   TileRef make_tile(const GridState& grid, std::size_t index);
 
-  /// Gives a new grid its tiles: those of `source`, or zeros if that is null.
-  void populate(GridState& grid, const std::shared_ptr<TileSource>& source);
+  /// Gives a grid new tiles: those of `source`, or if that is null, cells with those bits.
+  void populate(GridState& grid, const std::shared_ptr<TileSource>& source, std::uint64_t bits);
 
-  void write(GridState& grid, TileSink& sink, const std::stop_token& stop);
+  /// A device that holds the tile, or else the one whose even band it is in.
+  DeviceTier& device_for(const GridState& grid, std::size_t index);
+
   void move_to_host(GridState& grid);
   void prefetch(GridState& grid);
 
@@ -43,16 +44,17 @@ class Store {
  private:
   /// Puts a marker on every queue, and waits for those and for the work on the host.
   void barrier();
-  void write_blocks(GridState& grid, const Tiling& blocks, TileSink& sink,
-                    const std::stop_token& stop);
 
+  ManagerOptions options_;
   Failure failure_;
-  Context& context_;
-  Link link_;
-  HostTier host_;
-  DeviceTier device_;
-  std::optional<PieceCopier> copier_;
-  std::int64_t bytes_written_ = 0;
+  std::deque<DeviceTier> devices_;
+  std::optional<HostTier> host_;
 };
+
+/// Throws UsageError unless the grids all have one shape, and that type.
+void require_alike(const std::vector<GridState*>& grids, ElementType type);
+
+/// Throws UsageError unless devices can work on cells of that type.
+void require_real(ElementType type);
 
 }  // namespace chunkrun

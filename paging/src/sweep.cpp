@@ -5,9 +5,6 @@
 namespace chunkrun {
 namespace {
 
-// A task is the grain of progress reports and of stopping.
-constexpr double seconds_in_task = 0.02;
-constexpr std::size_t most_launches_in_task = 64;
 constexpr std::size_t most_milestones = 1024;
 // One window computes while the next uploads and the last downloads.
 constexpr std::size_t visits_ahead = 3;
@@ -33,240 +30,229 @@ class PiecesByTile {
   std::vector<std::span<const Piece>> runs_;
 };
 
-// Launches to enqueue together. The buffers of written fields trade places after each.
-struct LaunchTask {
-  std::vector<Launch> launches;
-  std::vector<cl_mem> before;
-  std::vector<cl_mem> after;
-
-  cl::Event operator()(WindowKernel& kernel, cl_command_queue queue) {
-    for (Launch& launch : launches) {
-      launch.before = before;
-      launch.after = after;
-      kernel.enqueue(queue, launch);
-      for (std::size_t i = 0; i < before.size(); ++i) {
-        if (after[i] != nullptr) std::swap(before[i], after[i]);
-      }
-    }
-    return cl::marker(queue);
-  }
-};
-
 }  // namespace
 
-Sweep::Sweep(Store& store, const Workload& workload, const Plan& plan, WindowKernel& kernel,
-             const std::vector<GridState*>& grids, const RunOptions& options)
+Sweep::Sweep(Store& store, const Run& run, const Workload& work, const Plan& plan,
+             const std::vector<std::unique_ptr<WindowKernel>>& kernels,
+             const std::deque<WordBuffer>& totals)
     : store_(store),
-      device_(store.device()),
-      workload_(workload),
+      run_(run),
+      work_(work),
       plan_(plan),
-      kernel_(kernel),
-      options_(options),
-      cell_bytes_(size_of(workload.footprint.type)) {
-  const Memory* buffer = device_.windows().data();
-  for (std::size_t i = 0; i < grids.size(); ++i) {
-    Field field{.grid = grids[i], .access = workload.footprint.fields[i], .before = buffer++};
-    if (field.access.written) field.after = buffer++;
-    fields_.push_back(std::move(field));
+      test_(run.rule->stop_test()),
+      totals_(totals),
+      next_tiles_(run.grids.size()),
+      visits_(kernels.size()) {
+  for (std::size_t i = 0; i < kernels.size(); ++i) {
+    visitors_.emplace_back(store.devices()[i], *kernels[i], work.footprint, plan.bands[i],
+                           test_ != nullptr ? totals[i].get() : nullptr,
+                           test_ != nullptr ? test_->word_count() : 0);
   }
+  for (const auto& [grid, sink] : run.outputs)
+    streams_.emplace_back(store, *grid, *sink, run.options.stop);
 }
 
 // No barrier is needed between epochs: each task waits for just the tiles that it reads.
-void Sweep::run() {
-  for (std::int64_t index = 0; index < epoch_count(workload_, plan_); ++index) {
-    run_epoch(plan_epoch(workload_, plan_, index));
+void Sweep::run(RunSummary& summary) {
+  const bool streams = test_ == nullptr && work_.steps > 0;
+  const auto is_streamed = [&](const GridState* grid) {
+    const auto field = std::find(run_.grids.begin(), run_.grids.end(), grid);
+    return streams && field != run_.grids.end() &&
+           work_.footprint.fields[static_cast<std::size_t>(field - run_.grids.begin())].written;
+  };
+  if (test_ != nullptr) run_to_stop(summary);
+  for (std::size_t i = 0; i < streams_.size(); ++i) {
+    if (!is_streamed(run_.outputs[i].first)) streams_[i].add_all(run_.outputs[i].first->tiles);
   }
-  follow_device(0);
+  for (std::int64_t index = 0; streams && summary.steps < work_.steps; ++index) {
+    const Epoch epoch = plan_epoch(work_, plan_, index, summary.steps);
+    summary.steps += epoch.steps;
+    run_epoch(epoch, {}, summary.steps == work_.steps);
+  }
+  follow_devices(0);
+  if (!run_.options.discards_grids) return;
+  for (GridState* grid : run_.grids) store_.populate(*grid, nullptr, 0);
 }
 
-void Sweep::run_epoch(const Epoch& epoch) {
-  const std::size_t tile_count = workload_.tiling.size();
-  readers_left_.assign(tile_count, 0);
+void Sweep::run_to_stop(RunSummary& summary) {
+  summary.converged = false;
+  for (std::int64_t index = 0; summary.steps < work_.steps && !*summary.converged; ++index) {
+    Epoch epoch = plan_epoch(work_, plan_, index, summary.steps);
+    const std::vector<std::int64_t> checks = checks_in(epoch);
+    // A test that holds midway needs the epoch's first versions again.
+    std::vector<std::vector<TileRef>> start;
+    if (!checks.empty() && checks.front() < epoch.steps) {
+      for (const GridState* grid : run_.grids) start.push_back(grid->tiles);
+    }
+    run_epoch(epoch, checks, false);
+    const std::optional<std::int64_t> stop = first_that_holds(epoch, checks);
+    if (stop && *stop < epoch.steps) {
+      for (std::size_t field = 0; field < start.size(); ++field)
+        run_.grids[field]->tiles = std::move(start[field]);
+      window_is_current_ = false;
+      Workload shorter = work_;
+      shorter.steps = epoch.first_step + *stop;
+      epoch = plan_epoch(shorter, plan_, index + 1, epoch.first_step);
+      run_epoch(epoch, {}, false);
+    }
+    summary.steps += epoch.steps;
+    summary.converged = stop.has_value();
+  }
+}
+
+std::vector<std::int64_t> Sweep::checks_in(const Epoch& epoch) const {
+  std::vector<std::int64_t> checks;
+  const std::int64_t interval = test_->interval();
+  for (std::int64_t steps = interval - epoch.first_step % interval; steps <= epoch.steps;
+       steps += interval)
+    checks.push_back(steps);
+  if (epoch.first_step + epoch.steps == work_.steps && work_.steps % interval != 0)
+    checks.push_back(epoch.steps);
+  return checks;
+}
+
+// This is where every device meets, since none may go on until all of their totals are in.
+std::optional<std::int64_t> Sweep::first_that_holds(const Epoch& epoch,
+                                                    std::span<const std::int64_t> checks) {
+  if (checks.empty()) return std::nullopt;
+  const auto count = static_cast<std::size_t>(test_->word_count());
+  words_.assign(visitors_.size() * checks.size() * count, 0);
+  const auto words_at = [&](std::size_t device, std::size_t check, std::size_t check_count = 1) {
+    return std::span(words_).subspan((device * checks.size() + check) * count, check_count * count);
+  };
+  Tickets read;
+  for (DeviceTier& device : store_.devices()) {
+    read.add(device.compute().submit(
+        {}, [queue = device.compute().queue(), totals = totals_[device.index()].get(),
+             words = words_at(device.index(), 0, checks.size())] {
+          return cl::read_words(queue, totals, words);
+        }));
+  }
+  follow_devices(0);
+  read.wait();
+  store_.check(run_.options.stop);
+  for (std::size_t check = 0; check < checks.size(); ++check) {
+    for (std::size_t device = 1; device < visitors_.size(); ++device)
+      test_->merge(words_at(device, check), words_at(0, check));
+    if (test_->holds(words_at(0, check), plan_.grid, epoch.first_step + checks[check]))
+      return checks[check];
+  }
+  return std::nullopt;
+}
+
+void Sweep::run_epoch(const Epoch& epoch, std::span<const std::int64_t> checks, bool streams) {
+  readers_left_.assign(work_.tiling.size(), 0);
   for (const Window& window : epoch.windows) {
-    for (const auto pieces : PiecesByTile(workload_.tiling, window.extent)) {
+    for (const auto pieces : PiecesByTile(work_.tiling, window.extent))
       ++readers_left_[pieces.front().tile];
-    }
   }
-  for (Field& field : fields_) {
-    if (field.access.written) field.next_tiles.assign(tile_count, nullptr);
-    if (field.access.written && !field.access.read) field.grid->tiles.clear();
+  for (std::size_t field = 0; field < run_.grids.size(); ++field) {
+    const FieldAccess access = work_.footprint.fields[field];
+    if (access.written) next_tiles_[field].assign(work_.tiling.size(), nullptr);
+    if (access.written && !access.read) run_.grids[field]->tiles.clear();
   }
+  for (std::size_t i = 0; i < visitors_.size() && !checks.empty(); ++i) {
+    Lane& lane = store_.devices()[i].compute();
+    lane.submit(
+        {}, [&lane, totals = totals_[i].get(), count = std::ssize(checks) * test_->word_count()] {
+          cl::clear_words(lane.queue(), totals, count);
+          return cl::marker(lane.queue());
+        });
+  }
+  const double all_updates =
+      static_cast<double>(plan_.grid.cells()) * static_cast<double>(work_.steps);
   for (const Window& window : epoch.windows) {
-    read_ahead(window);
-    gather(window);
-    advance(epoch, window);
-    scatter(window);
-    visits_.push_back(milestones_.back().ticket);
-    if (visits_.size() > visits_ahead) {
-      while (!visits_.front().is_done()) follow_device(milestones_.size() - 1);
-      visits_.pop_front();
+    // One window that is the whole grid still holds what it last scattered.
+    if (window_is_current_) {
+      for (std::size_t field = 0; field < run_.grids.size(); ++field) {
+        if (work_.footprint.fields[field].written) run_.grids[field]->tiles.clear();
+      }
+    } else {
+      gather(window, streams && run_.options.discards_grids);
     }
-    follow_device(most_milestones);
+    window_is_current_ = plan_.window_count == 1 && window.extent == window.core;
+    Ticket last;
+    visitors_[window.device].advance(epoch, window, checks, [&](Ticket ticket, double updates) {
+      last = ticket;
+      updates_submitted_ += updates;
+      milestones_.push_back({ticket, std::min(1.0, updates_submitted_ / all_updates)});
+      follow_devices(most_milestones);
+    });
+    scatter(window, streams);
+    std::deque<Ticket>& visits = visits_[window.device];
+    visits.push_back(last);
+    if (visits.size() > visits_ahead) {
+      while (!visits.front().is_done()) follow_devices(milestones_.size() - 1);
+      visits.pop_front();
+    }
   }
-  for (Field& field : fields_) {
-    if (field.access.written) field.grid->tiles = std::move(field.next_tiles);
+  for (std::size_t field = 0; field < run_.grids.size(); ++field) {
+    if (work_.footprint.fields[field].written)
+      run_.grids[field]->tiles = std::move(next_tiles_[field]);
   }
 }
 
-// Whole rows of tiles are read in order, which is how files are laid out.
-void Sweep::read_ahead(const Window& window) {
-  const Tiling& tiling = workload_.tiling;
-  for (; tiles_read_ahead_ < tiling.size(); ++tiles_read_ahead_) {
-    if (tiling.box(tiles_read_ahead_).top >= window.extent.bottom) return;
-    for (const Field& field : fields_) {
-      if (!field.access.read) continue;
-      if (const TileRef& tile = field.grid->tiles[tiles_read_ahead_]) store_.host().load(*tile);
-    }
-  }
-}
-
-void Sweep::gather(const Window& window) {
-  const PiecesByTile runs(workload_.tiling, window.extent);
-  std::vector<std::pair<Field*, std::span<const Piece>>> wanted;
+void Sweep::gather(const Window& window, bool is_last_read) {
+  const Visitor& visitor = visitors_[window.device];
+  const PiecesByTile runs(work_.tiling, window.extent);
+  std::vector<std::pair<std::size_t, std::span<const Piece>>> wanted;
   for (const auto pieces : runs) {
     --readers_left_[pieces.front().tile];
-    for (Field& field : fields_) {
-      if (field.access.read) wanted.emplace_back(&field, pieces);
+    for (std::size_t field = 0; field < run_.grids.size(); ++field) {
+      if (work_.footprint.fields[field].read) wanted.emplace_back(field, pieces);
     }
   }
   // Hits are pinned first, so that no miss evicts a tile that this window needs.
   std::stable_partition(wanted.begin(), wanted.end(), [&](const auto& want) {
-    return device_.holds(*want.first->grid->tiles[want.second.front().tile]);
+    return visitor.device().holds(*run_.grids[want.first]->tiles[want.second.front().tile]);
   });
-  Batch batch;
-  for (const auto& [field, pieces] : wanted) gather_tile(*field, pieces, batch);
-  submit(batch, Direction::gather);
-}
-
-void Sweep::gather_tile(Field& field, std::span<const Piece> pieces, Batch& batch) {
-  const std::size_t index = pieces.front().tile;
-  Tile& tile = *field.grid->tiles[index];
-  const Block* block = nullptr;
-  if (!tile.uniform) {
-    block = &pin_in_batch([&] { return device_.fetch(tile); }, batch, Direction::gather);
-    batch.after.add(block->writer);
-  }
-  for (const Piece& piece : pieces) {
-    PieceCopy copy{.to = {field.before, piece.in_region.offset(plan_.pitch) * cell_bytes_},
-                   .to_pitch = plan_.pitch * cell_bytes_,
-                   .rows = piece.in_tile.rows(),
-                   .row_bytes = piece.in_tile.cols() * cell_bytes_};
-    if (block == nullptr) {
-      copy.pattern = cell_bytes_ == 4 ? *tile.uniform << 32 | *tile.uniform : *tile.uniform;
-    } else {
-      copy.from = {block->place.memory,
-                   block->place.offset + piece.in_tile.offset(tile.box.cols()) * cell_bytes_};
-      copy.from_pitch = tile.box.cols() * cell_bytes_;
-    }
-    batch.copies.push_back(copy);
-  }
-  if (field.access.written && readers_left_[index] == 0) {
-    batch.last_read.push_back(&field.grid->tiles[index]);
-  }
-}
-
-void Sweep::advance(const Epoch& epoch, const Window& window) {
-  const auto cells_with_steps_left = [&](std::int64_t steps) {
-    return window.core.grown(workload_.footprint.reach * steps).clipped(window.extent);
-  };
-  const double updates_in_task = kernel_.profile().updates_per_second * seconds_in_task;
-  const double all_updates =
-      static_cast<double>(workload_.tiling.grid().cells()) * static_cast<double>(workload_.steps);
-  for (std::int64_t done = 0; done < epoch.steps;) {
-    LaunchTask task;
-    for (const Field& field : fields_) {
-      task.before.push_back(field.before->buffer.get());
-      task.after.push_back(field.access.written ? field.after->buffer.get() : nullptr);
-    }
-    const double task_end = updates_submitted_ + updates_in_task;
-    do {
-      const std::int64_t steps = std::min(plan_.fused, epoch.steps - done);
-      task.launches.push_back(
-          {.window = window.extent,
-           .target = cells_with_steps_left(epoch.steps - done - steps).relative_to(window.extent),
-           .pitch = plan_.pitch,
-           .first_step = epoch.first_step + done,
-           .steps = steps});
-      std::int64_t cells = 0;
-      for (std::int64_t i = 0; i < steps; ++i)
-        cells += cells_with_steps_left(epoch.steps - ++done).cells();
-      device_.count_launch(cells);
-      updates_submitted_ += static_cast<double>(window.core.cells() * steps);
-      for (Field& field : fields_) {
-        if (field.access.written) std::swap(field.before, field.after);
-      }
-    } while (done < epoch.steps && task.launches.size() < most_launches_in_task &&
-             updates_submitted_ < task_end);
-
-    Lane& lane = device_.compute();
-    const Ticket ticket = lane.submit({}, [task = std::move(task), &kernel = kernel_,
-                                           &lane]() mutable { return task(kernel, lane.queue()); });
-    milestones_.push_back({ticket, std::min(1.0, updates_submitted_ / all_updates)});
-    follow_device(most_milestones);
-  }
-}
-
-void Sweep::scatter(const Window& window) {
-  Batch batch;
-  for (const Piece& piece : workload_.tiling.pieces(window.core)) {
-    for (Field& field : fields_) {
-      if (!field.access.written) continue;
-      Tile& tile = *(field.next_tiles[piece.tile] = store_.make_tile(*field.grid, piece.tile));
-      const Block& block =
-          pin_in_batch([&] { return device_.place(tile); }, batch, Direction::scatter);
-      batch.after.add(block.users);
-      const std::int64_t offset = tile.box.relative_to(window.extent).offset(plan_.pitch);
-      batch.copies.push_back({.from = {field.before, offset * cell_bytes_},
-                              .from_pitch = plan_.pitch * cell_bytes_,
-                              .to = block.place,
-                              .to_pitch = tile.box.cols() * cell_bytes_,
-                              .rows = tile.box.rows(),
-                              .row_bytes = tile.box.cols() * cell_bytes_});
+  CopyBatch batch(visitor.device());
+  for (const auto& [field, pieces] : wanted) {
+    TileRef& tile = run_.grids[field]->tiles[pieces.front().tile];
+    batch.gather(*tile, pieces, visitor.surface(field));
+    if ((is_last_read || work_.footprint.fields[field].written) &&
+        readers_left_[pieces.front().tile] == 0) {
+      batch.then(
+          [&tile, &device = visitor.device(), is_paged = !plan_.bands[window.device].is_resident] {
+            // A version that is kept for a replay, or by another grid, must not crowd the cache.
+            if (is_paged && tile.use_count() > 1) device.release(*tile);
+            tile.reset();
+          });
     }
   }
-  submit(batch, Direction::scatter);
+  batch.submit();
 }
 
-// A cache smaller than a window is filled and emptied several times.
-const Block& Sweep::pin_in_batch(const std::function<std::optional<TileCache::Pin>()>& try_to_pin,
-                                 Batch& batch, Direction direction) {
-  while (true) {
-    if (std::optional<TileCache::Pin> pin = try_to_pin()) {
-      return batch.pins.emplace_back(std::move(*pin)).block();
-    }
-    if (batch.pins.empty()) throw std::logic_error("the plan left the cache no room for a tile");
-    submit(batch, direction);
-  }
-}
-
-void Sweep::submit(Batch& batch, Direction direction) {
-  Lane& lane = device_.compute();
-  const Ticket ticket =
-      lane.submit(std::move(batch.after),
-                  [copies = std::move(batch.copies), &copier = store_.copier(), &lane]() mutable {
-                    copier.enqueue(lane.queue(), std::move(copies));
-                    return cl::marker(lane.queue());
-                  });
-  for (const TileCache::Pin& pin : batch.pins) {
-    if (direction == Direction::gather) {
-      pin.block().note_read(ticket);
-    } else {
-      pin.block().note_write(ticket);
+void Sweep::scatter(const Window& window, bool streams) {
+  const Visitor& visitor = visitors_[window.device];
+  CopyBatch batch(visitor.device());
+  for (const Piece& piece : work_.tiling.pieces(window.core)) {
+    for (std::size_t field = 0; field < run_.grids.size(); ++field) {
+      if (!work_.footprint.fields[field].written) continue;
+      TileRef& tile = next_tiles_[field][piece.tile] =
+          store_.make_tile(*run_.grids[field], piece.tile);
+      batch.scatter(visitor.surface(field), tile->box.relative_to(window.extent), *tile);
+      if (!streams) continue;
+      batch.then([this, field, &tile, index = piece.tile] {
+        for (std::size_t i = 0; i < streams_.size(); ++i) {
+          if (run_.outputs[i].first == run_.grids[field]) streams_[i].add(index, tile);
+        }
+        if (run_.options.discards_grids) tile.reset();
+      });
     }
   }
-  batch.pins.clear();
-  for (TileRef* tile : batch.last_read) tile->reset();
-  batch = {};
+  batch.submit();
 }
 
-// Reports the milestones that the device has passed, waiting until no more than `most` are left.
-void Sweep::follow_device(std::size_t most) {
-  store_.check(options_.stop);
+// Reports the milestones that the devices have passed, waiting until no more than `most` are left.
+void Sweep::follow_devices(std::size_t most) {
+  const RunOptions& options = run_.options;
+  store_.check(options.stop);
   while (!milestones_.empty() &&
          (milestones_.size() > most || milestones_.front().ticket.is_done())) {
     milestones_.front().ticket.wait();
-    store_.check(options_.stop);
-    if (options_.on_progress) options_.on_progress(milestones_.front().share_done);
+    store_.check(options.stop);
+    if (options.on_progress) options.on_progress(milestones_.front().share_done);
     milestones_.pop_front();
   }
 }

@@ -1,68 +1,58 @@
 #pragma once
 
-#include "store.hpp"
+#include "block_stream.hpp"
+#include "run_operator.hpp"
+#include "visitor.hpp"
+#include "word_buffer.hpp"
 
 namespace chunkrun {
 
 /// Carries out a plan: for each epoch and window it gathers tiles, runs the steps, and scatters the
-/// core into new tile versions. It only submits tasks, and stays a few windows ahead of the device.
+/// core into new tile versions. It only submits tasks, and stays a few windows ahead of each
+/// device.
 class Sweep {
  public:
-  /// The plan's memory must be reserved. The arguments must outlive the store's next barrier.
-  Sweep(Store& store, const Workload& workload, const Plan& plan, WindowKernel& kernel,
-        const std::vector<GridState*>& grids, const RunOptions& options);
+  /// The plan's memory must be reserved. The sweep must outlive the store's next barrier.
+  Sweep(Store& store, const Run& run, const Workload& work, const Plan& plan,
+        const std::vector<std::unique_ptr<WindowKernel>>& kernels,
+        const std::deque<WordBuffer>& totals);
 
-  void run();
+  /// Sets the summary's steps, and whether the stop test held.
+  void run(RunSummary& summary);
 
  private:
-  struct Field {
-    GridState* grid;
-    FieldAccess access;
-    const Memory* before;
-    const Memory* after;
-    std::vector<TileRef> next_tiles;
-  };
-
-  // Copies between tiles and windows that will be submitted as one task.
-  struct Batch {
-    std::vector<TileCache::Pin> pins;
-    std::vector<PieceCopy> copies;
-    Tickets after;
-    std::vector<TileRef*> last_read;
-  };
-
-  // A point in the run, and the ticket that tells when the device has reached it.
+  // A point in the run, and the ticket that tells when a device has reached it.
   struct Milestone {
     Ticket ticket;
     double share_done;
   };
 
-  enum class Direction { gather, scatter };
-
-  void run_epoch(const Epoch& epoch);
-  void read_ahead(const Window& window);
-  void gather(const Window& window);
-  void gather_tile(Field& field, std::span<const Piece> pieces, Batch& batch);
-  void advance(const Epoch& epoch, const Window& window);
-  void scatter(const Window& window);
-  const Block& pin_in_batch(const std::function<std::optional<TileCache::Pin>()>& try_to_pin,
-                            Batch& batch, Direction direction);
-  void submit(Batch& batch, Direction direction);
-  void follow_device(std::size_t most);
+  void run_to_stop(RunSummary& summary);
+  std::vector<std::int64_t> checks_in(const Epoch& epoch) const;
+  std::optional<std::int64_t> first_that_holds(const Epoch& epoch,
+                                               std::span<const std::int64_t> checks);
+  void run_epoch(const Epoch& epoch, std::span<const std::int64_t> checks, bool streams);
+  void gather(const Window& window, bool is_last_read);
+  void scatter(const Window& window, bool streams);
+  void follow_devices(std::size_t most);
 
   Store& store_;
-  DeviceTier& device_;
-  const Workload& workload_;
+  const Run& run_;
+  const Workload& work_;
   const Plan& plan_;
-  WindowKernel& kernel_;
-  const RunOptions& options_;
-  std::int64_t cell_bytes_;
-  std::vector<Field> fields_;
+  const StopTest* test_;
+  const std::deque<WordBuffer>& totals_;
+  std::vector<Visitor> visitors_;
+  /// For each of the run's outputs.
+  std::deque<BlockStream> streams_;
+  std::vector<std::vector<TileRef>> next_tiles_;
   /// For each tile, how many of this epoch's windows have yet to read it.
   std::vector<std::int32_t> readers_left_;
-  std::size_t tiles_read_ahead_ = 0;
   std::deque<Milestone> milestones_;
-  std::deque<Ticket> visits_;
+  /// For each device, the end of its latest few visits.
+  std::vector<std::deque<Ticket>> visits_;
+  std::vector<std::uint64_t> words_;
+  bool window_is_current_ = false;
   double updates_submitted_ = 0;
 };
 

@@ -10,7 +10,7 @@ namespace chunkrun {
 
 /// One version of one tile. Its cells never change, so any copy of them is right.
 ///
-/// They are in the host's block, in the device's cache, in both, or else still in the source.
+/// They are in one or more of the caches, the scratch file and the source.
 struct Tile {
   Box box;
   std::int64_t cell_bytes = 0;
@@ -18,7 +18,11 @@ struct Tile {
   /// The bits of the value that every cell has, if the tile is kept as that alone.
   std::optional<std::uint64_t> uniform;
   std::shared_ptr<TileSource> source;
-  BlockRef host;
+  bool source_was_examined = false;
+  BlockRef spilled;
+
+  /// Whether the cells could be had again if every cache dropped them.
+  bool is_backed() const { return uniform || source || spilled; }
 
   /// Cells lie row by row without gaps, in ragged tiles too.
   std::int64_t bytes() const { return box.cells() * cell_bytes; }
@@ -27,9 +31,11 @@ struct Tile {
 /// A tile leaves every tier with its last reference.
 using TileRef = std::shared_ptr<Tile>;
 
+class Engine;
+
 /// A grid: a table of the current version of each tile. Only the manager's thread uses the table.
 struct GridState {
-  const void* owner;
+  Engine* engine;
   Tiling tiling;
   ElementType type;
   std::vector<TileRef> tiles;

@@ -8,7 +8,7 @@
 
 namespace chunkrun {
 
-/// Which tiles a device holds, from the least recently used to the most.
+/// Which tiles a tier holds, from the least recently used to the most.
 class TileCache {
   struct Entry {
     Tile* tile;
@@ -27,6 +27,7 @@ class TileCache {
     ~Pin();
 
     Block& block() const { return *entry_->block; }
+    const BlockRef& shared_block() const { return entry_->block; }
 
    private:
     friend class TileCache;

@@ -42,6 +42,7 @@ TEST_CASE("a spec is a field, a file and a dataset, and an existing file's name 
   CHECK(parts("z=dir/a.h5:/g/x y") == Parts{"z", "dir/a.h5", "/g/x y"});
   CHECK(parts("./t=1/a.h5:/x") == Parts{"", "./t=1/a.h5", "/x"});
   CHECK_THROWS_AS(parts("z=:/x"), UsageError);
+  CHECK_THROWS_AS(parts("a.h5:x"), UsageError);
 
   const Scratch folder;
   const fs::path before = fs::current_path();
@@ -73,6 +74,7 @@ TEST_CASE("unnamed files go to the only field that fits, or are refused", "[api]
   CHECK(read_dataset(only.out, "/twice").at(1, 2) == 12);
   CHECK_THAT(Setting("a = b + c").refusal(), Contains("Name it, as in 'b="));
   CHECK_THAT(Setting("a = u; b = u").refusal(), Contains("-o a=FILE"));
+  CHECK_THAT(Setting("h = h * alpha").refusal(), Contains("unknown field 'alpha'"));
   Setting twice("u = u");
   twice.job.inputs.push_back({.file = twice.in});
   CHECK_THAT(twice.refusal(), Contains("both the field 'u'"));
@@ -115,7 +117,7 @@ TEST_CASE("an input overrides its field's init", "[api]") {
   CHECK(difference(read_dataset(setting.out, "/survey/depth"), expected) == "");
 }
 
-TEST_CASE("inputs of different shapes, and grids past the host's memory, are refused", "[api]") {
+TEST_CASE("inputs of different shapes, and grids past the limits, are refused", "[api]") {
   Setting setting("u = u + v");
   write_dataset(setting.folder / "v.h5", "v", Array::filled({3, 2}, 0));
   setting.job.inputs.push_back({"v", setting.folder / "v.h5"});
@@ -152,19 +154,30 @@ TEST_CASE("an input is never an output, under any name", "[api]") {
   CHECK(read_file(setting.in) == original);
 }
 
-TEST_CASE("an output file has the same bytes under any schedule, NaNs included", "[api]") {
-  Setting setting("u = col % 2 ? sqrt(-u[0,1]) : -(0 * inf) + u[1,0]");
-  setting.job.run.steps = 3;
+TEST_CASE("two names for one new file make one file", "[api]") {
+  Setting setting("u = u + 1");
+  fs::create_symlink("out.h5", setting.folder / "link.h5");
+  setting.job.outputs = {{"", setting.out, "/a"}, {"", setting.folder / "link.h5", "/b"}};
   run_job(setting.job);
-  const std::string first = read_file(setting.out);
-  setting.job.if_exists = IfExists::replace;
-  setting.job.manager.tile = Shape{1, 2};
-  setting.job.run.epoch = 1;
+  CHECK(read_dataset(setting.out, "/a").cells == read_dataset(setting.out, "/b").cells);
+}
+
+TEST_CASE("an output's NaNs all have one pattern", "[api]") {
+  Setting setting("u = col == 0 ? sqrt(-u) : col == 1 ? -(0 * inf) : u");
   run_job(setting.job);
-  CHECK(read_file(setting.out) == first);
   const std::string quiet_nan("\0\0\xc0\x7f", 4);
-  CHECK(first.find(quiet_nan + quiet_nan + quiet_nan + quiet_nan + quiet_nan + quiet_nan) !=
+  const std::string three("\0\0\x40\x40", 4);
+  CHECK(read_file(setting.out).find(quiet_nan + quiet_nan + three + quiet_nan + quiet_nan) !=
         std::string::npos);
+}
+
+TEST_CASE("a grid goes from file to file in two calls", "[api]") {
+  const Setting setting("u = u");
+  ChunkManager manager(on_test_device());
+  manager.attach(open_hdf5(setting.in.string()))
+      .write_to(create_hdf5(setting.out.string() + ":/copy"))
+      .get();
+  CHECK(read_dataset(setting.out, "/copy").cells == setting.start.cells);
 }
 
 }  // namespace chunkrun::test

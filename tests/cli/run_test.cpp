@@ -199,7 +199,7 @@ TEST_CASE("a run that is stopped or killed leaves an earlier output whole", "[cl
 
 TEST_CASE("a write that fails leaves an earlier output whole, with status 1", "[cli]") {
   const Workplace place;
-  write_dataset(place / "large.h5", "grid", Array::filled({1000, 1000}, 1));
+  write_dataset(place / "large.h5", "grid", Array::random({1000, 1000}, 1));
   write_file(place / "out.h5", "earlier");
   const Exit exit = Process(place.path(), {"prlimit", "--fsize=1000000", chunkrun_binary(), "run",
                                            "large.h5", "-o", "out.h5", "--steps", "0", "--force"})

@@ -18,13 +18,13 @@ Machine large_gpu(std::int64_t budget) {
   return {.budget = budget, .max_buffer_bytes = 20 * gibibyte, .kernel = {"fused", 12, 2.8e12}};
 }
 
-std::int64_t least_bytes_used(const Workload& work, const Plan& plan) {
-  return plan.buffer_count * plan.buffer_bytes + slot_bytes(work.tiling, work.footprint.type);
+std::int64_t least_bytes_used(const Workload& work, const Plan& plan, const Band& band) {
+  return plan.buffer_count * band.buffer_bytes + slot_bytes(work.tiling, work.footprint.type);
 }
 
 std::int64_t smallest_budget(const Workload& work, const Machine& machine) {
   try {
-    make_plan(work, machine);
+    make_plan(work, {machine});
   } catch (const BudgetError& error) {
     return error.smallest_budget();
   }
@@ -42,8 +42,8 @@ void check_epoch(const Workload& work, const Plan& plan, const Epoch& epoch) {
     const Shape beyond{work.footprint.wraps_rows ? max_grid_side : 0,
                        work.footprint.wraps_cols ? max_grid_side : 0};
     const bool is_right = window.extent == needed.clipped(grid.grown(beyond)) &&
-                          window.extent.rows() <= plan.window.rows &&
-                          window.extent.cols() <= plan.window.cols;
+                          window.extent.rows() <= plan.bands[window.device].window.rows &&
+                          window.extent.cols() <= plan.bands[window.device].window.cols;
     if (!is_right) FAIL("a window lacks its margin or overflows its buffer");
   }
   CHECK(writers == std::vector<int>(writers.size(), 1));
@@ -74,8 +74,8 @@ TEST_CASE("default tiles are 4 MiB, smaller under a small budget, and follow a n
 
 TEST_CASE("a grid that fits is one window, visited once", "[core]") {
   const Plan plan =
-      make_plan(five_point({32768, 32768}, 60 * gibibyte, 480), large_gpu(60 * gibibyte));
-  CHECK(plan.window_counts == Shape{1, 1});
+      make_plan(five_point({32768, 32768}, 60 * gibibyte, 480), {large_gpu(60 * gibibyte)});
+  CHECK(plan.bands[0].window_counts == Shape{1, 1});
   CHECK(plan.window == Shape{32768, 32768});
   CHECK(plan.epoch == 480);
 }
@@ -83,9 +83,9 @@ TEST_CASE("a grid that fits is one window, visited once", "[core]") {
 TEST_CASE("a paged grid's epochs hide the link and recompute little", "[core]") {
   const Workload work = five_point({65536, 65536}, 2 * gibibyte, 2048);
   const Machine machine = large_gpu(2 * gibibyte);
-  const Plan plan = make_plan(work, machine);
+  const Plan plan = make_plan(work, {machine});
   double cells_read = 0;
-  for (const Window& window : plan_epoch(work, plan, 0).windows)
+  for (const Window& window : plan_epoch(work, plan, 0, 0).windows)
     cells_read += static_cast<double>(window.extent.cells());
   const auto cells = static_cast<double>(work.tiling.grid().cells());
   CHECK(cells * static_cast<double>(plan.epoch) / machine.kernel.updates_per_second >
@@ -98,19 +98,42 @@ TEST_CASE("each sweep starts where the last one ended, and moves to a neighbour 
           "[core]") {
   Workload work = five_point({4000, 4000}, 4 * mebibyte, 100);
   work.epoch = 10;
-  const Plan plan = make_plan(work, large_gpu(4 * mebibyte));
-  const std::vector<Window> first = plan_epoch(work, plan, 0).windows;
-  REQUIRE(std::min(plan.window_counts.rows, plan.window_counts.cols) > 2);
-  CHECK(plan_epoch(work, plan, 1).windows.front().core == first.back().core);
+  const Plan plan = make_plan(work, {large_gpu(4 * mebibyte)});
+  const std::vector<Window> first = plan_epoch(work, plan, 0, 0).windows;
+  REQUIRE(std::min(plan.bands[0].window_counts.rows, plan.bands[0].window_counts.cols) > 2);
+  CHECK(plan_epoch(work, plan, 1, plan.epoch).windows.front().core == first.back().core);
   for (std::size_t i = 1; i < first.size(); ++i) {
     CHECK(first[i].core.grown({1, 1}).clipped(first[i - 1].core).cells() > 1);
   }
 }
 
+TEST_CASE("bands follow the devices' speeds, and windows beside another band come first",
+          "[core]") {
+  Workload work = five_point({65536, 16384}, 2 * gibibyte, 1000);
+  std::vector<Machine> machines(2, large_gpu(gibibyte));
+  machines[0].kernel.updates_per_second *= 3;
+  const Plan plan = make_plan(work, machines);
+  CHECK(plan.bands[0].tiles == Box{0, 0, 48, 16});
+  CHECK(plan.bands[1].tiles == Box{48, 0, 64, 16});
+  for (const std::int64_t index : {0, 1}) {
+    const std::vector<Window> windows = plan_epoch(work, plan, index, 0).windows;
+    CHECK(windows[0].core.bottom == 48 * 1024);
+    CHECK(windows[1].core.top == 48 * 1024);
+  }
+}
+
+TEST_CASE("a grid that spills gets longer epochs", "[core]") {
+  Workload work = five_point({65536, 65536}, 2 * gibibyte, 16384);
+  const std::int64_t in_memory = make_plan(work, {large_gpu(2 * gibibyte)}).epoch;
+  work.host_bytes = 4 * gibibyte;
+  CHECK(make_plan(work, {large_gpu(2 * gibibyte)}).epoch > 2 * in_memory);
+}
+
 TEST_CASE("no buffer is larger than the device allows", "[core]") {
   Machine machine = large_gpu(4 * mebibyte);
   machine.max_buffer_bytes = mebibyte;
-  CHECK(make_plan(five_point({768, 768}, 4 * mebibyte, 50), machine).buffer_bytes <= mebibyte);
+  CHECK(make_plan(five_point({768, 768}, 4 * mebibyte, 50), {machine}).bands[0].buffer_bytes <=
+        mebibyte);
 }
 
 TEST_CASE("the smallest budget in a refusal works, and a byte less does not", "[core]") {
@@ -144,12 +167,17 @@ TEST_CASE("any plan writes each tile once, has whole margins, and keeps to the b
     machine.shares_host_memory = between(0, 1) == 1;
     machine.budget = smallest_budget(work, machine) * between(4, 40) / 4;
     CAPTURE(trial);
-    const Plan plan = make_plan(work, machine);
-    CHECK(least_bytes_used(work, plan) <= machine.budget);
-    CHECK(plan.buffer_bytes >= plan.window.rows * plan.pitch * 4);
-    const Epoch last = plan_epoch(work, plan, epoch_count(work, plan) - 1);
+    std::vector<Machine> machines(static_cast<std::size_t>(between(1, 4)), machine);
+    for (Machine& one : machines)
+      one.kernel.updates_per_second *= static_cast<double>(between(1, 50));
+    const Plan plan = make_plan(work, machines);
+    for (const Band& band : plan.bands) {
+      CHECK(least_bytes_used(work, plan, band) <= machine.budget);
+      CHECK(band.buffer_bytes >= band.window.rows * band.pitch * 4);
+    }
+    const Epoch last = plan_epoch(work, plan, 1, (work.steps - 1) / plan.epoch * plan.epoch);
     CHECK(last.first_step + last.steps == work.steps);
-    check_epoch(work, plan, plan_epoch(work, plan, 0));
+    check_epoch(work, plan, plan_epoch(work, plan, 0, 0));
     check_epoch(work, plan, last);
   }
 }

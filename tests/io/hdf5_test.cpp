@@ -72,6 +72,23 @@ TEST_CASE("any chunks and any of libhdf5's filters read", "[io]") {
   }
 }
 
+TEST_CASE("unwritten chunks read as the fill value, and are known without reading", "[io]") {
+  const Scratch folder;
+  const H5 creation(H5Pcreate(H5P_DATASET_CREATE));
+  H5Pset_chunk(creation, 2, std::array<hsize_t, 2>{10, 10}.data());
+  const double fill = 7;
+  H5Pset_fill_value(creation, H5T_NATIVE_DOUBLE, &fill);
+  declare_dataset(folder / "in.h5", "grid", H5T_STD_I16BE, {40, 50}, creation);
+  write_corner(folder / "in.h5", "grid", counting({3, 12}));
+  const Array expected = read_dataset(folder / "in.h5", "grid");
+  const Hdf5Input input(folder / "in.h5");
+  const auto source = input.source(ElementType::float32);
+  CHECK(difference(read_all(*source), expected) == "");
+  CHECK(source->is_uniform({0, 0, 40, 30}));
+  CHECK_FALSE(source->is_uniform({0, 0, 31, 31}));
+  CHECK(difference(read_through_tiles(input, ElementType::float32), expected) == "");
+}
+
 TEST_CASE("missing cells are found before the rest are unpacked", "[io]") {
   const Scratch folder;
   write_dataset(folder / "in.h5", "packed", {{1, 5}, {2000, -999, -998, 3001, 0}},
@@ -138,8 +155,14 @@ TEST_CASE("a virtual dataset reads its sources, and is refused without one", "[i
   CHECK(difference(read_all(*Hdf5Input(folder / "whole.h5").source(ElementType::float32)),
                    counting({4, 4})) == "");
   CHECK(Hdf5Input(folder / "whole.h5").files().back() == folder / "part.h5");
+  const H5 outer(H5Pcreate(H5P_DATASET_CREATE));
+  H5Pset_virtual(outer, space, "whole.h5", "grid", space);
+  declare_dataset(folder / "outer.h5", "grid", H5T_IEEE_F32LE, sides, outer);
   fs::remove(folder / "part.h5");
   CHECK_THAT(refusal_of(folder / "whole.h5"), Contains("'part.h5' is missing"));
+  CHECK_THAT(refusal_of(folder / "outer.h5"), Contains("'part.h5' is missing"));
+  write_dataset(folder / "part.h5", "other", counting({4, 4}));
+  CHECK_THAT(refusal_of(folder / "outer.h5"), Contains("has no dataset 'grid'"));
 }
 
 TEST_CASE("an output is chunked and versioned, and appears only when it is committed", "[io]") {
@@ -147,8 +170,8 @@ TEST_CASE("an output is chunked and versioned, and appears only when it is commi
   const Array array = Array::random(GENERATE(Shape{1, 1}, Shape{601, 1031}), 1);
   ChunkManager manager;
   Hdf5Output output(folder / "out.h5", IfExists::refuse);
-  manager.write(manager.attach(source_of(array)), output.add("/a/höhe")).get();
-  manager.write(manager.create({2, 3}, ElementType::int16), output.add("zeros")).get();
+  manager.attach(source_of(array)).write_to(output.add("/a/höhe")).get();
+  manager.create({2, 3}, ElementType::int16).write_to(output.add("zeros")).get();
   CHECK_FALSE(fs::exists(folder / "out.h5"));
   output.commit();
 
@@ -168,7 +191,7 @@ TEST_CASE("an output with clashing or unwritten datasets is not committed", "[io
   const Scratch folder;
   {
     Hdf5Output output(folder / "out.h5", IfExists::refuse);
-    output.add("/a/b")->begin({4, 4}, ElementType::float32);
+    output.add("/a/b")->begin({4, 4}, ElementType::float32, {4, 4});
     for (const char* clash : {"/", "a//b/", "/a", "/a/b/c"})
       CHECK_THROWS_AS(output.add(clash), UsageError);
     CHECK_THAT(message_of<IoError>([&] { output.commit(); }), Contains("incomplete"));

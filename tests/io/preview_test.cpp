@@ -9,7 +9,7 @@ namespace {
 Picture picture_of(const Array& array) {
   const Scratch folder;
   Preview preview(folder / "picture.png", IfExists::refuse);
-  preview.begin(array.shape, ElementType::float64);
+  preview.begin(array.shape, ElementType::float64, array.shape);
   preview.write(Box::of(array.shape), array.cells.data());
   preview.commit();
   return read_png(folder / "picture.png");

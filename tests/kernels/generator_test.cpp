@@ -34,10 +34,10 @@ void check_against_interpreter(const Stencil& stencil, const Arrays& inputs, std
   CHECK((resident.summary.plan.fused > 1) == (options.kernel != KernelChoice::general));
   CHECK(difference(resident.fields, expected) == "");
   const std::int64_t budget =
-      resident.summary.plan.buffer_count * resident.summary.plan.buffer_bytes * 3 / 4;
+      resident.summary.plan.buffer_count * resident.summary.plan.bands[0].buffer_bytes * 3 / 4;
   const Outcome paged = run_on_device({.device_memory = budget, .tile = Shape{19, 43}}, stencil,
                                       inputs, {.steps = steps, .epoch = 5}, options);
-  CHECK(paged.summary.plan.window_counts.cells() > 1);
+  CHECK(paged.summary.plan.window_count > 1);
   CHECK(difference(paged.fields, expected) == "");
 }
 

@@ -144,6 +144,21 @@ TEST_CASE("a mistake is named, with the nearest known name", "[language]") {
   CHECK_THAT(refusal_of(text), Contains(expected));
 }
 
+TEST_CASE("a mistake in a condition is named", "[language]") {
+  const auto [text, expected] = GENERATE(table<std::string, std::string>({
+      {"u < 1", "whole grid"},
+      {"step > 5", "whole grid"},
+      {"max(u) < row", "whole grid"},
+      {"max(uu) < 1", "unknown field 'uu'"},
+      {"max(u[0,1]) < 1", "no neighbours"},
+      {"max(u - mean(u)) < 1", "inside another"},
+      {"changed(u + 1) == 0", "name of a field"},
+      {"max(u) < 1; u = 2", "end of the condition"},
+  }));
+  CHECK_THAT(message_of([text = text] { Stencil::load("heat").stop_when(text); }),
+             Contains(expected));
+}
+
 TEST_CASE("a stencil past a limit is refused", "[language]") {
   CHECK_THAT(refusal_of("u = u[1000000,0]"), Contains("at most 65536"));
   CHECK_THAT(refusal_of("u = sum(u[-9999..9999,-9999..9999])"), Contains("at most 4096"));

@@ -67,7 +67,7 @@ TEST_CASE("a paged run keeps to its budget, and moves each new tile down at most
   const Plan plan = bench.run({.steps = 24, .epoch = 4}).plan;
   const DeviceStatistics device = bench.device();
   CHECK(device.peak_bytes <= budget);
-  CHECK(device.peak_bytes > plan.buffer_count * plan.buffer_bytes);
+  CHECK(device.peak_bytes > plan.buffer_count * plan.bands[0].buffer_bytes);
   CHECK(device.evictions > 0);
   CHECK(device.bytes_down <= 6 * grid_bytes);
   CHECK(device.bytes_up == device.cache_misses * tile.cells() * 4);
@@ -82,7 +82,7 @@ TEST_CASE("windows read exactly the tiles of the plan, and compute its shrinking
   const Workload work{Tiling(shape, tile), bench.heat.step_operator({}).rule->footprint(), 6};
   std::int64_t reads = 0;
   std::int64_t updates = 0;
-  for (const Window& window : plan_epoch(work, plan, 0).windows) {
+  for (const Window& window : plan_epoch(work, plan, 0, 0).windows) {
     reads += std::ssize(work.tiling.pieces(window.extent));
     for (const std::int64_t margin : {2, 1, 0})
       updates += window.core.grown({margin, margin}).clipped(Box::of(shape)).cells();
@@ -90,7 +90,7 @@ TEST_CASE("windows read exactly the tiles of the plan, and compute its shrinking
   const DeviceStatistics device = bench.device();
   CHECK(device.cache_hits + device.cache_misses == 2 * reads);
   CHECK(device.cells_computed == 2 * updates);
-  CHECK(device.launches == 2 * plan.window_counts.cells());
+  CHECK(device.launches == 2 * plan.window_count);
 }
 
 TEST_CASE("longer epochs move fewer bytes", "[paging]") {
@@ -108,7 +108,7 @@ TEST_CASE("turning round at the end of a sweep finds tiles in the cache", "[pagi
       {.device_memory = grid_bytes / 2, .tile = tile, .transfer = Transfer::pinned},
       Stencil("u = u + 1"), {{"u", Array::filled(shape, 1)}}, {.steps = 4, .epoch = 1});
   CHECK(outcome.device.cache_hits + outcome.device.cache_misses == 4 * tile_count);
-  CHECK(outcome.device.cache_hits >= 3 * tile_count / outcome.summary.plan.window_counts.cells());
+  CHECK(outcome.device.cache_hits >= 3 * tile_count / outcome.summary.plan.window_count);
   CHECK(difference(outcome.fields.at("u"), Array::filled(shape, 5)) == "");
 }
 
@@ -150,10 +150,10 @@ TEST_CASE("a device whose buffers are much smaller than its memory is used in sl
   small.max_buffer_bytes = mebibyte;
   const Stencil heat = Stencil::load("heat");
   const Arrays inputs{{"u", Array::random({768, 768}, 3)}};
-  const Outcome outcome =
-      run_on_device({.device = small, .device_memory = 4 * mebibyte, .transfer = Transfer::pinned},
-                    heat, inputs, {.steps = 3});
-  CHECK(outcome.summary.plan.buffer_bytes <= mebibyte);
+  const Outcome outcome = run_on_device(
+      {.devices = {small}, .device_memory = 4 * mebibyte, .transfer = Transfer::pinned}, heat,
+      inputs, {.steps = 3});
+  CHECK(outcome.summary.plan.bands[0].buffer_bytes <= mebibyte);
   CHECK(outcome.device.peak_bytes <= 4 * mebibyte);
   CHECK(difference(outcome.fields, interpret(heat, inputs, 3)) == "");
 }
@@ -168,7 +168,7 @@ TEST_CASE("a budget above the device's memory is lowered with a warning", "[pagi
 
 TEST_CASE("calls take effect in order, even if their grids' handles have gone", "[paging]") {
   Bench bench(grid_bytes / 2, Transfer::automatic);
-  std::future<RunSummary> orphan =
+  Pending<RunSummary> orphan =
       simulate(bench.manager, bench.heat, {{"u", bench.manager.attach(source_of(bench.start))}},
                {.steps = 2});
   for (int i = 0; i < 3; ++i) simulate(bench.manager, bench.heat, {{"u", bench.u}}, {.steps = 2});
@@ -178,11 +178,11 @@ TEST_CASE("calls take effect in order, even if their grids' handles have gone", 
 
 TEST_CASE("prefetch and move_to_host move a grid without changing it", "[paging]") {
   Bench bench(4 * grid_bytes, GENERATE(from_range(available_transfers())));
-  bench.manager.prefetch(bench.u).get();
+  bench.u.prefetch().get();
   CHECK(bench.device().bytes_up == grid_bytes);
   bench.run({.steps = 2});
   CHECK(bench.device().cache_hits == tile_count);
-  bench.manager.move_to_host(bench.u).get();
+  bench.u.move_to_host().get();
   CHECK(bench.device().bytes_down == grid_bytes);
   bench.run({.steps = 2});
   CHECK(bench.device().bytes_up == 2 * grid_bytes);

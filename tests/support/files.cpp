@@ -22,6 +22,18 @@ std::vector<hsize_t> sides_of(Shape shape) {
   return {static_cast<hsize_t>(shape.rows), static_cast<hsize_t>(shape.cols)};
 }
 
+void move_corner(const fs::path& file, const std::string& dataset, Shape shape,
+                 const std::function<herr_t(hid_t, hid_t, hid_t)>& move) {
+  const H5 id(H5Dopen2(H5(open_or_create(file)), dataset.c_str(), H5P_DEFAULT));
+  const H5 space(H5Dget_space(id));
+  const std::vector<hsize_t> count = sides_of(shape);
+  std::array<hsize_t, 2> start{};
+  H5Sget_simple_extent_dims(space, start.data(), nullptr);
+  start = {start[0] - count[0], start[1] - count[1]};
+  H5Sselect_hyperslab(space, H5S_SELECT_SET, start.data(), nullptr, count.data(), nullptr);
+  must(move(id, H5(H5Screate_simple(2, count.data(), nullptr)), space) >= 0, "move a corner");
+}
+
 }  // namespace
 
 Scratch::Scratch() {
@@ -99,6 +111,20 @@ Array read_dataset(const fs::path& file, const std::string& dataset) {
       Array::filled({static_cast<std::int64_t>(sides[0]), static_cast<std::int64_t>(sides[1])}, 0);
   must(H5Dread(id, H5T_NATIVE_DOUBLE, H5S_ALL, H5S_ALL, H5P_DEFAULT, array.cells.data()) >= 0,
        "read a dataset");
+  return array;
+}
+
+void write_corner(const fs::path& file, const std::string& dataset, const Array& array) {
+  move_corner(file, dataset, array.shape, [&](hid_t id, hid_t memory, hid_t space) {
+    return H5Dwrite(id, H5T_NATIVE_DOUBLE, memory, space, H5P_DEFAULT, array.cells.data());
+  });
+}
+
+Array read_corner(const fs::path& file, const std::string& dataset, Shape shape) {
+  Array array = Array::filled(shape, 0);
+  move_corner(file, dataset, shape, [&](hid_t id, hid_t memory, hid_t space) {
+    return H5Dread(id, H5T_NATIVE_DOUBLE, memory, space, H5P_DEFAULT, array.cells.data());
+  });
   return array;
 }
 

@@ -64,6 +64,9 @@ void write_dataset(const fs::path& file, const std::string& dataset, const Array
 void declare_dataset(const fs::path& file, const std::string& dataset, hid_t type,
                      const std::vector<hsize_t>& sides, hid_t creation = H5P_DEFAULT);
 Array read_dataset(const fs::path& file, const std::string& dataset);
+/// These two take the cells at the last rows and columns.
+void write_corner(const fs::path& file, const std::string& dataset, const Array& array);
+Array read_corner(const fs::path& file, const std::string& dataset, Shape shape);
 bool dataset_has_type(const fs::path& file, const std::string& dataset, hid_t type);
 
 struct Picture {

@@ -35,7 +35,7 @@ class ArraySource final : public TileSource {
 
 class ArraySink final : public TileSink {
  public:
-  Shape begin(Shape grid, ElementType type) override {
+  Shape begin(Shape grid, ElementType type, Shape /*tile*/) override {
     array = Array::filled(grid, -999);
     type_ = type;
     // Prime sides, so that blocks and tiles never line up.
@@ -112,7 +112,7 @@ Array read_all(TileSource& source) {
 
 Array read_all(ChunkManager& manager, const Grid& grid) {
   const auto sink = std::make_shared<ArraySink>();
-  manager.write(grid, sink).get();
+  grid.write_to(sink).get();
   return sink->array;
 }
 
@@ -120,10 +120,11 @@ DeviceInfo test_device() {
   return select_devices(list_devices(), "auto").front();
 }
 
-ManagerOptions on_test_device(ManagerOptions options) {
+ManagerOptions on_test_device(ManagerOptions options, std::size_t device_count) {
   // It is never released, since the driver may have shut down by the time statics are.
   static const auto* const shared = new std::shared_ptr(std::make_shared<Context>(test_device()));
-  if (!options.device) options.context = *shared;
+  if (options.devices.empty() && options.contexts.empty())
+    options.contexts.assign(device_count, *shared);
   return options;
 }
 
@@ -141,7 +142,8 @@ Outcome run_on_device(ChunkManager& manager, const Stencil& stencil, const Array
   add_missing_fields(manager, stencil, fields, options);
   Outcome outcome{.summary = simulate(manager, stencil, fields, run, options).get()};
   for (const auto& [name, grid] : fields) outcome.fields.emplace(name, read_all(manager, grid));
-  outcome.device = manager.statistics().get().devices.front();
+  outcome.statistics = manager.statistics().get();
+  outcome.device = outcome.statistics.devices.front();
   return outcome;
 }
 

@@ -37,7 +37,7 @@ Array read_all(ChunkManager& manager, const Grid& grid);
 DeviceInfo test_device();
 
 /// `options` with the context that the tests share, since making one takes a GPU half a second.
-ManagerOptions on_test_device(ManagerOptions options = {});
+ManagerOptions on_test_device(ManagerOptions options = {}, std::size_t device_count = 1);
 
 /// The ways to move tiles that the test device has.
 std::vector<Transfer> available_transfers();
@@ -45,7 +45,8 @@ std::vector<Transfer> available_transfers();
 struct Outcome {
   Arrays fields;
   RunSummary summary;
-  DeviceStatistics device;
+  Statistics statistics;
+  DeviceStatistics device;  ///< The first.
 };
 
 /// Runs a stencil on the test device, and reads every field back.

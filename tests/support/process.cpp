@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <spawn.h>
+#include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -59,9 +60,10 @@ void Process::send(int signal) const {
 
 Exit Process::wait() {
   int status = 0;
-  waitpid(std::exchange(id_, 0), &status, 0);
+  rusage usage{};
+  wait4(std::exchange(id_, 0), &status, 0, &usage);
   return {WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status),
-          read_file(captures_ / "out"), read_file(captures_ / "err")};
+          read_file(captures_ / "out"), read_file(captures_ / "err"), usage.ru_maxrss * kibibyte};
 }
 
 std::string chunkrun_binary() {

@@ -13,6 +13,7 @@ struct Exit {
   int status = 0;
   std::string out;
   std::string err;
+  std::int64_t peak_resident_bytes = 0;
 };
 
 /// A program that runs in `folder` with its output captured. It is killed if it is not waited for.

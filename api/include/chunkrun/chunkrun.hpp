@@ -2,7 +2,9 @@
 
 /// All that a program needs to run stencils on grids larger than its device.
 
+#include <chunkrun/api/algebra.hpp>
 #include <chunkrun/api/dataset_spec.hpp>
+#include <chunkrun/api/files.hpp>
 #include <chunkrun/api/job.hpp>
 #include <chunkrun/api/simulate.hpp>
 #include <chunkrun/core/error.hpp>

@@ -22,6 +22,7 @@ struct Job {
   std::optional<ElementType> precision;
   KernelChoice kernel = KernelChoice::automatic;
 
+  /// Its host budget covers the inputs' caches of decoded chunks too.
   ManagerOptions manager;
   RunOptions run;
 };
@@ -29,12 +30,14 @@ struct Job {
 struct JobReport {
   Shape shape;
   ElementType type = ElementType::float32;
-  std::int64_t steps = 0;
   /// The whole job, from opening the inputs to committing the outputs.
   double seconds = 0;
   RunSummary run;
   Statistics statistics;
 };
+
+/// How much of the host's budget each of that many inputs may take to cache decoded chunks.
+std::int64_t input_cache_budget(const ManagerOptions& options, std::int64_t input_count);
 
 /// Inputs are never modified, and each output is complete or absent. A UsageError comes before the
 /// first step.

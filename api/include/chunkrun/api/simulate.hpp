@@ -15,8 +15,7 @@ void add_missing_fields(ChunkManager& manager, const Stencil& stencil, Fields& f
                         const StencilOptions& options = {});
 
 /// Queues a run of the stencil. `fields` must have every field that a step touches.
-std::future<RunSummary> simulate(ChunkManager& manager, const Stencil& stencil,
-                                 const Fields& fields, RunOptions run,
-                                 const StencilOptions& options = {});
+Pending<RunSummary> simulate(ChunkManager& manager, const Stencil& stencil, const Fields& fields,
+                             RunOptions run, const StencilOptions& options = {});
 
 }  // namespace chunkrun

@@ -13,6 +13,8 @@ namespace chunkrun {
 class Context {
  public:
   explicit Context(DeviceInfo device);
+  /// Shares a context of the caller's, which has `device` among its devices.
+  Context(cl_context context, cl_device_id device);
 
   const DeviceInfo& device() const { return device_; }
   cl_context get() const { return context_.get(); }

@@ -33,6 +33,8 @@ struct DeviceInfo {
   int nvidia_capability = 0;
 };
 
+DeviceInfo describe_device(cl_device_id id);
+
 /// Every device of every platform. The program's signal handlers are left as they were.
 std::vector<DeviceInfo> list_devices();
 

@@ -33,6 +33,10 @@ float float16_value(std::uint16_t bits);
 template <class Real>
 void convert_cells(const void* cells, ElementType type, std::int64_t count, Real* result);
 
+/// The bits of the cell of that type that holds `value`. Throws UsageError if an integer type has
+/// no such value, or for float16.
+std::uint64_t cell_bits(double value, ElementType type);
+
 /// Gives every NaN the same bits, since devices differ in the sign and payload that they produce.
 void canonicalise_nans(void* cells, ElementType type, std::int64_t count);
 

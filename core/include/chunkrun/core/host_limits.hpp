@@ -1,16 +1,15 @@
 #pragma once
 
-#include <chunkrun/core/element_type.hpp>
-#include <chunkrun/core/geometry.hpp>
+#include <cstdint>
 
 namespace chunkrun {
 
-/// The bytes that this process may use: physical memory, or its cgroup's limit if that is less.
+/// The bytes that this process may use: the least of physical memory, its cgroup's limit and its
+/// Slurm job's.
 std::int64_t host_memory_limit();
 
-/// The bytes that `count` such grids take. Throws UsageError if that is over host_memory_limit(),
-/// since a refusal now is better than being killed later.
-std::int64_t require_host_memory(Shape shape, ElementType type, std::int64_t count);
+/// Half of host_memory_limit(), less the drivers' share. That leaves room for a CPU device.
+std::int64_t default_host_budget();
 
 /// The cores that this process may run on.
 int host_core_count();

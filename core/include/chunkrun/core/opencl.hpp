@@ -6,6 +6,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <span>
 #include <string_view>
 #include <type_traits>
 
@@ -36,6 +37,12 @@ void check(cl_int status, std::string_view action);
 
 /// An event that completes once everything now in `queue` has.
 Event marker(cl_command_queue queue);
+
+/// Enqueues the clearing of the first `count` 64-bit words of `buffer`.
+void clear_words(cl_command_queue queue, cl_mem buffer, std::int64_t count);
+
+/// Enqueues the reading of the first words of `buffer`.
+Event read_words(cl_command_queue queue, cl_mem buffer, std::span<std::uint64_t> words);
 
 void flush(cl_command_queue queue);
 

@@ -18,6 +18,11 @@ struct Workload {
   std::optional<std::int64_t> epoch;
   /// Whether the tile came from default_tile(), and so would differ under another budget.
   bool tile_follows_budget = false;
+  /// The steps between stop tests, if the run has one.
+  std::optional<std::int64_t> check_every;
+  /// What the host can hold before tiles spill, and how fast they then move.
+  std::int64_t host_bytes = std::int64_t{1} << 62;
+  double disk_bytes_per_second = 0.5e9;
 };
 
 /// A device as the planner sees it. The rates are estimates, and only their ratios matter.
@@ -33,21 +38,31 @@ struct Machine {
   double command_seconds = 10e-6;       ///< The fixed cost of a launch or a transfer.
 };
 
+/// One device's share of the grid, which it keeps from epoch to epoch.
+struct Band {
+  Box tiles;            ///< In tiles. Empty if there are too few to go round.
+  Shape window;         ///< The largest window, margins included.
+  Shape window_counts;  ///< How many windows there are down and across.
+  std::int64_t pitch = 0;
+  std::int64_t buffer_bytes = 0;  ///< Of one window buffer.
+  bool is_resident = true;        ///< Whether its tiles all stay in the device's cache.
+};
+
 struct Plan {
   Shape grid;
   Shape tile;
-  Shape window;         ///< The largest window, margins included.
-  Shape window_counts;  ///< How many windows there are down and across.
+  Shape window;  ///< The largest on any device.
+  std::int64_t window_count = 0;
   std::int64_t epoch = 0;
-  std::int64_t fused = 0;
-  std::int64_t pitch = 0;
-  std::int64_t buffer_bytes = 0;  ///< Of one window buffer.
+  std::int64_t fused = 0;         ///< The most on any device.
   std::int64_t buffer_count = 0;  ///< One for each field, and a second for each written field.
+  std::vector<Band> bands;        ///< One for each device.
 };
 
 struct Window {
   Box core;    ///< Whole tiles, whose next version the visit makes.
   Box extent;  ///< The core and its margin, which the visit reads.
+  std::size_t device = 0;
 };
 
 /// One sweep over the grid.
@@ -66,13 +81,17 @@ bool fits_budget(const Workload& workload, const Machine& machine);
 /// Unless each of one or more workloads fits, throws a BudgetError with a budget that serves all.
 void require_budget(const std::vector<Workload>& workloads, const Machine& machine);
 
-/// The plan with the least estimated time within the budget, for `steps >= 1`.
-/// Throws BudgetError if there is none.
-Plan make_plan(const Workload& workload, const Machine& machine);
+/// The plan with the least estimated time within the budgets, for `steps >= 1`. Bands are sized by
+/// their kernels' speeds. Throws BudgetError if there is none.
+Plan make_plan(const Workload& workload, const std::vector<Machine>& machines);
 
-std::int64_t epoch_count(const Workload& workload, const Plan& plan);
+/// The most stop tests that can fall within one epoch.
+std::int64_t most_checks_in_epoch(const Workload& workload);
 
-/// Each epoch retraces the one before, so it starts with the tiles that are still cached.
-Epoch plan_epoch(const Workload& workload, const Plan& plan, std::int64_t index);
+/// The sweep that starts at `first_step`. Each retraces the one before, so it starts with the tiles
+/// that are still cached. Windows beside another band come first, so that their tiles can travel
+/// while the rest compute.
+Epoch plan_epoch(const Workload& workload, const Plan& plan, std::int64_t index,
+                 std::int64_t first_step);
 
 }  // namespace chunkrun

@@ -16,6 +16,10 @@ class TileSource {
   /// Fills `cells` with `region`, row by row without gaps. Called on a manager's thread.
   virtual void read(const Box& region, void* cells) = 0;
 
+  /// Whether all the cells of `region` are known to be equal without reading them. Such a tile is
+  /// kept as one value. It may be called while another thread reads.
+  virtual bool is_uniform(const Box& /*region*/) const { return false; }
+
   /// Whether several threads may call read() at once.
   virtual bool reads_in_parallel() const { return false; }
 };
@@ -25,10 +29,11 @@ class TileSink {
  public:
   virtual ~TileSink() = default;
 
-  /// Called once, first. Returns the shape of the blocks that write() should be given.
-  virtual Shape begin(Shape grid, ElementType type) = 0;
+  /// Called once, first. Returns the shape of the blocks that write() should be given. Blocks
+  /// that line up with the grid's tiles take the least memory.
+  virtual Shape begin(Shape grid, ElementType type, Shape tile) = 0;
 
-  /// Takes one block, row by row without gaps. Blocks arrive one at a time, in row order, and are
+  /// Takes one block, row by row without gaps. Blocks arrive one at a time, in any order, and are
   /// clipped at the grid's last row and column. All NaNs have the same bits.
   virtual void write(const Box& block, const void* cells) = 0;
 };

@@ -4,6 +4,7 @@
 #include <chunkrun/core/element_type.hpp>
 #include <chunkrun/core/geometry.hpp>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
@@ -24,18 +25,33 @@ struct Footprint {
   /// Whether the first and last rows are neighbours, and likewise the columns.
   bool wraps_rows = false;
   bool wraps_cols = false;
+  /// Whether its results' last bits may differ from one model of device to another.
+  bool depends_on_device = false;
+
+  std::int64_t read_count() const {
+    return std::count_if(fields.begin(), fields.end(),
+                         [](FieldAccess field) { return field.read; });
+  }
+  std::int64_t written_count() const {
+    return std::count_if(fields.begin(), fields.end(),
+                         [](FieldAccess field) { return field.written; });
+  }
 };
 
 /// The least that one cell's update moves through memory, when each step is a launch of its own.
 inline std::int64_t bytes_per_update(const Footprint& footprint) {
-  std::int64_t cells = 0;
-  for (const FieldAccess& field : footprint.fields)
-    cells += (field.read ? 1 : 0) + (field.written ? 1 : 0);
-  return cells * size_of(footprint.type);
+  return (footprint.read_count() + footprint.written_count()) * size_of(footprint.type);
 }
 
 /// The distance between a window's rows is a multiple of this many cells.
 inline constexpr std::int64_t pitch_multiple = 32;
+
+/// Asks a launch to add some cells, as they are after its last step, to a stop test's totals.
+struct Tally {
+  Box cells;  ///< Relative to the window, and within the launch's target.
+  cl_mem totals = nullptr;
+  std::int64_t first_word = 0;
+};
 
 /// Some steps on a window: a rectangle of the grid that is held in one buffer for each field.
 ///
@@ -50,6 +66,7 @@ struct Launch {
   std::int64_t steps = 0;
   std::span<const cl_mem> before;  ///< One for each field.
   std::span<const cl_mem> after;   ///< Null for a field that is not written.
+  std::optional<Tally> tally;
 };
 
 /// What the planner needs to know of a kernel.
@@ -59,6 +76,8 @@ struct KernelProfile {
   std::int64_t fused_steps = 1;
   /// An estimate, which steers the plan and cannot change the result.
   double updates_per_second = 1e9;
+  /// The most steps in a launch that has a tally.
+  std::int64_t tallied_steps = 1;
 };
 
 /// An operator compiled for one device. It is used by one thread at a time.
@@ -70,12 +89,29 @@ class WindowKernel {
   virtual void enqueue(cl_command_queue queue, const Launch& launch) = 0;
 };
 
+/// A condition on totals over the whole grid, which start as words of 0. It is tested after every
+/// `interval()` steps and after the last.
+class StopTest {
+ public:
+  virtual ~StopTest() = default;
+
+  virtual std::int64_t interval() const = 0;
+  virtual std::int64_t word_count() const = 0;
+  /// Adds one device's totals to the others'.
+  virtual void merge(std::span<const std::uint64_t> part, std::span<std::uint64_t> words) const = 0;
+  virtual bool holds(std::span<const std::uint64_t> words, Shape grid,
+                     std::int64_t steps_done) const = 0;
+};
+
 /// A rule that advances some grids by one step.
 class TileOperator {
  public:
   virtual ~TileOperator() = default;
 
   virtual Footprint footprint() const = 0;
+
+  /// Null if runs take all their steps. Otherwise the kernels must honour Launch::tally.
+  virtual const StopTest* stop_test() const { return nullptr; }
 
   /// Compiles for a run in which no window is advanced by more than `longest_visit` steps at once.
   virtual std::unique_ptr<WindowKernel> compile(Context& context, Shape grid,

@@ -42,7 +42,8 @@ class Tiling {
 /// A tile of about `cells` cells: square, unless the grid is too narrow for that.
 Shape tile_of_area(Shape grid, std::int64_t cells);
 
-/// The tile for a device budget: 2^20 cells, or fewer so that a window still spans many tiles.
-Shape default_tile(Shape grid, std::int64_t device_budget);
+/// The tile for a device budget: 2^20 cells, or fewer so that a window still spans many tiles
+/// and each of several devices gets some.
+Shape default_tile(Shape grid, std::int64_t device_budget, std::int64_t device_count = 1);
 
 }  // namespace chunkrun

@@ -11,8 +11,13 @@ namespace chunkrun {
 /// A 2D dataset of numbers in an HDF5 or NetCDF-4 file, open for reading. Thread-safe.
 class Hdf5Input {
  public:
-  /// With no `dataset`, opens the file's only grid. Throws UsageError.
-  explicit Hdf5Input(const std::filesystem::path& file, const std::string& dataset = {});
+  /// With no `dataset`, opens the file's only grid. Decoded chunks are cached in up to
+  /// `most_cache_bytes`. Throws UsageError.
+  explicit Hdf5Input(const std::filesystem::path& file, const std::string& dataset = {},
+                     std::int64_t most_cache_bytes = std::int64_t{256} << 20);
+
+  /// The most that its cache of chunks will take.
+  std::int64_t cache_bytes() const;
 
   /// The dataset's path in the file, from the root.
   const std::string& dataset() const;

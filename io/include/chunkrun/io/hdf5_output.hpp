@@ -16,6 +16,9 @@ class Hdf5Output {
   /// Throws UsageError if the file could not be written.
   Hdf5Output(const std::filesystem::path& file, IfExists if_exists);
 
+  /// Where the file will be, with symbolic links followed.
+  const std::filesystem::path& target() const;
+
   /// A sink that writes the dataset at that path. Groups are made as needed.
   /// Throws UsageError if the path is not valid or clashes with an earlier one.
   std::shared_ptr<TileSink> add(const std::string& dataset);

@@ -15,7 +15,9 @@ class Preview final : public TileSink {
   /// Throws UsageError if the file could not be written.
   Preview(const std::filesystem::path& file, IfExists if_exists);
 
-  Shape begin(Shape grid, ElementType type) override;
+  Shape begin(Shape grid, ElementType type, Shape tile) override;
+  /// Where the file will be, with symbolic links followed.
+  const std::filesystem::path& target() const { return file_.target(); }
   void write(const Box& block, const void* cells) override;
 
   /// Writes the picture and gives it its name. Throws IoError.

@@ -54,12 +54,18 @@ class Stencil {
   static std::vector<std::string> built_in_names();
 
   const std::string& origin() const;
+  /// The file that it was loaded from, if any.
+  const std::string& file() const { return file_; }
 
   /// In the order of their first mention.
   std::vector<Field> fields() const;
 
   /// Throws UsageError if there is no such param.
   void set(std::string_view param, double value);
+
+  /// Makes runs stop at the first multiple of `check_every` steps at which `condition` holds, such
+  /// as `max_change(u) < 1e-6`. A run's last step is tested too. Throws UsageError.
+  void stop_when(const std::string& condition, std::int64_t check_every = 256);
 
   /// Throws UsageError if a `require` fails, if `inputs` names something that is not a field, or if
   /// a field that is only read is neither among `inputs` nor has an `init`.
@@ -81,6 +87,7 @@ class Stencil {
   void check_requirements() const;
 
   std::shared_ptr<const Program> program_;
+  std::string file_;
   std::map<std::size_t, double> settings_;
 };
 

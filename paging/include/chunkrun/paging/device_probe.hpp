@@ -1,6 +1,6 @@
 #pragma once
 
-#include <chunkrun/paging/chunk_manager.hpp>
+#include <chunkrun/paging/manager_options.hpp>
 
 namespace chunkrun {
 

@@ -1,0 +1,44 @@
+#include <chunkrun/api/dataset_spec.hpp>
+#include <chunkrun/api/files.hpp>
+#include <chunkrun/io/hdf5_input.hpp>
+#include <chunkrun/io/hdf5_output.hpp>
+
+namespace chunkrun {
+namespace {
+
+class CommittingSink final : public TileSink {
+ public:
+  CommittingSink(const DatasetSpec& spec, IfExists if_exists)
+      : file_(spec.file, if_exists),
+        dataset_(file_.add(spec.dataset.empty() ? "/u" : spec.dataset)) {}
+
+  Shape begin(Shape grid, ElementType type, Shape tile) override {
+    cells_missing_ = grid.cells();
+    return dataset_->begin(grid, type, tile);
+  }
+
+  void write(const Box& block, const void* cells) override {
+    dataset_->write(block, cells);
+    cells_missing_ -= block.cells();
+    if (cells_missing_ == 0) file_.commit();
+  }
+
+ private:
+  Hdf5Output file_;
+  std::shared_ptr<TileSink> dataset_;
+  std::int64_t cells_missing_ = 0;
+};
+
+}  // namespace
+
+std::shared_ptr<TileSource> open_hdf5(std::string_view spec) {
+  const DatasetSpec parts = DatasetSpec::parse(spec);
+  const Hdf5Input input(parts.file, parts.dataset);
+  return input.source(compute_type_for(input.stored_type()));
+}
+
+std::shared_ptr<TileSink> create_hdf5(std::string_view spec, IfExists if_exists) {
+  return std::make_shared<CommittingSink>(DatasetSpec::parse(spec), if_exists);
+}
+
+}  // namespace chunkrun

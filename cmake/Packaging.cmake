@@ -1,0 +1,31 @@
+# cmake --install, find_package(chunkrun), and a Debian package from cpack.
+include(GNUInstallDirs)
+include(CMakePackageConfigHelpers)
+
+foreach(module core paging io kernels api)
+  install(TARGETS chunkrun_${module} EXPORT chunkrun INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
+  install(DIRECTORY ${module}/include/ TYPE INCLUDE)
+endforeach()
+if(CHUNKRUN_BUILD_TOOL)
+  install(TARGETS chunkrun_tool)
+endif()
+install(FILES README.md LICENSE TYPE DOC)
+install(DIRECTORY docs TYPE DOC)
+
+set(package_folder ${CMAKE_INSTALL_LIBDIR}/cmake/chunkrun)
+install(EXPORT chunkrun NAMESPACE chunkrun:: FILE chunkrun-targets.cmake DESTINATION ${package_folder})
+write_basic_package_version_file(chunkrun-config-version.cmake COMPATIBILITY AnyNewerVersion)
+install(FILES cmake/chunkrun-config.cmake ${PROJECT_BINARY_DIR}/chunkrun-config-version.cmake
+        DESTINATION ${package_folder})
+
+set(CPACK_GENERATOR DEB)
+set(CPACK_PACKAGE_CONTACT "The chunkrun maintainers")
+set(CPACK_STRIP_FILES ON)
+set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
+set(CPACK_DEBIAN_PACKAGE_SECTION science)
+set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
+set(CPACK_DEBIAN_PACKAGE_DEPENDS "pocl-opencl-icd | opencl-icd")
+# These are needed only to build against the library.
+set(CPACK_DEBIAN_PACKAGE_RECOMMENDS
+    "ocl-icd-opencl-dev, libclblast-dev, libfmt-dev, libhdf5-dev, libpng-dev")
+include(CPack)

@@ -1,0 +1,14 @@
+# Provides the target chunkrun::chunkrun.
+include(CMakeFindDependencyMacro)
+
+# FindHDF5 needs C to be enabled.
+enable_language(C)
+
+find_dependency(Threads)
+find_dependency(OpenCL 1.2)
+find_dependency(CLBlast)
+find_dependency(fmt 9)
+find_dependency(HDF5 COMPONENTS C)
+find_dependency(PNG)
+
+include(${CMAKE_CURRENT_LIST_DIR}/chunkrun-targets.cmake)

@@ -1,0 +1,11 @@
+# Part of chunkrun's own build, and also a project of its own that uses an installed chunkrun.
+cmake_minimum_required(VERSION 3.25)
+if(NOT TARGET chunkrun::chunkrun)
+  project(chunkrun_examples LANGUAGES CXX)
+  find_package(chunkrun REQUIRED)
+endif()
+
+foreach(example heat own_kernel poisson)
+  add_executable(example_${example} ${example}.cpp)
+  target_link_libraries(example_${example} PRIVATE chunkrun::chunkrun)
+endforeach()

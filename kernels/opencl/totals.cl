@@ -1,0 +1,109 @@
+// Totals that do not depend on the order of their cells. A work-item keeps its own, and at its end
+// adds them atomically to words that started as 0. It needs `real` and REAL_BYTES.
+
+#pragma OPENCL EXTENSION cl_khr_int64_base_atomics : enable
+#pragma OPENCL EXTENSION cl_khr_int64_extended_atomics : enable
+
+#ifndef WORDS_SPACE
+#define WORDS_SPACE global
+#endif
+
+#if REAL_BYTES == 8
+typedef ulong bits;
+#define BITS_OF as_ulong
+#define FRACTION_BITS 52
+#define SUM_DIGITS 68
+#define SQUARE_DIGITS 134
+#else
+typedef uint bits;
+#define BITS_OF as_uint
+#define FRACTION_BITS 23
+#define SUM_DIGITS 11
+#define SQUARE_DIGITS 20
+#endif
+#define SIGN_BIT ((bits)1 << (8 * REAL_BYTES - 1))
+#define TOTALS_INLINE static inline __attribute__((always_inline))
+
+// A key rises with its value, and is never 0. Keys that fall with it serve for a minimum.
+TOTALS_INLINE bits raised(bits key, real value, bool rises) {
+  const bits rising = BITS_OF(value) & SIGN_BIT ? ~BITS_OF(value) : BITS_OF(value) | SIGN_BIT;
+  return value == value ? max(key, rises ? rising : ~rising) : key;
+}
+
+TOTALS_INLINE void send_key(volatile WORDS_SPACE ulong* word, bits key) {
+  if (key > *word) atom_max(word, (ulong)key);
+}
+
+TOTALS_INLINE void send_count(volatile WORDS_SPACE ulong* word, ulong count) {
+  if (count != 0) atom_add(word, count);
+}
+
+// A sum is one long fixed-point integer, in 32-bit digits that each have room for carries. Its unit
+// is the smallest denormal, or the square of that.
+TOTALS_INLINE void add_shifted(long* digits, ulong magnitude, int shift, long sign) {
+  const ulong low = magnitude << (shift % 32);
+  digits[shift / 32] += sign * (uint)low;
+  digits[shift / 32 + 1] += sign * (long)(low >> 32);
+  digits[shift / 32 + 2] += sign * (long)(magnitude >> 32 >> (32 - shift % 32));
+}
+
+TOTALS_INLINE void send_digits(volatile WORDS_SPACE ulong* words, const long* digits, int count) {
+  long carry = 0;
+  for (int i = 0; i < count; ++i) {
+    carry += digits[i];
+    send_count(words + i, i + 1 < count ? (ulong)(uint)carry : (ulong)carry);
+    carry >>= 32;
+  }
+}
+
+typedef struct {
+  uint counts[3];  // The cells that are not NaN, and those that are inf and -inf.
+  long digits[SUM_DIGITS];
+} exact_sum;
+
+// `squares` has SQUARE_DIGITS, or is null.
+TOTALS_INLINE void add_exactly(exact_sum* sum, long* squares, real value) {
+  sum->counts[0] += value == value;
+  sum->counts[1] += value == INFINITY;
+  sum->counts[2] += value == -INFINITY;
+  if (!isfinite(value) || value == 0) return;
+  const int exponent = (BITS_OF(value) & ~SIGN_BIT) >> FRACTION_BITS;
+  const ulong leading_one = (ulong)1 << FRACTION_BITS;
+  const ulong magnitude = (BITS_OF(value) & (leading_one - 1)) | (exponent > 0 ? leading_one : 0);
+  const int shift = max(exponent - 1, 0);
+  add_shifted(sum->digits, magnitude, shift, value < 0 ? -1 : 1);
+  if (!squares) return;
+  add_shifted(squares, magnitude * magnitude, 2 * shift, 1);
+  if (REAL_BYTES == 8) add_shifted(squares, mul_hi(magnitude, magnitude), 2 * shift + 64, 1);
+}
+
+TOTALS_INLINE void send_sum(volatile WORDS_SPACE ulong* words, const exact_sum* sum) {
+  for (int i = 0; i < 3; ++i) send_count(words + i, sum->counts[i]);
+  send_digits(words + 3, sum->digits, SUM_DIGITS);
+}
+
+// Each kind of total has a type, a way to take a cell, and a way to be sent.
+#define DIFFER(a, b) (BITS_OF(a) != BITS_OF(b) && (a == a || b == b))
+#define TYPE_COUNT uint
+#define TYPE_CHANGED uint
+#define TYPE_MIN bits
+#define TYPE_MAX bits
+#define TYPE_MAX_CHANGE bits
+#define TYPE_SUM exact_sum
+#define TYPE_MEAN exact_sum
+#define TAKE_COUNT(total, now, before) total += now != 0 && now == now
+#define TAKE_CHANGED(total, now, before) total += DIFFER(now, before)
+#define TAKE_MIN(total, now, before) total = raised(total, now, false)
+#define TAKE_MAX(total, now, before) total = raised(total, now, true)
+#define TAKE_MAX_CHANGE(total, now, before)                                   \
+  total = max(total, SIGN_BIT | BITS_OF((now != now) != (before != before) ? (real)INFINITY \
+                                                                           : fmax(fabs(now - before), (real)0)))
+#define TAKE_SUM(total, now, before) add_exactly(&total, 0, now)
+#define TAKE_MEAN TAKE_SUM
+#define SEND_COUNT send_count
+#define SEND_CHANGED send_count
+#define SEND_MIN send_key
+#define SEND_MAX send_key
+#define SEND_MAX_CHANGE send_key
+#define SEND_SUM(words, total) send_sum(words, &total)
+#define SEND_MEAN SEND_SUM

@@ -1,0 +1,94 @@
+#pragma once
+
+#include <chunkrun/core/tile_io.hpp>
+#include <chunkrun/core/tile_pass.hpp>
+#include <chunkrun/paging/pending.hpp>
+#include <stop_token>
+
+namespace chunkrun {
+
+class Engine;
+struct GridState;
+struct LeaseState;
+
+struct LeaseOptions {
+  /// Cells round the region that are lent too, as far as the grid goes.
+  Shape halo;
+  /// Whether the region, though never the halo, replaces the grid's cells on release.
+  bool writes = false;
+  /// An index into the manager's devices.
+  std::size_t device = 0;
+};
+
+/// A copy of part of a grid in one device buffer, for kernels of the caller's own. It counts
+/// against the device's budget until it is released, which the destructor does too.
+class Lease {
+ public:
+  Lease(Lease&&) noexcept = default;
+  Lease& operator=(Lease&&) = delete;
+  ~Lease();
+
+  /// Holds extent(), row by row without gaps.
+  cl_mem buffer() const;
+  /// The region and its halo, in the grid's coordinates.
+  Box extent() const;
+  Context& context() const;
+  /// An in-order queue for the caller's commands. Commands on any other must be finished first.
+  cl_command_queue queue() const;
+
+  /// Queues the end of the lease, behind the commands now in queue().
+  Pending<> release();
+
+ private:
+  friend class Grid;
+  Lease(std::shared_ptr<GridState> grid, std::shared_ptr<LeaseState> state);
+  /// Throws UsageError if it has been released.
+  const LeaseState& held() const;
+  Pending<> queue_return();
+
+  std::shared_ptr<GridState> grid_;
+  std::shared_ptr<LeaseState> state_;
+};
+
+/// A handle to a grid in a ChunkManager, whose rules on order and failure its calls follow. Copies
+/// of the handle name the same grid, and its tiles go with the last one.
+class Grid {
+ public:
+  Shape shape() const;
+  ElementType type() const;
+
+  /// Copies `region` to or from `cells`, which are of the grid's type, row by row without gaps.
+  /// They must be left alone until the call has taken effect.
+  Pending<> read(const Box& region, void* cells) const;
+  Pending<> write(const Box& region, const void* cells) const;
+
+  /// Neither of these takes memory for cells, since tiles never change and can be shared.
+  Pending<> fill(double value) const;
+  Pending<> copy_from(const Grid& other) const;
+
+  /// Streams the grid into `sink`. A request to stop fails it with Cancelled.
+  Pending<> write_to(std::shared_ptr<TileSink> sink, std::stop_token stop = {}) const;
+
+  /// Brings as many tiles onto the devices as fit without evicting any.
+  Pending<> prefetch() const;
+  /// Takes every tile off the devices, and brings it into host memory as far as that goes.
+  Pending<> move_to_host() const;
+
+  /// Waits for earlier calls, and lends `region`. Throws BudgetError if it cannot fit beside the
+  /// leases that are held. The grid must be float32 or float64, as for the next two.
+  Lease lease(const Box& region, const LeaseOptions& options = {}) const;
+
+  /// Each passes over the tiles of this grid and `others`, which have its shape and type.
+  Pending<> reduce(std::shared_ptr<TileReduction> reduction, const std::vector<Grid>& others = {},
+                   std::stop_token stop = {}) const;
+  Pending<> update(TileUpdate update, const std::vector<Grid>& others = {}) const;
+
+ private:
+  friend class ChunkManager;
+  explicit Grid(std::shared_ptr<GridState> state) : state_(std::move(state)) {}
+  static std::vector<GridState*> states_of(const Engine& engine, const std::vector<Grid>& grids);
+
+  std::shared_ptr<GridState> state_;
+};
+
+}  // namespace chunkrun

@@ -1,0 +1,36 @@
+#pragma once
+
+#include "store.hpp"
+
+namespace chunkrun {
+
+/// Turns a grid's tiles, which may come in any order, into a sink's blocks. It holds a tile only
+/// until the last block that needs it. It must outlive the store's next barrier.
+class BlockStream {
+ public:
+  /// Calls the sink's begin().
+  BlockStream(Store& store, const GridState& grid, TileSink& sink, std::stop_token stop);
+
+  void add(std::size_t index, const TileRef& tile);
+  /// In the order of the blocks.
+  void add_all(const std::vector<TileRef>& tiles);
+
+ private:
+  struct Held {
+    TileRef tile;
+    std::int64_t cells_unwritten;
+  };
+
+  void write(std::size_t block);
+
+  Store& store_;
+  const GridState& grid_;
+  TileSink& sink_;
+  std::stop_token stop_;
+  Tiling blocks_;
+  HostMapping buffer_;
+  std::unordered_map<std::size_t, Held> held_;
+  std::unordered_map<std::size_t, std::int64_t> cells_arrived_;
+};
+
+}  // namespace chunkrun

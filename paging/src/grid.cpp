@@ -1,0 +1,158 @@
+#include <fmt/core.h>
+
+#include <chunkrun/core/error.hpp>
+#include <chunkrun/core/units.hpp>
+#include <chunkrun/paging/grid.hpp>
+
+#include "block_stream.hpp"
+#include "engine.hpp"
+#include "lending.hpp"
+#include "regions.hpp"
+#include "tile_passes.hpp"
+
+namespace chunkrun {
+namespace {
+
+void require_inside(const Box& region, Shape grid) {
+  if (!region.empty() && region.clipped(Box::of(grid)) == region) return;
+  throw UsageError(fmt::format(
+      "the region of rows [{}, {}) and columns [{}, {}) is empty or outside the {} grid.",
+      region.top, region.bottom, region.left, region.right, format_shape(grid)));
+}
+
+}  // namespace
+
+std::vector<GridState*> Grid::states_of(const Engine& engine, const std::vector<Grid>& grids) {
+  std::vector<GridState*> states;
+  for (const Grid& grid : grids) {
+    if (grid.state_->engine != &engine) throw UsageError("the grid belongs to another manager.");
+    states.push_back(grid.state_.get());
+  }
+  return states;
+}
+
+Shape Grid::shape() const {
+  return state_->tiling.grid();
+}
+
+ElementType Grid::type() const {
+  return state_->type;
+}
+
+Pending<> Grid::read(const Box& region, void* cells) const {
+  require_inside(region, shape());
+  return state_->engine->queue([grid = state_.get(), region, cells](Store& store) {
+    read_region(store, *grid, region, cells);
+  });
+}
+
+Pending<> Grid::write(const Box& region, const void* cells) const {
+  require_inside(region, shape());
+  return state_->engine->queue([grid = state_.get(), region, cells](Store& store) {
+    write_region(store, *grid, region, cells);
+  });
+}
+
+Pending<> Grid::fill(double value) const {
+  return state_->engine->queue([grid = state_.get(), bits = cell_bits(value, type())](
+                                   Store& store) { store.populate(*grid, nullptr, bits); });
+}
+
+Pending<> Grid::copy_from(const Grid& other) const {
+  const std::vector<GridState*> grids = states_of(*state_->engine, {*this, other});
+  require_alike(grids, type());
+  return state_->engine->queue(
+      [grids](Store& /*store*/) { grids.front()->tiles = grids.back()->tiles; });
+}
+
+Pending<> Grid::write_to(std::shared_ptr<TileSink> sink, std::stop_token stop) const {
+  return state_->engine->queue(
+      [grid = state_.get(), sink = std::move(sink), stop = std::move(stop)](Store& store) {
+        BlockStream stream(store, *grid, *sink, stop);
+        store.perform([&] { stream.add_all(grid->tiles); });
+      });
+}
+
+Pending<> Grid::prefetch() const {
+  return state_->engine->queue([grid = state_.get()](Store& store) { store.prefetch(*grid); });
+}
+
+Pending<> Grid::move_to_host() const {
+  return state_->engine->queue([grid = state_.get()](Store& store) { store.move_to_host(*grid); });
+}
+
+Pending<> Grid::reduce(std::shared_ptr<TileReduction> reduction, const std::vector<Grid>& others,
+                       std::stop_token stop) const {
+  std::vector<GridState*> grids = states_of(*state_->engine, others);
+  grids.insert(grids.begin(), state_.get());
+  return state_->engine->queue([grids, reduction = std::move(reduction), stop = std::move(stop)](
+                                   Store& store) { reduce_tiles(store, grids, *reduction, stop); });
+}
+
+Pending<> Grid::update(TileUpdate update, const std::vector<Grid>& others) const {
+  std::vector<GridState*> grids = states_of(*state_->engine, others);
+  grids.insert(grids.begin(), state_.get());
+  return state_->engine->queue(
+      [grids, update = std::move(update)](Store& store) { update_tiles(store, grids, update); });
+}
+
+Lease Grid::lease(const Box& region, const LeaseOptions& options) const {
+  require_inside(region, shape());
+  if (options.device >= state_->engine->options().devices.size() || options.halo.rows < 0 ||
+      options.halo.cols < 0) {
+    throw UsageError(
+        "a lease needs one of the manager's devices, and a halo that is not negative.");
+  }
+  const Shape halo{std::min(options.halo.rows, shape().rows),
+                   std::min(options.halo.cols, shape().cols)};
+  const auto state = std::make_shared<LeaseState>(
+      LeaseState{region, region.grown(halo).clipped(Box::of(shape())), options});
+  // An earlier call's failure must come out before there is a loan to take back.
+  state_->engine->queue([](Store& /*store*/) {}).get();
+  state_->engine->queue([grid = state_.get(), state](Store& store) { lend(store, *grid, *state); })
+      .get();
+  return {state_, state};
+}
+
+Lease::Lease(std::shared_ptr<GridState> grid, std::shared_ptr<LeaseState> state)
+    : grid_(std::move(grid)), state_(std::move(state)) {}
+
+Lease::~Lease() {
+  if (state_) queue_return();
+}
+
+const LeaseState& Lease::held() const {
+  if (!state_) throw UsageError("the lease has been released.");
+  return *state_;
+}
+
+cl_mem Lease::buffer() const {
+  return held().memory.buffer.get();
+}
+
+Box Lease::extent() const {
+  return held().extent;
+}
+
+Context& Lease::context() const {
+  const std::size_t device = held().options.device;
+  return *grid_->engine->options().contexts[device];
+}
+
+cl_command_queue Lease::queue() const {
+  return held().queue.get();
+}
+
+Pending<> Lease::release() {
+  held();
+  return queue_return();
+}
+
+Pending<> Lease::queue_return() {
+  const std::shared_ptr<GridState> grid = std::move(grid_);
+  return grid->engine->queue([grid = grid.get(), state = std::move(state_)](Store& store) {
+    take_back(store, *grid, *state);
+  });
+}
+
+}  // namespace chunkrun

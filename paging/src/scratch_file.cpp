@@ -1,0 +1,103 @@
+#include "scratch_file.hpp"
+
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include <chunkrun/core/error.hpp>
+#include <chunkrun/core/text.hpp>
+#include <chunkrun/core/units.hpp>
+
+namespace chunkrun {
+namespace {
+
+// Repeats pread or pwrite until all is moved. Returns 0 or an errno.
+template <class Move>
+int move_all(Move move, int descriptor, std::byte* bytes, std::int64_t count, std::int64_t offset) {
+  for (std::int64_t done = 0; done < count;) {
+    const ssize_t moved =
+        move(descriptor, bytes + done, static_cast<std::size_t>(count - done), offset + done);
+    if (moved == 0) return EIO;
+    if (moved < 0 && errno != EINTR) return errno;
+    done += std::max<ssize_t>(moved, 0);
+  }
+  return 0;
+}
+
+}  // namespace
+
+ScratchFile::ScratchFile(Failure& failure, std::filesystem::path folder)
+    : folder_(std::move(folder)), writer_(failure), reader_(failure) {}
+
+int ScratchFile::open_once() {
+  if (file_) return 0;
+  int descriptor = open(folder_.c_str(), O_TMPFILE | O_RDWR | O_EXCL | O_CLOEXEC, 0600);
+  if (descriptor < 0) {
+    // Many network file systems lack O_TMPFILE.
+    std::string name = folder_ / ".chunkrun-XXXXXX";
+    descriptor = mkostemp(name.data(), O_CLOEXEC);
+    if (descriptor < 0) return errno;
+    unlink(name.c_str());
+  }
+  file_.reset(fdopen(descriptor, "r+"));
+  if (file_) return 0;
+  close(descriptor);
+  return ENOMEM;
+}
+
+void ScratchFile::require(std::int64_t bytes) {
+  const std::string need = fmt::format(
+      "the grids do not fit the host memory budget, and need {} of scratch space, but {}",
+      format_size(bytes), quote(folder_.string()));
+  const char* remedy = "Choose another scratch folder, or raise the budget.";
+  if (const int code = open_once(); code != 0) {
+    throw UsageError(fmt::format("{} cannot be written: {}. {}", need,
+                                 std::generic_category().message(code), remedy));
+  }
+  std::error_code error;
+  std::uintmax_t room = std::filesystem::space(folder_, error).available;
+  if (!error) room += static_cast<std::uintmax_t>(slots_.bytes());
+  if (rlimit limit{}; getrlimit(RLIMIT_FSIZE, &limit) == 0)
+    room = std::min<std::uintmax_t>(room, limit.rlim_cur);
+  if (room < static_cast<std::uintmax_t>(bytes)) {
+    throw UsageError(fmt::format("{} has room for {}. {}", need,
+                                 format_size(static_cast<std::int64_t>(room)), remedy));
+  }
+}
+
+void ScratchFile::fail(const char* action, int code) const {
+  throw IoError(fmt::format("cannot {} the scratch file in {}: {}.", action,
+                            quote(folder_.string()), std::generic_category().message(code)));
+}
+
+BlockRef ScratchFile::write(Block& from, std::int64_t bytes) {
+  if (const int code = open_once(); code != 0) fail("create", code);
+  constexpr std::int64_t slots_at_once = 16;
+  if (slots_.free_count(from.bytes) == 0) slots_.add({}, from.bytes, slots_at_once, slots_.bytes());
+  BlockRef slot = slots_.take(from.bytes);
+  submit_copy(writer_, from, *slot, [this, bytes](Place host, Place file) {
+    if (const int code = move_all(pwrite, fileno(file_.get()), host.host(), bytes, file.offset);
+        code != 0)
+      fail("write", code);
+    return nullptr;
+  });
+  bytes_written_ += bytes;
+  return slot;
+}
+
+void ScratchFile::read(Block& slot, Block& to, std::int64_t bytes) {
+  submit_copy(reader_, slot, to, [this, bytes](Place file, Place host) {
+    if (const int code = move_all(pread, fileno(file_.get()), host.host(), bytes, file.offset);
+        code != 0)
+      fail("read", code);
+    return nullptr;
+  });
+}
+
+void ScratchFile::mark(Tickets& tickets) {
+  tickets.add(writer_.mark());
+  tickets.add(reader_.mark());
+}
+
+}  // namespace chunkrun

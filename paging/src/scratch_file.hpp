@@ -1,0 +1,38 @@
+#pragma once
+
+#include <filesystem>
+
+#include "block_pool.hpp"
+
+namespace chunkrun {
+
+/// Spilled tiles, in a file that has no name and so goes with the process, however that ends.
+class ScratchFile {
+ public:
+  ScratchFile(Failure& failure, std::filesystem::path folder);
+
+  /// Throws UsageError unless the file can grow to `bytes`.
+  void require(std::int64_t bytes);
+
+  /// Starts writing the first `bytes` of a host block to a slot of the same size.
+  BlockRef write(Block& from, std::int64_t bytes);
+  /// Starts reading a slot back.
+  void read(Block& slot, Block& to, std::int64_t bytes);
+
+  void mark(Tickets& tickets);
+  std::int64_t bytes_written() const { return bytes_written_; }
+
+ private:
+  /// Returns 0, or the reason as an errno.
+  int open_once();
+  [[noreturn]] void fail(const char* action, int code) const;
+
+  std::filesystem::path folder_;
+  std::unique_ptr<std::FILE, int (*)(std::FILE*)> file_{nullptr, std::fclose};
+  BlockPool slots_;
+  std::int64_t bytes_written_ = 0;
+  Lane writer_;
+  Lane reader_;
+};
+
+}  // namespace chunkrun
