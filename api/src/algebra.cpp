@@ -6,16 +6,17 @@ namespace {
 
 template <class Result, class Pick = std::identity>
 auto reduce_to(const std::shared_ptr<ReductionTo<Result>>& reduction, const Grid& x,
-               const std::vector<Grid>& others = {}, Pick pick = {}, std::stop_token stop = {}) {
-  return x.reduce(reduction, others, std::move(stop)).giving([reduction, pick] {
+               const std::vector<Grid>& others = {}, Pick pick = {},
+               const std::stop_token& stop = {}) {
+  return x.reduce(reduction, others, stop).giving([reduction, pick] {
     return std::invoke(pick, reduction->result());
   });
 }
 
 }  // namespace
 
-Pending<Summary> summarize(const Grid& x, std::stop_token stop) {
-  return reduce_to(summary_reduction(x.type(), true), x, {}, {}, std::move(stop));
+Pending<Summary> summarize(const Grid& x, const std::stop_token& stop) {
+  return reduce_to(summary_reduction(x.type(), true), x, {}, {}, stop);
 }
 
 Pending<std::int64_t> count_nonzero(const Grid& x) {

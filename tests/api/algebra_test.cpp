@@ -41,10 +41,10 @@ TEST_CASE("BLAS on paged grids agrees with loops in float64", "[algebra]") {
   snapshot.copy_from(y);
   axpy(2, x, y);
   scal(-0.5, y);
-  CHECK(difference(read_all(manager, snapshot), b) == "");
+  CHECK(difference(read_all(snapshot), b) == "");
   for (std::size_t i = 0; i < b.cells.size(); ++i)
     b.cells[i] = -0.5 * (2 * a.cells[i] + b.cells[i]);
-  CHECK_THAT(read_all(manager, y).cells, Catch::Approx(b.cells).margin(1e-6));
+  CHECK_THAT(read_all(y).cells, Catch::Approx(b.cells).margin(1e-6));
   CHECK(manager.statistics().get().devices.front().evictions > 0);
   CHECK(manager.statistics().get().devices.front().peak_bytes <= 40 * kibibyte);
 }

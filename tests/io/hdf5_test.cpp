@@ -18,7 +18,7 @@ Array counting(Shape shape) {
 
 Array read_through_tiles(const Hdf5Input& input, ElementType type) {
   ChunkManager manager(on_test_device({.tile = Shape{7, 9}}));
-  return read_all(manager, manager.attach(input.source(type)));
+  return read_all(manager.attach(input.source(type)));
 }
 
 std::string refusal_of(const fs::path& file, const std::string& dataset = {}) {

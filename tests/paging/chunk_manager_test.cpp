@@ -27,7 +27,7 @@ struct Bench {
   }
   DeviceStatistics device() { return manager.statistics().get().devices.front(); }
   std::string error_after(std::int64_t steps) {
-    return difference(read_all(manager, u), interpret(heat, {{"u", start}}, steps).at("u"));
+    return difference(read_all(u), interpret(heat, {{"u", start}}, steps).at("u"));
   }
 
   Stencil heat = Stencil::load("heat");
@@ -214,7 +214,7 @@ TEST_CASE("a source's failure reaches the caller, and every later call", "[pagin
   Bench bench(grid_bytes / 4, GENERATE(from_range(available_transfers())));
   bench.u = bench.manager.attach(std::make_shared<FailingSource>());
   CHECK(message_of<IoError>([&] { bench.run({.steps = 10}); }) == "the disk is on fire");
-  CHECK_THROWS_AS(read_all(bench.manager, bench.u), IoError);
+  CHECK_THROWS_AS(read_all(bench.u), IoError);
 }
 
 TEST_CASE("progress rises to 1", "[paging]") {

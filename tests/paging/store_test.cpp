@@ -99,11 +99,10 @@ std::string random_calls(ChunkManager& manager, unsigned seed, int count) {
         return "the maximum differs";
     } else {
       // Its blocks are of another size.
-      read_all(manager, manager.attach(source_of(arrays[i], ElementType::float64)));
+      read_all(manager.attach(source_of(arrays[i], ElementType::float64)));
     }
   }
-  return difference(read_all(manager, grids[0]), arrays[0]) +
-         difference(read_all(manager, grids[1]), arrays[1]);
+  return difference(read_all(grids[0]), arrays[0]) + difference(read_all(grids[1]), arrays[1]);
 }
 
 }  // namespace
@@ -237,7 +236,7 @@ TEST_CASE("a lease of one cell is merged into its tile", "[store]") {
   ChunkManager manager(on_test_device({.transfer = GENERATE(from_range(available_transfers()))}));
   const Grid u = manager.attach(source_of({{1, 3}, {1, 2, 3}}));
   add_to_lease(u.lease({0, 1, 1, 2}, {.halo = {1, 1}, .writes = true}), 10);
-  CHECK(read_all(manager, u).cells == std::vector<double>{1, 12, 3});
+  CHECK(read_all(u).cells == std::vector<double>{1, 12, 3});
 }
 
 TEST_CASE("a refusal that nobody waited for comes out at the next wait, once", "[store]") {
@@ -268,7 +267,7 @@ TEST_CASE("an integer grid is filled only with what it can hold", "[store]") {
   ChunkManager manager(on_test_device());
   const Grid grid = manager.create({3, 3}, ElementType::int16);
   grid.fill(-7);
-  CHECK(read_all(manager, grid).cells == std::vector<double>(9, -7));
+  CHECK(read_all(grid).cells == std::vector<double>(9, -7));
   CHECK_THROWS_AS(grid.fill(40000), UsageError);
   CHECK_THROWS_AS(grid.fill(0.5), UsageError);
 }

@@ -110,7 +110,7 @@ Array read_all(TileSource& source) {
   return array;
 }
 
-Array read_all(ChunkManager& manager, const Grid& grid) {
+Array read_all(const Grid& grid) {
   const auto sink = std::make_shared<ArraySink>();
   grid.write_to(sink).get();
   return sink->array;
@@ -141,7 +141,7 @@ Outcome run_on_device(ChunkManager& manager, const Stencil& stencil, const Array
     fields.emplace(name, manager.attach(source_of(array, options.type)));
   add_missing_fields(manager, stencil, fields, options);
   Outcome outcome{.summary = simulate(manager, stencil, fields, run, options).get()};
-  for (const auto& [name, grid] : fields) outcome.fields.emplace(name, read_all(manager, grid));
+  for (const auto& [name, grid] : fields) outcome.fields.emplace(name, read_all(grid));
   outcome.statistics = manager.statistics().get();
   outcome.device = outcome.statistics.devices.front();
   return outcome;

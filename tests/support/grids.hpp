@@ -31,7 +31,7 @@ std::string difference(const Arrays& actual, const Arrays& expected);
 
 std::shared_ptr<TileSource> source_of(Array array, ElementType type = ElementType::float32);
 Array read_all(TileSource& source);
-Array read_all(ChunkManager& manager, const Grid& grid);
+Array read_all(const Grid& grid);
 
 /// The device that the tests run on: the first GPU, else the CPU.
 DeviceInfo test_device();

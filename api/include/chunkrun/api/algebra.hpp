@@ -7,7 +7,7 @@
 namespace chunkrun {
 
 /// These four skip NaNs, and are exact under any schedule.
-Pending<Summary> summarize(const Grid& x, std::stop_token stop = {});
+Pending<Summary> summarize(const Grid& x, const std::stop_token& stop = {});
 Pending<std::int64_t> count_nonzero(const Grid& x);
 Pending<double> minimum(const Grid& x);
 Pending<double> maximum(const Grid& x);
