@@ -41,7 +41,7 @@ class RandomSource final : public TileSource {
 // Checksums stand in for a result, so that two of them need not fit in memory together.
 class ChecksumSink final : public TileSink {
  public:
-  explicit ChecksumSink(std::vector<std::uint64_t>& checksums) : checksums_(checksums) {}
+  explicit ChecksumSink(Checksums& checksums) : checksums_(checksums) {}
 
   Shape begin(Shape grid, ElementType type, Shape /*tile*/) override {
     cell_bytes_ = static_cast<std::size_t>(size_of(type));
@@ -60,11 +60,11 @@ class ChecksumSink final : public TileSink {
     };
     for (; at + 8 <= size; at += 8) add(8);
     add(size - at);
-    checksums_.push_back(checksum);
+    checksums_[{block.top, block.left}] = checksum;
   }
 
  private:
-  std::vector<std::uint64_t>& checksums_;
+  Checksums& checksums_;
   std::size_t cell_bytes_ = 0;
 };
 
@@ -139,7 +139,7 @@ Measurement measure(const Trial& trial) {
   for (const Stencil::Field& field : trial.stencil.fields()) {
     if (field.assigned)
       fields.at(field.name)
-          .write_to(std::make_shared<ChecksumSink>(result.checksums), trial.run.stop)
+          .write_to(std::make_shared<ChecksumSink>(result.checksums[field.name]), trial.run.stop)
           .get();
   }
   return result;

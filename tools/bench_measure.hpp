@@ -17,14 +17,17 @@ struct Trial {
   bool from_host = false;
 };
 
+/// By the row and column at which each block starts, since blocks arrive in any order.
+using Checksums = std::map<std::pair<std::int64_t, std::int64_t>, std::uint64_t>;
+
 struct Measurement {
   /// Useful updates only, in the median run.
   double updates_per_second = 0;
   RunSummary summary;
   /// The traffic and the cache figures are those of the first device in one timed run.
   DeviceStatistics device;
-  /// One for each block of each assigned field, after the last run.
-  std::vector<std::uint64_t> checksums;
+  /// For each assigned field, after the last run.
+  std::map<std::string, Checksums> checksums;
 };
 
 /// Every timed run starts from the same random values, after a short run to warm up.

@@ -1,6 +1,5 @@
 #include <fmt/core.h>
 
-#include <chunkrun/core/host_limits.hpp>
 #include <chunkrun/core/text.hpp>
 #include <cmath>
 #include <iostream>
@@ -16,10 +15,9 @@ int StatsCommand::operator()(const std::stop_token& stop) const {
   const DatasetSpec spec = DatasetSpec::parse(inputs.front());
   ManagerOptions options = device.manager_options();
   const Hdf5Input input(spec.file, spec.dataset, input_cache_budget(options, 1));
-  options.host_memory = options.host_memory.value_or(default_host_budget()) - input.cache_bytes();
   // Each tile is used once, so a large cache would only take memory.
   constexpr std::int64_t ample = 256 * mebibyte;
-  options.host_memory = std::min(*options.host_memory, ample);
+  options.host_memory = std::min(host_budget_beside(options, input.cache_bytes()), ample);
   if (!options.device_memory)
     options.device_memory = std::min(ample, default_device_budget(options.devices.front()));
   ChunkManager manager(options);

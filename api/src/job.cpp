@@ -57,7 +57,14 @@ void require_device_budget(const Job& job, const ManagerOptions& manager, const 
 
 std::int64_t input_cache_budget(const ManagerOptions& options, std::int64_t input_count) {
   const std::int64_t budget = options.host_memory.value_or(default_host_budget());
-  return budget < 8 * mebibyte ? 0 : std::min(budget / 4, 2 * gibibyte) / input_count;
+  // With less, each small tile would have its whole chunk decoded again.
+  constexpr std::int64_t least = 16 * mebibyte;
+  return std::clamp(budget / 4, least, 2 * gibibyte) / input_count;
+}
+
+std::int64_t host_budget_beside(const ManagerOptions& options, std::int64_t cache_bytes) {
+  const std::int64_t budget = options.host_memory.value_or(default_host_budget());
+  return budget - (budget < 8 * mebibyte ? 0 : std::min(cache_bytes, budget / 4));
 }
 
 JobReport run_job(const Job& job) {
@@ -69,8 +76,9 @@ JobReport run_job(const Job& job) {
   JobReport report{.shape = inputs.begin()->second.shape(), .type = compute_type(job, inputs)};
   const StencilOptions options{.boundary = job.boundary, .type = report.type, .kernel = job.kernel};
   ManagerOptions manager_options = job.manager;
-  manager_options.host_memory = job.manager.host_memory.value_or(default_host_budget());
-  for (const auto& input : inputs) *manager_options.host_memory -= input.second.cache_bytes();
+  std::int64_t cache_bytes = 0;
+  for (const auto& input : inputs) cache_bytes += input.second.cache_bytes();
+  manager_options.host_memory = host_budget_beside(job.manager, cache_bytes);
   require_device_budget(job, manager_options, names, report.shape, options);
 
   ChunkManager manager(manager_options);

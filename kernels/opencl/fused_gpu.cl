@@ -57,8 +57,9 @@ DEFINE_SHUFFLE(bits_from_right, "shfl.sync.down.b32 %0, %1, 1, 31, 0xffffffff;")
   }
 
 #if TALLIES
-#define IS_TALLIED(y, x) \
-  (sends && (y) >= max(top, tallied.s0) && (y) < min(bottom, tallied.s2) && (x) >= tallied.s1 && (x) < tallied.s3)
+#define IS_TALLIED(y, x)                                                     \
+  (sends && (y) >= max(top, tallied.s0) && (y) < min(bottom, tallied.s2) && \
+   (x) >= tallied.s1 && (x) < tallied.s3)
 #else
 #define TOTALS_PARAMETERS
 #endif

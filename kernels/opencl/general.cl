@@ -15,7 +15,8 @@ OUT_OF_LINE realv padded(global const real* cells, int y, int x, int height, int
   return CELLS_AT(private, lanes);
 }
 
-#define READ_INSIDE(i, field, dy, dx) const realv read##i = CELLS_AT(global, in##field + (y + (dy)) * pitch + x + (dx));
+#define READ_INSIDE(i, field, dy, dx) \
+  const realv read##i = CELLS_AT(global, in##field + (y + (dy)) * pitch + x + (dx));
 #define READ_PADDED(i, field, dy, dx) \
   const realv read##i = padded(in##field, y + (dy), x + (dx), height, width, pitch, edge_values);
 #define WRITE(field) CELLS_AT(global, out##field + y * pitch + x) = result##field;

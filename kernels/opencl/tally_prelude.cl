@@ -1,4 +1,4 @@
-// A stop test's totals. The generator defines FOR_EACH_TOTAL(X), as X(index, kind, first word), and
+// A stop test's totals. The generator defines FOR_EACH_TOTAL(X), as X(index, KIND, first word), and
 // then `tally`, which takes one cell's fields as they are now and as they were a step before.
 
 #define TOTAL_MEMBER(i, kind, word) TYPE_##kind total##i;

@@ -95,9 +95,9 @@ TOTALS_INLINE void send_sum(volatile WORDS_SPACE ulong* words, const exact_sum* 
 #define TAKE_CHANGED(total, now, before) total += DIFFER(now, before)
 #define TAKE_MIN(total, now, before) total = raised(total, now, false)
 #define TAKE_MAX(total, now, before) total = raised(total, now, true)
-#define TAKE_MAX_CHANGE(total, now, before)                                   \
-  total = max(total, SIGN_BIT | BITS_OF((now != now) != (before != before) ? (real)INFINITY \
-                                                                           : fmax(fabs(now - before), (real)0)))
+#define CHANGE(a, b) ((a != a) != (b != b) ? (real)INFINITY : fmax(fabs(a - b), (real)0))
+#define TAKE_MAX_CHANGE(total, now, before) \
+  total = max(total, SIGN_BIT | BITS_OF(CHANGE(now, before)))
 #define TAKE_SUM(total, now, before) add_exactly(&total, 0, now)
 #define TAKE_MEAN TAKE_SUM
 #define SEND_COUNT send_count

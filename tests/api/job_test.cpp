@@ -154,6 +154,24 @@ TEST_CASE("an input is never an output, under any name", "[api]") {
   CHECK(read_file(setting.in) == original);
 }
 
+TEST_CASE("the stencil's file and a dataset's raw storage are never outputs", "[api]") {
+  Setting setting("u = u");
+  const fs::path raw = setting.folder / "raw.bin";
+  write_dataset(setting.folder / "ext.h5", "u", setting.start, {.configure = [&](hid_t list) {
+                  H5Pset_external(list, raw.c_str(), 0, H5F_UNLIMITED);
+                }});
+  write_file(setting.folder / "mine.stencil", "u = 2 * u");
+  setting.job.stencil = Stencil::load(setting.folder / "mine.stencil");
+  setting.job.inputs = {{.file = setting.folder / "ext.h5"}};
+  setting.job.if_exists = IfExists::replace;
+  for (const fs::path& file : {raw, setting.folder / "mine.stencil"}) {
+    setting.job.outputs = {{.file = file}};
+    CHECK_THAT(setting.refusal(), Contains("also an input"));
+  }
+  fs::remove(raw);
+  CHECK_THAT(setting.refusal(), Contains("raw.bin' is missing"));
+}
+
 TEST_CASE("two names for one new file make one file", "[api]") {
   Setting setting("u = u + 1");
   fs::create_symlink("out.h5", setting.folder / "link.h5");

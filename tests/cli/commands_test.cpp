@@ -58,10 +58,11 @@ TEST_CASE("the demo pages under an eighth of its grid, and draws it", "[cli]") {
   CHECK(run_chunkrun(folder, demo + Words{"--preview", "chunkrun-demo.png"}).status == 2);
 }
 
+// The grid has several blocks of checksums, and the two runs have different tiles.
 TEST_CASE("bench runs any stencil paged and resident, and compares them", "[cli]") {
   const Scratch folder;
   const Exit exit =
-      run_chunkrun(folder, {"bench", "--stencil", "wave", "--size", "300x500", "--steps", "20",
+      run_chunkrun(folder, {"bench", "--stencil", "wave", "--size", "600x1100", "--steps", "20",
                             "--device-memory", "512K", "--repeats", "1", "--json"});
   CAPTURE(exit.err);
   REQUIRE(exit.status == 0);

@@ -148,6 +148,12 @@ TEST_CASE("the kernel is chosen from the stencil, whoever wrote it", "[kernels]"
   CHECK(kernel_for("u = u[20,0]", 2) == "general");
 }
 
+TEST_CASE("a chain of thousands of operations compiles", "[kernels]") {
+  const Outcome outcome = run_on_device(ManagerOptions{}, Stencil("u = max(u[-22..22,-22..22])"),
+                                        {{"u", {{2, 2}, {1, 4, 3, 2}}}}, {});
+  CHECK(outcome.fields.at("u").cells == std::vector<double>(4, 4));
+}
+
 TEST_CASE("names that OpenCL reserves are only names", "[kernels]") {
   const Stencil stencil(
       "param float = 2; let kernel = global * float; global = kernel; pitch = global");

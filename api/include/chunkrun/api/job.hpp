@@ -36,8 +36,11 @@ struct JobReport {
   Statistics statistics;
 };
 
-/// How much of the host's budget each of that many inputs may take to cache decoded chunks.
+/// The most that each of that many inputs may take to cache decoded chunks.
 std::int64_t input_cache_budget(const ManagerOptions& options, std::int64_t input_count);
+
+/// What is left of the host's budget for tiles, beside inputs' caches of that total size.
+std::int64_t host_budget_beside(const ManagerOptions& options, std::int64_t cache_bytes);
 
 /// Inputs are never modified, and each output is complete or absent. A UsageError comes before the
 /// first step.
