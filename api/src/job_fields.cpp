@@ -14,10 +14,6 @@ using Field = Stencil::Field;
 
 constexpr const char* default_field = "u";
 
-bool contains(const Names& names, std::string_view name) {
-  return std::find(names.begin(), names.end(), name) != names.end();
-}
-
 template <class Test>
 Names names_where(const std::vector<Field>& fields, Test test) {
   Names names;

@@ -96,8 +96,7 @@ TimedBand best_band(const Workload& work, const Machine& machine, const Box& til
 
 // Between epochs, what fits neither the host nor the devices is written to disk and read back.
 double disk_seconds(const Workload& work, const std::vector<Band>& bands, std::int64_t epoch) {
-  const auto is_resident = [](const Band& band) { return band.is_resident; };
-  if (std::all_of(bands.begin(), bands.end(), is_resident)) return 0;
+  if (are_all_resident(bands)) return 0;
   const Footprint& footprint = work.footprint;
   const auto grid_bytes = static_cast<double>(work.tiling.grid().cells() * size_of(footprint.type));
   const double held =
@@ -235,9 +234,7 @@ std::int64_t most_checks_in_epoch(const Workload& workload) {
 Epoch plan_epoch(const Workload& workload, const Plan& plan, std::int64_t index,
                  std::int64_t first_step) {
   Epoch epoch{.first_step = first_step, .steps = std::min(plan.epoch, workload.steps - first_step)};
-  const auto is_resident = [](const Band& band) { return band.is_resident; };
-  if (workload.check_every && !workload.epoch &&
-      std::all_of(plan.bands.begin(), plan.bands.end(), is_resident)) {
+  if (workload.check_every && !workload.epoch && are_all_resident(plan.bands)) {
     // Short epochs cost little here, so they grow with the run and never go far past its stop.
     epoch.steps = std::min(
         epoch.steps, round_up(std::max<std::int64_t>(first_step / 2, 64), *workload.check_every));

@@ -39,11 +39,6 @@ constexpr std::array<std::string_view, 6> reserved_words{"then",     "field",   
                                                          "boundary", "cell_dx", "cell_dy"};
 constexpr std::array<std::string_view, 4> keywords{"param", "let", "require", "init"};
 
-template <class Words>
-bool is_among(const Words& words, std::string_view word) {
-  return std::find(words.begin(), words.end(), word) != words.end();
-}
-
 // Offsets from `first` to `last`, ends included.
 struct OffsetRange {
   std::int64_t first;
@@ -124,7 +119,7 @@ class Parser {
     if (accept("let")) return parse_let();
     if (accept("require")) return parse_require();
     if (accept("init")) return parse_init();
-    if (peek(1).kind == Token::Kind::name && !is_among(reserved_words, peek().text)) {
+    if (peek(1).kind == Token::Kind::name && !contains(reserved_words, peek().text)) {
       fail(peek(), fmt::format("{} does not start a statement.{}", quote(peek().text),
                                suggestion(peek().text, {keywords.begin(), keywords.end()})));
     }
@@ -134,11 +129,11 @@ class Parser {
   const Token& take_name() {
     if (peek().kind != Token::Kind::name) fail_expecting("a name");
     const Token& name = take();
-    if (is_among(reserved_words, name.text)) {
+    if (contains(reserved_words, name.text)) {
       fail(name,
            fmt::format("{} is reserved, and has no meaning in this version.", quote(name.text)));
     }
-    if (is_among(keywords, name.text)) {
+    if (contains(keywords, name.text)) {
       fail(name, fmt::format("{} is a keyword, and cannot be a name.", quote(name.text)));
     }
     return name;
@@ -395,7 +390,7 @@ class Parser {
 
   // In a condition, min and max of one argument are totals, and of several are the usual functions.
   bool is_at_total() const {
-    if (!program_.condition || !is_among(total_names, peek().text)) return false;
+    if (!program_.condition || !contains(total_names, peek().text)) return false;
     int depth = 0;
     for (std::size_t ahead = 1; peek(ahead).kind != Token::Kind::text_end; ++ahead) {
       const std::string_view text = peek(ahead).text;

@@ -144,10 +144,9 @@ double measure_speed(DeviceTier& device, WindowKernel& kernel, const Workload& w
 
 // Old and new versions of a field overlap by a row of windows, or wholly if a stop test may replay.
 void require_scratch(Store& store, const Workload& work, const Plan& plan, const Run& run) {
-  const auto is_resident = [](const Band& band) { return band.is_resident; };
   const bool streams_through =
       plan.epoch == work.steps && run.options.discards_grids && !work.check_every;
-  if (streams_through || std::all_of(plan.bands.begin(), plan.bands.end(), is_resident)) return;
+  if (streams_through || are_all_resident(plan.bands)) return;
   const auto tiles =
       static_cast<double>(work.tiling.size()) * static_cast<double>(work.footprint.written_count());
   const double overlap =

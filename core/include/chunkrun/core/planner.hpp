@@ -48,6 +48,10 @@ struct Band {
   bool is_resident = true;        ///< Whether its tiles all stay in the device's cache.
 };
 
+inline bool are_all_resident(const std::vector<Band>& bands) {
+  return std::all_of(bands.begin(), bands.end(), [](const Band& band) { return band.is_resident; });
+}
+
 struct Plan {
   Shape grid;
   Shape tile;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -19,6 +20,11 @@ std::string quote_all(const std::vector<std::string>& names);
 
 /// " Did you mean 'x'?" for the candidate closest to `name`, or "" if none is close.
 std::string suggestion(std::string_view name, const std::vector<std::string>& candidates);
+
+template <class Names>
+bool contains(const Names& names, std::string_view name) {
+  return std::find(names.begin(), names.end(), name) != names.end();
+}
 
 std::string_view trimmed(std::string_view text);
 
