@@ -147,7 +147,6 @@ Memory Link::allocate(std::int64_t bytes) const {
   memory.buffer = context_.make_buffer(bytes);
   // Drivers allocate at first use, so use it now, while a failure can still be planned around.
   // One word is enough, and NVIDIA's driver hangs or faults on a fill that reaches past 8 GiB.
-  // One word is enough, and NVIDIA's driver hangs or faults on a fill that reaches past 8 GiB.
   cl::clear_words(queue_.get(), memory.buffer.get(), 1);
   cl::wait(cl::marker(queue_.get()).get());
   return memory;
