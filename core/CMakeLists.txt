@@ -6,6 +6,7 @@ chunkrun_add_module(core
   src/host_limits.cpp
   src/opencl.cpp
   src/planner.cpp
+  src/slice.cpp
   src/text.cpp
   src/tiling.cpp
   src/units.cpp)

@@ -10,18 +10,38 @@ namespace {
 
 constexpr std::string_view dataset_mark = ":/";
 
-DatasetSpec split_at(std::string_view field, std::string_view text, std::size_t file_end) {
-  return {std::string(field), text.substr(0, file_end),
-          file_end < text.size() ? std::string(text.substr(file_end + 1)) : ""};
+bool is_file(std::string_view path) {
+  std::error_code error;
+  return std::filesystem::is_regular_file(path, error);
 }
 
-// The reading of `FILE[:/DATASET]` with the longest FILE that exists, if any does.
+// Brackets with anything else in them, as in `height[m]`, are part of a name.
+std::size_t start_of_slice(std::string_view text) {
+  if (!text.ends_with(']')) return text.size();
+  const std::size_t opening = text.find_last_not_of("0123456789+-:,. ", text.size() - 2);
+  return opening != std::string_view::npos && text[opening] == '[' ? opening : text.size();
+}
+
+// `rest` is `[:/DATASET][SLICE]`.
+DatasetSpec spec_of(std::string_view field, std::string_view file, std::string_view rest) {
+  DatasetSpec spec{std::string(field), file};
+  if (rest.starts_with(dataset_mark)) {
+    const std::size_t end = start_of_slice(rest);
+    spec.dataset = rest.substr(1, end - 1);
+    rest.remove_prefix(end);
+  }
+  if (!rest.empty()) spec.slice = Slice::parse(rest);
+  return spec;
+}
+
+// The reading of `FILE[:/DATASET][SLICE]` with the longest FILE that exists, if any does.
 std::optional<DatasetSpec> with_existing_file(std::string_view field, std::string_view text) {
-  for (std::size_t end = text.size(); end != std::string_view::npos && end > 0;
-       end = text.rfind(dataset_mark, end - 1)) {
-    std::error_code error;
-    if (std::filesystem::is_regular_file(text.substr(0, end), error))
-      return split_at(field, text, end);
+  for (std::size_t end = text.size(); end > 0; --end) {
+    const std::string_view rest = text.substr(end);
+    const bool may_end_here = rest.empty() || rest.starts_with(dataset_mark) ||
+                              (rest.starts_with('[') && rest.find(']') == rest.size() - 1);
+    if (may_end_here && is_file(text.substr(0, end)))
+      return spec_of(field, text.substr(0, end), rest);
   }
   return std::nullopt;
 }
@@ -34,7 +54,13 @@ std::size_t end_of_new_file(std::string_view text) {
          std::filesystem::is_directory(text.substr(0, end + 1), error)) {
     end = text.find(dataset_mark, end + 1);
   }
-  return end;
+  return std::min(end, start_of_slice(text));
+}
+
+DatasetSpec with_any_file(std::string_view field, std::string_view text) {
+  if (const auto spec = with_existing_file(field, text)) return *spec;
+  const std::size_t end = end_of_new_file(text);
+  return spec_of(field, text.substr(0, end), text.substr(end));
 }
 
 }  // namespace
@@ -45,11 +71,10 @@ DatasetSpec DatasetSpec::parse(std::string_view text) {
   const bool has_field = equals != std::string_view::npos && is_identifier(text.substr(0, equals));
   const std::string_view field = has_field ? text.substr(0, equals) : "";
   const std::string_view rest = has_field ? text.substr(equals + 1) : text;
-  DatasetSpec spec =
-      with_existing_file(field, rest).value_or(split_at(field, rest, end_of_new_file(rest)));
+  DatasetSpec spec = with_any_file(field, rest);
   if (spec.file.empty()) {
     throw UsageError(
-        fmt::format("{} names no file. Write it as [NAME=]FILE[:/DATASET].", quote(text)));
+        fmt::format("{} names no file. Write it as [NAME=]FILE[:/DATASET][SLICE].", quote(text)));
   }
   std::error_code error;
   for (const std::string_view suffix : {".h5:", ".hdf5:", ".he5:", ".nc:", ".mat:"}) {

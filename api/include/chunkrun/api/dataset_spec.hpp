@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chunkrun/core/slice.hpp>
 #include <filesystem>
 #include <string>
 #include <string_view>
@@ -11,9 +12,10 @@ struct DatasetSpec {
   std::string field;  ///< Empty for the default.
   std::filesystem::path file;
   std::string dataset;  ///< Empty for the default.
+  Slice slice;
 
-  /// Reads `[NAME=]FILE[:/DATASET]`. The name of an existing file wins over any other reading of
-  /// its characters. Throws UsageError.
+  /// Reads `[NAME=]FILE[:/DATASET][SLICE]`. The name of an existing file wins over any other
+  /// reading of its characters. Throws UsageError.
   static DatasetSpec parse(std::string_view text);
 };
 
