@@ -11,7 +11,9 @@ add_executable(chunkrun_tool
   report.cpp
   run.cpp
   stats.cpp
-  stop_signals.cpp)
+  stencil_arguments.cpp
+  stop_signals.cpp
+  usage.cpp)
 set_target_properties(chunkrun_tool PROPERTIES
   OUTPUT_NAME chunkrun
   RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
@@ -19,3 +21,5 @@ chunkrun_check_source(chunkrun_tool)
 target_compile_definitions(chunkrun_tool PRIVATE CHUNKRUN_VERSION="${PROJECT_VERSION}")
 target_link_libraries(chunkrun_tool PRIVATE
   chunkrun::chunkrun CLI11::CLI11 fmt::fmt nlohmann_json::nlohmann_json)
+# CLI11 is slow to optimise, and runs once.
+set_source_files_properties(command_line.cpp PROPERTIES COMPILE_OPTIONS -O0)

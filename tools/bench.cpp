@@ -7,9 +7,36 @@
 #include "bench_measure.hpp"
 #include "commands.hpp"
 #include "report.hpp"
+#include "stencil_arguments.hpp"
 
 namespace chunkrun::tool {
 namespace {
+
+struct BenchCommand {
+  StencilArguments stencil;
+  StepArguments steps;
+  DeviceArguments device;
+  std::optional<std::string> size;
+  std::string repeats = "3";
+  bool json = false;
+  bool quiet = false;
+
+  void describe(Usage& usage);
+  int operator()(const std::stop_token& stop) const;
+};
+
+void BenchCommand::describe(Usage& usage) {
+  usage.text("--size", "RxC", size, "The grid (default: 32768 a side on a GPU, 8192 on a CPU)");
+  usage.text("--repeats", "N", repeats,
+             "Runs of each kind, of which the median counts (default 3)");
+  stencil.describe(usage);
+  steps.describe(usage, "Steps in each run (default: 2048 on a GPU, 256 on a CPU)");
+  device.describe(usage, "a quarter of the grids' size");
+  describe_report_flags(usage, json, quiet);
+  usage.notes = "The stencil is mean5 by default.";
+  usage.examples = {"chunkrun bench",
+                    "chunkrun bench --size 65536 --device-memory 2GiB --steps 2048"};
+}
 
 struct Results {
   DeviceRates rates;
@@ -188,8 +215,6 @@ Json as_json(const Trial& trial, const Results& results) {
           {"equal", results.are_equal()}};
 }
 
-}  // namespace
-
 int BenchCommand::operator()(const std::stop_token& stop) const {
   const Trial trial = paged_trial(*this, stop);
   std::optional<Stencil> without_test;
@@ -208,6 +233,12 @@ int BenchCommand::operator()(const std::stop_token& stop) const {
         "Please report it.");
   }
   return 0;
+}
+
+}  // namespace
+
+Subcommand bench_subcommand() {
+  return make_subcommand<BenchCommand>("bench", "Measures a stencil against the device's ceilings");
 }
 
 }  // namespace chunkrun::tool

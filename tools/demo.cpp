@@ -10,10 +10,35 @@
 #include "commands.hpp"
 #include "narrator.hpp"
 #include "noise.hpp"
+#include "options.hpp"
 #include "report.hpp"
 
 namespace chunkrun::tool {
 namespace {
+
+struct DemoCommand {
+  DeviceArguments device;
+  std::optional<std::string> size;
+  std::optional<std::string> steps;
+  std::optional<std::string> preview;
+  bool force = false;
+  bool json = false;
+  bool quiet = false;
+
+  void describe(Usage& usage);
+  int operator()(const std::stop_token& stop) const;
+};
+
+void DemoCommand::describe(Usage& usage) {
+  usage.text("--size", "RxC", size, "The grid (default: 16384 a side on a GPU, 4096 on a CPU)");
+  usage.text("--steps", "N", steps, "Steps to take (default: 8000 on a GPU, 1000 on a CPU)");
+  device.describe_choice(usage);
+  usage.text("--preview", "FILE.png", preview,
+             "The picture (default: chunkrun-demo.png, which each demo replaces)");
+  usage.flag("--force", force, "Replaces the --preview file if it exists");
+  describe_report_flags(usage, json, quiet);
+  usage.examples = {"chunkrun demo", "chunkrun demo --size 2048 --steps 500 --preview plate.png"};
+}
 
 // A plate at 20 degrees, strewn with hot and cold rings of many sizes.
 class Plate final : public TileSource {
@@ -76,8 +101,6 @@ Shape default_shape(const DeviceInfo& device) {
   return is_large ? Shape{16384, 16384} : Shape{4096, 4096};
 }
 
-}  // namespace
-
 int DemoCommand::operator()(const std::stop_token& stop) const {
   const Stopwatch watch;
   ManagerOptions options = device.manager_options();
@@ -112,9 +135,16 @@ int DemoCommand::operator()(const std::stop_token& stop) const {
   if (json) {
     print(to_json(report));
   } else {
-    std::cout << describe(report) << "wrote:  " << printable(picture) << '\n';
+    std::cout << tool::describe(report) << "wrote:  " << printable(picture) << '\n';
   }
   return 0;
+}
+
+}  // namespace
+
+Subcommand demo_subcommand() {
+  return make_subcommand<DemoCommand>("demo",
+                                      "Simulates a grid eight times its budget, and draws it");
 }
 
 }  // namespace chunkrun::tool

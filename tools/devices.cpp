@@ -4,10 +4,23 @@
 #include <nlohmann/json.hpp>
 
 #include "commands.hpp"
+#include "options.hpp"
 #include "report.hpp"
 
 namespace chunkrun::tool {
 namespace {
+
+struct DevicesCommand {
+  bool json = false;
+
+  void describe(Usage& usage);
+  int operator()(const std::stop_token& stop) const;
+};
+
+void DevicesCommand::describe(Usage& usage) {
+  usage.flag("--json", json, "Prints the list as JSON");
+  usage.examples = {"chunkrun devices", "chunkrun devices --json"};
+}
 
 Json device_json(const DeviceInfo& device, bool is_default) {
   return {{"index", device.index},
@@ -35,8 +48,6 @@ std::string device_text(const DeviceInfo& device, bool is_default) {
       format_size(device.max_buffer_bytes), format_size(default_device_budget(device)));
 }
 
-}  // namespace
-
 int DevicesCommand::operator()(const std::stop_token& /*stop*/) const {
   const std::vector<DeviceInfo> available = list_devices();
   const std::optional<std::string> advice = hidden_gpu_advice(available);
@@ -49,6 +60,12 @@ int DevicesCommand::operator()(const std::stop_token& /*stop*/) const {
   }
   if (json) print({{"devices", list}, {"advice", advice ? Json(*advice) : Json()}});
   return 0;
+}
+
+}  // namespace
+
+Subcommand devices_subcommand() {
+  return make_subcommand<DevicesCommand>("devices", "Lists the OpenCL devices");
 }
 
 }  // namespace chunkrun::tool

@@ -1,5 +1,7 @@
+#include <chunkrun/core/error.hpp>
 #include <iostream>
 
+#include "command_line.hpp"
 #include "commands.hpp"
 #include "stop_signals.hpp"
 
@@ -18,8 +20,9 @@ int report(std::string_view message, int status) {
 int main(int argc, char** argv) {
   const chunkrun::tool::StopSignals signals;
   try {
-    const chunkrun::tool::Command command = chunkrun::tool::parse_command_line(argc, argv);
-    const int status = command ? command(signals.token()) : 0;
+    const chunkrun::tool::Action action =
+        chunkrun::tool::parse_command_line(chunkrun::tool::all_subcommands(), argc, argv);
+    const int status = action ? action(signals.token()) : 0;
     return std::cout.flush() ? status : report("cannot write to standard output.", failed);
   } catch (const chunkrun::Cancelled&) {
     return report("stopped by a signal. Nothing was written.", signals.exit_status());

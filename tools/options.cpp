@@ -9,18 +9,6 @@
 namespace chunkrun::tool {
 namespace {
 
-template <class Value>
-Value choose(std::string_view option, std::string_view text,
-             const std::vector<std::pair<std::string, Value>>& choices) {
-  std::vector<std::string> names;
-  for (const auto& [name, value] : choices) {
-    if (name == text) return value;
-    names.push_back(name);
-  }
-  throw UsageError(fmt::format("{}: {} is not one of {}.{}", option, quote(text), quote_all(names),
-                               suggestion(text, names)));
-}
-
 std::vector<DeviceInfo> choose_devices(const std::string& selection) {
   const std::vector<DeviceInfo> available = list_devices();
   const std::optional<std::string> advice = hidden_gpu_advice(available);
@@ -44,6 +32,28 @@ std::vector<DeviceInfo> choose_devices(const std::string& selection) {
 
 }  // namespace
 
+void DeviceArguments::describe_choice(Usage& usage) {
+  usage
+      .text("--devices", "LIST", devices,
+            "auto (every GPU, else the CPU), gpu, cpu, all, or indices such as 0,1")
+      .offers = {"auto", "gpu", "cpu", "all"};
+}
+
+void DeviceArguments::describe_budgets(Usage& usage, std::string_view default_budget) {
+  describe_choice(usage);
+  usage.text(
+      "--device-memory", "SIZE", memory,
+      fmt::format("Each device's budget: 512K, 64MiB, 1.5G or 80%\n(default: {})", default_budget));
+  usage.text("--host-memory", "SIZE", host_memory,
+             "The host's budget (default: half of what the process may use)");
+}
+
+void DeviceArguments::describe(Usage& usage, std::string_view default_budget) {
+  describe_budgets(usage, default_budget);
+  usage.text("--scratch", "DIR", scratch, "Where tiles spill (default: $TMPDIR, else /var/tmp)");
+  usage.text("--tile", "RxC", tile, "Overrides the planner's tile shape");
+}
+
 ManagerOptions DeviceArguments::manager_options() const {
   ManagerOptions options{.on_warning = warn};
   if (tile) options.tile = for_option("--tile", [&] { return parse_shape(*tile); });
@@ -62,56 +72,6 @@ ManagerOptions DeviceArguments::manager_options() const {
   return options;
 }
 
-std::optional<Stencil> StencilArguments::stencil() const {
-  std::optional<Stencil> stencil;
-  if (name) stencil = Stencil::load(*name);
-  if (expression) stencil = Stencil(*expression, "--expr");
-  for (const std::string& setting : settings) {
-    const std::vector<std::string_view> parts = split(setting, '=');
-    const std::optional<double> value = parse_real(parts.back());
-    if (parts.size() != 2 || !value) {
-      throw UsageError(
-          fmt::format("--set: {} is not NAME=NUMBER, as in alpha=0.1.", quote(setting)));
-    }
-    if (!stencil) throw UsageError("--set needs --stencil or --expr.");
-    for_option("--set", [&] { stencil->set(parts.front(), *value); });
-  }
-  if (check_every && !until) throw UsageError("--check-every needs --until.");
-  if (until) {
-    if (!stencil) throw UsageError("--until needs --stencil or --expr.");
-    const std::int64_t interval =
-        parse_count("--check-every", check_every.value_or("256"), 1, max_steps);
-    for_option("--until", [&] { stencil->stop_when(*until, interval); });
-  }
-  return stencil;
-}
-
-Boundary StencilArguments::boundary() const {
-  return for_option("--boundary", [&] { return Boundary::parse(boundary_spec); });
-}
-
-std::optional<ElementType> StencilArguments::precision() const {
-  if (!precision_name) return std::nullopt;
-  return choose<ElementType>(
-      "--precision", *precision_name,
-      {{"float32", ElementType::float32}, {"float64", ElementType::float64}});
-}
-
-KernelChoice StencilArguments::kernel() const {
-  return choose<KernelChoice>("--kernel", kernel_name,
-                              {{"auto", KernelChoice::automatic},
-                               {"general", KernelChoice::general},
-                               {"fused-cpu", KernelChoice::fused_cpu},
-                               {"fused-gpu", KernelChoice::fused_gpu},
-                               {"fused-gpu-portable", KernelChoice::fused_gpu_portable}});
-}
-
-RunOptions StepArguments::run_options(std::int64_t default_steps) const {
-  RunOptions options{.steps = steps ? parse_count("--steps", *steps, 0, max_steps) : default_steps};
-  if (epoch) options.epoch = parse_count("--epoch", *epoch, 1, max_steps);
-  return options;
-}
-
 std::int64_t parse_count(std::string_view option, std::string_view text, std::int64_t least,
                          std::int64_t most) {
   const std::optional<std::int64_t> count = parse_integer(trimmed(text));
@@ -120,6 +80,25 @@ std::int64_t parse_count(std::string_view option, std::string_view text, std::in
                                  least, most));
   }
   return *count;
+}
+
+std::size_t index_of_choice(std::string_view option, std::string_view text,
+                            const std::vector<std::string>& names) {
+  const auto found = std::find(names.begin(), names.end(), text);
+  if (found == names.end()) {
+    throw UsageError(fmt::format("{}: {} is not one of {}.{}", option, quote(text),
+                                 quote_all(names), suggestion(text, names)));
+  }
+  return static_cast<std::size_t>(found - names.begin());
+}
+
+Choices<ElementType> precision_choices() {
+  return {{{"float32", ElementType::float32}, {"float64", ElementType::float64}}};
+}
+
+void describe_report_flags(Usage& usage, bool& json, bool& quiet) {
+  usage.flag("--json", json, "Prints the report on stdout as JSON");
+  usage.flag("--quiet", quiet, "Shows no progress");
 }
 
 void warn(const std::string& message) {

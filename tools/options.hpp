@@ -5,6 +5,8 @@
 #include <string>
 #include <vector>
 
+#include "usage.hpp"
+
 /// Options that several subcommands share, as they were typed, and what they mean.
 namespace chunkrun::tool {
 
@@ -15,32 +17,13 @@ struct DeviceArguments {
   std::optional<std::string> scratch;
   std::optional<std::string> tile;
 
+  /// These describe --devices; that and the budgets; and those with --scratch and --tile.
+  void describe_choice(Usage& usage);
+  void describe_budgets(Usage& usage, std::string_view default_budget);
+  void describe(Usage& usage, std::string_view default_budget);
+
   /// Finds the devices, and warns if a better one is hidden or one of these is inexact.
   ManagerOptions manager_options() const;
-};
-
-struct StencilArguments {
-  std::optional<std::string> name;
-  std::optional<std::string> expression;
-  std::vector<std::string> settings;
-  std::string boundary_spec = "nearest";
-  std::optional<std::string> precision_name;
-  std::string kernel_name = "auto";
-  std::optional<std::string> until;
-  std::optional<std::string> check_every;
-
-  /// Empty if neither --stencil nor --expr was given.
-  std::optional<Stencil> stencil() const;
-  Boundary boundary() const;
-  std::optional<ElementType> precision() const;
-  KernelChoice kernel() const;
-};
-
-struct StepArguments {
-  std::optional<std::string> steps;
-  std::optional<std::string> epoch;
-
-  RunOptions run_options(std::int64_t default_steps) const;
 };
 
 /// Reads a whole number from `least` to `most`. Throws a UsageError that names `option`.
@@ -56,6 +39,32 @@ auto for_option(std::string_view option, Parse parse) {
     throw UsageError(std::string(option) + ": " + error.what());
   }
 }
+
+/// Where `text` is among `names`. Throws a UsageError that names `option`.
+std::size_t index_of_choice(std::string_view option, std::string_view text,
+                            const std::vector<std::string>& names);
+
+/// The values that an option may take, by name.
+template <class Value>
+struct Choices {
+  std::vector<std::pair<std::string, Value>> entries;
+
+  std::vector<std::string> names() const {
+    std::vector<std::string> names;
+    names.reserve(entries.size());
+    for (const auto& entry : entries) names.push_back(entry.first);
+    return names;
+  }
+
+  Value choose(std::string_view option, std::string_view text) const {
+    return entries[index_of_choice(option, text, names())].second;
+  }
+};
+
+Choices<ElementType> precision_choices();
+
+/// Describes --json and --quiet.
+void describe_report_flags(Usage& usage, bool& json, bool& quiet);
 
 void warn(const std::string& message);
 

@@ -6,9 +6,27 @@
 #include <nlohmann/json.hpp>
 
 #include "commands.hpp"
+#include "options.hpp"
 #include "report.hpp"
 
 namespace chunkrun::tool {
+namespace {
+
+struct StatsCommand {
+  std::vector<std::string> inputs;
+  DeviceArguments device;
+  bool json = false;
+
+  void describe(Usage& usage);
+  int operator()(const std::stop_token& stop) const;
+};
+
+void StatsCommand::describe(Usage& usage) {
+  usage.words("FILE[:/DATASET]", inputs, "DATASET may be left out if the file holds one grid.");
+  device.describe_budgets(usage, "256MiB");
+  usage.flag("--json", json, "Prints the figures as JSON");
+  usage.examples = {"chunkrun stats dem.h5:/elevation"};
+}
 
 int StatsCommand::operator()(const std::stop_token& stop) const {
   if (inputs.size() != 1) throw UsageError("stats takes one input, as FILE[:/DATASET].");
@@ -48,6 +66,13 @@ int StatsCommand::operator()(const std::stop_token& stop) const {
     std::cout << text;
   }
   return 0;
+}
+
+}  // namespace
+
+Subcommand stats_subcommand() {
+  return make_subcommand<StatsCommand>("stats",
+                                       "Prints a grid's count, range, mean, deviation and norm");
 }
 
 }  // namespace chunkrun::tool
