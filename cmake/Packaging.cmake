@@ -8,6 +8,13 @@ foreach(module core paging io kernels api)
 endforeach()
 if(CHUNKRUN_BUILD_TOOL)
   install(TARGETS chunkrun_tool)
+  set(completion ${PROJECT_BINARY_DIR}/tools/completion)
+  install(FILES ${completion}.bash OPTIONAL RENAME chunkrun
+          DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion/completions)
+  install(FILES ${completion}.zsh OPTIONAL RENAME _chunkrun
+          DESTINATION ${CMAKE_INSTALL_DATADIR}/zsh/vendor-completions)
+  install(FILES ${completion}.fish OPTIONAL RENAME chunkrun.fish
+          DESTINATION ${CMAKE_INSTALL_DATADIR}/fish/vendor_completions.d)
 endif()
 install(FILES README.md LICENSE TYPE DOC)
 install(DIRECTORY docs TYPE DOC)

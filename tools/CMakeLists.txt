@@ -2,6 +2,8 @@ add_executable(chunkrun_tool
   bench.cpp
   bench_measure.cpp
   command_line.cpp
+  completion.cpp
+  completion_scripts.cpp
   demo.cpp
   devices.cpp
   main.cpp
@@ -23,3 +25,11 @@ target_link_libraries(chunkrun_tool PRIVATE
   chunkrun::chunkrun CLI11::CLI11 fmt::fmt nlohmann_json::nlohmann_json)
 # CLI11 is slow to optimise, and runs once.
 set_source_files_properties(command_line.cpp PROPERTIES COMPILE_OPTIONS -O0)
+
+if(NOT CMAKE_CROSSCOMPILING)
+  foreach(shell bash zsh fish)
+    add_custom_command(TARGET chunkrun_tool POST_BUILD
+      COMMAND chunkrun_tool completion ${shell} > completion.${shell}
+      BYPRODUCTS completion.${shell})
+  endforeach()
+endif()

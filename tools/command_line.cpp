@@ -74,6 +74,24 @@ void take_operands(const CLI::App& app, const Usage& usage) {
   }
 }
 
+std::string shell_word(std::string_view word) {
+  const bool is_plain = !word.empty() && std::all_of(word.begin(), word.end(), [](char character) {
+    return std::isalnum(static_cast<unsigned char>(character)) != 0 ||
+           std::string_view("%+,-./:=@_").find(character) != std::string_view::npos;
+  });
+  if (is_plain) return std::string(word);
+  std::string quoted = "'";
+  for (const char character : word)
+    quoted += character == '\'' ? R"('\'')" : std::string(1, character);
+  return quoted + "'";
+}
+
+std::string typed_command(int argc, const char* const* argv) {
+  std::string line = "chunkrun";
+  for (int i = 1; i < argc; ++i) line += fmt::format(" {}", shell_word(argv[i]));
+  return line;
+}
+
 void add_subcommand(CLI::App& app, const Subcommand& subcommand, Action& chosen) {
   CLI::App* parser = app.add_subcommand(subcommand.name, subcommand.summary);
   for (const Option& option : subcommand.usage.options) add_option(*parser, option);
@@ -98,6 +116,8 @@ Action parse_command_line(const std::vector<Subcommand>& subcommands, int argc,
   for (const Subcommand& subcommand : subcommands) {
     add_subcommand(app, subcommand, chosen);
     names.push_back(subcommand.name);
+    if (subcommand.usage.command_line != nullptr)
+      *subcommand.usage.command_line = typed_command(argc, argv);
   }
   if (argc > 1 && argv[1][0] != '-' && !contains(names, argv[1])) {
     throw UsageError(fmt::format("{} is not a subcommand. See 'chunkrun --help'.{}", quote(argv[1]),

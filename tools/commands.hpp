@@ -10,6 +10,7 @@ Subcommand stats_subcommand();
 Subcommand demo_subcommand();
 Subcommand devices_subcommand();
 Subcommand bench_subcommand();
+Subcommand completion_subcommand();
 
 /// In the order that help lists them.
 inline std::vector<Subcommand> all_subcommands() {
@@ -19,6 +20,7 @@ inline std::vector<Subcommand> all_subcommands() {
   all.push_back(demo_subcommand());
   all.push_back(devices_subcommand());
   all.push_back(bench_subcommand());
+  all.push_back(completion_subcommand());
   return all;
 }
 

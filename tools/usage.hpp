@@ -42,6 +42,8 @@ struct Usage {
   /// Help shows these after the options.
   std::string notes;
   std::vector<std::string> examples;
+  /// If set, it receives the whole command as a shell would take it, for an output's history.
+  std::string* command_line = nullptr;
 };
 
 /// Returns the exit status, and reports a failure by throwing.
