@@ -1,8 +1,10 @@
 chunkrun_add_module(core
+  src/awake_tiles.cpp
   src/band_estimate.cpp
   src/context.cpp
   src/device.cpp
   src/element_type.cpp
+  src/epoch_plan.cpp
   src/host_limits.cpp
   src/opencl.cpp
   src/planner.cpp

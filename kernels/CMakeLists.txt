@@ -3,21 +3,28 @@ chunkrun_add_module(kernels
   src/built_ins.cpp
   src/cpu_kernel.cpp
   src/evaluate.cpp
+  src/expression_parser.cpp
   src/functions.cpp
   src/general_kernel.cpp
   src/gpu_kernel.cpp
   src/gpu_source.cpp
   src/kernel_base.cpp
   src/lexer.cpp
+  src/median_source.cpp
   src/parser.cpp
+  src/prelude_source.cpp
   src/reductions.cpp
+  src/requirements.cpp
   src/rule.cpp
+  src/specialise.cpp
   src/stencil.cpp
   src/stencil_operator.cpp
   src/stop_test.cpp
   src/tally_kernel.cpp
+  src/tap_table.cpp
   src/totals.cpp
   src/tree.cpp
+  src/uniform_regions.cpp
   src/update_source.cpp)
 file(GLOB kernel_files CONFIGURE_DEPENDS opencl/*.cl)
 file(GLOB stencil_files CONFIGURE_DEPENDS stencils/*.stencil)

@@ -25,6 +25,7 @@ std::int64_t Cut::open_ends() const {
 }
 
 std::int64_t Cut::most_tiles_read() const {
+  if (is_skewed()) return std::min(all_tiles(), most_core_tiles() + 1);
   return std::min(all_tiles(), most_core_tiles() + most_margins() * ceil_div(margin, tile));
 }
 
@@ -33,13 +34,14 @@ std::int64_t Cut::tiles_with_halo() const {
 }
 
 std::int64_t Cut::longest_extent() const {
-  const std::int64_t extent = std::min(length, most_core_tiles() * tile) + most_margins() * margin;
+  const std::int64_t extent = std::min(length, most_core_tiles() * tile) +
+                              (is_skewed() ? lead + (open_ends() > 0 ? margin : trail) : most_margins() * margin);
   return wraps ? extent : std::min(length, extent);
 }
 
 double Cut::total_extent(double width) const {
   const double total =
-      real(start(windows) - start(0)) + width * real(2 * (windows - 1) + open_ends());
+      real(start(windows) - start(0)) + width * real((is_skewed() ? 0 : 2 * (windows - 1)) + open_ends());
   return wraps ? total : std::min(total, real(length) * real(windows));
 }
 
@@ -48,26 +50,31 @@ double Cut::total_pieces() const {
 }
 
 std::pair<Cut, Cut> cuts(const Workload& work, const Box& tiles, std::int64_t epoch,
-                         Shape window_counts) {
+                         Shape window_counts, std::int64_t skewed_steps) {
   const Shape grid = work.tiling.grid();
   const Shape tile = work.tiling.tile();
   const Footprint& footprint = work.footprint;
   const Shape margin = footprint.reach * epoch;
-  return {{grid.rows, tile.rows, margin.rows, footprint.wraps_rows, tiles.top, tiles.rows(),
-           window_counts.rows},
-          {grid.cols, tile.cols, margin.cols, footprint.wraps_cols, tiles.left, tiles.cols(),
-           window_counts.cols}};
+  Cut down{grid.rows, tile.rows, margin.rows, footprint.wraps_rows, tiles.top, tiles.rows(), window_counts.rows};
+  if (skewed_steps > 0 && down.windows > 1) {
+    // A seam retreats as far as the longer of two launches reaches, so each short one adds a little.
+    const std::int64_t short_runs = work.check_every ? epoch / *work.check_every + 2 : 1;
+    down.lead = footprint.reach.rows * (epoch + std::min(epoch, (skewed_steps - 1) * short_runs));
+    down.trail = footprint.reach.rows * std::min(epoch, skewed_steps);
+  }
+  return {down, {grid.cols, tile.cols, margin.cols, footprint.wraps_cols, tiles.left, tiles.cols(), window_counts.cols}};
 }
 
 BandEstimate::BandEstimate(const Workload& work, const Machine& machine, const Box& tiles,
-                           std::int64_t epoch, Shape window_counts)
+                           std::int64_t epoch, Shape window_counts, bool is_skewed)
     : work_(work),
       machine_(machine),
       tiles_(tiles),
       epoch_(epoch),
+      skewed_steps_(is_skewed ? machine.kernel.fused_steps : 0),
       read_fields_(work.footprint.read_count()),
       written_fields_(work.footprint.written_count()) {
-  std::tie(down_, across_) = cuts(work, tiles, epoch, window_counts);
+  std::tie(down_, across_) = cuts(work, tiles, epoch, window_counts, skewed_steps_);
 }
 
 Band BandEstimate::band() const {
@@ -76,7 +83,8 @@ Band BandEstimate::band() const {
           .window_counts = {down_.windows, across_.windows},
           .pitch = pitch_for(window().cols),
           .buffer_bytes = buffer_bytes(),
-          .is_resident = is_resident()};
+          .is_resident = is_resident(),
+          .skewed_steps = down_.is_skewed() ? skewed_steps_ : 0};
 }
 
 std::int64_t BandEstimate::buffer_bytes() const {
@@ -88,7 +96,7 @@ std::int64_t BandEstimate::buffer_bytes() const {
 
 std::int64_t BandEstimate::bytes_outside_cache() const {
   return machine_.reserved_bytes +
-         (std::ssize(work_.footprint.fields) + written_fields_) * buffer_bytes();
+         work_.footprint.buffer_count() * buffer_bytes();
 }
 
 std::int64_t BandEstimate::bytes_needed(std::int64_t most_slots) const {
@@ -146,12 +154,15 @@ double BandEstimate::compute_seconds(std::int64_t steps) const {
            across_.total_extent(real(margin.cols) * share);
   };
   const std::int64_t launches = ceil_div(steps, machine_.kernel.fused_steps);
-  // Margins shrink to nothing, so they average half their width.
-  const double updates = cells_with(0.5) * real(launches * machine_.kernel.fused_steps);
+  // Margins shrink to nothing, so they average half their width. Each launch has its own too.
+  const std::int64_t fused = machine_.kernel.fused_steps;
+  const double row_of_each_window = real(down_.windows) * across_.total_extent(real(margin.cols));
+  const double updates = (cells_with(0.5) + row_of_each_window * real(work_.footprint.reach.rows * (fused - 1))) * real(launches * fused);
   const double cells_copied =
-      real(read_fields_) * cells_with(1) + real(written_fields_) * cells_with(0);
+      real(read_fields_) * cells_with(1) + real(written_fields_) * cells_with(0) +
+      row_of_each_window * real((down_.lead + down_.trail) * (read_fields_ + written_fields_));
   const double commands =
-      real(windows()) * real(launches + 2) +
+      real(windows()) * real(launches + (down_.is_skewed() ? 3 : 2)) +
       (pieces_read() + tiles_written()) / real(std::min(batch_slots, cache_slots()));
   return updates / machine_.kernel.updates_per_second +
          cells_copied * real(cell_bytes()) / machine_.copy_bytes_per_second +

@@ -18,7 +18,11 @@ struct Cut {
   std::int64_t first_tile;
   std::int64_t tiles;
   std::int64_t windows;
+  /// For skewed windows, how far one holds cells ahead of its core and behind it. Otherwise 0.
+  std::int64_t lead = 0;
+  std::int64_t trail = 0;
 
+  bool is_skewed() const { return lead > 0; }
   std::int64_t start(std::int64_t window) const {
     return std::min(length, (first_tile + window * tiles / windows) * tile);
   }
@@ -35,15 +39,15 @@ struct Cut {
   double total_pieces() const;
 };
 
-/// Down and across.
+/// Down and across. `skewed_steps` is as in Band.
 std::pair<Cut, Cut> cuts(const Workload& work, const Box& tiles, std::int64_t epoch,
-                         Shape window_counts);
+                         Shape window_counts, std::int64_t skewed_steps);
 
 /// One way to run a band, with what it would need and take.
 class BandEstimate {
  public:
   BandEstimate(const Workload& work, const Machine& machine, const Box& tiles, std::int64_t epoch,
-               Shape window_counts);
+               Shape window_counts, bool is_skewed = false);
 
   /// The budget needed with a cache of `most_slots`, or fewer if it could not use them all.
   std::int64_t bytes_needed(std::int64_t most_slots) const;
@@ -72,6 +76,7 @@ class BandEstimate {
   const Machine& machine_;
   Box tiles_;
   std::int64_t epoch_;
+  std::int64_t skewed_steps_;
   Cut down_{};
   Cut across_{};
   std::int64_t read_fields_;

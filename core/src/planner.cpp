@@ -4,7 +4,6 @@
 #include <chunkrun/core/planner.hpp>
 #include <chunkrun/core/units.hpp>
 #include <cmath>
-#include <map>
 
 #include "band_estimate.hpp"
 
@@ -17,11 +16,12 @@ constexpr std::int64_t most_planned_checks = 64;
 // Lengths a little apart from 1 to all the steps. They share the steps evenly, and end on a stop
 // test or a whole launch.
 std::vector<std::int64_t> epochs_to_try(const Workload& work, std::int64_t fused) {
-  if (work.epoch) return {std::min(*work.epoch, work.steps)};
-  const std::int64_t check = work.check_every.value_or(work.steps);
-  std::vector<std::int64_t> epochs{std::min(work.steps, check * most_planned_checks)};
+  const std::int64_t steps = std::min(work.steps, work.snapshot_every.value_or(work.steps));
+  if (work.epoch) return {std::min({*work.epoch, steps, work.longest_epoch})};
+  const std::int64_t check = work.check_every.value_or(steps);
+  std::vector<std::int64_t> epochs{std::min({steps, check * most_planned_checks, work.longest_epoch})};
   for (std::int64_t length = epochs.back() - 1; length >= 1; length -= length / 8 + 1) {
-    const std::int64_t even = ceil_div(work.steps, ceil_div(work.steps, length));
+    const std::int64_t even = ceil_div(steps, ceil_div(steps, length));
     const std::int64_t epoch = round_up(even, even >= check ? check : even >= fused ? fused : 1);
     if (epoch < epochs.back()) epochs.push_back(epoch);
   }
@@ -65,11 +65,11 @@ struct TimedBand {
 };
 
 TimedBand best_band(const Workload& work, const Machine& machine, const Box& tiles,
-                    std::int64_t epoch) {
+                    std::int64_t epoch, bool is_skewed) {
   if (tiles.empty()) return {.seconds = 0};
   TimedBand best;
   const auto estimate = [&](Shape counts) {
-    return BandEstimate(work, machine, tiles, epoch, counts);
+    return BandEstimate(work, machine, tiles, epoch, counts, is_skewed);
   };
   for (std::int64_t cols = 1; cols <= tiles.cols(); cols = next_window_count(cols, tiles.cols())) {
     for (const std::int64_t slots : {impossible, batch_slots, std::int64_t{1}}) {
@@ -106,37 +106,13 @@ double disk_seconds(const Workload& work, const std::vector<Band>& bands, std::i
   return std::max(0.0, grid_bytes - held) * trips / work.disk_bytes_per_second;
 }
 
-std::vector<Window> windows_of(const Workload& work, const Plan& plan, std::size_t device,
-                               std::int64_t steps, bool backwards) {
-  const Band& band = plan.bands[device];
-  if (band.tiles.empty()) return {};
-  const auto [down, across] = cuts(work, band.tiles, steps, band.window_counts);
-  const Box limit =
-      Box::of(plan.grid).grown({down.wraps ? down.margin : 0, across.wraps ? across.margin : 0});
-  std::vector<Window> windows;
-  for (std::int64_t row = 0; row < down.windows; ++row) {
-    for (std::int64_t i = 0; i < across.windows; ++i) {
-      // Rows alternate in direction, so that each window adjoins the one before it.
-      const std::int64_t col = row % 2 == 0 ? i : across.windows - 1 - i;
-      const Box core{down.start(row), across.start(col), down.start(row + 1),
-                     across.start(col + 1)};
-      windows.push_back({core, core.grown({down.margin, across.margin}).clipped(limit), device});
-    }
-  }
-  if (backwards) std::reverse(windows.begin(), windows.end());
-  const Box own{down.start(0), across.start(0), down.start(down.windows),
-                across.start(across.windows)};
-  std::stable_partition(windows.begin(), windows.end(), [&](const Window& window) {
-    const Box inside = window.extent.clipped(own);
-    return (own.rows() < plan.grid.rows && inside.rows() < window.extent.rows()) ||
-           (own.cols() < plan.grid.cols && inside.cols() < window.extent.cols());
-  });
-  return windows;
+std::int64_t shortest_epoch(const Workload& work) {
+  return std::min({work.epoch.value_or(1), work.steps, work.snapshot_every.value_or(work.steps), work.longest_epoch});
 }
 
 // The budget for the smallest window, which has one tile as its core, and a cache of one tile.
 std::int64_t least_bytes(const Workload& work, const Machine& machine) {
-  const std::int64_t epoch = std::min(work.epoch.value_or(1), work.steps);
+  const std::int64_t epoch = shortest_epoch(work);
   const Shape counts = work.tiling.counts();
   return BandEstimate(work, machine, Box::of(counts), epoch, counts).bytes_needed(1);
 }
@@ -158,7 +134,7 @@ const Workload& neediest(const std::vector<Workload>& works, const Machine& mach
     }
   }
   const Workload& work = neediest(works, machine);
-  const Shape margin = work.footprint.reach * std::min(work.epoch.value_or(1), work.steps);
+  const Shape margin = work.footprint.reach * shortest_epoch(work);
   const std::string window = fmt::format("one window (a {} tile with a margin of {})",
                                          format_shape(work.tiling.tile()), format_shape(margin));
   const bool overridden = work.epoch || !work.tile_follows_budget;
@@ -198,13 +174,17 @@ Plan make_plan(const Workload& workload, const std::vector<Machine>& machines) {
   Plan plan{
       .grid = workload.tiling.grid(),
       .tile = workload.tiling.tile(),
-      .buffer_count = std::ssize(workload.footprint.fields) + workload.footprint.written_count()};
+      .buffer_count = workload.footprint.buffer_count()};
   double best_seconds = std::numeric_limits<double>::infinity();
   for (const std::int64_t epoch : epochs_to_try(workload, fused)) {
     std::vector<Band> bands;
     double slowest = 0;
     for (std::size_t i = 0; i < machines.size(); ++i) {
-      const TimedBand timed = best_band(workload, machines[i], shares[i], epoch);
+      TimedBand timed = best_band(workload, machines[i], shares[i], epoch, false);
+      if (machines[i].kernel.keeps_to_target_rows) {
+        const TimedBand skewed = best_band(workload, machines[i], shares[i], epoch, true);
+        if (skewed.seconds < timed.seconds) timed = skewed;
+      }
       bands.push_back(timed.band);
       slowest = std::max(slowest, timed.seconds);
     }
@@ -229,27 +209,6 @@ std::int64_t most_checks_in_epoch(const Workload& workload) {
       workload.steps, workload.epoch.value_or(*workload.check_every * most_planned_checks));
   // The last step is tested too.
   return ceil_div(longest, *workload.check_every) + 1;
-}
-
-Epoch plan_epoch(const Workload& workload, const Plan& plan, std::int64_t index,
-                 std::int64_t first_step) {
-  Epoch epoch{.first_step = first_step, .steps = std::min(plan.epoch, workload.steps - first_step)};
-  if (workload.check_every && !workload.epoch && are_all_resident(plan.bands)) {
-    // Short epochs cost little here, so they grow with the run and never go far past its stop.
-    epoch.steps = std::min(
-        epoch.steps, round_up(std::max<std::int64_t>(first_step / 2, 64), *workload.check_every));
-  }
-  // The devices' windows are interleaved by how far through their bands they are.
-  std::multimap<double, Window> by_progress;
-  for (std::size_t device = 0; device < plan.bands.size(); ++device) {
-    const std::vector<Window> windows =
-        windows_of(workload, plan, device, epoch.steps, index % 2 == 1);
-    for (std::size_t i = 0; i < windows.size(); ++i) {
-      by_progress.emplace(static_cast<double>(i) / static_cast<double>(windows.size()), windows[i]);
-    }
-  }
-  for (const auto& entry : by_progress) epoch.windows.push_back(entry.second);
-  return epoch;
 }
 
 }  // namespace chunkrun

@@ -1,15 +1,17 @@
-// Up to DEPTH steps in one pass, for CPUs. A work-item streams down a strip of the window, and
+// Several steps in one pass, for CPUs. A work-item streams down a strip of the window, and
 // keeps the last few rows of every time level in `lines`, which stays in the core's cache.
 //
-// The generator defines DEPTH; LINE_CELLS, the most cells across a strip with its overlap; LINES;
-// and, for each field, LINE_OF<field>(level, y), the line that holds that row at that level.
+// The generator defines LINES; LINE_CELLS, the most cells across a strip with its overlap;
+// LAG<stage>, the rows by which its results trail the start of its step; and for each field:
+//   WRITES<field>               how many versions of it each step makes
+//   LINE_OF<field>(version, y)  the line that holds that row of that version
+//   LINE_PAST<field>            the first of two lines for the rows past a constant top and bottom
 // The window must be larger than the reach, so that an edge is reflected only once.
 
 // Room either side of a line for the cells past an edge.
 #define PAD ((REACH_X + WIDTH - 1) / WIDTH * WIDTH)
-#define TOP_LINE LINES
-#define BOTTOM_LINE (LINES + 1)
-#define LINE(field, level, y) (lines[LINE_OF##field(level, (uint)(y))] + PAD)
+#define LINE(field, level, version, y) \
+  (lines[LINE_OF##field((level) * WRITES##field + (version), (uint)(y))] + PAD)
 #define VECTOR_AT(cells) (*(realv*)(cells))
 
 #if defined(__clang__) && defined(__AVX512F__)
@@ -37,42 +39,75 @@
 #define PREFETCH_OUTPUT(field) PREFETCH(out##field + oldest * pitch + start + at, 1);
 
 // Writes the cells past the window's left and right edges. The line starts at column `start`.
-INLINE void pad_line(real* line, int start, int end, int width, JOIN(REAL, 4) edge_values) {
+INLINE void pad_line(real* line, int start, int end, int width, int4 modes, real4 values) {
   for (int i = 1; start == 0 && i <= REACH_X; ++i) {
-    line[-i] = LEFT == CONSTANT ? edge_values.z : line[folded(LEFT, i, width)];
+    line[-i] = modes.z == CONSTANT ? values.z : line[folded(modes.z, i, width)];
   }
   real* last = line + (width - 1 - start);
   for (int i = 1; end >= width && i <= REACH_X; ++i) {
-    last[i] = RIGHT == CONSTANT ? edge_values.w : last[-folded(RIGHT, i, width)];
+    last[i] = modes.w == CONSTANT ? values.w : last[-folded(modes.w, i, width)];
   }
 }
+#define PAD_LINE(field, line) pad_line(line, start, end, width, EDGES##field, EDGE_VALUES##field);
 
-#define FETCH_ROW(field)                                                        \
-  {                                                                             \
-    real* line = LINE(field, 0, newest);                                        \
-    global const real* row = in##field + newest * pitch + start;                \
-    for (int i = 0; i < cells; i += WIDTH) VECTOR_AT(line + i) = CELLS_AT(global, row + i); \
-    pad_line(line, start, end, width, edge_values);                             \
+#define FILL_LINE(line, value) \
+  for (int i = 0; i < PAD + cells + PAD; i += WIDTH) VECTOR_AT(lines[line] + i) = value;
+#define FILL_LINES_PAST(field)                                          \
+  if (EDGES##field.x == CONSTANT || EDGES##field.y == CONSTANT) {       \
+    FILL_LINE(LINE_PAST##field, EDGE_VALUES##field.x)                   \
+    FILL_LINE(LINE_PAST##field + 1, EDGE_VALUES##field.y)               \
+    PAD_LINE(field, lines[LINE_PAST##field] + PAD)                      \
+    PAD_LINE(field, lines[LINE_PAST##field + 1] + PAD)                  \
   }
-#define FIND_LINE(i, field, dy, dx)                                           \
-  const real* from##i = TOP == CONSTANT && y + (dy) < 0 ? lines[TOP_LINE] + PAD \
-                        : BOTTOM == CONSTANT && y + (dy) >= height            \
-                            ? lines[BOTTOM_LINE] + PAD                        \
-                            : LINE(field, level, inside(y + (dy), height, TOP, BOTTOM));
-#define READ(i, field, dy, dx) const realv read##i = SHIFTED(from##i + at, dx);
-#define FIND_TARGET(field) real* to##field = LINE(field, level + 1, y);
-#define WRITE(field) VECTOR_AT(to##field + at) = result##field;
-#define PAD_TARGET(field) pad_line(to##field, start, end, width, edge_values);
-#define SEND_ROW(field)                                                 \
-  {                                                                     \
-    const real* line = LINE(field, steps, oldest) - start;              \
-    global real* row = out##field + oldest * pitch;                     \
+#define FETCH_ROW(field)                                                                    \
+  {                                                                                         \
+    real* line = LINE(field, 0, 0, newest);                                                 \
+    global const real* row = in##field + newest * pitch + start;                            \
+    for (int i = 0; i < cells; i += WIDTH) VECTOR_AT(line + i) = CELLS_AT(global, row + i); \
+    PAD_LINE(field, line)                                                                   \
+  }
+#define FIND_LINE(i, field, dy, dx, version)                                                  \
+  const real* from##i =                                                                       \
+      EDGES##field.x == CONSTANT && y + (dy) < 0         ? lines[LINE_PAST##field] + PAD      \
+      : EDGES##field.y == CONSTANT && y + (dy) >= height ? lines[LINE_PAST##field + 1] + PAD  \
+          : LINE(field, level, version, inside(y + (dy), height, EDGES##field.x, EDGES##field.y));
+#define READ(i, field, dy, dx, version) const realv read##i = SHIFTED(from##i + at, dx);
+#define FIND_TARGET(field, version) real* to##field = LINE(field, level, version, y);
+#define WRITE(field, version) VECTOR_AT(to##field + at) = result##field;
+#define TAP_ROW(field) \
+  TAP(field, LINE(field, level + 1, 0, y), cells, y, start, level, (int4)(top, left, bottom, right));
+#define PAD_TARGET(field, version) PAD_LINE(field, to##field)
+#define SEND_ROW(field)                                                                        \
+  {                                                                                            \
+    const real* line = LINE(field, steps, 0, oldest) - start;                                  \
+    global real* row = out##field + oldest * pitch;                                            \
     for (int x = left; x < right; x += WIDTH) CELLS_AT(global, row + x) = VECTOR_AT(line + x); \
   }
 
-// `target` is (top, left, bottom, right). Its left and `strip_cols` are multiples of WIDTH.
+// Each stage trails the one before it by its reach.
+#define ADVANCE(stage)                                                         \
+  {                                                                            \
+    const int lag = level * REACH_Y + LAG##stage;                              \
+    const int y = newest - lag;                                                \
+    if (y < max(top - steps * REACH_Y + lag, 0)) break;                        \
+    if (y < height) {                                                          \
+      FOR_EACH_READ(stage, FIND_LINE)                                          \
+      FOR_EACH_RESULT(stage, FIND_TARGET)                                      \
+      for (int at = 0; at < cells; at += WIDTH) {                              \
+        FOR_EACH_READ(stage, READ)                                             \
+        UPDATE(stage, y, start + at, level, true);                             \
+        FOR_EACH_RESULT(stage, WRITE)                                          \
+      }                                                                        \
+      if (stage == LAST_STAGE && IS_NEAR_TAPS(y, start, cells)) {              \
+        FOR_EACH_TAPPED(TAP_ROW)                                               \
+      }                                                                        \
+      FOR_EACH_RESULT(stage, PAD_TARGET)                                       \
+    }                                                                          \
+  }
+
+// The left of `target`, and `strip_cols`, are multiples of WIDTH.
 kernel void fused_cpu(KERNEL_PARAMETERS, int4 target, int strip_rows, int strip_cols) {
-  real lines[LINES + 2][PAD + LINE_CELLS + PAD] __attribute__((aligned(WIDTH * REAL_BYTES)));
+  real lines[LINES][PAD + LINE_CELLS + PAD] __attribute__((aligned(WIDTH * REAL_BYTES)));
   const int top = target.x + get_group_id(1) * strip_rows;
   const int left = target.y + get_group_id(0) * strip_cols;
   const int bottom = min(top + strip_rows, target.z);
@@ -83,35 +118,21 @@ kernel void fused_cpu(KERNEL_PARAMETERS, int4 target, int strip_rows, int strip_
   const int share = (cells / WIDTH + steps - 1) / steps * WIDTH;
 
   // Stray denormals in cells that do not count would still slow some CPUs.
-  for (int line = 0; line < LINES + 2; ++line) {
-    const real value = line == TOP_LINE ? edge_values.x : line == BOTTOM_LINE ? edge_values.y : 0;
-    for (int i = 0; i < PAD + cells + PAD; i += WIDTH) VECTOR_AT(lines[line] + i) = value;
-    if (line >= LINES) pad_line(lines[line] + PAD, start, end, width, edge_values);
-  }
+  for (int line = 0; line < LINES; ++line) FILL_LINE(line, 0)
+  FOR_EACH_FIELD(FILL_LINES_PAST)
 
   for (int newest = max(top - steps * REACH_Y, 0); newest < bottom + steps * REACH_Y; ++newest) {
     if (newest < height) {
       FOR_EACH_INPUT(FETCH_ROW)
     }
     const int oldest = newest - steps * REACH_Y;
-    // Each level trails the one before it by the reach.
     for (int level = 0; level < steps; ++level) {
-      const int y = newest - (level + 1) * REACH_Y;
-      if (y < max(top - (steps - 1 - level) * REACH_Y, 0)) break;
-      if (y >= height) continue;
       // The levels share out the prefetching, so that memory works while they compute.
       for (int at = level * share; at < min(cells, (level + 1) * share); at += WIDTH) {
         FOR_EACH_INPUT(PREFETCH_INPUT)
         FOR_EACH_OUTPUT(PREFETCH_OUTPUT)
       }
-      FOR_EACH_READ(FIND_LINE)
-      FOR_EACH_OUTPUT(FIND_TARGET)
-      for (int at = 0; at < cells; at += WIDTH) {
-        FOR_EACH_READ(READ)
-        UPDATE(y, start + at, level, is_fixed(y, start + at, height, width));
-        FOR_EACH_OUTPUT(WRITE)
-      }
-      FOR_EACH_OUTPUT(PAD_TARGET)
+      FOR_EACH_STAGE(ADVANCE)
     }
     if (oldest >= top) {
       FOR_EACH_OUTPUT(SEND_ROW)

@@ -2,11 +2,11 @@
 // of the window. Each lane holds CELLS cells of the last few rows of every time level in registers,
 // and takes the cells either side from its neighbours. Strips overlap by OVERLAP cells each side.
 //
-// The generator defines those and SHUFFLES, SLOTS, PERIOD and, since registers must be named:
+// The generator defines those and SHUFFLES, SLOTS, PERIOD, AHEAD and, since registers must be named:
 //   DECLARE_STATE   the registers
 //   FETCH(offset)   starts loading the row at that offset, and moves the rows loaded earlier up
 //   ADVANCE_INSIDE  takes the oldest loaded row through all the levels, far from any edge
-//   ADVANCE_AT_EDGE the same with boundaries, and with only the last `steps` levels changing anything
+//   ADVANCE_AT_EDGE the same with boundaries and taps, and with only the last `steps` levels changing anything
 //   SEND(offset)    stores the row that has come out of the last level
 // The window must be larger than the reach, so that an edge is reflected only once.
 
@@ -47,7 +47,7 @@ DEFINE_SHUFFLE(bits_from_right, "shfl.sync.down.b32 %0, %1, 1, 31, 0xffffffff;")
 #define STREAM(ADVANCE, ROWS_AT_ONCE)                                                        \
   for (int y = top - DEPTH * REACH_Y; y < bottom + DEPTH * REACH_Y;) {                       \
     _Pragma("unroll") for (int i = 0; i < ROWS_AT_ONCE; ++i, ++y) {                          \
-      FETCH(OFFSET_OF_ROW(y + PERIOD))                                                   \
+      FETCH(OFFSET_OF_ROW(y + AHEAD))                                                        \
       ADVANCE                                                                                \
       const int done = y - DEPTH * REACH_Y;                                                  \
       if (sends && done >= top && done < bottom) {                                           \
@@ -56,10 +56,17 @@ DEFINE_SHUFFLE(bits_from_right, "shfl.sync.down.b32 %0, %1, 1, 31, 0xffffffff;")
     }                                                                                        \
   }
 
+#define TAP_ROW(field, y, level)                                                         \
+  if (IS_NEAR_TAPS(y, x, CELLS)) {                                                       \
+    cellsv tapped = row##field;                                                          \
+    TAP(field, (real*)&tapped, CELLS, y, x, level, (int4)(top, left, bottom, right));    \
+    row##field = tapped;                                                                 \
+  }
+
 #if TALLIES
-#define IS_TALLIED(y, x)                                                     \
-  (sends && (y) >= max(top, tallied.s0) && (y) < min(bottom, tallied.s2) && \
-   (x) >= tallied.s1 && (x) < tallied.s3)
+#define IS_TALLIED(y, x)                                                 \
+  (sends && (y) >= max(top, owned.s0) && (y) < min(bottom, owned.s2) && \
+   (x) >= owned.s1 && (x) < owned.s3)
 #else
 #define TOTALS_PARAMETERS
 #endif
@@ -92,10 +99,11 @@ kernel void fused_gpu(KERNEL_PARAMETERS TOTALS_PARAMETERS,
 #endif
   DECLARE_STATE
 #pragma unroll
-  for (int i = 0; i < PERIOD; ++i) {
+  for (int i = 0; i < AHEAD; ++i) {
     FETCH(OFFSET_OF_ROW(top - DEPTH * REACH_Y + i))
   }
-  if (!patch.s7) {
+  if (!patch.s7 && !TOUCHES_TAPS(top - DEPTH * REACH_Y, left - OVERLAP, bottom + DEPTH * REACH_Y,
+                                 right + OVERLAP)) {
     STREAM(ADVANCE_INSIDE, PERIOD)
   } else {
     STREAM(ADVANCE_AT_EDGE, 1)

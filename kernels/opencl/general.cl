@@ -1,33 +1,66 @@
-// One step of any stencil, at any reach. A work-item takes ITEM_ROWS rows of ITEM_COLS cells.
+// Stage STAGE of one step of any stencil, at any reach. A work-item takes ITEM_ROWS rows of ITEM_COLS
+// cells. The generator also defines that stage's STAGE_REACH_Y and _X, and TAKES_TAPS.
 
-// The cells from (y, x) on, wherever they lie. Columns are padded last, so they win at corners.
-OUT_OF_LINE realv padded(global const real* cells, int y, int x, int height, int width, long pitch,
-                         JOIN(REAL, 4) edge_values) {
-  global const real* row = cells + inside(y, height, TOP, BOTTOM) * pitch;
+// Along one axis, the cell that stands in for the one `offset` from `at`. `side` is set to -1 or 1 if
+// that lies past an edge. At a seam, the edges are the grid's and not the window's.
+INLINE int stand_in(int at, int offset, int size, bool at_seam, long first, long length, int low_mode,
+                    int high_mode, int* side) {
+  if (!at_seam || low_mode == WRAP) {
+    *side = (at + offset >= size) - (at + offset < 0);
+    return inside(at + offset, size, low_mode, high_mode);
+  }
+  const long own = wrapped(first + at, length);
+  const int span = min(length, 1L << 29);
+  long other = own + offset;
+  *side = (other >= length) - (other < 0);
+  if (*side < 0) other = folded(low_mode, -other, span);
+  if (*side > 0) other = length - 1 - folded(high_mode, other - length + 1, span);
+  return clamp(at + (int)(other - own), 0, size - 1);
+}
+
+// The cells at an offset from (y, x) on, wherever they lie. Columns are padded last, so they win at
+// corners.
+OUT_OF_LINE realv padded(global const real* cells, int y, int x, int dy, int dx, int height, int width,
+                         long pitch, long4 place, int4 modes, real4 values) {
+  int down, across;
+  global const real* row =
+      cells + stand_in(y, dy, height, ROW_SEAMS, place.s0, place.s2, modes.x, modes.y, &down) * pitch;
   real lanes[WIDTH];
-  for (int i = 0; i < WIDTH; ++i, ++x) {
-    lanes[i] = LEFT == CONSTANT && x < 0           ? edge_values.z
-               : RIGHT == CONSTANT && x >= width   ? edge_values.w
-               : TOP == CONSTANT && y < 0          ? edge_values.x
-               : BOTTOM == CONSTANT && y >= height ? edge_values.y
-                                                   : row[inside(x, width, LEFT, RIGHT)];
+  for (int i = 0; i < WIDTH; ++i) {
+    const int col = stand_in(x + i, dx, width, COL_SEAMS, place.s1, place.s3, modes.z, modes.w, &across);
+    lanes[i] = modes.z == CONSTANT && across < 0   ? values.z
+               : modes.w == CONSTANT && across > 0 ? values.w
+               : modes.x == CONSTANT && down < 0   ? values.x
+               : modes.y == CONSTANT && down > 0   ? values.y
+                                                   : row[col];
   }
   return CELLS_AT(private, lanes);
 }
 
-#define READ_INSIDE(i, field, dy, dx) \
-  const realv read##i = CELLS_AT(global, in##field + (y + (dy)) * pitch + x + (dx));
-#define READ_PADDED(i, field, dy, dx) \
-  const realv read##i = padded(in##field, y + (dy), x + (dx), height, width, pitch, edge_values);
-#define WRITE(field) CELLS_AT(global, out##field + y * pitch + x) = result##field;
-#define COMPUTE(READ, keep) \
-  FOR_EACH_READ(READ)       \
-  UPDATE(y, x, 0, keep);    \
-  FOR_EACH_OUTPUT(WRITE)
-#define ROWS_ARE_INSIDE(first, count) ((first) >= REACH_Y && (first) + (count) + REACH_Y <= height)
-#define COLS_ARE_INSIDE(first) ((first) >= REACH_X && (first) + WIDTH + REACH_X <= width)
+// Whether `count` cells from `at` on are at least `reach` from any edge.
+INLINE bool are_inside(int at, int count, int reach, int size, bool has_seams, long first, long length) {
+  const long own = has_seams ? wrapped(first + at, length) : 0;
+  return at >= reach && at + count + reach <= size && (!has_seams || (own >= reach && own + count + reach <= length));
+}
 
-// `target` is (top, left, bottom, right), with left a multiple of WIDTH.
+#define READ_INSIDE(i, field, dy, dx, version) \
+  const realv read##i = CELLS_AT(global, in##field + (y + (dy)) * pitch + x + (dx));
+#define READ_PADDED(i, field, dy, dx, version)                                   \
+  const realv read##i = padded(in##field, y, x, dy, dx, height, width, pitch,    \
+                               (long4)(first_row, first_col, rows, cols), EDGES##field, EDGE_VALUES##field);
+#define WRITE(field, version) CELLS_AT(global, out##field + y * pitch + x) = result##field;
+#define TAP_RESULT(field)                       \
+  {                                             \
+    real lanes[WIDTH];                          \
+    CELLS_AT(private, lanes) = result##field;   \
+    TAP(field, lanes, WIDTH, y, x, 0, target);  \
+    result##field = CELLS_AT(private, lanes);   \
+  }
+#define ROWS_ARE_INSIDE(y, count) are_inside(y, count, STAGE_REACH_Y, height, ROW_SEAMS, first_row, rows)
+#define COLS_ARE_INSIDE(x) are_inside(x, WIDTH, STAGE_REACH_X, width, COL_SEAMS, first_col, cols)
+#define HAS_TAPS(y, x, count) (TAKES_TAPS && IS_NEAR_TAPS(y, x, count))
+
+// The left of `target` is a multiple of WIDTH.
 kernel void general(KERNEL_PARAMETERS, int4 target, int groups_across) {
   const int group_row = get_group_id(0) / groups_across;
   const int group_col = get_group_id(0) % groups_across;
@@ -38,21 +71,36 @@ kernel void general(KERNEL_PARAMETERS, int4 target, int groups_across) {
 
 #if ITEM_COLS == 1
   // Unrolled rows share their loads, and keep more of them in flight.
-  if (left < right && ROWS_ARE_INSIDE(top, ITEM_ROWS) && COLS_ARE_INSIDE(left)) {
+  bool is_plain = left < right && top + ITEM_ROWS == bottom && ROWS_ARE_INSIDE(top, ITEM_ROWS) && COLS_ARE_INSIDE(left);
+  for (int i = 0; i < ITEM_ROWS; ++i) is_plain = is_plain && !HAS_TAPS(top + i, left, 1);
+  if (is_plain) {
 #pragma unroll
     for (int i = 0; i < ITEM_ROWS; ++i) {
       const int y = top + i, x = left;
-      COMPUTE(READ_INSIDE, 0)
+      FOR_EACH_READ(STAGE, READ_INSIDE)
+      UPDATE(STAGE, y, x, 0, false);
+      FOR_EACH_RESULT(STAGE, WRITE)
     }
     return;
   }
 #endif
   for (int y = top; y < bottom; ++y) {
+    const bool has_taps = HAS_TAPS(y, left, ITEM_COLS);
+    const bool is_inside = ITEM_COLS > 1 && ROWS_ARE_INSIDE(y, 1);
     for (int x = left; x < right; x += WIDTH) {
-      if (ITEM_COLS > 1 && ROWS_ARE_INSIDE(y, 1) && COLS_ARE_INSIDE(x)) {
-        COMPUTE(READ_INSIDE, 0)
+      if (is_inside && COLS_ARE_INSIDE(x) && !(has_taps && HAS_TAPS(y, x, WIDTH))) {
+        FOR_EACH_READ(STAGE, READ_INSIDE)
+        UPDATE(STAGE, y, x, 0, false);
+        FOR_EACH_RESULT(STAGE, WRITE)
       } else {
-        COMPUTE(READ_PADDED, is_fixed(y, x, height, width))
+        FOR_EACH_READ(STAGE, READ_PADDED)
+        UPDATE(STAGE, y, x, 0, true);
+#if TAKES_TAPS
+        if (has_taps) {
+          FOR_EACH_TAPPED(TAP_RESULT)
+        }
+#endif
+        FOR_EACH_RESULT(STAGE, WRITE)
       }
     }
   }

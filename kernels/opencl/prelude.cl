@@ -1,16 +1,26 @@
 // What the three kernels share. The generator first defines:
 //   REAL_BYTES                 4 or 8
 //   WIDTH                      how many cells side by side a `realv` holds
-//   REACH_Y, REACH_X           the stencil's reach
-//   TOP, BOTTOM, LEFT, RIGHT   each edge's mode
-//   FIXED_TOP and so on        how many cells along each edge keep their values
-//   ROW_WRAPS, COL_WRAPS       whether positions must be taken round the grid
-//   FOR_EACH_READ(X)           X(index, field, dy, dx)
-//   FOR_EACH_INPUT(X), FOR_EACH_OUTPUT(X), FOR_EACH_PARAM(X)
+//   FAST_MATH                  whether multiplies and adds may be contracted
+//   NATIVE_MIN                 whether the device has PTX's min and max that keep NaNs
+//   REACH_Y, REACH_X           the reach of a whole step
+//   LAST_STAGE                 stages count from 0
+//   EDGES<field>               the modes of its top, bottom, left and right
+//   EDGE_VALUES<field>         and their constants
+//   ROW_WRAPS, COL_WRAPS       whether windows run on through the grid's repeats
+//   ROW_SEAMS, COL_SEAMS       whether some fields nonetheless end where the grid does
+//   READS<stage>(X)            X(index, field, dy, dx, how often this step has assigned the field)
+//   RESULTS<stage>(X)          X(field, how often this step will then have assigned it)
+//   FOR_EACH_STAGE(X), FOR_EACH_FIELD(X), FOR_EACH_INPUT(X), FOR_EACH_OUTPUT(X),
+//   FOR_EACH_TAPPED(X), FOR_EACH_PARAM(X)
 //
 // A kernel treats its window as the whole grid: `y` and `x` count from the window's corner.
 
+#if FAST_MATH
+#pragma OPENCL FP_CONTRACT ON
+#else
 #pragma OPENCL FP_CONTRACT OFF
+#endif
 
 #define INLINE static inline __attribute__((always_inline))
 #define OUT_OF_LINE static __attribute__((noinline))
@@ -39,6 +49,7 @@
 #endif
 
 typedef REAL real;
+typedef JOIN(REAL, 4) real4;
 typedef VECTOR(REAL) realv;
 typedef VECTOR(FLAG) flagv;
 typedef VECTOR(long) longv;
@@ -57,37 +68,6 @@ typedef struct __attribute__((packed, aligned(REAL_BYTES))) {
 #define AS_ULONG JOIN(as_, VECTOR(ulong))
 #define WRAPPING(a, op, b) JOIN(as_, VECTOR(long))(AS_ULONG(a) op AS_ULONG(b))
 
-// OpenCL's own min and max drop NaNs and may confuse the zeros. These two do neither.
-INLINE realv least(realv a, realv b) {
-  return a == b ? AS_REAL(AS_FLAG(a) | AS_FLAG(b)) : ((a < b) | (a != a) ? a : b);
-}
-INLINE realv greatest(realv a, realv b) {
-  return a == b ? AS_REAL(AS_FLAG(a) & AS_FLAG(b)) : ((a > b) | (a != a) ? a : b);
-}
-
-// A library's vector functions may pick their method by looking at all of the lanes, and so let
-// the schedule show in the bits. They are called a lane at a time instead.
-#if WIDTH == 1
-#define DEFINE_EACH_1(f) INLINE real each_##f(real a) { return f(a); }
-#define DEFINE_EACH_2(f) INLINE real each_##f(real a, real b) { return f(a, b); }
-#else
-#define DEFINE_EACH_1(f)                                \
-  OUT_OF_LINE realv each_##f(realv a) {                 \
-    real as[WIDTH];                                     \
-    CELLS_AT(private, as) = a;                                       \
-    for (int i = 0; i < WIDTH; ++i) as[i] = f(as[i]);   \
-    return CELLS_AT(private, as);                                    \
-  }
-#define DEFINE_EACH_2(f)                                     \
-  OUT_OF_LINE realv each_##f(realv a, realv b) {             \
-    real as[WIDTH], bs[WIDTH];                               \
-    CELLS_AT(private, as) = a;                                            \
-    CELLS_AT(private, bs) = b;                                            \
-    for (int i = 0; i < WIDTH; ++i) as[i] = f(as[i], bs[i]); \
-    return CELLS_AT(private, as);                                         \
-  }
-#endif
-
 INLINE long wrapped(long at, long size) {
   return (ulong)at < (ulong)size ? at : (at % size + size) % size;
 }
@@ -104,6 +84,7 @@ INLINE longv grid_cols(long col, long cols) {
 #define REFLECT 1
 #define MIRROR 2
 #define CONSTANT 3
+#define WRAP 4
 
 // How far inside an edge the cell lies that stands in for one `beyond` cells outside it.
 INLINE int folded(int mode, int beyond, int size) {
@@ -124,39 +105,63 @@ INLINE int inside(int at, int size, int low_mode, int high_mode) {
   return at < size ? at : size - 1 - folded(high_mode, at - size + 1, size);
 }
 
-// Which of the cells from (y, x) on lie along a fixed edge.
-INLINE flagv is_fixed(int y, int x, int height, int width) {
-  const flagv xs = TO_FLAG(x + LANES);
+// Which of the cells from (y, x) on lie within `depths` of the top, bottom, left or right.
+#define IS_FIXED(depths) is_fixed(depths, y, x, height, width, first_row, first_col, rows, cols)
+INLINE flagv is_fixed(int4 depths, int y, int x, int height, int width, long first_row,
+                      long first_col, long rows, long cols) {
   flagv fixed = 0;
-  if (FIXED_LEFT) fixed |= xs < (flagv)FIXED_LEFT;
-  if (FIXED_RIGHT) fixed |= xs >= (flagv)(width - FIXED_RIGHT);
-  return (FIXED_TOP && y < FIXED_TOP) || (FIXED_BOTTOM && y >= height - FIXED_BOTTOM) ? (flagv)-1 : fixed;
+  if (COL_SEAMS) {
+    const longv at = grid_cols(first_col + x, cols);
+    fixed = TO_FLAG((at < (longv)depths.z) | (at >= (longv)(cols - depths.w)));
+  } else {
+    const flagv xs = TO_FLAG(x + LANES);
+    if (depths.z) fixed |= xs < (flagv)depths.z;
+    if (depths.w) fixed |= xs >= (flagv)(width - depths.w);
+  }
+  const long row = ROW_SEAMS ? grid_row(first_row + y, rows) : y;
+  const long end = ROW_SEAMS ? rows : height;
+  return (depths.x && row < depths.x) || (depths.y && row >= end - depths.y) ? (flagv)-1 : fixed;
 }
 
+#define FOR_EACH_READ(stage, X) JOIN(READS, stage)(X)
+#define FOR_EACH_RESULT(stage, X) JOIN(RESULTS, stage)(X)
 #define PARAM_PARAMETER(i) , real param##i
 #define PARAM_ARGUMENT(i) , param##i
-#define READ_PARAMETER(i, field, dy, dx) , realv read##i
-#define READ_ARGUMENT(i, field, dy, dx) , read##i
-#define RESULT_PARAMETER(field) , realv* result##field
-#define RESULT_ARGUMENT(field) , &result##field
+#define READ_PARAMETER(i, field, dy, dx, version) , realv read##i
+#define READ_ARGUMENT(i, field, dy, dx, version) , read##i
+#define RESULT_PARAMETER(field, version) , realv* result##field
+#define RESULT_ARGUMENT(field, version) , &result##field
 #define INPUT_PARAMETER(field) , global const real* restrict in##field
 #define OUTPUT_PARAMETER(field) , global real* restrict out##field
 
-// The host sets these in kernel_base.cpp. `edge_values` is for top, bottom, left and right.
-#define KERNEL_PARAMETERS                                                                     \
-  int height, int width, long pitch, int steps, long first_row, long first_col,               \
-      long first_step, long rows, long cols, JOIN(REAL, 4) edge_values                        \
-      FOR_EACH_PARAM(PARAM_PARAMETER) FOR_EACH_INPUT(INPUT_PARAMETER) FOR_EACH_OUTPUT(OUTPUT_PARAMETER)
+#if SOURCES + RECEIVERS > 0
+#define TAP_PARAMETERS , global long* table, long table_step, ulong4 tap_map
+#else
+#define TAP_PARAMETERS
+#define TOUCHES_TAPS(top, left, bottom, right) false
+#define IS_NEAR_TAPS(y, x, count) false
+#define TAP(field, cells, count, y, x, level, mine)
+#endif
 
-// `level` counts the steps already made in this launch. Cells whose `keep` is set do not change.
-#define UPDATE_PARAMETERS                                                                     \
-  long first_row, long first_col, long first_step, long rows, long cols                       \
-      FOR_EACH_PARAM(PARAM_PARAMETER), int y, int x, int level, flagv keep                    \
-      FOR_EACH_READ(READ_PARAMETER) FOR_EACH_OUTPUT(RESULT_PARAMETER)
-#define UNIFORMS first_row, first_col, first_step, rows, cols FOR_EACH_PARAM(PARAM_ARGUMENT)
+#define UNIFORM_PARAMETERS                                                                    \
+  int height, int width, long first_row, long first_col, long first_step, long rows, long cols \
+      FOR_EACH_PARAM(PARAM_PARAMETER)
+#define UNIFORMS \
+  height, width, first_row, first_col, first_step, rows, cols FOR_EACH_PARAM(PARAM_ARGUMENT)
+
+// The host sets these in kernel_base.cpp. Boxes are (top, left, bottom, right).
+#define KERNEL_PARAMETERS                                                     \
+  UNIFORM_PARAMETERS, long pitch, int steps, int4 owned FOR_EACH_FIELD(INPUT_PARAMETER) \
+      FOR_EACH_OUTPUT(OUTPUT_PARAMETER) TAP_PARAMETERS
+
+// `level` counts the steps already made in this launch. Without `at_edge`, no cell is fixed.
+#define UPDATE_PARAMETERS(stage)                                                       \
+  UNIFORM_PARAMETERS, int y, int x, int level, bool at_edge FOR_EACH_READ(stage, READ_PARAMETER) \
+      FOR_EACH_RESULT(stage, RESULT_PARAMETER)
 
 // Computes result0 and so on from read0 and so on.
-#define DECLARE_RESULT(field) realv result##field;
-#define UPDATE(y, x, level, keep) \
-  FOR_EACH_OUTPUT(DECLARE_RESULT) \
-  update(UNIFORMS, y, x, level, keep FOR_EACH_READ(READ_ARGUMENT) FOR_EACH_OUTPUT(RESULT_ARGUMENT))
+#define DECLARE_RESULT(field, version) realv result##field;
+#define UPDATE(stage, y, x, level, at_edge)                                          \
+  FOR_EACH_RESULT(stage, DECLARE_RESULT)                                             \
+  JOIN(update, stage)(UNIFORMS, y, x, level, at_edge FOR_EACH_READ(stage, READ_ARGUMENT) \
+                          FOR_EACH_RESULT(stage, RESULT_ARGUMENT))

@@ -8,11 +8,9 @@ typedef struct {
 
 #define CELL_PARAMETER(field) , real now##field, real before##field
 #define CELL_ARGUMENT(field) , now##field, before##field
-#define TALLY_PARAMETERS                                                  \
-  totals *own, long first_row, long first_col, long first_step, long rows, \
-      long cols FOR_EACH_PARAM(PARAM_PARAMETER), int y, int x, int level FOR_EACH_TALLIED(CELL_PARAMETER)
+#define TALLY_PARAMETERS \
+  totals *own, UNIFORM_PARAMETERS, int y, int x, int level FOR_EACH_TALLIED(CELL_PARAMETER)
 #define TALLY(y, x) tally(&own, UNIFORMS, y, x, steps FOR_EACH_TALLIED(CELL_ARGUMENT))
 
-// `tallied` is (top, left, bottom, right).
-#define TOTALS_PARAMETERS , int4 tallied, global ulong* words, long first_word
+#define TOTALS_PARAMETERS , global ulong* words, long first_word
 #define SEND_TOTAL(i, kind, word) SEND_##kind(words + first_word + word, own.total##i);

@@ -77,4 +77,23 @@ void Boundary::check() const {
   }
 }
 
+void Boundaries::add(std::string_view text) {
+  const std::size_t slash = text.find('/');
+  if (slash == std::string_view::npos) {
+    if (common) throw UsageError("the boundary is given twice. Join sides with commas, as in y=nearest,x=wrap.");
+    common = Boundary::parse(text);
+    return;
+  }
+  const std::string_view field = trimmed(text.substr(0, slash));
+  if (!is_identifier(field))
+    throw UsageError(fmt::format("{} is not FIELD/SPEC, as in u/wrap.", quote(text)));
+  if (!by_field.emplace(field, Boundary::parse(text.substr(slash + 1))).second)
+    throw UsageError(fmt::format("the boundary of {} is given twice.", quote(field)));
+}
+
+Boundary Boundaries::of(const std::string& field, const Boundaries* defaults) const {
+  if (const auto own = by_field.find(field); own != by_field.end()) return own->second;
+  return common || defaults == nullptr ? common.value_or(Boundary{}) : defaults->of(field);
+}
+
 }  // namespace chunkrun

@@ -12,8 +12,6 @@ constexpr std::int64_t shortest_line_bytes = kibibyte;
 constexpr std::int64_t longest_line_bytes = 4 * kibibyte;
 // All the lines together stay within the L2 cache of any recent core.
 constexpr std::int64_t cache_bytes = 256 * kibibyte;
-// For the rows past a constant top and bottom.
-constexpr std::int64_t constant_lines = 2;
 
 // How the rows of every field and time level are kept in the kernel's lines.
 struct Layout {
@@ -27,16 +25,20 @@ Layout layout_for(const Rule& rule, std::int64_t depth) {
   const std::int64_t reach = rule.footprint.reach.rows;
   Layout layout{.depth = depth};
   for (std::size_t field = 0; field < rule.footprint.fields.size(); ++field) {
-    // A field that never changes has one ring, long enough for the level that trails the farthest.
-    const bool changes = rule.footprint.fields[field].written;
-    const std::int64_t ring = changes ? 2 * reach + 1 : (depth + 1) * reach + 1;
-    layout.definitions +=
-        fmt::format("#define LINE_OF{}(level, y) ({} + (level) * {} + (y) % {})\n", field,
-                    layout.lines, changes ? ring : 0, ring);
-    layout.lines += changes ? (depth + 1) * ring : ring;
+    // A version is read for a step at most. A field that never changes has one, for all the steps.
+    const std::int64_t writes = rule.writes(field);
+    const std::int64_t ring = (writes > 0 ? 1 : depth) * reach + rule.longest_stage_reach().rows + 1;
+    const Boundary& boundary = rule.boundaries[field];
+    const std::int64_t past = boundary.top.mode == EdgeMode::constant || boundary.bottom.mode == EdgeMode::constant ? 2 : 0;
+    layout.definitions += fmt::format(
+        "#define WRITES{0} {1}\n#define LINE_PAST{0} {2}\n#define LINE_OF{0}(version, y) ({3} + (version) * {4} + (y) % {4})\n",
+        field, writes, layout.lines, layout.lines + past, ring);
+    layout.lines += past + (depth * writes + 1) * ring;
   }
-  const std::int64_t line_bytes =
-      std::min(longest_line_bytes, cache_bytes / (layout.lines + constant_lines));
+  std::int64_t lag = 0;
+  for (std::size_t stage = 0; stage < rule.stages.size(); ++stage)
+    layout.definitions += fmt::format("#define LAG{} {}\n", stage, lag += rule.stages[stage].reach.rows);
+  const std::int64_t line_bytes = std::min(longest_line_bytes, cache_bytes / layout.lines);
   layout.line_cells = round_down(line_bytes, 64) / size_of(rule.options.type);
   layout.definitions +=
       fmt::format("#define LINES {}\n#define LINE_CELLS {}\n", layout.lines, layout.line_cells);
@@ -49,7 +51,7 @@ class CpuKernel final : public KernelBase {
             const Layout& layout)
       : KernelBase(
             context, rule, grid,
-            {"fused-cpu", layout.depth, estimated_rate(context.device(), *rule, layout.depth)},
+            {"fused-cpu", layout.depth, estimated_rate(context.device(), *rule, layout.depth), 1, true},
             "fused_cpu", cpu_vector_width(*rule), false, layout.definitions),
         line_cells_(layout.line_cells),
         cores_(context.device().compute_units) {}

@@ -1,5 +1,6 @@
 #include "evaluate.hpp"
 
+#include <algorithm>
 #include <bit>
 #include <cmath>
 #include <limits>
@@ -12,6 +13,31 @@ template <class Real>
 Real least(Real a, Real b) {
   if (std::isnan(a) || std::isnan(b)) return std::numeric_limits<Real>::quiet_NaN();
   return a < b || (a == b && std::signbit(a)) ? a : b;
+}
+
+template <class Real>
+Real stored(Real value, ElementType type) {
+  if (type == ElementType::float32) return static_cast<float>(value);
+  if (std::isnan(value)) return value;
+  if (type == ElementType::float16) {
+    if (std::fabs(value) >= 65520) return std::copysign(std::numeric_limits<Real>::infinity(), value);
+    const int last_bit = std::max(std::ilogb(value), -14) - 10;
+    return std::ldexp(std::nearbyint(std::ldexp(value, -last_bit)), last_bit);
+  }
+  const auto [low, high] = integer_range(type);
+  const Real whole = std::clamp(std::nearbyint(value), static_cast<Real>(low), static_cast<Real>(high));
+  return whole == 0 ? 0 : whole;
+}
+
+template <class Real>
+Real median(std::vector<Real> values, bool skips_nans) {
+  const bool had_nans = std::erase_if(values, [](Real value) { return std::isnan(value); }) > 0;
+  if (values.empty() || (had_nans && !skips_nans)) return std::numeric_limits<Real>::quiet_NaN();
+  std::sort(values.begin(), values.end(), [](Real a, Real b) {
+    return a < b || (a == b && std::signbit(a) && !std::signbit(b));
+  });
+  const std::size_t middle = values.size() / 2;
+  return values.size() % 2 == 1 ? values[middle] : (values[middle - 1] + values[middle]) / 2;
 }
 
 template <class Number>
@@ -55,6 +81,13 @@ Real Evaluator<Real>::real_result(const Node& node, const Cell& cell) const {
     case Op::param: return static_cast<Real>(params_[static_cast<std::size_t>(node.value)]);
     case Op::read: return cell.read(node.read);
     case Op::convert: return static_cast<Real>(integers_[node.operands[0]]);
+    case Op::store: return stored(x(0), static_cast<ElementType>(node.value));
+    case Op::median:
+    case Op::nan_median: {
+      std::vector<Real> values;
+      for (const NodeId id : node.operands) values.push_back(reals_[id]);
+      return median(std::move(values), node.op == Op::nan_median);
+    }
     case Op::select: return flag(node.operands[0]) ? x(1) : x(2);
     case Op::negate: return -x(0);
     case Op::add: return x(0) + x(1);

@@ -27,6 +27,7 @@ class Evaluator {
   void evaluate(const Cell& cell = {});
 
   Real real(NodeId id) const { return reals_[id]; }
+  std::int64_t integer(NodeId id) const { return integers_[id]; }
   bool flag(NodeId id) const { return integers_[id] != 0; }
 
  private:

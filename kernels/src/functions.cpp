@@ -28,7 +28,43 @@ NodeId is_nan(Tree& tree, const std::vector<NodeId>& values) {
   return tree.apply(Op::not_equal, {values[0], values[0]});
 }
 
-constexpr std::array<Function, 24> functions{{
+NodeId sum_of_present(Tree& tree, const std::vector<NodeId>& values) {
+  std::vector<NodeId> terms;
+  terms.reserve(values.size());
+  for (const NodeId value : values)
+    terms.push_back(tree.apply(Op::select, {is_nan(tree, {value}), tree.integer(0), value}));
+  return fold(tree, Op::add, terms);
+}
+
+// The count is a real, which kernels add much faster than a 64-bit integer.
+NodeId mean_of_present(Tree& tree, const std::vector<NodeId>& values) {
+  std::vector<NodeId> present;
+  present.reserve(values.size());
+  for (const NodeId value : values)
+    present.push_back(tree.convert(tree.apply(Op::equal, {value, value}), ValueType::real));
+  return tree.apply(Op::divide, {sum_of_present(tree, values), fold(tree, Op::add, present)});
+}
+
+template <Op Extreme>
+NodeId extreme_of_present(Tree& tree, const std::vector<NodeId>& values) {
+  constexpr double infinity = std::numeric_limits<double>::infinity();
+  const NodeId loser = tree.real(Extreme == Op::min ? infinity : -infinity);
+  std::vector<NodeId> absent;
+  std::vector<NodeId> rivals;
+  for (const NodeId value : values) {
+    absent.push_back(is_nan(tree, {value}));
+    rivals.push_back(tree.apply(Op::select, {absent.back(), loser, value}));
+  }
+  return tree.apply(Op::select,
+                    {fold(tree, Op::both, absent), values.front(), fold(tree, Extreme, rivals)});
+}
+
+template <Op Median>
+NodeId median(Tree& tree, const std::vector<NodeId>& values) {
+  return tree.apply(Median, values);
+}
+
+constexpr std::array<Function, 30> functions{{
     {"abs", 1, Op::abs},     {"min", 0, Op::min},        {"max", 0, Op::max},
     {"sum", 0, Op::add},     {"mean", 0, Op::add, mean}, {"clamp", 3, Op::min, clamp},
     {"floor", 1, Op::floor}, {"ceil", 1, Op::ceil},      {"round", 1, Op::round},
@@ -37,6 +73,12 @@ constexpr std::array<Function, 24> functions{{
     {"cos", 1, Op::cos},     {"tan", 1, Op::tan},        {"asin", 1, Op::asin},
     {"acos", 1, Op::acos},   {"atan", 1, Op::atan},      {"atan2", 2, Op::atan2},
     {"tanh", 1, Op::tanh},   {"fma", 3, Op::fma},        {"isnan", 1, Op::not_equal, is_nan},
+    {"median", 0, Op::median, median<Op::median>},
+    {"nansum", 0, Op::add, sum_of_present},
+    {"nanmean", 0, Op::add, mean_of_present},
+    {"nanmin", 0, Op::min, extreme_of_present<Op::min>},
+    {"nanmax", 0, Op::max, extreme_of_present<Op::max>},
+    {"nanmedian", 0, Op::nan_median, median<Op::nan_median>},
 }};
 
 struct Predefined {

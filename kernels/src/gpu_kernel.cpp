@@ -21,7 +21,7 @@ std::int64_t registers_in_level(const Rule& rule) {
 std::int64_t depth_for(const Rule& rule) {
   const Shape reach = rule.footprint.reach;
   // A lane's halo must come from the lanes next to it.
-  if (std::max(reach.rows, reach.cols) > cells_in_lane) return 0;
+  if (std::max(rule.longest_stage_reach().rows, rule.longest_stage_reach().cols) > cells_in_lane) return 0;
   const std::int64_t reach_cols = std::max<std::int64_t>(1, reach.cols);
   std::int64_t depth =
       std::min({most_carried_registers / registers_in_level(rule), widest_overlap / reach_cols,
@@ -42,7 +42,7 @@ std::int64_t groups_in_wave(const DeviceInfo& device, const Rule& rule, std::int
 
 // The launch that ends at a stop test takes the steps that whole launches leave over.
 std::int64_t tallied_depth(const Rule& rule, std::int64_t depth) {
-  return rule.totals.empty() ? 1 : (rule.program->condition->interval - 1) % depth + 1;
+  return rule.totals.empty() || rule.stages.size() > 1 ? 1 : (rule.check_every - 1) % depth + 1;
 }
 
 GpuShape shape_for(const DeviceInfo& device, const Rule& rule, std::int64_t depth, bool tallies) {
@@ -61,7 +61,7 @@ class GpuKernel final : public KernelBase {
       : KernelBase(context, rule, grid,
                    {shape.shuffles ? "fused-gpu" : "fused-gpu-portable", shape.depth,
                     estimated_rate(context.device(), *rule, shape.depth),
-                    tallied_depth(*rule, shape.depth)},
+                    tallied_depth(*rule, shape.depth), true},
                    "fused_gpu", 1, shape.tallies, gpu_definitions(*rule, shape)),
         shape_(shape),
         groups_in_wave_(groups_in_wave(context.device(), *rule, shape.depth)) {}
@@ -136,6 +136,8 @@ std::unique_ptr<WindowKernel> make_gpu_kernel(Context& context,
                                        shape_for(context.device(), *rule, levels, tallies));
   };
   std::unique_ptr<GpuKernel> kernel = make(depth, false);
+  // With several stages, a lane no longer holds the cells of the step before.
+  if (rule->stages.size() > 1) return with_tally_pass(context, rule, grid, std::move(kernel));
   if (!rule->totals.empty()) kernel->tallying = make(tallied_depth(*rule, depth), true);
   return kernel;
 }

@@ -2,53 +2,50 @@
 
 #include <kernel_templates.hpp>
 
+#include "prelude_source.hpp"
+#include "tap_table.hpp"
 #include "update_source.hpp"
 
 namespace chunkrun {
+namespace {
+
+std::string build_options(const Rule& rule, const DeviceInfo& device) {
+  if (rule.options.fast_math) return "-cl-mad-enable -cl-denorms-are-zero";
+  return device.has_exact_float32 ? "-cl-fp32-correctly-rounded-divide-sqrt" : "";
+}
+
+}  // namespace
 
 KernelBase::KernelBase(Context& context, std::shared_ptr<const Rule> rule, Shape grid,
                        KernelProfile profile, const char* name, std::int64_t width, bool tallies,
                        const std::string& definitions)
-    : rule_(std::move(rule)), grid_(grid), profile_(std::move(profile)), tallies_(tallies) {
-  const std::string source = update_source(*rule_, width, tallies) + definitions +
-                             std::string(embedded_text(kernel_templates, name));
-  const bool is_exact = context.device().has_exact_float32;
-  kernel_ =
-      context.make_kernel(source, is_exact ? "-cl-fp32-correctly-rounded-divide-sqrt" : "", name);
-}
-
-template <class Real>
-void KernelBase::add_reals(cl::Arguments& arguments) const {
-  const Boundary& boundary = rule_->options.boundary;
-  arguments.add(
-      std::array{static_cast<Real>(boundary.top.value), static_cast<Real>(boundary.bottom.value),
-                 static_cast<Real>(boundary.left.value), static_cast<Real>(boundary.right.value)});
-  for (const auto& param : rule_->params) arguments.add(static_cast<Real>(param.second));
+    : rule_(std::move(rule)),
+      grid_(grid),
+      profile_(std::move(profile)),
+      tallies_(tallies),
+      tap_map_(TapTable(*rule_).map(grid)) {
+  const std::string source = prelude_source(*rule_, context.device(), width) + update_source(*rule_, tallies) +
+                             definitions + std::string(embedded_text(kernel_templates, name));
+  kernel_ = context.make_kernel(source, build_options(*rule_, context.device()), name);
 }
 
 cl::Arguments KernelBase::common_arguments(const Launch& launch) const {
   cl::Arguments arguments(kernel());
   arguments.add(static_cast<cl_int>(launch.window.rows()))
       .add(static_cast<cl_int>(launch.window.cols()));
-  arguments.add(launch.pitch).add(static_cast<cl_int>(launch.steps));
   arguments.add(launch.window.top).add(launch.window.left).add(launch.first_step);
   arguments.add(grid_.rows).add(grid_.cols);
-  if (rule_->options.type == ElementType::float64) {
-    add_reals<double>(arguments);
-  } else {
-    add_reals<float>(arguments);
-  }
+  for (const double param : rule_->params)
+    rule_->options.type == ElementType::float64 ? arguments.add(param) : arguments.add(static_cast<float>(param));
+  arguments.add(launch.pitch).add(static_cast<cl_int>(launch.steps)).add(packed(launch.owned));
   const std::vector<FieldAccess>& fields = rule_->footprint.fields;
-  for (std::size_t i = 0; i < fields.size(); ++i) {
-    if (fields[i].read) arguments.add(launch.before[i]);
-  }
+  for (cl_mem buffer : launch.before) arguments.add(buffer);
   for (std::size_t i = 0; i < fields.size(); ++i) {
     if (fields[i].written) arguments.add(launch.after[i]);
   }
-  if (tallies_)
-    arguments.add(packed(launch.tally->cells))
-        .add(launch.tally->totals)
-        .add(launch.tally->first_word);
+  if (rule_->has_taps())
+    arguments.add(launch.table).add(launch.table_first_step).add(launch.table != nullptr ? tap_map_ : cl_ulong4{});
+  if (tallies_) arguments.add(launch.tally->totals).add(launch.tally->first_word);
   return arguments;
 }
 

@@ -24,13 +24,11 @@ class KernelBase : public WindowKernel {
   static cl_int4 packed(const Box& box);
 
  private:
-  template <class Real>
-  void add_reals(cl::Arguments& arguments) const;
-
   std::shared_ptr<const Rule> rule_;
   Shape grid_;
   KernelProfile profile_;
   bool tallies_;
+  cl_ulong4 tap_map_;
   cl::Kernel kernel_;
 };
 

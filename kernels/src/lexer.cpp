@@ -11,8 +11,6 @@
 namespace chunkrun {
 namespace {
 
-constexpr std::string_view byte_order_mark = "\xEF\xBB\xBF";
-
 bool is_digit(char c) {
   return c >= '0' && c <= '9';
 }

@@ -6,6 +6,8 @@
 
 namespace chunkrun {
 
+inline constexpr std::string_view byte_order_mark = "\xEF\xBB\xBF";
+
 struct SourceText {
   std::string origin;
   std::string text;

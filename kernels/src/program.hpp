@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <chunkrun/kernels/boundary.hpp>
 #include <optional>
 #include <string>
 
@@ -19,6 +20,7 @@ inline constexpr std::int64_t fold_cells = 4096;
 inline constexpr std::size_t fields = 32;
 inline constexpr std::size_t params = 128;
 inline constexpr std::size_t totals = 16;
+inline constexpr std::size_t stages = 32;
 }  // namespace limits
 
 struct Assignment {
@@ -32,7 +34,7 @@ enum class TotalKind { sum, mean, min, max, count, changed, max_change };
 inline constexpr std::array<std::string_view, 7> total_names{"sum",   "mean",    "min",       "max",
                                                              "count", "changed", "max_change"};
 
-/// When to stop. In `holds`, the totals stand as params that follow the program's own.
+/// When to stop. In `holds`, the totals stand as params, counted from limits::params.
 struct Condition {
   struct Total {
     TotalKind kind;
@@ -41,40 +43,68 @@ struct Condition {
 
   std::vector<Total> totals;
   NodeId holds = 0;
-  NodeId first_node = 0;  ///< Earlier nodes are the stencil's.
-  std::int64_t interval = 1;
 };
 
-/// A parsed stencil. It knows nothing of types, boundaries, grids or schedules.
+inline constexpr std::array<std::string_view, 2> cell_size_names{"cell_dx", "cell_dy"};
+
+/// Assignments that are made all at once.
+using Stage = std::vector<Assignment>;
+
+/// A parsed stencil. It knows nothing of grids or schedules.
 struct Program {
   struct Field {
     std::string name;
     std::size_t first_mention;  ///< An offset into the text.
+    std::optional<ElementType> stored;
+    std::optional<std::string> units;
+    std::optional<std::size_t> units_like;
+    bool is_read = false;
   };
   struct Param {
     std::string name;
     NodeId default_value;
+    std::string help;
   };
+  /// In `condition`, each bound stands as a param, counted from limits::params.
   struct Requirement {
     NodeId condition;
     std::string message;
+    std::vector<Condition::Total> bounds;
   };
+
+  /// The fields' names, or the params'.
+  template <class Named>
+  static std::vector<std::string> names_of(const std::vector<Named>& items) {
+    std::vector<std::string> names;
+    names.reserve(items.size());
+    for (const Named& item : items) names.push_back(item.name);
+    return names;
+  }
 
   SourceText source;
   Tree tree;
   std::vector<Field> fields;
   std::vector<Param> params;
-  std::vector<std::string> let_names;
+  /// What the names of params and lets stand for.
+  std::map<std::string, NodeId, std::less<>> values;
   std::vector<Requirement> requirements;
-  std::vector<Assignment> inits;        ///< Made one after another.
-  std::vector<Assignment> assignments;  ///< Made all at once.
+  std::vector<Assignment> inits;  ///< Made one after another.
+  std::vector<Stage> stages;
+  Boundaries boundaries;
   std::optional<Condition> condition;
 };
 
-/// Throws UsageError.
-Program parse_program(SourceText source);
+struct ParseOptions {
+  /// Takes the place of the stencil's own `until`.
+  std::optional<SourceText> condition;
+  /// Those of cell_size_names that are fields, and not params.
+  std::vector<std::string> varying_cell_sizes;
+};
 
-/// `program`, which has no condition, with the one in `source`. Throws UsageError.
-Program parse_condition(Program program, const SourceText& source);
+/// Throws UsageError.
+Program parse_program(SourceText source, const ParseOptions& options = {});
+
+/// Adds to `program` an expression of `step` and its params. Throws UsageError.
+NodeId parse_series(Program& program, const SourceText& source);
 
 }  // namespace chunkrun

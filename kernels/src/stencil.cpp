@@ -1,25 +1,30 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <bit>
 #include <chunkrun/core/error.hpp>
 #include <chunkrun/core/planner.hpp>
 #include <chunkrun/core/text.hpp>
 #include <chunkrun/kernels/stencil.hpp>
+#include <cmath>
 
 #include "evaluate.hpp"
 #include "functions.hpp"
 #include "program.hpp"
+#include "requirements.hpp"
 #include "stencil_operator.hpp"
 
 namespace chunkrun {
 namespace {
 
-template <class Named>
-std::vector<std::string> names_of(const std::vector<Named>& items) {
-  std::vector<std::string> names;
-  names.reserve(items.size());
-  for (const Named& item : items) names.push_back(item.name);
-  return names;
+// A value or a copy takes no pass over the grid, and no memory.
+decltype(Init::start) start_by(Rule rule) {
+  const Node& value = rule.tree[rule.stages.front().assignments.front().value];
+  if (value.op == Op::literal) return std::bit_cast<double>(value.value);
+  if (value.op == Op::param) return rule.params[static_cast<std::size_t>(value.value)];
+  if (value.op == Op::read && value.read.dy == 0 && value.read.dx == 0)
+    return rule.field_names[value.read.field];
+  return make_operator(std::move(rule));
 }
 
 }  // namespace
@@ -27,42 +32,93 @@ std::vector<std::string> names_of(const std::vector<Named>& items) {
 Stencil::Stencil(std::string text, std::string origin)
     : program_(std::make_shared<Program>(parse_program({std::move(origin), std::move(text)}))) {}
 
+void Stencil::parse_again() {
+  ParseOptions options{.varying_cell_sizes = varying_cell_sizes_};
+  if (condition_) options.condition = {"the condition", *condition_};
+  program_ = std::make_shared<Program>(parse_program(program_->source, options));
+}
+
 const std::string& Stencil::origin() const {
   return program_->source.origin;
 }
 
+const std::string& Stencil::text() const {
+  return program_->source.text;
+}
+
+std::string Stencil::help() const {
+  std::string_view line = split(text(), '\n').front();
+  if (line.starts_with(byte_order_mark)) line.remove_prefix(byte_order_mark.size());
+  return std::string(line.starts_with('#') ? trimmed(line.substr(1)) : "");
+}
+
 std::vector<Stencil::Field> Stencil::fields() const {
   std::vector<Field> fields;
-  for (const Program::Field& field : program_->fields) fields.push_back({field.name});
+  for (const Program::Field& field : program_->fields) {
+    fields.push_back({.name = field.name, .read = field.is_read, .stored = field.stored, .units = field.units});
+    if (field.units_like) fields.back().units_like = program_->fields[*field.units_like].name;
+  }
   for (const Assignment& init : program_->inits) fields[init.field].has_init = true;
-  for (const Assignment& assignment : program_->assignments)
-    fields[assignment.field].assigned = true;
-  const NodeId end = program_->condition ? program_->condition->first_node : program_->tree.size();
-  for (NodeId id = 0; id < end; ++id) {
-    if (program_->tree[id].op == Op::read) fields[program_->tree[id].read.field].read = true;
+  for (const Stage& stage : program_->stages) {
+    for (const Assignment& assignment : stage) fields[assignment.field].assigned = true;
   }
   return fields;
 }
 
+std::vector<Stencil::Param> Stencil::params() const {
+  const std::vector<double> values = param_values();
+  std::vector<Param> params;
+  for (const Program::Param& param : program_->params)
+    params.push_back({param.name, values[params.size()], param.help});
+  return params;
+}
+
 void Stencil::set(std::string_view param, double value) {
-  const std::vector<std::string> names = names_of(program_->params);
-  const auto found = std::find(names.begin(), names.end(), param);
-  if (found == names.end()) {
+  const std::vector<std::string> names = Program::names_of(program_->params);
+  if (!contains(names, param)) {
     throw UsageError(fmt::format("{} has no param {}. It has {}.{}", origin(), quote(param),
                                  names.empty() ? "none" : quote_all(names),
                                  suggestion(param, names)));
   }
-  settings_[static_cast<std::size_t>(found - names.begin())] = value;
+  settings_[std::string(param)] = value;
+}
+
+bool Stencil::needs_cell_size(std::string_view name) const {
+  return contains(cell_size_names, name) && program_->values.contains(name) && !settings_.contains(name);
+}
+
+void Stencil::vary_cell_size(const std::string& name) {
+  varying_cell_sizes_.push_back(name);
+  parse_again();
 }
 
 void Stencil::stop_when(const std::string& condition, std::int64_t check_every) {
-  if (check_every < 1 || check_every > max_steps) {
+  Stencil changed = *this;
+  changed.condition_ = condition;
+  changed.parse_again();
+  changed.check_every(check_every);
+  *this = std::move(changed);
+}
+
+void Stencil::check_every(std::int64_t steps) {
+  if (steps < 1 || steps > max_steps) {
     throw UsageError(fmt::format("the steps between stop tests must be from 1 to {}, not {}.",
-                                 max_steps, check_every));
+                                 max_steps, steps));
   }
-  Program program = parse_condition(parse_program(program_->source), {"the condition", condition});
-  program.condition->interval = check_every;
-  program_ = std::make_shared<Program>(std::move(program));
+  check_every_ = steps;
+}
+
+bool Stencil::has_stop_test() const {
+  return program_->condition.has_value();
+}
+
+Series Stencil::series(const std::string& expression) const {
+  const auto program = std::make_shared<Program>(*program_);
+  const NodeId value = parse_series(*program, {"the series", expression});
+  return [program, value, evaluator = Evaluator<double>(program->tree, {&value, 1}, param_values())](std::int64_t step) mutable {
+    evaluator.evaluate({.step = step});
+    return evaluator.real(value);
+  };
 }
 
 std::vector<double> Stencil::param_values() const {
@@ -70,7 +126,7 @@ std::vector<double> Stencil::param_values() const {
   for (const Program::Param& param : program_->params) {
     Evaluator<double> evaluator(program_->tree, {&param.default_value, 1}, values);
     evaluator.evaluate();
-    const auto setting = settings_.find(values.size());
+    const auto setting = settings_.find(param.name);
     values.push_back(setting == settings_.end() ? evaluator.real(param.default_value)
                                                 : setting->second);
   }
@@ -79,7 +135,11 @@ std::vector<double> Stencil::param_values() const {
 
 void Stencil::check(const std::vector<std::string>& inputs) const {
   check_fields(inputs);
-  check_requirements();
+  check_requirements(*this);
+}
+
+void Stencil::check_ranges(const std::function<Range(const std::string&)>& range_of) const {
+  check_requirements(*this, range_of);
 }
 
 void Stencil::check_fields(const std::vector<std::string>& inputs) const {
@@ -93,9 +153,9 @@ void Stencil::check_fields(const std::vector<std::string>& inputs) const {
     for (const Field& field : all) {
       if (is_known(field)) known.push_back(field.name);
     }
-    for (const auto& more : {names_of(program_->params), program_->let_names, predefined_names()}) {
-      known.insert(known.end(), more.begin(), more.end());
-    }
+    for (const auto& value : program_->values) known.push_back(value.first);
+    for (const std::string& name : predefined_names()) known.push_back(name);
+    known.insert(known.end(), cell_size_names.begin(), cell_size_names.end());
     program_->source.fail(
         program_->fields[static_cast<std::size_t>(unknown - all.begin())].first_mention,
         fmt::format(
@@ -103,7 +163,7 @@ void Stencil::check_fields(const std::vector<std::string>& inputs) const {
             "{0}=FILE, or define it.{1}",
             unknown->name, suggestion(unknown->name, known)));
   }
-  const std::vector<std::string> names = names_of(all);
+  const std::vector<std::string> names = Program::names_of(all);
   for (const std::string& input : inputs) {
     if (contains(names, input)) continue;
     throw UsageError(fmt::format("unknown field {} among the inputs. The fields of {} are {}.{}",
@@ -112,47 +172,34 @@ void Stencil::check_fields(const std::vector<std::string>& inputs) const {
   }
 }
 
-void Stencil::check_requirements() const {
-  const std::vector<double> values = param_values();
-  std::vector<NodeId> conditions;
-  for (const Program::Requirement& requirement : program_->requirements)
-    conditions.push_back(requirement.condition);
-  Evaluator<double> evaluator(program_->tree, conditions, values);
-  evaluator.evaluate();
-  for (const Program::Requirement& requirement : program_->requirements) {
-    if (evaluator.flag(requirement.condition)) continue;
-    std::string settings;
-    for (const NodeId id : program_->tree.needed_by({&requirement.condition, 1})) {
-      if (program_->tree[id].op != Op::param) continue;
-      const auto index = static_cast<std::size_t>(program_->tree[id].value);
-      settings += fmt::format("{} {} = {}", settings.empty() ? "" : ",",
-                              program_->params[index].name, values[index]);
-    }
-    throw UsageError(fmt::format("{} refuses{}: {}", origin(),
-                                 settings.empty() ? " to run" : settings,
-                                 printable(requirement.message)));
-  }
-}
-
-std::vector<BoundOperator> Stencil::init_operators(const std::vector<std::string>& inputs,
-                                                   const StencilOptions& options) const {
-  // A start has no earlier value for a fixed edge to keep.
-  StencilOptions init_options{.boundary = options.boundary, .type = options.type};
-  Boundary& boundary = init_options.boundary;
-  for (Edge* edge : {&boundary.top, &boundary.bottom, &boundary.left, &boundary.right}) {
-    if (edge->mode == EdgeMode::fixed) edge->mode = EdgeMode::nearest;
-  }
-  std::vector<BoundOperator> operators;
+std::vector<Init> Stencil::inits(const std::vector<std::string>& inputs,
+                                 const StencilOptions& options) const {
+  const StencilOptions plain{.boundary = options.boundary, .type = options.type, .fast_math = options.fast_math};
+  std::vector<Init> inits;
   for (const Assignment& init : program_->inits) {
-    if (contains(inputs, program_->fields[init.field].name)) continue;
-    operators.push_back(make_operator(Rule(program_, {init}, param_values(), init_options, false)));
+    const std::string& name = program_->fields[init.field].name;
+    if (!contains(inputs, name))
+      inits.push_back({name, start_by(Rule::of_init(program_, init, param_values(), plain))});
   }
-  return operators;
+  return inits;
 }
 
 BoundOperator Stencil::step_operator(const StencilOptions& options) const {
-  check_requirements();
-  return make_operator(Rule(program_, program_->assignments, param_values(), options, true));
+  check_requirements(*this);
+  return make_operator(Rule::of_step(program_, param_values(), options, check_every_));
+}
+
+bool Stencil::mentions_nan(const StencilOptions& options) const {
+  std::vector<double> numbers = param_values();
+  for (NodeId id = 0; id < program_->tree.size(); ++id) {
+    const Node& node = program_->tree[id];
+    if (node.op == Op::literal && node.type == ValueType::real) numbers.push_back(std::bit_cast<double>(node.value));
+  }
+  for (const Program::Field& field : program_->fields) {
+    const Boundary sides = options.boundary.of(field.name, &program_->boundaries);
+    numbers.insert(numbers.end(), {sides.top.value, sides.bottom.value, sides.left.value, sides.right.value});
+  }
+  return std::any_of(numbers.begin(), numbers.end(), [](double number) { return std::isnan(number); });
 }
 
 }  // namespace chunkrun

@@ -6,6 +6,8 @@
 
 #include "kernel_base.hpp"
 #include "stop_test.hpp"
+#include "tap_table.hpp"
+#include "uniform_regions.hpp"
 
 namespace chunkrun {
 namespace {
@@ -13,10 +15,14 @@ namespace {
 class StencilOperator final : public TileOperator {
  public:
   explicit StencilOperator(Rule rule)
-      : rule_(std::make_shared<const Rule>(std::move(rule))), test_(*rule_) {}
+      : rule_(std::make_shared<const Rule>(std::move(rule))), test_(*rule_), table_(*rule_) {}
 
   Footprint footprint() const override { return rule_->footprint; }
   const StopTest* stop_test() const override { return rule_->totals.empty() ? nullptr : &test_; }
+  const StepTable* step_table() const override { return rule_->has_taps() ? &table_ : nullptr; }
+  bool keeps_uniform(std::span<const std::uint64_t> bits, bool at_edge) const override {
+    return chunkrun::keeps_uniform(*rule_, bits, at_edge);
+  }
 
   std::unique_ptr<WindowKernel> compile(Context& context, Shape grid,
                                         std::int64_t longest_visit) const override {
@@ -25,9 +31,10 @@ class StencilOperator final : public TileOperator {
       throw UsageError(fmt::format(
           "{} cannot compute in float64. Choose another device, or float32.", device.name));
     }
+    table_.check(grid);
     const KernelChoice choice = choice_for(device, longest_visit);
     std::unique_ptr<WindowKernel> fused;
-    if (choice != KernelChoice::general && reflects_only_once(grid)) {
+    if (choice != KernelChoice::general && reflects_only_once(grid) && !rule_->has_row_seams && !rule_->has_col_seams) {
       fused = choice == KernelChoice::fused_cpu ? make_cpu_kernel(context, rule_, grid)
                                                 : make_gpu_kernel(context, rule_, grid);
     }
@@ -50,6 +57,7 @@ class StencilOperator final : public TileOperator {
 
   std::shared_ptr<const Rule> rule_;
   ConditionTest test_;
+  TapTable table_;
 };
 
 }  // namespace

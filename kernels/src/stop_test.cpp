@@ -17,6 +17,7 @@ double value_of(TotalKind kind, totals::Words words, ElementType type) {
     case TotalKind::mean: return totals::mean_of(words, type);
     case TotalKind::count:
     case TotalKind::changed: return static_cast<double>(words[0]);
+    case TotalKind::max_change: return words[0] == 0 ? 0 : totals::value_of_key(words[0], type, true);
     default: return totals::value_of_key(words[0], type, kind != TotalKind::min);
   }
 }
@@ -39,11 +40,12 @@ void ConditionTest::merge(std::span<const std::uint64_t> part,
 
 bool ConditionTest::holds(std::span<const std::uint64_t> words, Shape grid,
                           std::int64_t steps_done) const {
-  std::vector<double> values = rule_.all_params;
+  std::vector<double> values = rule_.program_params;
+  values.resize(limits::params);
   for (const Rule::Total& total : rule_.totals)
     values.push_back(value_of(total.kind, words_of(total, words), rule_.options.type));
   const NodeId holds = rule_.program->condition->holds;
-  Evaluator<double> evaluator(rule_.tree(), {&holds, 1}, values);
+  Evaluator<double> evaluator(rule_.program->tree, {&holds, 1}, values);
   evaluator.evaluate({.step = steps_done, .grid = grid});
   return evaluator.flag(holds);
 }

@@ -10,7 +10,7 @@ class ConditionTest final : public StopTest {
   /// The rule must have a condition, and outlive the test.
   explicit ConditionTest(const Rule& rule) : rule_(rule) {}
 
-  std::int64_t interval() const override { return rule_.program->condition->interval; }
+  std::int64_t interval() const override { return rule_.check_every; }
   std::int64_t word_count() const override {
     return static_cast<std::int64_t>(rule_.totals.back().end_word);
   }

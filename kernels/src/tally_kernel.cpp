@@ -18,7 +18,7 @@ class TallyKernel final : public KernelBase {
   void enqueue(cl_command_queue queue, const Launch& launch) override {
     stepper_->enqueue(queue, launch);
     if (!launch.tally) return;
-    const Box& cells = launch.tally->cells;
+    const Box& cells = launch.owned;
     const std::int64_t group_size = is_cpu_ ? 1 : 128;
     const std::int64_t across = ceil_div(cells.cols(), item_shape(is_cpu_).cols * group_size);
     common_arguments(launch).add(static_cast<cl_int>(across));

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <cmath>
 
 namespace chunkrun {
 
@@ -34,6 +35,14 @@ NodeId Tree::position(Op op) {
 NodeId Tree::convert(NodeId operand, ValueType type) {
   if (nodes_[operand].type == type) return operand;
   return intern({.op = Op::convert, .type = type, .operands = {operand}});
+}
+
+NodeId Tree::store(NodeId operand, ElementType type) {
+  const Node& node = nodes_[operand];
+  const bool is_0_or_1 =
+      node.op == Op::convert && nodes_[node.operands.front()].type == ValueType::flag;
+  if (is_0_or_1 || type == ElementType::float64) return operand;
+  return intern({.op = Op::store, .operands = {operand}, .value = static_cast<std::int64_t>(type)});
 }
 
 NodeId Tree::apply(Op op, std::vector<NodeId> operands) {
@@ -85,6 +94,12 @@ std::vector<NodeId> Tree::needed_by(std::span<const NodeId> roots) const {
   }
   std::reverse(needed.begin(), needed.end());
   return needed;
+}
+
+std::pair<double, double> integer_range(ElementType type) {
+  const double values = std::ldexp(1.0, static_cast<int>(8 * size_of(type)));
+  if (name_of(type).starts_with('u')) return {0, values - 1};
+  return {-values / 2, values / 2 - 1};
 }
 
 }  // namespace chunkrun

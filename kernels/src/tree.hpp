@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chunkrun/core/element_type.hpp>
 #include <compare>
 #include <cstdint>
 #include <map>
@@ -17,9 +18,13 @@ enum class Op {
   literal, param, read, row, col, step, rows, cols,
   // To the node's type from its operand's.
   convert,
+  // To the nearest value that the ElementType in `value` holds.
+  store,
   // Exact, or correctly rounded.
   negate, add, subtract, multiply, divide, remainder, abs, min, max, floor, ceil, round, sqrt, fma,
   less, less_equal, equal, not_equal, both, either, invert, select,
+  // Of any number of operands.
+  median, nan_median,
   // As accurate as the device's library.
   hypot, pow, exp, log, sin, cos, tan, asin, acos, atan, atan2, tanh,
 };
@@ -41,7 +46,7 @@ struct Node {
   Op op = Op::literal;
   ValueType type = ValueType::real;
   std::vector<NodeId> operands;
-  /// An integer literal, the bits of a real one as a double, or a param's index.
+  /// An integer literal, the bits of a real one as a double, a param's index, or a stored type.
   std::int64_t value = 0;
   Read read;
 
@@ -66,15 +71,19 @@ class Tree {
   /// Converts the operands as `op` requires, and works out the result's type.
   NodeId apply(Op op, std::vector<NodeId> operands);
   NodeId convert(NodeId operand, ValueType type);
+  NodeId store(NodeId operand, ElementType type);
+  /// Adds a node whose operands are in this tree, and have the right types.
+  NodeId intern(const Node& node);
 
   /// The nodes that `roots` depend on, themselves included, in the order of evaluation.
   std::vector<NodeId> needed_by(std::span<const NodeId> roots) const;
 
  private:
-  NodeId intern(const Node& node);
-
   std::vector<Node> nodes_;
   std::map<Node, NodeId> ids_;
 };
+
+/// The least and greatest values of an integer type, as near as float64 comes to them.
+std::pair<double, double> integer_range(ElementType type);
 
 }  // namespace chunkrun

@@ -6,6 +6,9 @@
 #include <kernel_templates.hpp>
 #include <set>
 
+#include "median_source.hpp"
+#include "tap_table.hpp"
+
 namespace chunkrun {
 namespace {
 
@@ -73,21 +76,12 @@ std::string_view flag_pattern(Op op) {
   return op == Op::both ? "{0} & {1}" : "{0} | {1}";
 }
 
-// Reals are written as their bits, which no locale or compiler can read differently.
-std::string literal(const Rule& rule, const Node& node) {
-  if (node.type == ValueType::integer) return fmt::format("{}L", node.value);
-  if (rule.options.type == ElementType::float64) {
-    return fmt::format("as_double({:#x}UL)", static_cast<std::uint64_t>(node.value));
-  }
-  const auto value = static_cast<float>(std::bit_cast<double>(node.value));
-  return fmt::format("as_float({:#x}U)", std::bit_cast<std::uint32_t>(value));
-}
-
 std::string leaf(const Rule& rule, const Node& node) {
   switch (node.op) {
-    case Op::literal: return literal(rule, node);
+    case Op::literal:
+      return node.type == ValueType::integer ? fmt::format("as_long({:#x}UL)", static_cast<std::uint64_t>(node.value))
+                                             : real_literal(rule, std::bit_cast<double>(node.value));
     case Op::param: return fmt::format("param{}", node.value);
-    case Op::read: return fmt::format("read{}", rule.read_index(node));
     case Op::row: return "grid_row(first_row + y, rows)";
     case Op::col: return "grid_cols(first_col + x, cols)";
     case Op::step: return "first_step + level";
@@ -96,14 +90,22 @@ std::string leaf(const Rule& rule, const Node& node) {
   }
 }
 
+std::string stored(const Rule& rule, std::string_view value, ElementType type) {
+  if (type == ElementType::float64) return std::string(value);
+  if (type == ElementType::float32 || type == ElementType::float16) return fmt::format("to_{}({})", name_of(type), value);
+  const auto [low, high] = integer_range(type);
+  return fmt::format("to_integer({}, {}, {})", value, real_literal(rule, low), real_literal(rule, high));
+}
+
 std::string expression(const Rule& rule, const Node& node) {
   if (node.operands.empty()) return leaf(rule, node);
   std::vector<std::string> operands;
   for (const NodeId id : node.operands) operands.push_back(fmt::format("v{}", id));
+  if (node.op == Op::store) return stored(rule, operands.front(), static_cast<ElementType>(node.value));
   if (const std::string_view name = library_name(node); !name.empty()) {
     return fmt::format("each_{}({})", name, fmt::join(operands, ", "));
   }
-  const ValueType takes = rule.tree()[node.operands.back()].type;
+  const ValueType takes = rule.tree[node.operands.back()].type;
   std::string_view pattern;
   if (node.op == Op::convert) {
     pattern = conversion_pattern(takes, node.type);
@@ -117,27 +119,27 @@ std::string expression(const Rule& rule, const Node& node) {
 }
 
 // A line for each node. They are not const, since clang would fold a long chain by recursion.
-std::string statements(const Rule& rule, const std::vector<NodeId>& nodes, bool in_tally) {
+template <class NameRead>
+std::string statements(const Rule& rule, const std::vector<NodeId>& nodes, NameRead name_read) {
   std::string body;
   for (const NodeId id : nodes) {
-    const Node& node = rule.tree()[id];
+    const Node& node = rule.tree[id];
+    if (node.op == Op::median || node.op == Op::nan_median) {
+      body += median_statements(rule.tree, id);
+      continue;
+    }
     constexpr std::array types{"flagv", "longv", "realv"};
     body += fmt::format("  {} v{} = {};\n", types.at(static_cast<std::size_t>(node.type)), id,
-                        in_tally && node.op == Op::read
-                            ? fmt::format("now{}", rule.field_number(node.read.field))
-                            : expression(rule, node));
+                        node.op == Op::read ? name_read(node.read) : expression(rule, node));
   }
   return body;
 }
 
 std::string library_wrappers(const Rule& rule) {
   std::set<std::string> wrappers;
-  for (const auto* nodes : {&rule.nodes, &rule.total_nodes}) {
-    for (const NodeId id : *nodes) {
-      const Node& node = rule.tree()[id];
-      if (const std::string_view name = library_name(node); !name.empty())
-        wrappers.insert(fmt::format("DEFINE_EACH_{}({})\n", node.operands.size(), name));
-    }
+  for (NodeId id = 0; id < rule.tree.size(); ++id) {
+    if (const std::string_view name = library_name(rule.tree[id]); !name.empty())
+      wrappers.insert(fmt::format("DEFINE_EACH_{}({})\n", rule.tree[id].operands.size(), name));
   }
   return fmt::format("{}", fmt::join(wrappers, ""));
 }
@@ -146,96 +148,61 @@ std::string tally_function(const Rule& rule) {
   std::string lists = "#define FOR_EACH_TALLIED(X)";
   for (const std::size_t field : rule.tallied_fields) lists += fmt::format(" X({})", field);
   lists += "\n#define FOR_EACH_TOTAL(X)";
-  std::string body = statements(rule, rule.total_nodes, true);
+  std::string body = statements(rule, rule.total_nodes, [](const Read& read) { return fmt::format("now{}", read.field); });
   for (std::size_t i = 0; i < rule.totals.size(); ++i) {
     const Rule::Total& total = rule.totals[i];
     // Some compilers define min and max as macros, so the kinds go by their names in capitals.
     constexpr std::array kinds{"SUM", "MEAN", "MIN", "MAX", "COUNT", "CHANGED", "MAX_CHANGE"};
     const char* kind = kinds.at(static_cast<std::size_t>(total.kind));
     lists += fmt::format(" X({}, {}, {})", i, kind, total.first_word);
-    const Node& value = rule.tree()[total.value];
+    const Node& value = rule.tree[total.value];
     body += fmt::format(
         "  TAKE_{}(own->total{}, v{}, {});\n", kind, i, total.value,
-        value.op == Op::read ? fmt::format("before{}", rule.field_number(value.read.field)) : "0");
+        value.op == Op::read ? fmt::format("before{}", value.read.field) : "0");
   }
   return fmt::format("#define TALLIES 1\n{}\n{}{}INLINE void tally(TALLY_PARAMETERS) {{\n{}}}\n",
                      lists, embedded_text(kernel_templates, "totals"),
                      embedded_text(kernel_templates, "tally_prelude"), body);
 }
 
-std::string update_function(const Rule& rule) {
-  std::string body = statements(rule, rule.nodes, false);
-  for (const Assignment& assignment : rule.assignments) {
-    body += fmt::format("  *result{} = ", assignment.field);
-    if (rule.has_fixed_edge())
-      body += fmt::format("keep ? read{} : ", rule.read_index(Read{assignment.field, 0, 0}));
-    body += fmt::format("v{};\n", assignment.value);
+std::string update_function(const Rule& rule, std::size_t index) {
+  const Rule::Stage& stage = rule.stages[index];
+  const auto name_read = [&](const Read& read) { return fmt::format("read{}", stage.read_index(read)); };
+  std::string body = statements(rule, stage.nodes, name_read);
+  for (const auto& [field, value] : stage.assignments) {
+    body += fmt::format("  *result{} = v{};\n", field, value);
+    const SideReach depths = rule.fixed_depths(stage, field);
+    if (depths.is_zero()) continue;
+    body += fmt::format("  if (at_edge) *result{} = IS_FIXED(((int4)({}, {}, {}, {}))) ? {} : v{};\n", field, depths.top,
+                        depths.bottom, depths.left, depths.right, name_read({field, 0, 0}), value);
   }
-  return fmt::format("{}INLINE void update(UPDATE_PARAMETERS) {{\n{}}}\n", library_wrappers(rule),
-                     body);
+  return fmt::format("INLINE void update{0}(UPDATE_PARAMETERS({0})) {{\n{1}}}\n", index, body);
 }
 
-std::string lists(const Rule& rule) {
-  std::string text = "#define FOR_EACH_READ(X)";
-  for (std::size_t i = 0; i < rule.reads.size(); ++i) {
-    text += fmt::format(" X({}, {}, {}, {})", i, rule.reads[i].field, rule.reads[i].dy,
-                        rule.reads[i].dx);
+std::string tap_functions(const Rule& rule) {
+  std::string body;
+  for (const std::size_t field : rule.tapped_fields) {
+    if (const auto type = rule.stored_types[field])
+      body += fmt::format("  if (field == {}) return {};\n", field, stored(rule, "value", *type));
   }
-  const auto list_fields = [&](const char* name, bool FieldAccess::*is_listed) {
-    text += fmt::format("\n#define {}(X)", name);
-    for (std::size_t i = 0; i < rule.footprint.fields.size(); ++i) {
-      if (rule.footprint.fields[i].*is_listed) text += fmt::format(" X({})", i);
-    }
-  };
-  list_fields("FOR_EACH_INPUT", &FieldAccess::read);
-  list_fields("FOR_EACH_OUTPUT", &FieldAccess::written);
-  text += "\n#define FOR_EACH_PARAM(X)";
-  for (const auto& param : rule.params) text += fmt::format(" X({})", param.first);
-  return text + "\n";
-}
-
-// Wrapped and fixed edges are never looked past by a cell that counts, so any mode will do.
-std::string_view mode_name(const Edge& edge) {
-  switch (edge.mode) {
-    case EdgeMode::reflect: return "REFLECT";
-    case EdgeMode::mirror: return "MIRROR";
-    case EdgeMode::constant: return "CONSTANT";
-    default: return "NEAREST";
-  }
-}
-
-bool uses(const Rule& rule, Op op) {
-  const auto is_op = [&](NodeId id) { return rule.tree()[id].op == op; };
-  return std::any_of(rule.nodes.begin(), rule.nodes.end(), is_op) ||
-         std::any_of(rule.total_nodes.begin(), rule.total_nodes.end(), is_op);
+  return fmt::format("#define RECORD {}\nINLINE realv stored(int field, realv value) {{\n{}  return value;\n}}\n{}",
+                     TapTable(rule).record_reals(), body, embedded_text(kernel_templates, "taps"));
 }
 
 }  // namespace
 
-std::string update_source(const Rule& rule, std::int64_t width, bool tallies) {
-  const Boundary& boundary = rule.options.boundary;
-  const SideReach fixed = rule.fixed_depths();
-  std::string text;
-  const auto define = [&](const char* name, const auto& value) {
-    text += fmt::format("#define {} {}\n", name, value);
-  };
-  define("REAL_BYTES", size_of(rule.options.type));
-  define("WIDTH", width);
-  define("REACH_Y", rule.footprint.reach.rows);
-  define("REACH_X", rule.footprint.reach.cols);
-  define("TOP", mode_name(boundary.top));
-  define("BOTTOM", mode_name(boundary.bottom));
-  define("LEFT", mode_name(boundary.left));
-  define("RIGHT", mode_name(boundary.right));
-  define("FIXED_TOP", fixed.top);
-  define("FIXED_BOTTOM", fixed.bottom);
-  define("FIXED_LEFT", fixed.left);
-  define("FIXED_RIGHT", fixed.right);
-  define("ROW_WRAPS", int{rule.footprint.wraps_rows && uses(rule, Op::row)});
-  define("COL_WRAPS", int{rule.footprint.wraps_cols && uses(rule, Op::col)});
-  return fmt::format("{}{}{}\n{}\n{}", text, lists(rule),
-                     embedded_text(kernel_templates, "prelude"), update_function(rule),
-                     tallies ? tally_function(rule) : "");
+// Its bits are written, which no locale or compiler can read differently.
+std::string real_literal(const Rule& rule, double value) {
+  if (rule.options.type == ElementType::float64)
+    return fmt::format("as_double({:#x}UL)", std::bit_cast<std::uint64_t>(value));
+  return fmt::format("as_float({:#x}U)", std::bit_cast<std::uint32_t>(static_cast<float>(value)));
+}
+
+std::string update_source(const Rule& rule, bool tallies) {
+  std::string text = fmt::format("{}{}", embedded_text(kernel_templates, "arithmetic"), library_wrappers(rule));
+  for (std::size_t stage = 0; stage < rule.stages.size(); ++stage) text += update_function(rule, stage);
+  if (rule.has_taps()) text += tap_functions(rule);
+  return tallies ? text + tally_function(rule) : text;
 }
 
 }  // namespace chunkrun

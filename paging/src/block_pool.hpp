@@ -49,11 +49,11 @@ struct Block {
 
 /// Has `lane` call `copy` with the two blocks' places, once both are ready for it.
 template <class Copy>
-void submit_copy(Lane& lane, Block& from, Block& to, Copy copy) {
+void submit_copy(Lane& lane, Block& from, Block& to, const char* label, Copy copy) {
   Tickets after = to.users;
   after.add(from.writer);
   const Ticket ticket = lane.submit(
-      std::move(after), [copy, from = from.place, to = to.place] { return copy(from, to); });
+      std::move(after), [copy, from = from.place, to = to.place] { return copy(from, to); }, label);
   from.note_read(ticket);
   to.note_write(ticket);
 }

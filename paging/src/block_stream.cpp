@@ -51,7 +51,7 @@ void BlockStream::write(std::size_t block) {
     canonicalise_nans(buffer_.data(), grid_.type, box.cells());
     sink_.write(box, buffer_.data());
     return nullptr;
-  });
+  }, "write");
   host.count_written(box.cells() * size_of(grid_.type));
 }
 

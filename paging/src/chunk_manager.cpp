@@ -6,6 +6,7 @@
 
 #include "engine.hpp"
 #include "run_operator.hpp"
+#include "run_planning.hpp"
 
 namespace chunkrun {
 
@@ -35,11 +36,14 @@ Grid ChunkManager::attach(std::shared_ptr<TileSource> source) {
   return make_grid(shape, type, std::move(source));
 }
 
+Tiling ChunkManager::tiling_for(Shape shape) const {
+  const ManagerOptions& options = engine_->options();
+  return {shape, options.tile.value_or(default_tile(shape, std::min(*options.device_memory, *options.host_memory), std::ssize(options.devices)))};
+}
+
 Grid ChunkManager::make_grid(Shape shape, ElementType type, std::shared_ptr<TileSource> source) {
   const ManagerOptions& options = engine_->options();
-  const Tiling tiling(shape, options.tile.value_or(default_tile(
-                                 shape, std::min(*options.device_memory, *options.host_memory),
-                                 std::ssize(options.devices))));
+  const Tiling tiling = tiling_for(shape);
   if (const std::int64_t least = HostTier::least_budget(slot_bytes(tiling, type));
       *options.host_memory < least) {
     throw UsageError(
@@ -62,10 +66,21 @@ Pending<RunSummary> ChunkManager::run(std::shared_ptr<const TileOperator> rule,
   Run run{.rule = std::move(rule), .grids = Grid::states_of(*engine_, fields)};
   for (const RunOutput& output : options.outputs)
     run.outputs.emplace_back(Grid::states_of(*engine_, {output.grid}).front(), output.sink);
+  for (const RunSnapshots& snapshots : options.snapshots)
+    run.snapshots.emplace_back(Grid::states_of(*engine_, {snapshots.grid}).front(), snapshots.sink_for);
   options.outputs.clear();
+  options.snapshots.clear();
   run.options = std::move(options);
   return engine_->queue_for<RunSummary>(
       [run = std::move(run)](Store& store) { return run_operator(store, run); });
+}
+
+Pending<> ChunkManager::check_budget(Shape shape, std::vector<std::pair<std::shared_ptr<const TileOperator>, RunOptions>> runs) {
+  std::vector<Run> plain;
+  plain.reserve(runs.size());
+  for (auto& [rule, options] : runs)
+    plain.push_back({.rule = std::move(rule), .options = {.steps = options.steps, .epoch = options.epoch, .every = options.every}});
+  return engine_->queue([tiling = tiling_for(shape), plain = std::move(plain)](Store& store) { require_budget(store, tiling, plain); });
 }
 
 // Every call ends in the store's own barrier, so there is nothing left to do.

@@ -1,18 +1,15 @@
 #include "copy_batch.hpp"
 
 namespace chunkrun {
-namespace {
 
-Ticket submit_copies(DeviceTier& device, Tickets after, std::vector<PieceCopy> copies) {
+Ticket submit_copies(DeviceTier& device, Tickets after, std::vector<PieceCopy> copies, const char* label) {
   Lane& lane = device.compute();
   return lane.submit(std::move(after),
                      [copies = std::move(copies), &copier = device.copier(), &lane]() mutable {
                        copier.enqueue(lane.queue(), std::move(copies));
                        return cl::marker(lane.queue());
-                     });
+                     }, label);
 }
-
-}  // namespace
 
 PieceCopy piece_copy(const Surface& from, const Box& from_box, const Surface& to, const Box& to_box,
                      std::int64_t cell_bytes) {
@@ -56,7 +53,7 @@ void CopyBatch::scatter(const Surface& from, const Box& box, Tile& tile) {
 
 Ticket CopyBatch::submit() {
   const Ticket ticket =
-      submit_copies(device_, std::exchange(after_, {}), std::exchange(copies_, {}));
+      submit_copies(device_, std::exchange(after_, {}), std::exchange(copies_, {}), written_.empty() ? "gather" : "scatter");
   for (const TileCache::Pin& pinned : read_) pinned.block().note_read(ticket);
   for (const TileCache::Pin& pinned : written_) pinned.block().note_write(ticket);
   read_.clear();
@@ -66,7 +63,7 @@ Ticket CopyBatch::submit() {
 }
 
 void copy_into(DeviceTier& device, const PieceCopy& copy, Block& block) {
-  block.note_write(submit_copies(device, block.users, {copy}));
+  block.note_write(submit_copies(device, block.users, {copy}, "scatter"));
 }
 
 TileCache::Pin duplicate(DeviceTier& device, Tile& tile, Tile& fresh) {

@@ -1,5 +1,7 @@
 #include "device_tier.hpp"
 
+#include <fmt/core.h>
+
 namespace chunkrun {
 namespace {
 
@@ -9,16 +11,16 @@ constexpr std::uint64_t compute_tasks_in_flight = 32;
 
 }  // namespace
 
-DeviceTier::DeviceTier(Failure& failure, Context& context, std::size_t index, HostTier& host,
+DeviceTier::DeviceTier(Failure& failure, const Timeline& timeline, Context& context, std::size_t index, HostTier& host,
                        std::int64_t budget, Transfer transfer)
     : context_(context),
       index_(index),
       host_(host),
       budget_(budget),
       link_(context, transfer, budget),
-      upload_(failure, context.make_queue(), transfers_in_flight),
-      compute_(failure, context.make_queue(), compute_tasks_in_flight),
-      download_(failure, context.make_queue(), transfers_in_flight) {}
+      upload_(failure, context.make_queue(), transfers_in_flight, timeline.track(fmt::format("device {} upload", index))),
+      compute_(failure, context.make_queue(), compute_tasks_in_flight, timeline.track(fmt::format("device {} compute", index))),
+      download_(failure, context.make_queue(), transfers_in_flight, timeline.track(fmt::format("device {} download", index))) {}
 
 PieceCopier& DeviceTier::copier() {
   if (!copier_) copier_.emplace(context_, index_);
@@ -133,7 +135,7 @@ std::optional<DeviceTier::Pin> DeviceTier::fetch(Tile& tile) {
   const HostTier::Pin on_host = host_.fetch(tile);
   if (is_shared()) return insert(tile, on_host.shared_block());
   BlockRef block = pool_.take(tile.slot_bytes);
-  submit_copy(upload_, on_host.block(), *block, [this, bytes = tile.bytes()](Place from, Place to) {
+  submit_copy(upload_, on_host.block(), *block, "upload", [this, bytes = tile.bytes()](Place from, Place to) {
     return link_.upload(upload_.queue(), from.host(), to, bytes);
   });
   return insert(tile, std::move(block));
@@ -148,7 +150,7 @@ BlockRef DeviceTier::download(const Tile& tile) {
   statistics_.bytes_down += tile.bytes();
   if (is_shared()) return cache_.block_of(tile);
   BlockRef block = host_.allocate(tile.slot_bytes);
-  submit_copy(download_, *cache_.block_of(tile), *block,
+  submit_copy(download_, *cache_.block_of(tile), *block, "download",
               [this, bytes = tile.bytes()](Place from, Place to) {
                 return link_.download(download_.queue(), from, to.host(), bytes);
               });

@@ -16,7 +16,7 @@ class DeviceTier {
  public:
   using Pin = TileCache::Pin;
 
-  DeviceTier(Failure& failure, Context& context, std::size_t index, HostTier& host,
+  DeviceTier(Failure& failure, const Timeline& timeline, Context& context, std::size_t index, HostTier& host,
              std::int64_t budget, Transfer transfer);
 
   Context& context() { return context_; }

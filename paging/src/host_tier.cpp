@@ -1,5 +1,7 @@
 #include "host_tier.hpp"
 
+#include <fmt/core.h>
+
 #include <chunkrun/core/host_limits.hpp>
 #include <chunkrun/core/units.hpp>
 #include <set>
@@ -16,14 +18,14 @@ constexpr std::int64_t spare_blocks = 8;
 
 }  // namespace
 
-HostTier::HostTier(Failure& failure, const ManagerOptions& options, std::deque<DeviceTier>& devices)
+HostTier::HostTier(Failure& failure, const Timeline& timeline, const ManagerOptions& options, std::deque<DeviceTier>& devices)
     : budget_(*options.host_memory),
       devices_(devices),
-      scratch_(failure, *options.scratch),
-      writer_(failure) {
+      scratch_(failure, timeline, *options.scratch),
+      writer_(failure, timeline.track("writer")) {
   const int cores = host_core_count();
-  for (int i = 0; i < std::min(cores, 4); ++i) preparers_.emplace_back(failure);
-  for (int i = 0; i < std::min(cores, 8); ++i) readers_.emplace_back(failure);
+  for (int i = 0; i < std::min(cores, 4); ++i) preparers_.emplace_back(failure, timeline.track(fmt::format("host memory {}", i)));
+  for (int i = 0; i < std::min(cores, 16); ++i) readers_.emplace_back(failure, timeline.track(fmt::format("reader {}", i)));
 }
 
 std::int64_t HostTier::cell_budget() const {
@@ -44,23 +46,33 @@ Lane& HostTier::reader_for(const TileSource& source) {
   return readers_[source.reads_in_parallel() ? reads_++ % readers_.size() : 0];
 }
 
+// The read goes through a lane, since a source may allow only one thread in at a time.
+void HostTier::read_now(TileSource& source, const Box& box, void* cells) {
+  reader_for(source).submit({}, [&] {
+    source.read(box, cells);
+    return nullptr;
+  }).wait();
+}
+
 bool HostTier::is_uniform(Tile& tile) {
-  if (tile.source && !std::exchange(tile.source_was_examined, true) &&
-      tile.source->is_uniform(tile.box)) {
-    // The read goes through a lane, since a source may allow only one thread in at a time.
+  if (tile.source && !std::exchange(tile.source_was_examined, true) && tile.source->is_uniform(tile.box)) {
     std::uint64_t bits = 0;
-    reader_for(*tile.source)
-        .submit({},
-                [&] {
-                  tile.source->read(
-                      {tile.box.top, tile.box.left, tile.box.top + 1, tile.box.left + 1}, &bits);
-                  return nullptr;
-                })
-        .wait();
+    read_now(*tile.source, {tile.box.top, tile.box.left, tile.box.top + 1, tile.box.left + 1}, &bits);
     tile.uniform = bits;
     tile.source.reset();
   }
   return tile.uniform.has_value();
+}
+
+bool HostTier::looks_flat(Tile& tile) {
+  if (is_uniform(tile)) return true;
+  if (!tile.source) return false;
+  constexpr std::int64_t side = 8;
+  const Box corner = Box::of({side, side}).moved({tile.box.top, tile.box.left}).clipped(tile.box);
+  std::array<std::uint64_t, side * side> cells{};
+  read_now(*tile.source, corner, cells.data());
+  const auto* bytes = reinterpret_cast<const std::byte*>(cells.data());
+  return std::equal(bytes + tile.cell_bytes, bytes + corner.cells() * tile.cell_bytes, bytes);
 }
 
 HostTier::Pin HostTier::fetch(Tile& tile) {
@@ -78,7 +90,7 @@ HostTier::Pin HostTier::fetch(Tile& tile) {
             .submit(block.users, [source = tile.source, box = tile.box, to = block.place] {
               source->read(box, to.host());
               return nullptr;
-            }));
+            }, "read"));
     bytes_read_ += tile.bytes();
   }
   return pin;
@@ -111,7 +123,7 @@ void HostTier::grow(std::int64_t block_bytes) {
           memory.views.push_back(is_pinned ? nullptr : device.link().prepare(memory.host));
         }
         return nullptr;
-      });
+      }, "pin");
   for (Block& block : slab.blocks) block.note_write(prepared);
 }
 

@@ -15,7 +15,7 @@ class HostTier {
  public:
   using Pin = TileCache::Pin;
 
-  HostTier(Failure& failure, const ManagerOptions& options, std::deque<DeviceTier>& devices);
+  HostTier(Failure& failure, const Timeline& timeline, const ManagerOptions& options, std::deque<DeviceTier>& devices);
 
   static std::int64_t least_budget(std::int64_t slot_bytes) { return 8 * slot_bytes; }
 
@@ -25,6 +25,8 @@ class HostTier {
   /// Asks the tile's source, once, whether its cells are all equal. Returns whether they are known
   /// to be, in which case no cache takes the tile.
   bool is_uniform(Tile& tile);
+  /// A guess at the same, from a corner of a tile that has a source.
+  bool looks_flat(Tile& tile);
 
   bool holds(const Tile& tile) const { return cache_for(tile).block_of(tile) != nullptr; }
 
@@ -56,6 +58,7 @@ class HostTier {
   }
   TileCache& cache_for(const Tile& tile) { return tile.is_backed() ? backed_ : unbacked_; }
   Lane& reader_for(const TileSource& source);
+  void read_now(TileSource& source, const Box& box, void* cells);
   std::int64_t held_bytes() const;
   std::int64_t spare_bytes() const;
   void grow(std::int64_t block_bytes);

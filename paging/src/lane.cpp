@@ -56,8 +56,8 @@ void Tickets::wait(const Lane* except) const {
   }
 }
 
-Lane::Lane(Failure& failure, cl::Queue queue, std::uint64_t most_in_flight)
-    : failure_(failure), queue_(std::move(queue)), most_in_flight_(most_in_flight) {
+Lane::Lane(Failure& failure, cl::Queue queue, std::uint64_t most_in_flight, Timeline::Track track)
+    : failure_(failure), queue_(std::move(queue)), most_in_flight_(most_in_flight), track_(std::move(track)) {
   server_ = std::thread([this] { serve(); });
   if (queue_) watcher_ = std::thread([this] { watch(); });
 }
@@ -73,10 +73,10 @@ Lane::~Lane() {
   if (watcher_.joinable()) watcher_.join();
 }
 
-Ticket Lane::submit(Tickets after, Work work) {
+Ticket Lane::submit(Tickets after, Work work, const char* label) {
   std::unique_lock lock(mutex_);
   backlog_changed_.wait(lock, [&] { return backlog_.size() < longest_backlog; });
-  backlog_.push_back({std::move(after), std::move(work)});
+  backlog_.push_back({std::move(after), std::move(work), label});
   backlog_changed_.notify_all();
   return {this, ++submitted_};
 }
@@ -95,22 +95,23 @@ void Lane::serve() {
     lock.unlock();
     backlog_changed_.notify_all();
     wait_until_done(number - std::min(number, most_in_flight_));
-    cl::Event event = perform(task);
+    // The queue is in order, so it keeps this lane's own tasks apart.
+    task.after.wait(this);
+    Started started{nullptr, task.label, Timeline::Clock::now()};
+    started.event = perform(task);
     // What the task holds is released before anyone learns that it is done.
     task = {};
     if (!queue_) {
-      complete_one();
+      complete(started);
       continue;
     }
     lock.lock();
-    in_flight_.push_back(std::move(event));
+    in_flight_.push_back(std::move(started));
     in_flight_changed_.notify_one();
   }
 }
 
 cl::Event Lane::perform(const Task& task) {
-  // The queue is in order, so it keeps this lane's own tasks apart.
-  task.after.wait(this);
   try {
     cl::Event event = failure_.occurred() ? nullptr : task.work();
     if (event) cl::flush(queue());
@@ -128,19 +129,23 @@ void Lane::watch() {
     std::unique_lock lock(mutex_);
     in_flight_changed_.wait(lock, [&] { return closing_ || !in_flight_.empty(); });
     if (in_flight_.empty()) return;
-    const cl::Event event = std::move(in_flight_.front());
+    const Started started = std::move(in_flight_.front());
     in_flight_.pop_front();
     lock.unlock();
     try {
-      if (event) cl::wait(event.get());
+      if (started.event) cl::wait(started.event.get());
     } catch (...) {
       failure_.record(std::current_exception());
     }
-    complete_one();
+    complete(started);
   }
 }
 
-void Lane::complete_one() {
+void Lane::complete(const Started& started) {
+  if (track_) {
+    if (started.label != nullptr) track_(started.label, std::max(started.time, last_end_));
+    last_end_ = Timeline::Clock::now();
+  }
   const std::lock_guard lock(mutex_);
   ++done_;
   done_changed_.notify_all();

@@ -9,6 +9,8 @@
 #include <thread>
 #include <vector>
 
+#include "timeline.hpp"
+
 namespace chunkrun {
 
 /// The first exception on any of a manager's lanes. Once there is one, no more work starts.
@@ -56,9 +58,9 @@ class Lane {
   using Work = std::function<cl::Event()>;
 
   /// A lane for work on the host.
-  explicit Lane(Failure& failure) : Lane(failure, nullptr, 1) {}
+  explicit Lane(Failure& failure, Timeline::Track track = nullptr) : Lane(failure, nullptr, 1, std::move(track)) {}
   /// A lane that drives `queue`, with at most `most_in_flight` tasks enqueued and incomplete.
-  Lane(Failure& failure, cl::Queue queue, std::uint64_t most_in_flight);
+  Lane(Failure& failure, cl::Queue queue, std::uint64_t most_in_flight, Timeline::Track track = nullptr);
   /// Waits for every task.
   ~Lane();
   Lane(const Lane&) = delete;
@@ -66,8 +68,8 @@ class Lane {
 
   cl_command_queue queue() const { return queue_.get(); }
 
-  /// Blocks while the lane's backlog is full.
-  Ticket submit(Tickets after, Work work);
+  /// Blocks while the lane's backlog is full. A task with a label appears on the lane's track.
+  Ticket submit(Tickets after, Work work, const char* label = nullptr);
 
   /// A ticket that is done when all that was submitted is: a marker, if the lane has a queue.
   Ticket mark();
@@ -78,23 +80,32 @@ class Lane {
   struct Task {
     Tickets after;
     Work work;
+    const char* label = nullptr;
+  };
+
+  struct Started {
+    cl::Event event;
+    const char* label;
+    Timeline::Clock::time_point time;
   };
 
   void serve();
   cl::Event perform(const Task& task);
   void watch();
-  void complete_one();
+  void complete(const Started& started);
   void wait_until_done(std::uint64_t number);
 
   Failure& failure_;
   cl::Queue queue_;
   std::uint64_t most_in_flight_;
+  Timeline::Track track_;
   std::mutex mutex_;
   std::condition_variable backlog_changed_;
   std::condition_variable in_flight_changed_;
   std::condition_variable done_changed_;
   std::deque<Task> backlog_;
-  std::deque<cl::Event> in_flight_;
+  std::deque<Started> in_flight_;
+  Timeline::Clock::time_point last_end_;
   std::uint64_t submitted_ = 0;
   std::uint64_t done_ = 0;
   bool closing_ = false;

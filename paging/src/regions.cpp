@@ -31,7 +31,7 @@ Ticket copy_from_tile(HostTier& host, Tile& tile, const Box& piece, std::byte* t
         copy_rows(from + piece.offset(from_cols) * cell, from_cols * cell, to, to_cols * cell,
                   piece.rows(), piece.cols() * cell);
         return nullptr;
-      });
+      }, "copy out");
   pin.block().note_read(ticket);
   return ticket;
 }

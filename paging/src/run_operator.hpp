@@ -11,6 +11,7 @@ struct Run {
   std::shared_ptr<const TileOperator> rule;
   std::vector<GridState*> grids;
   std::vector<std::pair<GridState*, std::shared_ptr<TileSink>>> outputs;
+  std::vector<std::pair<GridState*, decltype(RunSnapshots::sink_for)>> snapshots;
   RunOptions options;
 };
 

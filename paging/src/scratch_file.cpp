@@ -27,8 +27,8 @@ int move_all(Move move, int descriptor, std::byte* bytes, std::int64_t count, st
 
 }  // namespace
 
-ScratchFile::ScratchFile(Failure& failure, std::filesystem::path folder)
-    : folder_(std::move(folder)), writer_(failure), reader_(failure) {}
+ScratchFile::ScratchFile(Failure& failure, const Timeline& timeline, std::filesystem::path folder)
+    : folder_(std::move(folder)), writer_(failure, timeline.track("scratch writer")), reader_(failure, timeline.track("scratch reader")) {}
 
 int ScratchFile::open_once() {
   if (file_) return 0;
@@ -76,7 +76,7 @@ BlockRef ScratchFile::write(Block& from, std::int64_t bytes) {
   constexpr std::int64_t slots_at_once = 16;
   if (slots_.free_count(from.bytes) == 0) slots_.add({}, from.bytes, slots_at_once, slots_.bytes());
   BlockRef slot = slots_.take(from.bytes);
-  submit_copy(writer_, from, *slot, [this, bytes](Place host, Place file) {
+  submit_copy(writer_, from, *slot, "spill", [this, bytes](Place host, Place file) {
     if (const int code = move_all(pwrite, fileno(file_.get()), host.host(), bytes, file.offset);
         code != 0)
       fail("write", code);
@@ -87,7 +87,7 @@ BlockRef ScratchFile::write(Block& from, std::int64_t bytes) {
 }
 
 void ScratchFile::read(Block& slot, Block& to, std::int64_t bytes) {
-  submit_copy(reader_, slot, to, [this, bytes](Place file, Place host) {
+  submit_copy(reader_, slot, to, "read back", [this, bytes](Place file, Place host) {
     if (const int code = move_all(pread, fileno(file_.get()), host.host(), bytes, file.offset);
         code != 0)
       fail("read", code);

@@ -9,7 +9,7 @@ namespace chunkrun {
 /// Spilled tiles, in a file that has no name and so goes with the process, however that ends.
 class ScratchFile {
  public:
-  ScratchFile(Failure& failure, std::filesystem::path folder);
+  ScratchFile(Failure& failure, const Timeline& timeline, std::filesystem::path folder);
 
   /// Throws UsageError unless the file can grow to `bytes`.
   void require(std::int64_t bytes);

@@ -47,7 +47,8 @@ std::int64_t default_share(const DeviceInfo& device, const std::vector<DeviceInf
 }  // namespace
 
 Store::Store(ManagerOptions options) : options_(with_defaults(std::move(options))) {
-  host_.emplace(failure_, options_, devices_);
+  const Timeline timeline(options_.on_span);
+  host_.emplace(failure_, timeline, options_, devices_);
   const std::optional<std::int64_t> asked = options_.device_memory;
   for (const auto& context : options_.contexts) {
     const DeviceInfo& device = context->device();
@@ -57,7 +58,7 @@ Store::Store(ManagerOptions options) : options_(with_defaults(std::move(options)
       warn(fmt::format("{} has only {}, so its budget is now {}.", device.name,
                        format_size(device.memory_bytes), format_size(budget)));
     }
-    devices_.emplace_back(failure_, *context, devices_.size(), *host_, budget, options_.transfer);
+    devices_.emplace_back(failure_, timeline, *context, devices_.size(), *host_, budget, options_.transfer);
     options_.device_memory = std::min(budget, options_.device_memory.value_or(budget));
   }
 }

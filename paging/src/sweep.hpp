@@ -1,24 +1,32 @@
 #pragma once
 
-#include "block_stream.hpp"
-#include "run_operator.hpp"
 #include "visitor.hpp"
-#include "word_buffer.hpp"
 
 namespace chunkrun {
 
-/// Carries out a plan: for each epoch and window it gathers tiles, runs the steps, and scatters the
-/// core into new tile versions. It only submits tasks, and stays a few windows ahead of each
-/// device.
+/// Takes the grids through an epoch: for each window it gathers tiles, runs the steps, and scatters
+/// the core into new tile versions. It stays a few windows ahead of each device.
 class Sweep {
  public:
-  /// The plan's memory must be reserved. The sweep must outlive the store's next barrier.
-  Sweep(Store& store, const Run& run, const Workload& work, const Plan& plan,
-        const std::vector<std::unique_ptr<WindowKernel>>& kernels,
-        const std::deque<WordBuffer>& totals);
+  struct Hooks {
+    /// Given each tile of each written field as it will be after the epoch.
+    std::function<void(std::size_t field, std::size_t index, const TileRef&)> on_tile;
+    /// Called when a window's steps have been submitted.
+    std::function<void(const Visitor&, const Window&)> on_advanced;
+    /// Whether the grids are not needed again, so that tiles can go as soon as they have served.
+    bool drops_tiles = false;
+  };
 
-  /// Sets the summary's steps, and whether the stop test held.
-  void run(RunSummary& summary);
+  explicit Sweep(const Running& running);
+
+  /// Tiles in no window's core stay as they are.
+  void run(const EpochSteps& steps, const std::vector<Window>& windows, const Hooks& hooks);
+
+  /// Puts back earlier versions of the fields' tiles.
+  void rewind(std::vector<std::vector<TileRef>> tiles);
+
+  /// Reports the progress of the devices, until they have done all that was submitted.
+  void catch_up() { follow_devices(0); }
 
  private:
   // A point in the run, and the ticket that tells when a device has reached it.
@@ -27,33 +35,24 @@ class Sweep {
     double share_done;
   };
 
-  void run_to_stop(RunSummary& summary);
-  std::vector<std::int64_t> checks_in(const Epoch& epoch) const;
-  std::optional<std::int64_t> first_that_holds(const Epoch& epoch,
-                                               std::span<const std::int64_t> checks);
-  void run_epoch(const Epoch& epoch, std::span<const std::int64_t> checks, bool streams);
+  void start_versions(const std::vector<Window>& windows, bool reads_tiles, const Hooks& hooks);
   void gather(const Window& window, bool is_last_read);
-  void scatter(const Window& window, bool streams);
+  void scatter(const Window& window, const Hooks& hooks);
   void follow_devices(std::size_t most);
 
-  Store& store_;
-  const Run& run_;
+  const Running& running_;
+  const std::vector<GridState*>& grids_;
   const Workload& work_;
-  const Plan& plan_;
-  const StopTest* test_;
-  const std::deque<WordBuffer>& totals_;
   std::vector<Visitor> visitors_;
-  /// For each of the run's outputs.
-  std::deque<BlockStream> streams_;
   std::vector<std::vector<TileRef>> next_tiles_;
   /// For each tile, how many of this epoch's windows have yet to read it.
   std::vector<std::int32_t> readers_left_;
   std::deque<Milestone> milestones_;
   /// For each device, the end of its latest few visits.
   std::vector<std::deque<Ticket>> visits_;
-  std::vector<std::uint64_t> words_;
-  bool window_is_current_ = false;
-  double updates_submitted_ = 0;
+  bool window_holds_grid_ = false;
+  double share_submitted_ = 0;
+  double share_reported_ = 0;
 };
 
 }  // namespace chunkrun

@@ -82,7 +82,7 @@ class Pass {
           if (result != nullptr) cl::clear_words(queue, result, std::ssize(words));
           kernel(queue, tiles);
           return result != nullptr ? cl::read_words(queue, result, words) : cl::marker(queue);
-        });
+        }, "tile pass");
     for (const TileCache::Pin& pin : pins) pin.block().note_read(ticket);
     if (fresh != nullptr) pins.front().block().note_write(ticket);
     device.count_launch(0);

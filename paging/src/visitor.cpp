@@ -7,35 +7,16 @@ namespace {
 constexpr double seconds_in_task = 0.02;
 constexpr std::size_t most_launches_in_task = 64;
 
-// The buffers of written fields trade places after each launch.
-template <class Buffer>
-void trade_places(std::vector<Buffer>& before, std::vector<Buffer>& after) {
-  for (std::size_t i = 0; i < before.size(); ++i) {
-    if (after[i] != nullptr) std::swap(before[i], after[i]);
-  }
-}
-
-std::vector<cl_mem> buffers_of(const std::vector<const Memory*>& memories) {
-  std::vector<cl_mem> buffers;
-  buffers.reserve(memories.size());
-  for (const Memory* memory : memories)
-    buffers.push_back(memory == nullptr ? nullptr : memory->buffer.get());
-  return buffers;
-}
-
 struct LaunchTask {
   WindowKernel& kernel;
   cl_command_queue queue;
-  std::vector<cl_mem> before;
-  std::vector<cl_mem> after;
+  WindowBuffers buffers;
   std::vector<Launch> launches;
 
   cl::Event operator()() {
-    for (Launch& launch : launches) {
-      launch.before = before;
-      launch.after = after;
-      kernel.enqueue(queue, launch);
-      trade_places(before, after);
+    for (const Launch& launch : launches) {
+      if (!launch.target.empty()) buffers.enqueue(kernel, queue, launch);
+      buffers.trade_places();
     }
     return cl::marker(queue);
   }
@@ -43,65 +24,86 @@ struct LaunchTask {
 
 }  // namespace
 
-Visitor::Visitor(DeviceTier& device, WindowKernel& kernel, const Footprint& footprint,
-                 const Band& band, cl_mem totals, std::int64_t word_count)
-    : device_(device),
-      kernel_(kernel),
-      profile_(kernel.profile()),
-      reach_(footprint.reach),
-      pitch_(band.pitch),
-      totals_(totals),
-      word_count_(word_count) {
-  if (band.tiles.empty()) return;
-  const Memory* buffer = device.windows().data();
-  for (const FieldAccess& field : footprint.fields) {
-    before_.push_back(buffer++);
-    after_.push_back(field.written ? buffer++ : nullptr);
+Visitor::Visitor(const Running& running, DeviceTier& device)
+    : running_(running),
+      device_(device),
+      kernel_(*running.prepared.kernels[device.index()]),
+      profile_(kernel_.profile()),
+      pitch_(running.prepared.plan.bands[device.index()].pitch) {
+  if (pitch_ > 0) buffers_ = WindowBuffers(device, running.work.footprint);
+}
+
+void Visitor::begin(const Window& window) {
+  if (window.follows()) {
+    buffers_ = buffers_at_start_;
+    hand_over(last_extent_, window.extent);
+  }
+  buffers_at_start_ = buffers_;
+  last_extent_ = window.extent;
+}
+
+// The two buffers hold a staircase of the rows beside the seam, one stair for each launch. It moves
+// within each buffer, in parts that do not overlap their own new places.
+void Visitor::hand_over(const Box& from, const Box& to) {
+  const Box shared = from.clipped(to);
+  const std::int64_t shift = std::abs(to.top - from.top);
+  for (std::int64_t moved = 0; shift > 0 && moved < shared.rows(); moved += shift) {
+    const std::int64_t top = to.top > from.top ? shared.top + moved : shared.bottom - moved - shift;
+    const Box part = shared.clipped({top, shared.left, top + shift, shared.right});
+    std::vector<PieceCopy> copies;
+    for (const auto* memories : {&buffers_.before, &buffers_.after}) {
+      for (const Memory* memory : *memories) {
+        if (memory == nullptr) continue;
+        const Surface surface{{memory, 0}, pitch_};
+        copies.push_back(piece_copy(surface, part.relative_to(from), surface, part.relative_to(to), size_of(running_.work.footprint.type)));
+      }
+    }
+    submit_copies(device_, {}, std::move(copies), "hand over");
   }
 }
 
-Launch Visitor::next_launch(const Epoch& epoch, const Window& window,
-                            std::span<const std::int64_t> checks, std::int64_t done) {
-  Launch launch{.window = window.extent,
-                .pitch = pitch_,
-                .first_step = epoch.first_step + done,
-                .steps = std::min(profile_.fused_steps, epoch.steps - done)};
-  if (const auto check = std::upper_bound(checks.begin(), checks.end(), done);
-      check != checks.end()) {
-    const std::int64_t distance = *check - done;
-    if (distance > profile_.tallied_steps) {
-      launch.steps = std::min(launch.steps, distance - profile_.tallied_steps);
-    } else {
-      launch.steps = distance;
-      launch.tally = {window.core.relative_to(window.extent), totals_,
-                      (check - checks.begin()) * word_count_};
-    }
-  }
-  const auto cells_after = [&](std::int64_t steps) {
-    return window.core.grown(reach_ * (epoch.steps - done - steps)).clipped(window.extent);
+Launch Visitor::launch_for(const EpochSteps& steps, const Window& window, const LaunchSchedule& launch, std::int64_t whole_retreat) {
+  const Shape reach = running_.work.footprint.reach;
+  const std::int64_t ahead = (window.runs_upwards ? -reach.rows : reach.rows) * (whole_retreat - launch.retreat);
+  Box between_seams = window.extent;
+  if (window.core.top > window.chain.top) between_seams.top = window.core.top + ahead;
+  if (window.core.bottom < window.chain.bottom) between_seams.bottom = window.core.bottom + ahead;
+  const auto cells_after = [&](std::int64_t done) {
+    return window.chain.grown(reach * (steps.count - done)).clipped(window.extent).clipped(between_seams);
   };
-  launch.target = cells_after(launch.steps).relative_to(window.extent);
+  const SideBuffers& side = running_.side_buffers[device_.index()];
+  Launch result{.window = window.extent,
+                .target = cells_after(launch.done).relative_to(window.extent),
+                .owned = cells_after(steps.count).relative_to(window.extent),
+                .pitch = pitch_,
+                .first_step = steps.first_step + launch.done - launch.steps,
+                .steps = launch.steps,
+                .table = side.table.get(),
+                .table_first_step = steps.first_step};
+  if (launch.tally && !result.owned.empty())
+    result.tally = {side.totals.get(), *launch.tally * running_.run.rule->stop_test()->word_count()};
   std::int64_t cells = 0;
-  for (std::int64_t steps = 1; steps <= launch.steps; ++steps) cells += cells_after(steps).cells();
-  device_.count_launch(cells);
-  return launch;
+  for (std::int64_t back = 0; back < launch.steps; ++back) cells += cells_after(launch.done - back).cells();
+  if (!result.target.empty()) device_.count_launch(cells);
+  return result;
 }
 
-void Visitor::advance(const Epoch& epoch, const Window& window,
-                      std::span<const std::int64_t> checks, const TaskListener& listener) {
-  for (std::int64_t done = 0; done < epoch.steps;) {
-    LaunchTask task{kernel_, device_.compute().queue(), buffers_of(before_), buffers_of(after_)};
-    double updates = 0;
-    while (done < epoch.steps && task.launches.size() < most_launches_in_task &&
-           updates <= profile_.updates_per_second * seconds_in_task) {
-      const std::int64_t steps =
-          task.launches.emplace_back(next_launch(epoch, window, checks, done)).steps;
-      done += steps;
-      updates += static_cast<double>(window.core.cells() * steps);
-      trade_places(before_, after_);
-    }
-    listener(device_.compute().submit({}, std::move(task)), updates);
+void Visitor::advance(const EpochSteps& steps, const Window& window, const TaskListener& listener) {
+  LaunchSchedule whole(steps, profile_);
+  while (window.chain != window.core && whole.next()) {
   }
+  LaunchSchedule launch(steps, profile_);
+  while (launch.done < steps.count) {
+    LaunchTask task{kernel_, device_.compute().queue(), buffers_};
+    double updates = 0;
+    while (task.launches.size() < most_launches_in_task && updates <= profile_.updates_per_second * seconds_in_task && launch.next()) {
+      task.launches.push_back(launch_for(steps, window, launch, whole.retreat));
+      updates += static_cast<double>(window.core.cells() * launch.steps);
+      buffers_.trade_places();
+    }
+    listener(device_.compute().submit({}, std::move(task), "steps"), updates);
+  }
+  ended_with_one_step_ = launch.steps == 1;
 }
 
 }  // namespace chunkrun

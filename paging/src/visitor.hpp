@@ -1,8 +1,9 @@
 #pragma once
 
-#include <chunkrun/core/planner.hpp>
-
 #include "copy_batch.hpp"
+#include "launch_schedule.hpp"
+#include "running.hpp"
+#include "window_buffers.hpp"
 
 namespace chunkrun {
 
@@ -12,32 +13,36 @@ class Visitor {
   /// Told of each task, with the useful updates in it.
   using TaskListener = std::function<void(Ticket, double)>;
 
-  /// The band's windows must be reserved. `totals` is for a stop test's words, if there is one.
-  Visitor(DeviceTier& device, WindowKernel& kernel, const Footprint& footprint, const Band& band,
-          cl_mem totals, std::int64_t word_count);
+  Visitor(const Running& running, DeviceTier& device);
 
   DeviceTier& device() const { return device_; }
   /// Where the field's latest cells are, or are to be gathered.
-  Surface surface(std::size_t field) const { return {{before_[field], 0}, pitch_}; }
+  Surface surface(std::size_t field) const { return {{buffers_.before[field], 0}, pitch_}; }
+  const WindowBuffers& buffers() const { return buffers_; }
+  std::int64_t pitch() const { return pitch_; }
 
-  /// Advances a gathered window through the epoch. The core is tallied after each of `checks`,
-  /// which are counts of steps from the epoch's start, in order.
-  void advance(const Epoch& epoch, const Window& window, std::span<const std::int64_t> checks,
-               const TaskListener& listener);
+  /// Comes before a window is gathered. One that follows another in a chain takes over its rows.
+  void begin(const Window& window);
+
+  /// Advances a gathered window through the epoch.
+  void advance(const EpochSteps& steps, const Window& window, const TaskListener& listener);
+
+  /// Whether the latest visit's last launch took one step.
+  bool ended_with_one_step() const { return ended_with_one_step_; }
 
  private:
-  Launch next_launch(const Epoch& epoch, const Window& window, std::span<const std::int64_t> checks,
-                     std::int64_t done);
+  Launch launch_for(const EpochSteps& steps, const Window& window, const LaunchSchedule& launch, std::int64_t whole_retreat);
+  void hand_over(const Box& from, const Box& to);
 
+  const Running& running_;
   DeviceTier& device_;
   WindowKernel& kernel_;
   KernelProfile profile_;
-  Shape reach_;
   std::int64_t pitch_;
-  cl_mem totals_;
-  std::int64_t word_count_;
-  std::vector<const Memory*> before_;
-  std::vector<const Memory*> after_;  ///< Null for a field that is not written.
+  WindowBuffers buffers_;
+  WindowBuffers buffers_at_start_;
+  Box last_extent_;
+  bool ended_with_one_step_ = false;
 };
 
 }  // namespace chunkrun

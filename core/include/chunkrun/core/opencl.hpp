@@ -44,6 +44,9 @@ void clear_words(cl_command_queue queue, cl_mem buffer, std::int64_t count);
 /// Enqueues the reading of the first words of `buffer`.
 Event read_words(cl_command_queue queue, cl_mem buffer, std::span<std::uint64_t> words);
 
+/// Enqueues the writing of `words`, which must stay as they are until the event completes.
+Event write_words(cl_command_queue queue, cl_mem buffer, std::span<const std::uint64_t> words);
+
 void flush(cl_command_queue queue);
 
 /// Sleeps until `event` completes, and throws if it failed. It polls, because on NVIDIA's driver

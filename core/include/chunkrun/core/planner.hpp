@@ -23,6 +23,9 @@ struct Workload {
   /// What the host can hold before tiles spill, and how fast they then move.
   std::int64_t host_bytes = std::int64_t{1} << 62;
   double disk_bytes_per_second = 0.5e9;
+  /// The steps between snapshots, each of which ends an epoch.
+  std::optional<std::int64_t> snapshot_every;
+  std::int64_t longest_epoch = max_steps;
 };
 
 /// A device as the planner sees it. The rates are estimates, and only their ratios matter.
@@ -46,6 +49,8 @@ struct Band {
   std::int64_t pitch = 0;
   std::int64_t buffer_bytes = 0;  ///< Of one window buffer.
   bool is_resident = true;        ///< Whether its tiles all stay in the device's cache.
+  /// If its windows are skewed, the most steps in one launch. Otherwise 0.
+  std::int64_t skewed_steps = 0;
 };
 
 inline bool are_all_resident(const std::vector<Band>& bands) {
@@ -63,10 +68,18 @@ struct Plan {
   std::vector<Band> bands;        ///< One for each device.
 };
 
+/// Windows have margins that their neighbours compute too, unless they are skewed. Skewed windows
+/// follow one another up or down a chain. The seam between two starts in the later one's core and
+/// retreats at each launch, so the later one finds its neighbouring rows computed already.
 struct Window {
   Box core;    ///< Whole tiles, whose next version the visit makes.
-  Box extent;  ///< The core and its margin, which the visit reads.
+  Box extent;  ///< What the visit's buffers hold.
   std::size_t device = 0;
+  Box chain;     ///< The cores of the whole chain, or just this one.
+  Box gathered;  ///< The part of the extent that comes from tiles, and not from the window before.
+  bool runs_upwards = false;
+
+  bool follows() const { return runs_upwards ? core.bottom < chain.bottom : core.top > chain.top; }
 };
 
 /// One sweep over the grid.
@@ -92,10 +105,30 @@ Plan make_plan(const Workload& workload, const std::vector<Machine>& machines);
 /// The most stop tests that can fall within one epoch.
 std::int64_t most_checks_in_epoch(const Workload& workload);
 
-/// The sweep that starts at `first_step`. Each retraces the one before, so it starts with the tiles
-/// that are still cached. Windows beside another band come first, so that their tiles can travel
-/// while the rest compute.
+/// The steps of the epoch that starts at `first_step`.
+std::int64_t epoch_length(const Workload& workload, const Plan& plan, std::int64_t first_step);
+
+/// The windows of the run's `index`th sweep, over `awake`, which are disjoint boxes of tiles. Each
+/// sweep retraces the one before, so it starts with the tiles that are still cached. Unless they are
+/// skewed, windows beside another band come first, so that their tiles travel while the rest compute.
+std::vector<Window> plan_windows(const Workload& workload, const Plan& plan, std::int64_t index,
+                                 std::int64_t steps, std::span<const Box> awake);
+
+/// A whole epoch over the whole grid.
 Epoch plan_epoch(const Workload& workload, const Plan& plan, std::int64_t index,
                  std::int64_t first_step);
+
+/// What a plan should take, if the run goes to its last step and no tile sleeps.
+struct Forecast {
+  std::int64_t epochs = 0;
+  double cells_computed = 0;
+  /// Cache hits make these less.
+  double bytes_up = 0;
+  double bytes_down = 0;
+  std::int64_t scratch_bytes = 0;
+};
+
+/// With `keeps_grids`, the results must be stored even after a single epoch.
+Forecast forecast(const Workload& workload, const Plan& plan, bool keeps_grids);
 
 }  // namespace chunkrun

@@ -14,6 +14,8 @@ namespace chunkrun {
 struct FieldAccess {
   bool read = false;
   bool written = false;
+  /// Whether a launch needs a third buffer, for values that the field takes within a step.
+  bool has_spare = false;
 };
 
 /// What an operator touches in one step. It says nothing of how the work is scheduled.
@@ -27,6 +29,9 @@ struct Footprint {
   bool wraps_cols = false;
   /// Whether its results' last bits may differ from one model of device to another.
   bool depends_on_device = false;
+  /// Whether every step is the same function, and cells that have settled add nothing to a stop
+  /// test. Tiles that no change can reach are then skipped.
+  bool lets_tiles_sleep = false;
 
   std::int64_t read_count() const {
     return std::count_if(fields.begin(), fields.end(),
@@ -35,6 +40,11 @@ struct Footprint {
   std::int64_t written_count() const {
     return std::count_if(fields.begin(), fields.end(),
                          [](FieldAccess field) { return field.written; });
+  }
+  /// A window has one for each field, a second for each written field, and the spares.
+  std::int64_t buffer_count() const {
+    return std::ssize(fields) + written_count() +
+           std::count_if(fields.begin(), fields.end(), [](FieldAccess field) { return field.has_spare; });
   }
 };
 
@@ -46,9 +56,9 @@ inline std::int64_t bytes_per_update(const Footprint& footprint) {
 /// The distance between a window's rows is a multiple of this many cells.
 inline constexpr std::int64_t pitch_multiple = 32;
 
-/// Asks a launch to add some cells, as they are after its last step, to a stop test's totals.
+/// Asks a launch to add the cells that it owns, as they are after its last step, to a stop test's
+/// totals.
 struct Tally {
-  Box cells;  ///< Relative to the window, and within the launch's target.
   cl_mem totals = nullptr;
   std::int64_t first_word = 0;
 };
@@ -61,12 +71,19 @@ struct Tally {
 struct Launch {
   Box window;  ///< In the grid's coordinates.
   Box target;  ///< The cells to compute, relative to the window. Others may be overwritten.
+  /// The part of the target that this launch tallies and samples. At each step, every cell of the
+  /// grid is owned once.
+  Box owned;
   std::int64_t pitch = 0;
   std::int64_t first_step = 0;
   std::int64_t steps = 0;
   std::span<const cl_mem> before;  ///< One for each field.
   std::span<const cl_mem> after;   ///< Null for a field that is not written.
+  std::span<const cl_mem> spare;   ///< Null for a field that has none.
   std::optional<Tally> tally;
+  /// The operator's StepTable, and the step at which that starts. A launch that is only timed has none.
+  cl_mem table = nullptr;
+  std::int64_t table_first_step = 0;
 };
 
 /// What the planner needs to know of a kernel.
@@ -78,6 +95,8 @@ struct KernelProfile {
   double updates_per_second = 1e9;
   /// The most steps in a launch that has a tally.
   std::int64_t tallied_steps = 1;
+  /// Whether a launch writes no row outside its target, which lets windows be skewed.
+  bool keeps_to_target_rows = false;
 };
 
 /// An operator compiled for one device. It is used by one thread at a time.
@@ -103,6 +122,23 @@ class StopTest {
                      std::int64_t steps_done) const = 0;
 };
 
+/// Words that pass between the host and an operator's kernels, for a stretch of steps at a time.
+class StepTable {
+ public:
+  virtual ~StepTable() = default;
+
+  /// It grows in proportion to `steps`, after a fixed part.
+  virtual std::int64_t word_count(std::int64_t steps) const = 0;
+  /// Sets words that start as 0.
+  virtual void fill(std::int64_t first_step, std::int64_t steps, std::span<std::uint64_t> words) const = 0;
+  /// Whether kernels write to the table. They may only set bits that fill() left clear.
+  virtual bool has_results() const = 0;
+  /// Takes the bits that any device set, once for each step and in the order of the steps.
+  virtual void take(std::int64_t first_step, std::int64_t steps, std::span<const std::uint64_t> words) const = 0;
+  /// Boxes that hold every cell which the table changes or samples.
+  virtual std::vector<Box> cells() const = 0;
+};
+
 /// A rule that advances some grids by one step.
 class TileOperator {
  public:
@@ -112,6 +148,11 @@ class TileOperator {
 
   /// Null if runs take all their steps. Otherwise the kernels must honour Launch::tally.
   virtual const StopTest* stop_test() const { return nullptr; }
+  virtual const StepTable* step_table() const { return nullptr; }
+
+  /// Whether a step is sure to change nothing where each field has one value, with these bits, all
+  /// round. `at_edge` asks the same of a place beside the grid's edges.
+  virtual bool keeps_uniform(std::span<const std::uint64_t> /*bits*/, bool /*at_edge*/) const { return false; }
 
   /// Compiles for a run in which no window is advanced by more than `longest_visit` steps at once.
   virtual std::unique_ptr<WindowKernel> compile(Context& context, Shape grid,

@@ -27,6 +27,8 @@ class Tiling {
   std::size_t size() const { return static_cast<std::size_t>(counts_.cells()); }
 
   Box box(std::size_t tile) const;
+  /// The cells of a box that is given in tiles.
+  Box cells_of(const Box& tiles) const;
 
   /// The pieces that make up `region`. Past an edge the grid repeats, at any distance.
   std::vector<Piece> pieces(const Box& region) const;
@@ -42,8 +44,8 @@ class Tiling {
 /// A tile of about `cells` cells: square, unless the grid is too narrow for that.
 Shape tile_of_area(Shape grid, std::int64_t cells);
 
-/// The tile for a device budget: 2^20 cells, or fewer so that a window still spans many tiles
-/// and each of several devices gets some.
+/// The tile for a device budget: 2^20 cells, or fewer so that a window still spans many tiles,
+/// each of several devices gets some, and parts of a small grid can sleep.
 Shape default_tile(Shape grid, std::int64_t device_budget, std::int64_t device_count = 1);
 
 }  // namespace chunkrun

@@ -1,5 +1,8 @@
 #pragma once
 
+#include <map>
+#include <optional>
+#include <string>
 #include <string_view>
 
 namespace chunkrun {
@@ -11,7 +14,7 @@ enum class EdgeMode {
   reflect,   ///< `c b a`
   mirror,    ///< `d c b`
   constant,  ///< The edge's value.
-  fixed,     ///< Nothing: the cells that would look there keep their values.
+  fixed,     ///< The cells that would look there keep their values. Others see `nearest`.
 };
 
 struct Edge {
@@ -31,6 +34,22 @@ struct Boundary {
 
   /// Throws UsageError if one side wraps and the opposite one does not.
   void check() const;
+};
+
+/// The boundaries of a stencil's fields.
+struct Boundaries {
+  std::optional<Boundary> common;
+  std::map<std::string, Boundary> by_field;
+
+  Boundaries() = default;
+  /// One for every field.
+  Boundaries(const Boundary& all) : common(all) {}  // NOLINT(google-explicit-constructor)
+
+  /// Reads `SPEC` or `FIELD/SPEC`. Throws UsageError, also if that one is already set.
+  void add(std::string_view text);
+
+  /// The field's own or the common one, or else what `defaults` gives it, or else `nearest`.
+  Boundary of(const std::string& field, const Boundaries* defaults = nullptr) const;
 };
 
 }  // namespace chunkrun

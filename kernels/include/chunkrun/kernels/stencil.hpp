@@ -2,10 +2,12 @@
 
 #include <chunkrun/core/tile_operator.hpp>
 #include <chunkrun/kernels/boundary.hpp>
+#include <chunkrun/kernels/taps.hpp>
 #include <map>
 #include <memory>
 #include <string>
 #include <string_view>
+#include <variant>
 #include <vector>
 
 namespace chunkrun {
@@ -20,18 +22,30 @@ enum class KernelChoice {
 };
 
 struct StencilOptions {
-  Boundary boundary;
+  /// Fields for which this has nothing take the stencil's own `boundary`.
+  Boundaries boundary;
   /// The compute type: float32 or float64.
   ElementType type = ElementType::float32;
   KernelChoice kernel = KernelChoice::automatic;
   /// The most steps that a launch may fuse, or 0 for the generator's own limit.
   std::int64_t most_fused_steps = 0;
+  /// Allows contraction and flushes denormals, so that results may vary with the schedule.
+  bool fast_math = false;
+  /// Sources are added in this order. Both must name fields that the stencil assigns.
+  std::vector<Source> sources;
+  std::vector<Receivers> receivers;
 };
 
 /// An operator, with the names of its fields in the order of its footprint.
 struct BoundOperator {
   std::shared_ptr<const TileOperator> rule;
   std::vector<std::string> fields;
+};
+
+/// How a field gets its start: as one value, as another field's cells, or else by one step of a rule.
+struct Init {
+  std::string field;
+  std::variant<double, std::string, BoundOperator> start;
 };
 
 struct Program;
@@ -44,6 +58,22 @@ class Stencil {
     bool read = false;      ///< By a step or by an `init`.
     bool assigned = false;  ///< By each step.
     bool has_init = false;
+    /// Values are rounded to this type whenever they are stored, though grids keep the compute type.
+    std::optional<ElementType> stored;
+    std::optional<std::string> units;
+    /// A field that measures the same thing.
+    std::optional<std::string> units_like;
+  };
+
+  struct Param {
+    std::string name;
+    double value = 0;
+    std::string help;  ///< The comment on its line.
+  };
+
+  struct Range {
+    double min = 0;
+    double max = 0;
   };
 
   /// Parses `text`. `origin` names it in messages. Throws UsageError, which shows the line.
@@ -54,28 +84,47 @@ class Stencil {
   static std::vector<std::string> built_in_names();
 
   const std::string& origin() const;
+  const std::string& text() const;
+  /// The comment on its first line, if there is one.
+  std::string help() const;
   /// The file that it was loaded from, if any.
   const std::string& file() const { return file_; }
 
   /// In the order of their first mention.
   std::vector<Field> fields() const;
+  /// `cell_dx` and `cell_dy` are among them if it uses those.
+  std::vector<Param> params() const;
 
   /// Throws UsageError if there is no such param.
   void set(std::string_view param, double value);
+  /// Whether it uses `cell_dx` or `cell_dy`, and set() has not given that a value.
+  bool needs_cell_size(std::string_view name) const;
+  /// Makes `cell_dx` or `cell_dy` a field, for which the caller gives a grid.
+  void vary_cell_size(const std::string& name);
 
-  /// Makes runs stop at the first multiple of `check_every` steps at which `condition` holds, such
-  /// as `max_change(u) < 1e-6`. A run's last step is tested too. Throws UsageError.
+  /// Makes runs stop when `condition` holds, such as `max_change(u) < 1e-6`, in place of the
+  /// stencil's own `until`. Throws UsageError.
   void stop_when(const std::string& condition, std::int64_t check_every = 256);
+  /// The condition is tested at multiples of `steps`, and after a run's last step.
+  void check_every(std::int64_t steps);
+  bool has_stop_test() const;
 
-  /// Throws UsageError if a `require` fails, if `inputs` names something that is not a field, or if
-  /// a field that is only read is neither among `inputs` nor has an `init`.
+  /// An expression of `step` and the params' present values, in float64. Throws UsageError.
+  Series series(const std::string& expression) const;
+
+  /// Throws UsageError if a `require` on params fails, if `inputs` names something that is not a
+  /// field, or if a field that is only read is neither among `inputs` nor has an `init`.
   void check(const std::vector<std::string>& inputs) const;
+  /// Throws UsageError if a `require` on a field's min or max fails. `range_of` is asked for those.
+  void check_ranges(const std::function<Range(const std::string&)>& range_of) const;
 
-  /// The one-step operators that set up the fields that are not among `inputs`, in order.
-  std::vector<BoundOperator> init_operators(const std::vector<std::string>& inputs,
-                                            const StencilOptions& options) const;
+  /// What sets up the fields that are not among `inputs`, in order.
+  std::vector<Init> inits(const std::vector<std::string>& inputs, const StencilOptions& options) const;
 
   BoundOperator step_operator(const StencilOptions& options) const;
+
+  /// Whether its text or its boundaries hold a NaN, so that one in a result need not be a fault.
+  bool mentions_nan(const StencilOptions& options) const;
 
   /// The syntax tree, for the tools and tests that can see its definition.
   const Program& program() const { return *program_; }
@@ -84,11 +133,14 @@ class Stencil {
 
  private:
   void check_fields(const std::vector<std::string>& inputs) const;
-  void check_requirements() const;
+  void parse_again();
 
   std::shared_ptr<const Program> program_;
   std::string file_;
-  std::map<std::size_t, double> settings_;
+  std::map<std::string, double, std::less<>> settings_;
+  std::optional<std::string> condition_;
+  std::int64_t check_every_ = 256;
+  std::vector<std::string> varying_cell_sizes_;
 };
 
 }  // namespace chunkrun

@@ -12,6 +12,13 @@ struct RunOutput {
   std::shared_ptr<TileSink> sink;
 };
 
+/// Keeps one of a run's grids as it is after each multiple of RunOptions::every steps.
+struct RunSnapshots {
+  Grid grid;
+  /// Gives the sink for each snapshot, from 0.
+  std::function<std::shared_ptr<TileSink>(std::int64_t index)> sink_for;
+};
+
 /// Callbacks are made on the manager's thread, and must not call the manager.
 struct RunOptions {
   /// With a stop test, the most steps.
@@ -19,6 +26,10 @@ struct RunOptions {
   /// The steps that a window advances on each visit. By default the planner chooses.
   std::optional<std::int64_t> epoch;
   std::vector<RunOutput> outputs;
+  std::optional<std::int64_t> every;
+  std::vector<RunSnapshots> snapshots;
+  /// Whether to stop at the plan and its forecast, taking no memory and no step.
+  bool only_plans = false;
   /// Whether the grids are left as zeros. A run of one epoch into `outputs` then needs no scratch,
   /// and no more memory for a larger grid.
   bool discards_grids = false;
@@ -32,6 +43,7 @@ struct RunOptions {
 
 struct RunSummary {
   Plan plan;
+  Forecast forecast;
   std::string kernel;
   std::int64_t steps = 0;  ///< Those that were taken.
   /// Whether the stop test held, if there is one.
@@ -64,12 +76,17 @@ class ChunkManager {
   Pending<RunSummary> run(std::shared_ptr<const TileOperator> rule, const std::vector<Grid>& fields,
                           RunOptions options = {});
 
+  /// Throws BudgetError, with a budget that serves them all, unless each of these could run on grids
+  /// of that shape.
+  Pending<> check_budget(Shape shape, std::vector<std::pair<std::shared_ptr<const TileOperator>, RunOptions>> runs);
+
   /// Takes effect when all earlier calls have, on every device.
   Pending<> barrier();
 
   Pending<Statistics> statistics();
 
  private:
+  Tiling tiling_for(Shape shape) const;
   Grid make_grid(Shape shape, ElementType type, std::shared_ptr<TileSource> source);
 
   std::shared_ptr<Engine> engine_;

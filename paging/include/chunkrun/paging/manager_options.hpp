@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <chunkrun/core/context.hpp>
 #include <chunkrun/core/geometry.hpp>
 #include <filesystem>
@@ -19,6 +20,15 @@ enum class Transfer {
 
 std::string_view name_of(Transfer transfer);
 
+/// A stretch of work on one of a manager's threads or queues.
+struct Span {
+  std::string_view track;
+  std::string_view label;
+  /// A queue's times are as the host saw them, to about a tenth of the span.
+  std::chrono::steady_clock::time_point start;
+  std::chrono::steady_clock::time_point end;
+};
+
 struct ManagerOptions {
   /// By default every GPU, else the CPU. One that is listed twice serves as two.
   std::vector<DeviceInfo> devices;
@@ -36,6 +46,8 @@ struct ManagerOptions {
   Transfer transfer = Transfer::automatic;
   /// Told of anything that the user should know but that stops nothing. Any thread may call it.
   std::function<void(const std::string&)> on_warning;
+  /// Told of each task as it ends. Any thread may call it, and it must not throw.
+  std::function<void(const Span&)> on_span;
 };
 
 /// Counts since the manager was made. They follow from the calls made and the plans, and never from

@@ -1,0 +1,40 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <string>
+
+/// Single cells that a run drives or listens to at every step.
+namespace chunkrun {
+
+/// A value for each step, from 0.
+using Series = std::function<double(std::int64_t step)>;
+
+/// Adds to one cell after each step. The value is rounded to the compute type first.
+struct Source {
+  std::string field;
+  std::int64_t row = 0;
+  std::int64_t col = 0;
+  Series series;
+};
+
+/// `count` rows or columns, `stride` apart. The stride may be negative.
+struct Spacing {
+  std::int64_t first = 0;
+  std::int64_t count = 1;
+  std::int64_t stride = 1;
+};
+
+/// Samples a lattice of cells after each step and its sources.
+struct Receivers {
+  std::string field;
+  Spacing rows;
+  Spacing cols;
+  /// Called on one of the manager's threads for each step in turn, with the cells row by row in the
+  /// compute type.
+  std::function<void(std::int64_t step, const void* samples)> take;
+
+  std::int64_t count() const { return rows.count * cols.count; }
+};
+
+}  // namespace chunkrun

@@ -1,0 +1,36 @@
+#pragma once
+
+#include "run_operator.hpp"
+
+namespace chunkrun {
+
+/// Throws UsageError if the run's options or its operator's footprint are out of range.
+Workload workload_of(Store& store, const Tiling& tiling, const Run& run);
+
+/// Throws BudgetError, with a budget that serves them all, unless every run fits every device.
+void require_budget(Store& store, const Tiling& tiling, const std::vector<Run>& runs);
+
+/// What a device takes for a run beside windows and tiles, in words.
+struct SideWords {
+  std::int64_t totals = 0;
+  std::int64_t table = 0;
+  /// For finding the tiles that have changed, or 0 if none may sleep.
+  std::int64_t changes = 0;
+};
+
+/// A run's kernels and plan, with one of each kind of thing for each device.
+struct Preparation {
+  SideWords words;
+  std::vector<std::unique_ptr<WindowKernel>> kernels;
+  std::vector<Machine> machines;
+  Plan plan;
+};
+
+/// Compiles and plans a run of at least one step. It takes no memory. Throws UsageError.
+Preparation prepare(Store& store, const Workload& work, const Run& run);
+
+/// Takes the plan's windows and tiles. It plans again if memory is short, or if devices of different
+/// models turn out to have other speeds than were guessed.
+void reserve(Store& store, const Workload& work, const Run& run, Preparation& prepared);
+
+}  // namespace chunkrun
