@@ -19,8 +19,10 @@ find_package(OpenCL 1.2 REQUIRED)
 find_package(CLBlast REQUIRED)
 find_package(fmt 9 REQUIRED)
 find_package(Boost 1.74 REQUIRED)
-find_package(HDF5 REQUIRED COMPONENTS C)
+find_package(HDF5 REQUIRED COMPONENTS C HL)
 find_package(PNG REQUIRED)
+find_package(netCDF REQUIRED)
+include(cmake/Codecs.cmake)
 
 include(cmake/Targets.cmake)
 

@@ -22,7 +22,8 @@ install(DIRECTORY docs TYPE DOC)
 set(package_folder ${CMAKE_INSTALL_LIBDIR}/cmake/chunkrun)
 install(EXPORT chunkrun NAMESPACE chunkrun:: FILE chunkrun-targets.cmake DESTINATION ${package_folder})
 write_basic_package_version_file(chunkrun-config-version.cmake COMPATIBILITY AnyNewerVersion)
-install(FILES cmake/chunkrun-config.cmake ${PROJECT_BINARY_DIR}/chunkrun-config-version.cmake
+install(FILES cmake/chunkrun-config.cmake cmake/Codecs.cmake
+              ${PROJECT_BINARY_DIR}/chunkrun-config-version.cmake
         DESTINATION ${package_folder})
 
 set(CPACK_GENERATOR DEB)
@@ -34,5 +35,5 @@ set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
 set(CPACK_DEBIAN_PACKAGE_DEPENDS "pocl-opencl-icd | opencl-icd")
 # These are needed only to build against the library.
 set(CPACK_DEBIAN_PACKAGE_RECOMMENDS
-    "ocl-icd-opencl-dev, libclblast-dev, libfmt-dev, libhdf5-dev, libpng-dev")
+    "ocl-icd-opencl-dev, libclblast-dev, libdeflate-dev, libfmt-dev, libhdf5-dev, libnetcdf-dev, libpng-dev, libzstd-dev")
 include(CPack)

@@ -1,5 +1,6 @@
 chunkrun_add_module(core
   src/band_estimate.cpp
+  src/cell_rounding.cpp
   src/context.cpp
   src/device.cpp
   src/element_type.cpp
@@ -12,3 +13,5 @@ chunkrun_add_module(core
   src/units.cpp)
 target_compile_definitions(chunkrun_core PUBLIC CL_TARGET_OPENCL_VERSION=120)
 target_link_libraries(chunkrun_core PUBLIC OpenCL::OpenCL Threads::Threads PRIVATE ${CMAKE_DL_LIBS})
+# Its loops choose between values, which is vectorised only if a comparison cannot trap.
+set_source_files_properties(src/cell_rounding.cpp PROPERTIES COMPILE_OPTIONS -fno-trapping-math)

@@ -10,7 +10,7 @@ class CommittingSink final : public TileSink {
  public:
   CommittingSink(const DatasetSpec& spec, IfExists if_exists)
       : file_(spec.file, if_exists),
-        dataset_(file_.add(spec.dataset.empty() ? "/u" : spec.dataset)) {}
+        dataset_(file_.add(spec.dataset.empty() ? "/u" : spec.dataset)->slice()) {}
 
   Shape begin(Shape grid, ElementType type, Shape tile) override {
     cells_missing_ = grid.cells();

@@ -41,8 +41,8 @@ JobOutputs::JobOutputs(const Job& job, const JobFields& names, const Inputs& inp
     const auto input = inputs.find(output.field);
     const std::string default_dataset =
         input == inputs.end() ? "/" + output.field : input->second.dataset();
-    sinks_.emplace_back(output.field,
-                        file.add(output.dataset.empty() ? default_dataset : output.dataset));
+    sinks_.emplace_back(
+        output.field, file.add(output.dataset.empty() ? default_dataset : output.dataset)->slice());
   }
   if (!job.preview) return;
   refuse_if_input(*job.preview, job, inputs);

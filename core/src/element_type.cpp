@@ -1,10 +1,11 @@
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <array>
 #include <bit>
 #include <chunkrun/core/element_type.hpp>
 #include <chunkrun/core/error.hpp>
+#include <chunkrun/core/text.hpp>
 #include <cmath>
 #include <limits>
 
@@ -51,6 +52,20 @@ std::int64_t size_of(ElementType type) {
 
 std::string_view name_of(ElementType type) {
   return type_facts.at(static_cast<std::size_t>(type)).name;
+}
+
+bool is_integer(ElementType type) {
+  return type < ElementType::float16;
+}
+
+ElementType parse_element_type(std::string_view name) {
+  std::vector<std::string> names;
+  for (const TypeFacts& facts : type_facts) {
+    if (facts.name == name) return static_cast<ElementType>(names.size());
+    names.emplace_back(facts.name);
+  }
+  throw UsageError(
+      fmt::format("{} is not a type. Choose one of {}.", quote(name), fmt::join(names, ", ")));
 }
 
 ElementType compute_type_for(ElementType stored) {

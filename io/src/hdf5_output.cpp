@@ -1,32 +1,15 @@
 #include <fmt/core.h>
 
-#include <array>
 #include <chunkrun/core/error.hpp>
 #include <chunkrun/core/text.hpp>
-#include <chunkrun/core/tiling.hpp>
 #include <chunkrun/io/hdf5_output.hpp>
-#include <cstring>
 #include <list>
-#include <optional>
 
-#include "hdf5_api.hpp"
+#include "output_cells.hpp"
+#include "output_metadata.hpp"
 
 namespace chunkrun {
 namespace {
-
-using hdf5::check;
-using hdf5::Id;
-
-// Default tiles are powers of two as well, so a chunk is whole as soon as its tile is.
-Shape chunk_for(Shape grid, Shape tile) {
-  return tile_of_area(grid, std::clamp<std::int64_t>(tile.cells(), 1 << 14, 1 << 16));
-}
-
-// Whether `size` bytes repeat their first `period`.
-bool repeats(const void* bytes, std::int64_t size, std::int64_t period) {
-  return std::memcmp(bytes, static_cast<const std::byte*>(bytes) + period,
-                     static_cast<std::size_t>(size - period)) == 0;
-}
 
 // With one slash before each part and none at the end, so that equal paths are equal strings.
 std::string normal_path(std::string_view dataset) {
@@ -40,179 +23,199 @@ std::string normal_path(std::string_view dataset) {
   return path;
 }
 
-// NetCDF's library can append only to files that track the order in which things were made.
-Id ordered_creation_list(hid_t list_class) {
-  Id list(H5Pcreate(list_class));
-  constexpr unsigned order = H5P_CRT_ORDER_TRACKED | H5P_CRT_ORDER_INDEXED;
-  check(H5Pset_attr_creation_order(list.get(), order));
-  if (list_class != H5P_DATASET_CREATE) check(H5Pset_link_creation_order(list.get(), order));
-  return list;
+// A grid that is not known yet is -1 by -1.
+void check_fit(const std::string& path, const OutputOptions& options, Shape grid) {
+  std::vector<std::int64_t> sides = options.leading_sides;
+  sides.insert(sides.end(), {grid.rows, grid.cols});
+  check_metadata(options.metadata, sides, options.growing_axis, path);
 }
+
+// Cells arrive only at the end of a run, so what could fail with the metadata is tried before it.
+void check_options(const std::string& path, const OutputOptions& options) {
+  options.compression.check();
+  const std::vector<std::int64_t>& leading = options.leading_sides;
+  if (leading.size() + 2 > H5S_MAX_RANK) {
+    throw UsageError(fmt::format("{} would have {} axes, and HDF5 allows {}. Slice some away.",
+                                 quote(path), leading.size() + 2, H5S_MAX_RANK));
+  }
+  if (options.growing_axis > leading.size())
+    throw UsageError(fmt::format("only the rows or a leading axis of {} can grow.", quote(path)));
+  if (std::any_of(leading.begin(), leading.end(), [](std::int64_t side) { return side < 0; }))
+    throw UsageError(fmt::format("{} cannot have a negative side.", quote(path)));
+  check_fit(path, options, {-1, -1});
+
+  const Metadata& metadata = options.metadata;
+  check_attributes(metadata.attributes, path);
+  check_attributes(metadata.file_attributes, path);
+  for (const Companion& companion : metadata.companions) {
+    check_attributes(companion.attributes, companion.name);
+    const Dimension first =
+        companion.dimensions.empty() ? Dimension{"", 1} : companion.dimensions[0];
+    const bool grows = options.growing_axis && !metadata.dimensions.empty() &&
+                       !first.name.empty() &&
+                       first.name == metadata.dimensions[*options.growing_axis].name;
+    if (!grows) read_in_parts(companion, first.size, [](auto&&...) {});
+  }
+}
+
+struct Dataset {
+  Dataset(OutputDraft& draft, EncoderPool& pool, std::string normal, OutputOptions given)
+      : path(std::move(normal)), options(std::move(given)), cells(draft, pool, path, options) {}
+
+  const std::string path;
+  const OutputOptions options;
+  OutputCells cells;
+};
+
+class SliceSink final : public TileSink {
+ public:
+  SliceSink(std::shared_ptr<Dataset> dataset, OutputCells::SlicePlace place)
+      : dataset_(std::move(dataset)), place_(std::move(place)) {}
+
+  Shape begin(Shape grid, ElementType type, Shape tile) override {
+    check_fit(dataset_->path, dataset_->options, grid);
+    return dataset_->cells.begin(grid, type, tile);
+  }
+
+  void write(const Box& block, const void* cells) override {
+    dataset_->cells.write(place_, block, cells, bench_);
+  }
+
+ private:
+  std::shared_ptr<Dataset> dataset_;
+  OutputCells::SlicePlace place_;
+  Workbench bench_;
+};
+
+class DatasetHandle final : public OutputDataset {
+ public:
+  explicit DatasetHandle(std::shared_ptr<Dataset> dataset) : dataset_(std::move(dataset)) {}
+
+  std::shared_ptr<TileSink> slice(std::int64_t index) override {
+    const std::vector<std::int64_t>& sides = dataset_->options.leading_sides;
+    OutputCells::SlicePlace place(sides.size());
+    std::int64_t rest = index;
+    for (std::size_t axis = sides.size(); axis-- > 0 && rest >= 0;) {
+      if (sides[axis] > 0) place[axis] = static_cast<hsize_t>(rest % sides[axis]);
+      rest = sides[axis] > 0 ? rest / sides[axis] : -1;
+    }
+    if (rest != 0)
+      throw UsageError(fmt::format("{} has no slice {}.", quote(dataset_->path), index));
+    return std::make_shared<SliceSink>(dataset_, std::move(place));
+  }
+
+  void truncate(std::int64_t length) override { dataset_->cells.truncate(length); }
+  std::int64_t saturated_cells() const override { return dataset_->cells.saturated_cells(); }
+  std::int64_t infinite_cells() const override { return dataset_->cells.infinite_cells(); }
+
+ private:
+  std::shared_ptr<Dataset> dataset_;
+};
 
 }  // namespace
 
-// The draft and its datasets. Every member function holds the HDF5 lock, which guards it too.
 class Hdf5Output::File {
  public:
-  struct Dataset {
-    std::string path;
-    Id id;
-    Shape grid;
-    Shape chunk;
-    ElementType type = ElementType::float32;
-    std::uint64_t fill = 0;
-    std::int64_t cells_missing = 1;
-  };
+  File(const std::filesystem::path& path, IfExists if_exists) : draft_(path, if_exists) {}
 
-  File(const std::filesystem::path& path, IfExists if_exists) : atomic_(path, if_exists) {}
+  const std::filesystem::path& target() const { return draft_.target(); }
 
-  const std::filesystem::path& target() const { return atomic_.target(); }
-
-  Dataset& declare(const std::string& wanted) {
-    const hdf5::Lock lock;
+  Dataset& add(const std::string& wanted, OutputOptions options) {
     const std::string path = normal_path(wanted);
-    if (path.empty())
+    if (path.empty()) {
       throw UsageError(
           fmt::format("{} is not a name for a dataset. Write it like /result.", quote(wanted)));
+    }
+    const std::lock_guard lock(mutex_);
+    if (is_finished_)
+      throw UsageError(fmt::format("{} is already finished.", quote(target().string())));
     for (const Dataset& other : datasets_) {
       if (!(path + "/").starts_with(other.path + "/") && !other.path.starts_with(path + "/"))
         continue;
       throw UsageError(
           fmt::format("{} cannot hold both {} and {}. Give the outputs different datasets.",
-                      quote(atomic_.target().string()), quote(other.path), quote(path)));
+                      quote(target().string()), quote(other.path), quote(path)));
     }
-    return datasets_.emplace_back(Dataset{path});
+    check_options(path, options);
+    return datasets_.emplace_back(draft_, pool_, path, std::move(options));
   }
 
-  /// `chunk` is whole even where `block` is ragged. `uniform` has its cells' bits if they are
-  /// equal.
-  void write(Dataset& dataset, const Box& block, const void* chunk,
-             std::optional<std::uint64_t> uniform) {
-    guarded([&] {
-      if (!dataset.id) {
-        // Chunks of the fill value are left out, so a sparse grid's output is sparse too.
-        dataset.fill = uniform.value_or(0);
-        create(dataset);
-      }
-      dataset.cells_missing -= block.cells();
-      if (uniform == dataset.fill) return;
-      const std::array start{static_cast<hsize_t>(block.top), static_cast<hsize_t>(block.left)};
-      check(H5Dwrite_chunk(dataset.id.get(), H5P_DEFAULT, 0, start.data(),
-                           static_cast<std::size_t>(dataset.chunk.cells() * size_of(dataset.type)),
-                           chunk));
-    });
+  void add_history(std::string line) {
+    const std::lock_guard lock(mutex_);
+    history_.push_back(std::move(line));
   }
 
   void finish() {
-    guarded([&] {
-      if (is_finished_) return;
-      for (Dataset& dataset : datasets_) {
-        if (dataset.cells_missing != 0)
-          throw hdf5::Failure(fmt::format("{} is incomplete", quote(dataset.path)));
-        dataset.id.close();
-      }
-      if (!id_) create_file();
-      id_.close();
-      is_finished_ = true;
-    });
+    const std::lock_guard lock(mutex_);
+    try {
+      if (!std::exchange(is_finished_, true)) draft_.guarded([&] { write_the_rest(); });
+    } catch (...) {
+      finish_error_ = std::current_exception();
+    }
+    if (finish_error_) std::rethrow_exception(finish_error_);
   }
 
   void commit() {
     finish();
-    atomic_.commit();
+    const std::lock_guard lock(mutex_);
+    if (!is_committed_) draft_.commit();
+    is_committed_ = true;
   }
 
  private:
-  // After one failure the draft cannot be trusted, so every later call fails too.
-  template <class Work>
-  void guarded(Work work) {
-    const hdf5::Lock lock;
-    try {
-      if (failure_.empty()) return work();
-    } catch (const hdf5::Failure& failure) {
-      failure_ = failure.what();
+  // Names are shared out only now, when every dataset and its final length are known.
+  void write_the_rest() {
+    pool_.wait_for_all();
+    std::vector<DescribedDataset> described;
+    std::vector<hdf5::Id> ids;
+    for (Dataset& dataset : datasets_) {
+      dataset.cells.finish();
+      described.push_back({dataset.path, &dataset.options.metadata, dataset.cells.sides(),
+                           dataset.options.growing_axis});
+      ids.push_back(dataset.cells.take_id());
     }
-    throw IoError(fmt::format("cannot write {}: {}.", quote(atomic_.target().string()), failure_));
+    OutputNames names = share_names(described);
+    auto named = names.datasets.begin();
+    for (const Dataset& dataset : datasets_) {
+      Attributes& attributes = (named++)->attributes;
+      std::erase_if(attributes, [](const Attribute& old) { return old.name == "_FillValue"; });
+      if (auto fill = dataset.cells.fill_attribute())
+        attributes.insert(attributes.begin(), {"_FillValue", std::move(*fill)});
+    }
+    write_variables(draft_, names, ids);
+    write_file_attributes(draft_, described, history_);
+    draft_.locked([&] {
+      for (hdf5::Id& id : ids) id.close();
+      draft_.close();
+    });
   }
 
-  void create(Dataset& dataset) {
-    if (!id_) create_file();
-    const Id links(H5Pcreate(H5P_LINK_CREATE));
-    check(H5Pset_create_intermediate_group(links.get(), 1));
-    check(H5Pset_char_encoding(links.get(), H5T_CSET_UTF8));
-    const Id type = hdf5::memory_type(dataset.type);
-    const Id creation = ordered_creation_list(H5P_DATASET_CREATE);
-    const std::array chunk{static_cast<hsize_t>(dataset.chunk.rows),
-                           static_cast<hsize_t>(dataset.chunk.cols)};
-    check(H5Pset_chunk(creation.get(), 2, chunk.data()));
-    check(H5Pset_fill_value(creation.get(), type.get(), &dataset.fill));
-    dataset.id = Id(H5Dcreate2(id_.get(), dataset.path.c_str(), type.get(),
-                               hdf5::make_space(dataset.grid).get(), links.get(), creation.get(),
-                               H5P_DEFAULT));
-  }
-
-  void create_file() {
-    const Id access(H5Pcreate(H5P_FILE_ACCESS));
-    // No one else knows the draft's name, and some cluster file systems have no locks.
-    check(H5Pset_file_locking(access.get(), false, true));
-    id_ = Id(H5Fcreate(atomic_.draft().c_str(), H5F_ACC_TRUNC,
-                       ordered_creation_list(H5P_FILE_CREATE).get(), access.get()));
-    const Id format(H5Acreate2(id_.get(), "chunkrun_format", H5T_STD_I32LE,
-                               Id(H5Screate(H5S_SCALAR)).get(), H5P_DEFAULT, H5P_DEFAULT));
-    check(H5Awrite(format.get(), H5T_NATIVE_INT, &hdf5_output_format));
-  }
-
-  AtomicFile atomic_;
-  Id id_;
+  OutputDraft draft_;
+  std::mutex mutex_;
   std::list<Dataset> datasets_;
-  std::string failure_;
+  std::vector<std::string> history_;
   bool is_finished_ = false;
-};
-
-class Hdf5Output::Sink final : public TileSink {
- public:
-  Sink(std::shared_ptr<File> file, const std::string& dataset)
-      : file_(std::move(file)), dataset_(file_->declare(dataset)) {}
-
-  Shape begin(Shape grid, ElementType type, Shape tile) override {
-    dataset_.grid = grid;
-    dataset_.chunk = chunk_for(grid, tile);
-    dataset_.type = type;
-    dataset_.cells_missing = grid.cells();
-    return dataset_.chunk;
-  }
-
-  void write(const Box& block, const void* cells) override {
-    const std::int64_t cell_bytes = size_of(dataset_.type);
-    std::optional<std::uint64_t> uniform;
-    if (repeats(cells, block.cells() * cell_bytes, cell_bytes))
-      std::memcpy(&uniform.emplace(0), cells, static_cast<std::size_t>(cell_bytes));
-    if (block.shape() == dataset_.chunk) return file_->write(dataset_, block, cells, uniform);
-    const std::int64_t row_bytes = block.cols() * cell_bytes;
-    padded_.assign(static_cast<std::size_t>(dataset_.chunk.cells() * cell_bytes), std::byte{0});
-    for (std::int64_t row = 0; row < block.rows(); ++row) {
-      std::memcpy(padded_.data() + row * dataset_.chunk.cols * cell_bytes,
-                  static_cast<const std::byte*>(cells) + row * row_bytes,
-                  static_cast<std::size_t>(row_bytes));
-    }
-    file_->write(dataset_, block, padded_.data(), uniform);
-  }
-
- private:
-  std::shared_ptr<File> file_;
-  File::Dataset& dataset_;
-  std::vector<std::byte> padded_;
+  bool is_committed_ = false;
+  std::exception_ptr finish_error_;
+  // Last, so that its threads stop before anything that they use goes.
+  EncoderPool pool_;
 };
 
 Hdf5Output::Hdf5Output(const std::filesystem::path& file, IfExists if_exists)
     : file_(std::make_shared<File>(file, if_exists)) {}
 
-std::shared_ptr<TileSink> Hdf5Output::add(const std::string& dataset) {
-  return std::make_shared<Sink>(file_, dataset);
-}
-
 const std::filesystem::path& Hdf5Output::target() const {
   return file_->target();
+}
+
+std::shared_ptr<OutputDataset> Hdf5Output::add(const std::string& dataset, OutputOptions options) {
+  // The pointer to the dataset keeps its whole file alive.
+  return std::make_shared<DatasetHandle>(
+      std::shared_ptr<Dataset>(file_, &file_->add(dataset, std::move(options))));
+}
+
+void Hdf5Output::add_history(std::string line) {
+  file_->add_history(std::move(line));
 }
 
 void Hdf5Output::finish() {

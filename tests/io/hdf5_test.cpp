@@ -170,8 +170,8 @@ TEST_CASE("an output is chunked and versioned, and appears only when it is commi
   const Array array = Array::random(GENERATE(Shape{1, 1}, Shape{601, 1031}), 1);
   ChunkManager manager;
   Hdf5Output output(folder / "out.h5", IfExists::refuse);
-  manager.attach(source_of(array)).write_to(output.add("/a/höhe")).get();
-  manager.create({2, 3}, ElementType::int16).write_to(output.add("zeros")).get();
+  manager.attach(source_of(array)).write_to(output.add("/a/höhe")->slice()).get();
+  manager.create({2, 3}, ElementType::int16).write_to(output.add("zeros")->slice()).get();
   CHECK_FALSE(fs::exists(folder / "out.h5"));
   output.commit();
 
@@ -191,7 +191,7 @@ TEST_CASE("an output with clashing or unwritten datasets is not committed", "[io
   const Scratch folder;
   {
     Hdf5Output output(folder / "out.h5", IfExists::refuse);
-    output.add("/a/b")->begin({4, 4}, ElementType::float32, {4, 4});
+    output.add("/a/b")->slice()->begin({4, 4}, ElementType::float32, {4, 4});
     for (const char* clash : {"/", "a//b/", "/a", "/a/b/c"})
       CHECK_THROWS_AS(output.add(clash), UsageError);
     CHECK_THAT(message_of<IoError>([&] { output.commit(); }), Contains("incomplete"));

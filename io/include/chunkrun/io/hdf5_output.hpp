@@ -2,15 +2,51 @@
 
 #include <chunkrun/core/tile_io.hpp>
 #include <chunkrun/io/atomic_file.hpp>
+#include <chunkrun/io/compression.hpp>
+#include <chunkrun/io/metadata.hpp>
 #include <memory>
+#include <optional>
 #include <string>
+#include <vector>
 
 namespace chunkrun {
 
 /// Stored in each output as the root's attribute `chunkrun_format`.
 inline constexpr int hdf5_output_format = 1;
 
-/// A new HDF5 file of chunked datasets, which appears only when it is committed. Thread-safe.
+struct OutputOptions {
+  /// By default, that of the cells given.
+  std::optional<ElementType> type;
+  Compression compression;
+  /// May be empty. Otherwise it has a dimension for every axis, leading ones too.
+  Metadata metadata;
+  /// The axes before the grid's two.
+  std::vector<std::int64_t> leading_sides;
+  /// A leading axis or the rows, counted among all the axes, whose length is only a limit. Cells
+  /// that are never written then read as missing. Growing rows take blocks that are cut short.
+  std::optional<std::size_t> growing_axis;
+};
+
+/// One dataset of an Hdf5Output. Thread-safe.
+class OutputDataset {
+ public:
+  virtual ~OutputDataset() = default;
+
+  /// A sink for one 2D slice, counted row-major over the leading axes. Slices may be written in any
+  /// order and at once, and all have one shape and type. Throws UsageError if there is no such one.
+  virtual std::shared_ptr<TileSink> slice(std::int64_t index = 0) = 0;
+
+  /// Sets the growing axis's final length, which is otherwise as far as was written. If no slice is
+  /// ever begun, the grid's shape comes from the metadata.
+  virtual void truncate(std::int64_t length) = 0;
+
+  /// The cells that the type could not hold. Valid after Hdf5Output::finish().
+  virtual std::int64_t saturated_cells() const = 0;
+  /// The infinities given to the sinks. Valid after Hdf5Output::finish().
+  virtual std::int64_t infinite_cells() const = 0;
+};
+
+/// A new file that is both HDF5 and NetCDF-4, and appears only when it is committed. Thread-safe.
 class Hdf5Output {
  public:
   /// Throws UsageError if the file could not be written.
@@ -19,11 +55,15 @@ class Hdf5Output {
   /// Where the file will be, with symbolic links followed.
   const std::filesystem::path& target() const;
 
-  /// A sink that writes the dataset at that path. Groups are made as needed.
-  /// Throws UsageError if the path is not valid or clashes with an earlier one.
-  std::shared_ptr<TileSink> add(const std::string& dataset);
+  /// Declares the dataset at that path. Groups are made as needed. Companions are read now, to find
+  /// faults early, and again by finish(). Throws UsageError if the options or the path are not
+  /// valid, or if the path clashes with an earlier one.
+  std::shared_ptr<OutputDataset> add(const std::string& dataset, OutputOptions options = {});
 
-  /// Closes the draft once every sink has been given its grid. Throws IoError.
+  /// Appends a line to the `history` that the datasets' metadata brought.
+  void add_history(std::string line);
+
+  /// Writes the metadata and closes the draft, once every sink has its grid. Throws IoError.
   void finish();
 
   /// Finishes the file if need be, and gives it its name. Throws IoError.
@@ -31,7 +71,6 @@ class Hdf5Output {
 
  private:
   class File;
-  class Sink;
 
   std::shared_ptr<File> file_;
 };

@@ -1,0 +1,10 @@
+# Provides the targets codec::deflate and codec::zstd. Not every release has a CMake package.
+foreach(codec deflate zstd)
+  if(NOT TARGET codec::${codec})
+    find_path(${codec}_INCLUDE_DIR NAMES lib${codec}.h ${codec}.h REQUIRED)
+    find_library(${codec}_LIBRARY ${codec} REQUIRED)
+    add_library(codec::${codec} UNKNOWN IMPORTED)
+    set_target_properties(codec::${codec} PROPERTIES
+      IMPORTED_LOCATION ${${codec}_LIBRARY} INTERFACE_INCLUDE_DIRECTORIES ${${codec}_INCLUDE_DIR})
+  endif()
+endforeach()

@@ -1,0 +1,105 @@
+#include "chunk_encoder.hpp"
+
+#include <libdeflate.h>
+#include <zstd.h>
+
+#include <algorithm>
+#include <new>
+
+#include "hdf5_api.hpp"
+
+namespace chunkrun {
+namespace {
+
+using Codec = Compression::Codec;
+
+template <std::size_t Width>
+void shuffle_cells(const std::byte* __restrict cells, std::size_t count,
+                   std::byte* __restrict planes) {
+  for (std::size_t cell = 0; cell < count; ++cell) {
+    for (std::size_t byte = 0; byte < Width; ++byte)
+      planes[byte * count + cell] = cells[cell * Width + byte];
+  }
+}
+
+void shuffle(std::span<const std::byte> cells, std::int64_t cell_bytes, std::byte* planes) {
+  switch (cell_bytes) {
+    case 2: return shuffle_cells<2>(cells.data(), cells.size() / 2, planes);
+    case 4: return shuffle_cells<4>(cells.data(), cells.size() / 4, planes);
+    case 8: return shuffle_cells<8>(cells.data(), cells.size() / 8, planes);
+    default: std::copy(cells.begin(), cells.end(), planes);
+  }
+}
+
+bool unpack(std::span<const std::byte> packed, Codec codec, std::span<std::byte> result) {
+  if (codec == Codec::zstd) {
+    return ZSTD_decompress(result.data(), result.size(), packed.data(), packed.size()) ==
+           result.size();
+  }
+  const std::unique_ptr<libdeflate_decompressor, decltype(&libdeflate_free_decompressor)> gzip(
+      libdeflate_alloc_decompressor(), libdeflate_free_decompressor);
+  if (!gzip) throw std::bad_alloc();
+  return libdeflate_zlib_decompress(gzip.get(), packed.data(), packed.size(), result.data(),
+                                    result.size(), nullptr) == LIBDEFLATE_SUCCESS;
+}
+
+}  // namespace
+
+void ChunkEncoder::Free::operator()(libdeflate_compressor* compressor) const {
+  libdeflate_free_compressor(compressor);
+}
+
+void ChunkEncoder::Free::operator()(ZSTD_CCtx_s* compressor) const {
+  ZSTD_freeCCtx(compressor);
+}
+
+std::span<const std::byte> ChunkEncoder::encode(std::span<const std::byte> cells,
+                                                std::int64_t cell_bytes, Compression compression) {
+  if (compression.codec == Codec::none) return cells;
+  shuffled_.resize(cells.size());
+  shuffle(cells, cell_bytes, shuffled_.data());
+  const std::size_t size = compression.codec == Codec::gzip ? pack_gzip(compression.level)
+                                                            : pack_zstd(compression.level);
+  return {packed_.data(), size};
+}
+
+std::size_t ChunkEncoder::pack_gzip(int level) {
+  if (!gzip_ || level != gzip_level_) gzip_.reset(libdeflate_alloc_compressor(level));
+  if (!gzip_) throw std::bad_alloc();
+  gzip_level_ = level;
+  packed_.resize(libdeflate_zlib_compress_bound(gzip_.get(), shuffled_.size()));
+  const std::size_t size = libdeflate_zlib_compress(gzip_.get(), shuffled_.data(), shuffled_.size(),
+                                                    packed_.data(), packed_.size());
+  if (size == 0) throw hdf5::Failure("libdeflate could not compress a chunk");
+  return size;
+}
+
+std::size_t ChunkEncoder::pack_zstd(int level) {
+  if (!zstd_) zstd_.reset(ZSTD_createCCtx());
+  if (!zstd_) throw std::bad_alloc();
+  packed_.resize(ZSTD_compressBound(shuffled_.size()));
+  const std::size_t size = ZSTD_compressCCtx(zstd_.get(), packed_.data(), packed_.size(),
+                                             shuffled_.data(), shuffled_.size(), level);
+  if (ZSTD_isError(size) != 0) throw hdf5::Failure(ZSTD_getErrorName(size));
+  return size;
+}
+
+void ChunkEncoder::decode(std::span<const std::byte> encoded, std::int64_t cell_bytes,
+                          Compression compression, std::span<std::byte> cells) {
+  const bool is_plain = compression.codec == Codec::none;
+  shuffled_.resize(cells.size());
+  if (is_plain ? encoded.size() != cells.size() : !unpack(encoded, compression.codec, shuffled_))
+    throw hdf5::Failure("a chunk did not read back as it was written");
+  if (is_plain) {
+    std::copy(encoded.begin(), encoded.end(), cells.begin());
+    return;
+  }
+  const auto width = static_cast<std::size_t>(cell_bytes);
+  const std::size_t count = cells.size() / width;
+  for (std::size_t byte = 0; byte < width; ++byte) {
+    for (std::size_t cell = 0; cell < count; ++cell)
+      cells[cell * width + byte] = shuffled_[byte * count + cell];
+  }
+}
+
+}  // namespace chunkrun
