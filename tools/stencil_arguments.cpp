@@ -21,14 +21,15 @@ void StencilArguments::describe(Usage& usage) {
   const std::vector<std::string> built_ins = Stencil::built_in_names();
   usage
       .text("--stencil", "NAME|FILE", name,
-            fmt::format("A built-in ({}) or a file", fmt::join(built_ins, ", ")))
+            "A built-in, as `chunkrun stencils` lists them, or a file")
       .offers = built_ins;
   usage.text("--expr", "TEXT", expression, "The stencil's text itself");
   usage.texts("--set", "NAME=VALUE", settings, "Sets a param; repeatable");
   usage
-      .text("--boundary", "SPEC", boundary_spec,
+      .texts("--boundary", "[FIELD/]SPEC", boundary_specs,
             "nearest (default), wrap, reflect, mirror, constant[:V] or fixed;\n"
-            "or by axis or side: y=nearest,x=wrap or top=constant:100,left=fixed")
+            "or by axis or side: y=nearest,x=wrap or top=constant:100,left=fixed;\n"
+"repeatable, for one field at a time")
       .offers = {"nearest", "wrap", "reflect", "mirror", "constant", "fixed"};
   usage.text("--until", "COND", until, "Stops when it holds, as in 'max_change(u) < 1e-6'");
   usage.text("--check-every", "N", check_every, "Steps between tests of --until (default 256)");
@@ -38,6 +39,7 @@ void StencilArguments::describe(Usage& usage) {
       .text("--kernel", "NAME", kernel_name,
             "auto, general, fused-cpu, fused-gpu or fused-gpu-portable")
       .offers = kernel_choices().names();
+  usage.flag("--fast-math", fast_math, "Allows contraction and flushes denormals; results may vary with the schedule");
 }
 
 std::optional<Stencil> StencilArguments::stencil() const {
@@ -55,18 +57,21 @@ std::optional<Stencil> StencilArguments::stencil() const {
     if (!stencil) throw UsageError("--set needs --stencil or --expr.");
     for_option("--set", [&] { stencil->set(parts.front(), *value); });
   }
-  if (check_every && !until) throw UsageError("--check-every needs --until.");
   if (until) {
     if (!stencil) throw UsageError("--until needs --stencil or --expr.");
-    const std::int64_t interval =
-        parse_count("--check-every", check_every.value_or("256"), 1, max_steps);
-    for_option("--until", [&] { stencil->stop_when(*until, interval); });
+    for_option("--until", [&] { stencil->stop_when(*until); });
+  }
+  if (check_every) {
+    if (!stencil || !stencil->has_stop_test()) throw UsageError("--check-every needs --until, or a stencil with an `until` of its own.");
+    stencil->check_every(parse_count("--check-every", *check_every, 1, max_steps));
   }
   return stencil;
 }
 
-Boundary StencilArguments::boundary() const {
-  return for_option("--boundary", [&] { return Boundary::parse(boundary_spec); });
+Boundaries StencilArguments::boundary() const {
+  Boundaries boundaries;
+  for (const std::string& spec : boundary_specs) for_option("--boundary", [&] { boundaries.add(spec); });
+  return boundaries;
 }
 
 std::optional<ElementType> StencilArguments::precision() const {

@@ -9,17 +9,18 @@ struct StencilArguments {
   std::optional<std::string> name;
   std::optional<std::string> expression;
   std::vector<std::string> settings;
-  std::string boundary_spec = "nearest";
+  std::vector<std::string> boundary_specs;
   std::optional<std::string> precision_name;
   std::string kernel_name = "auto";
   std::optional<std::string> until;
   std::optional<std::string> check_every;
+  bool fast_math = false;
 
   void describe(Usage& usage);
 
   /// Empty if neither --stencil nor --expr was given.
   std::optional<Stencil> stencil() const;
-  Boundary boundary() const;
+  Boundaries boundary() const;
   std::optional<ElementType> precision() const;
   KernelChoice kernel() const;
 };

@@ -71,13 +71,35 @@ std::vector<Field> fields_of(const Job& job) {
   return fields;
 }
 
+void check_run(const Job& job) {
+  if (job.run.steps == 0 && !job.receivers.empty()) throw UsageError("receivers need at least 1 step.");
+  if (const auto every = job.run.every; every && (*every < 1 || *every > job.run.steps)) {
+    throw UsageError(fmt::format("a snapshot every {} steps would keep nothing of a run of {}. Give more steps, or a shorter interval.",
+                                 *every, job.run.steps));
+  }
+}
+
+// Returns `names` with the receivers' added.
+Names with_receivers(Names names, const Job& job) {
+  for (const ReceiverSpec& receivers : job.receivers) {
+    if (contains(names, receivers.name))
+      throw UsageError(fmt::format("the name {} is taken, so give the receivers another.", quote(receivers.name)));
+    names.push_back(receivers.name);
+    const bool is_saved = std::any_of(job.outputs.begin(), job.outputs.end(), [&](const DatasetSpec& output) { return output.field == receivers.name; });
+    if (!is_saved && !job.run.only_plans)
+      throw UsageError(fmt::format("the receivers '{0}' would be lost. Save them with -o {0}=FILE.", receivers.name));
+  }
+  return names;
+}
+
 }  // namespace
 
 JobFields::JobFields(const Job& job) : inputs(job.inputs), outputs(job.outputs) {
   if (inputs.empty()) throw UsageError("there is no input. Give one as [NAME=]FILE[:/DATASET].");
-  if (outputs.empty() && !job.preview)
+  if (outputs.empty() && !job.preview && !job.run.only_plans)
     throw UsageError("there is no output, so the result would be lost. Give -o FILE.");
   const std::vector<Field> fields = fields_of(job);
+  check_run(job);
   const Names named = input_names();
   for (DatasetSpec& input : inputs) {
     if (input.field.empty())
@@ -91,21 +113,31 @@ JobFields::JobFields(const Job& job) : inputs(job.inputs), outputs(job.outputs) 
   }
   if (job.stencil) job.stencil->check(bound);
 
-  const Names all = names_where(fields, [](const Field& /*field*/) { return true; });
+  const Names savable = with_receivers(names_where(fields, [](const Field& /*field*/) { return true; }), job);
   for (DatasetSpec& output : outputs) {
+    if (!output.slice.empty())
+      throw UsageError(fmt::format("an output cannot have a slice such as {}. Slice the input instead.", quote(output.slice.text())));
     if (output.field.empty()) output.field = default_output(fields);
-    if (contains(all, output.field)) continue;
+    const bool is_field = std::any_of(fields.begin(), fields.end(), [&](const Field& field) { return field.name == output.field; });
+    if (is_field && previewed.empty()) previewed = output.field;
+    if (contains(savable, output.field)) continue;
     throw UsageError(fmt::format("unknown field {} among the outputs. The fields are {}.{}",
-                                 quote(output.field), quote_all(all),
-                                 suggestion(output.field, all)));
+                                 quote(output.field), quote_all(savable), suggestion(output.field, savable)));
   }
-  if (job.preview) previewed = outputs.empty() ? default_output(fields) : outputs.front().field;
+  if (job.preview && previewed.empty()) previewed = default_output(fields);
 }
 
 std::vector<std::string> JobFields::input_names() const {
   Names names;
   for (const DatasetSpec& input : inputs) names.push_back(input.field);
   return names;
+}
+
+std::optional<ElementType> declared_type(const Job& job, const std::string& field) {
+  for (const Field& each : fields_of(job)) {
+    if (each.name == field) return each.stored;
+  }
+  return std::nullopt;
 }
 
 }  // namespace chunkrun

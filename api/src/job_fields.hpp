@@ -16,4 +16,7 @@ struct JobFields {
   std::string previewed;
 };
 
+/// The type that the job's stencil declares for that field, if any.
+std::optional<ElementType> declared_type(const Job& job, const std::string& field);
+
 }  // namespace chunkrun

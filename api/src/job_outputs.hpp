@@ -1,31 +1,61 @@
 #pragma once
 
 #include <chunkrun/api/simulate.hpp>
-#include <chunkrun/io/hdf5_input.hpp>
 #include <chunkrun/io/hdf5_output.hpp>
 #include <chunkrun/io/preview.hpp>
 
-#include "job_fields.hpp"
+#include "job_inputs.hpp"
+#include "job_taps.hpp"
+#include "watched_cells.hpp"
 
 namespace chunkrun {
-
-using Inputs = std::map<std::string, Hdf5Input>;
 
 /// A job's output files, from the checks before the first step to the commit after the last.
 class JobOutputs {
  public:
-  /// Throws UsageError if any of them could not be written.
-  JobOutputs(const Job& job, const JobFields& names, const Inputs& inputs);
+  /// `type` is the compute type. Throws UsageError if any of them could not be written.
+  JobOutputs(const Job& job, const JobFields& names, const JobInputs& inputs, ElementType type);
 
-  std::vector<RunOutput> sinks_for(const Fields& fields) const;
+  /// Directs a run on one slice to the outputs. `options` must have the job's receivers.
+  void begin_slice(std::int64_t slice, const Fields& fields, RunOptions& run, StencilOptions& options);
+  /// To be called when that run is over, with the steps that it took.
+  void end_slice(std::int64_t steps);
 
   /// Finishes every file before it commits any.
   void commit();
 
+  /// Of the fields and samples that were saved.
+  const Oddities& oddities() const { return *oddities_; }
+  /// Valid after commit().
+  std::int64_t saturated_cells() const;
+  /// What went into the picture, which the manager counts as written.
+  std::int64_t previewed_bytes() const { return previewed_bytes_; }
+
  private:
+  struct Saved {
+    std::string field;
+    /// Which of the job's receivers it holds, unless it holds the field.
+    std::optional<std::size_t> receivers;
+    std::shared_ptr<OutputDataset> dataset;
+  };
+
+  Hdf5Output& file_for(const std::filesystem::path& path);
+  void add(const DatasetSpec& output, const JobInputs& inputs);
+  void add_preview(const std::string& field, const JobInputs& inputs);
+  std::shared_ptr<TileSink> sink_of(const Saved& saved, std::int64_t slice) const;
+
+  const Job& job_;
+  ElementType type_;
+  std::int64_t slice_count_;
+  bool may_stop_early_;
   std::map<std::filesystem::path, Hdf5Output> files_;
+  std::vector<Saved> saved_;
   std::shared_ptr<Preview> preview_;
-  std::vector<std::pair<std::string, std::shared_ptr<TileSink>>> sinks_;
+  std::string previewed_;
+  std::int64_t previewed_bytes_ = 0;
+  std::vector<std::shared_ptr<RowWriter>> row_writers_;
+  std::int64_t most_steps_ = 0;
+  std::shared_ptr<Oddities> oddities_ = std::make_shared<Oddities>();
 };
 
 }  // namespace chunkrun

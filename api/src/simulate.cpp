@@ -1,5 +1,6 @@
 #include <fmt/core.h>
 
+#include <chunkrun/api/algebra.hpp>
 #include <chunkrun/api/simulate.hpp>
 #include <chunkrun/core/error.hpp>
 
@@ -18,6 +19,17 @@ Pending<RunSummary> run_bound(ChunkManager& manager, const BoundOperator& bound,
   return manager.run(bound.rule, grids, std::move(run));
 }
 
+void start(ChunkManager& manager, const Init& init, const Fields& fields) {
+  const Grid& grid = fields.at(init.field);
+  if (const auto* value = std::get_if<double>(&init.start)) {
+    grid.fill(*value).get();
+  } else if (const auto* other = std::get_if<std::string>(&init.start)) {
+    grid.copy_from(fields.at(*other)).get();
+  } else {
+    run_bound(manager, std::get<BoundOperator>(init.start), fields, {}).get();
+  }
+}
+
 }  // namespace
 
 void add_missing_fields(ChunkManager& manager, const Stencil& stencil, Fields& fields,
@@ -32,8 +44,15 @@ void add_missing_fields(ChunkManager& manager, const Stencil& stencil, Fields& f
   for (const Stencil::Field& field : stencil.fields()) {
     if (!all.contains(field.name)) all.emplace(field.name, manager.create(shape, options.type));
   }
-  for (const BoundOperator& init : stencil.init_operators(inputs, options))
-    run_bound(manager, init, all, {}).get();
+  for (const Init& init : stencil.inits(inputs, options)) start(manager, init, all);
+  std::map<std::string, Stencil::Range> ranges;
+  stencil.check_ranges([&](const std::string& field) {
+    if (!ranges.contains(field)) {
+      const Summary summary = summarize(all.at(field)).get();
+      ranges[field] = summary.count > 0 ? Stencil::Range{summary.min, summary.max} : Stencil::Range{};
+    }
+    return ranges[field];
+  });
   fields = std::move(all);
 }
 

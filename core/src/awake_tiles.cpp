@@ -10,9 +10,12 @@ constexpr double real(std::int64_t count) {
 using Range = std::pair<std::int64_t, std::int64_t>;
 
 // The tiles along one axis that cells [begin, end) lie in. Going round the grid makes two runs.
-std::vector<Range> tile_runs(std::int64_t begin, std::int64_t end, std::int64_t length, std::int64_t tile, bool wraps) {
-  std::vector<Range> runs{{std::max<std::int64_t>(begin, 0) / tile, ceil_div(std::min(end, length), tile)}};
-  if (wraps && begin < 0) runs.emplace_back(std::max<std::int64_t>(begin + length, 0) / tile, ceil_div(length, tile));
+std::vector<Range> tile_runs(std::int64_t begin, std::int64_t end, std::int64_t length,
+                             std::int64_t tile, bool wraps) {
+  std::vector<Range> runs{
+      {std::max<std::int64_t>(begin, 0) / tile, ceil_div(std::min(end, length), tile)}};
+  if (wraps && begin < 0)
+    runs.emplace_back(std::max<std::int64_t>(begin + length, 0) / tile, ceil_div(length, tile));
   if (wraps && end > length) runs.emplace_back(0, ceil_div(std::min(end - length, length), tile));
   return runs;
 }
@@ -21,13 +24,16 @@ std::vector<Range> tile_runs(std::int64_t begin, std::int64_t end, std::int64_t 
 class Reached {
  public:
   Reached(const Workload& work, std::span<const Box> seeds, std::int64_t steps)
-      : counts_(work.tiling.counts()), sums_(static_cast<std::size_t>((counts_.rows + 2) * (counts_.cols + 2))) {
+      : counts_(work.tiling.counts()),
+        sums_(static_cast<std::size_t>((counts_.rows + 2) * (counts_.cols + 2))) {
     const Shape grid = work.tiling.grid();
     const Shape tile = work.tiling.tile();
     for (const Box& seed : seeds) {
       const Box box = seed.grown(work.footprint.reach * steps);
-      for (const auto& [top, bottom] : tile_runs(box.top, box.bottom, grid.rows, tile.rows, work.footprint.wraps_rows)) {
-        for (const auto& [left, right] : tile_runs(box.left, box.right, grid.cols, tile.cols, work.footprint.wraps_cols)) {
+      for (const auto& [top, bottom] :
+           tile_runs(box.top, box.bottom, grid.rows, tile.rows, work.footprint.wraps_rows)) {
+        for (const auto& [left, right] :
+             tile_runs(box.left, box.right, grid.cols, tile.cols, work.footprint.wraps_cols)) {
           ++sums_[index(top + 1, left + 1)];
           --sums_[index(top + 1, right + 1)];
           --sums_[index(bottom + 1, left + 1)];
@@ -55,7 +61,9 @@ class Reached {
   }
 
  private:
-  std::size_t index(std::int64_t row, std::int64_t col) const { return static_cast<std::size_t>(row * (counts_.cols + 2) + col); }
+  std::size_t index(std::int64_t row, std::int64_t col) const {
+    return static_cast<std::size_t>(row * (counts_.cols + 2) + col);
+  }
 
   void accumulate() {
     for (std::int64_t row = 1; row <= counts_.rows; ++row) {
@@ -73,13 +81,17 @@ class Reached {
 
 class Cover {
  public:
-  Cover(const Workload& work, const Machine& machine, std::span<const Box> seeds, std::int64_t steps)
+  Cover(const Workload& work, const Machine& machine, std::span<const Box> seeds,
+        std::int64_t steps)
       : work_(work), machine_(machine), steps_(steps), reached_(work, seeds, steps) {
     const Box all = Box::of(work.tiling.counts());
-    const double bytes = real(reached_.count(all)) * real(slot_bytes(work.tiling, work.footprint.type) * work.footprint.buffer_count());
+    const double bytes =
+        real(reached_.count(all)) *
+        real(slot_bytes(work.tiling, work.footprint.type) * work.footprint.buffer_count());
     // Gathering, scattering and a last launch of one step each pass over memory.
     seconds_to_move_ = 2 / machine.copy_bytes_per_second;
-    if (bytes > real(machine.budget) / 2 && !machine.shares_host_memory) seconds_to_move_ += 0.5 / machine.link_bytes_per_second;
+    if (bytes > real(machine.budget) / 2 && !machine.shares_host_memory)
+      seconds_to_move_ += 0.5 / machine.link_bytes_per_second;
     if (bytes / 2 > real(work.host_bytes)) seconds_to_move_ += 1 / work.disk_bytes_per_second;
     // The devices meet after such an epoch, and the host goes over every tile.
     const double pause = 30 * machine.command_seconds + 1e-7 * real(all.cells());
@@ -95,7 +107,10 @@ class Cover {
   double seconds_for(const Box& box) const {
     const Shape margin = work_.footprint.reach * steps_;
     const auto cells_with = [&](std::int64_t divisor) {
-      return real(work_.tiling.cells_of(box).grown({margin.rows / divisor, margin.cols / divisor}).clipped(Box::of(work_.tiling.grid())).cells());
+      return real(work_.tiling.cells_of(box)
+                      .grown({margin.rows / divisor, margin.cols / divisor})
+                      .clipped(Box::of(work_.tiling.grid()))
+                      .cells());
     };
     return cells_with(2) * real(steps_) / machine_.kernel.updates_per_second +
            cells_with(1) * real(bytes_per_update(work_.footprint)) * seconds_to_move_ +
@@ -132,11 +147,13 @@ class Cover {
 
 }  // namespace
 
-AwakeTiles awake_tiles(const Workload& work, const Machine& machine, std::span<const Box> seeds, std::int64_t steps) {
+AwakeTiles awake_tiles(const Workload& work, const Machine& machine, std::span<const Box> seeds,
+                       std::int64_t steps) {
   return Cover(work, machine, seeds, steps).tiles;
 }
 
-AwakeTiles cheapest_awake_tiles(const Workload& work, const Machine& machine, std::span<const Box> seeds, std::int64_t steps) {
+AwakeTiles cheapest_awake_tiles(const Workload& work, const Machine& machine,
+                                std::span<const Box> seeds, std::int64_t steps) {
   AwakeTiles best;
   double least = 0;
   for (std::int64_t length = steps; length == steps || length >= 16; length /= 2) {

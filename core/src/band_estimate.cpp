@@ -34,14 +34,15 @@ std::int64_t Cut::tiles_with_halo() const {
 }
 
 std::int64_t Cut::longest_extent() const {
-  const std::int64_t extent = std::min(length, most_core_tiles() * tile) +
-                              (is_skewed() ? lead + (open_ends() > 0 ? margin : trail) : most_margins() * margin);
+  const std::int64_t extent =
+      std::min(length, most_core_tiles() * tile) +
+      (is_skewed() ? lead + (open_ends() > 0 ? margin : trail) : most_margins() * margin);
   return wraps ? extent : std::min(length, extent);
 }
 
 double Cut::total_extent(double width) const {
-  const double total =
-      real(start(windows) - start(0)) + width * real((is_skewed() ? 0 : 2 * (windows - 1)) + open_ends());
+  const double total = real(start(windows) - start(0)) +
+                       width * real((is_skewed() ? 0 : 2 * (windows - 1)) + open_ends());
   return wraps ? total : std::min(total, real(length) * real(windows));
 }
 
@@ -55,14 +56,18 @@ std::pair<Cut, Cut> cuts(const Workload& work, const Box& tiles, std::int64_t ep
   const Shape tile = work.tiling.tile();
   const Footprint& footprint = work.footprint;
   const Shape margin = footprint.reach * epoch;
-  Cut down{grid.rows, tile.rows, margin.rows, footprint.wraps_rows, tiles.top, tiles.rows(), window_counts.rows};
+  Cut down{grid.rows, tile.rows,    margin.rows,       footprint.wraps_rows,
+           tiles.top, tiles.rows(), window_counts.rows};
   if (skewed_steps > 0 && down.windows > 1) {
-    // A seam retreats as far as the longer of two launches reaches, so each short one adds a little.
+    // A seam retreats as far as the longer of two launches reaches, so each short one adds a
+    // little.
     const std::int64_t short_runs = work.check_every ? epoch / *work.check_every + 2 : 1;
     down.lead = footprint.reach.rows * (epoch + std::min(epoch, (skewed_steps - 1) * short_runs));
     down.trail = footprint.reach.rows * std::min(epoch, skewed_steps);
   }
-  return {down, {grid.cols, tile.cols, margin.cols, footprint.wraps_cols, tiles.left, tiles.cols(), window_counts.cols}};
+  return {down,
+          {grid.cols, tile.cols, margin.cols, footprint.wraps_cols, tiles.left, tiles.cols(),
+           window_counts.cols}};
 }
 
 BandEstimate::BandEstimate(const Workload& work, const Machine& machine, const Box& tiles,
@@ -95,8 +100,7 @@ std::int64_t BandEstimate::buffer_bytes() const {
 }
 
 std::int64_t BandEstimate::bytes_outside_cache() const {
-  return machine_.reserved_bytes +
-         work_.footprint.buffer_count() * buffer_bytes();
+  return machine_.reserved_bytes + work_.footprint.buffer_count() * buffer_bytes();
 }
 
 std::int64_t BandEstimate::bytes_needed(std::int64_t most_slots) const {
@@ -157,7 +161,9 @@ double BandEstimate::compute_seconds(std::int64_t steps) const {
   // Margins shrink to nothing, so they average half their width. Each launch has its own too.
   const std::int64_t fused = machine_.kernel.fused_steps;
   const double row_of_each_window = real(down_.windows) * across_.total_extent(real(margin.cols));
-  const double updates = (cells_with(0.5) + row_of_each_window * real(work_.footprint.reach.rows * (fused - 1))) * real(launches * fused);
+  const double updates =
+      (cells_with(0.5) + row_of_each_window * real(work_.footprint.reach.rows * (fused - 1))) *
+      real(launches * fused);
   const double cells_copied =
       real(read_fields_) * cells_with(1) + real(written_fields_) * cells_with(0) +
       row_of_each_window * real((down_.lead + down_.trail) * (read_fields_ + written_fields_));

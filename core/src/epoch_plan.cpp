@@ -9,7 +9,8 @@ namespace {
 using Cuts = std::pair<Cut, Cut>;
 
 // The fewest windows over `tiles` that fit the band's buffers, if any do.
-std::optional<Cuts> cuts_within(const Workload& work, const Band& band, const Box& tiles, std::int64_t steps) {
+std::optional<Cuts> cuts_within(const Workload& work, const Band& band, const Box& tiles,
+                                std::int64_t steps) {
   if (tiles == band.tiles) return cuts(work, tiles, steps, band.window_counts, band.skewed_steps);
   for (Shape counts{1, 1}; counts.rows <= tiles.rows() && counts.cols <= tiles.cols();) {
     const Cuts tried = cuts(work, tiles, steps, counts, band.skewed_steps);
@@ -26,7 +27,8 @@ std::optional<Cuts> cuts_within(const Workload& work, const Band& band, const Bo
 
 Box with_margins(const Box& core, const Cuts& both) {
   const auto& [down, across] = both;
-  const Box limit = Box::of({down.length, across.length}).grown({down.wraps ? down.margin : 0, across.wraps ? across.margin : 0});
+  const Box limit = Box::of({down.length, across.length})
+                        .grown({down.wraps ? down.margin : 0, across.wraps ? across.margin : 0});
   return core.grown({down.margin, across.margin}).clipped(limit);
 }
 
@@ -37,7 +39,8 @@ void add_overlapping(std::vector<Window>& windows, const Cuts& both, bool backwa
     const std::int64_t place = backwards ? count - 1 - i : i;
     const std::int64_t row = place / across.windows;
     // Rows alternate in direction, so that each window adjoins the one before it.
-    const std::int64_t col = row % 2 == 0 ? place % across.windows : across.windows - 1 - place % across.windows;
+    const std::int64_t col =
+        row % 2 == 0 ? place % across.windows : across.windows - 1 - place % across.windows;
     const Box core{down.start(row), across.start(col), down.start(row + 1), across.start(col + 1)};
     const Box extent = with_margins(core, both);
     windows.push_back({.core = core, .extent = extent, .chain = core, .gathered = extent});
@@ -46,18 +49,25 @@ void add_overlapping(std::vector<Window>& windows, const Cuts& both, bool backwa
 
 void add_chain(std::vector<Window>& windows, const Cuts& both, std::int64_t col, bool upwards) {
   const auto& [down, across] = both;
-  const Box chain{down.start(0), across.start(col), down.start(down.windows), across.start(col + 1)};
+  const Box chain{down.start(0), across.start(col), down.start(down.windows),
+                  across.start(col + 1)};
   const Box whole = with_margins(chain, both);
   for (std::int64_t i = 0; i < down.windows; ++i) {
     const std::int64_t row = upwards ? down.windows - 1 - i : i;
     const Box core{down.start(row), chain.left, down.start(row + 1), chain.right};
     Box extent = whole;
-    if (core.top > chain.top) extent.top = std::max(whole.top, core.top - (upwards ? down.lead : down.trail));
-    if (core.bottom < chain.bottom) extent.bottom = std::min(whole.bottom, core.bottom + (upwards ? down.trail : down.lead));
+    if (core.top > chain.top)
+      extent.top = std::max(whole.top, core.top - (upwards ? down.lead : down.trail));
+    if (core.bottom < chain.bottom)
+      extent.bottom = std::min(whole.bottom, core.bottom + (upwards ? down.trail : down.lead));
     Box gathered = extent;
     if (i > 0 && upwards) gathered.bottom = windows.back().extent.top;
     if (i > 0 && !upwards) gathered.top = windows.back().extent.bottom;
-    windows.push_back({.core = core, .extent = extent, .chain = chain, .gathered = gathered, .runs_upwards = upwards});
+    windows.push_back({.core = core,
+                       .extent = extent,
+                       .chain = chain,
+                       .gathered = gathered,
+                       .runs_upwards = upwards});
   }
 }
 
@@ -69,8 +79,8 @@ void put_edges_first(std::vector<Window>& windows, const Box& own, Shape grid) {
   });
 }
 
-std::vector<Window> windows_of(const Workload& work, const Band& band, std::int64_t steps, bool backwards,
-                               std::span<const Box> awake) {
+std::vector<Window> windows_of(const Workload& work, const Band& band, std::int64_t steps,
+                               bool backwards, std::span<const Box> awake) {
   std::vector<Window> windows;
   for (const Box& box : awake) {
     if (box.clipped(band.tiles).empty()) continue;
@@ -82,7 +92,8 @@ std::vector<Window> windows_of(const Workload& work, const Band& band, std::int6
       add_chain(windows, *both, col, backwards != (col % 2 == 1));
     }
   }
-  if (band.skewed_steps == 0) put_edges_first(windows, work.tiling.cells_of(band.tiles), work.tiling.grid());
+  if (band.skewed_steps == 0)
+    put_edges_first(windows, work.tiling.cells_of(band.tiles), work.tiling.grid());
   return windows;
 }
 
@@ -90,8 +101,10 @@ std::vector<Window> windows_of(const Workload& work, const Band& band, std::int6
 std::int64_t scratch_needed(const Workload& work, const Plan& plan, bool keeps_grids) {
   const bool streams_through = plan.epoch == work.steps && !keeps_grids && !work.check_every;
   if (streams_through || are_all_resident(plan.bands)) return 0;
-  const auto tiles = static_cast<double>(work.tiling.size()) * static_cast<double>(work.footprint.written_count());
-  const double overlap = std::min(1.0, static_cast<double>(plan.window.rows) / static_cast<double>(plan.grid.rows));
+  const auto tiles =
+      static_cast<double>(work.tiling.size()) * static_cast<double>(work.footprint.written_count());
+  const double overlap =
+      std::min(1.0, static_cast<double>(plan.window.rows) / static_cast<double>(plan.grid.rows));
   const double bytes = tiles * (1 + (work.check_every ? 1 : overlap)) *
                        static_cast<double>(slot_bytes(work.tiling, work.footprint.type));
   return bytes > static_cast<double>(work.host_bytes) ? static_cast<std::int64_t>(bytes) : 0;
@@ -101,7 +114,8 @@ std::int64_t scratch_needed(const Workload& work, const Plan& plan, bool keeps_g
 
 std::int64_t epoch_length(const Workload& workload, const Plan& plan, std::int64_t first_step) {
   std::int64_t steps = std::min(plan.epoch, workload.steps - first_step);
-  if (const auto every = workload.snapshot_every) steps = std::min(steps, *every - first_step % *every);
+  if (const auto every = workload.snapshot_every)
+    steps = std::min(steps, *every - first_step % *every);
   if (workload.check_every && !workload.epoch && are_all_resident(plan.bands)) {
     // Short epochs cost little here, so they grow with the run and never go far past its stop.
     const std::int64_t end = first_step + std::max<std::int64_t>(first_step / 2, 64);
@@ -115,7 +129,8 @@ std::vector<Window> plan_windows(const Workload& workload, const Plan& plan, std
   // The devices' windows are interleaved by how far through their bands they are.
   std::multimap<double, Window> by_progress;
   for (std::size_t device = 0; device < plan.bands.size(); ++device) {
-    std::vector<Window> windows = windows_of(workload, plan.bands[device], steps, index % 2 == 1, awake);
+    std::vector<Window> windows =
+        windows_of(workload, plan.bands[device], steps, index % 2 == 1, awake);
     for (std::size_t i = 0; i < windows.size(); ++i) {
       windows[i].device = device;
       by_progress.emplace(static_cast<double>(i) / static_cast<double>(windows.size()), windows[i]);
@@ -127,7 +142,8 @@ std::vector<Window> plan_windows(const Workload& workload, const Plan& plan, std
   return windows;
 }
 
-Epoch plan_epoch(const Workload& workload, const Plan& plan, std::int64_t index, std::int64_t first_step) {
+Epoch plan_epoch(const Workload& workload, const Plan& plan, std::int64_t index,
+                 std::int64_t first_step) {
   const std::int64_t steps = epoch_length(workload, plan, first_step);
   const Box all = Box::of(workload.tiling.counts());
   return {first_step, steps, plan_windows(workload, plan, index, steps, {&all, 1})};
@@ -135,19 +151,25 @@ Epoch plan_epoch(const Workload& workload, const Plan& plan, std::int64_t index,
 
 Forecast forecast(const Workload& workload, const Plan& plan, bool keeps_grids) {
   const Footprint& footprint = workload.footprint;
-  const std::int64_t stretch = std::min(workload.steps, workload.snapshot_every.value_or(workload.steps));
-  Forecast result{.epochs = workload.steps / stretch * ceil_div(stretch, plan.epoch) + ceil_div(workload.steps % stretch, plan.epoch),
+  const std::int64_t stretch =
+      std::min(workload.steps, workload.snapshot_every.value_or(workload.steps));
+  Forecast result{.epochs = workload.steps / stretch * ceil_div(stretch, plan.epoch) +
+                            ceil_div(workload.steps % stretch, plan.epoch),
                   .scratch_bytes = scratch_needed(workload, plan, keeps_grids)};
   const auto real = [](std::int64_t count) { return static_cast<double>(count); };
   for (const Band& band : plan.bands) {
     if (band.tiles.empty()) continue;
-    const auto [down, across] = cuts(workload, band.tiles, plan.epoch, band.window_counts, band.skewed_steps);
+    const auto [down, across] =
+        cuts(workload, band.tiles, plan.epoch, band.window_counts, band.skewed_steps);
     const Shape margins = footprint.reach * (plan.epoch - 1);
-    result.cells_computed += down.total_extent(real(margins.rows) / 2) * across.total_extent(real(margins.cols) / 2) * real(workload.steps);
+    result.cells_computed += down.total_extent(real(margins.rows) / 2) *
+                             across.total_extent(real(margins.cols) / 2) * real(workload.steps);
     const double trips = real(size_of(footprint.type)) * real(band.is_resident ? 1 : result.epochs);
     const double cells = real(workload.tiling.cells_of(band.tiles).cells());
-    const double cells_read = band.is_resident ? cells : down.total_extent(real(round_up(down.margin, down.tile))) *
-                                                         across.total_extent(real(round_up(across.margin, across.tile)));
+    const double cells_read =
+        band.is_resident ? cells
+                         : down.total_extent(real(round_up(down.margin, down.tile))) *
+                               across.total_extent(real(round_up(across.margin, across.tile)));
     result.bytes_up += trips * real(footprint.read_count()) * cells_read;
     result.bytes_down += trips * real(footprint.written_count()) * cells;
   }

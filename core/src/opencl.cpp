@@ -55,7 +55,9 @@ Event read_words(cl_command_queue queue, cl_mem buffer, std::span<std::uint64_t>
 
 Event write_words(cl_command_queue queue, cl_mem buffer, std::span<const std::uint64_t> words) {
   cl_event event = nullptr;
-  check(clEnqueueWriteBuffer(queue, buffer, CL_FALSE, 0, words.size_bytes(), words.data(), 0, nullptr, &event), "send a table");
+  check(clEnqueueWriteBuffer(queue, buffer, CL_FALSE, 0, words.size_bytes(), words.data(), 0,
+                             nullptr, &event),
+        "send a table");
   return Event(event);
 }
 

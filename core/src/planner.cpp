@@ -19,7 +19,8 @@ std::vector<std::int64_t> epochs_to_try(const Workload& work, std::int64_t fused
   const std::int64_t steps = std::min(work.steps, work.snapshot_every.value_or(work.steps));
   if (work.epoch) return {std::min({*work.epoch, steps, work.longest_epoch})};
   const std::int64_t check = work.check_every.value_or(steps);
-  std::vector<std::int64_t> epochs{std::min({steps, check * most_planned_checks, work.longest_epoch})};
+  std::vector<std::int64_t> epochs{
+      std::min({steps, check * most_planned_checks, work.longest_epoch})};
   for (std::int64_t length = epochs.back() - 1; length >= 1; length -= length / 8 + 1) {
     const std::int64_t even = ceil_div(steps, ceil_div(steps, length));
     const std::int64_t epoch = round_up(even, even >= check ? check : even >= fused ? fused : 1);
@@ -107,7 +108,8 @@ double disk_seconds(const Workload& work, const std::vector<Band>& bands, std::i
 }
 
 std::int64_t shortest_epoch(const Workload& work) {
-  return std::min({work.epoch.value_or(1), work.steps, work.snapshot_every.value_or(work.steps), work.longest_epoch});
+  return std::min({work.epoch.value_or(1), work.steps, work.snapshot_every.value_or(work.steps),
+                   work.longest_epoch});
 }
 
 // The budget for the smallest window, which has one tile as its core, and a cache of one tile.
@@ -171,10 +173,9 @@ Plan make_plan(const Workload& workload, const std::vector<Machine>& machines) {
     fused = std::max(fused, machine.kernel.fused_steps);
   }
   const std::vector<Box> shares = share_out(workload.tiling.counts(), machines);
-  Plan plan{
-      .grid = workload.tiling.grid(),
-      .tile = workload.tiling.tile(),
-      .buffer_count = workload.footprint.buffer_count()};
+  Plan plan{.grid = workload.tiling.grid(),
+            .tile = workload.tiling.tile(),
+            .buffer_count = workload.footprint.buffer_count()};
   double best_seconds = std::numeric_limits<double>::infinity();
   for (const std::int64_t epoch : epochs_to_try(workload, fused)) {
     std::vector<Band> bands;

@@ -70,7 +70,9 @@ Box Tiling::box(std::size_t tile) const {
 }
 
 Box Tiling::cells_of(const Box& tiles) const {
-  return Box{tiles.top * tile_.rows, tiles.left * tile_.cols, tiles.bottom * tile_.rows, tiles.right * tile_.cols}.clipped(Box::of(grid_));
+  return Box{tiles.top * tile_.rows, tiles.left * tile_.cols, tiles.bottom * tile_.rows,
+             tiles.right * tile_.cols}
+      .clipped(Box::of(grid_));
 }
 
 std::vector<Piece> Tiling::pieces(const Box& region) const {
@@ -106,7 +108,8 @@ Shape default_tile(Shape grid, std::int64_t device_budget, std::int64_t device_c
   const std::int64_t for_devices =
       device_count == 1 ? most_cells : grid.cells() / (16 * device_count * device_count);
   const std::int64_t for_sleeping = std::max<std::int64_t>(grid.cells() / 256, 1 << 14);
-  return tile_of_area(grid, std::max(std::min({for_budget, for_devices, for_sleeping}), for_bookkeeping + 1));
+  return tile_of_area(
+      grid, std::max(std::min({for_budget, for_devices, for_sleeping}), for_bookkeeping + 1));
 }
 
 }  // namespace chunkrun

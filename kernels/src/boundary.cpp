@@ -80,7 +80,9 @@ void Boundary::check() const {
 void Boundaries::add(std::string_view text) {
   const std::size_t slash = text.find('/');
   if (slash == std::string_view::npos) {
-    if (common) throw UsageError("the boundary is given twice. Join sides with commas, as in y=nearest,x=wrap.");
+    if (common)
+      throw UsageError(
+          "the boundary is given twice. Join sides with commas, as in y=nearest,x=wrap.");
     common = Boundary::parse(text);
     return;
   }

@@ -27,17 +27,22 @@ Layout layout_for(const Rule& rule, std::int64_t depth) {
   for (std::size_t field = 0; field < rule.footprint.fields.size(); ++field) {
     // A version is read for a step at most. A field that never changes has one, for all the steps.
     const std::int64_t writes = rule.writes(field);
-    const std::int64_t ring = (writes > 0 ? 1 : depth) * reach + rule.longest_stage_reach().rows + 1;
+    const std::int64_t ring =
+        (writes > 0 ? 1 : depth) * reach + rule.longest_stage_reach().rows + 1;
     const Boundary& boundary = rule.boundaries[field];
-    const std::int64_t past = boundary.top.mode == EdgeMode::constant || boundary.bottom.mode == EdgeMode::constant ? 2 : 0;
+    const std::int64_t past =
+        boundary.top.mode == EdgeMode::constant || boundary.bottom.mode == EdgeMode::constant ? 2
+                                                                                              : 0;
     layout.definitions += fmt::format(
-        "#define WRITES{0} {1}\n#define LINE_PAST{0} {2}\n#define LINE_OF{0}(version, y) ({3} + (version) * {4} + (y) % {4})\n",
+        "#define WRITES{0} {1}\n#define LINE_PAST{0} {2}\n#define LINE_OF{0}(version, y) ({3} + "
+        "(version) * {4} + (y) % {4})\n",
         field, writes, layout.lines, layout.lines + past, ring);
     layout.lines += past + (depth * writes + 1) * ring;
   }
   std::int64_t lag = 0;
   for (std::size_t stage = 0; stage < rule.stages.size(); ++stage)
-    layout.definitions += fmt::format("#define LAG{} {}\n", stage, lag += rule.stages[stage].reach.rows);
+    layout.definitions +=
+        fmt::format("#define LAG{} {}\n", stage, lag += rule.stages[stage].reach.rows);
   const std::int64_t line_bytes = std::min(longest_line_bytes, cache_bytes / layout.lines);
   layout.line_cells = round_down(line_bytes, 64) / size_of(rule.options.type);
   layout.definitions +=
@@ -49,10 +54,10 @@ class CpuKernel final : public KernelBase {
  public:
   CpuKernel(Context& context, const std::shared_ptr<const Rule>& rule, Shape grid,
             const Layout& layout)
-      : KernelBase(
-            context, rule, grid,
-            {"fused-cpu", layout.depth, estimated_rate(context.device(), *rule, layout.depth), 1, true},
-            "fused_cpu", cpu_vector_width(*rule), false, layout.definitions),
+      : KernelBase(context, rule, grid,
+                   {"fused-cpu", layout.depth,
+                    estimated_rate(context.device(), *rule, layout.depth), 1, true},
+                   "fused_cpu", cpu_vector_width(*rule), false, layout.definitions),
         line_cells_(layout.line_cells),
         cores_(context.device().compute_units) {}
 

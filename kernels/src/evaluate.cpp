@@ -20,12 +20,14 @@ Real stored(Real value, ElementType type) {
   if (type == ElementType::float32) return static_cast<float>(value);
   if (std::isnan(value)) return value;
   if (type == ElementType::float16) {
-    if (std::fabs(value) >= 65520) return std::copysign(std::numeric_limits<Real>::infinity(), value);
+    if (std::fabs(value) >= 65520)
+      return std::copysign(std::numeric_limits<Real>::infinity(), value);
     const int last_bit = std::max(std::ilogb(value), -14) - 10;
     return std::ldexp(std::nearbyint(std::ldexp(value, -last_bit)), last_bit);
   }
   const auto [low, high] = integer_range(type);
-  const Real whole = std::clamp(std::nearbyint(value), static_cast<Real>(low), static_cast<Real>(high));
+  const Real whole =
+      std::clamp(std::nearbyint(value), static_cast<Real>(low), static_cast<Real>(high));
   return whole == 0 ? 0 : whole;
 }
 

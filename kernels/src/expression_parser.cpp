@@ -32,7 +32,10 @@ constexpr std::array<BinaryOperator, 13> binary_operators{{
 
 ExpressionParser::ExpressionParser(Program& program, const SourceText& source,
                                    std::vector<std::string> varying_cell_sizes)
-    : TokenCursor(source), program_(program), tree_(program.tree), varying_cell_sizes_(std::move(varying_cell_sizes)) {}
+    : TokenCursor(source),
+      program_(program),
+      tree_(program.tree),
+      varying_cell_sizes_(std::move(varying_cell_sizes)) {}
 
 const Token& ExpressionParser::take_name() {
   if (peek().kind != Token::Kind::name) fail_expecting("a name");
@@ -150,8 +153,7 @@ NodeId ExpressionParser::parse_unary() {
 
 std::int64_t ExpressionParser::parse_whole_number() {
   const std::optional<std::int64_t> value = parse_integer(peek().text);
-  if (!value)
-    fail(peek(), "this integer does not fit in 64 bits. Add a point to make it a real.");
+  if (!value) fail(peek(), "this integer does not fit in 64 bits. Add a point to make it a real.");
   take();
   return *value;
 }

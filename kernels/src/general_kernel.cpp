@@ -22,15 +22,17 @@ WorkShape work_shape(const DeviceInfo& device, const Rule& rule, const Rule::Sta
 std::string definitions(const Rule& rule, std::size_t stage, const WorkShape& shape) {
   const Shape reach = rule.stages[stage].reach;
   return fmt::format(
-      "#define STAGE {}\n#define STAGE_REACH_Y {}\n#define STAGE_REACH_X {}\n#define TAKES_TAPS {:d}\n"
+      "#define STAGE {}\n#define STAGE_REACH_Y {}\n#define STAGE_REACH_X {}\n#define TAKES_TAPS "
+      "{:d}\n"
       "#define ITEM_ROWS {}\n#define ITEM_COLS {}\n",
-      stage, reach.rows, reach.cols, rule.has_taps() && stage + 1 == rule.stages.size(), shape.item.rows, shape.item.cols);
+      stage, reach.rows, reach.cols, rule.has_taps() && stage + 1 == rule.stages.size(),
+      shape.item.rows, shape.item.cols);
 }
 
 class StageKernel final : public KernelBase {
  public:
-  StageKernel(Context& context, const std::shared_ptr<const Rule>& rule, Shape grid, std::size_t stage,
-              WorkShape shape)
+  StageKernel(Context& context, const std::shared_ptr<const Rule>& rule, Shape grid,
+              std::size_t stage, WorkShape shape)
       : KernelBase(context, rule, grid, {"general", 1, estimated_rate(context.device(), *rule, 1)},
                    "general", shape.width, false, definitions(*rule, stage, shape)),
         shape_(shape) {}
@@ -52,9 +54,11 @@ class StageKernel final : public KernelBase {
 // A launch for each stage, on as many cells as the later stages will read.
 class GeneralKernel final : public WindowKernel {
  public:
-  GeneralKernel(Context& context, const std::shared_ptr<const Rule>& rule, Shape grid) : rule_(rule) {
+  GeneralKernel(Context& context, const std::shared_ptr<const Rule>& rule, Shape grid)
+      : rule_(rule) {
     for (const Rule::Stage& stage : rule->stages)
-      stages_.emplace_back(context, rule, grid, stages_.size(), work_shape(context.device(), *rule, stage));
+      stages_.emplace_back(context, rule, grid, stages_.size(),
+                           work_shape(context.device(), *rule, stage));
   }
 
   KernelProfile profile() const override {

@@ -21,7 +21,8 @@ std::int64_t registers_in_level(const Rule& rule) {
 std::int64_t depth_for(const Rule& rule) {
   const Shape reach = rule.footprint.reach;
   // A lane's halo must come from the lanes next to it.
-  if (std::max(rule.longest_stage_reach().rows, rule.longest_stage_reach().cols) > cells_in_lane) return 0;
+  if (std::max(rule.longest_stage_reach().rows, rule.longest_stage_reach().cols) > cells_in_lane)
+    return 0;
   const std::int64_t reach_cols = std::max<std::int64_t>(1, reach.cols);
   std::int64_t depth =
       std::min({most_carried_registers / registers_in_level(rule), widest_overlap / reach_cols,

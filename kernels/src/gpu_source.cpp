@@ -49,8 +49,9 @@ std::string with_edges(const Axis& axis, std::int64_t offset,
   if (mode == EdgeMode::wrap) return text;
   for (std::int64_t distance = 0; distance < std::abs(offset); ++distance) {
     const std::int64_t beyond = std::abs(offset) - distance;
-    const std::int64_t within =
-        mode == EdgeMode::nearest || mode == EdgeMode::fixed ? 0 : beyond - (mode == EdgeMode::reflect ? 1 : 0);
+    const std::int64_t within = mode == EdgeMode::nearest || mode == EdgeMode::fixed
+                                    ? 0
+                                    : beyond - (mode == EdgeMode::reflect ? 1 : 0);
     const std::string stand_in = mode == EdgeMode::constant
                                      ? (is_low ? axis.low_value : axis.high_value)
                                      : cell_at(is_low ? within - distance : distance - within);
@@ -95,10 +96,12 @@ class Writer {
     advance(true);
     begin("SEND(offset)");
     for (std::size_t field = 0; field < fields_; ++field) {
-      if (rule_.footprint.fields[field].written) line("*(global cellsv*)(out{0} + (offset)) = row{0};", field);
+      if (rule_.footprint.fields[field].written)
+        line("*(global cellsv*)(out{0} + (offset)) = row{0};", field);
     }
     return fmt::format(
-        "#define DEPTH {}\n#define CELLS {}\n#define OVERLAP {}\n#define PERIOD {}\n#define AHEAD {}\n"
+        "#define DEPTH {}\n#define CELLS {}\n#define OVERLAP {}\n#define PERIOD {}\n#define AHEAD "
+        "{}\n"
         "#define SHUFFLES {:d}\n#define SLOTS {}{}\n",
         shape_.depth, shape_.cells, shape_.overlap, period(), ahead(), shape_.shuffles,
         std::max<std::int64_t>(slots_, 1), text_);
@@ -118,8 +121,10 @@ class Writer {
   }
 
   // The register for a row, at `dy` from the one being computed, and a column of the lane.
-  static std::string held(const Level& level, std::size_t field, std::int64_t dy, std::int64_t col) {
-    return fmt::format("held{}_{}_{}_{}", level.number, field, dy + level.stage.reach.rows, col + level.stage.reach.cols);
+  static std::string held(const Level& level, std::size_t field, std::int64_t dy,
+                          std::int64_t col) {
+    return fmt::format("held{}_{}_{}_{}", level.number, field, dy + level.stage.reach.rows,
+                       col + level.stage.reach.cols);
   }
 
   void for_each_held(const Level& level, std::size_t field, std::int64_t last_dy,
@@ -160,7 +165,8 @@ class Writer {
       for (std::int64_t col = 0; col < shape_.cells; ++col) compute(level, col, at_edge);
       if (at_edge && level.stage_index + 1 == rule_.stages.size()) tap(level);
     }
-    for (std::int64_t col = 0; shape_.tallies && col < shape_.cells; ++col) tally(levels_.back(), col);
+    for (std::int64_t col = 0; shape_.tallies && col < shape_.cells; ++col)
+      tally(levels_.back(), col);
   }
 
   void push_row(const Level& level, std::size_t field) {
@@ -203,10 +209,14 @@ class Writer {
   std::string cell_at_edge(const Level& level, const Read& read, std::int64_t col) const {
     const Boundary& boundary = rule_.boundaries[read.field];
     const auto value = [&](char side) { return fmt::format("EDGE_VALUES{}.{}", read.field, side); };
-    const Axis down{boundary.top, boundary.bottom, value('x'), value('y'), fmt::format("y - {}", level.lag), "height"};
-    const Axis across{boundary.left, boundary.right, value('z'), value('w'), fmt::format("x + {}", col), "width"};
+    const Axis down{
+        boundary.top, boundary.bottom, value('x'), value('y'), fmt::format("y - {}", level.lag),
+        "height"};
+    const Axis across{
+        boundary.left, boundary.right, value('z'), value('w'), fmt::format("x + {}", col), "width"};
     return with_edges(across, read.dx, [&](std::int64_t dx) {
-      return with_edges(down, read.dy, [&](std::int64_t dy) { return held(level, read.field, dy, col + dx); });
+      return with_edges(down, read.dy,
+                        [&](std::int64_t dy) { return held(level, read.field, dy, col + dx); });
     });
   }
 
@@ -214,16 +224,19 @@ class Writer {
     line("{{");
     for (const Read& read : level.stage.reads) {
       line("const real read{} = {};", level.stage.read_index(read),
-           at_edge ? cell_at_edge(level, read, col) : held(level, read.field, read.dy, col + read.dx));
+           at_edge ? cell_at_edge(level, read, col)
+                   : held(level, read.field, read.dy, col + read.dx));
     }
-    line("UPDATE({}, y - {}, x + {}, steps - {}, {});", level.stage_index, level.lag, col, level.steps_left, at_edge);
+    line("UPDATE({}, y - {}, x + {}, steps - {}, {});", level.stage_index, level.lag, col,
+         level.steps_left, at_edge);
     for (std::size_t field = 0; field < fields_; ++field) {
       const std::string unchanged = held(level, field, 0, col);
       if (!level.stage.assigns(field)) {
         line("row{}.s{} = {};", field, col, unchanged);
       } else if (at_edge && level.steps_left > 1) {
         // A launch of fewer steps than the depth skips the first levels.
-        line("row{0}.s{1} = steps >= {2} ? result{0} : {3};", field, col, level.steps_left, unchanged);
+        line("row{0}.s{1} = steps >= {2} ? result{0} : {3};", field, col, level.steps_left,
+             unchanged);
       } else {
         line("row{0}.s{1} = result{0};", field, col);
       }
@@ -233,13 +246,15 @@ class Writer {
 
   void tap(const Level& level) {
     for (const std::size_t field : rule_.tapped_fields)
-      line("if (steps >= {0}) TAP_ROW({1}, y - {2}, steps - {0})", level.steps_left, field, level.lag);
+      line("if (steps >= {0}) TAP_ROW({1}, y - {2}, steps - {0})", level.steps_left, field,
+           level.lag);
   }
 
   void tally(const Level& level, std::int64_t col) {
     line("if (IS_TALLIED(y - {}, x + {})) {{", level.lag, col);
     for (const std::size_t field : rule_.tallied_fields)
-      line("const real now{0} = row{0}.s{1}, before{0} = {2};", field, col, held(level, field, 0, col));
+      line("const real now{0} = row{0}.s{1}, before{0} = {2};", field, col,
+           held(level, field, 0, col));
     line("TALLY(y - {}, x + {}); }}", level.lag, col);
   }
 

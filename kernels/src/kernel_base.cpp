@@ -24,8 +24,9 @@ KernelBase::KernelBase(Context& context, std::shared_ptr<const Rule> rule, Shape
       profile_(std::move(profile)),
       tallies_(tallies),
       tap_map_(TapTable(*rule_).map(grid)) {
-  const std::string source = prelude_source(*rule_, context.device(), width) + update_source(*rule_, tallies) +
-                             definitions + std::string(embedded_text(kernel_templates, name));
+  const std::string source = prelude_source(*rule_, context.device(), width) +
+                             update_source(*rule_, tallies) + definitions +
+                             std::string(embedded_text(kernel_templates, name));
   kernel_ = context.make_kernel(source, build_options(*rule_, context.device()), name);
 }
 
@@ -36,7 +37,8 @@ cl::Arguments KernelBase::common_arguments(const Launch& launch) const {
   arguments.add(launch.window.top).add(launch.window.left).add(launch.first_step);
   arguments.add(grid_.rows).add(grid_.cols);
   for (const double param : rule_->params)
-    rule_->options.type == ElementType::float64 ? arguments.add(param) : arguments.add(static_cast<float>(param));
+    rule_->options.type == ElementType::float64 ? arguments.add(param)
+                                                : arguments.add(static_cast<float>(param));
   arguments.add(launch.pitch).add(static_cast<cl_int>(launch.steps)).add(packed(launch.owned));
   const std::vector<FieldAccess>& fields = rule_->footprint.fields;
   for (cl_mem buffer : launch.before) arguments.add(buffer);
@@ -44,7 +46,9 @@ cl::Arguments KernelBase::common_arguments(const Launch& launch) const {
     if (fields[i].written) arguments.add(launch.after[i]);
   }
   if (rule_->has_taps())
-    arguments.add(launch.table).add(launch.table_first_step).add(launch.table != nullptr ? tap_map_ : cl_ulong4{});
+    arguments.add(launch.table)
+        .add(launch.table_first_step)
+        .add(launch.table != nullptr ? tap_map_ : cl_ulong4{});
   if (tallies_) arguments.add(launch.tally->totals).add(launch.tally->first_word);
   return arguments;
 }

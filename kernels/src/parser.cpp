@@ -22,7 +22,9 @@ bool is_of_cell(const Node& node) {
 class Parser : public ExpressionParser {
  public:
   Parser(Program& program, const SourceText& source, const ParseOptions& options)
-      : ExpressionParser(program, source, options.varying_cell_sizes), program_(program), tree_(program.tree) {}
+      : ExpressionParser(program, source, options.varying_cell_sizes),
+        program_(program),
+        tree_(program.tree) {}
 
   void parse_statements() {
     program_.stages.emplace_back();
@@ -36,7 +38,8 @@ class Parser : public ExpressionParser {
     }
     require_assignment();
     for (const auto& [name, field] : declared_) {
-      if (!is_used(field)) fail(name, fmt::format("{} is declared, but never used.", quote(name.text)));
+      if (!is_used(field))
+        fail(name, fmt::format("{} is declared, but never used.", quote(name.text)));
     }
     for (const auto& [name, start] : boundary_fields_) {
       if (!find_field(name)) fail(start, fmt::format("{} is not a field.", quote(name)));
@@ -117,7 +120,8 @@ class Parser : public ExpressionParser {
       }
     }
     for (const auto& [name, value] : program_.values) {
-      if (changed_field[value]) outdated_lets.emplace(name, program_.fields[*changed_field[value]].name);
+      if (changed_field[value])
+        outdated_lets.emplace(name, program_.fields[*changed_field[value]].name);
     }
     program_.stages.emplace_back();
   }
@@ -139,7 +143,9 @@ class Parser : public ExpressionParser {
     }
   }
 
-  bool is_defined(std::string_view name) { return contains(cell_size_names, name) || value_named(name); }
+  bool is_defined(std::string_view name) {
+    return contains(cell_size_names, name) || value_named(name);
+  }
 
   // The name on the left of a `param` or a `let`, and its value. An outdated let may be made anew.
   std::pair<Token, NodeId> parse_definition() {
@@ -161,9 +167,12 @@ class Parser : public ExpressionParser {
     const auto [name, value] = parse_definition();
     require_only(name, value, "a param's value may use only numbers and earlier params");
     const std::string_view text = program_.source.text;
-    const std::string_view line = text.substr(name.offset, text.find_first_of("\r\n;", name.offset) - name.offset);
+    const std::string_view line =
+        text.substr(name.offset, text.find_first_of("\r\n;", name.offset) - name.offset);
     const std::size_t comment = line.find('#');
-    add_param(name, value, std::string(comment == std::string_view::npos ? "" : trimmed(line.substr(comment + 1))));
+    add_param(
+        name, value,
+        std::string(comment == std::string_view::npos ? "" : trimmed(line.substr(comment + 1))));
   }
 
   void parse_let() {
@@ -181,7 +190,8 @@ class Parser : public ExpressionParser {
     const Token& start = peek();
     Program::Requirement requirement{};
     requirement.condition = parse_with_totals(requirement.bounds);
-    const char* rule = "a requirement may use only numbers and earlier params, and a field's min or max";
+    const char* rule =
+        "a requirement may use only numbers and earlier params, and a field's min or max";
     require_only(start, requirement.condition, rule);
     for (const auto& [kind, value] : requirement.bounds) {
       if ((kind != TotalKind::min && kind != TotalKind::max) || tree_[value].op != Op::read)
@@ -200,7 +210,9 @@ class Parser : public ExpressionParser {
     outdated_lets = std::move(outdated);
     const std::size_t field = program_.inits.back().field;
     for (const Assignment& init : program_.inits) {
-      if (find_node(tree_, init.value, [&](const Node& node) { return node.op == Op::read && node.read.field == field; }))
+      if (find_node(tree_, init.value, [&](const Node& node) {
+            return node.op == Op::read && node.read.field == field;
+          }))
         fail(name, fmt::format("an init reads {} before this one has set it.", quote(name.text)));
     }
   }
@@ -208,7 +220,8 @@ class Parser : public ExpressionParser {
   std::size_t take_field() {
     const Token& name = take_name();
     if (is_defined(name.text))
-      fail(name, fmt::format("{} is not a field, so it cannot be assigned or declared.", quote(name.text)));
+      fail(name, fmt::format("{} is not a field, so it cannot be assigned or declared.",
+                             quote(name.text)));
     return field_named(name);
   }
 
@@ -220,7 +233,8 @@ class Parser : public ExpressionParser {
   void parse_field() {
     const Token& name = peek();
     const std::size_t field = take_declared_field();
-    if (program_.fields[field].stored) fail(name, fmt::format("{} already has a type.", quote(name.text)));
+    if (program_.fields[field].stored)
+      fail(name, fmt::format("{} already has a type.", quote(name.text)));
     expect(":");
     if (peek().kind != Token::Kind::name) fail_expecting("a type such as uint8");
     const Token& type = take();
@@ -265,15 +279,18 @@ class Parser : public ExpressionParser {
     } catch (const UsageError& error) {
       fail(start, error.what());
     }
-    for (const auto& entry : program_.boundaries.by_field) boundary_fields_.emplace(entry.first, start);
+    for (const auto& entry : program_.boundaries.by_field)
+      boundary_fields_.emplace(entry.first, start);
   }
 
   void parse_assignment(std::vector<Assignment>& assignments) {
     const Token& name = peek();
     const std::size_t field = take_field();
     if (assigns(assignments, field)) {
-      fail(name, fmt::format("{} is assigned twice. Use 'let' for a value on the way to the result, "
-                             "or 'then' to start a stage.", quote(name.text)));
+      fail(name,
+           fmt::format("{} is assigned twice. Use 'let' for a value on the way to the result, "
+                       "or 'then' to start a stage.",
+                       quote(name.text)));
     }
     if (peek().text == "[")
       fail(peek(), "a stencil assigns to its own cell, so no offset can stand here.");
@@ -282,17 +299,20 @@ class Parser : public ExpressionParser {
   }
 
   // Refuses any leaf but numbers, the stencil's own params and `allowed`.
-  void require_only(const Token& start, NodeId value, std::string_view rule, Op allowed = Op::literal) const {
+  void require_only(const Token& start, NodeId value, std::string_view rule,
+                    Op allowed = Op::literal) const {
     const std::vector<std::string> params = Program::names_of(program_.params);
     const std::optional<Node> stray = find_node(tree_, value, [&](const Node& node) {
       const auto index = static_cast<std::size_t>(node.value);
-      if (node.op == Op::param) return index < params.size() && contains(cell_size_names, params[index]);
+      if (node.op == Op::param)
+        return index < params.size() && contains(cell_size_names, params[index]);
       return node.operands.empty() && node.op != Op::literal && node.op != allowed;
     });
     if (!stray) return;
     if (stray->op != Op::read) fail(start, fmt::format("{}.", rule));
     const std::string& name = program_.fields[stray->read.field].name;
-    fail(start, fmt::format("{}, and {} is not one.{}", rule, quote(name), suggestion(name, params)));
+    fail(start,
+         fmt::format("{}, and {} is not one.{}", rule, quote(name), suggestion(name, params)));
   }
 
   Program& program_;

@@ -27,16 +27,16 @@ std::string edge_definitions(const Rule& rule, std::size_t field) {
     modes.push_back(mode_name(edge));
     values.push_back(real_literal(rule, edge.value));
   }
-  return fmt::format("#define EDGES{0} ((int4)({1}))\n#define EDGE_VALUES{0} ((real4)({2}))\n", field,
-                     fmt::join(modes, ", "), fmt::join(values, ", "));
+  return fmt::format("#define EDGES{0} ((int4)({1}))\n#define EDGE_VALUES{0} ((real4)({2}))\n",
+                     field, fmt::join(modes, ", "), fmt::join(values, ", "));
 }
 
 std::string stage_lists(const Rule& rule, std::size_t index) {
   const Rule::Stage& stage = rule.stages[index];
   std::string text = fmt::format("#define READS{}(X)", index);
   for (const Read& read : stage.reads) {
-    text += fmt::format(" X({}, {}, {}, {}, {})", stage.read_index(read), read.field, read.dy, read.dx,
-                        rule.writes(read.field, index));
+    text += fmt::format(" X({}, {}, {}, {}, {})", stage.read_index(read), read.field, read.dy,
+                        read.dx, rule.writes(read.field, index));
   }
   text += fmt::format("\n#define RESULTS{}(X)", index);
   for (const Assignment& assignment : stage.assignments)
@@ -65,7 +65,8 @@ std::string prelude_source(const Rule& rule, const DeviceInfo& device, std::int6
   define("REAL_BYTES", size_of(options.type));
   define("WIDTH", width);
   define("FAST_MATH", options.fast_math);
-  define("NATIVE_MIN", device.nvidia_capability >= 80 && width == 1 && options.type == ElementType::float32 &&
+  define("NATIVE_MIN", device.nvidia_capability >= 80 && width == 1 &&
+                           options.type == ElementType::float32 &&
                            options.kernel != KernelChoice::fused_gpu_portable);
   define("REACH_Y", rule.footprint.reach.rows);
   define("REACH_X", rule.footprint.reach.cols);
@@ -79,11 +80,14 @@ std::string prelude_source(const Rule& rule, const DeviceInfo& device, std::int6
   for (std::size_t field = 0; field < fields.size(); ++field) text += edge_definitions(rule, field);
   for (std::size_t stage = 0; stage < rule.stages.size(); ++stage) text += stage_lists(rule, stage);
   const auto always = [](std::size_t /*index*/) { return true; };
-  return text + list("STAGE", rule.stages.size(), always) + list("PARAM", rule.params.size(), always) +
-         list("FIELD", fields.size(), always) +
+  return text + list("STAGE", rule.stages.size(), always) +
+         list("PARAM", rule.params.size(), always) + list("FIELD", fields.size(), always) +
          list("INPUT", fields.size(), [&](std::size_t i) { return fields[i].read; }) +
          list("OUTPUT", fields.size(), [&](std::size_t i) { return fields[i].written; }) +
-         list("TAPPED", fields.size(), [&](std::size_t i) { return std::count(rule.tapped_fields.begin(), rule.tapped_fields.end(), i) > 0; }) +
+         list("TAPPED", fields.size(),
+              [&](std::size_t i) {
+                return std::count(rule.tapped_fields.begin(), rule.tapped_fields.end(), i) > 0;
+              }) +
          std::string(embedded_text(kernel_templates, "prelude"));
 }
 

@@ -27,7 +27,8 @@ double cost_of(const Node& node) {
 
 bool has_fixed_edge(const Boundary& boundary) {
   const std::array edges{boundary.top, boundary.bottom, boundary.left, boundary.right};
-  return std::any_of(edges.begin(), edges.end(), [](const Edge& edge) { return edge.mode == EdgeMode::fixed; });
+  return std::any_of(edges.begin(), edges.end(),
+                     [](const Edge& edge) { return edge.mode == EdgeMode::fixed; });
 }
 
 std::vector<Boundary> boundaries_of(const Program& program, const Boundaries& given, bool may_fix) {
@@ -35,7 +36,8 @@ std::vector<Boundary> boundaries_of(const Program& program, const Boundaries& gi
   for (const auto& entry : given.by_field) {
     if (contains(names, entry.first)) continue;
     throw UsageError(fmt::format("unknown field {} among the boundaries. The fields are {}.{}",
-                                 quote(entry.first), quote_all(names), suggestion(entry.first, names)));
+                                 quote(entry.first), quote_all(names),
+                                 suggestion(entry.first, names)));
   }
   std::vector<Boundary> boundaries;
   for (const std::string& name : names) {
@@ -49,8 +51,8 @@ std::vector<Boundary> boundaries_of(const Program& program, const Boundaries& gi
 }
 
 // Gives the rule its own tree, stages and fields.
-void adopt(Rule& rule, const std::vector<Stage>& stages, const std::vector<Condition::Total>& totals,
-           const std::vector<Boundary>& boundaries) {
+void adopt(Rule& rule, const std::vector<Stage>& stages,
+           const std::vector<Condition::Total>& totals, const std::vector<Boundary>& boundaries) {
   const Program& program = *rule.program;
   std::vector<NodeId> roots;
   std::set<std::size_t> touched;
@@ -63,7 +65,8 @@ void adopt(Rule& rule, const std::vector<Stage>& stages, const std::vector<Condi
   for (const Condition::Total& total : totals) roots.push_back(total.value);
   // How many cells a fixed edge keeps follows from the offsets as they are written.
   const bool prunes = std::none_of(boundaries.begin(), boundaries.end(), has_fixed_edge);
-  Specialised special = specialise(program.tree, roots, rule.program_params, rule.options.type, prunes);
+  Specialised special =
+      specialise(program.tree, roots, rule.program_params, rule.options.type, prunes);
   for (NodeId id = 0; id < special.tree.size(); ++id) {
     if (special.tree[id].op == Op::read) touched.insert(special.tree[id].read.field);
   }
@@ -83,12 +86,14 @@ void adopt(Rule& rule, const std::vector<Stage>& stages, const std::vector<Condi
   auto root = special.roots.begin();
   for (const Stage& stage : stages) {
     Rule::Stage& own = rule.stages.emplace_back();
-    for (const Assignment& assignment : stage) own.assignments.push_back({number_of[assignment.field], *root++});
+    for (const Assignment& assignment : stage)
+      own.assignments.push_back({number_of[assignment.field], *root++});
   }
   for (const Condition::Total& total : totals) {
     const std::size_t first = rule.totals.empty() ? 0 : rule.totals.back().end_word;
     const bool is_sum = total.kind == TotalKind::sum || total.kind == TotalKind::mean;
-    rule.totals.push_back({total.kind, *root++, first, first + (is_sum ? totals::sum_words(rule.options.type) : 1)});
+    rule.totals.push_back(
+        {total.kind, *root++, first, first + (is_sum ? totals::sum_words(rule.options.type) : 1)});
   }
 }
 
@@ -99,12 +104,16 @@ void add_tapped_field(Rule& rule, const std::string& name) {
     if (rule.writes(field) > 0) assigned.push_back(rule.field_names[field]);
   }
   if (!contains(assigned, name)) {
-    throw UsageError(fmt::format("sources and receivers need a field that the stencil assigns, and {} is not one. It assigns {}.{}",
-                                 quote(name), quote_all(assigned), suggestion(name, assigned)));
+    throw UsageError(
+        fmt::format("sources and receivers need a field that the stencil assigns, and {} is not "
+                    "one. It assigns {}.{}",
+                    quote(name), quote_all(assigned), suggestion(name, assigned)));
   }
   const std::size_t field = rule.field_number(name);
-  if (std::count(rule.tapped_fields.begin(), rule.tapped_fields.end(), field) == 0) rule.tapped_fields.push_back(field);
-  if (!rule.stages.back().assigns(field)) rule.stages.back().assignments.push_back({field, rule.tree.read({field, 0, 0})});
+  if (std::count(rule.tapped_fields.begin(), rule.tapped_fields.end(), field) == 0)
+    rule.tapped_fields.push_back(field);
+  if (!rule.stages.back().assigns(field))
+    rule.stages.back().assignments.push_back({field, rule.tree.read({field, 0, 0})});
 }
 
 void find_reads(const Rule& rule, Rule::Stage& stage) {
@@ -122,13 +131,15 @@ void find_reads(const Rule& rule, Rule::Stage& stage) {
   stage.reach = {std::max(sides.top, sides.bottom), std::max(sides.left, sides.right)};
   // A cell that keeps its value has to read it.
   for (const Assignment& assignment : stage.assignments) {
-    if (!rule.fixed_depths(stage, assignment.field).is_zero()) cells.insert({assignment.field, 0, 0});
+    if (!rule.fixed_depths(stage, assignment.field).is_zero())
+      cells.insert({assignment.field, 0, 0});
   }
   stage.reads.assign(cells.begin(), cells.end());
 }
 
 // Whether any field wraps along an axis where that matters, and whether another then does not.
-std::pair<bool, bool> wrapping_along(const Rule& rule, std::int64_t Read::*offset, Edge Boundary::*low) {
+std::pair<bool, bool> wrapping_along(const Rule& rule, std::int64_t Read::*offset,
+                                     Edge Boundary::*low) {
   bool wraps = false;
   bool ends = false;
   for (const Rule::Stage& stage : rule.stages) {
@@ -143,11 +154,13 @@ std::pair<bool, bool> wrapping_along(const Rule& rule, std::int64_t Read::*offse
 
 void analyse(Rule& rule) {
   Footprint& footprint = rule.footprint;
-  footprint = {.type = rule.options.type, .fields = std::vector<FieldAccess>(rule.field_names.size())};
+  footprint = {.type = rule.options.type,
+               .fields = std::vector<FieldAccess>(rule.field_names.size())};
   for (Rule::Stage& stage : rule.stages) {
     find_reads(rule, stage);
     for (const NodeId id : stage.nodes) rule.cost += cost_of(rule.tree[id]);
-    footprint.reach = {footprint.reach.rows + stage.reach.rows, footprint.reach.cols + stage.reach.cols};
+    footprint.reach = {footprint.reach.rows + stage.reach.rows,
+                       footprint.reach.cols + stage.reach.cols};
     for (const Read& read : stage.reads) {
       if (!footprint.fields[read.field].written) footprint.fields[read.field].read = true;
     }
@@ -164,15 +177,21 @@ void analyse(Rule& rule) {
     rule.tallied_fields.push_back(rule.tree[id].read.field);
     footprint.fields[rule.tallied_fields.back()].read = true;
   }
-  std::tie(footprint.wraps_rows, rule.has_row_seams) = wrapping_along(rule, &Read::dy, &Boundary::top);
-  std::tie(footprint.wraps_cols, rule.has_col_seams) = wrapping_along(rule, &Read::dx, &Boundary::left);
+  std::tie(footprint.wraps_rows, rule.has_row_seams) =
+      wrapping_along(rule, &Read::dy, &Boundary::top);
+  std::tie(footprint.wraps_cols, rule.has_col_seams) =
+      wrapping_along(rule, &Read::dx, &Boundary::left);
   for (NodeId id = 0; id < rule.tree.size(); ++id)
     footprint.depends_on_device = footprint.depends_on_device || rule.tree[id].op >= Op::hypot;
-  const auto is_of_changes = [](const Rule::Total& total) { return total.kind >= TotalKind::changed; };
-  footprint.lets_tiles_sleep = !rule.uses(Op::step) && std::all_of(rule.totals.begin(), rule.totals.end(), is_of_changes);
+  const auto is_of_changes = [](const Rule::Total& total) {
+    return total.kind >= TotalKind::changed;
+  };
+  footprint.lets_tiles_sleep =
+      !rule.uses(Op::step) && std::all_of(rule.totals.begin(), rule.totals.end(), is_of_changes);
 }
 
-Rule empty_rule(std::shared_ptr<const Program> program, std::vector<double> param_values, StencilOptions options) {
+Rule empty_rule(std::shared_ptr<const Program> program, std::vector<double> param_values,
+                StencilOptions options) {
   if (options.type != ElementType::float32 && options.type != ElementType::float64)
     throw UsageError("a stencil computes in float32 or float64.");
   return {std::move(program), std::move(param_values), std::move(options)};
@@ -202,7 +221,8 @@ Rule Rule::of_init(std::shared_ptr<const Program> program, const Assignment& ini
 }
 
 std::size_t Rule::Stage::read_index(const Read& read) const {
-  return static_cast<std::size_t>(std::lower_bound(reads.begin(), reads.end(), read) - reads.begin());
+  return static_cast<std::size_t>(std::lower_bound(reads.begin(), reads.end(), read) -
+                                  reads.begin());
 }
 
 bool Rule::Stage::assigns(std::size_t field) const {
@@ -211,12 +231,14 @@ bool Rule::Stage::assigns(std::size_t field) const {
 }
 
 std::size_t Rule::field_number(const std::string& name) const {
-  return static_cast<std::size_t>(std::find(field_names.begin(), field_names.end(), name) - field_names.begin());
+  return static_cast<std::size_t>(std::find(field_names.begin(), field_names.end(), name) -
+                                  field_names.begin());
 }
 
 std::int64_t Rule::writes(std::size_t field, std::size_t stage_count) const {
   const auto first = std::span(stages).first(std::min(stage_count, stages.size()));
-  return std::count_if(first.begin(), first.end(), [&](const Stage& stage) { return stage.assigns(field); });
+  return std::count_if(first.begin(), first.end(),
+                       [&](const Stage& stage) { return stage.assigns(field); });
 }
 
 SideReach Rule::fixed_depths(const Stage& stage, std::size_t field) const {

@@ -36,13 +36,15 @@ Specialised specialise_in(const Tree& tree, std::span<const NodeId> roots,
   const auto operands_of = [&](NodeId id) -> std::span<const NodeId> {
     const std::span operands(tree[id].operands);
     if (depends[id] != Dependence::cell) return {};
-    if (!prunes || tree[id].op != Op::select || depends[operands[0]] == Dependence::cell) return operands;
+    if (!prunes || tree[id].op != Op::select || depends[operands[0]] == Dependence::cell)
+      return operands;
     return operands.subspan(values.flag(operands[0]) ? 1 : 2, 1);
   };
   std::vector<bool> is_live(tree.size());
   for (const NodeId root : roots) is_live[root] = true;
   for (auto id = order.rbegin(); id != order.rend(); ++id) {
-    for (const NodeId operand : operands_of(*id)) is_live[operand] = is_live[operand] || is_live[*id];
+    for (const NodeId operand : operands_of(*id))
+      is_live[operand] = is_live[operand] || is_live[*id];
   }
 
   Specialised result;

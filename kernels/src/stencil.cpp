@@ -55,7 +55,8 @@ std::string Stencil::help() const {
 std::vector<Stencil::Field> Stencil::fields() const {
   std::vector<Field> fields;
   for (const Program::Field& field : program_->fields) {
-    fields.push_back({.name = field.name, .read = field.is_read, .stored = field.stored, .units = field.units});
+    fields.push_back(
+        {.name = field.name, .read = field.is_read, .stored = field.stored, .units = field.units});
     if (field.units_like) fields.back().units_like = program_->fields[*field.units_like].name;
   }
   for (const Assignment& init : program_->inits) fields[init.field].has_init = true;
@@ -84,7 +85,8 @@ void Stencil::set(std::string_view param, double value) {
 }
 
 bool Stencil::needs_cell_size(std::string_view name) const {
-  return contains(cell_size_names, name) && program_->values.contains(name) && !settings_.contains(name);
+  return contains(cell_size_names, name) && program_->values.contains(name) &&
+         !settings_.contains(name);
 }
 
 void Stencil::vary_cell_size(const std::string& name) {
@@ -115,10 +117,12 @@ bool Stencil::has_stop_test() const {
 Series Stencil::series(const std::string& expression) const {
   const auto program = std::make_shared<Program>(*program_);
   const NodeId value = parse_series(*program, {"the series", expression});
-  return [program, value, evaluator = Evaluator<double>(program->tree, {&value, 1}, param_values())](std::int64_t step) mutable {
-    evaluator.evaluate({.step = step});
-    return evaluator.real(value);
-  };
+  return
+      [program, value, evaluator = Evaluator<double>(program->tree, {&value, 1}, param_values())](
+          std::int64_t step) mutable {
+        evaluator.evaluate({.step = step});
+        return evaluator.real(value);
+      };
 }
 
 std::vector<double> Stencil::param_values() const {
@@ -174,7 +178,8 @@ void Stencil::check_fields(const std::vector<std::string>& inputs) const {
 
 std::vector<Init> Stencil::inits(const std::vector<std::string>& inputs,
                                  const StencilOptions& options) const {
-  const StencilOptions plain{.boundary = options.boundary, .type = options.type, .fast_math = options.fast_math};
+  const StencilOptions plain{
+      .boundary = options.boundary, .type = options.type, .fast_math = options.fast_math};
   std::vector<Init> inits;
   for (const Assignment& init : program_->inits) {
     const std::string& name = program_->fields[init.field].name;
@@ -193,13 +198,16 @@ bool Stencil::mentions_nan(const StencilOptions& options) const {
   std::vector<double> numbers = param_values();
   for (NodeId id = 0; id < program_->tree.size(); ++id) {
     const Node& node = program_->tree[id];
-    if (node.op == Op::literal && node.type == ValueType::real) numbers.push_back(std::bit_cast<double>(node.value));
+    if (node.op == Op::literal && node.type == ValueType::real)
+      numbers.push_back(std::bit_cast<double>(node.value));
   }
   for (const Program::Field& field : program_->fields) {
     const Boundary sides = options.boundary.of(field.name, &program_->boundaries);
-    numbers.insert(numbers.end(), {sides.top.value, sides.bottom.value, sides.left.value, sides.right.value});
+    numbers.insert(numbers.end(),
+                   {sides.top.value, sides.bottom.value, sides.left.value, sides.right.value});
   }
-  return std::any_of(numbers.begin(), numbers.end(), [](double number) { return std::isnan(number); });
+  return std::any_of(numbers.begin(), numbers.end(),
+                     [](double number) { return std::isnan(number); });
 }
 
 }  // namespace chunkrun

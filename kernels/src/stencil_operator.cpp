@@ -34,7 +34,8 @@ class StencilOperator final : public TileOperator {
     table_.check(grid);
     const KernelChoice choice = choice_for(device, longest_visit);
     std::unique_ptr<WindowKernel> fused;
-    if (choice != KernelChoice::general && reflects_only_once(grid) && !rule_->has_row_seams && !rule_->has_col_seams) {
+    if (choice != KernelChoice::general && reflects_only_once(grid) && !rule_->has_row_seams &&
+        !rule_->has_col_seams) {
       fused = choice == KernelChoice::fused_cpu ? make_cpu_kernel(context, rule_, grid)
                                                 : make_gpu_kernel(context, rule_, grid);
     }

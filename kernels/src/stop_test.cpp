@@ -17,7 +17,8 @@ double value_of(TotalKind kind, totals::Words words, ElementType type) {
     case TotalKind::mean: return totals::mean_of(words, type);
     case TotalKind::count:
     case TotalKind::changed: return static_cast<double>(words[0]);
-    case TotalKind::max_change: return words[0] == 0 ? 0 : totals::value_of_key(words[0], type, true);
+    case TotalKind::max_change:
+      return words[0] == 0 ? 0 : totals::value_of_key(words[0], type, true);
     default: return totals::value_of_key(words[0], type, kind != TotalKind::min);
   }
 }

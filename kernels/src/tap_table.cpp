@@ -39,15 +39,18 @@ std::uint64_t bits_of(const Spacing& spacing, std::uint64_t shift) {
 
 std::vector<Receivers> TapTable::lattices() const {
   std::vector<Receivers> all = rule_.options.receivers;
-  for (const Source& source : rule_.options.sources) all.push_back({source.field, {source.row}, {source.col}});
+  for (const Source& source : rule_.options.sources)
+    all.push_back({source.field, {source.row}, {source.col}});
   return all;
 }
 
 void TapTable::check(Shape grid) const {
   for (const Receivers& taps : lattices()) {
     if (fits(taps.rows, grid.rows) && fits(taps.cols, grid.cols)) continue;
-    throw UsageError(fmt::format("the {} at row {}, column {} of '{}' {} outside the {} grid.", taps.take ? "receivers that start" : "source",
-                                 taps.rows.first, taps.cols.first, taps.field, taps.take ? "reach" : "is", format_shape(grid)));
+    throw UsageError(fmt::format("the {} at row {}, column {} of '{}' {} outside the {} grid.",
+                                 taps.take ? "receivers that start" : "source", taps.rows.first,
+                                 taps.cols.first, taps.field, taps.take ? "reach" : "is",
+                                 format_shape(grid)));
   }
 }
 
@@ -72,7 +75,8 @@ std::int64_t TapTable::word_count(std::int64_t steps) const {
          steps * record_reals() * size_of(rule_.options.type) / 8;
 }
 
-void TapTable::fill(std::int64_t first_step, std::int64_t steps, std::span<std::uint64_t> words) const {
+void TapTable::fill(std::int64_t first_step, std::int64_t steps,
+                    std::span<std::uint64_t> words) const {
   const StencilOptions& options = rule_.options;
   std::uint64_t* word = words.data();
   const auto put = [&](const std::string& field, std::initializer_list<std::int64_t> values) {
@@ -88,7 +92,9 @@ void TapTable::fill(std::int64_t first_step, std::int64_t steps, std::span<std::
     const std::int64_t down = taps.rows.stride > 0 ? cols.count : -cols.count;
     const std::int64_t across = taps.cols.stride > 0 ? 1 : -1;
     put(taps.field, {rows.first, rows.count, rows.stride, cols.first, cols.count, cols.stride,
-                     first_sample + (down < 0 ? taps.count() - cols.count : 0) + (across < 0 ? cols.count - 1 : 0), down, across});
+                     first_sample + (down < 0 ? taps.count() - cols.count : 0) +
+                         (across < 0 ? cols.count - 1 : 0),
+                     down, across});
     first_sample += taps.count();
   }
   const std::int64_t bytes = size_of(options.type);
@@ -101,7 +107,8 @@ void TapTable::fill(std::int64_t first_step, std::int64_t steps, std::span<std::
   }
 }
 
-void TapTable::take(std::int64_t first_step, std::int64_t steps, std::span<const std::uint64_t> words) const {
+void TapTable::take(std::int64_t first_step, std::int64_t steps,
+                    std::span<const std::uint64_t> words) const {
   const StencilOptions& options = rule_.options;
   for (std::int64_t step = 0; step < steps; ++step) {
     const auto* samples = reinterpret_cast<const std::byte*>(words.data() + word_count(step)) +

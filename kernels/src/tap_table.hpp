@@ -22,9 +22,11 @@ class TapTable final : public StepTable {
   cl_ulong4 map(Shape grid) const;
 
   std::int64_t word_count(std::int64_t steps) const override;
-  void fill(std::int64_t first_step, std::int64_t steps, std::span<std::uint64_t> words) const override;
+  void fill(std::int64_t first_step, std::int64_t steps,
+            std::span<std::uint64_t> words) const override;
   bool has_results() const override { return !rule_.options.receivers.empty(); }
-  void take(std::int64_t first_step, std::int64_t steps, std::span<const std::uint64_t> words) const override;
+  void take(std::int64_t first_step, std::int64_t steps,
+            std::span<const std::uint64_t> words) const override;
   std::vector<Box> cells() const override;
 
  private:

@@ -41,8 +41,9 @@ class TokenCursor {
   }
 
   [[noreturn]] void fail_expecting(std::string_view wanted) const {
-    fail(peek(), fmt::format("expected {}, but found {}.", wanted,
-                             is_at_statement_end() ? "the end of the statement" : quote(peek().text)));
+    fail(peek(),
+         fmt::format("expected {}, but found {}.", wanted,
+                     is_at_statement_end() ? "the end of the statement" : quote(peek().text)));
   }
 
  private:

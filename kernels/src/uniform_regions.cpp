@@ -24,14 +24,18 @@ bool sees_other_constant(const Boundary& boundary, const Read& read, Real value)
 template <class Real>
 bool keeps(const Rule& rule, std::span<const std::uint64_t> bits, bool at_edge) {
   std::vector<Real> start(bits.size());
-  for (std::size_t i = 0; i < bits.size(); ++i) convert_cells(&bits[i], rule.options.type, 1, &start[i]);
+  for (std::size_t i = 0; i < bits.size(); ++i)
+    convert_cells(&bits[i], rule.options.type, 1, &start[i]);
   std::vector<Real> values = start;
-  const auto is_as_at_start = [&] { return std::equal(values.begin(), values.end(), start.begin(), is_same<Real>); };
+  const auto is_as_at_start = [&] {
+    return std::equal(values.begin(), values.end(), start.begin(), is_same<Real>);
+  };
   for (const Rule::Stage& stage : rule.stages) {
     bool is_disturbed = at_edge && !is_as_at_start();
     Evaluator<Real> evaluator(rule.tree, stage.nodes, rule.params);
     evaluator.evaluate({.read = [&](const Read& read) {
-      is_disturbed = is_disturbed || (at_edge && sees_other_constant(rule.boundaries[read.field], read, values[read.field]));
+      is_disturbed = is_disturbed || (at_edge && sees_other_constant(rule.boundaries[read.field],
+                                                                     read, values[read.field]));
       return values[read.field];
     }});
     if (is_disturbed) return false;
@@ -48,7 +52,8 @@ bool keeps_uniform(const Rule& rule, std::span<const std::uint64_t> bits, bool a
   for (const Op position : {Op::row, Op::col, Op::step, Op::rows, Op::cols}) {
     if (rule.uses(position)) return false;
   }
-  return rule.options.type == ElementType::float32 ? keeps<float>(rule, bits, at_edge) : keeps<double>(rule, bits, at_edge);
+  return rule.options.type == ElementType::float32 ? keeps<float>(rule, bits, at_edge)
+                                                   : keeps<double>(rule, bits, at_edge);
 }
 
 }  // namespace chunkrun

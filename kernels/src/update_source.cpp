@@ -79,8 +79,9 @@ std::string_view flag_pattern(Op op) {
 std::string leaf(const Rule& rule, const Node& node) {
   switch (node.op) {
     case Op::literal:
-      return node.type == ValueType::integer ? fmt::format("as_long({:#x}UL)", static_cast<std::uint64_t>(node.value))
-                                             : real_literal(rule, std::bit_cast<double>(node.value));
+      return node.type == ValueType::integer
+                 ? fmt::format("as_long({:#x}UL)", static_cast<std::uint64_t>(node.value))
+                 : real_literal(rule, std::bit_cast<double>(node.value));
     case Op::param: return fmt::format("param{}", node.value);
     case Op::row: return "grid_row(first_row + y, rows)";
     case Op::col: return "grid_cols(first_col + x, cols)";
@@ -92,16 +93,19 @@ std::string leaf(const Rule& rule, const Node& node) {
 
 std::string stored(const Rule& rule, std::string_view value, ElementType type) {
   if (type == ElementType::float64) return std::string(value);
-  if (type == ElementType::float32 || type == ElementType::float16) return fmt::format("to_{}({})", name_of(type), value);
+  if (type == ElementType::float32 || type == ElementType::float16)
+    return fmt::format("to_{}({})", name_of(type), value);
   const auto [low, high] = integer_range(type);
-  return fmt::format("to_integer({}, {}, {})", value, real_literal(rule, low), real_literal(rule, high));
+  return fmt::format("to_integer({}, {}, {})", value, real_literal(rule, low),
+                     real_literal(rule, high));
 }
 
 std::string expression(const Rule& rule, const Node& node) {
   if (node.operands.empty()) return leaf(rule, node);
   std::vector<std::string> operands;
   for (const NodeId id : node.operands) operands.push_back(fmt::format("v{}", id));
-  if (node.op == Op::store) return stored(rule, operands.front(), static_cast<ElementType>(node.value));
+  if (node.op == Op::store)
+    return stored(rule, operands.front(), static_cast<ElementType>(node.value));
   if (const std::string_view name = library_name(node); !name.empty()) {
     return fmt::format("each_{}({})", name, fmt::join(operands, ", "));
   }
@@ -148,7 +152,8 @@ std::string tally_function(const Rule& rule) {
   std::string lists = "#define FOR_EACH_TALLIED(X)";
   for (const std::size_t field : rule.tallied_fields) lists += fmt::format(" X({})", field);
   lists += "\n#define FOR_EACH_TOTAL(X)";
-  std::string body = statements(rule, rule.total_nodes, [](const Read& read) { return fmt::format("now{}", read.field); });
+  std::string body = statements(rule, rule.total_nodes,
+                                [](const Read& read) { return fmt::format("now{}", read.field); });
   for (std::size_t i = 0; i < rule.totals.size(); ++i) {
     const Rule::Total& total = rule.totals[i];
     // Some compilers define min and max as macros, so the kinds go by their names in capitals.
@@ -156,9 +161,8 @@ std::string tally_function(const Rule& rule) {
     const char* kind = kinds.at(static_cast<std::size_t>(total.kind));
     lists += fmt::format(" X({}, {}, {})", i, kind, total.first_word);
     const Node& value = rule.tree[total.value];
-    body += fmt::format(
-        "  TAKE_{}(own->total{}, v{}, {});\n", kind, i, total.value,
-        value.op == Op::read ? fmt::format("before{}", value.read.field) : "0");
+    body += fmt::format("  TAKE_{}(own->total{}, v{}, {});\n", kind, i, total.value,
+                        value.op == Op::read ? fmt::format("before{}", value.read.field) : "0");
   }
   return fmt::format("#define TALLIES 1\n{}\n{}{}INLINE void tally(TALLY_PARAMETERS) {{\n{}}}\n",
                      lists, embedded_text(kernel_templates, "totals"),
@@ -167,14 +171,17 @@ std::string tally_function(const Rule& rule) {
 
 std::string update_function(const Rule& rule, std::size_t index) {
   const Rule::Stage& stage = rule.stages[index];
-  const auto name_read = [&](const Read& read) { return fmt::format("read{}", stage.read_index(read)); };
+  const auto name_read = [&](const Read& read) {
+    return fmt::format("read{}", stage.read_index(read));
+  };
   std::string body = statements(rule, stage.nodes, name_read);
   for (const auto& [field, value] : stage.assignments) {
     body += fmt::format("  *result{} = v{};\n", field, value);
     const SideReach depths = rule.fixed_depths(stage, field);
     if (depths.is_zero()) continue;
-    body += fmt::format("  if (at_edge) *result{} = IS_FIXED(((int4)({}, {}, {}, {}))) ? {} : v{};\n", field, depths.top,
-                        depths.bottom, depths.left, depths.right, name_read({field, 0, 0}), value);
+    body += fmt::format(
+        "  if (at_edge) *result{} = IS_FIXED(((int4)({}, {}, {}, {}))) ? {} : v{};\n", field,
+        depths.top, depths.bottom, depths.left, depths.right, name_read({field, 0, 0}), value);
   }
   return fmt::format("INLINE void update{0}(UPDATE_PARAMETERS({0})) {{\n{1}}}\n", index, body);
 }
@@ -185,8 +192,10 @@ std::string tap_functions(const Rule& rule) {
     if (const auto type = rule.stored_types[field])
       body += fmt::format("  if (field == {}) return {};\n", field, stored(rule, "value", *type));
   }
-  return fmt::format("#define RECORD {}\nINLINE realv stored(int field, realv value) {{\n{}  return value;\n}}\n{}",
-                     TapTable(rule).record_reals(), body, embedded_text(kernel_templates, "taps"));
+  return fmt::format(
+      "#define RECORD {}\nINLINE realv stored(int field, realv value) {{\n{}  return "
+      "value;\n}}\n{}",
+      TapTable(rule).record_reals(), body, embedded_text(kernel_templates, "taps"));
 }
 
 }  // namespace
@@ -199,8 +208,10 @@ std::string real_literal(const Rule& rule, double value) {
 }
 
 std::string update_source(const Rule& rule, bool tallies) {
-  std::string text = fmt::format("{}{}", embedded_text(kernel_templates, "arithmetic"), library_wrappers(rule));
-  for (std::size_t stage = 0; stage < rule.stages.size(); ++stage) text += update_function(rule, stage);
+  std::string text =
+      fmt::format("{}{}", embedded_text(kernel_templates, "arithmetic"), library_wrappers(rule));
+  for (std::size_t stage = 0; stage < rule.stages.size(); ++stage)
+    text += update_function(rule, stage);
   if (rule.has_taps()) text += tap_functions(rule);
   return tallies ? text + tally_function(rule) : text;
 }

@@ -46,12 +46,15 @@ void BlockStream::write(std::size_t block) {
     host.drop_if_backed(*held.tile);
     held_.erase(piece.tile);
   }
-  host.writer().submit({}, [this, box] {
-    if (stop_.stop_requested()) throw Cancelled();
-    canonicalise_nans(buffer_.data(), grid_.type, box.cells());
-    sink_.write(box, buffer_.data());
-    return nullptr;
-  }, "write");
+  host.writer().submit(
+      {},
+      [this, box] {
+        if (stop_.stop_requested()) throw Cancelled();
+        canonicalise_nans(buffer_.data(), grid_.type, box.cells());
+        sink_.write(box, buffer_.data());
+        return nullptr;
+      },
+      "write");
   host.count_written(box.cells() * size_of(grid_.type));
 }
 

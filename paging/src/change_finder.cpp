@@ -15,7 +15,8 @@ std::int64_t lanes_on(DeviceTier& device) {
 }
 
 cl_int4 packed(std::int64_t a, std::int64_t b, std::int64_t c, std::int64_t d) {
-  return {{static_cast<cl_int>(a), static_cast<cl_int>(b), static_cast<cl_int>(c), static_cast<cl_int>(d)}};
+  return {{static_cast<cl_int>(a), static_cast<cl_int>(b), static_cast<cl_int>(c),
+           static_cast<cl_int>(d)}};
 }
 
 }  // namespace
@@ -28,8 +29,10 @@ Shape ChangeFinder::block() const {
 cl_kernel ChangeFinder::kernel_for(DeviceTier& device) {
   cl::Kernel& kernel = kernels_[device.index()];
   if (!kernel) {
-    kernel = device.context().make_kernel(
-        fmt::format("#define LANES {}\n{}", lanes_on(device), embedded_text(paging_kernels, "find_changes")), "", "find_changes");
+    kernel =
+        device.context().make_kernel(fmt::format("#define LANES {}\n{}", lanes_on(device),
+                                                 embedded_text(paging_kernels, "find_changes")),
+                                     "", "find_changes");
   }
   return kernel.get();
 }
@@ -45,21 +48,30 @@ void ChangeFinder::examine(const Visitor& visitor, const Window& window) {
   const Box core = window.core.relative_to(window.extent);
   const Shape tile = work.tiling.tile();
   examined.read = device.compute().submit(
-      {}, [=, this, &device, kernel = kernel_for(device), buffers = visitor.buffers(), pitch = visitor.pitch(), words = std::span(examined.words)] {
+      {},
+      [=, this, &device, kernel = kernel_for(device), buffers = visitor.buffers(),
+       pitch = visitor.pitch(), words = std::span(examined.words)] {
         cl_command_queue queue = device.compute().queue();
         cl_mem marks = running_.side_buffers[device.index()].changes.get();
         cl::clear_words(queue, marks, std::ssize(words));
         // A field that is only written follows from the others.
         for (std::size_t field = 0; field < buffers.after.size(); ++field) {
-          if (buffers.after[field] == nullptr || !running_.work.footprint.fields[field].read) continue;
-          cl::Arguments(kernel).add(buffers.before[field]->buffer.get()).add(buffers.after[field]->buffer.get()).add(pitch * wide)
+          if (buffers.after[field] == nullptr || !running_.work.footprint.fields[field].read)
+            continue;
+          cl::Arguments(kernel)
+              .add(buffers.before[field]->buffer.get())
+              .add(buffers.after[field]->buffer.get())
+              .add(pitch * wide)
               .add(packed(core.top, core.left * wide, core.bottom, core.right * wide))
               .add(packed(tile.rows, tile.cols * wide, block().rows, block().cols * wide))
-              .add(static_cast<cl_int>(ceil_div(core.cols(), tile.cols))).add(marks);
-          cl::launch(queue, kernel, {std::ssize(words) * blocks_in_side * blocks_in_side, 1}, {lanes_on(device), 1});
+              .add(static_cast<cl_int>(ceil_div(core.cols(), tile.cols)))
+              .add(marks);
+          cl::launch(queue, kernel, {std::ssize(words) * blocks_in_side * blocks_in_side, 1},
+                     {lanes_on(device), 1});
         }
         return cl::read_words(queue, marks, words);
-      }, "find changes");
+      },
+      "find changes");
 }
 
 std::vector<std::pair<std::size_t, Box>> ChangeFinder::collect() {
@@ -74,7 +86,8 @@ std::vector<std::pair<std::size_t, Box>> ChangeFinder::collect() {
       const Box tile = running_.work.tiling.box(examined.tiles[i].tile);
       const Box blocks{std::countr_zero(rows) * block().rows, std::countr_zero(cols) * block().cols,
                        std::bit_width(rows) * block().rows, std::bit_width(cols) * block().cols};
-      changes.emplace_back(examined.tiles[i].tile, blocks.moved({tile.top, tile.left}).clipped(tile));
+      changes.emplace_back(examined.tiles[i].tile,
+                           blocks.moved({tile.top, tile.left}).clipped(tile));
     }
   }
   examined_.clear();

@@ -7,7 +7,8 @@ namespace chunkrun {
 /// Finds the cells that the last launch of each visit changed.
 class ChangeFinder {
  public:
-  explicit ChangeFinder(const Running& running) : running_(running), kernels_(running.prepared.kernels.size()) {}
+  explicit ChangeFinder(const Running& running)
+      : running_(running), kernels_(running.prepared.kernels.size()) {}
 
   /// Starts looking at the core of a window that has just been advanced.
   void examine(const Visitor& visitor, const Window& window);

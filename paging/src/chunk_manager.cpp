@@ -38,7 +38,9 @@ Grid ChunkManager::attach(std::shared_ptr<TileSource> source) {
 
 Tiling ChunkManager::tiling_for(Shape shape) const {
   const ManagerOptions& options = engine_->options();
-  return {shape, options.tile.value_or(default_tile(shape, std::min(*options.device_memory, *options.host_memory), std::ssize(options.devices)))};
+  return {shape, options.tile.value_or(
+                     default_tile(shape, std::min(*options.device_memory, *options.host_memory),
+                                  std::ssize(options.devices)))};
 }
 
 Grid ChunkManager::make_grid(Shape shape, ElementType type, std::shared_ptr<TileSource> source) {
@@ -67,7 +69,8 @@ Pending<RunSummary> ChunkManager::run(std::shared_ptr<const TileOperator> rule,
   for (const RunOutput& output : options.outputs)
     run.outputs.emplace_back(Grid::states_of(*engine_, {output.grid}).front(), output.sink);
   for (const RunSnapshots& snapshots : options.snapshots)
-    run.snapshots.emplace_back(Grid::states_of(*engine_, {snapshots.grid}).front(), snapshots.sink_for);
+    run.snapshots.emplace_back(Grid::states_of(*engine_, {snapshots.grid}).front(),
+                               snapshots.sink_for);
   options.outputs.clear();
   options.snapshots.clear();
   run.options = std::move(options);
@@ -75,12 +78,17 @@ Pending<RunSummary> ChunkManager::run(std::shared_ptr<const TileOperator> rule,
       [run = std::move(run)](Store& store) { return run_operator(store, run); });
 }
 
-Pending<> ChunkManager::check_budget(Shape shape, std::vector<std::pair<std::shared_ptr<const TileOperator>, RunOptions>> runs) {
+Pending<> ChunkManager::check_budget(
+    Shape shape, std::vector<std::pair<std::shared_ptr<const TileOperator>, RunOptions>> runs) {
   std::vector<Run> plain;
   plain.reserve(runs.size());
   for (auto& [rule, options] : runs)
-    plain.push_back({.rule = std::move(rule), .options = {.steps = options.steps, .epoch = options.epoch, .every = options.every}});
-  return engine_->queue([tiling = tiling_for(shape), plain = std::move(plain)](Store& store) { require_budget(store, tiling, plain); });
+    plain.push_back(
+        {.rule = std::move(rule),
+         .options = {.steps = options.steps, .epoch = options.epoch, .every = options.every}});
+  return engine_->queue([tiling = tiling_for(shape), plain = std::move(plain)](Store& store) {
+    require_budget(store, tiling, plain);
+  });
 }
 
 // Every call ends in the store's own barrier, so there is nothing left to do.

@@ -2,13 +2,16 @@
 
 namespace chunkrun {
 
-Ticket submit_copies(DeviceTier& device, Tickets after, std::vector<PieceCopy> copies, const char* label) {
+Ticket submit_copies(DeviceTier& device, Tickets after, std::vector<PieceCopy> copies,
+                     const char* label) {
   Lane& lane = device.compute();
-  return lane.submit(std::move(after),
-                     [copies = std::move(copies), &copier = device.copier(), &lane]() mutable {
-                       copier.enqueue(lane.queue(), std::move(copies));
-                       return cl::marker(lane.queue());
-                     }, label);
+  return lane.submit(
+      std::move(after),
+      [copies = std::move(copies), &copier = device.copier(), &lane]() mutable {
+        copier.enqueue(lane.queue(), std::move(copies));
+        return cl::marker(lane.queue());
+      },
+      label);
 }
 
 PieceCopy piece_copy(const Surface& from, const Box& from_box, const Surface& to, const Box& to_box,
@@ -53,7 +56,8 @@ void CopyBatch::scatter(const Surface& from, const Box& box, Tile& tile) {
 
 Ticket CopyBatch::submit() {
   const Ticket ticket =
-      submit_copies(device_, std::exchange(after_, {}), std::exchange(copies_, {}), written_.empty() ? "gather" : "scatter");
+      submit_copies(device_, std::exchange(after_, {}), std::exchange(copies_, {}),
+                    written_.empty() ? "gather" : "scatter");
   for (const TileCache::Pin& pinned : read_) pinned.block().note_read(ticket);
   for (const TileCache::Pin& pinned : written_) pinned.block().note_write(ticket);
   read_.clear();

@@ -41,7 +41,8 @@ class CopyBatch {
 };
 
 /// Submits copies that do not overlap one another. `label` is for the timeline.
-Ticket submit_copies(DeviceTier& device, Tickets after, std::vector<PieceCopy> copies, const char* label);
+Ticket submit_copies(DeviceTier& device, Tickets after, std::vector<PieceCopy> copies,
+                     const char* label);
 
 /// Submits one copy into part of a block.
 void copy_into(DeviceTier& device, const PieceCopy& copy, Block& block);

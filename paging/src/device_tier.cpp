@@ -11,16 +11,19 @@ constexpr std::uint64_t compute_tasks_in_flight = 32;
 
 }  // namespace
 
-DeviceTier::DeviceTier(Failure& failure, const Timeline& timeline, Context& context, std::size_t index, HostTier& host,
-                       std::int64_t budget, Transfer transfer)
+DeviceTier::DeviceTier(Failure& failure, const Timeline& timeline, Context& context,
+                       std::size_t index, HostTier& host, std::int64_t budget, Transfer transfer)
     : context_(context),
       index_(index),
       host_(host),
       budget_(budget),
       link_(context, transfer, budget),
-      upload_(failure, context.make_queue(), transfers_in_flight, timeline.track(fmt::format("device {} upload", index))),
-      compute_(failure, context.make_queue(), compute_tasks_in_flight, timeline.track(fmt::format("device {} compute", index))),
-      download_(failure, context.make_queue(), transfers_in_flight, timeline.track(fmt::format("device {} download", index))) {}
+      upload_(failure, context.make_queue(), transfers_in_flight,
+              timeline.track(fmt::format("device {} upload", index))),
+      compute_(failure, context.make_queue(), compute_tasks_in_flight,
+               timeline.track(fmt::format("device {} compute", index))),
+      download_(failure, context.make_queue(), transfers_in_flight,
+                timeline.track(fmt::format("device {} download", index))) {}
 
 PieceCopier& DeviceTier::copier() {
   if (!copier_) copier_.emplace(context_, index_);
@@ -135,9 +138,10 @@ std::optional<DeviceTier::Pin> DeviceTier::fetch(Tile& tile) {
   const HostTier::Pin on_host = host_.fetch(tile);
   if (is_shared()) return insert(tile, on_host.shared_block());
   BlockRef block = pool_.take(tile.slot_bytes);
-  submit_copy(upload_, on_host.block(), *block, "upload", [this, bytes = tile.bytes()](Place from, Place to) {
-    return link_.upload(upload_.queue(), from.host(), to, bytes);
-  });
+  submit_copy(upload_, on_host.block(), *block, "upload",
+              [this, bytes = tile.bytes()](Place from, Place to) {
+                return link_.upload(upload_.queue(), from.host(), to, bytes);
+              });
   return insert(tile, std::move(block));
 }
 

@@ -16,8 +16,8 @@ class DeviceTier {
  public:
   using Pin = TileCache::Pin;
 
-  DeviceTier(Failure& failure, const Timeline& timeline, Context& context, std::size_t index, HostTier& host,
-             std::int64_t budget, Transfer transfer);
+  DeviceTier(Failure& failure, const Timeline& timeline, Context& context, std::size_t index,
+             HostTier& host, std::int64_t budget, Transfer transfer);
 
   Context& context() { return context_; }
   const Link& link() const { return link_; }

@@ -18,14 +18,17 @@ constexpr std::int64_t spare_blocks = 8;
 
 }  // namespace
 
-HostTier::HostTier(Failure& failure, const Timeline& timeline, const ManagerOptions& options, std::deque<DeviceTier>& devices)
+HostTier::HostTier(Failure& failure, const Timeline& timeline, const ManagerOptions& options,
+                   std::deque<DeviceTier>& devices)
     : budget_(*options.host_memory),
       devices_(devices),
       scratch_(failure, timeline, *options.scratch),
       writer_(failure, timeline.track("writer")) {
   const int cores = host_core_count();
-  for (int i = 0; i < std::min(cores, 4); ++i) preparers_.emplace_back(failure, timeline.track(fmt::format("host memory {}", i)));
-  for (int i = 0; i < std::min(cores, 16); ++i) readers_.emplace_back(failure, timeline.track(fmt::format("reader {}", i)));
+  for (int i = 0; i < std::min(cores, 4); ++i)
+    preparers_.emplace_back(failure, timeline.track(fmt::format("host memory {}", i)));
+  for (int i = 0; i < std::min(cores, 16); ++i)
+    readers_.emplace_back(failure, timeline.track(fmt::format("reader {}", i)));
 }
 
 std::int64_t HostTier::cell_budget() const {
@@ -48,16 +51,21 @@ Lane& HostTier::reader_for(const TileSource& source) {
 
 // The read goes through a lane, since a source may allow only one thread in at a time.
 void HostTier::read_now(TileSource& source, const Box& box, void* cells) {
-  reader_for(source).submit({}, [&] {
-    source.read(box, cells);
-    return nullptr;
-  }).wait();
+  reader_for(source)
+      .submit({},
+              [&] {
+                source.read(box, cells);
+                return nullptr;
+              })
+      .wait();
 }
 
 bool HostTier::is_uniform(Tile& tile) {
-  if (tile.source && !std::exchange(tile.source_was_examined, true) && tile.source->is_uniform(tile.box)) {
+  if (tile.source && !std::exchange(tile.source_was_examined, true) &&
+      tile.source->is_uniform(tile.box)) {
     std::uint64_t bits = 0;
-    read_now(*tile.source, {tile.box.top, tile.box.left, tile.box.top + 1, tile.box.left + 1}, &bits);
+    read_now(*tile.source, {tile.box.top, tile.box.left, tile.box.top + 1, tile.box.left + 1},
+             &bits);
     tile.uniform = bits;
     tile.source.reset();
   }
@@ -85,12 +93,14 @@ HostTier::Pin HostTier::fetch(Tile& tile) {
   if (tile.spilled) {
     scratch_.read(*tile.spilled, block, tile.bytes());
   } else {
-    block.note_write(
-        reader_for(*tile.source)
-            .submit(block.users, [source = tile.source, box = tile.box, to = block.place] {
-              source->read(box, to.host());
-              return nullptr;
-            }, "read"));
+    block.note_write(reader_for(*tile.source)
+                         .submit(
+                             block.users,
+                             [source = tile.source, box = tile.box, to = block.place] {
+                               source->read(box, to.host());
+                               return nullptr;
+                             },
+                             "read"));
     bytes_read_ += tile.bytes();
   }
   return pin;
@@ -114,7 +124,8 @@ void HostTier::grow(std::int64_t block_bytes) {
   const std::int64_t count = std::max<std::int64_t>(1, wanted / block_bytes);
   BlockPool::Slab& slab = pool_.add({.host = HostMapping(count * block_bytes)}, block_bytes, count);
   const Ticket prepared = preparers_[pool_.slabs().size() % preparers_.size()].submit(
-      {}, [this, &memory = slab.memory] {
+      {},
+      [this, &memory = slab.memory] {
         // Memory that a driver has pinned for one context is pinned for all of them.
         std::set<std::string> pinned_by;
         for (DeviceTier& device : devices_) {
@@ -123,7 +134,8 @@ void HostTier::grow(std::int64_t block_bytes) {
           memory.views.push_back(is_pinned ? nullptr : device.link().prepare(memory.host));
         }
         return nullptr;
-      }, "pin");
+      },
+      "pin");
   for (Block& block : slab.blocks) block.note_write(prepared);
 }
 

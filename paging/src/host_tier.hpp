@@ -15,7 +15,8 @@ class HostTier {
  public:
   using Pin = TileCache::Pin;
 
-  HostTier(Failure& failure, const Timeline& timeline, const ManagerOptions& options, std::deque<DeviceTier>& devices);
+  HostTier(Failure& failure, const Timeline& timeline, const ManagerOptions& options,
+           std::deque<DeviceTier>& devices);
 
   static std::int64_t least_budget(std::int64_t slot_bytes) { return 8 * slot_bytes; }
 

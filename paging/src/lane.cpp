@@ -57,7 +57,10 @@ void Tickets::wait(const Lane* except) const {
 }
 
 Lane::Lane(Failure& failure, cl::Queue queue, std::uint64_t most_in_flight, Timeline::Track track)
-    : failure_(failure), queue_(std::move(queue)), most_in_flight_(most_in_flight), track_(std::move(track)) {
+    : failure_(failure),
+      queue_(std::move(queue)),
+      most_in_flight_(most_in_flight),
+      track_(std::move(track)) {
   server_ = std::thread([this] { serve(); });
   if (queue_) watcher_ = std::thread([this] { watch(); });
 }

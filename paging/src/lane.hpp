@@ -58,9 +58,11 @@ class Lane {
   using Work = std::function<cl::Event()>;
 
   /// A lane for work on the host.
-  explicit Lane(Failure& failure, Timeline::Track track = nullptr) : Lane(failure, nullptr, 1, std::move(track)) {}
+  explicit Lane(Failure& failure, Timeline::Track track = nullptr)
+      : Lane(failure, nullptr, 1, std::move(track)) {}
   /// A lane that drives `queue`, with at most `most_in_flight` tasks enqueued and incomplete.
-  Lane(Failure& failure, cl::Queue queue, std::uint64_t most_in_flight, Timeline::Track track = nullptr);
+  Lane(Failure& failure, cl::Queue queue, std::uint64_t most_in_flight,
+       Timeline::Track track = nullptr);
   /// Waits for every task.
   ~Lane();
   Lane(const Lane&) = delete;

@@ -18,7 +18,8 @@ struct EpochSteps {
 class LaunchSchedule {
  public:
   /// Both must outlive it.
-  LaunchSchedule(const EpochSteps& steps, const KernelProfile& kernel) : steps_(&steps), kernel_(&kernel) {}
+  LaunchSchedule(const EpochSteps& steps, const KernelProfile& kernel)
+      : steps_(&steps), kernel_(&kernel) {}
 
   /// Moves on to the next launch, if there is one.
   bool next() {
@@ -31,7 +32,8 @@ class LaunchSchedule {
     const bool is_last = end - done <= last_steps;
     const bool leaves_last = has_check || steps_->ends_with_one_step;
     const std::int64_t earlier = steps;
-    steps = is_last ? end - done : std::min(kernel_->fused_steps, end - done - (leaves_last ? last_steps : 0));
+    steps = is_last ? end - done
+                    : std::min(kernel_->fused_steps, end - done - (leaves_last ? last_steps : 0));
     tally = is_last && has_check ? std::optional(check - steps_->checks.begin()) : std::nullopt;
     done += steps;
     retreat += std::max(earlier, steps);
@@ -42,8 +44,8 @@ class LaunchSchedule {
   std::int64_t done = 0;  ///< After this launch.
   /// Which of the checks it ends on.
   std::optional<std::int64_t> tally;
-  /// How many reaches a skewed window's seams have moved. A launch that moved them less than the one
-  /// before it reached would overwrite rows that the next window needs.
+  /// How many reaches a skewed window's seams have moved. A launch that moved them less than the
+  /// one before it reached would overwrite rows that the next window needs.
   std::int64_t retreat = 0;
 
  private:

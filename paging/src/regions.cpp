@@ -27,11 +27,13 @@ Ticket copy_from_tile(HostTier& host, Tile& tile, const Box& piece, std::byte* t
   const HostTier::Pin pin = host.fetch(tile);
   after.add(pin.block().writer);
   const Ticket ticket = host.writer().submit(
-      std::move(after), [=, from = pin.block().place.host(), from_cols = tile.box.cols()] {
+      std::move(after),
+      [=, from = pin.block().place.host(), from_cols = tile.box.cols()] {
         copy_rows(from + piece.offset(from_cols) * cell, from_cols * cell, to, to_cols * cell,
                   piece.rows(), piece.cols() * cell);
         return nullptr;
-      }, "copy out");
+      },
+      "copy out");
   pin.block().note_read(ticket);
   return ticket;
 }

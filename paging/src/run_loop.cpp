@@ -3,13 +3,19 @@
 namespace chunkrun {
 
 RunLoop::RunLoop(const Running& running)
-    : running_(running), run_(running.run), sweep_(running_), stop_check_(running_), table_(running_), sleep_(running_) {}
+    : running_(running),
+      run_(running.run),
+      sweep_(running_),
+      stop_check_(running_),
+      table_(running_),
+      sleep_(running_) {}
 
 void RunLoop::run(RunSummary& summary) {
   const bool has_test = run_.rule->stop_test() != nullptr;
   bool has_stopped = false;
   for (std::int64_t index = 0; summary.steps < running_.work.steps && !has_stopped; ++index) {
-    EpochSteps steps{summary.steps, epoch_length(running_.work, running_.prepared.plan, summary.steps)};
+    EpochSteps steps{summary.steps,
+                     epoch_length(running_.work, running_.prepared.plan, summary.steps)};
     has_stopped = run_epoch(steps, index);
     summary.steps += steps.count;
   }
@@ -30,7 +36,9 @@ bool RunLoop::run_epoch(EpochSteps& steps, std::int64_t index) {
   const std::vector<Box> awake = sleep_.begin(steps);
   stop_check_.begin(steps);
   table_.send(steps);
-  Sweep::Hooks hooks{.on_advanced = [&](const Visitor& visitor, const Window& window) { sleep_.examine(visitor, window); }};
+  Sweep::Hooks hooks{.on_advanced = [&](const Visitor& visitor, const Window& window) {
+    sleep_.examine(visitor, window);
+  }};
   // With no test to wait for, tiles go to their sinks as soon as they are made.
   if (steps.checks.empty()) {
     const bool is_last = steps.first_step + steps.count == work.steps;
@@ -39,7 +47,8 @@ bool RunLoop::run_epoch(EpochSteps& steps, std::int64_t index) {
     hooks.drops_tiles = is_last && run_.options.discards_grids;
     hooks.on_tile = [&](std::size_t field, std::size_t tile_index, const TileRef& tile) {
       for (Stream& stream : streams_) {
-        if (!stream.is_fed && &stream.grid == run_.grids[field]) stream.blocks.add(tile_index, tile);
+        if (!stream.is_fed && &stream.grid == run_.grids[field])
+          stream.blocks.add(tile_index, tile);
       }
     };
   }
@@ -59,7 +68,8 @@ bool RunLoop::run_epoch(EpochSteps& steps, std::int64_t index) {
   }
   table_.collect(steps);
   if (!was_streamed) {
-    open_streams(steps.first_step + steps.count, stop || steps.first_step + steps.count == work.steps);
+    open_streams(steps.first_step + steps.count,
+                 stop || steps.first_step + steps.count == work.steps);
     feed_streams(true);
   }
   for (Stream& stream : streams_) {
@@ -77,7 +87,8 @@ void RunLoop::open_streams(std::int64_t steps_done, bool is_last) {
   }
   const std::optional<std::int64_t> every = run_.options.every;
   if (every && steps_done > 0 && steps_done % *every == 0) {
-    for (const auto& [grid, sink_for] : run_.snapshots) streams_.emplace_back(running_, *grid, sink_for(steps_done / *every - 1));
+    for (const auto& [grid, sink_for] : run_.snapshots)
+      streams_.emplace_back(running_, *grid, sink_for(steps_done / *every - 1));
   }
   if (!is_last) return;
   for (const auto& [grid, sink] : run_.outputs) streams_.emplace_back(running_, *grid, sink);
@@ -85,9 +96,12 @@ void RunLoop::open_streams(std::int64_t steps_done, bool is_last) {
 
 void RunLoop::feed_streams(bool all) {
   for (Stream& stream : streams_) {
-    const auto field = static_cast<std::size_t>(std::find(run_.grids.begin(), run_.grids.end(), &stream.grid) - run_.grids.begin());
-    const bool is_written = field < run_.grids.size() && running_.work.footprint.fields[field].written;
-    if ((all || !is_written) && !std::exchange(stream.is_fed, true)) stream.blocks.add_all(stream.grid.tiles);
+    const auto field = static_cast<std::size_t>(
+        std::find(run_.grids.begin(), run_.grids.end(), &stream.grid) - run_.grids.begin());
+    const bool is_written =
+        field < run_.grids.size() && running_.work.footprint.fields[field].written;
+    if ((all || !is_written) && !std::exchange(stream.is_fed, true))
+      stream.blocks.add_all(stream.grid.tiles);
   }
 }
 

@@ -20,7 +20,9 @@ class RunLoop {
  private:
   struct Stream {
     Stream(const Running& running, const GridState& from, std::shared_ptr<TileSink> to)
-        : grid(from), sink(std::move(to)), blocks(running.store, from, *sink, running.run.options.stop) {}
+        : grid(from),
+          sink(std::move(to)),
+          blocks(running.store, from, *sink, running.run.options.stop) {}
 
     const GridState& grid;
     std::shared_ptr<TileSink> sink;

@@ -12,7 +12,8 @@ namespace {
 
 void check_grids(const Footprint& footprint, const std::vector<GridState*>& grids) {
   if (grids.empty() || grids.size() != footprint.fields.size()) {
-    throw UsageError(fmt::format("the operator has {} fields, but was given {} grids.", footprint.fields.size(), grids.size()));
+    throw UsageError(fmt::format("the operator has {} fields, but was given {} grids.",
+                                 footprint.fields.size(), grids.size()));
   }
   require_alike(grids, footprint.type);
   for (const GridState* grid : grids) {
@@ -45,7 +46,8 @@ RunSummary run_operator(Store& store, const Run& run) {
     summary.forecast = forecast(work, summary.plan, !options.discards_grids);
   }
   if (options.only_plans) return summary;
-  if (summary.forecast.scratch_bytes > 0) store.host().scratch().require(summary.forecast.scratch_bytes);
+  if (summary.forecast.scratch_bytes > 0)
+    store.host().scratch().require(summary.forecast.scratch_bytes);
   if (options.steps > 0 && options.on_start) options.on_start(summary.plan, summary.kernel);
 
   const Stopwatch watch;

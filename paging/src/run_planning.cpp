@@ -13,8 +13,10 @@ namespace {
 
 SideWords needed_words(const Workload& work, const TileOperator& rule) {
   SideWords words;
-  if (const StopTest* test = rule.stop_test()) words.totals = most_checks_in_epoch(work) * test->word_count();
-  if (const StepTable* table = rule.step_table()) words.table = table->word_count(std::min(work.steps, work.longest_epoch));
+  if (const StopTest* test = rule.stop_test())
+    words.totals = most_checks_in_epoch(work) * test->word_count();
+  if (const StepTable* table = rule.step_table())
+    words.table = table->word_count(std::min(work.steps, work.longest_epoch));
   return words;
 }
 
@@ -26,10 +28,11 @@ std::int64_t steps_in_table(const StepTable& table, std::int64_t budget) {
 
 Machine machine_of(DeviceTier& tier, const SideWords& words) {
   const DeviceInfo& device = tier.context().device();
-  Machine machine{.budget = tier.budget(),
-                  .reserved_bytes = tier.committed_bytes() + 8 * (words.totals + words.table + words.changes),
-                  .max_buffer_bytes = device.max_buffer_bytes,
-                  .shares_host_memory = tier.link().transfer() == Transfer::shared};
+  Machine machine{
+      .budget = tier.budget(),
+      .reserved_bytes = tier.committed_bytes() + 8 * (words.totals + words.table + words.changes),
+      .max_buffer_bytes = device.max_buffer_bytes,
+      .shares_host_memory = tier.link().transfer() == Transfer::shared};
   if (device.kind == DeviceKind::cpu) {
     machine.copy_bytes_per_second =
         6e9 * static_cast<double>(std::min<std::int64_t>(device.compute_units, 8));
@@ -67,7 +70,8 @@ std::int64_t most_useful_slots(const Workload& work, const Plan& plan, const Run
 }
 
 // A device may have less free than its budget, if other programs use it too.
-void reserve_or_shrink(Store& store, const Workload& work, const Run& run, std::vector<Machine>& machines, Plan& plan) {
+void reserve_or_shrink(Store& store, const Workload& work, const Run& run,
+                       std::vector<Machine>& machines, Plan& plan) {
   const std::vector<Machine> asked = machines;
   const std::int64_t slot = slot_bytes(work.tiling, work.footprint.type);
   for (std::size_t i = 0; i < machines.size();) {
@@ -100,11 +104,17 @@ void reserve_or_shrink(Store& store, const Workload& work, const Run& run, std::
 }
 
 // Times a launch on whatever the device's window buffers hold.
-double measure_speed(DeviceTier& device, WindowKernel& kernel, const Workload& work, const Band& band) {
+double measure_speed(DeviceTier& device, WindowKernel& kernel, const Workload& work,
+                     const Band& band) {
   constexpr std::int64_t longest_side = 4096;
-  const Box window = Box::of(band.window).clipped(Box::of(work.tiling.grid())).clipped({0, 0, longest_side, longest_side});
+  const Box window = Box::of(band.window)
+                         .clipped(Box::of(work.tiling.grid()))
+                         .clipped({0, 0, longest_side, longest_side});
   const WindowBuffers buffers(device, work.footprint);
-  const Launch launch{.window = window, .target = window, .pitch = band.pitch, .steps = kernel.profile().fused_steps};
+  const Launch launch{.window = window,
+                      .target = window,
+                      .pitch = band.pitch,
+                      .steps = kernel.profile().fused_steps};
   const cl::Queue queue = device.context().make_queue();
   return static_cast<double>(window.cells() * launch.steps) / best_seconds_of(3, [&] {
            buffers.enqueue(kernel, queue.get(), launch);
@@ -117,7 +127,8 @@ double measure_speed(DeviceTier& device, WindowKernel& kernel, const Workload& w
 Workload workload_of(Store& store, const Tiling& tiling, const Run& run) {
   const RunOptions& options = run.options;
   if (options.steps < 0 || options.steps > max_steps)
-    throw UsageError(fmt::format("the steps must be from 0 to {}, not {}.", max_steps, options.steps));
+    throw UsageError(
+        fmt::format("the steps must be from 0 to {}, not {}.", max_steps, options.steps));
   if (options.epoch && *options.epoch < 1)
     throw UsageError(fmt::format("an epoch must have at least 1 step, not {}.", *options.epoch));
   if (options.every.value_or(run.snapshots.empty() ? 1 : 0) < 1)
@@ -130,10 +141,12 @@ Workload workload_of(Store& store, const Tiling& tiling, const Run& run) {
                 .host_bytes = store.host().cell_budget(),
                 .snapshot_every = options.every};
   if (const StopTest* test = run.rule->stop_test()) work.check_every = test->interval();
-  if (const StepTable* table = run.rule->step_table()) work.longest_epoch = steps_in_table(*table, *store.options().device_memory);
+  if (const StepTable* table = run.rule->step_table())
+    work.longest_epoch = steps_in_table(*table, *store.options().device_memory);
   constexpr std::int64_t most_reach = std::int64_t{1} << 20;
   const Shape reach = work.footprint.reach;
-  if (work.footprint.written_count() == 0 || std::min(reach.rows, reach.cols) < 0 || std::max(reach.rows, reach.cols) > most_reach)
+  if (work.footprint.written_count() == 0 || std::min(reach.rows, reach.cols) < 0 ||
+      std::max(reach.rows, reach.cols) > most_reach)
     throw UsageError("an operator must write a field, and have a reach from 0 to 2^20.");
   require_real(work.footprint.type);
   return work;
@@ -144,7 +157,8 @@ void require_budget(Store& store, const Tiling& tiling, const std::vector<Run>& 
   SideWords most;
   for (const Run& run : runs) {
     if (run.options.steps == 0) continue;
-    const SideWords words = needed_words(works.emplace_back(workload_of(store, tiling, run)), *run.rule);
+    const SideWords words =
+        needed_words(works.emplace_back(workload_of(store, tiling, run)), *run.rule);
     most = {std::max(most.totals, words.totals), std::max(most.table, words.table)};
   }
   for (DeviceTier& device : store.devices()) {
@@ -159,16 +173,21 @@ Preparation prepare(Store& store, const Workload& work, const Run& run) {
   if (work.footprint.lets_tiles_sleep && work.steps > 1) {
     std::int64_t tiles_in_window = 1;
     for (const DeviceTier& device : store.devices())
-      tiles_in_window = std::max(tiles_in_window, device.budget() / (2 * work.tiling.tile().cells() * size_of(work.footprint.type)));
+      tiles_in_window = std::max(
+          tiles_in_window,
+          device.budget() / (2 * work.tiling.tile().cells() * size_of(work.footprint.type)));
     prepared.words.changes = std::min(tiles_in_window, work.tiling.counts().cells());
     // Sleeping is a luxury, for which no budget is refused.
     for (DeviceTier& device : store.devices()) {
       if (!fits_budget(work, machine_of(device, prepared.words))) prepared.words.changes = 0;
     }
   }
-  const std::int64_t longest_visit = std::min({work.steps, work.epoch.value_or(work.steps), work.snapshot_every.value_or(work.steps), work.longest_epoch});
+  const std::int64_t longest_visit =
+      std::min({work.steps, work.epoch.value_or(work.steps),
+                work.snapshot_every.value_or(work.steps), work.longest_epoch});
   for (DeviceTier& device : store.devices()) {
-    prepared.kernels.push_back(run.rule->compile(device.context(), work.tiling.grid(), longest_visit));
+    prepared.kernels.push_back(
+        run.rule->compile(device.context(), work.tiling.grid(), longest_visit));
     Machine& machine = prepared.machines.emplace_back(machine_of(device, prepared.words));
     machine.kernel = prepared.kernels.back()->profile();
     if (device.measured_speed) machine.kernel.updates_per_second = *device.measured_speed;
@@ -181,8 +200,9 @@ void reserve(Store& store, const Workload& work, const Run& run, Preparation& pr
   reserve_or_shrink(store, work, run, prepared.machines, prepared.plan);
   if (are_one_model(store.options().devices)) return;
   if (work.footprint.depends_on_device) {
-    store.warn("the devices are of different models, so the last bits of exp, sin and their kin "
-               "depend on which one computes a cell.");
+    store.warn(
+        "the devices are of different models, so the last bits of exp, sin and their kin "
+        "depend on which one computes a cell.");
   }
   bool has_news = false;
   for (DeviceTier& device : store.devices()) {

@@ -29,8 +29,8 @@ struct Preparation {
 /// Compiles and plans a run of at least one step. It takes no memory. Throws UsageError.
 Preparation prepare(Store& store, const Workload& work, const Run& run);
 
-/// Takes the plan's windows and tiles. It plans again if memory is short, or if devices of different
-/// models turn out to have other speeds than were guessed.
+/// Takes the plan's windows and tiles. It plans again if memory is short, or if devices of
+/// different models turn out to have other speeds than were guessed.
 void reserve(Store& store, const Workload& work, const Run& run, Preparation& prepared);
 
 }  // namespace chunkrun

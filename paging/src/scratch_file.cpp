@@ -28,7 +28,9 @@ int move_all(Move move, int descriptor, std::byte* bytes, std::int64_t count, st
 }  // namespace
 
 ScratchFile::ScratchFile(Failure& failure, const Timeline& timeline, std::filesystem::path folder)
-    : folder_(std::move(folder)), writer_(failure, timeline.track("scratch writer")), reader_(failure, timeline.track("scratch reader")) {}
+    : folder_(std::move(folder)),
+      writer_(failure, timeline.track("scratch writer")),
+      reader_(failure, timeline.track("scratch reader")) {}
 
 int ScratchFile::open_once() {
   if (file_) return 0;

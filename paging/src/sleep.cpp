@@ -14,7 +14,11 @@ constexpr double most_share_awake = 0.85;
 }  // namespace
 
 Sleep::Sleep(const Running& running)
-    : running_(running), work_(running.work), finder_(running), is_enabled_(running.prepared.words.changes > 0), next_look_(first_look) {}
+    : running_(running),
+      work_(running.work),
+      finder_(running),
+      is_enabled_(running.prepared.words.changes > 0),
+      next_look_(first_look) {}
 
 std::vector<Box> Sleep::with_taps(std::vector<Box> changes) const {
   if (const StepTable* table = running_.run.rule->step_table()) {
@@ -24,14 +28,17 @@ std::vector<Box> Sleep::with_taps(std::vector<Box> changes) const {
 }
 
 bool Sleep::is_promising(const std::vector<Box>& changes) const {
-  return cheapest_awake_tiles(work_, running_.prepared.machines.front(), changes, 2 * fewest_steps_left).share < most_share_awake;
+  return cheapest_awake_tiles(work_, running_.prepared.machines.front(), changes,
+                              2 * fewest_steps_left)
+             .share < most_share_awake;
 }
 
 void Sleep::look_at_start() {
   // A second epoch needs somewhere to keep the first one's results.
   Plan shorter = running_.prepared.plan;
   shorter.epoch = 1;
-  may_shorten_ = !work_.epoch && (running_.prepared.plan.epoch < work_.steps || work_.check_every || forecast(work_, shorter, true).scratch_bytes == 0);
+  may_shorten_ = !work_.epoch && (running_.prepared.plan.epoch < work_.steps || work_.check_every ||
+                                  forecast(work_, shorter, true).scratch_bytes == 0);
   std::vector<Box> changes = with_taps(first_changes(running_));
   if (is_promising(changes)) changes_ = std::move(changes);
   has_hint_ = changes_ || (work_.steps > fewest_steps_left && looks_still(running_));
@@ -45,18 +52,24 @@ std::vector<Box> Sleep::begin(EpochSteps& steps) {
   const bool is_resident = are_all_resident(running_.prepared.plan.bands);
   if (changes_) {
     // Changes die down as well as spread, so an epoch is not much longer than the run so far.
-    if (may_shorten_ && is_resident && !changes_->empty()) steps.count = std::min(steps.count, std::max<std::int64_t>(256, steps.first_step));
-    AwakeTiles tiles = (may_shorten_ ? cheapest_awake_tiles : awake_tiles)(work_, machine, *changes_, steps.count);
+    if (may_shorten_ && is_resident && !changes_->empty())
+      steps.count = std::min(steps.count, std::max<std::int64_t>(256, steps.first_step));
+    AwakeTiles tiles =
+        (may_shorten_ ? cheapest_awake_tiles : awake_tiles)(work_, machine, *changes_, steps.count);
     steps.count = tiles.steps;
     awake = std::move(tiles.boxes);
-  } else if (may_shorten_ && has_hint_ && (is_resident || steps.first_step == 0) && work_.steps - steps.first_step > fewest_steps_left) {
+  } else if (may_shorten_ && has_hint_ && (is_resident || steps.first_step == 0) &&
+             work_.steps - steps.first_step > fewest_steps_left) {
     steps.count = 1;
     keep_backed_tiles();
-  } else if (may_shorten_ && is_resident && !work_.check_every && steps.first_step + steps.count > next_look_ + first_look / 2) {
-    steps.count = round_up(std::max<std::int64_t>(1, next_look_ - steps.first_step), machine.kernel.fused_steps);
+  } else if (may_shorten_ && is_resident && !work_.check_every &&
+             steps.first_step + steps.count > next_look_ + first_look / 2) {
+    steps.count = round_up(std::max<std::int64_t>(1, next_look_ - steps.first_step),
+                           machine.kernel.fused_steps);
   }
   const std::int64_t end = steps.first_step + steps.count;
-  is_examining_ = end < work_.steps && (has_hint_ || end >= next_look_ || (work_.check_every && steps.count >= fewest_steps_left));
+  is_examining_ = end < work_.steps && (has_hint_ || end >= next_look_ ||
+                                        (work_.check_every && steps.count >= fewest_steps_left));
   steps.ends_with_one_step = is_examining_ && has_hint_;
   saw_last_step_ = true;
   return awake;
@@ -92,7 +105,8 @@ void Sleep::keep_backed_tiles() {
     const FieldAccess access = work_.footprint.fields[field];
     std::vector<TileRef>& kept = backed_tiles_.emplace_back();
     if (access.read && access.written) kept = running_.run.grids[field]->tiles;
-    std::replace_if(kept.begin(), kept.end(), [](const TileRef& tile) { return !tile->is_backed(); }, nullptr);
+    std::replace_if(
+        kept.begin(), kept.end(), [](const TileRef& tile) { return !tile->is_backed(); }, nullptr);
   }
 }
 

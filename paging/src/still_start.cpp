@@ -54,9 +54,12 @@ std::vector<Box> first_changes(const Running& running) {
       const std::int64_t row = static_cast<std::int64_t>(index) / counts.cols + down;
       const std::int64_t col = static_cast<std::int64_t>(index) % counts.cols + across;
       const bool at_edge = row < 0 || row == counts.rows || col < 0 || col == counts.cols;
-      const bool wraps = down != 0 ? running.work.footprint.wraps_rows : running.work.footprint.wraps_cols;
-      const std::int64_t other = (row + counts.rows) % counts.rows * counts.cols + (col + counts.cols) % counts.cols;
-      if ((at_edge && !kind->is_kept_at_edge) || ((wraps || !at_edge) && kind_of[static_cast<std::size_t>(other)] != kind))
+      const bool wraps =
+          down != 0 ? running.work.footprint.wraps_rows : running.work.footprint.wraps_cols;
+      const std::int64_t other =
+          (row + counts.rows) % counts.rows * counts.cols + (col + counts.cols) % counts.cols;
+      if ((at_edge && !kind->is_kept_at_edge) ||
+          ((wraps || !at_edge) && kind_of[static_cast<std::size_t>(other)] != kind))
         changes.push_back(side);
     };
     add_side(-1, 0, {box.top, box.left, box.top + 1, box.right});
@@ -72,11 +75,13 @@ bool looks_still(const Running& running) {
   constexpr std::array places{0.137, 0.389, 0.611, 0.863};
   int flat_places = 0;
   for (const double place : places) {
-    const auto index = static_cast<std::size_t>(place * static_cast<double>(running.work.tiling.size()));
+    const auto index =
+        static_cast<std::size_t>(place * static_cast<double>(running.work.tiling.size()));
     bool is_flat = true;
     for (std::size_t field = 0; field < running.run.grids.size() && is_flat; ++field) {
       const FieldAccess access = running.work.footprint.fields[field];
-      is_flat = !access.read || !access.written || running.store.host().looks_flat(*running.run.grids[field]->tiles[index]);
+      is_flat = !access.read || !access.written ||
+                running.store.host().looks_flat(*running.run.grids[field]->tiles[index]);
     }
     if (is_flat && ++flat_places == 2) return true;
   }

@@ -5,13 +5,16 @@ namespace chunkrun {
 void StopCheck::begin(EpochSteps& steps) {
   if (test_ == nullptr) return;
   const std::int64_t interval = test_->interval();
-  for (std::int64_t done = interval - steps.first_step % interval; done <= steps.count; done += interval)
+  for (std::int64_t done = interval - steps.first_step % interval; done <= steps.count;
+       done += interval)
     steps.checks.push_back(done);
-  if (const std::int64_t end = steps.first_step + steps.count; end == running_.work.steps && end % interval != 0)
+  if (const std::int64_t end = steps.first_step + steps.count;
+      end == running_.work.steps && end % interval != 0)
     steps.checks.push_back(steps.count);
   if (steps.checks.empty()) return;
   for (DeviceTier& device : running_.store.devices()) {
-    device.compute().submit({}, [queue = device.compute().queue(), totals = running_.side_buffers[device.index()].totals.get(),
+    device.compute().submit({}, [queue = device.compute().queue(),
+                                 totals = running_.side_buffers[device.index()].totals.get(),
                                  count = std::ssize(steps.checks) * test_->word_count()] {
       cl::clear_words(queue, totals, count);
       return cl::marker(queue);
@@ -19,7 +22,8 @@ void StopCheck::begin(EpochSteps& steps) {
   }
 }
 
-std::optional<std::int64_t> StopCheck::first_that_holds(const EpochSteps& steps, const std::function<void()>& catch_up) {
+std::optional<std::int64_t> StopCheck::first_that_holds(const EpochSteps& steps,
+                                                        const std::function<void()>& catch_up) {
   const std::vector<std::int64_t>& checks = steps.checks;
   if (checks.empty()) return std::nullopt;
   std::deque<DeviceTier>& devices = running_.store.devices();
@@ -30,16 +34,22 @@ std::optional<std::int64_t> StopCheck::first_that_holds(const EpochSteps& steps,
   };
   Tickets read;
   for (DeviceTier& device : devices) {
-    read.add(device.compute().submit(
-        {}, [queue = device.compute().queue(), totals = running_.side_buffers[device.index()].totals.get(),
-             words = words_at(device.index(), 0, checks.size())] { return cl::read_words(queue, totals, words); }));
+    read.add(
+        device.compute().submit({}, [queue = device.compute().queue(),
+                                     totals = running_.side_buffers[device.index()].totals.get(),
+                                     words = words_at(device.index(), 0, checks.size())] {
+          return cl::read_words(queue, totals, words);
+        }));
   }
   catch_up();
   read.wait();
   running_.store.check(running_.run.options.stop);
   for (std::size_t check = 0; check < checks.size(); ++check) {
-    for (std::size_t device = 1; device < devices.size(); ++device) test_->merge(words_at(device, check), words_at(0, check));
-    if (test_->holds(words_at(0, check), running_.work.tiling.grid(), steps.first_step + checks[check])) return checks[check];
+    for (std::size_t device = 1; device < devices.size(); ++device)
+      test_->merge(words_at(device, check), words_at(0, check));
+    if (test_->holds(words_at(0, check), running_.work.tiling.grid(),
+                     steps.first_step + checks[check]))
+      return checks[check];
   }
   return std::nullopt;
 }

@@ -8,14 +8,16 @@ namespace chunkrun {
 /// Gathers the devices' totals for a run's stop test, and applies it.
 class StopCheck {
  public:
-  explicit StopCheck(const Running& running) : running_(running), test_(running.run.rule->stop_test()) {}
+  explicit StopCheck(const Running& running)
+      : running_(running), test_(running.run.rule->stop_test()) {}
 
   /// Fills in the epoch's checks, and clears their totals.
   void begin(EpochSteps& steps);
 
   /// The first of the checks at which the test holds. This is where every device meets, since none
   /// may go on until all of their totals are in. `catch_up` is called to wait for them.
-  std::optional<std::int64_t> first_that_holds(const EpochSteps& steps, const std::function<void()>& catch_up);
+  std::optional<std::int64_t> first_that_holds(const EpochSteps& steps,
+                                               const std::function<void()>& catch_up);
 
  private:
   const Running& running_;

@@ -58,7 +58,8 @@ Store::Store(ManagerOptions options) : options_(with_defaults(std::move(options)
       warn(fmt::format("{} has only {}, so its budget is now {}.", device.name,
                        format_size(device.memory_bytes), format_size(budget)));
     }
-    devices_.emplace_back(failure_, timeline, *context, devices_.size(), *host_, budget, options_.transfer);
+    devices_.emplace_back(failure_, timeline, *context, devices_.size(), *host_, budget,
+                          options_.transfer);
     options_.device_memory = std::min(budget, options_.device_memory.value_or(budget));
   }
 }

@@ -9,11 +9,14 @@ constexpr std::size_t most_milestones = 1024;
 // One window computes while the next uploads and the last downloads.
 constexpr std::size_t visits_ahead = 3;
 
-// The pieces that a window gathers, in runs that share a tile. Only a wrapped margin makes a run longer than one.
+// The pieces that a window gathers, in runs that share a tile. Only a wrapped margin makes a run
+// longer than one.
 class PiecesByTile {
  public:
-  PiecesByTile(const Tiling& tiling, const Window& window) : pieces_(tiling.pieces(window.gathered)) {
-    for (Piece& piece : pieces_) piece.in_region = piece.in_region.moved({window.gathered.top - window.extent.top, 0});
+  PiecesByTile(const Tiling& tiling, const Window& window)
+      : pieces_(tiling.pieces(window.gathered)) {
+    for (Piece& piece : pieces_)
+      piece.in_region = piece.in_region.moved({window.gathered.top - window.extent.top, 0});
     const auto by_tile = [](const Piece& a, const Piece& b) { return a.tile < b.tile; };
     std::sort(pieces_.begin(), pieces_.end(), by_tile);
     for (auto first = pieces_.begin(); first != pieces_.end();) {
@@ -34,21 +37,29 @@ class PiecesByTile {
 }  // namespace
 
 Sweep::Sweep(const Running& running)
-    : running_(running), grids_(running.run.grids), work_(running.work), next_tiles_(grids_.size()), visits_(running.prepared.kernels.size()) {
-  for (std::size_t i = 0; i < visits_.size(); ++i) visitors_.emplace_back(running, running.store.devices()[i]);
+    : running_(running),
+      grids_(running.run.grids),
+      work_(running.work),
+      next_tiles_(grids_.size()),
+      visits_(running.prepared.kernels.size()) {
+  for (std::size_t i = 0; i < visits_.size(); ++i)
+    visitors_.emplace_back(running, running.store.devices()[i]);
 }
 
 void Sweep::rewind(std::vector<std::vector<TileRef>> tiles) {
-  for (std::size_t field = 0; field < tiles.size(); ++field) grids_[field]->tiles = std::move(tiles[field]);
+  for (std::size_t field = 0; field < tiles.size(); ++field)
+    grids_[field]->tiles = std::move(tiles[field]);
   window_holds_grid_ = false;
 }
 
 // Sleeping tiles carry over, and the others' old versions go at once if nothing will read them.
-void Sweep::start_versions(const std::vector<Window>& windows, bool reads_tiles, const Hooks& hooks) {
+void Sweep::start_versions(const std::vector<Window>& windows, bool reads_tiles,
+                           const Hooks& hooks) {
   readers_left_.assign(work_.tiling.size(), 0);
   std::vector<bool> is_computed(work_.tiling.size());
   for (const Window& window : windows) {
-    for (const auto pieces : PiecesByTile(work_.tiling, window)) ++readers_left_[pieces.front().tile];
+    for (const auto pieces : PiecesByTile(work_.tiling, window))
+      ++readers_left_[pieces.front().tile];
     for (const Piece& piece : work_.tiling.pieces(window.core)) is_computed[piece.tile] = true;
   }
   for (std::size_t field = 0; field < grids_.size(); ++field) {
@@ -67,7 +78,9 @@ void Sweep::start_versions(const std::vector<Window>& windows, bool reads_tiles,
 // No barrier is needed between epochs: each task waits for just the tiles that it reads.
 void Sweep::run(const EpochSteps& steps, const std::vector<Window>& windows, const Hooks& hooks) {
   // One window that is the whole grid still holds what it last scattered.
-  const bool is_whole = windows.size() == 1 && windows.front().core == Box::of(work_.tiling.grid()) && windows.front().extent == windows.front().core;
+  const bool is_whole = windows.size() == 1 &&
+                        windows.front().core == Box::of(work_.tiling.grid()) &&
+                        windows.front().extent == windows.front().core;
   const bool gathers = !(std::exchange(window_holds_grid_, is_whole) && is_whole);
   start_versions(windows, gathers, hooks);
   double cells = 0;
@@ -93,7 +106,8 @@ void Sweep::run(const EpochSteps& steps, const std::vector<Window>& windows, con
       visits.pop_front();
     }
   }
-  milestones_.push_back({{}, static_cast<double>(steps.first_step + steps.count) / static_cast<double>(work_.steps)});
+  milestones_.push_back(
+      {{}, static_cast<double>(steps.first_step + steps.count) / static_cast<double>(work_.steps)});
   for (std::size_t field = 0; field < grids_.size(); ++field) {
     if (work_.footprint.fields[field].written) grids_[field]->tiles = std::move(next_tiles_[field]);
   }
@@ -119,12 +133,12 @@ void Sweep::gather(const Window& window, bool is_last_read) {
     batch.gather(*tile, pieces, visitor.surface(field));
     if ((is_last_read || work_.footprint.fields[field].written) &&
         readers_left_[pieces.front().tile] == 0) {
-      batch.then(
-          [&tile, &device = visitor.device(), is_paged = !running_.prepared.plan.bands[window.device].is_resident] {
-            // A version that is kept for a replay, or by another grid, must not crowd the cache.
-            if (is_paged && tile.use_count() > 1) device.release(*tile);
-            tile.reset();
-          });
+      batch.then([&tile, &device = visitor.device(),
+                  is_paged = !running_.prepared.plan.bands[window.device].is_resident] {
+        // A version that is kept for a replay, or by another grid, must not crowd the cache.
+        if (is_paged && tile.use_count() > 1) device.release(*tile);
+        tile.reset();
+      });
     }
   }
   batch.submit();

@@ -10,13 +10,16 @@ void TableExchange::send(const EpochSteps& steps) {
     trips_.pop_front();
   }
   Trip& trip = trips_.emplace_back();
-  const std::span words = trip.words.emplace_back(static_cast<std::size_t>(table_->word_count(steps.count)));
+  const std::span words =
+      trip.words.emplace_back(static_cast<std::size_t>(table_->word_count(steps.count)));
   table_->fill(steps.first_step, steps.count, words);
   for (DeviceTier& device : running_.store.devices()) {
     trip.done.add(device.compute().submit(
-        {}, [queue = device.compute().queue(), buffer = running_.side_buffers[device.index()].table.get(), words] {
-          return cl::write_words(queue, buffer, words);
-        }, "send sources"));
+        {},
+        [queue = device.compute().queue(),
+         buffer = running_.side_buffers[device.index()].table.get(),
+         words] { return cl::write_words(queue, buffer, words); },
+        "send sources"));
   }
 }
 
@@ -24,20 +27,25 @@ void TableExchange::collect(const EpochSteps& steps) {
   if (table_ == nullptr || !table_->has_results()) return;
   Trip& trip = trips_.back();
   for (DeviceTier& device : running_.store.devices()) {
-    const std::span words = trip.words.emplace_back(static_cast<std::size_t>(table_->word_count(steps.count)));
+    const std::span words =
+        trip.words.emplace_back(static_cast<std::size_t>(table_->word_count(steps.count)));
     trip.done.add(device.compute().submit(
-        {}, [queue = device.compute().queue(), buffer = running_.side_buffers[device.index()].table.get(), words] {
-          return cl::read_words(queue, buffer, words);
-        }, "read receivers"));
+        {},
+        [queue = device.compute().queue(),
+         buffer = running_.side_buffers[device.index()].table.get(),
+         words] { return cl::read_words(queue, buffer, words); },
+        "read receivers"));
   }
   trip.done.add(running_.store.host().writer().submit(
-      trip.done, [table = table_, &copies = trip.words, first = steps.first_step, count = steps.count] {
+      trip.done,
+      [table = table_, &copies = trip.words, first = steps.first_step, count = steps.count] {
         std::vector<std::uint64_t>& all = copies.back();
         for (std::size_t copy = 1; copy + 1 < copies.size(); ++copy)
           std::transform(all.begin(), all.end(), copies[copy].begin(), all.begin(), std::bit_or());
         table->take(first, count, all);
         return nullptr;
-      }, "write receivers"));
+      },
+      "write receivers"));
 }
 
 }  // namespace chunkrun

@@ -8,7 +8,8 @@ namespace chunkrun {
 /// Carries an operator's StepTable, if it has one, to the devices and back for each epoch.
 class TableExchange {
  public:
-  explicit TableExchange(const Running& running) : running_(running), table_(running.run.rule->step_table()) {}
+  explicit TableExchange(const Running& running)
+      : running_(running), table_(running.run.rule->step_table()) {}
 
   void send(const EpochSteps& steps);
   /// Starts reading back the table of the epoch last sent, as far as `steps` goes.

@@ -73,8 +73,9 @@ class Pass {
     }
     const Tile& first = *grids_.front()->tiles[index];
     const Ticket ticket = device.compute().submit(
-        std::move(after), [&device, &kernel = kernels_[device.index()], places, result, words,
-                           cells = first.box.cells(), cell_bytes = first.cell_bytes] {
+        std::move(after),
+        [&device, &kernel = kernels_[device.index()], places, result, words,
+         cells = first.box.cells(), cell_bytes = first.cell_bytes] {
           cl_command_queue queue = device.compute().queue();
           TileLaunch tiles{.cells = cells, .result = result};
           for (const Place& place : places)
@@ -82,7 +83,8 @@ class Pass {
           if (result != nullptr) cl::clear_words(queue, result, std::ssize(words));
           kernel(queue, tiles);
           return result != nullptr ? cl::read_words(queue, result, words) : cl::marker(queue);
-        }, "tile pass");
+        },
+        "tile pass");
     for (const TileCache::Pin& pin : pins) pin.block().note_read(ticket);
     if (fresh != nullptr) pins.front().block().note_write(ticket);
     device.count_launch(0);

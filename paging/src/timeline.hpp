@@ -15,9 +15,10 @@ class Timeline {
 
   Track track(std::string name) const {
     if (!listener_) return nullptr;
-    return [listener = listener_, name = std::move(name)](const char* label, Clock::time_point start) {
-      listener({name, label, start, Clock::now()});
-    };
+    return
+        [listener = listener_, name = std::move(name)](const char* label, Clock::time_point start) {
+          listener({name, label, start, Clock::now()});
+        };
   }
 
  private:

@@ -55,21 +55,26 @@ void Visitor::hand_over(const Box& from, const Box& to) {
       for (const Memory* memory : *memories) {
         if (memory == nullptr) continue;
         const Surface surface{{memory, 0}, pitch_};
-        copies.push_back(piece_copy(surface, part.relative_to(from), surface, part.relative_to(to), size_of(running_.work.footprint.type)));
+        copies.push_back(piece_copy(surface, part.relative_to(from), surface, part.relative_to(to),
+                                    size_of(running_.work.footprint.type)));
       }
     }
     submit_copies(device_, {}, std::move(copies), "hand over");
   }
 }
 
-Launch Visitor::launch_for(const EpochSteps& steps, const Window& window, const LaunchSchedule& launch, std::int64_t whole_retreat) {
+Launch Visitor::launch_for(const EpochSteps& steps, const Window& window,
+                           const LaunchSchedule& launch, std::int64_t whole_retreat) {
   const Shape reach = running_.work.footprint.reach;
-  const std::int64_t ahead = (window.runs_upwards ? -reach.rows : reach.rows) * (whole_retreat - launch.retreat);
+  const std::int64_t ahead =
+      (window.runs_upwards ? -reach.rows : reach.rows) * (whole_retreat - launch.retreat);
   Box between_seams = window.extent;
   if (window.core.top > window.chain.top) between_seams.top = window.core.top + ahead;
   if (window.core.bottom < window.chain.bottom) between_seams.bottom = window.core.bottom + ahead;
   const auto cells_after = [&](std::int64_t done) {
-    return window.chain.grown(reach * (steps.count - done)).clipped(window.extent).clipped(between_seams);
+    return window.chain.grown(reach * (steps.count - done))
+        .clipped(window.extent)
+        .clipped(between_seams);
   };
   const SideBuffers& side = running_.side_buffers[device_.index()];
   Launch result{.window = window.extent,
@@ -81,9 +86,11 @@ Launch Visitor::launch_for(const EpochSteps& steps, const Window& window, const 
                 .table = side.table.get(),
                 .table_first_step = steps.first_step};
   if (launch.tally && !result.owned.empty())
-    result.tally = {side.totals.get(), *launch.tally * running_.run.rule->stop_test()->word_count()};
+    result.tally = {side.totals.get(),
+                    *launch.tally * running_.run.rule->stop_test()->word_count()};
   std::int64_t cells = 0;
-  for (std::int64_t back = 0; back < launch.steps; ++back) cells += cells_after(launch.done - back).cells();
+  for (std::int64_t back = 0; back < launch.steps; ++back)
+    cells += cells_after(launch.done - back).cells();
   if (!result.target.empty()) device_.count_launch(cells);
   return result;
 }
@@ -96,7 +103,8 @@ void Visitor::advance(const EpochSteps& steps, const Window& window, const TaskL
   while (launch.done < steps.count) {
     LaunchTask task{kernel_, device_.compute().queue(), buffers_};
     double updates = 0;
-    while (task.launches.size() < most_launches_in_task && updates <= profile_.updates_per_second * seconds_in_task && launch.next()) {
+    while (task.launches.size() < most_launches_in_task &&
+           updates <= profile_.updates_per_second * seconds_in_task && launch.next()) {
       task.launches.push_back(launch_for(steps, window, launch, whole.retreat));
       updates += static_cast<double>(window.core.cells() * launch.steps);
       buffers_.trade_places();

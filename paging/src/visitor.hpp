@@ -31,7 +31,8 @@ class Visitor {
   bool ended_with_one_step() const { return ended_with_one_step_; }
 
  private:
-  Launch launch_for(const EpochSteps& steps, const Window& window, const LaunchSchedule& launch, std::int64_t whole_retreat);
+  Launch launch_for(const EpochSteps& steps, const Window& window, const LaunchSchedule& launch,
+                    std::int64_t whole_retreat);
   void hand_over(const Box& from, const Box& to);
 
   const Running& running_;

@@ -42,7 +42,8 @@ struct WindowBuffers {
   static std::vector<cl_mem> handles_of(const std::vector<const Memory*>& memories) {
     std::vector<cl_mem> handles;
     handles.reserve(memories.size());
-    for (const Memory* memory : memories) handles.push_back(memory == nullptr ? nullptr : memory->buffer.get());
+    for (const Memory* memory : memories)
+      handles.push_back(memory == nullptr ? nullptr : memory->buffer.get());
     return handles;
   }
 };

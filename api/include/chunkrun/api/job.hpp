@@ -1,38 +1,63 @@
 #pragma once
 
 #include <chunkrun/api/dataset_spec.hpp>
+#include <chunkrun/api/tap_specs.hpp>
 #include <chunkrun/io/atomic_file.hpp>
+#include <chunkrun/io/compression.hpp>
 #include <chunkrun/kernels/stencil.hpp>
 #include <chunkrun/paging/chunk_manager.hpp>
 
 namespace chunkrun {
 
-/// A run from files to files: what `chunkrun run` does.
+/// A run from files to files: what `chunkrun run` does. With inputs of more than two axes, the
+/// stencil runs on each 2D slice.
 struct Job {
   std::vector<DatasetSpec> inputs;
+  /// Take stored numbers as they are, ignoring fill values and packing.
+  bool raw = false;
+
+  /// Each saves a field, or the receivers of that name.
   std::vector<DatasetSpec> outputs;
-  /// A picture of the first output, or of the field that an output would be by default.
+  /// By default each field's own.
+  std::optional<ElementType> output_type;
+  Compression compression;
+  /// A line to add to the outputs' `history`.
+  std::string history;
+  /// A picture of the first slice of the first field saved, or of the default output.
   std::optional<std::filesystem::path> preview;
   IfExists if_exists = IfExists::refuse;
+  /// Files that the caller will write. The job is refused if one is among its inputs or outputs.
+  std::vector<std::filesystem::path> other_outputs;
 
   /// May be left out only to copy, with 0 steps.
   std::optional<Stencil> stencil;
-  Boundary boundary;
+  Boundaries boundary;
   /// The compute type. By default float64 if any input needs it, else float32.
   std::optional<ElementType> precision;
   KernelChoice kernel = KernelChoice::automatic;
+  bool fast_math = false;
+  std::vector<SourceSpec> sources;
+  std::vector<ReceiverSpec> receivers;
 
   /// Its host budget covers the inputs' caches of decoded chunks too.
   ManagerOptions manager;
+  /// With `every`, each field is saved as its snapshots along a new first axis. With `only_plans`,
+  /// no cell is read and no file is written.
   RunOptions run;
 };
 
 struct JobReport {
   Shape shape;
+  std::int64_t slices = 1;
   ElementType type = ElementType::float32;
   /// The whole job, from opening the inputs to committing the outputs.
   double seconds = 0;
+  /// Over all slices: the most steps, whether every one converged, and the sum of the times.
   RunSummary run;
+  /// Rows x columns x steps, added up over the slices.
+  double updates = 0;
+  /// The cells that the outputs' types could not hold.
+  std::int64_t saturated_cells = 0;
   Statistics statistics;
 };
 

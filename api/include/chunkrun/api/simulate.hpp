@@ -10,7 +10,8 @@ namespace chunkrun {
 using Fields = std::map<std::string, Grid>;
 
 /// Adds to `fields`, which holds the stencil's inputs, a grid for each of its other fields. Those
-/// start from their `init`, or else at 0. It waits for the inits. Throws UsageError.
+/// start from their `init`, or else at 0. It waits for the inits, and checks each `require` on a
+/// field's range. Throws UsageError.
 void add_missing_fields(ChunkManager& manager, const Stencil& stencil, Fields& fields,
                         const StencilOptions& options = {});
 

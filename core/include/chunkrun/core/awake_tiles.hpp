@@ -14,9 +14,12 @@ struct AwakeTiles {
 
 /// Covers every tile that a change in one of `seeds` can reach in `steps`, with boxes that are few
 /// enough to be worth their margins and launches.
-AwakeTiles awake_tiles(const Workload& work, const Machine& machine, std::span<const Box> seeds, std::int64_t steps);
+AwakeTiles awake_tiles(const Workload& work, const Machine& machine, std::span<const Box> seeds,
+                       std::int64_t steps);
 
-/// The same, for the epoch of at most `steps` that should take the least time for each of its steps.
-AwakeTiles cheapest_awake_tiles(const Workload& work, const Machine& machine, std::span<const Box> seeds, std::int64_t steps);
+/// The same, for the epoch of at most `steps` that should take the least time for each of its
+/// steps.
+AwakeTiles cheapest_awake_tiles(const Workload& work, const Machine& machine,
+                                std::span<const Box> seeds, std::int64_t steps);
 
 }  // namespace chunkrun

@@ -57,7 +57,9 @@ struct Box {
             std::min(right, limit.right)};
   }
 
-  constexpr Box moved(Shape by) const { return {top + by.rows, left + by.cols, bottom + by.rows, right + by.cols}; }
+  constexpr Box moved(Shape by) const {
+    return {top + by.rows, left + by.cols, bottom + by.rows, right + by.cols};
+  }
 
   /// This box in coordinates whose origin is the top left cell of `frame`.
   constexpr Box relative_to(const Box& frame) const {

@@ -109,8 +109,9 @@ std::int64_t most_checks_in_epoch(const Workload& workload);
 std::int64_t epoch_length(const Workload& workload, const Plan& plan, std::int64_t first_step);
 
 /// The windows of the run's `index`th sweep, over `awake`, which are disjoint boxes of tiles. Each
-/// sweep retraces the one before, so it starts with the tiles that are still cached. Unless they are
-/// skewed, windows beside another band come first, so that their tiles travel while the rest compute.
+/// sweep retraces the one before, so it starts with the tiles that are still cached. Unless they
+/// are skewed, windows beside another band come first, so that their tiles travel while the rest
+/// compute.
 std::vector<Window> plan_windows(const Workload& workload, const Plan& plan, std::int64_t index,
                                  std::int64_t steps, std::span<const Box> awake);
 

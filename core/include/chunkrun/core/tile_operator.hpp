@@ -44,7 +44,8 @@ struct Footprint {
   /// A window has one for each field, a second for each written field, and the spares.
   std::int64_t buffer_count() const {
     return std::ssize(fields) + written_count() +
-           std::count_if(fields.begin(), fields.end(), [](FieldAccess field) { return field.has_spare; });
+           std::count_if(fields.begin(), fields.end(),
+                         [](FieldAccess field) { return field.has_spare; });
   }
 };
 
@@ -81,7 +82,8 @@ struct Launch {
   std::span<const cl_mem> after;   ///< Null for a field that is not written.
   std::span<const cl_mem> spare;   ///< Null for a field that has none.
   std::optional<Tally> tally;
-  /// The operator's StepTable, and the step at which that starts. A launch that is only timed has none.
+  /// The operator's StepTable, and the step at which that starts. A launch that is only timed has
+  /// none.
   cl_mem table = nullptr;
   std::int64_t table_first_step = 0;
 };
@@ -130,11 +132,13 @@ class StepTable {
   /// It grows in proportion to `steps`, after a fixed part.
   virtual std::int64_t word_count(std::int64_t steps) const = 0;
   /// Sets words that start as 0.
-  virtual void fill(std::int64_t first_step, std::int64_t steps, std::span<std::uint64_t> words) const = 0;
+  virtual void fill(std::int64_t first_step, std::int64_t steps,
+                    std::span<std::uint64_t> words) const = 0;
   /// Whether kernels write to the table. They may only set bits that fill() left clear.
   virtual bool has_results() const = 0;
   /// Takes the bits that any device set, once for each step and in the order of the steps.
-  virtual void take(std::int64_t first_step, std::int64_t steps, std::span<const std::uint64_t> words) const = 0;
+  virtual void take(std::int64_t first_step, std::int64_t steps,
+                    std::span<const std::uint64_t> words) const = 0;
   /// Boxes that hold every cell which the table changes or samples.
   virtual std::vector<Box> cells() const = 0;
 };
@@ -152,7 +156,9 @@ class TileOperator {
 
   /// Whether a step is sure to change nothing where each field has one value, with these bits, all
   /// round. `at_edge` asks the same of a place beside the grid's edges.
-  virtual bool keeps_uniform(std::span<const std::uint64_t> /*bits*/, bool /*at_edge*/) const { return false; }
+  virtual bool keeps_uniform(std::span<const std::uint64_t> /*bits*/, bool /*at_edge*/) const {
+    return false;
+  }
 
   /// Compiles for a run in which no window is advanced by more than `longest_visit` steps at once.
   virtual std::unique_ptr<WindowKernel> compile(Context& context, Shape grid,

@@ -35,8 +35,8 @@ struct Companion {
   std::vector<Dimension> dimensions;  ///< None for a scalar.
   ElementType type = ElementType::float64;
   Attributes attributes;
-  /// Fills `cells` with the stored numbers at `count` places along the first dimension from `first`,
-  /// so that a large one need not be held whole. A scalar has one place.
+  /// Fills `cells` with the stored numbers at `count` places along the first dimension from
+  /// `first`, so that a large one need not be held whole. A scalar has one place.
   std::function<void(std::int64_t first, std::int64_t count, void* cells)> read;
 };
 

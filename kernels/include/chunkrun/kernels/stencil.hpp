@@ -42,7 +42,8 @@ struct BoundOperator {
   std::vector<std::string> fields;
 };
 
-/// How a field gets its start: as one value, as another field's cells, or else by one step of a rule.
+/// How a field gets its start: as one value, as another field's cells, or else by one step of a
+/// rule.
 struct Init {
   std::string field;
   std::variant<double, std::string, BoundOperator> start;
@@ -58,7 +59,8 @@ class Stencil {
     bool read = false;      ///< By a step or by an `init`.
     bool assigned = false;  ///< By each step.
     bool has_init = false;
-    /// Values are rounded to this type whenever they are stored, though grids keep the compute type.
+    /// Values are rounded to this type whenever they are stored, though grids keep the compute
+    /// type.
     std::optional<ElementType> stored;
     std::optional<std::string> units;
     /// A field that measures the same thing.
@@ -119,7 +121,8 @@ class Stencil {
   void check_ranges(const std::function<Range(const std::string&)>& range_of) const;
 
   /// What sets up the fields that are not among `inputs`, in order.
-  std::vector<Init> inits(const std::vector<std::string>& inputs, const StencilOptions& options) const;
+  std::vector<Init> inits(const std::vector<std::string>& inputs,
+                          const StencilOptions& options) const;
 
   BoundOperator step_operator(const StencilOptions& options) const;
 

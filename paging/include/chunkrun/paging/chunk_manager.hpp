@@ -76,9 +76,10 @@ class ChunkManager {
   Pending<RunSummary> run(std::shared_ptr<const TileOperator> rule, const std::vector<Grid>& fields,
                           RunOptions options = {});
 
-  /// Throws BudgetError, with a budget that serves them all, unless each of these could run on grids
-  /// of that shape.
-  Pending<> check_budget(Shape shape, std::vector<std::pair<std::shared_ptr<const TileOperator>, RunOptions>> runs);
+  /// Throws BudgetError, with a budget that serves them all, unless each of these could run on
+  /// grids of that shape.
+  Pending<> check_budget(
+      Shape shape, std::vector<std::pair<std::shared_ptr<const TileOperator>, RunOptions>> runs);
 
   /// Takes effect when all earlier calls have, on every device.
   Pending<> barrier();

@@ -1,0 +1,39 @@
+#pragma once
+
+#include "job_outputs.hpp"
+
+namespace chunkrun {
+
+/// A job from the opening of its inputs to the commit of its outputs. The job must outlive it.
+class JobRun {
+ public:
+  /// Makes every check that needs no cells. Throws UsageError.
+  explicit JobRun(const Job& job);
+
+  /// Leaves the report's time to the caller.
+  JobReport run();
+
+ private:
+  void settle_stencil();
+  void check_budget();
+  Grid attach(const std::string& field, std::int64_t slice, ElementType type);
+  Fields start_fields(std::int64_t slice);
+  RunSummary run_slice(std::int64_t slice);
+  RunSummary plan();
+  void warn_of_results(const JobReport& report) const;
+
+  const Job& job_;
+  JobFields names_;
+  JobInputs inputs_;
+  /// The job's, with its cell sizes.
+  std::optional<Stencil> stencil_;
+  StencilOptions options_;
+  std::map<std::string, std::shared_ptr<TileSource>> cell_size_sources_;
+  std::shared_ptr<Oddities> input_oddities_ = std::make_shared<Oddities>();
+  std::optional<JobOutputs> outputs_;
+  std::optional<ChunkManager> manager_;
+  /// The fields that start alike in every slice, so that their tiles are read once.
+  Fields common_fields_;
+};
+
+}  // namespace chunkrun

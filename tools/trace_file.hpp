@@ -1,0 +1,30 @@
+#pragma once
+
+#include <chunkrun/io/atomic_file.hpp>
+#include <chunkrun/paging/manager_options.hpp>
+#include <fstream>
+#include <map>
+#include <mutex>
+
+namespace chunkrun::tool {
+
+/// A manager's spans in the Trace Event format, which Perfetto opens. Thread-safe.
+class TraceFile {
+ public:
+  /// Throws UsageError if the file could not be written.
+  TraceFile(const std::filesystem::path& file, IfExists if_exists);
+
+  const std::filesystem::path& target() const { return file_.target(); }
+  void add(const Span& span);
+  /// Throws IoError.
+  void commit();
+
+ private:
+  AtomicFile file_;
+  std::ofstream stream_;
+  std::mutex mutex_;
+  std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();
+  std::map<std::string, std::size_t, std::less<>> track_numbers_;
+};
+
+}  // namespace chunkrun::tool
