@@ -3,53 +3,16 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
-#include <memory>
+#include <cstring>
 
-#include "hdf5_open.hpp"
+#include "attribute_values.hpp"
 
 namespace chunkrun {
 namespace {
 
-using hdf5::check;
-using hdf5::Id;
-
-Id open_attribute(hid_t dataset, const char* name) {
-  return check(H5Aexists(dataset, name)) > 0 ? Id(H5Aopen(dataset, name, H5P_DEFAULT)) : Id();
-}
-
-std::size_t value_count(const Id& attribute) {
-  return static_cast<std::size_t>(
-      check(H5Sget_simple_extent_npoints(Id(H5Aget_space(attribute.get())).get())));
-}
-
-// Empty if the attribute is absent or does not hold numbers.
-std::vector<double> numbers_in(hid_t dataset, const char* name) {
-  const Id attribute = open_attribute(dataset, name);
-  if (!attribute || !hdf5::element_type_of(Id(H5Aget_type(attribute.get())).get())) return {};
-  std::vector<double> numbers(value_count(attribute));
-  if (!numbers.empty()) check(H5Aread(attribute.get(), H5T_NATIVE_DOUBLE, numbers.data()));
-  return numbers;
-}
-
-std::optional<double> number_in(hid_t dataset, const char* name) {
-  const std::vector<double> numbers = numbers_in(dataset, name);
+std::optional<long double> number_in(const Attributes& attributes, std::string_view name) {
+  const std::vector<long double> numbers = numbers_in(attributes, name);
   return numbers.empty() ? std::nullopt : std::optional(numbers.front());
-}
-
-std::string text_in(hid_t dataset, const char* name) {
-  const Id attribute = open_attribute(dataset, name);
-  if (!attribute) return {};
-  const Id type(H5Aget_type(attribute.get()));
-  if (H5Tget_class(type.get()) != H5T_STRING || value_count(attribute) != 1) return {};
-  if (check(H5Tis_variable_str(type.get())) > 0) {
-    char* characters = nullptr;
-    check(H5Aread(attribute.get(), type.get(), static_cast<void*>(&characters)));
-    const std::unique_ptr<char, herr_t (*)(void*)> owned(characters, H5free_memory);
-    return owned ? owned.get() : "";
-  }
-  std::string text(H5Tget_size(type.get()), '\0');
-  check(H5Aread(attribute.get(), type.get(), text.data()));
-  return text.substr(0, text.find('\0'));
 }
 
 ElementType unsigned_twin(ElementType type) {
@@ -62,40 +25,68 @@ ElementType unsigned_twin(ElementType type) {
   }
 }
 
+// Ranges of stored numbers that are missing. Cells are tested in their own type, so that rounding
+// cannot make a value look like the fill.
+template <class Number>
+std::vector<std::pair<Number, Number>> missing_ranges(std::vector<long double> missing,
+                                                      long double lowest, long double highest) {
+  using Limits = std::numeric_limits<Number>;
+  const Number least = Limits::has_infinity ? -Limits::infinity() : Limits::lowest();
+  const Number most = Limits::has_infinity ? Limits::infinity() : Limits::max();
+  std::vector<std::pair<Number, Number>> ranges;
+  const auto add = [&](long double first, long double last) {
+    first = std::max<long double>(Limits::is_integer ? std::ceil(first) : first, least);
+    last = std::min<long double>(Limits::is_integer ? std::floor(last) : last, most);
+    if (first <= last) ranges.emplace_back(static_cast<Number>(first), static_cast<Number>(last));
+  };
+  std::sort(missing.begin(), missing.end());
+  missing.erase(std::unique(missing.begin(), missing.end()), missing.end());
+  for (const long double number : missing) add(number, number);
+  if constexpr (Limits::is_integer) {
+    add(least, std::ceil(lowest) - 1);
+    add(std::floor(highest) + 1, most);
+  } else {
+    if (lowest > least) add(least, std::nextafter(static_cast<Number>(lowest), least));
+    if (highest < most) add(std::nextafter(static_cast<Number>(highest), most), most);
+  }
+  return ranges;
+}
+
 }  // namespace
 
-CfDecoding::CfDecoding(hid_t dataset, ElementType stored)
+CfDecoding::CfDecoding(const Attributes& attributes, ElementType stored)
     : stored_(stored),
       meant_(stored),
-      scale_(number_in(dataset, "scale_factor")),
-      offset_(number_in(dataset, "add_offset")) {
-  const std::string is_unsigned = text_in(dataset, "_Unsigned");
+      scale_(number_in(attributes, "scale_factor")),
+      offset_(number_in(attributes, "add_offset")) {
+  const std::string is_unsigned = text_in(attributes, "_Unsigned");
   const bool is_marked_unsigned =
       (is_unsigned == "true" || is_unsigned == "True") && stored < ElementType::float16;
   if (is_marked_unsigned) meant_ = unsigned_twin(stored);
   // These attributes are meant in the dataset's type, though writers often give them another.
-  const auto as_stored = [&](double number) -> double {
+  const auto as_stored = [&](long double number) -> long double {
+    if (stored == ElementType::float64) return static_cast<double>(number);
     if (stored == ElementType::float32) return static_cast<float>(number);
     if (stored == ElementType::float16 && std::isnormal(number)) {
       const int last_bit = std::max(std::ilogb(number), -14) - 10;
       return std::ldexp(std::nearbyint(std::ldexp(number, -last_bit)), last_bit);
     }
     return is_marked_unsigned && number < 0
-               ? number + std::ldexp(1.0, static_cast<int>(8 * size_of(stored)))
+               ? number + std::ldexp(1.0L, static_cast<int>(8 * size_of(stored)))
                : number;
   };
   for (const char* name : {"_FillValue", "missing_value"}) {
-    for (const double number : numbers_in(dataset, name)) {
+    for (const long double number : numbers_in(attributes, name)) {
       if (!std::isnan(number)) missing_.push_back(as_stored(number));
     }
   }
-  if (const std::vector<double> range = numbers_in(dataset, "valid_range"); range.size() == 2) {
-    lowest_valid_ = as_stored(range[0]);
-    highest_valid_ = as_stored(range[1]);
-  } else {
-    lowest_valid_ = as_stored(number_in(dataset, "valid_min").value_or(lowest_valid_));
-    highest_valid_ = as_stored(number_in(dataset, "valid_max").value_or(highest_valid_));
+  std::vector<long double> range = numbers_in(attributes, "valid_range");
+  if (range.size() != 2) {
+    range = {number_in(attributes, "valid_min").value_or(lowest_valid_),
+             number_in(attributes, "valid_max").value_or(highest_valid_)};
   }
+  if (!std::isnan(range[0])) lowest_valid_ = as_stored(range[0]);
+  if (!std::isnan(range[1])) highest_valid_ = as_stored(range[1]);
 }
 
 bool CfDecoding::changes_values() const {
@@ -103,25 +94,54 @@ bool CfDecoding::changes_values() const {
          std::isfinite(highest_valid_) || scale_ || offset_;
 }
 
+void CfDecoding::erase_from(Attributes& attributes) {
+  erase_attributes(attributes, {"_FillValue", "missing_value", "valid_range", "valid_min",
+                                "valid_max", "scale_factor", "add_offset", "_Unsigned"});
+}
+
+// Each rule is a simple loop over a block that stays in the cache, which the compiler vectorises.
+template <class Number, class Real>
+void CfDecoding::decode_as(const std::byte* stored, std::int64_t count, Real* values) const {
+  const auto missing = missing_ranges<Number>(missing_, lowest_valid_, highest_valid_);
+  const auto scale = static_cast<Real>(scale_.value_or(1));
+  // Adding 0 would turn -0 into 0.
+  const auto offset = static_cast<Real>(offset_.value_or(-0.0));
+  std::array<Number, 1024> numbers{};
+  for (std::int64_t done = 0; done < count; done += std::ssize(numbers)) {
+    const auto part = static_cast<std::size_t>(std::min(std::ssize(numbers), count - done));
+    const std::byte* from = stored + done * size_of(stored_);
+    if (stored_ != ElementType::float16) {
+      std::memcpy(numbers.data(), from, part * sizeof(Number));
+    } else if constexpr (std::is_same_v<Number, float>) {
+      convert_cells(from, stored_, static_cast<std::int64_t>(part), numbers.data());
+    }
+    Real* block = values + done;
+    for (std::size_t i = 0; i < part; ++i) block[i] = static_cast<Real>(numbers[i]) * scale + offset;
+    for (const auto [first, last] : missing) {
+      for (std::size_t i = 0; i < part; ++i) {
+        const Real value = block[i];
+        const bool is_missing = (numbers[i] >= first) & (numbers[i] <= last);
+        block[i] = is_missing ? std::numeric_limits<Real>::quiet_NaN() : value;
+      }
+    }
+  }
+}
+
 template <class Real>
 void CfDecoding::decode(const void* stored, std::int64_t count, Real* values) const {
-  convert_cells(stored, meant_, count, values);
-  if (!changes_values()) return;
-  // Cells are tested in float64, so that rounding cannot make a value look like the fill.
-  std::array<double, 1024> exact{};
-  for (std::int64_t first = 0; first < count; first += std::ssize(exact)) {
-    const std::int64_t part = std::min(std::ssize(exact), count - first);
-    convert_cells(static_cast<const std::byte*>(stored) + first * size_of(meant_), meant_, part,
-                  exact.data());
-    std::transform(exact.begin(), exact.begin() + part, values + first, values + first,
-                   [&](double number, Real value) {
-                     if (number < lowest_valid_ || number > highest_valid_ ||
-                         std::find(missing_.begin(), missing_.end(), number) != missing_.end()) {
-                       return std::numeric_limits<Real>::quiet_NaN();
-                     }
-                     if (scale_) value *= static_cast<Real>(*scale_);
-                     return offset_ ? value + static_cast<Real>(*offset_) : value;
-                   });
+  const auto* bytes = static_cast<const std::byte*>(stored);
+  switch (meant_) {
+    case ElementType::int8: return decode_as<std::int8_t>(bytes, count, values);
+    case ElementType::uint8: return decode_as<std::uint8_t>(bytes, count, values);
+    case ElementType::int16: return decode_as<std::int16_t>(bytes, count, values);
+    case ElementType::uint16: return decode_as<std::uint16_t>(bytes, count, values);
+    case ElementType::int32: return decode_as<std::int32_t>(bytes, count, values);
+    case ElementType::uint32: return decode_as<std::uint32_t>(bytes, count, values);
+    case ElementType::int64: return decode_as<std::int64_t>(bytes, count, values);
+    case ElementType::uint64: return decode_as<std::uint64_t>(bytes, count, values);
+    case ElementType::float16:
+    case ElementType::float32: return decode_as<float>(bytes, count, values);
+    case ElementType::float64: return decode_as<double>(bytes, count, values);
   }
 }
 

@@ -1,227 +1,121 @@
 #include <fmt/core.h>
 
-#include <array>
 #include <chunkrun/core/error.hpp>
-#include <chunkrun/core/text.hpp>
 #include <chunkrun/core/units.hpp>
 #include <chunkrun/io/hdf5_input.hpp>
 
+#include "attribute_values.hpp"
+#include "cell_sizes.hpp"
 #include "cf_decoding.hpp"
-#include "hdf5_open.hpp"
-#include "hdf5_sources.hpp"
+#include "coordinates.hpp"
+#include "input_metadata.hpp"
 
 namespace chunkrun {
-namespace {
-
-using hdf5::check;
-using hdf5::Id;
-
-Shape shape_of(hid_t dataset) {
-  const std::vector<hsize_t> sides = hdf5::sides_of(dataset);
-  return {static_cast<std::int64_t>(sides[0]), static_cast<std::int64_t>(sides[1])};
-}
-
-// What a dataset's chunks mean for reading it.
-struct Storage {
-  Shape chunk;  // The whole grid, if it has no chunks.
-  bool is_chunked = false;
-  bool has_unwritten_cells = false;
-  std::int64_t cached_chunks = 0;
-  std::int64_t chunk_bytes = 0;
-};
-
-Storage storage_of(hid_t file, const std::string& name, std::int64_t most_cache_bytes) {
-  const Id dataset(H5Dopen2(file, name.c_str(), H5P_DEFAULT));
-  const Id creation(H5Dget_create_plist(dataset.get()));
-  const Shape grid = shape_of(dataset.get());
-  const H5D_layout_t layout = H5Pget_layout(creation.get());
-  if (layout != H5D_CHUNKED) {
-    const bool is_plain = layout == H5D_CONTIGUOUS && H5Pget_external_count(creation.get()) == 0;
-    return {.chunk = grid,
-            .has_unwritten_cells = is_plain && H5Dget_storage_size(dataset.get()) == 0};
-  }
-  std::array<hsize_t, 2> sides{};
-  check(H5Pget_chunk(creation.get(), 2, sides.data()));
-  Storage storage{
-      .chunk = {static_cast<std::int64_t>(sides[0]), static_cast<std::int64_t>(sides[1])},
-      .is_chunked = true};
-  const Shape counts{ceil_div(grid.rows, storage.chunk.rows),
-                     ceil_div(grid.cols, storage.chunk.cols)};
-  hsize_t written = 0;
-  check(H5Dget_num_chunks(dataset.get(), Id(H5Dget_space(dataset.get())).get(), &written));
-  storage.has_unwritten_cells = static_cast<std::int64_t>(written) / counts.cols < counts.rows;
-  storage.chunk_bytes =
-      storage.chunk.cells() *
-      static_cast<std::int64_t>(H5Tget_size(Id(H5Dget_type(dataset.get())).get()));
-  // Small chunks need keeping only until the tiles beside and below have been read. Large ones
-  // serve many windows. Chunks with no filter can be read in part, and need a cache only if they
-  // are tiny.
-  constexpr std::int64_t largest_default_tile = 1024;
-  const bool is_small = std::max(storage.chunk.rows, storage.chunk.cols) <= largest_default_tile;
-  const std::int64_t rows_kept =
-      is_small ? std::min(counts.rows, ceil_div(largest_default_tile, storage.chunk.rows) + 1)
-               : counts.rows;
-  const std::int64_t bytes = H5Pget_nfilters(creation.get()) > 0
-                                 ? most_cache_bytes
-                                 : std::min(most_cache_bytes, 4 * mebibyte);
-  const std::int64_t fitting = bytes / std::max(storage.chunk_bytes, kibibyte);
-  storage.cached_chunks = fitting / counts.cols < rows_kept ? fitting : rows_kept * counts.cols;
-  return storage;
-}
-
-Id open_with_cache(hid_t file, const std::string& name, const Storage& storage) {
-  const Id access(H5Pcreate(H5P_DATASET_ACCESS));
-  // Chunks that share a slot of the hash table evict each other, so there are slots to spare.
-  const auto slots =
-      static_cast<std::size_t>(std::min<std::int64_t>(8 * storage.cached_chunks, 1 << 20) + 1);
-  check(H5Pset_chunk_cache(access.get(), slots,
-                           static_cast<std::size_t>(storage.cached_chunks * storage.chunk_bytes),
-                           0));
-  return Id(H5Dopen2(file, name.c_str(), access.get()));
-}
-
-void select(hid_t space, const Box& box) {
-  const std::array start{static_cast<hsize_t>(box.top), static_cast<hsize_t>(box.left)};
-  const std::array count{static_cast<hsize_t>(box.rows()), static_cast<hsize_t>(box.cols())};
-  check(H5Sselect_hyperslab(space, H5S_SELECT_SET, start.data(), nullptr, count.data(), nullptr));
-}
-
-bool is_written(hid_t dataset, const Box& chunk) {
-  const std::array start{static_cast<hsize_t>(chunk.top), static_cast<hsize_t>(chunk.left)};
-  try {
-    hsize_t bytes = 0;
-    check(H5Dget_chunk_storage_size(dataset, start.data(), &bytes));
-    return bytes > 0;
-  } catch (const hdf5::Failure& failure) {
-    // libhdf5 1.10 reports an unwritten chunk as an error. A read will report any other.
-    return std::string_view(failure.what()).find("not allocated") == std::string_view::npos;
-  }
-}
-
-// The bits that unwritten cells have.
-std::uint64_t fill_value(hid_t dataset, hid_t memory_type) {
-  const Id creation(H5Dget_create_plist(dataset));
-  H5D_fill_value_t status{};
-  check(H5Pfill_value_defined(creation.get(), &status));
-  std::uint64_t bits = 0;
-  if (status == H5D_FILL_VALUE_USER_DEFINED)
-    check(H5Pget_fill_value(creation.get(), memory_type, &bits));
-  return bits;
-}
-
-}  // namespace
 
 struct Hdf5Input::Dataset {
-  Dataset(const std::filesystem::path& path, const std::string& wanted,
-          std::int64_t most_cache_bytes)
-      : file(hdf5::open_file(path)),
-        name(hdf5::find_grid(file.get(), path, wanted)),
-        label(quote(path.string() + ":" + name)),
-        storage(storage_of(file.get(), name, most_cache_bytes)),
-        id(open_with_cache(file.get(), name, storage)),
-        files(hdf5::files_behind(id.get(), path, label)),
-        shape(shape_of(id.get())),
-        type(*hdf5::element_type_of(Id(H5Dget_type(id.get())).get())),
-        decoding(id.get(), type) {}
+  Dataset(const std::filesystem::path& path, const std::string& wanted, const InputOptions& options)
+      : file(open_input_file(path)),
+        cells(find_grid(*file, wanted, options.slice)),
+        variable(*cells.variable),
+        axes(kept_axes(cells.selection)),
+        files(variable.files()),
+        reader(variable.open_reader(ascending(cells.selection), options.most_cache_bytes)),
+        raw(options.raw),
+        decoding(raw ? Attributes{} : variable.attributes(), *variable.type) {}
 
-  // Calls `visit` with each part of `region` that lies in a written chunk, until it returns false.
-  // libhdf5 calls an unwritten chunk written once it has cached it, so those are never read.
-  template <class Visit>
-  bool visit_written_parts(const Box& region, Visit visit) const {
-    if (!storage.has_unwritten_cells) return visit(region);
-    if (!storage.is_chunked) return true;
-    const Shape chunk = storage.chunk;
-    for (std::int64_t row = round_down(region.top, chunk.rows); row < region.bottom;
-         row += chunk.rows) {
-      for (std::int64_t col = round_down(region.left, chunk.cols); col < region.right;
-           col += chunk.cols) {
-        const Box whole{row, col, row + chunk.rows, col + chunk.cols};
-        if (is_written(id.get(), whole) && !visit(whole.clipped(region))) return false;
-      }
-    }
-    return true;
+  std::size_t row_axis() const { return axes[axes.size() - 2]; }
+  std::size_t col_axis() const { return axes.back(); }
+  Shape shape() const {
+    return {cells.selection[row_axis()].count, cells.selection[col_axis()].count};
   }
 
-  bool is_unwritten(const Box& region) const {
-    if (!storage.has_unwritten_cells) return false;
-    const hdf5::Lock lock;
-    return visit_written_parts(region, [](const Box& /*part*/) { return false; });
-  }
-
-  void read(const Box& region, void* cells) const {
-    const hdf5::Lock lock;
-    try {
-      const Id memory_type = hdf5::memory_type(type);
-      const Id in_memory = hdf5::make_space(region.shape());
-      const Id in_file(H5Dget_space(id.get()));
-      if (storage.has_unwritten_cells) {
-        const std::uint64_t fill = fill_value(id.get(), memory_type.get());
-        check(H5Dfill(&fill, memory_type.get(), cells, memory_type.get(), in_memory.get()));
-      }
-      visit_written_parts(region, [&](const Box& part) {
-        select(in_memory.get(), part.relative_to(region));
-        select(in_file.get(), part);
-        return check(H5Dread(id.get(), memory_type.get(), in_memory.get(), in_file.get(),
-                             H5P_DEFAULT, cells)) >= 0;
-      });
-    } catch (const hdf5::Failure& failure) {
-      throw IoError(fmt::format(
-          "cannot read rows {} to {}, columns {} to {} of {}: {}. The file may be damaged.",
-          region.top, region.bottom - 1, region.left, region.right - 1, label, failure.what()));
-    }
-  }
-
-  Id file;
-  std::string name;
-  std::string label;
-  Storage storage;
-  Id id;
+  std::shared_ptr<const InputFile> file;
+  SelectedCells cells;
+  const Variable& variable;
+  std::vector<std::size_t> axes;  // Those that the slice leaves.
   std::vector<std::filesystem::path> files;
-  Shape shape;
-  ElementType type;
+  std::unique_ptr<CellReader> reader;
+  bool raw;
   CfDecoding decoding;
 };
 
 class Hdf5Input::Source final : public TileSource {
  public:
-  Source(std::shared_ptr<const Dataset> dataset, ElementType type)
-      : dataset_(std::move(dataset)), type_(type) {}
-
-  Shape shape() const override { return dataset_->shape; }
-  ElementType type() const override { return type_; }
-  bool is_uniform(const Box& region) const override { return dataset_->is_unwritten(region); }
-
-  void read(const Box& region, void* cells) override {
-    if (type_ == dataset_->type && !dataset_->decoding.changes_values())
-      return dataset_->read(region, cells);
-    stored_.resize(static_cast<std::size_t>(region.cells() * size_of(dataset_->type)));
-    dataset_->read(region, stored_.data());
-    if (type_ == ElementType::float32) {
-      dataset_->decoding.decode(stored_.data(), region.cells(), static_cast<float*>(cells));
-    } else {
-      dataset_->decoding.decode(stored_.data(), region.cells(), static_cast<double*>(cells));
+  Source(std::shared_ptr<const Dataset> dataset, ElementType type, std::int64_t slice_index)
+      : dataset_(std::move(dataset)), type_(type), plane_(dataset_->cells.selection) {
+    for (std::size_t axis = dataset_->row_axis(); axis-- > 0;) {
+      const std::int64_t count = plane_[axis].count;
+      plane_[axis] = part_of(plane_[axis], slice_index % count, 1);
+      slice_index /= count;
     }
   }
 
+  Shape shape() const override { return dataset_->shape(); }
+  ElementType type() const override { return type_; }
+  bool reads_in_parallel() const override { return true; }
+
+  bool is_uniform(const Box& region) const override {
+    return dataset_->reader->is_unwritten(ascending(selection_of(region)));
+  }
+
+  void read(const Box& region, void* cells) override {
+    if (region.empty()) return;
+    const ElementType stored = *dataset_->variable.type;
+    if (type_ == stored && !dataset_->decoding.changes_values()) return read_stored(region, cells);
+    auto* values = static_cast<std::byte*>(cells);
+    if (size_of(stored) > size_of(type_)) return read_narrowing(region, values);
+    // The stored numbers go at the end, where each is used before a value overwrites it.
+    std::byte* numbers = values + region.cells() * (size_of(type_) - size_of(stored));
+    read_stored(region, numbers);
+    decode(numbers, region.cells(), values);
+  }
+
  private:
+  Selection selection_of(const Box& region) const {
+    Selection selection = plane_;
+    AxisRange& rows = selection[dataset_->row_axis()];
+    AxisRange& cols = selection[dataset_->col_axis()];
+    rows = part_of(rows, region.top, region.rows());
+    cols = part_of(cols, region.left, region.cols());
+    return selection;
+  }
+
+  void read_stored(const Box& region, void* numbers) const {
+    read_cells(dataset_->variable, *dataset_->reader, selection_of(region), numbers);
+  }
+
+  void decode(const std::byte* numbers, std::int64_t count, void* values) const {
+    if (type_ == ElementType::float32) {
+      dataset_->decoding.decode(numbers, count, static_cast<float*>(values));
+    } else {
+      dataset_->decoding.decode(numbers, count, static_cast<double*>(values));
+    }
+  }
+
+  // The stored numbers are wider than their values, so they pass through a buffer in bands.
+  void read_narrowing(const Box& region, std::byte* values) const {
+    const std::int64_t row_bytes = region.cols() * size_of(*dataset_->variable.type);
+    const std::int64_t rows = std::clamp<std::int64_t>(512 * kibibyte / row_bytes, 1, region.rows());
+    std::vector<std::byte> numbers(static_cast<std::size_t>(rows * row_bytes));
+    for (std::int64_t top = region.top; top < region.bottom; top += rows) {
+      const Box band = Box{top, region.left, top + rows, region.right}.clipped(region);
+      read_stored(band, numbers.data());
+      decode(numbers.data(), band.cells(), values);
+      values += band.cells() * size_of(type_);
+    }
+  }
+
   std::shared_ptr<const Dataset> dataset_;
   ElementType type_;
-  std::vector<std::byte> stored_;
+  Selection plane_;
 };
 
 Hdf5Input::Hdf5Input(const std::filesystem::path& file, const std::string& dataset,
-                     std::int64_t most_cache_bytes) {
-  const hdf5::Lock lock;
-  try {
-    dataset_ = std::make_shared<const Dataset>(file, dataset, most_cache_bytes);
-  } catch (const hdf5::Failure& failure) {
-    throw UsageError(fmt::format("cannot read {}: {}. The file may be damaged.",
-                                 quote(file.string()), failure.what()));
-  }
-}
+                     const InputOptions& options)
+    : dataset_(std::make_shared<const Dataset>(file, dataset, options)) {}
 
 const std::string& Hdf5Input::dataset() const {
-  return dataset_->name;
+  return dataset_->variable.path;
 }
 
 const std::vector<std::filesystem::path>& Hdf5Input::files() const {
@@ -229,28 +123,92 @@ const std::vector<std::filesystem::path>& Hdf5Input::files() const {
 }
 
 std::int64_t Hdf5Input::cache_bytes() const {
-  return dataset_->storage.cached_chunks * dataset_->storage.chunk_bytes;
+  return dataset_->reader->cache_bytes();
+}
+
+std::int64_t Hdf5Input::chunks_decoded() const {
+  return dataset_->reader->chunks_decoded();
+}
+
+std::vector<std::int64_t> Hdf5Input::sides() const {
+  Sides sides;
+  for (const std::size_t axis : dataset_->axes)
+    sides.push_back(dataset_->cells.selection[axis].count);
+  return sides;
 }
 
 Shape Hdf5Input::shape() const {
-  return dataset_->shape;
+  return dataset_->shape();
+}
+
+std::int64_t Hdf5Input::slice_count() const {
+  return product_of(sides()) / shape().cells();
 }
 
 ElementType Hdf5Input::stored_type() const {
-  return dataset_->type;
+  return *dataset_->variable.type;
 }
 
 bool Hdf5Input::is_encoded() const {
   return dataset_->decoding.changes_values();
 }
 
-std::shared_ptr<TileSource> Hdf5Input::source(ElementType type) const {
+std::shared_ptr<TileSource> Hdf5Input::source(ElementType type, std::int64_t slice_index) const {
   if (type != ElementType::float32 && type != ElementType::float64 &&
       (type != stored_type() || is_encoded())) {
     throw UsageError(fmt::format("{} cannot be read as {}. Use float32 or float64.",
-                                 dataset_->label, name_of(type)));
+                                 dataset_->variable.label, name_of(type)));
   }
-  return std::make_shared<Source>(dataset_, type);
+  if (slice_index < 0 || slice_index >= slice_count()) {
+    throw UsageError(fmt::format("{} has no 2D slice {}. They are numbered from 0 to {}.",
+                                 dataset_->variable.label, slice_index, slice_count() - 1));
+  }
+  return std::make_shared<Source>(dataset_, type, slice_index);
+}
+
+Metadata Hdf5Input::metadata() const {
+  return metadata_of(*dataset_->file, dataset_->cells, dataset_->raw);
+}
+
+std::optional<CellSizes> Hdf5Input::cell_sizes() const {
+  return cell_sizes_of(*dataset_->file, dataset_->cells);
+}
+
+std::vector<double> read_series(const std::filesystem::path& file, const std::string& dataset,
+                                const Slice& slice) {
+  const auto input = open_input_file(file);
+  const SelectedCells cells = find_series(*input, dataset, slice);
+  constexpr std::int64_t longest = std::int64_t{1} << 27;
+  if (product_of(counts_of(cells.selection)) > longest) {
+    throw UsageError(fmt::format("{} is too long for a series. Take part of it, as in [:{}].",
+                                 cells.variable->label, longest));
+  }
+  // This refuses a virtual dataset that lacks a source.
+  cells.variable->files();
+  return read_values(*cells.variable, cells.selection);
+}
+
+FileInfo describe_file(const std::filesystem::path& file) {
+  const auto input = open_input_file(file);
+  const GridList grids = list_grids(*input);
+  FileInfo info{.format = input->format()};
+  for (const std::string& path : grids.all) {
+    const auto variable = input->open(path);
+    const Attributes attributes = variable->attributes();
+    std::vector<std::string> dimensions = variable->dimension_paths();
+    for (std::string& dimension : dimensions) dimension = base_name(dimension);
+    info.grids.push_back({.dataset = path,
+                          .sides = variable->sides,
+                          .chunk = variable->chunk,
+                          .dimensions = std::move(dimensions),
+                          .type = *variable->type,
+                          .codec = variable->codec,
+                          .units = text_in(attributes, "units"),
+                          .long_name = text_in(attributes, "long_name"),
+                          .is_encoded = CfDecoding(attributes, *variable->type).changes_values(),
+                          .is_coordinate = grids.coordinates.contains(path)});
+  }
+  return info;
 }
 
 }  // namespace chunkrun

@@ -2,23 +2,27 @@
 
 #include <filesystem>
 #include <optional>
-#include <vector>
 
 #include "hdf5_api.hpp"
+#include "selection.hpp"
 
-/// Finding a grid in a file, and saying what is wrong when there is none. The caller holds a Lock.
+/// Opening a file, and the simplest facts about what is in it. The caller holds a Lock.
 namespace chunkrun::hdf5 {
 
 /// Throws UsageError.
 Id open_file(const std::filesystem::path& path);
 
-/// The path from the root of `wanted`, or of the file's only grid if that is empty. It is a 2D
-/// dataset of numbers whose filters are all available. Throws UsageError.
-std::string find_grid(hid_t file, const std::filesystem::path& path, const std::string& wanted);
-
-std::vector<hsize_t> sides_of(hid_t dataset);
+Sides sides_of(hid_t dataset);
 
 /// The narrowest type that holds the values of an HDF5 type, if they are numbers.
 std::optional<ElementType> element_type_of(hid_t type);
+
+/// For the calls that are made once for the length and again for the text.
+template <class Get>
+std::string text_from(Get get) {
+  std::string text(static_cast<std::size_t>(check(get(nullptr, 0))), '\0');
+  check(get(text.data(), text.size() + 1));
+  return text;
+}
 
 }  // namespace chunkrun::hdf5

@@ -10,19 +10,12 @@
 #include <set>
 
 #include "hdf5_open.hpp"
+#include "hdf5_storage.hpp"
 
 namespace chunkrun::hdf5 {
 namespace {
 
 namespace fs = std::filesystem;
-
-// For the calls that are made once for the length and again for the text.
-template <class Get>
-std::string text_from(Get get) {
-  std::string text(static_cast<std::size_t>(check(get(nullptr, 0))), '\0');
-  check(get(text.data(), text.size() + 1));
-  return text;
-}
 
 // Where libhdf5 finds a virtual source, trying the same places in the same order.
 std::optional<fs::path> locate_source(const fs::path& source, const fs::path& folder) {
@@ -111,7 +104,10 @@ class SourceWalk {
     const hid_t opened = H5Dopen2(file.get(), dataset.c_str(), H5P_DEFAULT);
     if (opened < 0) refuse(file_name, "has no dataset " + quote(dataset));
     files.push_back(*path);
-    visit(Id(opened).get());
+    const Id source(opened);
+    // libhdf5 reads the sources itself.
+    require_filters(filters_of(source.get()), quote(path->string() + ":" + dataset));
+    visit(source.get());
   }
 
   const std::string& label_;

@@ -1,0 +1,70 @@
+#include "attribute_values.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <chunkrun/core/text.hpp>
+#include <cstring>
+
+namespace chunkrun {
+namespace {
+
+template <class Value>
+const Value* value_of(const Attributes& attributes, std::string_view name) {
+  for (const Attribute& attribute : attributes) {
+    if (attribute.name == name) return std::get_if<Value>(&attribute.value);
+  }
+  return nullptr;
+}
+
+long double number_at(const std::byte* bytes, ElementType type) {
+  std::uint64_t bits = 0;
+  std::memcpy(&bits, bytes, static_cast<std::size_t>(size_of(type)));
+  if (type == ElementType::uint64) return static_cast<long double>(bits);
+  if (type == ElementType::int64) return static_cast<long double>(static_cast<std::int64_t>(bits));
+  double number = 0;
+  convert_cells(bytes, type, 1, &number);
+  return number;
+}
+
+}  // namespace
+
+std::string text_in(const Attributes& attributes, std::string_view name) {
+  if (const auto* text = value_of<std::string>(attributes, name)) return *text;
+  const auto* texts = value_of<std::vector<std::string>>(attributes, name);
+  return texts != nullptr ? fmt::format("{}", fmt::join(*texts, " ")) : "";
+}
+
+std::vector<std::string> words_in(const Attributes& attributes, std::string_view name) {
+  constexpr std::string_view space = " \t\r\n";
+  const std::string text = text_in(attributes, name);
+  std::vector<std::string> words;
+  for (std::size_t start = text.find_first_not_of(space); start != std::string::npos;) {
+    const std::size_t end = text.find_first_of(space, start);
+    words.push_back(text.substr(start, end - start));
+    start = text.find_first_not_of(space, end);
+  }
+  return words;
+}
+
+std::vector<long double> numbers_in(const Attributes& attributes, std::string_view name) {
+  const auto* stored = value_of<Numbers>(attributes, name);
+  if (stored == nullptr) return {};
+  std::vector<long double> numbers;
+  for (std::int64_t at = 0; at < std::ssize(stored->bytes); at += size_of(stored->type))
+    numbers.push_back(number_at(stored->bytes.data() + at, stored->type));
+  return numbers;
+}
+
+void erase_attributes(Attributes& attributes, std::initializer_list<std::string_view> names) {
+  std::erase_if(attributes,
+                [&](const Attribute& attribute) { return contains(names, attribute.name); });
+}
+
+void set_words(Attributes& attributes, const std::string& name,
+               const std::vector<std::string>& words) {
+  erase_attributes(attributes, {name});
+  if (!words.empty()) attributes.push_back({name, fmt::format("{}", fmt::join(words, " "))});
+}
+
+}  // namespace chunkrun

@@ -1,0 +1,54 @@
+#include "input_file.hpp"
+
+#include <fmt/core.h>
+
+#include <chunkrun/core/error.hpp>
+
+#include "cell_copy.hpp"
+#include "file_signature.hpp"
+#include "hdf5_file.hpp"
+#include "netcdf3_file.hpp"
+
+namespace chunkrun {
+
+std::shared_ptr<const Variable> InputFile::find(const std::string& path) const {
+  try {
+    return open(path);
+  } catch (const UsageError&) {
+    return nullptr;
+  }
+}
+
+std::shared_ptr<const Variable> InputFile::find_near(const std::string& from,
+                                                     const std::string& name) const {
+  for (auto group = std::filesystem::path(from).parent_path();; group = group.parent_path()) {
+    if (auto variable = find((group / name).lexically_normal())) return variable;
+    if (!group.has_relative_path()) return nullptr;
+  }
+}
+
+std::shared_ptr<const InputFile> open_input_file(const std::filesystem::path& path) {
+  return is_netcdf3(signature_of(path)) ? open_netcdf3_file(path) : open_hdf5_file(path);
+}
+
+void read_cells(const Variable& variable, CellReader& reader, const Selection& selection,
+                void* cells) {
+  const Selection stored = ascending(selection);
+  auto* bytes = static_cast<std::byte*>(cells);
+  try {
+    reader.read(stored, bytes);
+  } catch (const ReadFailure& failure) {
+    throw IoError(fmt::format("cannot read the cells {} of {}: {}. The file may be damaged.",
+                              format_selection(stored), variable.label, failure.what()));
+  }
+  for (std::size_t axis = 0; axis < selection.size(); ++axis) {
+    if (selection[axis].step < 0)
+      reverse_axis(bytes, counts_of(selection), axis, size_of(*variable.type));
+  }
+}
+
+std::string base_name(const std::string& path) {
+  return path.substr(path.rfind('/') + 1);
+}
+
+}  // namespace chunkrun
