@@ -1,17 +1,29 @@
 add_executable(chunkrun_tool
   bench.cpp
   bench_measure.cpp
+  block_scan.cpp
   command_line.cpp
+  comparison.cpp
   completion.cpp
   completion_scripts.cpp
+  coordinates.cpp
   demo.cpp
   devices.cpp
+  diff.cpp
+  formula.cpp
+  generate.cpp
+  generated_files.cpp
+  info.cpp
+  input_arguments.cpp
   main.cpp
   narrator.cpp
+  noise_source.cpp
   options.cpp
+  plot.cpp
   progress.cpp
   report.cpp
   run.cpp
+  stacked_source.cpp
   stats.cpp
   stencil_arguments.cpp
   stop_signals.cpp

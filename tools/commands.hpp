@@ -6,7 +6,11 @@
 namespace chunkrun::tool {
 
 Subcommand run_subcommand();
+Subcommand info_subcommand();
 Subcommand stats_subcommand();
+Subcommand diff_subcommand();
+Subcommand plot_subcommand();
+Subcommand generate_subcommand();
 Subcommand demo_subcommand();
 Subcommand devices_subcommand();
 Subcommand bench_subcommand();
@@ -16,7 +20,11 @@ Subcommand completion_subcommand();
 inline std::vector<Subcommand> all_subcommands() {
   std::vector<Subcommand> all;
   all.push_back(run_subcommand());
+  all.push_back(info_subcommand());
   all.push_back(stats_subcommand());
+  all.push_back(diff_subcommand());
+  all.push_back(plot_subcommand());
+  all.push_back(generate_subcommand());
   all.push_back(demo_subcommand());
   all.push_back(devices_subcommand());
   all.push_back(bench_subcommand());

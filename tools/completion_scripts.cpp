@@ -57,6 +57,7 @@ std::string zsh_action(const Option& option) {
   const std::string words = fmt::format("({})", fmt::join(option.offers, " "));
   const char* paths = takes_folders(option) ? "_files -/" : "_files";
   if (!takes_files(option) && !takes_folders(option)) return option.offers.empty() ? " " : words;
+  if (option.placeholder.starts_with("[NAME=]")) return "{compset -P '*='; _files}";
   if (option.offers.empty()) return paths;
   return fmt::format("{{compadd {}; {}}}", fmt::join(option.offers, " "), paths);
 }

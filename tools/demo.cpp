@@ -113,8 +113,9 @@ int DemoCommand::operator()(const std::stop_token& stop) const {
   const std::int64_t grid_bytes = report.shape.cells() * size_of(report.type);
   options.device_memory = grid_bytes / 8;
   const std::string picture = preview.value_or("chunkrun-demo.png");
-  const auto sink =
-      std::make_shared<Preview>(picture, force || !preview ? IfExists::replace : IfExists::refuse);
+  const auto sink = std::make_shared<Preview>(
+      picture, force || !preview ? IfExists::replace : IfExists::refuse,
+      PreviewOptions{.title = fmt::format("The plate after {} steps", run.steps), .units = "°C"});
 
   Narrator narrator(options.devices, run, quiet);
   if (!quiet) {

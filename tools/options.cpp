@@ -9,6 +9,9 @@
 namespace chunkrun::tool {
 namespace {
 
+// Where each tile is used once, a larger cache would only take memory.
+constexpr std::int64_t ample_for_one_pass = 256 * mebibyte;
+
 std::vector<DeviceInfo> choose_devices(const std::string& selection) {
   const std::vector<DeviceInfo> available = list_devices();
   const std::optional<std::string> advice = hidden_gpu_advice(available);
@@ -54,13 +57,40 @@ void DeviceArguments::describe(Usage& usage, std::string_view default_budget) {
   usage.text("--tile", "RxC", tile, "Overrides the planner's tile shape");
 }
 
+void DeviceArguments::describe_host_only(Usage& usage) {
+  usage.text("--host-memory", "SIZE", host_memory,
+             "The host's budget (default: half of what the process may use)");
+  usage.text("--device-memory", "SIZE", memory, "Accepted as by run, though no device is used");
+  usage.text("--devices", "LIST", devices, "Accepted as by run, though no device is used");
+}
+
+std::optional<std::int64_t> DeviceArguments::host_bytes() const {
+  if (!host_memory) return std::nullopt;
+  return for_option("--host-memory", [&] { return parse_size(*host_memory, host_memory_limit()); });
+}
+
+HostBudget DeviceArguments::host_only_budget() const {
+  if (memory)
+    for_option("--device-memory", [&] { return parse_size(*memory, host_memory_limit()); });
+  const std::int64_t budget = host_bytes().value_or(default_host_budget());
+  constexpr std::int64_t least_for_blocks = 64 * kibibyte;
+  return {input_cache_budget({.host_memory = budget}, 1),
+          std::clamp(budget / 4, least_for_blocks, ample_for_one_pass), budget / 2};
+}
+
+ManagerOptions DeviceArguments::one_pass_options(std::int64_t cache_bytes) const {
+  ManagerOptions options = manager_options();
+  options.host_memory = std::min(host_budget_beside(options, cache_bytes), ample_for_one_pass);
+  if (!options.device_memory)
+    options.device_memory =
+        std::min(ample_for_one_pass, default_device_budget(options.devices.front()));
+  return options;
+}
+
 ManagerOptions DeviceArguments::manager_options() const {
-  ManagerOptions options{.on_warning = warn};
+  ManagerOptions options{.host_memory = host_bytes(), .on_warning = warn};
   if (tile) options.tile = for_option("--tile", [&] { return parse_shape(*tile); });
   if (scratch) options.scratch = *scratch;
-  if (host_memory)
-    options.host_memory =
-        for_option("--host-memory", [&] { return parse_size(*host_memory, host_memory_limit()); });
   options.devices = choose_devices(devices);
   if (memory) {
     std::int64_t smallest = options.devices.front().memory_bytes;
@@ -94,6 +124,21 @@ std::size_t index_of_choice(std::string_view option, std::string_view text,
 
 Choices<ElementType> precision_choices() {
   return {{{"float32", ElementType::float32}, {"float64", ElementType::float64}}};
+}
+
+void apply_setting(std::string_view setting, Stencil& stencil) {
+  const std::vector<std::string_view> parts = split(setting, '=');
+  const std::optional<double> value = parse_real(parts.back());
+  if (parts.size() != 2 || !value)
+    throw UsageError(fmt::format("--set: {} is not NAME=NUMBER, as in alpha=0.1.", quote(setting)));
+  for_option("--set", [&] { stencil.set(parts.front(), *value); });
+}
+
+void require_file_name(const std::string& output) {
+  if (!output.starts_with('-')) return;
+  throw UsageError(fmt::format(
+      "-o needs a file, but is followed by an option. Write ./{} for a file of that name.",
+      printable(output)));
 }
 
 void describe_report_flags(Usage& usage, bool& json, bool& quiet) {

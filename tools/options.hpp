@@ -10,6 +10,13 @@
 /// Options that several subcommands share, as they were typed, and what they mean.
 namespace chunkrun::tool {
 
+/// How a subcommand that needs no device divides the host's budget.
+struct HostBudget {
+  std::int64_t cache_bytes = 0;  ///< For the inputs' decoded chunks.
+  std::int64_t block_bytes = 0;  ///< For the blocks being read.
+  std::int64_t spare_bytes = 0;  ///< The other half.
+};
+
 struct DeviceArguments {
   std::string devices = "auto";
   std::optional<std::string> memory;
@@ -21,9 +28,16 @@ struct DeviceArguments {
   void describe_choice(Usage& usage);
   void describe_budgets(Usage& usage, std::string_view default_budget);
   void describe(Usage& usage, std::string_view default_budget);
+  /// The same options as describe_budgets(), for a subcommand that needs no device.
+  void describe_host_only(Usage& usage);
 
   /// Finds the devices, and warns if a better one is hidden or one of these is inexact.
   ManagerOptions manager_options() const;
+  /// The same with smaller budgets, for a pass that uses each tile once.
+  ManagerOptions one_pass_options(std::int64_t cache_bytes = 0) const;
+  /// Looks for no device.
+  HostBudget host_only_budget() const;
+  std::optional<std::int64_t> host_bytes() const;
 };
 
 /// Reads a whole number from `least` to `most`. Throws a UsageError that names `option`.
@@ -62,6 +76,12 @@ struct Choices {
 };
 
 Choices<ElementType> precision_choices();
+
+/// Takes one value of --set. Throws UsageError.
+void apply_setting(std::string_view setting, Stencil& stencil);
+
+/// Throws UsageError if the value of -o is an option, which means that the file was left out.
+void require_file_name(const std::string& output);
 
 /// Describes --json and --quiet.
 void describe_report_flags(Usage& usage, bool& json, bool& quiet);

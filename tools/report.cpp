@@ -4,6 +4,7 @@
 
 #include <chunkrun/core/text.hpp>
 #include <chunkrun/core/units.hpp>
+#include <cmath>
 #include <iostream>
 #include <nlohmann/json.hpp>
 
@@ -117,6 +118,10 @@ Json to_json(const JobReport& report) {
           {"bytes_spilled", report.statistics.bytes_spilled},
           {"plan", to_json(report.run.plan, report.run.kernel)},
           {"devices", devices}};
+}
+
+Json number_json(double value) {
+  return std::isinf(value) ? Json(fmt::format("{}", value)) : Json(value);
 }
 
 void print(const Json& json) {

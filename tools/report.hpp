@@ -24,6 +24,9 @@ Json to_json(const Plan& plan, const std::string& kernel);
 Json to_json(const DeviceStatistics& device);
 Json to_json(const JobReport& report);
 
+/// JSON has no infinity, so that is "inf". NaN is null.
+Json number_json(double value);
+
 /// Prints on stdout. Bytes that are not UTF-8 are replaced.
 void print(const Json& json);
 

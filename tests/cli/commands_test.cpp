@@ -1,6 +1,7 @@
 #include <catch2/catch.hpp>
 #include <nlohmann/json.hpp>
 #include <set>
+#include <sstream>
 
 #include "support/process.hpp"
 
@@ -9,13 +10,64 @@ namespace chunkrun::test {
 using Catch::Contains;
 using nlohmann::json;
 
+namespace {
+
+// What bash offers for the last of the words after "chunkrun".
+Words completions(const Scratch& folder, const Words& words) {
+  const std::string script = R"(source <("$0" completion bash)
+      COMP_WORDS=(chunkrun "$@") COMP_CWORD=$#
+      _chunkrun
+      for word in "${COMPREPLY[@]}"; do echo "$word"; done)";
+  const Exit exit =
+      Process(folder.path(), Words{"bash", "-c", script, chunkrun_binary()} + words).wait();
+  CHECK(exit.err == "");
+  Words offered;
+  std::istringstream lines(exit.out);
+  for (std::string line; std::getline(lines, line);) offered.push_back(line);
+  return offered;
+}
+
+}  // namespace
+
 TEST_CASE("help succeeds, and no subcommand is a refusal", "[cli]") {
   const Scratch folder;
   const Exit help = run_chunkrun(folder, {"run", "--help"});
   CHECK(help.status == 0);
   CHECK_THAT(help.out, Contains("--device-memory") && Contains("Examples"));
   CHECK(run_chunkrun(folder, {}).status == 2);
-  CHECK(run_chunkrun(folder, {"walk"}).status == 2);
+  const Exit unknown = run_chunkrun(folder, {"plt"});
+  CHECK(unknown.status == 2);
+  CHECK_THAT(unknown.err, Contains("Did you mean 'plot'?"));
+  CHECK_THAT(run_chunkrun(folder, {"devices", "--jsno"}).err, Contains("Did you mean '--json'?"));
+}
+
+TEST_CASE("every subcommand's help has examples of it", "[cli]") {
+  const Scratch folder;
+  const Words names = completions(folder, {""});
+  REQUIRE(names.size() > 10);
+  for (const std::string& name : names) {
+    if (name.starts_with('-')) continue;
+    const std::string help = run_chunkrun(folder, {name, "--help"}).out;
+    CHECK_THAT(help.substr(help.find("Examples:")), Contains("chunkrun " + name));
+  }
+}
+
+TEST_CASE("bash completes subcommands, options, values and files", "[cli]") {
+  const Scratch folder;
+  write_file(folder / "my dem.nc", "");
+  write_file(folder / "hearth.stencil", "");
+  fs::create_directory(folder / "more");
+  CHECK(completions(folder, {"gen"}) == Words{"generate"});
+  CHECK(completions(folder, {"plot", "--col"}) == Words{"--colormap"});
+  CHECK(completions(folder, {"plot", "--colormap", "t"}) == Words{"terrain"});
+  CHECK(completions(folder, {"run", "--stencil", "hea"}) == Words{"heat", "hearth.stencil"});
+  CHECK(completions(folder, {"run", "--precision", "="}) == Words{"float32", "float64"});
+  CHECK(completions(folder, {"run", "--force", "z", "=", "my"}) == Words{"my dem.nc"});
+  CHECK(completions(folder, {"run", "--scratch", "m"}) == Words{"more"});
+  CHECK(completions(folder, {"run", "--steps", ""}).empty());
+  CHECK_THAT(run_chunkrun(folder, {"completion", "zsh"}).out, Contains("--colormap=["));
+  CHECK_THAT(run_chunkrun(folder, {"completion", "fish"}).out, Contains("-l colormap"));
+  CHECK(run_chunkrun(folder, {"completion", "csh"}).status == 2);
 }
 
 TEST_CASE("devices lists what OpenCL has, and marks the default", "[cli]") {

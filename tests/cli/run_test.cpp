@@ -74,7 +74,7 @@ TEST_CASE("run takes its options, and reports what it did", "[cli]") {
   CHECK(difference(read_dataset(place / "out.h5", "/warm"),
                    interpret(heat, {{"u", place.start}}, 30, {Boundary::parse("y=mirror,x=wrap")})
                        .at("u")) == "");
-  CHECK(read_png(place / "out.png").size == Shape{300, 422});
+  CHECK(read_png(place / "out.png").size.cols == PreviewOptions{}.longest_side);
 
   const json report = json::parse(exit.out);
   CHECK(report.at("steps") == 30);

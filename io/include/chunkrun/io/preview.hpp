@@ -2,38 +2,41 @@
 
 #include <chunkrun/core/tile_io.hpp>
 #include <chunkrun/io/atomic_file.hpp>
-#include <vector>
+#include <chunkrun/io/preview_options.hpp>
+#include <memory>
 
 namespace chunkrun {
 
-/// A PNG of a grid, at most 1024 pixels a side, with row 0 at the top.
+class PixelMeans;
+
+/// A PNG of a grid of any size, with a title, labelled axes and a colour bar.
 ///
-/// A pixel is the mean of its finite cells, and grey if it has none. Colours run from dark blue at
-/// the lowest pixel to yellow at the highest.
+/// A pixel is the mean of its finite cells. Under the cyclic colormap it is the cell at its centre,
+/// since angles cannot be averaged like that.
 class Preview final : public TileSink {
  public:
-  /// Throws UsageError if the file could not be written.
-  Preview(const std::filesystem::path& file, IfExists if_exists);
+  /// Throws UsageError if the file could not be written, or for a size or range that is not valid.
+  Preview(const std::filesystem::path& file, IfExists if_exists, PreviewOptions options = {});
+  ~Preview() override;
 
-  Shape begin(Shape grid, ElementType type, Shape tile) override;
   /// Where the file will be, with symbolic links followed.
   const std::filesystem::path& target() const { return file_.target(); }
+  /// The most memory that a picture of that grid will take.
+  std::int64_t bytes_for(Shape grid) const;
+
+  Shape begin(Shape grid, ElementType type, Shape tile) override;
   void write(const Box& block, const void* cells) override;
+  /// Takes a block whose cells all hold `value`.
+  void write_uniform(const Box& block, double value);
 
   /// Writes the picture and gives it its name. Throws IoError.
-  void commit();
+  PreviewFacts commit();
 
  private:
-  struct Pixel {
-    double sum = 0;
-    std::int64_t count = 0;
-  };
-
   AtomicFile file_;
+  PreviewOptions options_;
   ElementType type_ = ElementType::float32;
-  Shape cells_in_pixel_;
-  Shape size_;
-  std::vector<Pixel> pixels_;
+  std::unique_ptr<PixelMeans> means_;
 };
 
 }  // namespace chunkrun

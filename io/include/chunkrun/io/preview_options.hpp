@@ -1,0 +1,75 @@
+#pragma once
+
+#include <chunkrun/core/geometry.hpp>
+#include <chunkrun/io/hdf5_input.hpp>
+#include <chunkrun/io/metadata.hpp>
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace chunkrun {
+
+enum class Colormap {
+  sequential,  ///< From dark blue to yellow.
+  gray,
+  diverging,  ///< Blue, white and red. Unless a range is given, white is 0.
+  cyclic,     ///< For angles. Its ends are one colour.
+  terrain,
+};
+
+struct PreviewAxis {
+  struct Mark {
+    std::int64_t index = 0;
+    double coordinate = 0;
+  };
+
+  std::string label;
+  /// In order of index. Unless there are two or more, and their coordinates keep rising or keep
+  /// falling, the axis shows indices.
+  std::vector<Mark> marks;
+};
+
+/// One end of the colour bar.
+struct ColourLimit {
+  double value = 0;
+  /// Whether `value` is a percentile of the pixels, from 0 to 100.
+  bool is_percentile = false;
+};
+
+struct PreviewOptions {
+  static constexpr std::int64_t least_side = 320;
+  static constexpr std::int64_t most_side = 8192;
+
+  std::string title;
+  std::string units;
+  PreviewAxis x{"column"};
+  PreviewAxis y{"row"};
+  /// Whether row 0 is at the bottom, which puts north up if y rises with the row.
+  bool rows_rise = false;
+  /// A cell's height over its width.
+  double cell_aspect = 1;
+
+  Colormap colormap = Colormap::sequential;
+  /// By default the range of the pixels.
+  std::optional<std::pair<ColourLimit, ColourLimit>> range;
+  /// The picture's pixels. By default its shape follows the grid's, within `longest_side`.
+  std::optional<Shape> size;
+  std::int64_t longest_side = 1100;
+};
+
+/// Takes the title, units, axes and orientation from what a file says of the dataset or field
+/// `name`. One called `hillshade` is gray, and one called `aspect` is cyclic.
+PreviewOptions preview_options_for(const std::string& name, const Metadata& metadata = {},
+                                   const std::optional<CellSizes>& cell_sizes = {});
+
+/// What was drawn.
+struct PreviewFacts {
+  Shape size;
+  /// The pixels that show the grid.
+  Box area;
+  /// The ends of the colour bar.
+  double low = 0;
+  double high = 0;
+};
+
+}  // namespace chunkrun

@@ -1,0 +1,33 @@
+#pragma once
+
+#include <chunkrun/core/tile_io.hpp>
+#include <functional>
+#include <memory>
+#include <stop_token>
+#include <vector>
+
+namespace chunkrun::tool {
+
+/// One source's cells in a block, row by row without gaps.
+struct BlockCells {
+  const void* cells = nullptr;
+  /// Whether the first cell stands for all, and is the only one there.
+  bool is_uniform = false;
+};
+
+struct ScanOptions {
+  /// For the blocks of all sources on all threads.
+  std::int64_t most_bytes = 0;
+  /// Blocks follow this shape where they can, so that a file's chunk is decoded once.
+  Shape chunk{1, 1};
+  std::stop_token stop;
+};
+
+using BlockVisitor = std::function<void(const Box&, const std::vector<BlockCells>&)>;
+
+/// Reads sources of one shape side by side, on the host alone. Several threads may call `visit` at
+/// once, in any order. Throws Cancelled on a request to stop.
+void scan_blocks(const std::vector<std::shared_ptr<TileSource>>& sources,
+                 const ScanOptions& options, const BlockVisitor& visit);
+
+}  // namespace chunkrun::tool

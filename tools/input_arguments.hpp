@@ -1,0 +1,24 @@
+#pragma once
+
+#include "options.hpp"
+
+namespace chunkrun::tool {
+
+/// The inputs of a subcommand that reads grids and runs no stencil, as they were typed.
+struct InputArguments {
+  std::vector<std::string> words;
+  bool raw = false;
+
+  void describe(Usage& usage, std::string placeholder, std::string help);
+
+  /// Throws UsageError unless there are `count` words.
+  void require(std::size_t count, std::string_view subcommand) const;
+  Hdf5Input open(std::size_t index, std::int64_t most_cache_bytes) const;
+  /// The file's chunks along the two axes of that input's grid, or one cell if it has none.
+  Shape chunk_shape(std::size_t index, const Hdf5Input& input) const;
+};
+
+/// For example "1x1x90x180".
+std::string format_sides(const std::vector<std::int64_t>& sides);
+
+}  // namespace chunkrun::tool
