@@ -35,5 +35,5 @@ set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
 set(CPACK_DEBIAN_PACKAGE_DEPENDS "pocl-opencl-icd | opencl-icd")
 # These are needed only to build against the library.
 set(CPACK_DEBIAN_PACKAGE_RECOMMENDS
-    "ocl-icd-opencl-dev, libclblast-dev, libdeflate-dev, libfmt-dev, libhdf5-dev, libnetcdf-dev, libpng-dev, libzstd-dev")
+    "ocl-icd-opencl-dev, libclblast-dev, libdeflate-dev, libfmt-dev, libhdf5-dev, liblzf-dev, libnetcdf-dev, libpng-dev, libzstd-dev")
 include(CPack)

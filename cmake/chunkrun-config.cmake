@@ -10,7 +10,6 @@ find_dependency(CLBlast)
 find_dependency(fmt 9)
 find_dependency(HDF5 COMPONENTS C HL)
 find_dependency(PNG)
-find_dependency(netCDF)
 include(${CMAKE_CURRENT_LIST_DIR}/Codecs.cmake)
 
 include(${CMAKE_CURRENT_LIST_DIR}/chunkrun-targets.cmake)

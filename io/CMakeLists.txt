@@ -28,6 +28,7 @@ chunkrun_add_module(io
   src/integer_fill.cpp
   src/netcdf3_file.cpp
   src/netcdf3_length.cpp
+  src/netcdf_library.cpp
   src/output_cells.cpp
   src/output_draft.cpp
   src/output_metadata.cpp
@@ -43,4 +44,9 @@ chunkrun_add_module(io
   src/selection.cpp
   src/write_back.cpp)
 target_link_libraries(chunkrun_io PUBLIC chunkrun::core
-  PRIVATE codec::deflate codec::zstd hdf5::hdf5 hdf5::hdf5_hl PNG::PNG ${CMAKE_DL_LIBS})
+  PRIVATE codec::deflate codec::lzf codec::zstd hdf5::hdf5 hdf5::hdf5_hl PNG::PNG ${CMAKE_DL_LIBS})
+# libnetcdf is loaded at run time, so only its header and its name are needed here.
+target_include_directories(chunkrun_io SYSTEM PRIVATE
+  $<TARGET_PROPERTY:netCDF::netcdf,INTERFACE_INCLUDE_DIRECTORIES>)
+set_source_files_properties(src/netcdf_library.cpp PROPERTIES
+  COMPILE_DEFINITIONS CHUNKRUN_NETCDF_LIBRARY="$<TARGET_SONAME_FILE_NAME:netCDF::netcdf>")

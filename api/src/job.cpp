@@ -15,7 +15,10 @@ Inputs open_inputs(const std::vector<DatasetSpec>& specs, std::int64_t cache_byt
   Inputs inputs;
   for (const DatasetSpec& spec : specs) {
     const Shape shape =
-        inputs.try_emplace(spec.field, spec.file, spec.dataset, cache_bytes).first->second.shape();
+        inputs
+            .try_emplace(spec.field, spec.file, spec.dataset,
+                         InputOptions{.slice = spec.slice, .most_cache_bytes = cache_bytes})
+            .first->second.shape();
     const Shape first = inputs.at(specs.front().field).shape();
     if (shape == first) continue;
     throw UsageError(fmt::format("the inputs must have one shape, but '{}' is {} and '{}' is {}.",

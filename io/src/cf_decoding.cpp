@@ -117,7 +117,8 @@ void CfDecoding::decode_as(const std::byte* stored, std::int64_t count, Real* va
     }
     Real* block = values + done;
     for (std::size_t i = 0; i < part; ++i) block[i] = static_cast<Real>(numbers[i]) * scale + offset;
-    for (const auto [first, last] : missing) {
+    for (const auto& range : missing) {
+      const auto [first, last] = range;
       for (std::size_t i = 0; i < part; ++i) {
         const Real value = block[i];
         const bool is_missing = (numbers[i] >= first) & (numbers[i] <= last);

@@ -6,6 +6,7 @@
 #include <chunkrun/core/error.hpp>
 #include <chunkrun/core/geometry.hpp>
 #include <chunkrun/core/text.hpp>
+#include <utility>
 
 #include "attribute_values.hpp"
 

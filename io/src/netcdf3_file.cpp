@@ -1,7 +1,6 @@
 #include "netcdf3_file.hpp"
 
 #include <fmt/core.h>
-#include <netcdf.h>
 
 #include <array>
 #include <chunkrun/core/error.hpp>
@@ -11,6 +10,7 @@
 #include "cell_copy.hpp"
 #include "hdf5_api.hpp"
 #include "netcdf3_length.hpp"
+#include "netcdf_library.hpp"
 
 namespace chunkrun {
 namespace {
@@ -39,7 +39,7 @@ std::optional<ElementType> element_type_of(nc_type type) {
 
 class OpenFile {
  public:
-  explicit OpenFile(fs::path file) : path(std::move(file)) {
+  explicit OpenFile(fs::path file) : path(std::move(file)), nc(quote(path.string())) {
     const std::unique_ptr<std::FILE, int (*)(std::FILE*)> stream(std::fopen(path.c_str(), "rbe"),
                                                                  std::fclose);
     if (!stream) check(errno);
@@ -47,11 +47,11 @@ class OpenFile {
     // libnetcdf takes some names for URLs and rewrites others, so it is never given the user's.
     const std::string name = fmt::format("/proc/self/fd/{}", fileno(stream.get()));
     const Lock lock;
-    check(nc_open(name.c_str(), NC_NOWRITE, &id));
+    check(nc.open(name.c_str(), NC_NOWRITE, &id));
   }
   ~OpenFile() {
     const Lock lock;
-    nc_close(id);
+    nc.close(id);
   }
   OpenFile(const OpenFile&) = delete;
   OpenFile& operator=(const OpenFile&) = delete;
@@ -59,13 +59,13 @@ class OpenFile {
   void check(int status) const {
     if (status == NC_NOERR) return;
     throw UsageError(fmt::format("cannot read {}: {}. The file may be damaged.",
-                                 quote(path.string()), nc_strerror(status)));
+                                 quote(path.string()), nc.strerror(status)));
   }
 
   Attributes attributes_of(int variable) const {
     const Lock lock;
     int count = 0;
-    nc_inq_varnatts(id, variable, &count);
+    nc.inq_varnatts(id, variable, &count);
     Attributes attributes;
     for (int i = 0; i < count; ++i) {
       if (auto found = attribute(variable, i)) attributes.push_back(std::move(*found));
@@ -74,6 +74,7 @@ class OpenFile {
   }
 
   fs::path path;
+  NetcdfLibrary nc;
   int id = -1;
 
  private:
@@ -81,18 +82,18 @@ class OpenFile {
     Name name{};
     nc_type stored = NC_NAT;
     std::size_t count = 0;
-    if (nc_inq_attname(id, variable, index, name.data()) != NC_NOERR ||
-        nc_inq_att(id, variable, name.data(), &stored, &count) != NC_NOERR)
+    if (nc.inq_attname(id, variable, index, name.data()) != NC_NOERR ||
+        nc.inq_att(id, variable, name.data(), &stored, &count) != NC_NOERR)
       return std::nullopt;
     if (stored == NC_CHAR) {
       std::string text(count, '\0');
-      if (nc_get_att_text(id, variable, name.data(), text.data()) != NC_NOERR) return std::nullopt;
+      if (nc.get_att_text(id, variable, name.data(), text.data()) != NC_NOERR) return std::nullopt;
       return Attribute{name.data(), text.substr(0, text.find('\0'))};
     }
     const std::optional<ElementType> type = element_type_of(stored);
     if (!type || count == 0) return std::nullopt;
     std::vector<std::byte> bytes(count * static_cast<std::size_t>(size_of(*type)));
-    if (nc_get_att(id, variable, name.data(), bytes.data()) != NC_NOERR) return std::nullopt;
+    if (nc.get_att(id, variable, name.data(), bytes.data()) != NC_NOERR) return std::nullopt;
     return Attribute{name.data(), Numbers{*type, std::move(bytes)}};
   }
 };
@@ -135,8 +136,8 @@ class Netcdf3Reader final : public CellReader {
       start.push_back(static_cast<std::size_t>(range.start));
       count.push_back(static_cast<std::size_t>(range.count));
     }
-    const int status = nc_get_vara(file_->id, variable_, start.data(), count.data(), cells);
-    if (status != NC_NOERR) throw ReadFailure(nc_strerror(status));
+    const int status = file_->nc.get_vara(file_->id, variable_, start.data(), count.data(), cells);
+    if (status != NC_NOERR) throw ReadFailure(file_->nc.strerror(status));
   }
 
   std::shared_ptr<const OpenFile> file_;
@@ -151,13 +152,13 @@ class Netcdf3Variable final : public Variable {
       : file_(std::move(file)), id_(id) {
     nc_type stored = NC_NAT;
     int rank = 0;
-    file_->check(nc_inq_var(file_->id, id, nullptr, &stored, &rank, nullptr, nullptr));
+    file_->check(file_->nc.inq_var(file_->id, id, nullptr, &stored, &rank, nullptr, nullptr));
     std::vector<int> dimensions(static_cast<std::size_t>(rank));
-    file_->check(nc_inq_vardimid(file_->id, id, dimensions.data()));
+    file_->check(file_->nc.inq_vardimid(file_->id, id, dimensions.data()));
     for (const int dimension : dimensions) {
       Name dimension_name{};
       std::size_t length = 0;
-      file_->check(nc_inq_dim(file_->id, dimension, dimension_name.data(), &length));
+      file_->check(file_->nc.inq_dim(file_->id, dimension, dimension_name.data(), &length));
       dimension_paths_.push_back(fmt::format("/{}", dimension_name.data()));
       sides.push_back(static_cast<std::int64_t>(length));
     }
@@ -190,7 +191,7 @@ class Netcdf3File final : public InputFile {
   std::string format() const override {
     const Lock lock;
     int format = 0;
-    file_->check(nc_inq_format(file_->id, &format));
+    file_->check(file_->nc.inq_format(file_->id, &format));
     if (format == NC_FORMAT_CLASSIC) return "NetCDF-3 classic";
     return format == NC_FORMAT_CDF5 ? "NetCDF-3 64-bit data" : "NetCDF-3 64-bit offset";
   }
@@ -200,11 +201,11 @@ class Netcdf3File final : public InputFile {
   std::vector<std::string> variable_paths() const override {
     const Lock lock;
     int count = 0;
-    file_->check(nc_inq_nvars(file_->id, &count));
+    file_->check(file_->nc.inq_nvars(file_->id, &count));
     std::vector<std::string> paths;
     for (int variable = 0; variable < count; ++variable) {
       Name name{};
-      file_->check(nc_inq_varname(file_->id, variable, name.data()));
+      file_->check(file_->nc.inq_varname(file_->id, variable, name.data()));
       paths.push_back(fmt::format("/{}", name.data()));
     }
     return paths;
@@ -213,7 +214,7 @@ class Netcdf3File final : public InputFile {
   std::shared_ptr<const Variable> open(const std::string& name) const override {
     const Lock lock;
     int id = 0;
-    if (!name.starts_with('/') || nc_inq_varid(file_->id, name.c_str() + 1, &id) != NC_NOERR)
+    if (!name.starts_with('/') || file_->nc.inq_varid(file_->id, name.c_str() + 1, &id) != NC_NOERR)
       return nullptr;
     return std::make_shared<Netcdf3Variable>(file_, id, name);
   }
