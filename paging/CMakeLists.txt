@@ -13,6 +13,7 @@ chunkrun_add_module(paging
   src/lane.cpp
   src/lending.cpp
   src/link.cpp
+  src/observation.cpp
   src/piece_copier.cpp
   src/regions.cpp
   src/run_loop.cpp

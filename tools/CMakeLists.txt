@@ -15,10 +15,12 @@ add_executable(chunkrun_tool
   generated_files.cpp
   info.cpp
   input_arguments.cpp
+  job_arguments.cpp
   main.cpp
   narrator.cpp
   noise_source.cpp
   options.cpp
+  plan.cpp
   plot.cpp
   progress.cpp
   report.cpp
@@ -26,7 +28,9 @@ add_executable(chunkrun_tool
   stacked_source.cpp
   stats.cpp
   stencil_arguments.cpp
+  stencils.cpp
   stop_signals.cpp
+  trace_file.cpp
   usage.cpp)
 set_target_properties(chunkrun_tool PROPERTIES
   OUTPUT_NAME chunkrun

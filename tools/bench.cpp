@@ -64,7 +64,8 @@ Trial paged_trial(const BenchCommand& command, const std::stop_token& stop) {
   Trial trial{.stencil = chosen_stencil(command.stencil),
               .options = {.boundary = command.stencil.boundary(),
                           .type = command.stencil.precision().value_or(ElementType::float32),
-                          .kernel = command.stencil.kernel(), .fast_math = command.stencil.fast_math},
+                          .kernel = command.stencil.kernel(),
+                          .fast_math = command.stencil.fast_math},
               .manager = command.device.manager_options(),
               .repeats = parse_count("--repeats", command.repeats, 1, 1000),
               .from_host = true};

@@ -11,6 +11,8 @@ Subcommand stats_subcommand();
 Subcommand diff_subcommand();
 Subcommand plot_subcommand();
 Subcommand generate_subcommand();
+Subcommand stencils_subcommand();
+Subcommand plan_subcommand();
 Subcommand demo_subcommand();
 Subcommand devices_subcommand();
 Subcommand bench_subcommand();
@@ -25,6 +27,8 @@ inline std::vector<Subcommand> all_subcommands() {
   all.push_back(diff_subcommand());
   all.push_back(plot_subcommand());
   all.push_back(generate_subcommand());
+  all.push_back(stencils_subcommand());
+  all.push_back(plan_subcommand());
   all.push_back(demo_subcommand());
   all.push_back(devices_subcommand());
   all.push_back(bench_subcommand());

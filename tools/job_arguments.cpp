@@ -3,13 +3,16 @@
 namespace chunkrun::tool {
 
 void JobArguments::describe(Usage& usage) {
-  usage.words("[NAME=]FILE[:/DATASET][SLICE]...", inputs,
-              "Each input is a grid to start from. NAME is the stencil's field, and SLICE is NumPy's.\n"
-              "With more than two axes, the stencil runs on each 2D slice.");
-  usage.texts("-o,--output", "[NAME=]FILE[:/DATASET]", outputs, "A field, or receivers, to save; repeatable");
+  usage.words(
+      "[NAME=]FILE[:/DATASET][SLICE]...", inputs,
+      "Each input is a grid to start from. NAME is the stencil's field, and SLICE is NumPy's.\n"
+      "With more than two axes, the stencil runs on each 2D slice.");
+  usage.texts("-o,--output", "[NAME=]FILE[:/DATASET]", outputs,
+              "A field, or receivers, to save; repeatable");
   stencil.describe(usage);
   steps.describe(usage, "Steps to take (default 1, or 1000000 with a stop test; 0 copies)");
-  usage.text("--every", "N", every, "Keeps the state after steps N, 2N and so on, along a new first axis");
+  usage.text("--every", "N", every,
+             "Keeps the state after steps N, 2N and so on, along a new first axis");
   usage.texts("--source", "FIELD@ROW,COL=SERIES", sources,
               "Adds to one cell after each step; repeatable. SERIES is a 1-D\n"
               "FILE:/DATASET, or an expression in step and params");
@@ -17,11 +20,16 @@ void JobArguments::describe(Usage& usage) {
               "Samples those cells after each step; repeatable. Save them with -o NAME=");
   device.describe(usage, "80% of a GPU, or a quarter of the host for a CPU");
   usage.flag("--raw", raw, "Takes stored numbers as they are, ignoring fill values and packing");
-  usage.text("--dtype", "TYPE", dtype, "The outputs' type, such as uint8 or float64 (default: the field's)").offers =
-      {"int8", "uint8", "int16", "uint16", "int32", "uint32", "int64", "uint64", "float16", "float32", "float64"};
-  usage.text("--compress", "CODEC", compress,
+  usage
+      .text("--dtype", "TYPE", dtype,
+            "The outputs' type, such as uint8 or float64 (default: the field's)")
+      .offers = {"int8",  "uint8",  "int16",   "uint16",  "int32",  "uint32",
+                 "int64", "uint64", "float16", "float32", "float64"};
+  usage
+      .text("--compress", "CODEC", compress,
             "none (default), gzip[:LEVEL] or zstd[:LEVEL]. Other tools need a\n"
-            "plugin, such as hdf5plugin, to read zstd").offers = {"none", "gzip", "zstd"};
+            "plugin, such as hdf5plugin, to read zstd")
+      .offers = {"none", "gzip", "zstd"};
   usage.text("--preview", "FILE.png", preview, "Saves a picture of the result");
   usage.flag("--force", force, "Replaces outputs that exist");
 }

@@ -3,6 +3,7 @@
 #include <iostream>
 #include <utility>
 
+#include "options.hpp"
 #include "report.hpp"
 
 namespace chunkrun::tool {
@@ -11,17 +12,26 @@ Narrator::Narrator(std::vector<DeviceInfo> devices, RunOptions& options, bool qu
     : devices_(std::move(devices)) {
   options.on_start = [this, quiet, steps = options.steps](const Plan& plan,
                                                           const std::string& kernel) {
+    const std::lock_guard lock(mutex_);
     name_device();
     if (quiet) return;
     std::cerr << "plan:   " + describe(plan, kernel) + "\n";
     progress_.emplace(static_cast<double>(plan.grid.cells()) * static_cast<double>(steps));
   };
   options.on_progress = [this](double share_done) {
+    const std::lock_guard lock(mutex_);
     if (progress_) progress_->show(share_done);
   };
 }
 
+void Narrator::warn(const std::string& message) {
+  const std::lock_guard lock(mutex_);
+  if (progress_) progress_->clear();
+  tool::warn(message);
+}
+
 void Narrator::finish() {
+  const std::lock_guard lock(mutex_);
   progress_.reset();
   name_device();
 }

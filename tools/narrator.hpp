@@ -1,6 +1,7 @@
 #pragma once
 
 #include <chunkrun/paging/chunk_manager.hpp>
+#include <mutex>
 #include <optional>
 
 #include "progress.hpp"
@@ -14,6 +15,9 @@ class Narrator {
   /// Sets the callbacks in `options`, which must not be used after the narrator has gone.
   Narrator(std::vector<DeviceInfo> devices, RunOptions& options, bool quiet);
 
+  /// Any thread may call it. The progress bar makes way.
+  void warn(const std::string& message);
+
   /// Clears the progress bar. Names the device if no step was run.
   void finish();
 
@@ -22,6 +26,7 @@ class Narrator {
 
   std::vector<DeviceInfo> devices_;
   bool has_named_device_ = false;
+  std::mutex mutex_;
   std::optional<Progress> progress_;
 };
 

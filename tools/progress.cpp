@@ -6,6 +6,7 @@
 
 #include <cmath>
 #include <iostream>
+#include <utility>
 
 #include "report.hpp"
 
@@ -32,7 +33,11 @@ Progress::Progress(double updates)
       next_seconds_(is_terminal_ ? 0 : first_line_seconds) {}
 
 Progress::~Progress() {
-  if (bar_is_shown_) std::cerr << clear_line;
+  clear();
+}
+
+void Progress::clear() {
+  if (std::exchange(bar_is_shown_, false)) std::cerr << clear_line;
 }
 
 void Progress::show(double share_done) {

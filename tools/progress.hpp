@@ -17,6 +17,8 @@ class Progress {
   Progress& operator=(const Progress&) = delete;
 
   void show(double share_done);
+  /// Takes the bar off the terminal until it is next shown.
+  void clear();
 
  private:
   void draw_bar(double share_done, const std::string& figures);

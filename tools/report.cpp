@@ -11,19 +11,15 @@
 namespace chunkrun::tool {
 namespace {
 
-double updates_of(const JobReport& report) {
-  return static_cast<double>(report.shape.cells()) * static_cast<double>(report.run.steps);
-}
-
 Json to_json(Shape shape) {
   return {shape.rows, shape.cols};
 }
 
+}  // namespace
+
 std::string counted(std::int64_t count, std::string_view noun) {
   return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
 }
-
-}  // namespace
 
 std::string format_rate(double updates_per_second) {
   constexpr std::array prefixes{"", "k", "M", "G", "T"};
@@ -59,16 +55,18 @@ std::string describe(const DeviceStatistics& device) {
 }
 
 std::string describe(const JobReport& report) {
+  const std::string grids = report.slices == 1 ? format_shape(report.shape)
+                                               : fmt::format("{} slices of {}", report.slices,
+                                                             format_shape(report.shape));
   if (report.run.steps == 0)
-    return fmt::format("done:   copied {} in {}\n", format_shape(report.shape),
-                       format_duration(report.seconds));
+    return fmt::format("done:   copied {} in {}\n", grids, format_duration(report.seconds));
   std::string text =
       fmt::format("done:   {} of {} {} in {}{}\nspeed:  {} while stepping, {} over the whole job\n",
-                  counted(report.run.steps, "step"), format_shape(report.shape),
-                  name_of(report.type), format_duration(report.seconds),
+                  counted(report.run.steps, "step"), grids, name_of(report.type),
+                  format_duration(report.seconds),
                   report.run.converged.value_or(false) ? ", when the condition held" : "",
-                  format_rate(updates_of(report) / report.run.seconds),
-                  format_rate(updates_of(report) / report.seconds));
+                  format_rate(report.updates / report.run.seconds),
+                  format_rate(report.updates / report.seconds));
   const Statistics& statistics = report.statistics;
   for (const DeviceStatistics& device : statistics.devices)
     text += fmt::format("cache:  {}\n", describe(device));
@@ -105,13 +103,15 @@ Json to_json(const JobReport& report) {
     cells_computed += device.cells_computed;
   }
   return {{"shape", to_json(report.shape)},
+          {"slices", report.slices},
           {"precision", name_of(report.type)},
           {"steps", report.run.steps},
           {"converged", report.run.converged ? Json(*report.run.converged) : Json()},
           {"seconds", report.seconds},
           {"stepping_seconds", report.run.seconds},
-          {"cells_per_second", updates_of(report) / report.seconds},
+          {"cells_per_second", report.updates / report.seconds},
           {"cells_computed", cells_computed},
+          {"saturated_cells", report.saturated_cells},
           {"host_peak_bytes", report.statistics.host_peak_bytes},
           {"bytes_read", report.statistics.bytes_read},
           {"bytes_written", report.statistics.bytes_written},
@@ -122,6 +122,10 @@ Json to_json(const JobReport& report) {
 
 Json number_json(double value) {
   return std::isinf(value) ? Json(fmt::format("{}", value)) : Json(value);
+}
+
+std::string json_text(std::string_view text) {
+  return Json(text).dump(-1, ' ', false, Json::error_handler_t::replace);
 }
 
 void print(const Json& json) {

@@ -9,6 +9,8 @@ namespace chunkrun::tool {
 
 using Json = nlohmann::ordered_json;
 
+/// For example "1 step" or "2 steps".
+std::string counted(std::int64_t count, std::string_view noun);
 /// For example "2.87 TCells/s".
 std::string format_rate(double updates_per_second);
 /// For example "0.42 s" or "3 min 20 s".
@@ -26,6 +28,9 @@ Json to_json(const JobReport& report);
 
 /// JSON has no infinity, so that is "inf". NaN is null.
 Json number_json(double value);
+
+/// The text as a JSON string, with its quotes.
+std::string json_text(std::string_view text);
 
 /// Prints on stdout. Bytes that are not UTF-8 are replaced.
 void print(const Json& json);

@@ -1,6 +1,5 @@
 #include <fmt/core.h>
 
-#include <chunkrun/core/text.hpp>
 #include <iostream>
 #include <nlohmann/json.hpp>
 
@@ -32,7 +31,8 @@ void RunCommand::describe(Usage& usage) {
   usage.examples = {
       "chunkrun run dem.h5:/elevation -o smooth.h5 --stencil heat --steps 1000",
       "chunkrun run dem.nc --stencil terrain -o slope=out.nc -o hillshade=out.nc",
-      "chunkrun run z=dem.nc -o relief.nc --expr 'relief = max(z[-2..2,-2..2]) - min(z[-2..2,-2..2])'",
+      "chunkrun run z=dem.nc -o relief.nc --expr 'relief = max(z[-2..2,-2..2]) - "
+      "min(z[-2..2,-2..2])'",
       "chunkrun run 'sst.nc:/sst[0:30]' -o filled.nc --stencil gap-fill --boundary x=wrap"};
 }
 
@@ -48,7 +48,7 @@ int RunCommand::operator()(const std::stop_token& stop) const {
   }
 
   Narrator narrator(job.manager.devices, job.run, quiet);
-  // The job's own warnings come when it is over, and would otherwise land on the progress bar.
+
   job.manager.on_warning = [&](const std::string& message) { narrator.warn(message); };
   const JobReport report = run_job(job);
   if (timeline) timeline->commit();
@@ -57,7 +57,8 @@ int RunCommand::operator()(const std::stop_token& stop) const {
   if (json) print(to_json(report));
   if (report.run.converged.value_or(!arguments.stencil.until)) return 0;
   warn(fmt::format("{} did not hold within {} steps. The result so far was written.",
-                   arguments.stencil.until ? "--until" : "the stencil's `until`", report.run.steps));
+                   arguments.stencil.until ? "--until" : "the stencil's `until`",
+                   report.run.steps));
   constexpr int not_converged = 3;
   return not_converged;
 }

@@ -1,9 +1,5 @@
 #include "stencil_arguments.hpp"
 
-#include <fmt/format.h>
-
-#include <chunkrun/core/text.hpp>
-
 namespace chunkrun::tool {
 namespace {
 
@@ -27,9 +23,9 @@ void StencilArguments::describe(Usage& usage) {
   usage.texts("--set", "NAME=VALUE", settings, "Sets a param; repeatable");
   usage
       .texts("--boundary", "[FIELD/]SPEC", boundary_specs,
-            "nearest (default), wrap, reflect, mirror, constant[:V] or fixed;\n"
-            "or by axis or side: y=nearest,x=wrap or top=constant:100,left=fixed;\n"
-"repeatable, for one field at a time")
+             "nearest (default), wrap, reflect, mirror, constant[:V] or fixed;\n"
+             "or by axis or side: y=nearest,x=wrap or top=constant:100,left=fixed;\n"
+             "repeatable, for one field at a time")
       .offers = {"nearest", "wrap", "reflect", "mirror", "constant", "fixed"};
   usage.text("--until", "COND", until, "Stops when it holds, as in 'max_change(u) < 1e-6'");
   usage.text("--check-every", "N", check_every, "Steps between tests of --until (default 256)");
@@ -39,7 +35,8 @@ void StencilArguments::describe(Usage& usage) {
       .text("--kernel", "NAME", kernel_name,
             "auto, general, fused-cpu, fused-gpu or fused-gpu-portable")
       .offers = kernel_choices().names();
-  usage.flag("--fast-math", fast_math, "Allows contraction and flushes denormals; results may vary with the schedule");
+  usage.flag("--fast-math", fast_math,
+             "Allows contraction and flushes denormals; results may vary with the schedule");
 }
 
 std::optional<Stencil> StencilArguments::stencil() const {
@@ -48,21 +45,16 @@ std::optional<Stencil> StencilArguments::stencil() const {
   if (name) stencil = Stencil::load(*name);
   if (expression) stencil = Stencil(*expression, "--expr");
   for (const std::string& setting : settings) {
-    const std::vector<std::string_view> parts = split(setting, '=');
-    const std::optional<double> value = parse_real(parts.back());
-    if (parts.size() != 2 || !value) {
-      throw UsageError(
-          fmt::format("--set: {} is not NAME=NUMBER, as in alpha=0.1.", quote(setting)));
-    }
     if (!stencil) throw UsageError("--set needs --stencil or --expr.");
-    for_option("--set", [&] { stencil->set(parts.front(), *value); });
+    apply_setting(setting, *stencil);
   }
   if (until) {
     if (!stencil) throw UsageError("--until needs --stencil or --expr.");
     for_option("--until", [&] { stencil->stop_when(*until); });
   }
   if (check_every) {
-    if (!stencil || !stencil->has_stop_test()) throw UsageError("--check-every needs --until, or a stencil with an `until` of its own.");
+    if (!stencil || !stencil->has_stop_test())
+      throw UsageError("--check-every needs --until, or a stencil with an `until` of its own.");
     stencil->check_every(parse_count("--check-every", *check_every, 1, max_steps));
   }
   return stencil;
@@ -70,7 +62,8 @@ std::optional<Stencil> StencilArguments::stencil() const {
 
 Boundaries StencilArguments::boundary() const {
   Boundaries boundaries;
-  for (const std::string& spec : boundary_specs) for_option("--boundary", [&] { boundaries.add(spec); });
+  for (const std::string& spec : boundary_specs)
+    for_option("--boundary", [&] { boundaries.add(spec); });
   return boundaries;
 }
 

@@ -19,7 +19,10 @@ struct StencilsCommand {
 };
 
 void StencilsCommand::describe(Usage& usage) {
-  usage.words("[NAME]...", names, "With no name, lists the built-ins. With one, prints its text, to read or adapt.").offers = Stencil::built_in_names();
+  usage
+      .words("[NAME]...", names,
+             "With no name, lists the built-ins. With one, prints its text, to read or adapt.")
+      .offers = Stencil::built_in_names();
   usage.flag("--json", json, "Prints JSON");
   usage.examples = {"chunkrun stencils", "chunkrun stencils heat > mine.stencil"};
 }
@@ -27,22 +30,32 @@ void StencilsCommand::describe(Usage& usage) {
 std::string as_text(const std::string& name, const Stencil& stencil) {
   std::vector<std::string> assigned;
   std::vector<std::string> read;
-  for (const Stencil::Field& field : stencil.fields()) (field.assigned ? assigned : read).push_back(field.name);
-  std::string text = fmt::format("{:<12}{}\n{:<12}assigns {}", name, stencil.help(), "", fmt::join(assigned, ", "));
+  for (const Stencil::Field& field : stencil.fields())
+    (field.assigned ? assigned : read).push_back(field.name);
+  std::string text = fmt::format("{:<12}{}\n{:<12}assigns {}", name, stencil.help(), "",
+                                 fmt::join(assigned, ", "));
   text += read.empty() ? "\n" : fmt::format("; reads {}\n", fmt::join(read, ", "));
   for (const Stencil::Param& param : stencil.params())
-    text += fmt::format("{:<12}{:<20}{}\n", "", fmt::format("{}={}", param.name, param.value), param.help);
+    text += fmt::format("{:<12}{:<20}{}\n", "", fmt::format("{}={}", param.name, param.value),
+                        param.help);
   return text;
 }
 
 Json as_json(const std::string& name, const Stencil& stencil) {
   Json fields = Json::array();
   for (const Stencil::Field& field : stencil.fields())
-    fields.push_back({{"name", field.name}, {"read", field.read}, {"assigned", field.assigned}, {"has_init", field.has_init}});
+    fields.push_back({{"name", field.name},
+                      {"read", field.read},
+                      {"assigned", field.assigned},
+                      {"has_init", field.has_init}});
   Json params = Json::array();
   for (const Stencil::Param& param : stencil.params())
     params.push_back({{"name", param.name}, {"default", param.value}, {"help", param.help}});
-  return {{"name", name}, {"help", stencil.help()}, {"fields", fields}, {"params", params}, {"text", stencil.text()}};
+  return {{"name", name},
+          {"help", stencil.help()},
+          {"fields", fields},
+          {"params", params},
+          {"text", stencil.text()}};
 }
 
 int StencilsCommand::operator()(const std::stop_token& /*stop*/) const {
@@ -64,7 +77,8 @@ int StencilsCommand::operator()(const std::stop_token& /*stop*/) const {
 }  // namespace
 
 Subcommand stencils_subcommand() {
-  return make_subcommand<StencilsCommand>("stencils", "Lists the built-in stencils and their params");
+  return make_subcommand<StencilsCommand>("stencils",
+                                          "Lists the built-in stencils and their params");
 }
 
 }  // namespace chunkrun::tool

@@ -9,8 +9,10 @@
 
 namespace chunkrun::tool {
 
-TraceFile::TraceFile(const std::filesystem::path& file, IfExists if_exists) : file_(file, if_exists), stream_(file_.draft()) {
-  stream_ << R"({"traceEvents":[)" << '\n' << R"({"ph":"M","pid":1,"name":"process_name","args":{"name":"chunkrun"}})";
+TraceFile::TraceFile(const std::filesystem::path& file, IfExists if_exists)
+    : file_(file, if_exists), stream_(file_.draft()) {
+  stream_ << R"({"traceEvents":[)" << '\n'
+          << R"({"ph":"M","pid":1,"name":"process_name","args":{"name":"chunkrun"}})";
 }
 
 void TraceFile::add(const Span& span) {
@@ -19,17 +21,25 @@ void TraceFile::add(const Span& span) {
   auto track = track_numbers_.find(span.track);
   if (track == track_numbers_.end()) {
     track = track_numbers_.emplace(span.track, track_numbers_.size() + 1).first;
-    stream_ << ",\n" << fmt::format(R"({{"ph":"M","pid":1,"tid":{},"name":"thread_name","args":{{"name":{}}}}})", track->second, json_text(span.track));
+    stream_ << ",\n"
+            << fmt::format(
+                   R"({{"ph":"M","pid":1,"tid":{},"name":"thread_name","args":{{"name":{}}}}})",
+                   track->second, json_text(span.track));
   }
-  stream_ << ",\n" << fmt::format(R"({{"ph":"X","pid":1,"tid":{},"name":{},"ts":{:.1f},"dur":{:.1f}}})", track->second, json_text(span.label),
-                                  Microseconds(span.start - start_).count(), Microseconds(span.end - span.start).count());
+  stream_ << ",\n"
+          << fmt::format(R"({{"ph":"X","pid":1,"tid":{},"name":{},"ts":{:.1f},"dur":{:.1f}}})",
+                         track->second, json_text(span.label),
+                         Microseconds(span.start - start_).count(),
+                         Microseconds(span.end - span.start).count());
 }
 
 void TraceFile::commit() {
   const std::lock_guard lock(mutex_);
   stream_ << "\n]}\n";
   stream_.close();
-  if (!stream_) throw IoError(fmt::format("cannot write the trace {}. The disk may be full.", quote(target().string())));
+  if (!stream_)
+    throw IoError(
+        fmt::format("cannot write the trace {}. The disk may be full.", quote(target().string())));
   file_.commit();
 }
 

@@ -72,10 +72,13 @@ std::vector<Field> fields_of(const Job& job) {
 }
 
 void check_run(const Job& job) {
-  if (job.run.steps == 0 && !job.receivers.empty()) throw UsageError("receivers need at least 1 step.");
+  if (job.run.steps == 0 && !job.receivers.empty())
+    throw UsageError("receivers need at least 1 step.");
   if (const auto every = job.run.every; every && (*every < 1 || *every > job.run.steps)) {
-    throw UsageError(fmt::format("a snapshot every {} steps would keep nothing of a run of {}. Give more steps, or a shorter interval.",
-                                 *every, job.run.steps));
+    throw UsageError(
+        fmt::format("a snapshot every {} steps would keep nothing of a run of {}. Give more steps, "
+                    "or a shorter interval.",
+                    *every, job.run.steps));
   }
 }
 
@@ -83,11 +86,15 @@ void check_run(const Job& job) {
 Names with_receivers(Names names, const Job& job) {
   for (const ReceiverSpec& receivers : job.receivers) {
     if (contains(names, receivers.name))
-      throw UsageError(fmt::format("the name {} is taken, so give the receivers another.", quote(receivers.name)));
+      throw UsageError(fmt::format("the name {} is taken, so give the receivers another.",
+                                   quote(receivers.name)));
     names.push_back(receivers.name);
-    const bool is_saved = std::any_of(job.outputs.begin(), job.outputs.end(), [&](const DatasetSpec& output) { return output.field == receivers.name; });
+    const bool is_saved =
+        std::any_of(job.outputs.begin(), job.outputs.end(),
+                    [&](const DatasetSpec& output) { return output.field == receivers.name; });
     if (!is_saved && !job.run.only_plans)
-      throw UsageError(fmt::format("the receivers '{0}' would be lost. Save them with -o {0}=FILE.", receivers.name));
+      throw UsageError(fmt::format("the receivers '{0}' would be lost. Save them with -o {0}=FILE.",
+                                   receivers.name));
   }
   return names;
 }
@@ -113,16 +120,22 @@ JobFields::JobFields(const Job& job) : inputs(job.inputs), outputs(job.outputs) 
   }
   if (job.stencil) job.stencil->check(bound);
 
-  const Names savable = with_receivers(names_where(fields, [](const Field& /*field*/) { return true; }), job);
+  const Names savable =
+      with_receivers(names_where(fields, [](const Field& /*field*/) { return true; }), job);
   for (DatasetSpec& output : outputs) {
     if (!output.slice.empty())
-      throw UsageError(fmt::format("an output cannot have a slice such as {}. Slice the input instead.", quote(output.slice.text())));
+      throw UsageError(
+          fmt::format("an output cannot have a slice such as {}. Slice the input instead.",
+                      quote(output.slice.text())));
     if (output.field.empty()) output.field = default_output(fields);
-    const bool is_field = std::any_of(fields.begin(), fields.end(), [&](const Field& field) { return field.name == output.field; });
+    const bool is_field = std::any_of(fields.begin(), fields.end(), [&](const Field& field) {
+      return field.name == output.field;
+    });
     if (is_field && previewed.empty()) previewed = output.field;
     if (contains(savable, output.field)) continue;
     throw UsageError(fmt::format("unknown field {} among the outputs. The fields are {}.{}",
-                                 quote(output.field), quote_all(savable), suggestion(output.field, savable)));
+                                 quote(output.field), quote_all(savable),
+                                 suggestion(output.field, savable)));
   }
   if (job.preview && previewed.empty()) previewed = default_output(fields);
 }

@@ -9,7 +9,8 @@ namespace {
 
 class RowValues final : public TileSource {
  public:
-  RowValues(std::vector<double> values, Shape shape, ElementType type) : values_(std::move(values)), shape_(shape), type_(type) {}
+  RowValues(std::vector<double> values, Shape shape, ElementType type)
+      : values_(std::move(values)), shape_(shape), type_(type) {}
 
   Shape shape() const override { return shape_; }
   ElementType type() const override { return type_; }
@@ -24,7 +25,8 @@ class RowValues final : public TileSource {
   template <class Real>
   void fill(const Box& region, Real* cells) const {
     for (std::int64_t row = region.top; row < region.bottom; ++row)
-      cells = std::fill_n(cells, region.cols(), static_cast<Real>(values_[static_cast<std::size_t>(row)]));
+      cells = std::fill_n(cells, region.cols(),
+                          static_cast<Real>(values_[static_cast<std::size_t>(row)]));
   }
 
   std::vector<double> values_;
@@ -36,10 +38,17 @@ class RowValues final : public TileSource {
 
 JobInputs::JobInputs(const Job& job, const JobFields& names) : leader_(names.inputs.front().field) {
   const std::int64_t cache_bytes = input_cache_budget(job.manager, std::ssize(names.inputs));
-  const bool wants_cell_sizes = job.preview || (job.stencil && (job.stencil->needs_cell_size("cell_dx") || job.stencil->needs_cell_size("cell_dy")));
+  const bool wants_cell_sizes =
+      job.preview || (job.stencil && (job.stencil->needs_cell_size("cell_dx") ||
+                                      job.stencil->needs_cell_size("cell_dy")));
   for (const DatasetSpec& spec : names.inputs) {
-    const Hdf5Input& input = inputs_.try_emplace(spec.field, spec.file, spec.dataset, InputOptions{spec.slice, job.raw, cache_bytes}).first->second;
-    if (std::pair(input.slice_count(), input.sides().size()) > std::pair(slice_count(), leader().sides().size())) leader_ = spec.field;
+    const Hdf5Input& input = inputs_
+                                 .try_emplace(spec.field, spec.file, spec.dataset,
+                                              InputOptions{spec.slice, job.raw, cache_bytes})
+                                 .first->second;
+    if (std::pair(input.slice_count(), input.sides().size()) >
+        std::pair(slice_count(), leader().sides().size()))
+      leader_ = spec.field;
     if (wants_cell_sizes && !cell_sizes_) cell_sizes_ = input.cell_sizes();
   }
   for (const DatasetSpec& spec : names.inputs) require_alike(spec.field);
@@ -47,10 +56,12 @@ JobInputs::JobInputs(const Job& job, const JobFields& names) : leader_(names.inp
 
 void JobInputs::require_alike(const std::string& field) const {
   const Hdf5Input& input = inputs_.at(field);
-  if (input.shape() == shape() && (input.slice_count() == 1 || input.sides() == leader().sides())) return;
+  if (input.shape() == shape() && (input.slice_count() == 1 || input.sides() == leader().sides()))
+    return;
   throw UsageError(fmt::format("the inputs must have one shape{}, but '{}' is {} and '{}' is {}.",
                                input.shape() == shape() ? ", or just two axes" : "", leader_,
-                               fmt::join(leader().sides(), "x"), field, fmt::join(input.sides(), "x")));
+                               fmt::join(leader().sides(), "x"), field,
+                               fmt::join(input.sides(), "x")));
 }
 
 std::vector<std::int64_t> JobInputs::leading_sides() const {
@@ -72,10 +83,12 @@ std::int64_t JobInputs::cache_bytes() const {
   return bytes;
 }
 
-std::map<std::string, std::shared_ptr<TileSource>> JobInputs::bind_cell_sizes(Stencil& stencil, ElementType type) const {
+std::map<std::string, std::shared_ptr<TileSource>> JobInputs::bind_cell_sizes(
+    Stencil& stencil, ElementType type) const {
   std::map<std::string, std::shared_ptr<TileSource>> sources;
   if (!cell_sizes_) return sources;
-  for (const auto& [name, values] : {std::pair{"cell_dx", &cell_sizes_->dx}, {"cell_dy", &cell_sizes_->dy}}) {
+  for (const auto& [name, values] :
+       {std::pair{"cell_dx", &cell_sizes_->dx}, {"cell_dy", &cell_sizes_->dy}}) {
     if (!stencil.needs_cell_size(name)) continue;
     if (values->size() == 1) {
       stencil.set(name, values->front());

@@ -26,9 +26,10 @@ class JobInputs {
   /// From the first input that has coordinates.
   const std::optional<CellSizes>& cell_sizes() const { return cell_sizes_; }
 
-  /// Gives `cell_dx` and `cell_dy` their values if the stencil needs them. Returns a source for each
-  /// that differs from row to row, and so has become a field.
-  std::map<std::string, std::shared_ptr<TileSource>> bind_cell_sizes(Stencil& stencil, ElementType type) const;
+  /// Gives `cell_dx` and `cell_dy` their values if the stencil needs them. Returns a source for
+  /// each that differs from row to row, and so has become a field.
+  std::map<std::string, std::shared_ptr<TileSource>> bind_cell_sizes(Stencil& stencil,
+                                                                     ElementType type) const;
 
  private:
   void require_alike(const std::string& field) const;

@@ -9,12 +9,14 @@ namespace {
 
 constexpr std::array place_attributes{"coordinates", "grid_mapping"};
 // Inputs keep these only when they are read raw.
-constexpr std::array encoding_attributes{"scale_factor", "add_offset", "_FillValue", "missing_value", "_Unsigned",
-                                         "valid_min", "valid_max", "valid_range", "actual_range"};
+constexpr std::array encoding_attributes{"scale_factor",  "add_offset",  "_FillValue",
+                                         "missing_value", "_Unsigned",   "valid_min",
+                                         "valid_max",     "valid_range", "actual_range"};
 
 template <class Names>
 void erase_named(Attributes& attributes, const Names& names) {
-  std::erase_if(attributes, [&](const Attribute& attribute) { return contains(names, attribute.name); });
+  std::erase_if(attributes,
+                [&](const Attribute& attribute) { return contains(names, attribute.name); });
 }
 
 Attributes own_attributes(const Job& job, const Hdf5Input& input) {
@@ -22,9 +24,10 @@ Attributes own_attributes(const Job& job, const Hdf5Input& input) {
   erase_named(attributes, place_attributes);
   const bool is_exact_copy = job.run.steps == 0 && !job.output_type && !job.precision;
   if (is_exact_copy) return attributes;
-  const bool is_packed = std::any_of(attributes.begin(), attributes.end(), [](const Attribute& attribute) {
-    return attribute.name == "scale_factor" || attribute.name == "add_offset";
-  });
+  const bool is_packed =
+      std::any_of(attributes.begin(), attributes.end(), [](const Attribute& attribute) {
+        return attribute.name == "scale_factor" || attribute.name == "add_offset";
+      });
   if (is_packed) erase_named(attributes, std::array{"units"});
   erase_named(attributes, encoding_attributes);
   return attributes;
@@ -41,7 +44,8 @@ Attributes attributes_of(const Job& job, const JobInputs& inputs, const std::str
     if (field.name != name || (!field.units && !field.units_like)) continue;
     erase_named(attributes, std::array{"units"});
     if (field.units) attributes.push_back({"units", *field.units});
-    for (const Attribute& attribute : field.units_like ? of_input(*field.units_like) : Attributes{}) {
+    for (const Attribute& attribute :
+         field.units_like ? of_input(*field.units_like) : Attributes{}) {
       if (attribute.name == "units") attributes.push_back(attribute);
     }
   }
@@ -49,13 +53,16 @@ Attributes attributes_of(const Job& job, const JobInputs& inputs, const std::str
 }
 
 // A coordinate whose values follow from their index.
-Companion counting(std::string name, Dimension dimension, std::string long_name, std::function<std::int64_t(std::int64_t)> value_at) {
+Companion counting(std::string name, Dimension dimension, std::string long_name,
+                   std::function<std::int64_t(std::int64_t)> value_at) {
   return {.name = std::move(name),
           .dimensions = {std::move(dimension)},
           .type = ElementType::int64,
           .attributes = {{"long_name", std::move(long_name)}},
-          .read = [value_at = std::move(value_at)](std::int64_t first, std::int64_t count, void* cells) {
-            for (std::int64_t i = 0; i < count; ++i) static_cast<std::int64_t*>(cells)[i] = value_at(first + i);
+          .read = [value_at = std::move(value_at)](std::int64_t first, std::int64_t count,
+                                                   void* cells) {
+            for (std::int64_t i = 0; i < count; ++i)
+              static_cast<std::int64_t*>(cells)[i] = value_at(first + i);
           }};
 }
 
@@ -73,9 +80,12 @@ std::string unused_name(const Metadata& metadata, const std::string& wanted) {
 
 Metadata field_metadata(const Job& job, const JobInputs& inputs, const std::string& field) {
   const auto own = inputs.by_field().find(field);
-  const bool has_own_place = own != inputs.by_field().end() && own->second.sides() == inputs.leader().sides();
+  const bool has_own_place =
+      own != inputs.by_field().end() && own->second.sides() == inputs.leader().sides();
   Metadata metadata = (has_own_place ? own->second : inputs.leader()).metadata();
-  std::erase_if(metadata.attributes, [](const Attribute& attribute) { return !contains(place_attributes, attribute.name); });
+  std::erase_if(metadata.attributes, [](const Attribute& attribute) {
+    return !contains(place_attributes, attribute.name);
+  });
   const Attributes attributes = attributes_of(job, inputs, field);
   metadata.attributes.insert(metadata.attributes.begin(), attributes.begin(), attributes.end());
   return metadata;
@@ -84,29 +94,38 @@ Metadata field_metadata(const Job& job, const JobInputs& inputs, const std::stri
 void add_step_axis(Metadata& metadata, std::int64_t every, std::int64_t count) {
   const Dimension axis{unused_name(metadata, "step"), count};
   metadata.dimensions.insert(metadata.dimensions.begin(), axis);
-  metadata.companions.push_back(counting(axis.name, axis, "steps taken", [every](std::int64_t index) { return (index + 1) * every; }));
+  metadata.companions.push_back(counting(
+      axis.name, axis, "steps taken", [every](std::int64_t index) { return (index + 1) * every; }));
 }
 
-Metadata trace_metadata(Metadata field, const std::string& name, const Receivers& receivers, std::int64_t steps) {
+Metadata trace_metadata(Metadata field, const std::string& name, const Receivers& receivers,
+                        std::int64_t steps) {
   field.dimensions.resize(field.dimensions.size() - 2);
   std::erase_if(field.companions, [&](const Companion& companion) {
-    return companion.dimensions.size() != 1 || companion.dimensions.front().name != companion.name ||
-           std::none_of(field.dimensions.begin(), field.dimensions.end(), [&](const Dimension& kept) { return kept.name == companion.name; });
+    return companion.dimensions.size() != 1 ||
+           companion.dimensions.front().name != companion.name ||
+           std::none_of(field.dimensions.begin(), field.dimensions.end(),
+                        [&](const Dimension& kept) { return kept.name == companion.name; });
   });
-  for (Companion& companion : field.companions) erase_named(companion.attributes, std::array{"bounds", "climatology"});
+  for (Companion& companion : field.companions)
+    erase_named(companion.attributes, std::array{"bounds", "climatology"});
   erase_named(field.attributes, place_attributes);
 
   const Dimension time{unused_name(field, fmt::format("{}_step", name)), steps};
   const Dimension place{unused_name(field, fmt::format("{}_receiver", name)), receivers.count()};
   field.dimensions.insert(field.dimensions.end(), {time, place});
-  field.companions.push_back(counting(time.name, time, "steps taken", [](std::int64_t index) { return index + 1; }));
-  field.companions.push_back(counting(place.name, place, "receiver", [](std::int64_t index) { return index; }));
+  field.companions.push_back(
+      counting(time.name, time, "steps taken", [](std::int64_t index) { return index + 1; }));
+  field.companions.push_back(
+      counting(place.name, place, "receiver", [](std::int64_t index) { return index; }));
   const Spacing rows = receivers.rows;
   const Spacing cols = receivers.cols;
-  field.companions.push_back(counting(fmt::format("{}_row", name), place, "row of the receiver",
-                                      [=](std::int64_t index) { return rows.first + index / cols.count * rows.stride; }));
-  field.companions.push_back(counting(fmt::format("{}_col", name), place, "column of the receiver",
-                                      [=](std::int64_t index) { return cols.first + index % cols.count * cols.stride; }));
+  field.companions.push_back(
+      counting(fmt::format("{}_row", name), place, "row of the receiver",
+               [=](std::int64_t index) { return rows.first + index / cols.count * rows.stride; }));
+  field.companions.push_back(
+      counting(fmt::format("{}_col", name), place, "column of the receiver",
+               [=](std::int64_t index) { return cols.first + index % cols.count * cols.stride; }));
   field.attributes.push_back({"coordinates", fmt::format("{0}_row {0}_col", name)});
   return field;
 }

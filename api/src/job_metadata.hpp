@@ -14,6 +14,7 @@ void add_step_axis(Metadata& metadata, std::int64_t every, std::int64_t count);
 
 /// Turns a field's metadata into that of its samples: a row for each step, and a column for each
 /// receiver, with the receivers' rows and columns as coordinates.
-Metadata trace_metadata(Metadata field, const std::string& name, const Receivers& receivers, std::int64_t steps);
+Metadata trace_metadata(Metadata field, const std::string& name, const Receivers& receivers,
+                        std::int64_t steps);
 
 }  // namespace chunkrun

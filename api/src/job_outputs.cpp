@@ -23,7 +23,8 @@ fs::path identity_of(const fs::path& file) {
 void refuse_if_input(const fs::path& output, const Job& job, const JobInputs& inputs) {
   std::vector<fs::path> files;
   for (const SourceSpec& source : job.sources) {
-    if (const std::optional<DatasetSpec> series = series_file(source)) files.push_back(series->file);
+    if (const std::optional<DatasetSpec> series = series_file(source))
+      files.push_back(series->file);
   }
   if (job.stencil) files.push_back(job.stencil->file());
   for (const auto& input : inputs.by_field())
@@ -39,8 +40,12 @@ void refuse_if_input(const fs::path& output, const Job& job, const JobInputs& in
 
 }  // namespace
 
-JobOutputs::JobOutputs(const Job& job, const JobFields& names, const JobInputs& inputs, ElementType type)
-    : job_(job), type_(type), slice_count_(inputs.slice_count()), may_stop_early_(job.stencil && job.stencil->has_stop_test()) {
+JobOutputs::JobOutputs(const Job& job, const JobFields& names, const JobInputs& inputs,
+                       ElementType type)
+    : job_(job),
+      type_(type),
+      slice_count_(inputs.slice_count()),
+      may_stop_early_(job.stencil && job.stencil->has_stop_test()) {
   for (const DatasetSpec& output : names.outputs) add(output, inputs);
   std::vector<fs::path> others = job.other_outputs;
   if (job.preview) others.push_back(*job.preview);
@@ -48,7 +53,8 @@ JobOutputs::JobOutputs(const Job& job, const JobFields& names, const JobInputs& 
   for (const fs::path& other : others) {
     refuse_if_input(other, job, inputs);
     if (files_.contains(identity_of(other)) || !seen.insert(identity_of(other)).second)
-      throw UsageError(fmt::format("{} cannot be both a preview or trace and another output.", quote(other.string())));
+      throw UsageError(fmt::format("{} cannot be both a preview or trace and another output.",
+                                   quote(other.string())));
   }
   if (job.preview) add_preview(names.previewed, inputs);
 }
@@ -66,13 +72,15 @@ void JobOutputs::add(const DatasetSpec& output, const JobInputs& inputs) {
   for (std::size_t i = 0; i < job_.receivers.size(); ++i) {
     if (job_.receivers[i].name == output.field) saved = {job_.receivers[i].field, i};
   }
-  OutputOptions options{.type = job_.output_type ? job_.output_type : declared_type(job_, saved.field),
-                        .compression = job_.compression,
-                        .metadata = field_metadata(job_, inputs, saved.field),
-                        .leading_sides = inputs.leading_sides()};
+  OutputOptions options{
+      .type = job_.output_type ? job_.output_type : declared_type(job_, saved.field),
+      .compression = job_.compression,
+      .metadata = field_metadata(job_, inputs, saved.field),
+      .leading_sides = inputs.leading_sides()};
   if (saved.receivers) {
-    options.metadata = trace_metadata(std::move(options.metadata), output.field,
-                                      receivers_for(job_.receivers[*saved.receivers], inputs.shape()), job_.run.steps);
+    options.metadata = trace_metadata(
+        std::move(options.metadata), output.field,
+        receivers_for(job_.receivers[*saved.receivers], inputs.shape()), job_.run.steps);
     if (may_stop_early_) options.growing_axis = options.leading_sides.size();
   } else if (const std::optional<std::int64_t> every = job_.run.every) {
     add_step_axis(options.metadata, *every, job_.run.steps / *every);
@@ -81,29 +89,37 @@ void JobOutputs::add(const DatasetSpec& output, const JobInputs& inputs) {
   }
   if (options.growing_axis && !options.type) options.type = type_;
   const auto input = inputs.by_field().find(output.field);
-  const std::string default_dataset = input == inputs.by_field().end() ? fmt::format("/{}", output.field) : input->second.dataset();
-  saved.dataset = file_for(output.file).add(output.dataset.empty() ? default_dataset : output.dataset, std::move(options));
+  const std::string default_dataset =
+      input == inputs.by_field().end() ? fmt::format("/{}", output.field) : input->second.dataset();
+  saved.dataset =
+      file_for(output.file)
+          .add(output.dataset.empty() ? default_dataset : output.dataset, std::move(options));
   saved_.push_back(std::move(saved));
 }
 
 void JobOutputs::add_preview(const std::string& field, const JobInputs& inputs) {
   previewed_ = field;
-  preview_ = std::make_shared<Preview>(*job_.preview, job_.if_exists,
-                                       preview_options_for(field, field_metadata(job_, inputs, field), inputs.cell_sizes()));
+  preview_ = std::make_shared<Preview>(
+      *job_.preview, job_.if_exists,
+      preview_options_for(field, field_metadata(job_, inputs, field), inputs.cell_sizes()));
 }
 
 std::shared_ptr<TileSink> JobOutputs::sink_of(const Saved& saved, std::int64_t slice) const {
   return watched(saved.dataset->slice(slice), oddities_);
 }
 
-void JobOutputs::begin_slice(std::int64_t slice, const Fields& fields, RunOptions& run, StencilOptions& options) {
+void JobOutputs::begin_slice(std::int64_t slice, const Fields& fields, RunOptions& run,
+                             StencilOptions& options) {
   std::vector<std::vector<std::shared_ptr<RowWriter>>> writers(options.receivers.size());
   for (const Saved& saved : saved_) {
     if (saved.receivers) {
       const Shape most{job_.run.steps, options.receivers[*saved.receivers].count()};
-      writers[*saved.receivers].push_back(row_writers_.emplace_back(std::make_shared<RowWriter>(sink_of(saved, slice), most, type_)));
+      writers[*saved.receivers].push_back(row_writers_.emplace_back(
+          std::make_shared<RowWriter>(sink_of(saved, slice), most, type_)));
     } else if (job_.run.every) {
-      run.snapshots.push_back({fields.at(saved.field), [this, &saved, slice](std::int64_t index) { return sink_of(saved, index * slice_count_ + slice); }});
+      run.snapshots.push_back({fields.at(saved.field), [this, &saved, slice](std::int64_t index) {
+                                 return sink_of(saved, index * slice_count_ + slice);
+                               }});
     } else {
       run.outputs.push_back({fields.at(saved.field), sink_of(saved, slice)});
     }

@@ -17,7 +17,8 @@ class JobOutputs {
   JobOutputs(const Job& job, const JobFields& names, const JobInputs& inputs, ElementType type);
 
   /// Directs a run on one slice to the outputs. `options` must have the job's receivers.
-  void begin_slice(std::int64_t slice, const Fields& fields, RunOptions& run, StencilOptions& options);
+  void begin_slice(std::int64_t slice, const Fields& fields, RunOptions& run,
+                   StencilOptions& options);
   /// To be called when that run is over, with the steps that it took.
   void end_slice(std::int64_t steps);
 

@@ -22,7 +22,10 @@ JobRun::JobRun(const Job& job)
       names_(job),
       inputs_(job, names_),
       stencil_(job.stencil),
-      options_{.boundary = job.boundary, .type = job.precision.value_or(inputs_.compute_type()), .kernel = job.kernel, .fast_math = job.fast_math} {
+      options_{.boundary = job.boundary,
+               .type = job.precision.value_or(inputs_.compute_type()),
+               .kernel = job.kernel,
+               .fast_math = job.fast_math} {
   if (stencil_) settle_stencil();
   if (!job.run.only_plans) outputs_.emplace(job, names_, inputs_, options_.type);
   ManagerOptions manager = job.manager;
@@ -33,22 +36,27 @@ JobRun::JobRun(const Job& job)
 
 void JobRun::settle_stencil() {
   cell_size_sources_ = inputs_.bind_cell_sizes(*stencil_, options_.type);
-  for (const SourceSpec& source : job_.sources) options_.sources.push_back(source_for(source, *stencil_, job_.run.steps));
-  for (const ReceiverSpec& receivers : job_.receivers) options_.receivers.push_back(receivers_for(receivers, inputs_.shape()));
+  for (const SourceSpec& source : job_.sources)
+    options_.sources.push_back(source_for(source, *stencil_, job_.run.steps));
+  for (const ReceiverSpec& receivers : job_.receivers)
+    options_.receivers.push_back(receivers_for(receivers, inputs_.shape()));
 }
 
 // All of the job's operators are checked together, so that a refusal names a budget for them all.
 void JobRun::check_budget() {
-  std::vector<std::pair<std::shared_ptr<const TileOperator>, RunOptions>> runs{{stencil_->step_operator(options_).rule, job_.run}};
+  std::vector<std::pair<std::shared_ptr<const TileOperator>, RunOptions>> runs{
+      {stencil_->step_operator(options_).rule, job_.run}};
   for (const Init& init : stencil_->inits(names_.input_names(), options_)) {
-    if (const auto* bound = std::get_if<BoundOperator>(&init.start)) runs.emplace_back(bound->rule, RunOptions{});
+    if (const auto* bound = std::get_if<BoundOperator>(&init.start))
+      runs.emplace_back(bound->rule, RunOptions{});
   }
   manager_->check_budget(inputs_.shape(), std::move(runs)).get();
 }
 
 Grid JobRun::attach(const std::string& field, std::int64_t slice, ElementType type) {
   const Hdf5Input& input = inputs_.by_field().at(field);
-  return manager_->attach(watched(input.source(type, input.slice_count() == 1 ? 0 : slice), input_oddities_, declared_type(job_, field)));
+  return manager_->attach(watched(input.source(type, input.slice_count() == 1 ? 0 : slice),
+                                  input_oddities_, declared_type(job_, field)));
 }
 
 Fields JobRun::start_fields(std::int64_t slice) {
@@ -60,7 +68,8 @@ Fields JobRun::start_fields(std::int64_t slice) {
       common_fields_.emplace(name, attach(name, slice, options_.type));
     }
   }
-  for (const auto& [name, source] : cell_size_sources_) fields.emplace(name, manager_->attach(source));
+  for (const auto& [name, source] : cell_size_sources_)
+    fields.emplace(name, manager_->attach(source));
   for (const auto& [name, grid] : common_fields_)
     fields.emplace(name, manager_->create(grid.shape(), grid.type())).first->second.copy_from(grid);
   if (slice + 1 == inputs_.slice_count()) common_fields_.clear();
@@ -79,7 +88,8 @@ RunSummary JobRun::run_slice(std::int64_t slice) {
   if (slice > 0) run.on_start = nullptr;
   if (run.on_progress) {
     run.on_progress = [this, slice](double share) {
-      job_.run.on_progress((static_cast<double>(slice) + share) / static_cast<double>(inputs_.slice_count()));
+      job_.run.on_progress((static_cast<double>(slice) + share) /
+                           static_cast<double>(inputs_.slice_count()));
     };
   }
   outputs_->begin_slice(slice, fields, run, options_);
@@ -96,7 +106,8 @@ RunSummary JobRun::run_slice(std::int64_t slice) {
 RunSummary JobRun::plan() {
   if (job_.run.steps == 0) throw UsageError("a copy has no plan. Give at least 1 step.");
   Fields fields;
-  for (const Stencil::Field& field : stencil_->fields()) fields.emplace(field.name, manager_->create(inputs_.shape(), options_.type));
+  for (const Stencil::Field& field : stencil_->fields())
+    fields.emplace(field.name, manager_->create(inputs_.shape(), options_.type));
   RunOptions run = job_.run;
   run.discards_grids = true;
   return simulate(*manager_, *stencil_, fields, run, options_).get();
@@ -106,27 +117,34 @@ void JobRun::warn_of_results(const JobReport& report) const {
   const auto& warn = job_.manager.on_warning;
   if (!warn) return;
   if (report.saturated_cells > 0) {
-    warn(fmt::format("{} {} outside the range of the output's type, and saturated. Choose a wider type.",
-                     report.saturated_cells, report.saturated_cells == 1 ? "cell was" : "cells were"));
+    warn(fmt::format(
+        "{} {} outside the range of the output's type, and saturated. Choose a wider type.",
+        report.saturated_cells, report.saturated_cells == 1 ? "cell was" : "cells were"));
   }
   if (const auto every = job_.run.every; every && report.run.steps % *every != 0) {
-    warn(fmt::format("the last {} of the {} steps are in no snapshot.", report.run.steps % *every, report.run.steps));
+    warn(fmt::format("the last {} of the {} steps are in no snapshot.", report.run.steps % *every,
+                     report.run.steps));
   }
   if (!stencil_ || input_oddities_->has_infinity) return;
   // Infinities soon meet one another, and leave only NaNs to show for it.
   const Oddities& result = outputs_->oddities();
-  if (result.has_infinity || (result.has_nan && !input_oddities_->has_nan && !stencil_->mentions_nan(options_))) {
-    warn(fmt::format("the result has {}, though the input had none. The steps may be unstable, or overflow or divide by zero.",
-                     result.has_infinity ? "infinities" : "NaNs"));
+  if (result.has_infinity ||
+      (result.has_nan && !input_oddities_->has_nan && !stencil_->mentions_nan(options_))) {
+    warn(
+        fmt::format("the result has {}, though the input had none. The steps may be unstable, or "
+                    "overflow or divide by zero.",
+                    result.has_infinity ? "infinities" : "NaNs"));
   }
 }
 
 JobReport JobRun::run() {
-  JobReport report{.shape = inputs_.shape(), .slices = inputs_.slice_count(), .type = options_.type};
+  JobReport report{
+      .shape = inputs_.shape(), .slices = inputs_.slice_count(), .type = options_.type};
   if (job_.run.only_plans) {
     report.run = plan();
   } else {
-    for (std::int64_t slice = 0; slice < report.slices; ++slice) add_slice(report, run_slice(slice));
+    for (std::int64_t slice = 0; slice < report.slices; ++slice)
+      add_slice(report, run_slice(slice));
     outputs_->commit();
     report.saturated_cells = outputs_->saturated_cells();
     warn_of_results(report);

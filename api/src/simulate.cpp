@@ -1,8 +1,8 @@
 #include <fmt/core.h>
 
-#include <chunkrun/api/algebra.hpp>
 #include <chunkrun/api/simulate.hpp>
 #include <chunkrun/core/error.hpp>
+#include <chunkrun/kernels/reductions.hpp>
 
 namespace chunkrun {
 namespace {
@@ -48,8 +48,11 @@ void add_missing_fields(ChunkManager& manager, const Stencil& stencil, Fields& f
   std::map<std::string, Stencil::Range> ranges;
   stencil.check_ranges([&](const std::string& field) {
     if (!ranges.contains(field)) {
-      const Summary summary = summarize(all.at(field)).get();
-      ranges[field] = summary.count > 0 ? Stencil::Range{summary.min, summary.max} : Stencil::Range{};
+      const auto reduction = summary_reduction(options.type, false);
+      all.at(field).reduce(reduction).get();
+      const Summary summary = reduction->result();
+      ranges[field] =
+          summary.count > 0 ? Stencil::Range{summary.min, summary.max} : Stencil::Range{};
     }
     return ranges[field];
   });

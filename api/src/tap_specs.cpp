@@ -18,8 +18,10 @@ SourceSpec SourceSpec::parse(std::string_view text) {
     if (is_identifier(field) && place.size() == 2 && row && col && !trimmed(series).empty())
       return {std::string(field), *row, *col, std::string(series)};
   }
-  throw UsageError(fmt::format(
-      "{} is not FIELD@ROW,COL=SERIES, as in u@10,200=wavelet.h5:/ricker or 'u@10,200=sin(step / 9)'.", quote(text)));
+  throw UsageError(
+      fmt::format("{} is not FIELD@ROW,COL=SERIES, as in u@10,200=wavelet.h5:/ricker or "
+                  "'u@10,200=sin(step / 9)'.",
+                  quote(text)));
 }
 
 ReceiverSpec ReceiverSpec::parse(std::string_view text) {
@@ -31,7 +33,8 @@ ReceiverSpec ReceiverSpec::parse(std::string_view text) {
     if (is_identifier(name) && is_identifier(field))
       return {std::string(name), std::string(field), Slice::parse(trimmed(text.substr(bracket)))};
   }
-  throw UsageError(fmt::format("{} is not NAME=FIELD[SLICE], as in 'traces=u[10,::4]'.", quote(text)));
+  throw UsageError(
+      fmt::format("{} is not NAME=FIELD[SLICE], as in 'traces=u[10,::4]'.", quote(text)));
 }
 
 }  // namespace chunkrun

@@ -12,7 +12,8 @@ template <class Real>
 void look_at_reals(Oddities& oddities, const void* cells, std::int64_t count) {
   int infinities = 0;
   int nans = 0;
-  for (const Real cell : std::span(static_cast<const Real*>(cells), static_cast<std::size_t>(count))) {
+  for (const Real cell :
+       std::span(static_cast<const Real*>(cells), static_cast<std::size_t>(count))) {
     infinities |= std::abs(cell) == std::numeric_limits<Real>::infinity() ? 1 : 0;
     nans |= std::isnan(cell) ? 1 : 0;
   }
@@ -22,7 +23,8 @@ void look_at_reals(Oddities& oddities, const void* cells, std::int64_t count) {
 
 class WatchedSource final : public TileSource {
  public:
-  WatchedSource(std::shared_ptr<TileSource> source, std::shared_ptr<Oddities> oddities, std::optional<ElementType> stored)
+  WatchedSource(std::shared_ptr<TileSource> source, std::shared_ptr<Oddities> oddities,
+                std::optional<ElementType> stored)
       : source_(std::move(source)), oddities_(std::move(oddities)), stored_(stored) {}
 
   Shape shape() const override { return source_->shape(); }
@@ -34,8 +36,10 @@ class WatchedSource final : public TileSource {
     source_->read(region, cells);
     oddities_->look_at(cells, type(), region.cells());
     if (!stored_) return;
-    if (type() == ElementType::float32) round_cells(static_cast<float*>(cells), region.cells(), *stored_);
-    if (type() == ElementType::float64) round_cells(static_cast<double*>(cells), region.cells(), *stored_);
+    if (type() == ElementType::float32)
+      round_cells(static_cast<float*>(cells), region.cells(), *stored_);
+    if (type() == ElementType::float64)
+      round_cells(static_cast<double*>(cells), region.cells(), *stored_);
   }
 
  private:
@@ -72,12 +76,14 @@ void Oddities::look_at(const void* cells, ElementType type, std::int64_t count) 
   if (type == ElementType::float64) look_at_reals<double>(*this, cells, count);
 }
 
-std::shared_ptr<TileSource> watched(std::shared_ptr<TileSource> source, std::shared_ptr<Oddities> oddities,
+std::shared_ptr<TileSource> watched(std::shared_ptr<TileSource> source,
+                                    std::shared_ptr<Oddities> oddities,
                                     std::optional<ElementType> stored) {
   return std::make_shared<WatchedSource>(std::move(source), std::move(oddities), stored);
 }
 
-std::shared_ptr<TileSink> watched(std::shared_ptr<TileSink> sink, std::shared_ptr<Oddities> oddities) {
+std::shared_ptr<TileSink> watched(std::shared_ptr<TileSink> sink,
+                                  std::shared_ptr<Oddities> oddities) {
   return std::make_shared<WatchedSink>(std::move(sink), std::move(oddities));
 }
 

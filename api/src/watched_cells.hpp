@@ -16,8 +16,10 @@ struct Oddities {
 };
 
 /// With `stored`, the source's reals are then rounded to what that type holds.
-std::shared_ptr<TileSource> watched(std::shared_ptr<TileSource> source, std::shared_ptr<Oddities> oddities,
+std::shared_ptr<TileSource> watched(std::shared_ptr<TileSource> source,
+                                    std::shared_ptr<Oddities> oddities,
                                     std::optional<ElementType> stored);
-std::shared_ptr<TileSink> watched(std::shared_ptr<TileSink> sink, std::shared_ptr<Oddities> oddities);
+std::shared_ptr<TileSink> watched(std::shared_ptr<TileSink> sink,
+                                  std::shared_ptr<Oddities> oddities);
 
 }  // namespace chunkrun

@@ -204,6 +204,23 @@ Plan make_plan(const Workload& workload, const std::vector<Machine>& machines) {
   return plan;
 }
 
+std::int64_t brief_epoch(const Workload& workload, const Plan& plan,
+                         const std::vector<Machine>& machines) {
+  const auto cells = static_cast<double>(plan.grid.cells());
+  double updates_per_second = 0;
+  for (const Machine& machine : machines) updates_per_second += machine.kernel.updates_per_second;
+  const double bytes = cells * static_cast<double>(bytes_per_update(workload.footprint)) /
+                       static_cast<double>(machines.size());
+  const double link = are_all_resident(plan.bands) || machines.front().shares_host_memory
+                          ? 0
+                          : bytes / machines.front().link_bytes_per_second;
+  const double disk = disk_seconds(workload, plan.bands, ceil_div(workload.steps, 3));
+  const double steps = std::max({1.0, 2 * link, 2 * disk}) * updates_per_second / cells;
+  // Fewer than some whole launches would make gathering and scattering a real cost.
+  return round_up(std::max(4 * plan.fused, static_cast<std::int64_t>(std::min(steps, 1e12))),
+                  plan.fused);
+}
+
 std::int64_t most_checks_in_epoch(const Workload& workload) {
   if (!workload.check_every) return 0;
   const std::int64_t longest = std::min(

@@ -71,6 +71,7 @@ Pending<RunSummary> ChunkManager::run(std::shared_ptr<const TileOperator> rule,
   for (const RunSnapshots& snapshots : options.snapshots)
     run.snapshots.emplace_back(Grid::states_of(*engine_, {snapshots.grid}).front(),
                                snapshots.sink_for);
+  run.observed = Grid::states_of(*engine_, std::exchange(options.observed, {}));
   options.outputs.clear();
   options.snapshots.clear();
   run.options = std::move(options);

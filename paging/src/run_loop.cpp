@@ -5,7 +5,8 @@ namespace chunkrun {
 RunLoop::RunLoop(const Running& running)
     : running_(running),
       run_(running.run),
-      sweep_(running_),
+      observation_(running_),
+      sweep_(running_, [this] { observation_.meanwhile(); }),
       stop_check_(running_),
       table_(running_),
       sleep_(running_) {}
@@ -13,16 +14,25 @@ RunLoop::RunLoop(const Running& running)
 void RunLoop::run(RunSummary& summary) {
   const bool has_test = run_.rule->stop_test() != nullptr;
   bool has_stopped = false;
+  summary.steps = run_.options.first_step;
   for (std::int64_t index = 0; summary.steps < running_.work.steps && !has_stopped; ++index) {
-    EpochSteps steps{summary.steps,
-                     epoch_length(running_.work, running_.prepared.plan, summary.steps)};
+    // An observer goes by the clock, so the devices must not be whole epochs behind.
+    if (observation_.is_watched() && are_all_resident(running_.prepared.plan.bands))
+      sweep_.catch_up();
+    const std::int64_t most_steps = observation_.at_barrier(summary.steps);
+    summary.was_interrupted = most_steps < 1;
+    if (summary.was_interrupted) break;
+    EpochSteps steps{
+        summary.steps,
+        std::min(most_steps, epoch_length(running_.work, running_.prepared.plan, summary.steps))};
     has_stopped = run_epoch(steps, index);
     summary.steps += steps.count;
   }
-  if (running_.work.steps == 0) {
+  if (!run_.has_steps()) {
     open_streams(0, true);
     feed_streams(true);
   }
+  if (!summary.was_interrupted) observation_.at_end(summary.steps, has_stopped);
   if (has_test) summary.converged = has_stopped;
   sweep_.catch_up();
   if (!run_.options.discards_grids) return;
@@ -44,7 +54,7 @@ bool RunLoop::run_epoch(EpochSteps& steps, std::int64_t index) {
     const bool is_last = steps.first_step + steps.count == work.steps;
     open_streams(steps.first_step + steps.count, is_last);
     feed_streams(false);
-    hooks.drops_tiles = is_last && run_.options.discards_grids;
+    hooks.drops_tiles = is_last && run_.options.discards_grids && !observation_.is_watched();
     hooks.on_tile = [&](std::size_t field, std::size_t tile_index, const TileRef& tile) {
       for (Stream& stream : streams_) {
         if (!stream.is_fed && &stream.grid == run_.grids[field])

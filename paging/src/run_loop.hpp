@@ -1,6 +1,7 @@
 #pragma once
 
 #include "block_stream.hpp"
+#include "observation.hpp"
 #include "sleep.hpp"
 #include "stop_check.hpp"
 #include "sweep.hpp"
@@ -39,6 +40,7 @@ class RunLoop {
 
   Running running_;
   const Run& run_;
+  Observation observation_;
   Sweep sweep_;
   StopCheck stop_check_;
   TableExchange table_;

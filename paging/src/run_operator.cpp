@@ -28,12 +28,12 @@ RunSummary run_operator(Store& store, const Run& run) {
   const RunOptions& options = run.options;
   store.check(options.stop);
   check_grids(run.rule->footprint(), run.grids);
-  const Workload work = workload_of(store, run.grids.front()->tiling, run);
+  Workload work = workload_of(store, run.grids.front()->tiling, run);
   Preparation prepared{.plan = {.grid = work.tiling.grid(), .tile = work.tiling.tile()}};
   RunSummary summary;
-  if (options.steps > 0) prepared = prepare(store, work, run);
+  if (run.has_steps()) prepared = prepare(store, work, run);
   std::deque<SideBuffers> side_buffers;
-  if (options.steps > 0 && !options.only_plans) {
+  if (run.has_steps() && !options.only_plans) {
     for (DeviceTier& device : store.devices()) {
       device.copier();
       side_buffers.emplace_back(device, prepared.words);
@@ -41,14 +41,14 @@ RunSummary run_operator(Store& store, const Run& run) {
     reserve(store, work, run, prepared);
   }
   summary.plan = prepared.plan;
-  if (options.steps > 0) {
+  if (run.has_steps()) {
     summary.kernel = prepared.machines.front().kernel.name;
-    summary.forecast = forecast(work, summary.plan, !options.discards_grids);
+    summary.forecast = forecast(work, summary.plan, !options.discards_grids || options.observer);
   }
   if (options.only_plans) return summary;
   if (summary.forecast.scratch_bytes > 0)
     store.host().scratch().require(summary.forecast.scratch_bytes);
-  if (options.steps > 0 && options.on_start) options.on_start(summary.plan, summary.kernel);
+  if (run.has_steps() && options.on_start) options.on_start(summary.plan, summary.kernel);
 
   const Stopwatch watch;
   RunLoop loop({store, run, work, prepared, side_buffers});

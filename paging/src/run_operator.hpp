@@ -12,7 +12,10 @@ struct Run {
   std::vector<GridState*> grids;
   std::vector<std::pair<GridState*, std::shared_ptr<TileSink>>> outputs;
   std::vector<std::pair<GridState*, decltype(RunSnapshots::sink_for)>> snapshots;
+  std::vector<GridState*> observed;
   RunOptions options;
+
+  bool has_steps() const { return options.steps > options.first_step; }
 };
 
 /// Checks, compiles, plans, reserves memory, and sweeps. It returns or throws with all lanes idle.

@@ -129,6 +129,9 @@ Workload workload_of(Store& store, const Tiling& tiling, const Run& run) {
   if (options.steps < 0 || options.steps > max_steps)
     throw UsageError(
         fmt::format("the steps must be from 0 to {}, not {}.", max_steps, options.steps));
+  if (options.first_step < 0 || options.first_step > options.steps)
+    throw UsageError(fmt::format("a run of {} steps cannot start at step {}.", options.steps,
+                                 options.first_step));
   if (options.epoch && *options.epoch < 1)
     throw UsageError(fmt::format("an epoch must have at least 1 step, not {}.", *options.epoch));
   if (options.every.value_or(run.snapshots.empty() ? 1 : 0) < 1)
@@ -156,7 +159,7 @@ void require_budget(Store& store, const Tiling& tiling, const std::vector<Run>& 
   std::vector<Workload> works;
   SideWords most;
   for (const Run& run : runs) {
-    if (run.options.steps == 0) continue;
+    if (!run.has_steps()) continue;
     const SideWords words =
         needed_words(works.emplace_back(workload_of(store, tiling, run)), *run.rule);
     most = {std::max(most.totals, words.totals), std::max(most.table, words.table)};
@@ -166,7 +169,7 @@ void require_budget(Store& store, const Tiling& tiling, const std::vector<Run>& 
   }
 }
 
-Preparation prepare(Store& store, const Workload& work, const Run& run) {
+Preparation prepare(Store& store, Workload& work, const Run& run) {
   // A refusal should not wait for the compiler.
   require_budget(store, work.tiling, {run});
   Preparation prepared{.words = needed_words(work, *run.rule)};
@@ -193,6 +196,11 @@ Preparation prepare(Store& store, const Workload& work, const Run& run) {
     if (device.measured_speed) machine.kernel.updates_per_second = *device.measured_speed;
   }
   prepared.plan = make_plan(work, prepared.machines);
+  if (run.options.observer && !work.epoch) {
+    work.longest_epoch =
+        std::min(work.longest_epoch, brief_epoch(work, prepared.plan, prepared.machines));
+    prepared.plan = make_plan(work, prepared.machines);
+  }
   return prepared;
 }
 

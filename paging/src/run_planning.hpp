@@ -26,8 +26,9 @@ struct Preparation {
   Plan plan;
 };
 
-/// Compiles and plans a run of at least one step. It takes no memory. Throws UsageError.
-Preparation prepare(Store& store, const Workload& work, const Run& run);
+/// Compiles and plans a run of at least one step. It takes no memory, and may lower the work's
+/// longest epoch. Throws UsageError.
+Preparation prepare(Store& store, Workload& work, const Run& run);
 
 /// Takes the plan's windows and tiles. It plans again if memory is short, or if devices of
 /// different models turn out to have other speeds than were guessed.

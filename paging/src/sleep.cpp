@@ -47,7 +47,8 @@ void Sleep::look_at_start() {
 std::vector<Box> Sleep::begin(EpochSteps& steps) {
   std::vector<Box> awake{Box::of(work_.tiling.counts())};
   if (!is_enabled_) return awake;
-  if (steps.first_step == 0) look_at_start();
+  const bool is_first = steps.first_step == running_.run.options.first_step;
+  if (is_first) look_at_start();
   const Machine& machine = running_.prepared.machines.front();
   const bool is_resident = are_all_resident(running_.prepared.plan.bands);
   if (changes_) {
@@ -58,7 +59,7 @@ std::vector<Box> Sleep::begin(EpochSteps& steps) {
         (may_shorten_ ? cheapest_awake_tiles : awake_tiles)(work_, machine, *changes_, steps.count);
     steps.count = tiles.steps;
     awake = std::move(tiles.boxes);
-  } else if (may_shorten_ && has_hint_ && (is_resident || steps.first_step == 0) &&
+  } else if (may_shorten_ && has_hint_ && (is_resident || is_first) &&
              work_.steps - steps.first_step > fewest_steps_left) {
     steps.count = 1;
     keep_backed_tiles();

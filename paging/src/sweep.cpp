@@ -36,8 +36,9 @@ class PiecesByTile {
 
 }  // namespace
 
-Sweep::Sweep(const Running& running)
+Sweep::Sweep(const Running& running, std::function<void()> meanwhile)
     : running_(running),
+      meanwhile_(std::move(meanwhile)),
       grids_(running.run.grids),
       work_(running.work),
       next_tiles_(grids_.size()),
@@ -174,6 +175,7 @@ void Sweep::follow_devices(std::size_t most) {
     share_reported_ = std::max(share_reported_, milestones_.front().share_done);
     if (options.on_progress) options.on_progress(share_reported_);
     milestones_.pop_front();
+    meanwhile_();
   }
 }
 

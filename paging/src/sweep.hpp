@@ -17,7 +17,8 @@ class Sweep {
     bool drops_tiles = false;
   };
 
-  explicit Sweep(const Running& running);
+  /// `meanwhile` is called between the tasks that it submits or waits for.
+  Sweep(const Running& running, std::function<void()> meanwhile);
 
   /// Tiles in no window's core stay as they are.
   void run(const EpochSteps& steps, const std::vector<Window>& windows, const Hooks& hooks);
@@ -41,6 +42,7 @@ class Sweep {
   void follow_devices(std::size_t most);
 
   const Running& running_;
+  std::function<void()> meanwhile_;
   const std::vector<GridState*>& grids_;
   const Workload& work_;
   std::vector<Visitor> visitors_;

@@ -48,54 +48,98 @@ bool passes_fixed_edge(std::int64_t row, std::int64_t col, Shape shape, const Bo
          (col < 0 && is_fixed(boundary.left)) || (col >= shape.cols && is_fixed(boundary.right));
 }
 
+struct Fields {
+  std::vector<Array> arrays;
+  std::vector<Boundary> boundaries;
+};
+
 template <class Real>
-void assign(const Stencil& stencil, const std::vector<Assignment>& assignments,
-            std::vector<Array>& fields, const Boundary& boundary, std::int64_t step, bool is_init) {
+void assign(const Stencil& stencil, const Stage& stage, Fields& fields, std::int64_t step,
+            bool is_init) {
   std::vector<NodeId> roots;
-  roots.reserve(assignments.size());
-  for (const Assignment& assignment : assignments) roots.push_back(assignment.value);
+  roots.reserve(stage.size());
+  for (const Assignment& assignment : stage) roots.push_back(assignment.value);
   Evaluator<Real> evaluator(stencil.program().tree, roots, stencil.param_values());
-  const std::vector<Array> before = fields;
-  typename Evaluator<Real>::Cell cell{.step = step, .grid = fields.front().shape};
-  bool keeps_value = false;
+  const std::vector<Array> before = fields.arrays;
+  typename Evaluator<Real>::Cell cell{.step = step, .grid = before.front().shape};
+  std::vector<Read> reads;
   cell.read = [&](const Read& read) {
-    keeps_value = keeps_value ||
-                  (!is_init &&
-                   passes_fixed_edge(cell.row + read.dy, cell.col + read.dx, cell.grid, boundary));
-    return static_cast<Real>(
-        padded(before[read.field], cell.row + read.dy, cell.col + read.dx, boundary));
+    reads.push_back(read);
+    return static_cast<Real>(padded(before[read.field], cell.row + read.dy, cell.col + read.dx,
+                                    fields.boundaries[read.field]));
   };
   for (cell.row = 0; cell.row < cell.grid.rows; ++cell.row) {
     for (cell.col = 0; cell.col < cell.grid.cols; ++cell.col) {
-      keeps_value = false;
+      reads.clear();
       evaluator.evaluate(cell);
-      if (keeps_value) continue;
-      for (const Assignment& assignment : assignments)
-        fields[assignment.field].at(cell.row, cell.col) = evaluator.real(assignment.value);
+      for (const Assignment& assignment : stage) {
+        const bool keeps_value =
+            !is_init && std::any_of(reads.begin(), reads.end(), [&](const Read& read) {
+              return passes_fixed_edge(cell.row + read.dy, cell.col + read.dx, cell.grid,
+                                       fields.boundaries[assignment.field]);
+            });
+        if (!keeps_value)
+          fields.arrays[assignment.field].at(cell.row, cell.col) = evaluator.real(assignment.value);
+      }
     }
   }
+}
+
+template <class Real>
+void apply_taps(const Program& program, const StencilOptions& options, std::vector<Array>& arrays,
+                std::int64_t step) {
+  const auto index_of = [names = Program::names_of(program.fields)](const std::string& name) {
+    return static_cast<std::size_t>(std::find(names.begin(), names.end(), name) - names.begin());
+  };
+  for (const Source& source : options.sources) {
+    double& cell = arrays[index_of(source.field)].at(source.row, source.col);
+    Real sum = static_cast<Real>(cell) + static_cast<Real>(source.series(step));
+    if (const auto stored = program.fields[index_of(source.field)].stored)
+      round_cells(&sum, 1, *stored);
+    cell = sum;
+  }
+  for (const auto& [field, rows, cols, take] : options.receivers) {
+    std::vector<Real> samples;
+    for (std::int64_t i = 0; i < rows.count * cols.count; ++i) {
+      samples.push_back(static_cast<Real>(arrays[index_of(field)].at(
+          rows.first + i / cols.count * rows.stride, cols.first + i % cols.count * cols.stride)));
+    }
+    take(step, samples.data());
+  }
+}
+
+template <class Real>
+Arrays interpret_as(const Stencil& stencil, const Arrays& inputs, std::int64_t steps,
+                    const StencilOptions& options) {
+  const Program& program = stencil.program();
+  Fields fields;
+  for (const Program::Field& field : program.fields) {
+    fields.arrays.push_back(inputs.contains(field.name)
+                                ? inputs.at(field.name)
+                                : Array::filled(inputs.begin()->second.shape, 0));
+    fields.boundaries.push_back(options.boundary.of(field.name, &program.boundaries));
+  }
+  for (const Assignment& init : program.inits) {
+    if (!inputs.contains(program.fields[init.field].name))
+      assign<Real>(stencil, {init}, fields, 0, true);
+  }
+  for (std::int64_t step = 0; step < steps; ++step) {
+    for (const Stage& stage : program.stages) assign<Real>(stencil, stage, fields, step, false);
+    apply_taps<Real>(program, options, fields.arrays, step);
+  }
+  Arrays result;
+  for (std::size_t i = 0; i < program.fields.size(); ++i)
+    result.emplace(program.fields[i].name, fields.arrays[i]);
+  return result;
 }
 
 }  // namespace
 
 Arrays interpret(const Stencil& stencil, const Arrays& inputs, std::int64_t steps,
                  const StencilOptions& options) {
-  const Program& program = stencil.program();
-  std::vector<Array> fields;
-  for (const Program::Field& field : program.fields) {
-    fields.push_back(inputs.contains(field.name) ? inputs.at(field.name)
-                                                 : Array::filled(inputs.begin()->second.shape, 0));
-  }
-  const auto assign_all = options.type == ElementType::float32 ? assign<float> : assign<double>;
-  for (const Assignment& init : program.inits) {
-    if (!inputs.contains(program.fields[init.field].name))
-      assign_all(stencil, {init}, fields, options.boundary, 0, true);
-  }
-  for (std::int64_t step = 0; step < steps; ++step)
-    assign_all(stencil, program.assignments, fields, options.boundary, step, false);
-  Arrays result;
-  for (std::size_t i = 0; i < fields.size(); ++i) result.emplace(program.fields[i].name, fields[i]);
-  return result;
+  return (options.type == ElementType::float32
+              ? interpret_as<float>
+              : interpret_as<double>)(stencil, inputs, steps, options);
 }
 
 }  // namespace chunkrun::test

@@ -102,6 +102,11 @@ void require_budget(const std::vector<Workload>& workloads, const Machine& machi
 /// their kernels' speeds. Throws BudgetError if there is none.
 Plan make_plan(const Workload& workload, const std::vector<Machine>& machines);
 
+/// The steps of an epoch that takes about a second, or longer if its transfers would otherwise
+/// show.
+std::int64_t brief_epoch(const Workload& workload, const Plan& plan,
+                         const std::vector<Machine>& machines);
+
 /// The most stop tests that can fall within one epoch.
 std::int64_t most_checks_in_epoch(const Workload& workload);
 

@@ -3,6 +3,7 @@
 #include <chunkrun/core/planner.hpp>
 #include <chunkrun/paging/grid.hpp>
 #include <chunkrun/paging/manager_options.hpp>
+#include <chunkrun/paging/run_observer.hpp>
 
 namespace chunkrun {
 
@@ -23,11 +24,16 @@ struct RunSnapshots {
 struct RunOptions {
   /// With a stop test, the most steps.
   std::int64_t steps = 1;
+  /// How many of those the grids have taken already.
+  std::int64_t first_step = 0;
   /// The steps that a window advances on each visit. By default the planner chooses.
   std::optional<std::int64_t> epoch;
   std::vector<RunOutput> outputs;
   std::optional<std::int64_t> every;
   std::vector<RunSnapshots> snapshots;
+  std::shared_ptr<RunObserver> observer;
+  /// The grids that the observer may hold.
+  std::vector<Grid> observed;
   /// Whether to stop at the plan and its forecast, taking no memory and no step.
   bool only_plans = false;
   /// Whether the grids are left as zeros. A run of one epoch into `outputs` then needs no scratch,
@@ -45,7 +51,9 @@ struct RunSummary {
   Plan plan;
   Forecast forecast;
   std::string kernel;
-  std::int64_t steps = 0;  ///< Those that were taken.
+  std::int64_t steps = 0;  ///< Those that were taken, with RunOptions::first_step.
+  /// Whether its observer ended it early.
+  bool was_interrupted = false;
   /// Whether the stop test held, if there is one.
   std::optional<bool> converged;
   /// From the first transfer to the last. Compiling and reserving memory come before that.
