@@ -1,5 +1,14 @@
 chunkrun_add_module(api
   src/algebra.cpp
+  src/checkpoint/checksum.cpp
+  src/checkpoint/fingerprint.cpp
+  src/checkpoint/folder.cpp
+  src/checkpoint/job_checkpoints.cpp
+  src/checkpoint/manifest.cpp
+  src/checkpoint/record_file.cpp
+  src/checkpoint/saved_work.cpp
+  src/checkpoint/schedule.cpp
+  src/checkpoint/writer.cpp
   src/dataset_spec.cpp
   src/files.cpp
   src/job.cpp
@@ -14,4 +23,8 @@ chunkrun_add_module(api
   src/watched_cells.cpp)
 add_library(chunkrun::chunkrun ALIAS chunkrun_api)
 set_target_properties(chunkrun_api PROPERTIES EXPORT_NAME chunkrun)
-target_link_libraries(chunkrun_api PUBLIC chunkrun::core chunkrun::paging chunkrun::io chunkrun::kernels)
+target_link_libraries(chunkrun_api PUBLIC chunkrun::core chunkrun::paging chunkrun::io chunkrun::kernels
+  PRIVATE codec::deflate $<BUILD_INTERFACE:Boost::headers> $<BUILD_INTERFACE:nlohmann_json::nlohmann_json>)
+# A fingerprint covers the boundaries and the stop test, which only the syntax tree has.
+set_source_files_properties(src/checkpoint/fingerprint.cpp PROPERTIES
+  INCLUDE_DIRECTORIES ${PROJECT_SOURCE_DIR}/kernels/src)

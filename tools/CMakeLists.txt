@@ -1,4 +1,5 @@
 add_executable(chunkrun_tool
+  batch_arguments.cpp
   bench.cpp
   bench_measure.cpp
   block_scan.cpp

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "batch_arguments.hpp"
 #include "stencil_arguments.hpp"
 
 namespace chunkrun::tool {
@@ -14,6 +15,7 @@ struct JobArguments {
   std::vector<std::string> sources;
   std::vector<std::string> receivers;
   DeviceArguments device;
+  BatchArguments batch;
   std::optional<std::string> dtype;
   std::string compress = "none";
   std::optional<std::string> preview;

@@ -16,6 +16,8 @@ class Narrator {
   Narrator(std::vector<DeviceInfo> devices, RunOptions& options, bool quiet);
 
   /// Any thread may call it. The progress bar makes way.
+  /// To be called before the run starts, if earlier jobs did that share of it.
+  void resume_at(double share_done) { share_at_start_ = share_done; }
   void warn(const std::string& message);
 
   /// Clears the progress bar. Names the device if no step was run.
@@ -25,6 +27,7 @@ class Narrator {
   void name_device();
 
   std::vector<DeviceInfo> devices_;
+  double share_at_start_ = 0;
   bool has_named_device_ = false;
   std::mutex mutex_;
   std::optional<Progress> progress_;

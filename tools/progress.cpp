@@ -27,8 +27,9 @@ int terminal_width() {
 
 }  // namespace
 
-Progress::Progress(double updates)
+Progress::Progress(double updates, double share_at_start)
     : updates_(updates),
+      share_at_start_(share_at_start),
       is_terminal_(isatty(STDERR_FILENO) == 1),
       next_seconds_(is_terminal_ ? 0 : first_line_seconds) {}
 
@@ -42,12 +43,13 @@ void Progress::clear() {
 
 void Progress::show(double share_done) {
   const double seconds = watch_.seconds();
-  if (seconds < next_seconds_ || share_done <= 0) return;
+  const double share_gained = share_done - share_at_start_;
+  if (seconds < next_seconds_ || share_gained <= 0) return;
   next_seconds_ =
       seconds + (is_terminal_ ? bar_interval : std::min(seconds, longest_line_interval));
   const std::string figures = fmt::format("{:3.0f}%  {}  {} left", std::floor(100 * share_done),
-                                          format_rate(updates_ * share_done / seconds),
-                                          format_duration(seconds * (1 - share_done) / share_done));
+                                          format_rate(updates_ * share_gained / seconds),
+                                          format_duration(seconds * (1 - share_done) / share_gained));
   if (is_terminal_) {
     draw_bar(share_done, figures);
   } else {

@@ -10,7 +10,7 @@ namespace chunkrun::tool {
 class Progress {
  public:
   /// The clock starts now. `updates` is the run's cells times its steps.
-  explicit Progress(double updates);
+  explicit Progress(double updates, double share_at_start = 0);
   /// Clears the bar.
   ~Progress();
   Progress(const Progress&) = delete;
@@ -24,6 +24,7 @@ class Progress {
   void draw_bar(double share_done, const std::string& figures);
 
   double updates_;
+  double share_at_start_;
   bool is_terminal_;
   bool bar_is_shown_ = false;
   Stopwatch watch_;

@@ -1,5 +1,6 @@
 #include <fmt/core.h>
 
+#include <chunkrun/core/text.hpp>
 #include <iostream>
 #include <nlohmann/json.hpp>
 
@@ -11,6 +12,44 @@
 
 namespace chunkrun::tool {
 namespace {
+
+constexpr int not_converged = 3;
+constexpr int stopped_with_checkpoint = 75;
+
+// One command line serves every requeue, and each job has a timeline of its own.
+IfExists if_trace_exists(const Job& job) {
+  std::error_code error;
+  const bool resumes = job.checkpoints && job.checkpoints->resume &&
+                       !std::filesystem::is_empty(job.checkpoints->folder, error) && !error;
+  return resumes ? IfExists::replace : job.if_exists;
+}
+
+std::string outcome_of(const Job& job, const JobReport& report) {
+  const CheckpointReport& checkpoints = report.checkpoints;
+  if (checkpoints.was_finished)
+    return "done:   the job was already finished, and its outputs are in place\n";
+  if (report.run.was_interrupted) return "";
+  if (checkpoints.resumed_at && report.updates == 0)
+    return fmt::format("done:   wrote the outputs of step {} from the checkpoint\n",
+                       report.run.steps);
+  if (!job.checkpoints) return tool::describe(report);
+  return fmt::format("{}saved:  {}, written in {}\n", tool::describe(report),
+                     counted(checkpoints.written, "checkpoint"),
+                     format_duration(checkpoints.seconds));
+}
+
+Json json_of(const Job& job, const JobReport& report) {
+  Json json = to_json(report);
+  if (!job.checkpoints) return json;
+  const CheckpointReport& checkpoints = report.checkpoints;
+  json["checkpoints"] = {
+      {"written", checkpoints.written},
+      {"seconds", checkpoints.seconds},
+      {"resumed_at", checkpoints.resumed_at ? Json(*checkpoints.resumed_at) : Json()},
+      {"was_finished", checkpoints.was_finished},
+      {"stopped", report.run.was_interrupted}};
+  return json;
+}
 
 struct RunCommand {
   JobArguments arguments;
@@ -43,23 +82,36 @@ int RunCommand::operator()(const std::stop_token& stop) const {
   std::optional<TraceFile> timeline;
   if (trace) {
     job.other_outputs.emplace_back(*trace);
-    timeline.emplace(*trace, job.if_exists);
+    timeline.emplace(*trace, if_trace_exists(job));
     job.manager.on_span = [&](const Span& span) { timeline->add(span); };
   }
 
   Narrator narrator(job.manager.devices, job.run, quiet);
 
   job.manager.on_warning = [&](const std::string& message) { narrator.warn(message); };
+  if (job.checkpoints) {
+    job.checkpoints->on_resume = [&](std::int64_t step, double share_done) {
+      if (!quiet) std::cerr << fmt::format("resume: from the checkpoint of step {}\n", step);
+      narrator.resume_at(share_done);
+    };
+  }
   const JobReport report = run_job(job);
-  if (timeline) timeline->commit();
+  if (timeline && !report.checkpoints.was_finished) timeline->commit();
   narrator.finish();
-  if (!quiet) std::cerr << tool::describe(report);
-  if (json) print(to_json(report));
+  if (!quiet) std::cerr << outcome_of(job, report);
+  if (json) print(json_of(job, report));
+  if (report.run.was_interrupted) {
+    std::cerr << fmt::format(
+        "chunkrun: stopped {}, with a checkpoint in {}. Run it again with --resume to go on.\n",
+        stop.stop_requested() ? "by a signal" : "for the time limit",
+        quote(job.checkpoints->folder.string()));
+    return stopped_with_checkpoint;
+  }
+  if (report.checkpoints.was_finished) return 0;
   if (report.run.converged.value_or(!arguments.stencil.until)) return 0;
   warn(fmt::format("{} did not hold within {} steps. The result so far was written.",
                    arguments.stencil.until ? "--until" : "the stencil's `until`",
                    report.run.steps));
-  constexpr int not_converged = 3;
   return not_converged;
 }
 

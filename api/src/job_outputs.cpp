@@ -21,15 +21,7 @@ fs::path identity_of(const fs::path& file) {
 }
 
 void refuse_if_input(const fs::path& output, const Job& job, const JobInputs& inputs) {
-  std::vector<fs::path> files;
-  for (const SourceSpec& source : job.sources) {
-    if (const std::optional<DatasetSpec> series = series_file(source))
-      files.push_back(series->file);
-  }
-  if (job.stencil) files.push_back(job.stencil->file());
-  for (const auto& input : inputs.by_field())
-    files.insert(files.end(), input.second.files().begin(), input.second.files().end());
-  for (const fs::path& file : files) {
+  for (const fs::path& file : files_read(job, inputs)) {
     std::error_code error;
     if (!fs::equivalent(output, file, error)) continue;
     throw UsageError(fmt::format(
@@ -40,10 +32,23 @@ void refuse_if_input(const fs::path& output, const Job& job, const JobInputs& in
 
 }  // namespace
 
+std::vector<fs::path> files_read(const Job& job, const JobInputs& inputs) {
+  std::vector<fs::path> files;
+  for (const SourceSpec& source : job.sources) {
+    if (const std::optional<DatasetSpec> series = series_file(source))
+      files.push_back(series->file);
+  }
+  if (job.stencil) files.push_back(job.stencil->file());
+  for (const auto& input : inputs.by_field())
+    files.insert(files.end(), input.second.files().begin(), input.second.files().end());
+  return files;
+}
+
 JobOutputs::JobOutputs(const Job& job, const JobFields& names, const JobInputs& inputs,
-                       ElementType type)
+                       ElementType type, PathTest is_own)
     : job_(job),
       type_(type),
+      is_own_(std::move(is_own)),
       slice_count_(inputs.slice_count()),
       may_stop_early_(job.stencil && job.stencil->has_stop_test()) {
   for (const DatasetSpec& output : names.outputs) add(output, inputs);
@@ -59,8 +64,19 @@ JobOutputs::JobOutputs(const Job& job, const JobFields& names, const JobInputs& 
   if (job.preview) add_preview(names.previewed, inputs);
 }
 
+std::vector<fs::path> JobOutputs::files() const {
+  std::vector<fs::path> paths;
+  for (const auto& file : files_) paths.push_back(file.first);
+  if (job_.preview) paths.push_back(identity_of(*job_.preview));
+  return paths;
+}
+
+IfExists JobOutputs::if_exists(const fs::path& path) const {
+  return is_own_(identity_of(path)) ? IfExists::replace : job_.if_exists;
+}
+
 Hdf5Output& JobOutputs::file_for(const fs::path& path) {
-  const Hdf5Output opened(path, job_.if_exists);
+  const Hdf5Output opened(path, if_exists(path));
   const auto [entry, is_new] = files_.try_emplace(identity_of(opened.target()), opened);
   if (is_new && !job_.history.empty()) entry->second.add_history(job_.history);
   return entry->second;
@@ -100,12 +116,23 @@ void JobOutputs::add(const DatasetSpec& output, const JobInputs& inputs) {
 void JobOutputs::add_preview(const std::string& field, const JobInputs& inputs) {
   previewed_ = field;
   preview_ = std::make_shared<Preview>(
-      *job_.preview, job_.if_exists,
+      *job_.preview, if_exists(*job_.preview),
       preview_options_for(field, field_metadata(job_, inputs, field), inputs.cell_sizes()));
 }
 
 std::shared_ptr<TileSink> JobOutputs::sink_of(const Saved& saved, std::int64_t slice) const {
   return watched(saved.dataset->slice(slice), oddities_);
+}
+
+std::vector<std::shared_ptr<TileSink>> JobOutputs::snapshot_sinks(const std::string& field,
+                                                                  std::int64_t slice,
+                                                                  std::int64_t index) const {
+  std::vector<std::shared_ptr<TileSink>> sinks;
+  for (const Saved& saved : saved_) {
+    if (!saved.receivers && saved.field == field)
+      sinks.push_back(sink_of(saved, index * slice_count_ + slice));
+  }
+  return sinks;
 }
 
 void JobOutputs::begin_slice(std::int64_t slice, const Fields& fields, RunOptions& run,

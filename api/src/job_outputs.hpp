@@ -10,11 +10,25 @@
 
 namespace chunkrun {
 
+/// Every file that the job reads.
+std::vector<std::filesystem::path> files_read(const Job& job, const JobInputs& inputs);
+
 /// A job's output files, from the checks before the first step to the commit after the last.
 class JobOutputs {
  public:
-  /// `type` is the compute type. Throws UsageError if any of them could not be written.
-  JobOutputs(const Job& job, const JobFields& names, const JobInputs& inputs, ElementType type);
+  using PathTest = std::function<bool(const std::filesystem::path&)>;
+
+  /// `type` is the compute type, and `is_own` names files that may be replaced in any case. Throws
+  /// UsageError if any of them could not be written.
+  JobOutputs(const Job& job, const JobFields& names, const JobInputs& inputs, ElementType type,
+             PathTest is_own);
+
+  /// Every file that commit() makes, each by one name however it was spelt.
+  std::vector<std::filesystem::path> files() const;
+  /// Where one snapshot of that field is saved.
+  std::vector<std::shared_ptr<TileSink>> snapshot_sinks(const std::string& field,
+                                                        std::int64_t slice,
+                                                        std::int64_t index) const;
 
   /// Directs a run on one slice to the outputs. `options` must have the job's receivers.
   void begin_slice(std::int64_t slice, const Fields& fields, RunOptions& run,
@@ -40,6 +54,7 @@ class JobOutputs {
     std::shared_ptr<OutputDataset> dataset;
   };
 
+  IfExists if_exists(const std::filesystem::path& path) const;
   Hdf5Output& file_for(const std::filesystem::path& path);
   void add(const DatasetSpec& output, const JobInputs& inputs);
   void add_preview(const std::string& field, const JobInputs& inputs);
@@ -47,6 +62,7 @@ class JobOutputs {
 
   const Job& job_;
   ElementType type_;
+  PathTest is_own_;
   std::int64_t slice_count_;
   bool may_stop_early_;
   std::map<std::filesystem::path, Hdf5Output> files_;

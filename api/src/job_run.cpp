@@ -4,15 +4,22 @@
 
 #include <chunkrun/core/error.hpp>
 
+#include "checkpoint/fingerprint.hpp"
+#include "joint_observer.hpp"
+
 namespace chunkrun {
 namespace {
 
-void add_slice(JobReport& report, const RunSummary& slice) {
+void add_slice(JobReport& report, const RunSummary& slice, std::int64_t first_step) {
   const RunSummary before = std::exchange(report.run, slice);
   report.run.steps = std::max(before.steps, slice.steps);
+  if (slice.steps == first_step) {
+    report.run.plan = before.plan;
+    report.run.kernel = before.kernel;
+  }
   report.run.seconds += before.seconds;
   if (before.converged == false) report.run.converged = false;
-  report.updates += static_cast<double>(report.shape.cells()) * static_cast<double>(slice.steps);
+  report.updates += static_cast<double>(report.shape.cells()) * static_cast<double>(slice.steps - first_step);
 }
 
 }  // namespace
@@ -27,7 +34,12 @@ JobRun::JobRun(const Job& job)
                .kernel = job.kernel,
                .fast_math = job.fast_math} {
   if (stencil_) settle_stencil();
-  if (!job.run.only_plans) outputs_.emplace(job, names_, inputs_, options_.type);
+  if (!job.run.only_plans) {
+    if (job.checkpoints) checkpoints_.emplace(job, files_read(job, inputs_), watch_);
+    outputs_.emplace(job, names_, inputs_, options_.type, [this](const auto& file) {
+      return checkpoints_ && checkpoints_->may_replace(file);
+    });
+  }
   ManagerOptions manager = job.manager;
   manager.host_memory = host_budget_beside(job.manager, inputs_.cache_bytes());
   manager_.emplace(std::move(manager));
@@ -81,11 +93,42 @@ Fields JobRun::start_fields(std::int64_t slice) {
   return fields;
 }
 
-RunSummary JobRun::run_slice(std::int64_t slice) {
-  const Fields fields = start_fields(slice);
+Fields JobRun::resumed_fields(const SavedSlice& saved) {
+  Fields fields;
+  for (const auto& [name, source] : saved.fields) fields.emplace(name, manager_->attach(source));
+  return fields;
+}
+
+// Gives the outputs what earlier jobs made of the slice's first steps.
+void JobRun::replay(std::int64_t slice, std::int64_t steps) {
+  const SavedWork& saved = *checkpoints_->saved();
+  saved.for_each_snapshot(slice, steps, [&](const Record& record, const auto& source) {
+    const Grid grid = manager_->attach(source);
+    const std::int64_t index = record.step / *job_.run.every - 1;
+    for (const auto& sink : outputs_->snapshot_sinks(record.name, slice, index))
+      grid.write_to(sink).get();
+  });
+  for (std::size_t i = 0; i < job_.receivers.size(); ++i)
+    saved.for_each_row(slice, steps, job_.receivers[i].name, options_.receivers[i].take);
+}
+
+void JobRun::observe(std::int64_t slice, const Fields& fields, RunOptions& run) {
+  if (!checkpoints_) return;
+  for (const auto& field : fields) run.observed.push_back(field.second);
+  const auto observers = std::make_shared<JointObserver>();
+  observers->add(run.observer);
+  run.observer = observers;
+  if (checkpoints_) observers->add(checkpoints_->follow(slice, fields, run, options_));
+}
+
+void JobRun::run_slice(std::int64_t slice, JobReport& report) {
+  const std::optional<SavedSlice> saved =
+      checkpoints_ ? checkpoints_->saved_slice(slice) : std::nullopt;
+  const Fields fields = saved ? resumed_fields(*saved) : start_fields(slice);
   RunOptions run = job_.run;
   run.discards_grids = true;
-  if (slice > 0) run.on_start = nullptr;
+  if (checkpoints_) run.stop = {};
+  if (has_stepped_) run.on_start = nullptr;
   if (run.on_progress) {
     run.on_progress = [this, slice](double share) {
       job_.run.on_progress((static_cast<double>(slice) + share) /
@@ -94,13 +137,40 @@ RunSummary JobRun::run_slice(std::int64_t slice) {
   }
   outputs_->begin_slice(slice, fields, run, options_);
   RunSummary summary;
-  if (run.steps != 0) {
-    summary = simulate(*manager_, *stencil_, fields, run, options_).get();
-  } else {
+  if (saved) {
+    replay(slice, saved->step);
+    summary.steps = run.first_step = saved->step;
+    if (stencil_->has_stop_test()) summary.converged = saved->converged;
+  }
+  if (run.steps == 0 || (saved && checkpoints_->is_over(*saved))) {
     for (const RunOutput& output : run.outputs) output.grid.write_to(output.sink, run.stop).get();
+  } else {
+    observe(slice, fields, run);
+    has_stepped_ = true;
+    summary = simulate(*manager_, *stencil_, fields, run, options_).get();
   }
   outputs_->end_slice(summary.steps);
-  return summary;
+  add_slice(report, summary, run.first_step);
+}
+
+void JobRun::run_slices(JobReport& report) {
+  if (checkpoints_) {
+    const JobSubject subject{job_, names_, inputs_, *stencil_, options_, cell_size_sources_};
+    checkpoints_->start(subject, fingerprint_of(subject, input_oddities_), outputs_->files());
+    if (const std::optional<RunSummary> summary = checkpoints_->finished_run()) {
+      report.run = *summary;
+      return;
+    }
+  }
+  for (std::int64_t slice = 0; slice < report.slices; ++slice) {
+    run_slice(slice, report);
+    if (report.run.was_interrupted) return;
+  }
+  if (checkpoints_) checkpoints_->before_commit();
+  outputs_->commit();
+  if (checkpoints_) checkpoints_->after_commit();
+  report.saturated_cells = outputs_->saturated_cells();
+  warn_of_results(report);
 }
 
 RunSummary JobRun::plan() {
@@ -143,14 +213,12 @@ JobReport JobRun::run() {
   if (job_.run.only_plans) {
     report.run = plan();
   } else {
-    for (std::int64_t slice = 0; slice < report.slices; ++slice)
-      add_slice(report, run_slice(slice));
-    outputs_->commit();
-    report.saturated_cells = outputs_->saturated_cells();
-    warn_of_results(report);
+    run_slices(report);
   }
+  if (checkpoints_) report.checkpoints = checkpoints_->report();
   report.statistics = manager_->statistics().get();
-  report.statistics.bytes_written -= outputs_ ? outputs_->previewed_bytes() : 0;
+  if (outputs_ && !report.run.was_interrupted)
+    report.statistics.bytes_written -= outputs_->previewed_bytes();
   return report;
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "checkpoint/job_checkpoints.hpp"
 #include "job_outputs.hpp"
 
 namespace chunkrun {
@@ -18,11 +19,16 @@ class JobRun {
   void check_budget();
   Grid attach(const std::string& field, std::int64_t slice, ElementType type);
   Fields start_fields(std::int64_t slice);
-  RunSummary run_slice(std::int64_t slice);
+  Fields resumed_fields(const SavedSlice& saved);
+  void replay(std::int64_t slice, std::int64_t steps);
+  void observe(std::int64_t slice, const Fields& fields, RunOptions& run);
+  void run_slice(std::int64_t slice, JobReport& report);
+  void run_slices(JobReport& report);
   RunSummary plan();
   void warn_of_results(const JobReport& report) const;
 
   const Job& job_;
+  Stopwatch watch_;
   JobFields names_;
   JobInputs inputs_;
   /// The job's, with its cell sizes.
@@ -30,10 +36,12 @@ class JobRun {
   StencilOptions options_;
   std::map<std::string, std::shared_ptr<TileSource>> cell_size_sources_;
   std::shared_ptr<Oddities> input_oddities_ = std::make_shared<Oddities>();
+  std::optional<JobCheckpoints> checkpoints_;
   std::optional<JobOutputs> outputs_;
   std::optional<ChunkManager> manager_;
   /// The fields that start alike in every slice, so that their tiles are read once.
   Fields common_fields_;
+  bool has_stepped_ = false;
 };
 
 }  // namespace chunkrun

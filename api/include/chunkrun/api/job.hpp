@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chunkrun/api/checkpoint_options.hpp>
 #include <chunkrun/api/dataset_spec.hpp>
 #include <chunkrun/api/tap_specs.hpp>
 #include <chunkrun/io/atomic_file.hpp>
@@ -44,6 +45,12 @@ struct Job {
   /// With `every`, each field is saved as its snapshots along a new first axis. With `only_plans`,
   /// no cell is read and no file is written.
   RunOptions run;
+
+  /// With these, a request through `run.stop` cancels nothing. The job ends at its next barrier with
+  /// a checkpoint and without its outputs, and its report says `run.was_interrupted`.
+  std::optional<CheckpointOptions> checkpoints;
+  /// Lets the user's other processes read the running job's fields as `shm://NAME/FIELD`.
+  std::optional<std::string> share;
 };
 
 struct JobReport {
@@ -54,11 +61,12 @@ struct JobReport {
   double seconds = 0;
   /// Over all slices: the most steps, whether every one converged, and the sum of the times.
   RunSummary run;
-  /// Rows x columns x steps, added up over the slices.
+  /// Rows x columns x steps, added up over the slices. Steps before a resume do not count.
   double updates = 0;
   /// The cells that the outputs' types could not hold.
   std::int64_t saturated_cells = 0;
   Statistics statistics;
+  CheckpointReport checkpoints;
 };
 
 /// The most that each of that many inputs may take to cache decoded chunks.

@@ -1,0 +1,159 @@
+#include "fingerprint.hpp"
+
+#include <fmt/format.h>
+
+#include <chunkrun/core/text.hpp>
+#include <set>
+
+#include "../job_taps.hpp"
+#include "checksum.hpp"
+#include "program.hpp"
+
+namespace chunkrun {
+namespace {
+
+constexpr Shape input_block{512, 512};
+
+std::string digest(std::uint64_t checksum) {
+  return fmt::format("checksum {:x}", checksum);
+}
+
+// Comments, indents and empty lines may change.
+std::string stencil_digest(const Stencil& stencil) {
+  std::string code;
+  for (const std::string_view line : split(stencil.text(), '\n')) {
+    const std::string_view statement = trimmed(line.substr(0, line.find('#')));
+    if (!statement.empty()) code += fmt::format("{}\n", statement);
+  }
+  return digest(crc_of(code));
+}
+
+std::string text_of(const Boundary& boundary) {
+  constexpr std::array modes{"nearest", "wrap", "reflect", "mirror", "constant", "fixed"};
+  const auto side = [&](const Edge& edge) -> std::string {
+    const char* mode = modes.at(static_cast<std::size_t>(edge.mode));
+    return edge.mode == EdgeMode::constant ? fmt::format("{}:{}", mode, edge.value) : mode;
+  };
+  const std::array sides{side(boundary.top), side(boundary.bottom), side(boundary.left),
+                         side(boundary.right)};
+  if (std::count(sides.begin(), sides.end(), sides[0]) == std::ssize(sides)) return sides[0];
+  return fmt::format("top={},bottom={},left={},right={}", sides[0], sides[1], sides[2], sides[3]);
+}
+
+std::string condition_digest(const Program& program) {
+  std::vector<NodeId> roots{program.condition->holds};
+  for (const Condition::Total& total : program.condition->totals) roots.push_back(total.value);
+  std::map<NodeId, std::uint32_t> crcs;
+  for (const NodeId id : program.tree.needed_by(roots)) {
+    const Node& node = program.tree[id];
+    std::string text = fmt::format("{} {} {} {} {}", static_cast<int>(node.op), node.value,
+                                   node.read.field, node.read.dy, node.read.dx);
+    for (const NodeId operand : node.operands) text += fmt::format(" {}", crcs.at(operand));
+    crcs[id] = crc_of(text);
+  }
+  std::string text = fmt::format("{}", crcs.at(program.condition->holds));
+  for (const Condition::Total& total : program.condition->totals) {
+    text += fmt::format(" {}({})", total_names.at(static_cast<std::size_t>(total.kind)),
+                        crcs.at(total.value));
+  }
+  return digest(crc_of(text));
+}
+
+void add_rule(Fingerprint& print, const Stencil& stencil, const StencilOptions& options) {
+  const Program& program = stencil.program();
+  print["stencil"] = stencil_digest(stencil);
+  for (const Stencil::Param& param : stencil.params())
+    print[fmt::format("param {}", param.name)] = fmt::format("{}", param.value);
+  for (const Program::Field& field : program.fields) {
+    print[fmt::format("boundary of {}", field.name)] =
+        text_of(options.boundary.of(field.name, &program.boundaries));
+  }
+  print["precision"] = name_of(options.type);
+  print["--fast-math"] = options.fast_math ? "on" : "off";
+  if (!program.condition) return;
+  print["--until"] = condition_digest(program);
+  print["--check-every"] =
+      fmt::format("{}", stencil.step_operator(options).rule->stop_test()->interval());
+}
+
+std::string series_digest(const SourceSpec& source) {
+  const std::optional<DatasetSpec> file = series_file(source);
+  if (!file) return digest(crc_of(source.series));
+  const std::vector<double> values = read_series(file->file, file->dataset, file->slice);
+  return digest(crc_of(values.data(), std::ssize(values) * size_of(ElementType::float64)));
+}
+
+void add_taps(Fingerprint& print, const JobSubject& subject) {
+  int number = 0;
+  for (const SourceSpec& source : subject.job.sources) {
+    print[fmt::format("source {}", ++number)] =
+        fmt::format("{}@{},{} with {}", source.field, source.row, source.col, series_digest(source));
+  }
+  const auto text = [](const Spacing& axis) {
+    return fmt::format("{} from {} by {}", axis.count, axis.first, axis.stride);
+  };
+  for (std::size_t i = 0; i < subject.job.receivers.size(); ++i) {
+    const Receivers& cells = subject.options.receivers[i];
+    print[fmt::format("receivers {}", subject.job.receivers[i].name)] =
+        fmt::format("{}[{}, {}]", cells.field, text(cells.rows), text(cells.cols));
+  }
+  if (const auto every = subject.job.run.every)
+    print["--every"] = fmt::format("{} of {}", *every, fmt::join(subject.snapshot_fields(), ","));
+}
+
+}  // namespace
+
+std::vector<std::string> JobSubject::snapshot_fields() const {
+  if (!job.run.every) return {};
+  std::set<std::string> fields;
+  for (const DatasetSpec& output : names.outputs) fields.insert(output.field);
+  for (const ReceiverSpec& receivers : job.receivers) fields.erase(receivers.name);
+  return {fields.begin(), fields.end()};
+}
+
+Fingerprint fingerprint_of(const JobSubject& subject, const std::shared_ptr<Oddities>& oddities) {
+  Fingerprint print;
+  add_rule(print, subject.stencil, subject.options);
+  add_taps(print, subject);
+  for (const auto& [name, input] : subject.inputs.by_field()) {
+    // An odd factor makes the order of the slices count.
+    constexpr std::uint64_t factor = 0x9e3779b97f4a7c15;
+    std::uint64_t sum = 0;
+    for (std::int64_t slice = 0; slice < input.slice_count(); ++slice) {
+      const auto source = watched(input.source(subject.options.type, slice), oddities, {});
+      sum = sum * factor + checksum_of(*source, input_block);
+    }
+    print[fmt::format("input {}", name)] =
+        fmt::format("{} with {}", fmt::join(input.sides(), "x"), digest(sum));
+  }
+  for (const auto& [name, source] : subject.cell_sizes)
+    print[fmt::format("input {}", name)] = digest(checksum_of(*source, input_block));
+  return print;
+}
+
+std::string differences(const Fingerprint& saved, const Fingerprint& given) {
+  const auto value_in = [](const Fingerprint& print, const std::string& aspect) {
+    const auto found = print.find(aspect);
+    return found == print.end() ? "none" : printable(found->second);
+  };
+  Fingerprint all = saved;
+  all.insert(given.begin(), given.end());
+  // Either of these changes much else, which would only hide the cause.
+  for (const char* cause : {"stencil", "precision"}) {
+    if (value_in(saved, cause) != value_in(given, cause)) {
+      all = {{cause, ""}};
+      break;
+    }
+  }
+  std::vector<std::string> clauses;
+  for (const auto& aspect : all) {
+    const std::string was = value_in(saved, aspect.first);
+    const std::string is = value_in(given, aspect.first);
+    if (was == is) continue;
+    clauses.push_back(
+        fmt::format("a different {} ({} there, {} here)", printable(aspect.first), was, is));
+  }
+  return fmt::format("{}", fmt::join(clauses, " and "));
+}
+
+}  // namespace chunkrun

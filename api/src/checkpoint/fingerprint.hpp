@@ -1,0 +1,28 @@
+#pragma once
+
+#include "../job_inputs.hpp"
+#include "../watched_cells.hpp"
+#include "manifest.hpp"
+
+namespace chunkrun {
+
+/// What a job computes, once its inputs are open and its stencil is settled.
+struct JobSubject {
+  const Job& job;
+  const JobFields& names;
+  const JobInputs& inputs;
+  const Stencil& stencil;
+  const StencilOptions& options;
+  const std::map<std::string, std::shared_ptr<TileSource>>& cell_sizes;
+
+  /// Those that are saved as snapshots, sorted and each once.
+  std::vector<std::string> snapshot_fields() const;
+};
+
+/// Reads every input whole, and notes in `oddities` what it meets there.
+Fingerprint fingerprint_of(const JobSubject& subject, const std::shared_ptr<Oddities>& oddities);
+
+/// The aspects that differ, as a clause for a message. Empty if none does.
+std::string differences(const Fingerprint& saved, const Fingerprint& given);
+
+}  // namespace chunkrun

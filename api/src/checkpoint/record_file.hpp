@@ -1,0 +1,50 @@
+#pragma once
+
+#include <chunkrun/io/hdf5_output.hpp>
+#include <deque>
+#include <mutex>
+
+#include "../job_taps.hpp"
+#include "manifest.hpp"
+
+namespace chunkrun {
+
+/// A checkpoint or one of its parts, while it is written. Thread-safe.
+class RecordFile : public std::enable_shared_from_this<RecordFile> {
+ public:
+  /// A part stacks the grids of one name along a first axis.
+  enum class Role { checkpoint, part };
+
+  RecordFile(const std::filesystem::path& path, Role role, ElementType type);
+
+  /// A sink for the grid. The record's place, block and checksum are filled in.
+  std::shared_ptr<TileSink> add_grid(Record record);
+  /// Adds the `count` samples that those receivers took once `step` steps were done.
+  void add_row(const std::string& name, std::int64_t slice, std::int64_t step, const void* samples,
+               std::int64_t count);
+
+  /// Adds the records to the manifest, and gives the file its name. Every sink must have had its
+  /// grid. Returns the CRC of the manifest.
+  std::uint32_t commit(Manifest manifest);
+
+ private:
+  class Sink;
+
+  struct Stack {
+    std::shared_ptr<OutputDataset> dataset;
+    std::int64_t length = 0;
+    /// For receivers.
+    std::optional<RowWriter> rows;
+    Record* last = nullptr;
+  };
+
+  Role role_;
+  ElementType type_;
+  Hdf5Output file_;
+  std::mutex mutex_;
+  std::map<std::string, Stack> stacks_;
+  std::deque<Record> records_;
+  std::vector<std::byte> row_;
+};
+
+}  // namespace chunkrun

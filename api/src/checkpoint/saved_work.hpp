@@ -1,0 +1,62 @@
+#pragma once
+
+#include <chunkrun/io/hdf5_input.hpp>
+
+#include "folder.hpp"
+#include "manifest.hpp"
+
+namespace chunkrun {
+
+/// As far as earlier jobs took one slice.
+struct SavedSlice {
+  std::int64_t step = 0;
+  bool converged = false;
+  std::map<std::string, std::shared_ptr<TileSource>> fields;
+};
+
+/// A checkpoint and its parts, open for reading. Damage throws a UsageError that names the file.
+class SavedWork {
+ public:
+  /// Reads only the manifests.
+  explicit SavedWork(const CheckpointFolder& folder);
+
+  const Manifest& manifest() const { return manifest_; }
+  /// The latest record of a field for each slice that has any.
+  const std::map<std::int64_t, Record>& progress() const { return progress_; }
+
+  /// Reads every cell, and checks that each slice has all of those fields. To be called before the
+  /// functions below.
+  void verify(Shape grid, ElementType type, const std::vector<std::string>& fields);
+
+  std::optional<SavedSlice> slice(std::int64_t slice) const;
+  /// These two give each step once and in order, up to `steps`.
+  void for_each_snapshot(
+      std::int64_t slice, std::int64_t steps,
+      const std::function<void(const Record&, const std::shared_ptr<TileSource>&)>& take) const;
+  void for_each_row(std::int64_t slice, std::int64_t steps, const std::string& name,
+                    const std::function<void(std::int64_t step, const void* samples)>& take) const;
+
+ private:
+  using Path = std::filesystem::path;
+
+  struct Entry {
+    Record record;
+    Path file;
+  };
+
+  void add(const Path& file, const Manifest& manifest);
+  std::shared_ptr<TileSource> source_of(const Entry& entry) const;
+  void read_rows(const Entry& entry, const std::function<void(const void*)>& take) const;
+  std::uint64_t checksum_found(const Entry& entry, Shape grid) const;
+
+  Path current_;
+  Manifest manifest_;
+  std::map<std::int64_t, std::vector<Entry>> entries_;
+  std::map<std::int64_t, Record> progress_;
+  ElementType type_ = ElementType::float32;
+  /// The checkpoint's own datasets stay open, since the next checkpoint takes its name.
+  std::map<std::string, Hdf5Input> current_datasets_;
+  mutable std::map<std::pair<Path, std::string>, Hdf5Input> recent_datasets_;
+};
+
+}  // namespace chunkrun
