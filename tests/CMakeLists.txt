@@ -1,18 +1,21 @@
+find_package(rapidcheck REQUIRED)
+
 file(GLOB_RECURSE test_sources CONFIGURE_DEPENDS *.cpp)
 add_executable(chunkrun-tests ${test_sources})
 set_target_properties(chunkrun-tests PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 # Catch2's macros are slow to optimise, and only the host interpreter needs to be fast.
 target_compile_options(chunkrun-tests PRIVATE -O0 -ffp-contract=off)
-set_source_files_properties(support/reference.cpp support/grids.cpp PROPERTIES COMPILE_OPTIONS -O2)
+set_source_files_properties(support/reference.cpp support/grids.cpp support/trial.cpp PROPERTIES COMPILE_OPTIONS -O2)
 # The host interpreter walks the syntax tree, which is private to the kernels module.
 target_include_directories(chunkrun-tests PRIVATE . ${PROJECT_SOURCE_DIR}/kernels/src)
 target_link_libraries(chunkrun-tests PRIVATE
-  chunkrun::chunkrun Catch2::Catch2 fmt::fmt hdf5::hdf5 netCDF::netcdf
+  chunkrun::chunkrun Catch2::Catch2 rapidcheck fmt::fmt hdf5::hdf5 netCDF::netcdf
   nlohmann_json::nlohmann_json PNG::PNG codec::zstd)
 # The end-to-end tests run the binary that stands beside theirs.
 add_dependencies(chunkrun-tests chunkrun_tool)
 
-foreach(tag core paging io language kernels schedules store stopping algebra api cli large)
+foreach(tag core paging io language kernels schedules store stopping algebra api cli large
+            random-kernels random-schedules)
   add_test(NAME ${tag} COMMAND chunkrun-tests [${tag}] --warn NoTests)
 endforeach()
 add_test(NAME real-data COMMAND chunkrun-tests [real-data] --warn NoTests)

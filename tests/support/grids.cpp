@@ -11,7 +11,8 @@ namespace {
 
 class ArraySource final : public TileSource {
  public:
-  ArraySource(Array array, ElementType type) : array_(std::move(array)), type_(type) {}
+  ArraySource(Array array, ElementType type, bool is_sparse)
+      : array_(std::move(array)), type_(type), is_sparse_(is_sparse) {}
 
   Shape shape() const override { return array_.shape; }
   ElementType type() const override { return type_; }
@@ -28,15 +29,28 @@ class ArraySource final : public TileSource {
     }
   }
 
+  bool is_uniform(const Box& region) const override {
+    const auto bits_at = [&](std::int64_t i) {
+      return std::bit_cast<std::uint64_t>(
+          array_.at(region.top + i / region.cols(), region.left + i % region.cols()));
+    };
+    std::int64_t equal = 0;
+    while (is_sparse_ && equal < region.cells() && bits_at(equal) == bits_at(0)) ++equal;
+    return equal == region.cells();
+  }
+
  private:
   Array array_;
   ElementType type_;
+  bool is_sparse_;
 };
 
 class ArraySink final : public TileSink {
  public:
+  explicit ArraySink(Array& array) : array_(array) {}
+
   Shape begin(Shape grid, ElementType type, Shape /*tile*/) override {
-    array = Array::filled(grid, -999);
+    array_ = Array::filled(grid, -999);
     type_ = type;
     // Prime sides, so that blocks and tiles never line up.
     return {53, 101};
@@ -45,13 +59,12 @@ class ArraySink final : public TileSink {
   void write(const Box& block, const void* cells) override {
     for (std::int64_t row = 0; row < block.rows(); ++row) {
       convert_cells(static_cast<const std::byte*>(cells) + row * block.cols() * size_of(type_),
-                    type_, block.cols(), &array.at(block.top + row, block.left));
+                    type_, block.cols(), &array_.at(block.top + row, block.left));
     }
   }
 
-  Array array;
-
  private:
+  Array& array_;
   ElementType type_ = ElementType::float32;
 };
 
@@ -98,8 +111,12 @@ std::string difference(const Arrays& actual, const Arrays& expected) {
   return {};
 }
 
-std::shared_ptr<TileSource> source_of(Array array, ElementType type) {
-  return std::make_shared<ArraySource>(std::move(array), type);
+std::shared_ptr<TileSource> source_of(Array array, ElementType type, bool is_sparse) {
+  return std::make_shared<ArraySource>(std::move(array), type, is_sparse);
+}
+
+std::shared_ptr<TileSink> sink_into(Array& array) {
+  return std::make_shared<ArraySink>(array);
 }
 
 Array read_all(TileSource& source) {
@@ -111,9 +128,9 @@ Array read_all(TileSource& source) {
 }
 
 Array read_all(const Grid& grid) {
-  const auto sink = std::make_shared<ArraySink>();
-  grid.write_to(sink).get();
-  return sink->array;
+  Array array;
+  grid.write_to(sink_into(array)).get();
+  return array;
 }
 
 DeviceInfo test_device() {

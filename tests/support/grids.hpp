@@ -29,7 +29,10 @@ using Arrays = std::map<std::string, Array>;
 std::string difference(const Array& actual, const Array& expected);
 std::string difference(const Arrays& actual, const Arrays& expected);
 
-std::shared_ptr<TileSource> source_of(Array array, ElementType type = ElementType::float32);
+/// A sparse source knows which of its regions are uniform.
+std::shared_ptr<TileSource> source_of(Array array, ElementType type = ElementType::float32,
+                                      bool is_sparse = false);
+std::shared_ptr<TileSink> sink_into(Array& array);
 Array read_all(TileSource& source);
 Array read_all(const Grid& grid);
 

@@ -110,7 +110,7 @@ void apply_taps(const Program& program, const StencilOptions& options, std::vect
 
 template <class Real>
 Arrays interpret_as(const Stencil& stencil, const Arrays& inputs, std::int64_t steps,
-                    const StencilOptions& options) {
+                    const StencilOptions& options, const AfterStep& after_step) {
   const Program& program = stencil.program();
   Fields fields;
   for (const Program::Field& field : program.fields) {
@@ -123,23 +123,27 @@ Arrays interpret_as(const Stencil& stencil, const Arrays& inputs, std::int64_t s
     if (!inputs.contains(program.fields[init.field].name))
       assign<Real>(stencil, {init}, fields, 0, true);
   }
+  const auto by_name = [&] {
+    Arrays result;
+    for (std::size_t i = 0; i < program.fields.size(); ++i)
+      result.emplace(program.fields[i].name, fields.arrays[i]);
+    return result;
+  };
   for (std::int64_t step = 0; step < steps; ++step) {
     for (const Stage& stage : program.stages) assign<Real>(stencil, stage, fields, step, false);
     apply_taps<Real>(program, options, fields.arrays, step);
+    if (after_step && after_step(step + 1, by_name())) break;
   }
-  Arrays result;
-  for (std::size_t i = 0; i < program.fields.size(); ++i)
-    result.emplace(program.fields[i].name, fields.arrays[i]);
-  return result;
+  return by_name();
 }
 
 }  // namespace
 
 Arrays interpret(const Stencil& stencil, const Arrays& inputs, std::int64_t steps,
-                 const StencilOptions& options) {
+                 const StencilOptions& options, const AfterStep& after_step) {
   return (options.type == ElementType::float32
               ? interpret_as<float>
-              : interpret_as<double>)(stencil, inputs, steps, options);
+              : interpret_as<double>)(stencil, inputs, steps, options, after_step);
 }
 
 }  // namespace chunkrun::test

@@ -4,9 +4,12 @@
 
 namespace chunkrun::test {
 
+/// Given the steps done and every field. Returns whether to stop there.
+using AfterStep = std::function<bool(std::int64_t, const Arrays&)>;
+
 /// Every field after `steps`, by walking the syntax tree for each cell of the whole grid. It shares
 /// nothing with the generator, the planner or the chunk manager.
 Arrays interpret(const Stencil& stencil, const Arrays& inputs, std::int64_t steps,
-                 const StencilOptions& options = {});
+                 const StencilOptions& options = {}, const AfterStep& after_step = {});
 
 }  // namespace chunkrun::test

@@ -1,0 +1,134 @@
+#include <catch2/catch.hpp>
+#include <cmath>
+
+#include "random_stencil.hpp"
+#include "support/property.hpp"
+#include "support/trial.hpp"
+#include "support/variations.hpp"
+
+namespace chunkrun::test {
+namespace {
+
+std::int64_t random_side(std::int64_t longest) {
+  return between(1, once_in(6) ? 6 : longest);
+}
+
+// Noise in a patch, and one value all round it, which is where tiles can sleep.
+Array random_patch(Shape shape, ElementType type, unsigned seed) {
+  const Array noise = Array::random(shape, seed, type);
+  Array array = Array::filled(shape, one_of<double>({0, 0, 0.5}));
+  const std::int64_t top = between(0, shape.rows - 1);
+  const std::int64_t left = between(0, shape.cols - 1);
+  const Box patch = Box{top, left, top + between(0, 4), left + 4}.clipped(Box::of(shape));
+  for (std::int64_t row = patch.top; row < patch.bottom; ++row) {
+    for (std::int64_t col = patch.left; col < patch.right; ++col)
+      array.at(row, col) = noise.at(row, col);
+  }
+  return array;
+}
+
+Spacing random_spacing(std::int64_t size) {
+  const std::int64_t first = between(0, size - 1);
+  const std::int64_t stride = between(1, 9);
+  const std::int64_t count = once_in(2) ? 1 : between(1, 1 + (size - 1 - first) / stride);
+  return once_in(3) ? Spacing{first + (count - 1) * stride, count, -stride}
+                    : Spacing{first, count, stride};
+}
+
+void add_taps(Trial& trial) {
+  const Shape shape = trial.inputs.at("u").shape;
+  for (const double phase : {0.0, 1.0}) {
+    trial.options.sources.push_back(
+        {"u", between(0, shape.rows - 1), between(0, shape.cols - 1),
+         [phase](std::int64_t step) { return std::sin(static_cast<double>(step) + phase); }});
+  }
+  trial.options.receivers.push_back({"u", random_spacing(shape.rows), random_spacing(shape.cols)});
+}
+
+// Draws all that takes no new kernel.
+void draw_schedule(Trial& trial, const std::vector<std::string>& inputs, Shape largest,
+                   std::int64_t most_steps) {
+  const Shape shape{random_side(largest.rows), random_side(largest.cols)};
+  const bool is_patchy = once_in(3);
+  for (const std::string& name : inputs) {
+    const auto seed = static_cast<unsigned>(trial.inputs.size());
+    trial.inputs[name] = is_patchy ? random_patch(shape, trial.options.type, seed)
+                                   : Array::random(shape, seed, trial.options.type);
+  }
+  trial.is_sparse = is_patchy && once_in(2);
+  const std::int64_t fineness = between(1, 12);
+  const Shape tile{
+      between(1 + shape.rows / 14, 1 + std::max(shape.rows / 14, shape.rows / fineness)),
+      between(1 + shape.cols / 14, 1 + std::max(shape.cols / 14, shape.cols / fineness))};
+  trial.manager = {.tile = tile, .transfer = one_of(available_transfers())};
+  if (!once_in(5))
+    trial.budget_over_least = 1 + std::pow(static_cast<double>(between(0, 10)), 2) / 5;
+  if (once_in(4)) trial.manager.host_memory = between(16, 60) * round_up(tile.cells() * 8, 64);
+  trial.devices = one_of<std::size_t>({1, 1, 2, 3});
+  trial.run = {.steps = between(1, most_steps)};
+  if (once_in(2)) trial.run.epoch = between(1, 14);
+  if (once_in(4)) trial.run.every = between(1, trial.run.steps);
+  trial.run.discards_grids = once_in(2);
+}
+
+}  // namespace
+
+TEST_CASE("a stencil drawn from the grammar has the interpreter's bits", "[random-kernels]") {
+  CHECK(first_fault(14, [] {
+          Trial trial{Stencil(random_stencil()), {}, random_boundaries(), one_of(every_kernel())};
+          trial.options.type = one_of<ElementType>({ElementType::float32, ElementType::float64});
+          draw_schedule(trial, {"u", "w"}, {70, 300}, 20);
+          if (once_in(4)) add_taps(trial);
+          if (once_in(6)) {
+            trial.settled_at = between(0, trial.inputs.at("u").shape.cells());
+            trial.check_every = between(1, 7);
+          }
+          return trial.fault();
+        }) == "");
+}
+
+TEST_CASE("a schedule drawn at random has the interpreter's bits, within its budgets",
+          "[random-schedules]") {
+  struct Setup {
+    const char* text;
+    std::vector<std::string> inputs;
+    std::vector<std::string> boundaries;
+    KernelChoice kernel;
+    bool has_taps = false;
+    bool has_stop_test = false;
+  };
+  const KernelChoice own =
+      test_device().kind == DeviceKind::cpu ? KernelChoice::fused_cpu : KernelChoice::fused_gpu;
+  const char* const drains = "u = max(w, min(u[-1,0], u[1,0], u[0,-1], u[0,1]))";
+  const char* const waves = "u = 0.5 * u[-2,1] + 0.25 * u[1,0] - w[0,-1]; w = 0.25 * u";
+  const char* const staged =
+      "u = max(u[1,0], u); then; w = min(u[0,-1], w[-1,0]); u = max(u[-1,1], w)";
+  // They are few, since each takes seconds to compile and a schedule takes milliseconds.
+  const std::vector<Setup> setups{
+      {drains, {"u", "w"}, {"nearest"}, own},
+      {drains, {"u", "w"}, {"y=wrap,x=constant:-1"}, own, false, true},
+      {waves, {"u"}, {"top=mirror,bottom=fixed,x=wrap"}, own, true},
+      {waves, {"u", "w"}, {"wrap"}, KernelChoice::general, true, true},
+      {"u = 0.5 * u[1,-1] + 0.25 * u[-1,0] + (row + 3 * col + step) % 5",
+       {"u"},
+       {"reflect"},
+       KernelChoice::fused_gpu},
+      {staged, {"u", "w"}, {"y=reflect,x=fixed"}, own},
+      {staged, {"u", "w"}, {"wrap", "w/constant:0.5"}, KernelChoice::general}};
+  CHECK(first_fault(500, [&] {
+          const Setup setup = one_of(setups);
+          Trial trial{Stencil(setup.text),
+                      {},
+                      setup.boundaries,
+                      {.kernel = setup.kernel, .most_fused_steps = 4}};
+          draw_schedule(trial, setup.inputs, {130, 70}, 70);
+          if (setup.has_taps) add_taps(trial);
+          if (setup.has_stop_test) {
+            trial.settled_at = one_of<std::int64_t>({0, 3, 100});
+            trial.check_every = one_of<std::int64_t>({1, 5, 9, 33});
+          }
+          return trial.fault();
+        }) == "");
+}
+
+}  // namespace chunkrun::test

@@ -1,0 +1,170 @@
+#include "support/trial.hpp"
+
+#include <fmt/format.h>
+
+#include <bit>
+#include <cmath>
+
+#include "support/reference.hpp"
+
+namespace chunkrun::test {
+namespace {
+
+// Everything that a run leaves, under names.
+struct Record {
+  Arrays arrays;
+  std::int64_t steps = 0;
+
+  StencilOptions listening(StencilOptions options) {
+    for (std::size_t i = 0; i < options.receivers.size(); ++i) {
+      Array& rows =
+          arrays[fmt::format("receivers {}", i)] = {{0, options.receivers[i].count()}, {}};
+      options.receivers[i].take = [&rows, type = options.type](std::int64_t step,
+                                                               const void* samples) {
+        if (step != rows.shape.rows++) throw std::logic_error("the samples are out of order");
+        rows.cells.resize(static_cast<std::size_t>(rows.shape.cells()));
+        convert_cells(samples, type, rows.shape.cols, &rows.at(step, 0));
+      };
+    }
+    return options;
+  }
+
+  Array& snapshot(std::int64_t index) { return arrays[fmt::format("snapshot {}", index)]; }
+};
+
+std::int64_t changed_cells(const Array& before, const Array& now) {
+  std::int64_t count = 0;
+  for (std::size_t i = 0; i < now.cells.size(); ++i) {
+    const bool is_same = std::bit_cast<std::uint64_t>(before.cells[i]) ==
+                             std::bit_cast<std::uint64_t>(now.cells[i]) ||
+                         (std::isnan(before.cells[i]) && std::isnan(now.cells[i]));
+    count += is_same ? 0 : 1;
+  }
+  return count;
+}
+
+Record on_host(const Trial& trial) {
+  Record record;
+  Array before = interpret(trial.stencil, trial.inputs, 0, trial.options).at("u");
+  const auto after_step = [&](std::int64_t done, const Arrays& fields) {
+    record.steps = done;
+    if (trial.run.every && done % *trial.run.every == 0)
+      record.snapshot(done / *trial.run.every - 1) = fields.at("u");
+    const std::int64_t changed =
+        changed_cells(std::exchange(before, fields.at("u")), fields.at("u"));
+    return trial.settled_at && done % trial.check_every == 0 && changed <= *trial.settled_at;
+  };
+  Arrays fields = interpret(trial.stencil, trial.inputs, trial.run.steps,
+                            record.listening(trial.options), after_step);
+  record.arrays.merge(fields);
+  return record;
+}
+
+Record on_device(Trial& trial) {
+  ChunkManager manager(on_test_device(trial.manager, trial.devices));
+  Fields fields;
+  for (const auto& [name, array] : trial.inputs)
+    fields.emplace(name, manager.attach(source_of(array, trial.options.type, trial.is_sparse)));
+  add_missing_fields(manager, trial.stencil, fields, trial.options);
+  Record record;
+  RunOptions run = trial.run;
+  if (run.every)
+    run.snapshots.push_back(
+        {fields.at("u"), [&](std::int64_t index) { return sink_into(record.snapshot(index)); }});
+  for (const auto& [name, grid] : fields) {
+    if (run.discards_grids) run.outputs.push_back({grid, sink_into(record.arrays[name])});
+  }
+  trial.outcome = {
+      .summary =
+          simulate(manager, trial.stencil, fields, run, record.listening(trial.options)).get()};
+  trial.outcome.statistics = manager.statistics().get();
+  trial.outcome.device = trial.outcome.statistics.devices.front();
+  for (const auto& [name, grid] : fields) {
+    if (!run.discards_grids) record.arrays[name] = read_all(grid);
+  }
+  record.steps = trial.outcome.summary.steps;
+  trial.outcome.fields = record.arrays;
+  return record;
+}
+
+// Starts from nothing, and takes each refusal's advice.
+std::int64_t least_budget(const Trial& trial) {
+  ManagerOptions options = on_test_device(trial.manager);
+  options.device_memory = 256;
+  std::vector<std::string> inputs;
+  for (const auto& input : trial.inputs) inputs.push_back(input.first);
+  std::vector<std::pair<std::shared_ptr<const TileOperator>, RunOptions>> runs{
+      {trial.stencil.step_operator(trial.options).rule, trial.run}};
+  for (const Init& init : trial.stencil.inits(inputs, trial.options)) {
+    if (const auto* bound = std::get_if<BoundOperator>(&init.start))
+      runs.emplace_back(bound->rule, RunOptions{});
+  }
+  for (;;) {
+    try {
+      ChunkManager(options).check_budget(trial.inputs.begin()->second.shape, runs).get();
+      return *options.device_memory;
+    } catch (const BudgetError& error) {
+      if (error.smallest_budget() <= *options.device_memory) throw;
+      options.device_memory = error.smallest_budget();
+    }
+  }
+}
+
+std::string describe(const Trial& trial) {
+  const Plan& plan = trial.outcome.summary.plan;
+  std::string text = fmt::format(
+      "{}\nboundaries {}; {} {} {}; tile {}; {} devices of {} bytes by {}; host {}\nsteps {}; "
+      "epoch {}; every {}; settled at {} every {}; "
+      "discards {}\nplan: {} windows of {}, skewed {}, epoch {}, {} of depth {}\n",
+      trial.stencil.text(), fmt::join(trial.boundaries, " "), trial.is_sparse ? "sparse" : "dense",
+      format_shape(trial.inputs.begin()->second.shape), name_of(trial.options.type),
+      format_shape(trial.manager.tile.value_or(Shape{})), trial.devices,
+      trial.manager.device_memory.value_or(0), name_of(trial.manager.transfer),
+      trial.manager.host_memory.value_or(0), trial.run.steps, trial.run.epoch.value_or(0),
+      trial.run.every.value_or(0), trial.settled_at.value_or(-1), trial.check_every,
+      trial.run.discards_grids, plan.window_count, format_shape(plan.window),
+      plan.bands.empty() ? 0 : plan.bands.front().skewed_steps, plan.epoch,
+      trial.outcome.summary.kernel, plan.fused);
+  for (const Source& source : trial.options.sources)
+    text += fmt::format("source {}@{},{}\n", source.field, source.row, source.col);
+  for (const auto& [field, rows, cols, take] : trial.options.receivers) {
+    text += fmt::format("receivers {} rows {},{},{} cols {},{},{}\n", field, rows.first, rows.count,
+                        rows.stride, cols.first, cols.count, cols.stride);
+  }
+  return text;
+}
+
+std::string compare(Trial& trial) {
+  if (trial.budget_over_least)
+    trial.manager.device_memory =
+        std::llround(static_cast<double>(least_budget(trial)) * *trial.budget_over_least);
+  const Record actual = on_device(trial);
+  const Record expected = on_host(trial);
+  if (actual.steps != expected.steps)
+    return fmt::format("it took {} steps, not {}", actual.steps, expected.steps);
+  const Statistics& statistics = trial.outcome.statistics;
+  if (statistics.host_peak_bytes > trial.manager.host_memory.value_or(statistics.host_budget_bytes))
+    return "the host's budget was exceeded";
+  for (const DeviceStatistics& device : statistics.devices) {
+    if (device.peak_bytes > trial.manager.device_memory.value_or(device.budget_bytes))
+      return "a device's budget was exceeded";
+  }
+  return difference(actual.arrays, expected.arrays);
+}
+
+}  // namespace
+
+std::string Trial::fault() {
+  options.boundary = {};
+  for (const std::string& boundary : boundaries) options.boundary.add(boundary);
+  std::string found;
+  try {
+    if (settled_at) stencil.stop_when(fmt::format("changed(u) <= {}", *settled_at), check_every);
+    found = compare(*this);
+  } catch (const std::exception& error) {
+    found = error.what();
+  }
+  return found.empty() ? found : fmt::format("{}\n{}", found, describe(*this));
+}
+
+}  // namespace chunkrun::test

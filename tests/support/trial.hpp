@@ -1,0 +1,32 @@
+#pragma once
+
+#include "support/grids.hpp"
+
+namespace chunkrun::test {
+
+/// A run with any of its trimmings, to be compared with the host interpreter.
+struct Trial {
+  Stencil stencil;
+  Arrays inputs;
+  std::vector<std::string> boundaries;
+  /// Its boundary and its receivers' callbacks are filled in.
+  StencilOptions options;
+  ManagerOptions manager;
+  std::size_t devices = 1;
+  /// Without this the manager's own budget stands. It is a multiple of the smallest that works.
+  std::optional<double> budget_over_least;
+  /// With `every`, the snapshots are of `u`.
+  RunOptions run;
+  /// If set, the run stops when no more cells of `u` than this changed.
+  std::optional<std::int64_t> settled_at;
+  std::int64_t check_every = 1;
+  bool is_sparse = false;
+
+  /// Set by fault().
+  Outcome outcome;
+
+  /// Runs it both ways. Returns "", or the first difference or broken budget, and the whole trial.
+  std::string fault();
+};
+
+}  // namespace chunkrun::test
