@@ -8,6 +8,8 @@ target_compile_options(chunkrun-tests PRIVATE -O0 -ffp-contract=off)
 set_source_files_properties(support/reference.cpp support/grids.cpp support/trial.cpp PROPERTIES COMPILE_OPTIONS -O2)
 # The host interpreter walks the syntax tree, which is private to the kernels module.
 target_include_directories(chunkrun-tests PRIVATE . ${PROJECT_SOURCE_DIR}/kernels/src)
+# So are the checkpoints' schedule and the parsers of manifests and segments, to the api module.
+target_include_directories(chunkrun-tests PRIVATE ${PROJECT_SOURCE_DIR}/api/src)
 target_link_libraries(chunkrun-tests PRIVATE
   chunkrun::chunkrun Catch2::Catch2 rapidcheck fmt::fmt hdf5::hdf5 netCDF::netcdf
   nlohmann_json::nlohmann_json PNG::PNG codec::zstd)
@@ -16,6 +18,9 @@ add_dependencies(chunkrun-tests chunkrun_tool)
 
 foreach(tag core paging io language kernels schedules store stopping algebra api cli large
             random-kernels random-schedules)
+  add_test(NAME ${tag} COMMAND chunkrun-tests [${tag}] --warn NoTests)
+endforeach()
+foreach(tag checkpoints sharing)
   add_test(NAME ${tag} COMMAND chunkrun-tests [${tag}] --warn NoTests)
 endforeach()
 add_test(NAME real-data COMMAND chunkrun-tests [real-data] --warn NoTests)

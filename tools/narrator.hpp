@@ -15,9 +15,10 @@ class Narrator {
   /// Sets the callbacks in `options`, which must not be used after the narrator has gone.
   Narrator(std::vector<DeviceInfo> devices, RunOptions& options, bool quiet);
 
-  /// Any thread may call it. The progress bar makes way.
   /// To be called before the run starts, if earlier jobs did that share of it.
   void resume_at(double share_done) { share_at_start_ = share_done; }
+
+  /// Any thread may call it. The progress bar makes way.
   void warn(const std::string& message);
 
   /// Clears the progress bar. Names the device if no step was run.
