@@ -4,6 +4,7 @@ chunkrun_add_module(core
   src/cell_rounding.cpp
   src/context.cpp
   src/device.cpp
+  src/disk_cache.cpp
   src/element_type.cpp
   src/epoch_plan.cpp
   src/host_limits.cpp

@@ -28,6 +28,7 @@ chunkrun_add_module(paging
   src/table_exchange.cpp
   src/tile_cache.cpp
   src/tile_passes.cpp
+  src/tuning.cpp
   src/visitor.cpp)
 file(GLOB kernel_files CONFIGURE_DEPENDS opencl/*.cl)
 chunkrun_embed(chunkrun_paging paging_kernels ${kernel_files})

@@ -8,6 +8,7 @@
 #include "commands.hpp"
 #include "report.hpp"
 #include "stencil_arguments.hpp"
+#include "trace_file.hpp"
 
 namespace chunkrun::tool {
 namespace {
@@ -18,6 +19,8 @@ struct BenchCommand {
   DeviceArguments device;
   std::optional<std::string> size;
   std::string repeats = "3";
+  std::optional<std::string> only;
+  std::optional<std::string> trace;
   bool json = false;
   bool quiet = false;
 
@@ -29,6 +32,8 @@ void BenchCommand::describe(Usage& usage) {
   usage.text("--size", "RxC", size, "The grid (default: 32768 a side on a GPU, 8192 on a CPU)");
   usage.text("--repeats", "N", repeats,
              "Runs of each kind, of which the median counts (default 3)");
+  usage.text("--only", "KIND", only, "Measures just the resident or the paged run, and the ceilings").offers = {"resident", "paged"};
+  usage.text("--trace", "FILE", trace, "Saves a timeline of the paged runs, or of those that --only names");
   stencil.describe(usage);
   steps.describe(usage, "Steps in each run (default: 2048 on a GPU, 256 on a CPU)");
   device.describe(usage, "a quarter of the grids' size");
@@ -84,6 +89,17 @@ Trial paged_trial(const BenchCommand& command, const std::stop_token& stop) {
   return trial;
 }
 
+Trial resident_trial(Trial trial) {
+  trial.manager = {.devices = trial.manager.devices, .cache = trial.manager.cache, .on_warning = warn};
+  trial.run.epoch.reset();
+  trial.from_host = false;
+  return trial;
+}
+
+double roofline_of(const Trial& trial, const DeviceRates& rates) {
+  return rates.copy / static_cast<double>(bytes_per_update(trial.stencil.step_operator(trial.options).rule->footprint()));
+}
+
 Results measure_all(const Trial& paged, const std::optional<Stencil>& without_test, bool quiet) {
   const auto announce = [&](const char* what) {
     if (!quiet) std::cerr << fmt::format("measuring {}\n", what);
@@ -94,10 +110,7 @@ Results measure_all(const Trial& paged, const std::optional<Stencil>& without_te
   results.paged = measure(paged);
 
   announce("the resident run");
-  Trial resident = paged;
-  resident.manager = {.devices = paged.manager.devices, .on_warning = warn};
-  resident.run.epoch.reset();
-  resident.from_host = false;
+  Trial resident = resident_trial(paged);
   results.resident = measure(resident);
 
   if (without_test) {
@@ -119,8 +132,7 @@ Results measure_all(const Trial& paged, const std::optional<Stencil>& without_te
 
   announce("the device's ceilings");
   results.rates = measure_rates(paged.manager.devices.front());
-  const Footprint footprint = paged.stencil.step_operator(paged.options).rule->footprint();
-  results.roofline = results.rates.copy / static_cast<double>(bytes_per_update(footprint));
+  results.roofline = roofline_of(paged, results.rates);
   return results;
 }
 
@@ -216,19 +228,43 @@ Json as_json(const Trial& trial, const Results& results) {
           {"equal", results.are_equal()}};
 }
 
+void report_one(const Trial& trial, bool as_data) {
+  const Measurement measurement = measure(trial);
+  const DeviceRates rates = measure_rates(trial.manager.devices.front());
+  const double roofline = roofline_of(trial, rates);
+  Json json = as_json(measurement);
+  json["roofline_cells_per_second"] = roofline;
+  json["link_each_way_bytes_per_second"] = rates.each_way_at_once;
+  if (as_data) return print(json);
+  std::cout << fmt::format("{}, {:.2f} x roofline\n{}\n{}\n", format_rate(measurement.updates_per_second), measurement.updates_per_second / roofline,
+                           describe(measurement.summary.plan, measurement.summary.kernel), describe(measurement.device));
+}
+
 int BenchCommand::operator()(const std::stop_token& stop) const {
-  const Trial trial = paged_trial(*this, stop);
+  const bool is_only_resident = only && index_of_choice("--only", *only, {"resident", "paged"}) == 0;
+  Trial trial = is_only_resident ? resident_trial(paged_trial(*this, stop)) : paged_trial(*this, stop);
+  std::optional<TraceFile> timeline;
+  if (trace) {
+    timeline.emplace(*trace, IfExists::refuse);
+    trial.manager.on_span = [&](const Span& span) { timeline->add(span); };
+  }
+  if (only) {
+    report_one(trial, json);
+    if (timeline) timeline->commit();
+    return 0;
+  }
   std::optional<Stencil> without_test;
   if (stencil.until)
     without_test = chosen_stencil(
         {.name = stencil.name, .expression = stencil.expression, .settings = stencil.settings});
   const Results results = measure_all(trial, without_test, quiet);
+  if (timeline) timeline->commit();
   if (json) {
     print(as_json(trial, results));
   } else {
     std::cout << as_text(trial, results);
   }
-  if (!results.are_equal()) {
+  if (!results.are_equal() && !stencil.fast_math) {
     throw Error(
         "the paged and resident results differ, which is a fault in chunkrun or in the device. "
         "Please report it.");

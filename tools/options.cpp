@@ -91,6 +91,7 @@ ManagerOptions DeviceArguments::manager_options() const {
   ManagerOptions options{.host_memory = host_bytes(), .on_warning = warn};
   if (tile) options.tile = for_option("--tile", [&] { return parse_shape(*tile); });
   if (scratch) options.scratch = *scratch;
+  options.cache = DiskCache(DiskCache::default_folder());
   options.devices = choose_devices(devices);
   if (memory) {
     std::int64_t smallest = options.devices.front().memory_bytes;

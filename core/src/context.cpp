@@ -18,9 +18,22 @@ std::string build_log(cl_program program, cl_device_id device) {
   return std::string(trimmed(log.substr(0, std::min(log.find('\0'), most_shown))));
 }
 
+// Empty if the driver has none to give.
+std::string binary_of(cl_program program) {
+  std::size_t size = 0;
+  if (clGetProgramInfo(program, CL_PROGRAM_BINARY_SIZES, sizeof size, &size, nullptr) != CL_SUCCESS)
+    return {};
+  std::string binary(size, '\0');
+  char* bytes = binary.data();
+  return clGetProgramInfo(program, CL_PROGRAM_BINARIES, sizeof bytes, &bytes, nullptr) == CL_SUCCESS
+             ? binary
+             : "";
+}
+
 }  // namespace
 
-Context::Context(DeviceInfo device) : device_(std::move(device)) {
+Context::Context(DeviceInfo device, DiskCache cache)
+    : device_(std::move(device)), cache_(std::move(cache)) {
   cl_int status = CL_SUCCESS;
   context_.reset(clCreateContext(nullptr, 1, &device_.id, nullptr, nullptr, &status));
   cl::check(status, fmt::format("open {}", device_.name));
@@ -56,20 +69,39 @@ cl::Kernel Context::make_kernel(const std::string& source, const std::string& op
   return kernel;
 }
 
+cl::Program Context::load(const std::string& binary, const std::string& options) const {
+  const std::size_t size = binary.size();
+  const auto* bytes = reinterpret_cast<const unsigned char*>(binary.data());
+  cl::Program program(
+      clCreateProgramWithBinary(get(), 1, &device_.id, &size, &bytes, nullptr, nullptr));
+  if (program && clBuildProgram(program.get(), 1, &device_.id, options.c_str(), nullptr, nullptr) !=
+                     CL_SUCCESS)
+    program.reset();
+  return program;
+}
+
 cl::Program Context::build(const std::string& source, const std::string& options) const {
   const SignalGuard guard;
+  // Without -w, PoCL prints its count of warnings to stderr.
+  const std::string all_options = "-cl-std=CL1.2 -w " + options;
+  const std::string key =
+      fmt::format("program\n{}{}\n{}", cache_key_of(device_), all_options, source);
+  if (const std::optional<std::string> binary = cache_.find(key)) {
+    if (cl::Program program = load(*binary, all_options)) return program;
+  }
   cl_int status = CL_SUCCESS;
   const char* text = source.c_str();
   cl::Program program(clCreateProgramWithSource(get(), 1, &text, nullptr, &status));
   cl::check(status, "load a program");
-  // Without -w, PoCL prints its count of warnings to stderr.
-  const std::string all_options = "-cl-std=CL1.2 -w " + options;
   status = clBuildProgram(program.get(), 1, &device_.id, all_options.c_str(), nullptr, nullptr);
   if (status == CL_BUILD_PROGRAM_FAILURE) {
     throw DeviceError(fmt::format("the compiler of {} rejected a kernel:\n{}", device_.name,
                                   build_log(program.get(), device_.id)));
   }
   cl::check(status, "build a program");
+  if (const std::string binary = cache_.is_enabled() ? binary_of(program.get()) : "";
+      !binary.empty())
+    cache_.keep(key, binary);
   return program;
 }
 

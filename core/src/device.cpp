@@ -92,6 +92,11 @@ DeviceInfo describe_device(cl_device_id id) {
   return device;
 }
 
+std::string cache_key_of(const DeviceInfo& device) {
+  return fmt::format("{}\n{}\n{}\n{} units\n", device.platform, device.name, device.driver,
+                     device.compute_units);
+}
+
 std::vector<DeviceInfo> list_devices() {
   const SignalGuard guard;
   // Having no platform, or a platform with no device, is reported as an error.

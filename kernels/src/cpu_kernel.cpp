@@ -7,7 +7,6 @@
 namespace chunkrun {
 namespace {
 
-constexpr std::int64_t largest_reach = 8;
 constexpr std::int64_t shortest_line_bytes = kibibyte;
 constexpr std::int64_t longest_line_bytes = 4 * kibibyte;
 // All the lines together stay within the L2 cache of any recent core.
@@ -91,20 +90,25 @@ class CpuKernel final : public KernelBase {
 
 }  // namespace
 
-std::unique_ptr<WindowKernel> make_cpu_kernel(Context& context,
-                                              const std::shared_ptr<const Rule>& rule, Shape grid) {
+std::vector<std::int64_t> cpu_depths(const Rule& rule) {
   const std::int64_t reach =
-      std::max({rule->footprint.reach.rows, rule->footprint.reach.cols, std::int64_t{1}});
-  if (reach > largest_reach) return nullptr;
-  // Strips then overlap by one vector of float32.
-  for (std::int64_t depth = rule->within_fusing_limit(16 / reach); depth >= 2; depth /= 2) {
-    const Layout layout = layout_for(*rule, depth);
-    if (layout.line_cells * size_of(rule->options.type) >= shortest_line_bytes) {
-      return with_tally_pass(context, rule, grid,
-                             std::make_unique<CpuKernel>(context, rule, grid, layout));
-    }
+      std::max({rule.footprint.reach.rows, rule.footprint.reach.cols, std::int64_t{1}});
+  std::vector<std::int64_t> depths;
+  // At the first, strips overlap by one vector of float32.
+  for (std::int64_t depth = rule.within_fusing_limit(16 / reach); depth >= 2 && depths.size() < 2;
+       depth /= 2) {
+    if (layout_for(rule, depth).line_cells * size_of(rule.options.type) >= shortest_line_bytes)
+      depths.push_back(depth);
   }
-  return nullptr;
+  return depths;
+}
+
+std::unique_ptr<WindowKernel> make_cpu_kernel(Context& context,
+                                              const std::shared_ptr<const Rule>& rule, Shape grid,
+                                              std::int64_t depth) {
+  return with_tally_pass(
+      context, rule, grid,
+      std::make_unique<CpuKernel>(context, rule, grid, layout_for(*rule, depth)));
 }
 
 }  // namespace chunkrun

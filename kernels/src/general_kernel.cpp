@@ -67,6 +67,8 @@ class GeneralKernel final : public WindowKernel {
     return profile;
   }
 
+  std::string identity() const override { return stages_.front().identity(); }
+
   void enqueue(cl_command_queue queue, const Launch& launch) override {
     std::vector<cl_mem> latest(launch.before.begin(), launch.before.end());
     Shape reach_left = rule_->footprint.reach;

@@ -4,6 +4,10 @@
 namespace chunkrun {
 namespace {
 
+std::int64_t X(const char* n, std::int64_t d) {
+  const char* v = getenv((std::string("X_") + n).c_str());
+  return v ? atoll(v) : d;
+}
 // These were measured on an H200. They set the speed, and cannot change a result.
 constexpr std::int64_t cells_in_lane = 4;
 constexpr std::int64_t most_carried_registers = 128;
@@ -31,14 +35,15 @@ std::int64_t depth_for(const Rule& rule) {
   if (depth * reach_cols > 2 * cells_in_lane)
     depth = round_down(depth * reach_cols, cells_in_lane) / reach_cols;
   // Two steps halve the traffic to memory, which pays unless the arithmetic dwarfs it.
-  if (std::max(reach.rows, reach.cols) <= 2 && rule.cost < 1000)
+  if (rule.cost < 1000 &&
+      registers_in_level(rule) <= (std::max(reach.rows, reach.cols) <= 2 ? 1000 : 80))
     depth = std::max<std::int64_t>(depth, 2);
-  return rule.within_fusing_limit(depth);
+  return X("DEPTH", rule.within_fusing_limit(depth));
 }
 
 // How many work-groups the device runs at once, which their registers decide.
 std::int64_t groups_in_wave(const DeviceInfo& device, const Rule& rule, std::int64_t depth) {
-  return device.compute_units * (depth * registers_in_level(rule) <= 100 ? 12 : 8);
+  return device.compute_units * X("WAVE", depth * registers_in_level(rule) <= 100 ? 12 : 8);
 }
 
 // The launch that ends at a stop test takes the steps that whole launches leave over.
@@ -50,6 +55,7 @@ GpuShape shape_for(const DeviceInfo& device, const Rule& rule, std::int64_t dept
   return {.depth = depth,
           .cells = cells_in_lane,
           .overlap = round_up(depth * rule.footprint.reach.cols, cells_in_lane),
+          .rows_ahead = X("AHEAD", 3),
           .shuffles = device.nvidia_capability >= 30 &&
                       rule.options.kernel != KernelChoice::fused_gpu_portable,
           .tallies = tallies};
@@ -117,7 +123,7 @@ class GpuKernel final : public KernelBase {
         std::max<std::int64_t>(8, shape_.depth * rule().footprint.reach.rows);
     const std::int64_t across = ceil_div(patch.cols(), shape_.strip_cols());
     const std::int64_t waves =
-        ceil_div(across * ceil_div(patch.rows(), tallest_strip), groups_in_wave_);
+        ceil_div(across * ceil_div(patch.rows(), X("STRIP", tallest_strip)), groups_in_wave_);
     const std::int64_t down = std::max<std::int64_t>(1, waves * groups_in_wave_ / across);
     return std::max(shortest, ceil_div(patch.rows(), down));
   }
@@ -128,10 +134,24 @@ class GpuKernel final : public KernelBase {
 
 }  // namespace
 
+std::vector<std::int64_t> gpu_depths(const Rule& rule) {
+  const std::int64_t likeliest = depth_for(rule);
+  if (likeliest < X("LEAST", 2)) return {};
+  if (X("DEPTH", 0)) return {likeliest};
+  std::vector<std::int64_t> depths{likeliest};
+  for (const std::int64_t depth :
+       {likeliest * 2 / 3, rule.within_fusing_limit(ceil_div(likeliest * 4, 3))}) {
+    // A strip must keep more columns than it shares.
+    if (depth >= 2 && depth != likeliest &&
+        depth * rule.footprint.reach.cols <= GpuShape::lanes * cells_in_lane / 4)
+      depths.push_back(depth);
+  }
+  return depths;
+}
+
 std::unique_ptr<WindowKernel> make_gpu_kernel(Context& context,
-                                              const std::shared_ptr<const Rule>& rule, Shape grid) {
-  const std::int64_t depth = depth_for(*rule);
-  if (depth < 2) return nullptr;
+                                              const std::shared_ptr<const Rule>& rule, Shape grid,
+                                              std::int64_t depth) {
   const auto make = [&](std::int64_t levels, bool tallies) {
     return std::make_unique<GpuKernel>(context, rule, grid,
                                        shape_for(context.device(), *rule, levels, tallies));

@@ -108,10 +108,12 @@ class Writer {
   }
 
  private:
-  // The rows' registers are back in their first roles after this many. Unrolling by it and loading
-  // that many rows ahead needs no moves, and a move would wait for its row to arrive.
-  std::int64_t period() const { return 2 * rule_.longest_stage_reach().rows + 1; }
-  std::int64_t ahead() const { return period(); }
+  // The rows' registers are back in their first roles after this many. Unrolling by it needs no
+  // moves of the rows loaded ahead, and such a move would wait for its row to arrive.
+  std::int64_t period() const {
+    return round_up(2 * rule_.longest_stage_reach().rows + 1, ahead());
+  }
+  std::int64_t ahead() const { return shape_.rows_ahead; }
 
   void begin(std::string_view macro) { text_ += fmt::format("\n#define {}", macro); }
 

@@ -10,8 +10,9 @@ struct GpuShape {
   static constexpr std::int64_t lanes = 32;
 
   std::int64_t depth = 0;
-  std::int64_t cells = 0;    ///< In each lane.
-  std::int64_t overlap = 0;  ///< Of a strip, on each side.
+  std::int64_t cells = 0;       ///< In each lane.
+  std::int64_t overlap = 0;     ///< Of a strip, on each side.
+  std::int64_t rows_ahead = 0;  ///< That are being loaded.
   bool shuffles = false;
   bool tallies = false;
 

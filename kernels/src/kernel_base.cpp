@@ -27,7 +27,9 @@ KernelBase::KernelBase(Context& context, std::shared_ptr<const Rule> rule, Shape
   const std::string source = prelude_source(*rule_, context.device(), width) +
                              update_source(*rule_, tallies) + definitions +
                              std::string(embedded_text(kernel_templates, name));
-  kernel_ = context.make_kernel(source, build_options(*rule_, context.device()), name);
+  const std::string options = build_options(*rule_, context.device());
+  kernel_ = context.make_kernel(source, options, name);
+  identity_ = options + source;
 }
 
 cl::Arguments KernelBase::common_arguments(const Launch& launch) const {

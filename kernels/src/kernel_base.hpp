@@ -8,6 +8,7 @@ namespace chunkrun {
 class KernelBase : public WindowKernel {
  public:
   KernelProfile profile() const final { return profile_; }
+  std::string identity() const override { return identity_; }
 
  protected:
   /// Builds the kernel of opencl/`name`.cl, for `width` cells side by side, after `definitions`.
@@ -29,6 +30,7 @@ class KernelBase : public WindowKernel {
   KernelProfile profile_;
   bool tallies_;
   cl_ulong4 tap_map_;
+  std::string identity_;
   cl::Kernel kernel_;
 };
 
@@ -39,11 +41,17 @@ double estimated_rate(const DeviceInfo& device, const Rule& rule, std::int64_t f
 /// The cells in a 64-byte vector.
 std::int64_t cpu_vector_width(const Rule& rule);
 
-/// Each returns null if it cannot fuse at least two steps of the rule.
+/// Each gives the steps that a launch could fuse, with the likeliest to be fastest first. It is
+/// empty if that kernel does not serve the rule.
+std::vector<std::int64_t> cpu_depths(const Rule& rule);
+std::vector<std::int64_t> gpu_depths(const Rule& rule);
+
 std::unique_ptr<WindowKernel> make_cpu_kernel(Context& context,
-                                              const std::shared_ptr<const Rule>& rule, Shape grid);
+                                              const std::shared_ptr<const Rule>& rule, Shape grid,
+                                              std::int64_t depth);
 std::unique_ptr<WindowKernel> make_gpu_kernel(Context& context,
-                                              const std::shared_ptr<const Rule>& rule, Shape grid);
+                                              const std::shared_ptr<const Rule>& rule, Shape grid,
+                                              std::int64_t depth);
 
 /// `stepper`, followed where the rule has a stop test by a pass that tallies.
 std::unique_ptr<WindowKernel> with_tally_pass(Context& context,

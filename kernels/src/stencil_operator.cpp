@@ -32,17 +32,32 @@ class StencilOperator final : public TileOperator {
           "{} cannot compute in float64. Choose another device, or float32.", device.name));
     }
     table_.check(grid);
-    const KernelChoice choice = choice_for(device, longest_visit);
-    std::unique_ptr<WindowKernel> fused;
-    if (choice != KernelChoice::general && reflects_only_once(grid) && !rule_->has_row_seams &&
-        !rule_->has_col_seams) {
-      fused = choice == KernelChoice::fused_cpu ? make_cpu_kernel(context, rule_, grid)
-                                                : make_gpu_kernel(context, rule_, grid);
-    }
-    return fused ? std::move(fused) : make_general_kernel(context, rule_, grid);
+    return compile_shape(context, grid, longest_visit, 0);
+  }
+
+  std::unique_ptr<WindowKernel> compile_rival(Context& context, Shape grid,
+                                              std::int64_t longest_visit,
+                                              std::size_t index) const override {
+    return compile_shape(context, grid, longest_visit, index + 1);
   }
 
  private:
+  // The fused depths come first, and then the general kernel unless the caller has ruled it out.
+  std::unique_ptr<WindowKernel> compile_shape(Context& context, Shape grid,
+                                              std::int64_t longest_visit, std::size_t index) const {
+    const KernelChoice choice = choice_for(context.device(), longest_visit);
+    const bool is_cpu = choice == KernelChoice::fused_cpu;
+    std::vector<std::int64_t> depths;
+    if (choice != KernelChoice::general && reflects_only_once(grid) && !rule_->has_row_seams &&
+        !rule_->has_col_seams)
+      depths = is_cpu ? cpu_depths(*rule_) : gpu_depths(*rule_);
+    if (index < depths.size())
+      return (is_cpu ? make_cpu_kernel : make_gpu_kernel)(context, rule_, grid, depths[index]);
+    const bool may_be_general = depths.empty() || rule_->options.kernel == KernelChoice::automatic;
+    return index == depths.size() && may_be_general ? make_general_kernel(context, rule_, grid)
+                                                    : nullptr;
+  }
+
   KernelChoice choice_for(const DeviceInfo& device, std::int64_t longest_visit) const {
     if (rule_->options.kernel != KernelChoice::automatic) return rule_->options.kernel;
     if (longest_visit < 2) return KernelChoice::general;

@@ -15,6 +15,8 @@ class TallyKernel final : public KernelBase {
         stepper_(std::move(stepper)),
         is_cpu_(is_cpu) {}
 
+  std::string identity() const override { return stepper_->identity(); }
+
   void enqueue(cl_command_queue queue, const Launch& launch) override {
     stepper_->enqueue(queue, launch);
     if (!launch.tally) return;

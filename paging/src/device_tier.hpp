@@ -69,8 +69,9 @@ class DeviceTier {
   void count_launch(std::int64_t cells);
   DeviceStatistics statistics() const;
 
-  /// Updates a second, once that has been measured. It is kept so that bands stay where they are.
-  std::optional<double> measured_speed;
+  /// What tuning has found, by kernel. It is kept so that bands stay where they are from run to
+  /// run.
+  std::map<std::string, std::string> tunings;
   std::int64_t largest_leased_slot = 0;
 
  private:

@@ -112,7 +112,11 @@ bool Link::staging_is_much_faster() {
     });
   };
   const double pinned_seconds = best_seconds(Transfer::pinned);
-  return 1.3 * best_seconds(Transfer::staged) < pinned_seconds;
+  const double staged_seconds = best_seconds(Transfer::staged);
+  const bool is_faster = 1.3 * staged_seconds < pinned_seconds;
+  bytes_per_second_ =
+      static_cast<double>(probe_bytes) / (is_faster ? staged_seconds : pinned_seconds);
+  return is_faster;
 }
 
 std::int64_t Link::device_bytes() const {

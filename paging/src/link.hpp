@@ -18,6 +18,8 @@ class Link {
   Link& operator=(const Link&) = delete;
 
   Transfer transfer() const { return transfer_; }
+  /// The speed of an upload alone, if settling the transfer measured it.
+  std::optional<double> bytes_per_second() const { return bytes_per_second_; }
   /// The device memory that the link itself takes.
   std::int64_t device_bytes() const;
 
@@ -42,6 +44,7 @@ class Link {
 
   const Context& context_;
   Transfer transfer_;
+  std::optional<double> bytes_per_second_;
   cl::Queue queue_;
   std::int64_t stage_bytes_ = 0;
   Ring upload_ring_;

@@ -3,10 +3,10 @@
 #include <fmt/core.h>
 
 #include <chunkrun/core/error.hpp>
-#include <chunkrun/core/stopwatch.hpp>
+
 #include <chunkrun/core/units.hpp>
 
-#include "window_buffers.hpp"
+#include "tuning.hpp"
 
 namespace chunkrun {
 namespace {
@@ -103,25 +103,6 @@ void reserve_or_shrink(Store& store, const Workload& work, const Run& run,
   }
 }
 
-// Times a launch on whatever the device's window buffers hold.
-double measure_speed(DeviceTier& device, WindowKernel& kernel, const Workload& work,
-                     const Band& band) {
-  constexpr std::int64_t longest_side = 4096;
-  const Box window = Box::of(band.window)
-                         .clipped(Box::of(work.tiling.grid()))
-                         .clipped({0, 0, longest_side, longest_side});
-  const WindowBuffers buffers(device, work.footprint);
-  const Launch launch{.window = window,
-                      .target = window,
-                      .pitch = band.pitch,
-                      .steps = kernel.profile().fused_steps};
-  const cl::Queue queue = device.context().make_queue();
-  return static_cast<double>(window.cells() * launch.steps) / best_seconds_of(3, [&] {
-           buffers.enqueue(kernel, queue.get(), launch);
-           cl::wait(cl::marker(queue.get()).get());
-         });
-}
-
 }  // namespace
 
 Workload workload_of(Store& store, const Tiling& tiling, const Run& run) {
@@ -185,16 +166,15 @@ Preparation prepare(Store& store, Workload& work, const Run& run) {
       if (!fits_budget(work, machine_of(device, prepared.words))) prepared.words.changes = 0;
     }
   }
-  const std::int64_t longest_visit =
-      std::min({work.steps, work.epoch.value_or(work.steps),
-                work.snapshot_every.value_or(work.steps), work.longest_epoch});
+  prepared.longest_visit = std::min({work.steps, work.epoch.value_or(work.steps),
+                                     work.snapshot_every.value_or(work.steps), work.longest_epoch});
   for (DeviceTier& device : store.devices()) {
     prepared.kernels.push_back(
-        run.rule->compile(device.context(), work.tiling.grid(), longest_visit));
+        run.rule->compile(device.context(), work.tiling.grid(), prepared.longest_visit));
     Machine& machine = prepared.machines.emplace_back(machine_of(device, prepared.words));
     machine.kernel = prepared.kernels.back()->profile();
-    if (device.measured_speed) machine.kernel.updates_per_second = *device.measured_speed;
   }
+  recall_tuning(store, work, run, prepared);
   prepared.plan = make_plan(work, prepared.machines);
   if (run.options.observer && !work.epoch) {
     work.longest_epoch =
@@ -206,21 +186,12 @@ Preparation prepare(Store& store, Workload& work, const Run& run) {
 
 void reserve(Store& store, const Workload& work, const Run& run, Preparation& prepared) {
   reserve_or_shrink(store, work, run, prepared.machines, prepared.plan);
-  if (are_one_model(store.options().devices)) return;
-  if (work.footprint.depends_on_device) {
+  if (work.footprint.depends_on_device && !are_one_model(store.options().devices)) {
     store.warn(
         "the devices are of different models, so the last bits of exp, sin and their kin "
         "depend on which one computes a cell.");
   }
-  bool has_news = false;
-  for (DeviceTier& device : store.devices()) {
-    const Band& band = prepared.plan.bands[device.index()];
-    if (device.measured_speed || band.tiles.empty()) continue;
-    device.measured_speed = measure_speed(device, *prepared.kernels[device.index()], work, band);
-    prepared.machines[device.index()].kernel.updates_per_second = *device.measured_speed;
-    has_news = true;
-  }
-  if (!has_news) return;
+  if (!tune(store, work, run, prepared)) return;
   prepared.plan = make_plan(work, prepared.machines);
   reserve_or_shrink(store, work, run, prepared.machines, prepared.plan);
 }

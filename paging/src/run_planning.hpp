@@ -24,14 +24,19 @@ struct Preparation {
   std::vector<std::unique_ptr<WindowKernel>> kernels;
   std::vector<Machine> machines;
   Plan plan;
+  std::int64_t longest_visit = 0;
+  /// For a kernel that is yet to be measured, the key under which to keep the result.
+  std::vector<std::optional<std::string>> unmeasured;
+  /// Whether the measuring tries rival kernels too.
+  bool holds_contest = false;
 };
 
 /// Compiles and plans a run of at least one step. It takes no memory, and may lower the work's
 /// longest epoch. Throws UsageError.
 Preparation prepare(Store& store, Workload& work, const Run& run);
 
-/// Takes the plan's windows and tiles. It plans again if memory is short, or if devices of
-/// different models turn out to have other speeds than were guessed.
+/// Takes the plan's windows and tiles. It plans again if memory is short, or if it has
+/// measured the kernels.
 void reserve(Store& store, const Workload& work, const Run& run, Preparation& prepared);
 
 }  // namespace chunkrun

@@ -26,8 +26,12 @@ ManagerOptions with_defaults(ManagerOptions options) {
   }
   if (options.contexts.empty()) {
     if (options.devices.empty()) options.devices = select_devices(list_devices(), "auto");
-    for (const DeviceInfo& device : options.devices)
-      options.contexts.push_back(std::make_shared<Context>(device));
+    for (const DeviceInfo& device : options.devices) {
+      // PoCL has the same kind of cache, and would compile each program twice to fill ours.
+      const bool keeps_own = device.platform == "Portable Computing Language";
+      options.contexts.push_back(
+          std::make_shared<Context>(device, keeps_own ? DiskCache() : options.cache));
+    }
   }
   options.devices.clear();
   for (const auto& context : options.contexts) options.devices.push_back(context->device());

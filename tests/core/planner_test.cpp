@@ -67,8 +67,8 @@ TEST_CASE("default tiles are 4 MiB, smaller under a small budget, and follow a n
           "[core]") {
   CHECK(default_tile({65536, 65536}, 2 * gibibyte) == Shape{1024, 1024});
   CHECK(default_tile({1201, 2401}, 2 * mebibyte) == Shape{32, 32});
-  CHECK(default_tile({1, 10'000'000}, 2 * gibibyte) == Shape{1, 1048576});
-  CHECK(default_tile({10'000'000, 4}, 2 * gibibyte) == Shape{262144, 4});
+  CHECK(default_tile({1, 1'000'000'000}, 2 * gibibyte) == Shape{1, 1048576});
+  CHECK(default_tile({100'000'000, 4}, 2 * gibibyte) == Shape{262144, 4});
   CHECK_THROWS_AS(default_tile({max_grid_side, max_grid_side}, gibibyte), UsageError);
 }
 

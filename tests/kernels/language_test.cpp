@@ -137,7 +137,7 @@ TEST_CASE("a mistake is named, with the nearest known name", "[language]") {
       {"require 1 > 0; u = u", "expected ','"},
       {"require 1, \"no; u = u", "closing quote"},
       {"init a = b; init b = 1; u = a", "before this one has set it"},
-      {"u = u\nthen\nu = u", "reserved"},
+      {"let a = u\nu = a\nthen\nu = a", "has changed"},
       {"v = v", "unknown field 'u' among the inputs"},
   }));
   CAPTURE(text);
@@ -185,7 +185,10 @@ TEST_CASE("A4: an unstable heat step is refused with the limit", "[language]") {
 }
 
 TEST_CASE("a stencil is a built-in or a text file", "[language]") {
-  CHECK(Stencil::built_in_names() == std::vector<std::string>{"heat", "mean5", "wave"});
+  CHECK(Stencil::built_in_names() == std::vector<std::string>{"acoustic", "fill-sinks", "gap-fill",
+                                                              "gaussian", "gray-scott", "heat",
+                                                              "life", "mean5", "median", "poisson",
+                                                              "sobel", "terrain", "wave"});
   const Scratch folder;
   write_file(folder / "mine.stencil", "mine = mine[0,1]\n");
   CHECK(Stencil::load(folder / "mine.stencil").fields().front().name == "mine");

@@ -71,7 +71,7 @@ TEST_CASE("a paged run keeps to its budget, and moves each new tile down at most
   CHECK(device.evictions > 0);
   CHECK(device.bytes_down <= 6 * grid_bytes);
   CHECK(device.bytes_up == device.cache_misses * tile.cells() * 4);
-  CHECK(device.cells_computed > 24 * shape.cells());
+  CHECK(device.cells_computed >= 24 * shape.cells());
   CHECK(bench.error_after(24) == "");
 }
 
@@ -82,14 +82,19 @@ TEST_CASE("windows read exactly the tiles of the plan, and compute its shrinking
   const Workload work{Tiling(shape, tile), bench.heat.step_operator({}).rule->footprint(), 6};
   std::int64_t reads = 0;
   std::int64_t updates = 0;
-  for (const Window& window : plan_epoch(work, plan, 0, 0).windows) {
-    reads += std::ssize(work.tiling.pieces(window.extent));
-    for (const std::int64_t margin : {2, 1, 0})
-      updates += window.core.grown({margin, margin}).clipped(Box::of(shape)).cells();
+  for (const std::int64_t index : {0, 1}) {
+    for (const Window& window : plan_epoch(work, plan, index, 3 * index).windows) {
+      reads += std::ssize(work.tiling.pieces(window.gathered));
+      // Skewed windows have margins only round their whole chain.
+      for (const std::int64_t margin : {2, 1, 0})
+        updates += window.follows()
+                       ? 0
+                       : window.chain.grown({margin, margin}).clipped(Box::of(shape)).cells();
+    }
   }
   const DeviceStatistics device = bench.device();
-  CHECK(device.cache_hits + device.cache_misses == 2 * reads);
-  CHECK(device.cells_computed == 2 * updates);
+  CHECK(device.cache_hits + device.cache_misses == reads);
+  CHECK(device.cells_computed == updates);
   CHECK(device.launches == 2 * plan.window_count);
 }
 

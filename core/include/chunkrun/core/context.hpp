@@ -1,6 +1,7 @@
 #pragma once
 
 #include <chunkrun/core/device.hpp>
+#include <chunkrun/core/disk_cache.hpp>
 #include <chunkrun/core/opencl.hpp>
 #include <map>
 #include <mutex>
@@ -12,7 +13,8 @@ namespace chunkrun {
 /// An OpenCL context on one device, with the programs built in it. Thread-safe.
 class Context {
  public:
-  explicit Context(DeviceInfo device);
+  /// Programs are kept in `cache`, by their source, options, device and driver.
+  explicit Context(DeviceInfo device, DiskCache cache = {});
   /// Shares a context of the caller's, which has `device` among its devices.
   Context(cl_context context, cl_device_id device);
 
@@ -31,8 +33,11 @@ class Context {
 
  private:
   cl::Program build(const std::string& source, const std::string& options) const;
+  /// Null if the driver will not take it.
+  cl::Program load(const std::string& binary, const std::string& options) const;
 
   DeviceInfo device_;
+  DiskCache cache_;
   cl::ContextHandle context_;
   std::mutex mutex_;
   std::map<std::pair<std::string, std::string>, cl::Program> programs_;

@@ -35,6 +35,9 @@ struct DeviceInfo {
 
 DeviceInfo describe_device(cl_device_id id);
 
+/// What must be the same for a program or a measurement to carry over to another process.
+std::string cache_key_of(const DeviceInfo& device);
+
 /// Every device of every platform. The program's signal handlers are left as they were.
 std::vector<DeviceInfo> list_devices();
 

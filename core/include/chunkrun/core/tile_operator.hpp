@@ -108,6 +108,8 @@ class WindowKernel {
 
   virtual KernelProfile profile() const = 0;
   virtual void enqueue(cl_command_queue queue, const Launch& launch) = 0;
+  /// Its source and options, under which measurements of it are kept. With none, they are not.
+  virtual std::string identity() const { return {}; }
 };
 
 /// A condition on totals over the whole grid, which start as words of 0. It is tested after every
@@ -163,6 +165,14 @@ class TileOperator {
   /// Compiles for a run in which no window is advanced by more than `longest_visit` steps at once.
   virtual std::unique_ptr<WindowKernel> compile(Context& context, Shape grid,
                                                 std::int64_t longest_visit) const = 0;
+
+  /// The same in other shapes, from 0, which give the same bits and may be faster. A long run tries
+  /// them. Null past the last.
+  virtual std::unique_ptr<WindowKernel> compile_rival(Context& /*context*/, Shape /*grid*/,
+                                                      std::int64_t /*longest_visit*/,
+                                                      std::size_t /*index*/) const {
+    return nullptr;
+  }
 };
 
 }  // namespace chunkrun

@@ -41,6 +41,11 @@ struct ManagerOptions {
   std::optional<std::int64_t> host_memory;
   /// Where tiles spill. By default $TMPDIR, or else /var/tmp.
   std::optional<std::filesystem::path> scratch;
+  /// Where compiled programs, tuned shapes and measured rates are kept. By default nowhere.
+  DiskCache cache;
+  /// A run that should take at least this long measures its kernel and its link, and one of 40
+  /// times as long tries other shapes of kernel too. Shorter runs are planned from estimates alone.
+  double seconds_worth_measuring = 0.25;
   /// The shape of every grid's tiles. By default default_tile().
   std::optional<Shape> tile;
   Transfer transfer = Transfer::automatic;
