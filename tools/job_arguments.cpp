@@ -31,7 +31,8 @@ void JobArguments::describe(Usage& usage) {
             "plugin, such as hdf5plugin, to read zstd")
       .offers = {"none", "gzip", "zstd"};
   usage.text("--preview", "FILE.png", preview, "Saves a picture of the result");
-  usage.flag("--force", force, "Replaces outputs that exist, and a checkpoint unless it is resumed");
+  usage.flag("--force", force,
+             "Replaces outputs that exist, and a checkpoint unless it is resumed");
   batch.describe(usage);
 }
 
@@ -45,8 +46,8 @@ Job JobArguments::job() const {
           .precision = stencil.precision(),
           .kernel = stencil.kernel(),
           .fast_math = stencil.fast_math,
-.checkpoints = batch.checkpoint_options(),
-.share = batch.share};
+          .checkpoints = batch.checkpoint_options(),
+          .share = batch.share};
   constexpr std::int64_t most_tested_steps = 1'000'000;
   job.run = steps.run_options(job.stencil && job.stencil->has_stop_test() ? most_tested_steps : 1);
   if (every) job.run.every = parse_count("--every", *every, 1, max_steps);

@@ -16,7 +16,8 @@ Narrator::Narrator(std::vector<DeviceInfo> devices, RunOptions& options, bool qu
     name_device();
     if (quiet) return;
     std::cerr << "plan:   " + describe(plan, kernel) + "\n";
-    progress_.emplace(static_cast<double>(plan.grid.cells()) * static_cast<double>(steps), share_at_start_);
+    progress_.emplace(static_cast<double>(plan.grid.cells()) * static_cast<double>(steps),
+                      share_at_start_);
   };
   options.on_progress = [this](double share_done) {
     const std::lock_guard lock(mutex_);

@@ -47,9 +47,10 @@ void Progress::show(double share_done) {
   if (seconds < next_seconds_ || share_gained <= 0) return;
   next_seconds_ =
       seconds + (is_terminal_ ? bar_interval : std::min(seconds, longest_line_interval));
-  const std::string figures = fmt::format("{:3.0f}%  {}  {} left", std::floor(100 * share_done),
-                                          format_rate(updates_ * share_gained / seconds),
-                                          format_duration(seconds * (1 - share_done) / share_gained));
+  const std::string figures =
+      fmt::format("{:3.0f}%  {}  {} left", std::floor(100 * share_done),
+                  format_rate(updates_ * share_gained / seconds),
+                  format_duration(seconds * (1 - share_done) / share_gained));
   if (is_terminal_) {
     draw_bar(share_done, figures);
   } else {

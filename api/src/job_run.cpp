@@ -19,7 +19,8 @@ void add_slice(JobReport& report, const RunSummary& slice, std::int64_t first_st
   }
   report.run.seconds += before.seconds;
   if (before.converged == false) report.run.converged = false;
-  report.updates += static_cast<double>(report.shape.cells()) * static_cast<double>(slice.steps - first_step);
+  report.updates +=
+      static_cast<double>(report.shape.cells()) * static_cast<double>(slice.steps - first_step);
 }
 
 }  // namespace

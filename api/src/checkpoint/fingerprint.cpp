@@ -86,8 +86,8 @@ std::string series_digest(const SourceSpec& source) {
 void add_taps(Fingerprint& print, const JobSubject& subject) {
   int number = 0;
   for (const SourceSpec& source : subject.job.sources) {
-    print[fmt::format("source {}", ++number)] =
-        fmt::format("{}@{},{} with {}", source.field, source.row, source.col, series_digest(source));
+    print[fmt::format("source {}", ++number)] = fmt::format(
+        "{}@{},{} with {}", source.field, source.row, source.col, series_digest(source));
   }
   const auto text = [](const Spacing& axis) {
     return fmt::format("{} from {} by {}", axis.count, axis.first, axis.stride);

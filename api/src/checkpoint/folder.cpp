@@ -138,8 +138,7 @@ void CheckpointFolder::clear() const {
 
 void CheckpointFolder::sweep(std::int64_t next_part, const std::vector<Path>& outputs) const {
   remove_where(path_, [&](const std::string& name) {
-    return is_own_name(target_of_draft(name)) ||
-           part_number(name) >= next_part;
+    return is_own_name(target_of_draft(name)) || part_number(name) >= next_part;
   });
   if (!was_used_before_) return;
   for (const Path& output : outputs) {

@@ -41,10 +41,11 @@ JobCheckpoints::JobCheckpoints(const Job& job, const std::vector<Path>& files_re
   if (job.preview) files.push_back(*job.preview);
   for (const Path& file : files) {
     if (!folder_.owns(file)) continue;
-    throw UsageError(fmt::format(
-        "{} is one of the checkpoint folder's own files, so it cannot be an input or an output too. "
-        "Choose another folder.",
-        quote(file.string())));
+    throw UsageError(
+        fmt::format("{} is one of the checkpoint folder's own files, so it cannot be an input or "
+                    "an output too. "
+                    "Choose another folder.",
+                    quote(file.string())));
   }
   if (!folder_.has_checkpoint()) return;
   if (options_.resume) {
@@ -94,9 +95,9 @@ void JobCheckpoints::start(const JobSubject& subject, Fingerprint fingerprint,
 
   if (saved_) {
     refuse_if_foreign(fingerprint);
-    report_.was_finished =
-        folder_.is_finished(outputs_summary()) &&
-        std::all_of(outputs_.begin(), outputs_.end(), [](const Path& file) { return exists(file); });
+    report_.was_finished = folder_.is_finished(outputs_summary()) &&
+                           std::all_of(outputs_.begin(), outputs_.end(),
+                                       [](const Path& file) { return exists(file); });
     if (report_.was_finished) return;
     saved_->verify(grid, type, fields);
     report_resume();
@@ -133,7 +134,8 @@ std::optional<SavedSlice> JobCheckpoints::saved_slice(std::int64_t slice) const 
   return saved_ ? saved_->slice(slice) : std::nullopt;
 }
 
-// A longer run would not have made a test that fell off the interval, at an earlier job's last step.
+// A longer run would not have made a test that fell off the interval, at an earlier job's last
+// step.
 bool JobCheckpoints::is_over(const SavedSlice& slice) const {
   return slice.step == job_.run.steps ||
          (slice.converged && check_every_ && slice.step % *check_every_ == 0);
@@ -202,10 +204,9 @@ void JobCheckpoints::after_commit() const {
 }
 
 std::string JobCheckpoints::outputs_summary() const {
-  std::string text = fmt::format(
-      "steps {}\ntype {}\ncodec {} at level {}\n", job_.run.steps,
-      job_.output_type ? name_of(*job_.output_type) : "own",
-      static_cast<int>(job_.compression.codec), job_.compression.level);
+  std::string text = fmt::format("steps {}\ntype {}\ncodec {} at level {}\n", job_.run.steps,
+                                 job_.output_type ? name_of(*job_.output_type) : "own",
+                                 static_cast<int>(job_.compression.codec), job_.compression.level);
   for (const DatasetSpec& output : job_.outputs) {
     text += fmt::format("output {}={}:{}\n", printable(output.field),
                         printable(output.file.filename().string()), printable(output.dataset));

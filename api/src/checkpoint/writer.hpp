@@ -44,7 +44,8 @@ class CheckpointWriter {
  private:
   /// Made on first use, so a number is skipped if there is nothing to keep.
   std::shared_ptr<RecordFile> part(std::int64_t number);
-  std::shared_ptr<RecordFile> new_file(const std::filesystem::path& path, RecordFile::Role role) const;
+  std::shared_ptr<RecordFile> new_file(const std::filesystem::path& path,
+                                       RecordFile::Role role) const;
   void write_fields(RunView& view, std::int64_t slice, RecordFile& file) const;
   void commit(RecordFile& file, std::int64_t slice, std::int64_t step, const Stopwatch& watch);
 

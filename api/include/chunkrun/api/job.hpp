@@ -46,8 +46,8 @@ struct Job {
   /// no cell is read and no file is written.
   RunOptions run;
 
-  /// With these, a request through `run.stop` cancels nothing. The job ends at its next barrier with
-  /// a checkpoint and without its outputs, and its report says `run.was_interrupted`.
+  /// With these, a request through `run.stop` cancels nothing. The job ends at its next barrier
+  /// with a checkpoint and without its outputs, and its report says `run.was_interrupted`.
   std::optional<CheckpointOptions> checkpoints;
   /// Lets the user's other processes read the running job's fields as `shm://NAME/FIELD`.
   std::optional<std::string> share;
