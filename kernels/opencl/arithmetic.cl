@@ -4,10 +4,12 @@
 #define EXPONENT_BITS 0x7ff0000000000000L
 #define MAGNITUDE_BITS LONG_MAX
 #define ONE_OVER_EPSILON 0x1p52
+#define LARGEST DBL_MAX
 #else
 #define EXPONENT_BITS 0x7f800000
 #define MAGNITUDE_BITS INT_MAX
 #define ONE_OVER_EPSILON 0x1p23f
+#define LARGEST FLT_MAX
 #endif
 
 // OpenCL's own min and max drop NaNs and may confuse the zeros. These two do neither.
@@ -51,6 +53,18 @@ INLINE realv greatest(realv a, realv b) {
     return CELLS_AT(private, as);                                         \
   }
 #endif
+
+// The correctly rounded quotient by a small odd number, at a third of a GPU's cost of dividing. The
+// guess's error is exact, and no such quotient is near enough to a tie for the correction to round
+// the wrong way. An infinite guess has a NaN error, which fmin replaces.
+INLINE realv over_odd(realv a, realv divisor, realv reciprocal) {
+#if WIDTH == 1
+  const real guess = a * reciprocal;
+  return fma(-fmin(fma(guess, divisor, -a), LARGEST), reciprocal, guess);
+#else
+  return a / divisor;
+#endif
+}
 
 // Adding 0 turns -0 into 0, which is all that an integer can hold.
 INLINE realv to_integer(realv a, realv low, realv high) {

@@ -13,6 +13,9 @@ constexpr std::int64_t cells_in_lane = 4;
 constexpr std::int64_t most_carried_registers = 128;
 constexpr std::int64_t widest_overlap = 12;
 constexpr double most_cost_in_row = 160;
+constexpr double most_cost_in_byte = 12;
+constexpr std::int64_t most_registers_in_pair = 160;
+constexpr std::int64_t rows_loaded_ahead = 3;
 constexpr std::int64_t tallest_strip = 384;
 constexpr std::int64_t edge_strips_in_strip = 4;
 
@@ -35,8 +38,12 @@ std::int64_t depth_for(const Rule& rule) {
   if (depth * reach_cols > 2 * cells_in_lane)
     depth = round_down(depth * reach_cols, cells_in_lane) / reach_cols;
   // Two steps halve the traffic to memory, which pays unless the arithmetic dwarfs it.
-  if (rule.cost < 1000 &&
-      registers_in_level(rule) <= (std::max(reach.rows, reach.cols) <= 2 ? 1000 : 80))
+  const double most_cost =
+      rule.options.kernel == KernelChoice::automatic
+          ? most_cost_in_byte * static_cast<double>(bytes_per_update(rule.footprint))
+          : 1000;
+  if (rule.cost < most_cost && (std::max(reach.rows, reach.cols) <= 2 ||
+                                registers_in_level(rule) <= most_registers_in_pair / 2))
     depth = std::max<std::int64_t>(depth, 2);
   return X("DEPTH", rule.within_fusing_limit(depth));
 }
@@ -55,7 +62,7 @@ GpuShape shape_for(const DeviceInfo& device, const Rule& rule, std::int64_t dept
   return {.depth = depth,
           .cells = cells_in_lane,
           .overlap = round_up(depth * rule.footprint.reach.cols, cells_in_lane),
-          .rows_ahead = X("AHEAD", 3),
+          .rows_ahead = rows_loaded_ahead,
           .shuffles = device.nvidia_capability >= 30 &&
                       rule.options.kernel != KernelChoice::fused_gpu_portable,
           .tallies = tallies};

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <bit>
+#include <cmath>
 #include <kernel_templates.hpp>
 #include <set>
 
@@ -100,6 +101,21 @@ std::string stored(const Rule& rule, std::string_view value, ElementType type) {
                      real_literal(rule, high));
 }
 
+// Cheaper ways to the same quotient, for the divisors that have one. Otherwise "".
+std::string division_by_literal(const Rule& rule, const std::string& dividend,
+                                const Node& divisor) {
+  if (divisor.op != Op::literal) return {};
+  const auto value = std::bit_cast<double>(divisor.value);
+  if (!(value >= 1 && value <= 0x1p20) || value != std::floor(value)) return {};
+  const auto whole = static_cast<std::uint64_t>(value);
+  const std::string reciprocal = real_literal(
+      rule, rule.options.type == ElementType::float32 ? 1 / static_cast<float>(value) : 1 / value);
+  if (std::has_single_bit(whole)) return fmt::format("{} * {}", dividend, reciprocal);
+  return whole % 2 == 0
+             ? ""
+             : fmt::format("over_odd({}, {}, {})", dividend, real_literal(rule, value), reciprocal);
+}
+
 std::string expression(const Rule& rule, const Node& node) {
   if (node.operands.empty()) return leaf(rule, node);
   std::vector<std::string> operands;
@@ -108,6 +124,12 @@ std::string expression(const Rule& rule, const Node& node) {
     return stored(rule, operands.front(), static_cast<ElementType>(node.value));
   if (const std::string_view name = library_name(node); !name.empty()) {
     return fmt::format("each_{}({})", name, fmt::join(operands, ", "));
+  }
+  if (node.op == Op::divide) {
+    if (std::string quick =
+            division_by_literal(rule, operands.front(), rule.tree[node.operands.back()]);
+        !quick.empty())
+      return quick;
   }
   const ValueType takes = rule.tree[node.operands.back()].type;
   std::string_view pattern;

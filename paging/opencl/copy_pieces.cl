@@ -1,6 +1,6 @@
 // Copies or fills a batch of rectangles in one launch. All lengths are in 32-bit words.
 //
-// The host defines WIDTH, the words that a work-item moves at once; ROWS, the rows that a
+// The host defines WIDTH, the words that a work-item moves at once; ROWS and COLUMNS, what a
 // work-group takes; and FOR_EACH_PIECE. Pieces come as arguments, since a table in a buffer would
 // have to queue for the link behind whole tiles. A piece is
 //   (source offset, target offset, source pitch << 32 | target pitch, rows << 32 | columns).
@@ -20,17 +20,18 @@ typedef struct __attribute__((packed, aligned(4))) {
 #define PICK(i) case i: piece = piece##i; break;
 
 kernel void copy_pieces(global const uint* source,
-                        global uint* target FOR_EACH_PIECE(PARAMETER)) {
+                        global uint* target FOR_EACH_PIECE(PARAMETER), uint groups_across) {
   ulong4 piece = 0;
   switch (get_group_id(1)) { FOR_EACH_PIECE(PICK) }
   const ulong source_pitch = piece.z >> 32;
   const ulong target_pitch = (uint)piece.z;
-  const long first_row = get_group_id(0) * ROWS;
+  const long first_row = get_group_id(0) / groups_across * ROWS;
+  const uint first_column = get_group_id(0) % groups_across * COLUMNS;
   const int rows = min((long)(piece.w >> 32) - first_row, (long)ROWS);
-  const uint columns = piece.w;
+  const uint columns = clamp((long)(uint)piece.w - first_column, 0L, (long)COLUMNS);
   const uint lane = get_local_id(0);
   const uint lanes = get_local_size(0);
-  target += piece.y + first_row * target_pitch;
+  target += piece.y + first_row * target_pitch + first_column;
 
   if (source_pitch == 0) {
     for (int y = 0; y < rows; ++y) {
@@ -41,7 +42,7 @@ kernel void copy_pieces(global const uint* source,
     return;
   }
 
-  source += piece.x + first_row * source_pitch;
+  source += piece.x + first_row * source_pitch + first_column;
   if (WIDTH == 1 && rows == ROWS) {
     // A GPU needs many loads in flight to reach its bandwidth.
     for (uint x = lane; x < columns; x += lanes) {

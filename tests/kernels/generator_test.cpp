@@ -48,6 +48,10 @@ TEST_CASE("exact operations have the host's bits, on zeros, denormals and NaNs t
     param p = 0.1
     arithmetic = (a + b) * p - a * b
     quotient = a / b
+    ninth = a / 9
+    by_large_odd = a / 1048575
+    sixth = a / 6
+    quarter = a / 4
     root = sqrt(a)
     remainder = a % b
     fused = fma(a, b, p)
