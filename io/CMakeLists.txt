@@ -17,6 +17,7 @@ chunkrun_add_module(io
   src/hdf5_api.cpp
   src/hdf5_attributes.cpp
   src/hdf5_file.cpp
+  src/hdf5_filters.cpp
   src/hdf5_input.cpp
   src/hdf5_open.cpp
   src/hdf5_output.cpp

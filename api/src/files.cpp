@@ -1,5 +1,9 @@
+#include <fmt/core.h>
+
 #include <chunkrun/api/dataset_spec.hpp>
 #include <chunkrun/api/files.hpp>
+#include <chunkrun/core/error.hpp>
+#include <chunkrun/core/text.hpp>
 #include <chunkrun/io/hdf5_input.hpp>
 #include <chunkrun/io/hdf5_output.hpp>
 
@@ -33,12 +37,21 @@ class CommittingSink final : public TileSink {
 
 std::shared_ptr<TileSource> open_hdf5(std::string_view spec) {
   const DatasetSpec parts = DatasetSpec::parse(spec);
-  const Hdf5Input input(parts.file, parts.dataset);
+  const Hdf5Input input(parts.file, parts.dataset, {.slice = parts.slice});
+  if (input.slice_count() > 1) {
+    throw UsageError(fmt::format("{} holds {} grids. Give an index for each axis but two.",
+                                 quote(spec), input.slice_count()));
+  }
   return input.source(compute_type_for(input.stored_type()));
 }
 
 std::shared_ptr<TileSink> create_hdf5(std::string_view spec, IfExists if_exists) {
-  return std::make_shared<CommittingSink>(DatasetSpec::parse(spec), if_exists);
+  const DatasetSpec parts = DatasetSpec::parse(spec);
+  if (!parts.slice.empty()) {
+    throw UsageError(fmt::format("an output is written whole. Leave out the slice {}.",
+                                 quote(parts.slice.text())));
+  }
+  return std::make_shared<CommittingSink>(parts, if_exists);
 }
 
 }  // namespace chunkrun

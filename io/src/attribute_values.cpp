@@ -56,6 +56,16 @@ std::vector<long double> numbers_in(const Attributes& attributes, std::string_vi
   return numbers;
 }
 
+std::optional<long double> number_in(const Attributes& attributes, std::string_view name) {
+  const std::vector<long double> numbers = numbers_in(attributes, name);
+  return numbers.empty() ? std::nullopt : std::optional(numbers.front());
+}
+
+std::string units_in(const Attributes& attributes) {
+  const std::string units = text_in(attributes, "units");
+  return std::string(trimmed(units.empty() ? text_in(attributes, "Units") : units));
+}
+
 void erase_attributes(Attributes& attributes, std::initializer_list<std::string_view> names) {
   std::erase_if(attributes,
                 [&](const Attribute& attribute) { return contains(names, attribute.name); });

@@ -15,6 +15,12 @@ std::vector<std::string> words_in(const Attributes& attributes, std::string_view
 /// Empty if the attribute is absent or is not numbers. A long double holds any int64 exactly.
 std::vector<long double> numbers_in(const Attributes& attributes, std::string_view name);
 
+/// The first of those numbers.
+std::optional<long double> number_in(const Attributes& attributes, std::string_view name);
+
+/// Under NetCDF's spelling or HDF-EOS's.
+std::string units_in(const Attributes& attributes);
+
 void erase_attributes(Attributes& attributes, std::initializer_list<std::string_view> names);
 
 /// Replaces or adds an attribute, or erases it if there are no words.

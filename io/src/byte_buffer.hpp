@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <memory>
+#include <span>
 
 namespace chunkrun {
 
@@ -20,6 +21,7 @@ class ByteBuffer {
 
   std::byte* data() const { return bytes_.get(); }
   std::size_t size() const { return size_; }
+  std::span<std::byte> bytes() const { return {data(), size_}; }
 
  private:
   std::unique_ptr<std::byte[]> bytes_;

@@ -73,8 +73,8 @@ std::optional<Unit> unit_of(const Variable& coordinate) {
 // How far storing the coordinate may have moved its values.
 double rounding_of(const Variable& coordinate, const std::vector<double>& values, double spacing) {
   if (*coordinate.type < ElementType::float16) {
-    const std::vector<long double> scale = numbers_in(coordinate.attributes(), "scale_factor");
-    const double one = scale.empty() ? 1 : std::abs(static_cast<double>(scale.front()));
+    const auto one =
+        std::abs(static_cast<double>(number_in(coordinate.attributes(), "scale_factor").value_or(1)));
     return std::min(one, std::abs(spacing) / 10);
   }
   // Many a float64 coordinate was once float32.

@@ -10,11 +10,6 @@
 namespace chunkrun {
 namespace {
 
-std::optional<long double> number_in(const Attributes& attributes, std::string_view name) {
-  const std::vector<long double> numbers = numbers_in(attributes, name);
-  return numbers.empty() ? std::nullopt : std::optional(numbers.front());
-}
-
 ElementType unsigned_twin(ElementType type) {
   switch (type) {
     case ElementType::int8: return ElementType::uint8;

@@ -18,12 +18,7 @@ extern "C" {
 namespace chunkrun {
 namespace {
 
-// The numbers that the HDF Group has registered.
-constexpr int gzip = 1;
-constexpr int shuffle = 2;
-constexpr int fletcher32 = 3;
-constexpr int lzf = 32000;
-constexpr int zstd = 32015;
+using filter_id::fletcher32, filter_id::gzip, filter_id::lzf, filter_id::shuffle, filter_id::zstd;
 
 std::string filter_name(const ChunkFilter& filter) {
   static const std::map<int, std::string> names{
@@ -79,9 +74,10 @@ void unshuffle(const ByteBuffer& from, std::size_t size, ByteBuffer& to) {
   std::memcpy(to.data() + count * size, from.data() + count * size, from.size() - count * size);
 }
 
-// Returns the size of the result, or 0 if the data is not valid or does not fit.
-std::size_t decompress(int codec, const ByteBuffer& from, const ByteBuffer& to) {
-  if (from.size() == 0) return 0;
+}  // namespace
+
+std::size_t decompress(int codec, std::span<const std::byte> from, std::span<std::byte> to) {
+  if (from.empty()) return 0;
   if (codec == zstd) {
     const std::size_t size = ZSTD_decompress(to.data(), to.size(), from.data(), from.size());
     return ZSTD_isError(size) != 0 ? 0 : size;
@@ -98,8 +94,6 @@ std::size_t decompress(int codec, const ByteBuffer& from, const ByteBuffer& to) 
       inflater.get(), from.data(), from.size(), to.data(), to.size(), &size);
   return result == LIBDEFLATE_SUCCESS ? size : 0;
 }
-
-}  // namespace
 
 std::string describe_filters(const ChunkFilters& filters) {
   std::vector<std::string> names;
@@ -135,7 +129,7 @@ void decode_chunk(const ChunkFilters& filters, std::uint32_t skipped, std::size_
       std::swap(current, spare);
     } else {
       spare->resize(room);
-      const std::size_t size = decompress(filter.id, *current, *spare);
+      const std::size_t size = decompress(filter.id, current->bytes(), spare->bytes());
       if (size == 0) throw ReadFailure(fmt::format("it is not valid {} data", filter_name(filter)));
       spare->resize(size);
       std::swap(current, spare);

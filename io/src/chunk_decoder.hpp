@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -8,6 +9,15 @@
 
 /// Undoing HDF5's common filters without libhdf5, so that many threads can do it at once.
 namespace chunkrun {
+
+/// The numbers that the HDF Group has registered.
+namespace filter_id {
+inline constexpr int gzip = 1;
+inline constexpr int shuffle = 2;
+inline constexpr int fletcher32 = 3;
+inline constexpr int lzf = 32000;
+inline constexpr int zstd = 32015;
+}  // namespace filter_id
 
 struct ChunkFilter {
   int id = 0;
@@ -22,6 +32,9 @@ using ChunkFilters = std::vector<ChunkFilter>;
 std::string describe_filters(const ChunkFilters& filters);
 
 bool can_undo(const ChunkFilter& filter);
+
+/// Undoes gzip, LZF or zstd. Returns the result's size, or 0 if the data is not valid or does not fit.
+std::size_t decompress(int codec, std::span<const std::byte> from, std::span<std::byte> to);
 
 struct DecodedChunk {
   ByteBuffer bytes;

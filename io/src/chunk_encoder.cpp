@@ -6,6 +6,8 @@
 #include <algorithm>
 #include <new>
 
+#include "cell_copy.hpp"
+#include "chunk_decoder.hpp"
 #include "hdf5_api.hpp"
 
 namespace chunkrun {
@@ -29,18 +31,6 @@ void shuffle(std::span<const std::byte> cells, std::int64_t cell_bytes, std::byt
     case 8: return shuffle_cells<8>(cells.data(), cells.size() / 8, planes);
     default: std::copy(cells.begin(), cells.end(), planes);
   }
-}
-
-bool unpack(std::span<const std::byte> packed, Codec codec, std::span<std::byte> result) {
-  if (codec == Codec::zstd) {
-    return ZSTD_decompress(result.data(), result.size(), packed.data(), packed.size()) ==
-           result.size();
-  }
-  const std::unique_ptr<libdeflate_decompressor, decltype(&libdeflate_free_decompressor)> gzip(
-      libdeflate_alloc_decompressor(), libdeflate_free_decompressor);
-  if (!gzip) throw std::bad_alloc();
-  return libdeflate_zlib_decompress(gzip.get(), packed.data(), packed.size(), result.data(),
-                                    result.size(), nullptr) == LIBDEFLATE_SUCCESS;
 }
 
 }  // namespace
@@ -86,20 +76,17 @@ std::size_t ChunkEncoder::pack_zstd(int level) {
 
 void ChunkEncoder::decode(std::span<const std::byte> encoded, std::int64_t cell_bytes,
                           Compression compression, std::span<std::byte> cells) {
-  const bool is_plain = compression.codec == Codec::none;
-  shuffled_.resize(cells.size());
-  if (is_plain ? encoded.size() != cells.size() : !unpack(encoded, compression.codec, shuffled_))
-    throw hdf5::Failure("a chunk did not read back as it was written");
-  if (is_plain) {
+  const hdf5::Failure damaged("a chunk did not read back as it was written");
+  if (compression.codec == Codec::none) {
+    if (encoded.size() != cells.size()) throw hdf5::Failure(damaged);
     std::copy(encoded.begin(), encoded.end(), cells.begin());
     return;
   }
-  const auto width = static_cast<std::size_t>(cell_bytes);
-  const std::size_t count = cells.size() / width;
-  for (std::size_t byte = 0; byte < width; ++byte) {
-    for (std::size_t cell = 0; cell < count; ++cell)
-      cells[cell * width + byte] = shuffled_[byte * count + cell];
-  }
+  shuffled_.resize(cells.size());
+  const int codec = compression.codec == Codec::gzip ? filter_id::gzip : filter_id::zstd;
+  if (decompress(codec, encoded, shuffled_) != cells.size()) throw hdf5::Failure(damaged);
+  const CopyAxis all{std::ssize(cells) / cell_bytes};
+  copy_shuffled_cells({&all, 1}, cell_bytes, shuffled_.data(), all.count, cells.data());
 }
 
 }  // namespace chunkrun

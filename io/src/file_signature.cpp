@@ -40,7 +40,14 @@ constexpr std::array<OtherFormat, 7> other_formats{{
 // One word for a shell, which no program will take for an option.
 std::string shell_word(const fs::path& path) {
   std::string word = path.string().starts_with('-') ? "'./" : "'";
-  for (const char c : printable(path.string())) word += c == '\'' ? "'\\''" : std::string(1, c);
+  for (const char c : path.string()) {
+    const std::string shown = printable({&c, 1});
+    if (shown.size() > 1) {
+      word += fmt::format("'$'{}''", shown);
+    } else {
+      word += c == '\'' ? "'\\''" : shown;
+    }
+  }
   return word + '\'';
 }
 

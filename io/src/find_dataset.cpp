@@ -9,6 +9,7 @@
 #include <utility>
 
 #include "attribute_values.hpp"
+#include "chunk_walk.hpp"
 
 namespace chunkrun {
 namespace {
@@ -109,6 +110,29 @@ SelectedCells select(const InputFile& file, const std::string& dataset, Slice sl
   }
 }
 
+// A tiny file may declare any size, and even to find that it is empty takes a look at each chunk.
+void require_readable_size(const SelectedCells& cells) {
+  const Variable& variable = *cells.variable;
+  Sides sides;
+  for (const std::size_t axis : kept_axes(cells.selection))
+    sides.push_back(cells.selection[axis].count);
+  if (product_of({sides.end() - 2, sides.end()}) > std::int64_t{1} << 40 ||
+      product_of(sides) > max_grid_cells) {
+    throw UsageError(fmt::format(
+        "cannot read {} cells of {}. The limits are 2^40 in a grid and 2^48 in all. Take a slice.",
+        fmt::join(sides, "x"), variable.label));
+  }
+  const Selection stored = ascending(cells.selection);
+  Sides chunks;
+  for (std::size_t axis = 0; axis < variable.chunk.size() && axis < stored.size(); ++axis)
+    chunks.push_back(chunks_along(stored[axis], std::max<std::int64_t>(variable.chunk[axis], 1)));
+  if (product_of(chunks) > std::int64_t{1} << 28) {
+    throw UsageError(fmt::format(
+        "cannot read {} chunks of {}. The limit is 2^28. Take a slice, or give it larger chunks.",
+        product_of(chunks), variable.label));
+  }
+}
+
 }  // namespace
 
 SelectedCells find_grid(const InputFile& file, const std::string& dataset, const Slice& slice) {
@@ -123,6 +147,7 @@ SelectedCells find_grid(const InputFile& file, const std::string& dataset, const
         "its axis.",
         shape_of(*cells.variable), quote(slice.text()), left));
   }
+  require_readable_size(cells);
   return cells;
 }
 

@@ -1,6 +1,5 @@
 #include "hdf5_api.hpp"
 
-#include <array>
 #include <chunkrun/core/text.hpp>
 
 namespace chunkrun::hdf5 {
@@ -81,11 +80,6 @@ Id memory_type(ElementType type) {
     case ElementType::float32: return Id(H5Tcopy(H5T_NATIVE_FLOAT));
     default: return Id(H5Tcopy(H5T_NATIVE_DOUBLE));
   }
-}
-
-Id make_space(Shape shape) {
-  const std::array sides{static_cast<hsize_t>(shape.rows), static_cast<hsize_t>(shape.cols)};
-  return Id(H5Screate_simple(2, sides.data(), nullptr));
 }
 
 }  // namespace chunkrun::hdf5

@@ -67,6 +67,4 @@ class Id {
 /// The HDF5 type of cells in memory.
 Id memory_type(ElementType type);
 
-Id make_space(Shape shape);
-
 }  // namespace chunkrun::hdf5

@@ -126,8 +126,15 @@ class Hdf5File final : public InputFile {
     if (signature_of(path()).starts_with("MATLAB")) return "MATLAB 7.3";
     const hdf5::Lock lock;
     if (H5Lexists(id_.get(), "HDFEOS", H5P_DEFAULT) > 0) return "HDF-EOS5";
-    const bool is_netcdf =
-        H5Aexists(id_.get(), "_NCProperties") > 0 || H5Aexists(id_.get(), "_nc3_strict") > 0;
+    // Older versions of NetCDF mark only their dimensions.
+    const std::vector<std::string> paths = variable_paths();
+    const auto has = [&](const std::string& object, const char* attribute) {
+      return H5Aexists_by_name(id_.get(), object.c_str(), attribute, H5P_DEFAULT) > 0;
+    };
+    const bool is_netcdf = has("/", "_NCProperties") || has("/", "_nc3_strict") ||
+                           std::any_of(paths.begin(), paths.end(), [&](const std::string& name) {
+                             return has(name, "_Netcdf4Dimid");
+                           });
     return is_netcdf ? "NetCDF-4" : "HDF5";
   }
 

@@ -203,7 +203,7 @@ FileInfo describe_file(const std::filesystem::path& file) {
                           .dimensions = std::move(dimensions),
                           .type = *variable->type,
                           .codec = variable->codec,
-                          .units = text_in(attributes, "units"),
+                          .units = units_in(attributes),
                           .long_name = text_in(attributes, "long_name"),
                           .is_encoded = CfDecoding(attributes, *variable->type).changes_values(),
                           .is_coordinate = grids.coordinates.contains(path)});

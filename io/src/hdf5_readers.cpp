@@ -69,12 +69,12 @@ class ContiguousReader final : public CellReader {
 // What the readers of chunks share.
 class ChunkReader : public CellReader {
  public:
-  ChunkReader(Storage storage, std::int64_t written)
-      : storage_(std::move(storage)), cell_bytes_(size_of(storage_.type)), written_(written) {
-    for (std::size_t axis = 0; axis < storage_.sides.size(); ++axis)
-      counts_.push_back(ceil_div(storage_.sides[axis], storage_.chunk[axis]));
-    has_unwritten_ = written < product_of(counts_);
-  }
+  ChunkReader(Storage storage, std::optional<std::int64_t> written)
+      : storage_(std::move(storage)),
+        cell_bytes_(size_of(storage_.type)),
+        written_(written),
+        counts_(storage_.chunk_counts()),
+        has_unwritten_(written != product_of(counts_)) {}
 
   bool is_unwritten(const Selection& selection) const override {
     if (!has_unwritten_ || written_ == 0) return has_unwritten_;
@@ -113,15 +113,15 @@ class ChunkReader : public CellReader {
  private:
   Storage storage_;
   std::int64_t cell_bytes_;
-  std::int64_t written_;
+  std::optional<std::int64_t> written_;
   Sides counts_;
-  bool has_unwritten_ = false;
+  bool has_unwritten_;  // Or may have, if they were not counted.
 };
 
 // Reads just the wanted parts of unfiltered chunks, straight from the file.
 class PlainChunkReader final : public ChunkReader {
  public:
-  PlainChunkReader(Storage storage, std::int64_t written, std::unique_ptr<CellFile> file)
+  PlainChunkReader(Storage storage, std::optional<std::int64_t> written, std::unique_ptr<CellFile> file)
       : ChunkReader(std::move(storage), written), file_(std::move(file)) {}
 
   void read(const Selection& selection, std::byte* cells) override {
@@ -182,7 +182,7 @@ std::int64_t chunks_worth_keeping(const Selection& wanted, const Sides& chunk) {
 // filter or a type that needs libhdf5.
 class CachedChunkReader final : public ChunkReader {
  public:
-  CachedChunkReader(Storage stored, std::int64_t written, bool decodes_itself, Selection wanted,
+  CachedChunkReader(Storage stored, std::optional<std::int64_t> written, bool decodes_itself, Selection wanted,
                     std::int64_t most_cache_bytes)
       : ChunkReader(std::move(stored), written),
         decodes_itself_(decodes_itself),
@@ -269,12 +269,17 @@ class CachedChunkReader final : public ChunkReader {
 std::unique_ptr<CellReader> open_chunk_reader(Storage storage, const std::string& label,
                                               const Selection& wanted,
                                               std::int64_t most_cache_bytes) {
-  const std::int64_t written = storage.written_chunks();
-  const std::int64_t chunk_bytes = product_of(storage.chunk) * size_of(storage.type);
+  const std::int64_t chunk_bytes = storage.chunk_bytes();
+  if (!storage.filters.empty()) {
+    constexpr std::int64_t under_any_budget = 64 * mebibyte;
+    require_chunk_within(chunk_bytes, std::max(most_cache_bytes, under_any_budget), label,
+                         "The inputs share a quarter of --host-memory for that, up to 2 GiB.");
+  }
+  const std::optional<std::int64_t> written = storage.written_chunks();
   if (storage.filters.empty()) {
     // For each chunk in the file, finding one takes about as long as copying this many bytes.
     constexpr std::int64_t search_cost = 128;
-    if (storage.is_plain && written <= chunk_bytes / search_cost &&
+    if (storage.is_plain && written && *written <= chunk_bytes / search_cost &&
         storage.has_reliable_addresses()) {
       if (auto file = storage.open_cell_file())
         return std::make_unique<PlainChunkReader>(std::move(storage), written, std::move(file));
@@ -285,12 +290,7 @@ std::unique_ptr<CellReader> open_chunk_reader(Storage storage, const std::string
   }
   const bool decodes_itself =
       storage.is_plain && std::all_of(storage.filters.begin(), storage.filters.end(), can_undo);
-  if (!decodes_itself) {
-    // Those that nothing here can undo are the ones to name.
-    ChunkFilters filters = storage.filters;
-    std::stable_partition(filters.begin(), filters.end(), std::not_fn(can_undo));
-    require_filters(filters, label);
-  }
+  if (!decodes_itself) require_filters(storage.filters, label);
   return std::make_unique<CachedChunkReader>(std::move(storage), written, decodes_itself, wanted,
                                              most_cache_bytes);
 }

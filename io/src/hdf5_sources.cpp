@@ -6,6 +6,7 @@
 #include <array>
 #include <chunkrun/core/error.hpp>
 #include <chunkrun/core/text.hpp>
+#include <chunkrun/core/units.hpp>
 #include <climits>
 #include <set>
 
@@ -47,6 +48,15 @@ std::string literal_name(std::string name) {
     name.erase(at, 1);
   }
   return name;
+}
+
+// libhdf5 reads the sources itself, outside any budget.
+void require_decodable(hid_t source, const std::string& label) {
+  const ChunkFilters filters = filters_of(source);
+  if (filters.empty()) return;
+  require_filters(filters, label);
+  const auto cell_bytes = static_cast<std::int64_t>(H5Tget_size(Id(H5Dget_type(source)).get()));
+  require_chunk_within(product_of({product_of(chunk_of(source)), cell_bytes}), 256 * mebibyte, label);
 }
 
 class SourceWalk {
@@ -105,8 +115,7 @@ class SourceWalk {
     if (opened < 0) refuse(file_name, "has no dataset " + quote(dataset));
     files.push_back(*path);
     const Id source(opened);
-    // libhdf5 reads the sources itself.
-    require_filters(filters_of(source.get()), quote(path->string() + ":" + dataset));
+    require_decodable(source.get(), quote(path->string() + ":" + dataset));
     visit(source.get());
   }
 

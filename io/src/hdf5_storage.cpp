@@ -1,11 +1,7 @@
 #include "hdf5_storage.hpp"
 
-#include <fmt/core.h>
-
 #include <algorithm>
 #include <array>
-#include <chunkrun/core/error.hpp>
-#include <chunkrun/core/text.hpp>
 
 #include "hdf5_open.hpp"
 
@@ -44,34 +40,6 @@ Sides chunk_of(hid_t dataset) {
   Extents sides{};
   const int rank = check(H5Pget_chunk(creation.get(), H5S_MAX_RANK, sides.data()));
   return {sides.begin(), sides.begin() + rank};
-}
-
-ChunkFilters filters_of(hid_t dataset) {
-  const Id creation(H5Dget_create_plist(dataset));
-  ChunkFilters filters;
-  for (int i = 0; i < check(H5Pget_nfilters(creation.get())); ++i) {
-    std::array<char, 64> name{};
-    std::vector<unsigned> parameters(8);
-    std::size_t count = parameters.size();
-    const H5Z_filter_t id =
-        check(H5Pget_filter2(creation.get(), static_cast<unsigned>(i), nullptr, &count,
-                             parameters.data(), name.size() - 1, name.data(), nullptr));
-    parameters.resize(std::min(count, parameters.size()));
-    filters.push_back({id, name.data(), std::move(parameters)});
-  }
-  return filters;
-}
-
-void require_filters(const ChunkFilters& filters, const std::string& label) {
-  for (const ChunkFilter& filter : filters) {
-    if (H5Zfilter_avail(filter.id) > 0) continue;
-    std::string name = describe_filters({filter});
-    if (name.starts_with("filter")) name = filter.name.empty() ? "unnamed" : quote(filter.name);
-    throw UsageError(fmt::format(
-        "{} is stored with filter {} ({}), which this libhdf5 lacks. Install its plugin and set "
-        "HDF5_PLUGIN_PATH, or where it is installed, run 'h5repack -f GZIP=4 IN OUT'.",
-        label, filter.id, name));
-  }
 }
 
 Storage::Storage(hid_t dataset, ElementType cell_type)
@@ -157,7 +125,22 @@ bool Storage::has_reliable_addresses() const {
   return user_block == 0 && std::equal(limits.begin() + 1, limits.end(), &extents_of(sides)[1]);
 }
 
-std::int64_t Storage::written_chunks() const {
+Sides Storage::chunk_counts() const {
+  Sides counts;
+  for (std::size_t axis = 0; axis < sides.size(); ++axis)
+    counts.push_back(ceil_div(sides[axis], chunk[axis]));
+  return counts;
+}
+
+std::int64_t Storage::chunk_bytes() const {
+  const auto stored = static_cast<std::int64_t>(H5Tget_size(Id(H5Dget_type(dataset_.get())).get()));
+  return product_of({product_of(chunk), std::max(stored, size_of(type))});
+}
+
+// Some of libhdf5's indices are walked place by place, however few chunks they hold.
+std::optional<std::int64_t> Storage::written_chunks() const {
+  constexpr std::int64_t most_places = std::int64_t{1} << 22;
+  if (product_of(chunk_counts()) > most_places) return std::nullopt;
   hsize_t written = 0;
   check(H5Dget_num_chunks(dataset_.get(), Id(H5Dget_space(dataset_.get())).get(), &written));
   return static_cast<std::int64_t>(written);

@@ -3,8 +3,7 @@
 #include <optional>
 
 #include "cell_file.hpp"
-#include "chunk_decoder.hpp"
-#include "hdf5_api.hpp"
+#include "hdf5_filters.hpp"
 
 namespace chunkrun::hdf5 {
 
@@ -24,7 +23,12 @@ class Storage {
   /// Where it is in the file, if it was written. This searches all the chunks.
   std::optional<std::int64_t> address_of(const Sides& origin) const;
   bool has_reliable_addresses() const;
-  std::int64_t written_chunks() const;
+  /// Nothing if there are too many places for chunks to count quickly.
+  std::optional<std::int64_t> written_chunks() const;
+  /// Along each axis.
+  Sides chunk_counts() const;
+  /// As libhdf5 would hold one, in the file's type or the host's.
+  std::int64_t chunk_bytes() const;
 
   /// Where contiguous cells start in the file, if they are in it.
   std::optional<std::int64_t> contiguous_address() const;
@@ -51,9 +55,5 @@ class Storage {
 
 /// Empty if the dataset has no chunks.
 Sides chunk_of(hid_t dataset);
-ChunkFilters filters_of(hid_t dataset);
-
-/// Throws UsageError unless libhdf5 itself can undo all of them.
-void require_filters(const ChunkFilters& filters, const std::string& label);
 
 }  // namespace chunkrun::hdf5

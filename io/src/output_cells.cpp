@@ -8,6 +8,8 @@
 #include <cmath>
 #include <cstring>
 
+#include "chunk_decoder.hpp"
+
 namespace chunkrun {
 namespace {
 
@@ -15,7 +17,6 @@ using hdf5::check;
 using hdf5::Id;
 using Codec = Compression::Codec;
 
-constexpr H5Z_filter_t zstd_filter = 32015;
 constexpr std::int64_t most_chunk_cells = 1 << 16;
 
 // Default tiles are powers of two as well, so a chunk is whole as soon as its tile is.
@@ -225,7 +226,7 @@ void OutputCells::create() {
   if (codec == Codec::gzip) check(H5Pset_deflate(creation.get(), level));
   // As a mandatory filter it would need its plugin here too.
   if (codec == Codec::zstd)
-    check(H5Pset_filter(creation.get(), zstd_filter, H5Z_FLAG_OPTIONAL, 1, &level));
+    check(H5Pset_filter(creation.get(), filter_id::zstd, H5Z_FLAG_OPTIONAL, 1, &level));
   id_ = draft_.create_dataset(path_, type_, extent_, options_.growing_axis, creation);
 }
 

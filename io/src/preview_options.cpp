@@ -4,39 +4,21 @@
 #include <chunkrun/io/preview_options.hpp>
 #include <cmath>
 
+#include "attribute_values.hpp"
+#include "cf_decoding.hpp"
+#include "input_file.hpp"
+
 namespace chunkrun {
 namespace {
 
 // Enough to place ticks within a pixel where coordinates are unevenly spaced.
 constexpr std::int64_t most_marks = 256;
 
-template <class Value>
-const Value* find_attribute(const Attributes& attributes, std::string_view name) {
-  for (const Attribute& attribute : attributes) {
-    if (attribute.name == name) return std::get_if<Value>(&attribute.value);
-  }
-  return nullptr;
-}
-
-std::string text_of(const Attributes& attributes, std::string_view name) {
-  const auto* text = find_attribute<std::string>(attributes, name);
-  return text == nullptr ? "" : std::string(trimmed(*text));
-}
-
-double number_of(const Attributes& attributes, std::string_view name, double otherwise) {
-  const auto* numbers = find_attribute<Numbers>(attributes, name);
-  if (numbers == nullptr || numbers->bytes.empty()) return otherwise;
-  double value = 0;
-  convert_cells(numbers->bytes.data(), numbers->type, 1, &value);
-  return value;
-}
-
 PreviewAxis axis_of(const Companion& coordinate) {
-  const std::string units = text_of(coordinate.attributes, "units");
+  const std::string units = units_in(coordinate.attributes);
   PreviewAxis axis{units.empty() ? coordinate.name
                                  : fmt::format("{} ({})", coordinate.name, units)};
-  const double scale = number_of(coordinate.attributes, "scale_factor", 1);
-  const double offset = number_of(coordinate.attributes, "add_offset", 0);
+  const CfDecoding decoding(coordinate.attributes, coordinate.type);
   const std::int64_t size = coordinate.dimensions.front().size;
   const std::int64_t count = std::min(size, most_marks);
   for (std::int64_t i = 0; i < count; ++i) {
@@ -44,8 +26,8 @@ PreviewAxis axis_of(const Companion& coordinate) {
     std::uint64_t stored = 0;
     coordinate.read(index, 1, &stored);
     double value = 0;
-    convert_cells(&stored, coordinate.type, 1, &value);
-    axis.marks.push_back({index, value * scale + offset});
+    decoding.decode(&stored, 1, &value);
+    axis.marks.push_back({index, value});
   }
   return axis;
 }
@@ -63,12 +45,10 @@ void describe_axis(const Dimension& dimension, const Metadata& metadata, Preview
 
 PreviewOptions preview_options_for(const std::string& name, const Metadata& metadata,
                                    const std::optional<CellSizes>& cell_sizes) {
-  const std::string last_name = name.substr(name.rfind('/') + 1);
-  PreviewOptions options{.title = text_of(metadata.attributes, "long_name"),
-                         .units = text_of(metadata.attributes, "units")};
+  const std::string last_name = base_name(name);
+  PreviewOptions options{.title = std::string(trimmed(text_in(metadata.attributes, "long_name"))),
+                         .units = units_in(metadata.attributes)};
   if (options.title.empty()) options.title = last_name;
-  // HDF-EOS spells it so.
-  if (options.units.empty()) options.units = text_of(metadata.attributes, "Units");
   if (last_name == "hillshade") options.colormap = Colormap::gray;
   if (last_name == "aspect") options.colormap = Colormap::cyclic;
   if (const std::size_t rank = metadata.dimensions.size(); rank >= 2) {

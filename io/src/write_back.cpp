@@ -4,13 +4,13 @@
 #include <unistd.h>
 
 #include <chunkrun/core/geometry.hpp>
+#include <chunkrun/core/units.hpp>
 #include <cstdio>
 #include <memory>
 
 namespace chunkrun {
 namespace {
 
-constexpr std::int64_t mebibyte = 1 << 20;
 constexpr std::int64_t batch_bytes = 8 * mebibyte;
 
 }  // namespace

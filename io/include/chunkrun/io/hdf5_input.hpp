@@ -15,7 +15,7 @@ struct InputOptions {
   Slice slice;
   /// Take stored numbers as they are, ignoring fill values and packing.
   bool raw = false;
-  /// For decoding chunks and keeping them. One chunk is decoded at a time even if it needs more.
+  /// For decoding chunks and keeping them. A compressed chunk over this and 64 MiB is refused.
   std::int64_t most_cache_bytes = std::int64_t{256} << 20;
 };
 
