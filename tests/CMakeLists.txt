@@ -7,7 +7,7 @@ set_source_files_properties(support/reference.cpp support/grids.cpp PROPERTIES C
 # The host interpreter walks the syntax tree, which is private to the kernels module.
 target_include_directories(chunkrun-tests PRIVATE . ${PROJECT_SOURCE_DIR}/kernels/src)
 target_link_libraries(chunkrun-tests PRIVATE
-  chunkrun::chunkrun Catch2::Catch2 fmt::fmt hdf5::hdf5 netCDF::netcdf
+  chunkrun::chunkrun Catch2::Catch2 fmt::fmt hdf5::hdf5
   nlohmann_json::nlohmann_json PNG::PNG codec::zstd)
 # The end-to-end tests run the binary that stands beside theirs.
 add_dependencies(chunkrun-tests chunkrun_tool)

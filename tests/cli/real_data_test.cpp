@@ -1,8 +1,5 @@
-#include <algorithm>
 #include <catch2/catch.hpp>
-#include <cmath>
 #include <nlohmann/json.hpp>
-#include <numeric>
 
 #include "support/process.hpp"
 
@@ -44,38 +41,52 @@ TEST_CASE("heat on a real terrain under 2 MiB has NumPy's bits", "[real-data]") 
 
 TEST_CASE("files by other programs read as their physical values", "[real-data]") {
   if (!has_real_data()) return;
-  const auto [spec, rows, cols, missing, least, greatest, mean] =
-      GENERATE(table<std::string, int, int, int, double, double, double>({
-          {"dem_trinidad.nc:/data", 1201, 2401, 0, 4457.52, 14176.16, 7342.649},
-          {"goes_cloud_top.nc:/HT", 300, 500, 57432, 0, 15430.49, 7429.053},
-          {"mls_aura.he5:/HDFEOS/SWATHS/IWC/Data Fields/L2gpValue", 3495, 29, 0, -0.1558262,
-           0.09101988, 0.0002416416},
-          {"matlab_v73.mat:/var1", 128, 128, 0, 1.100734e-05, 5, 0.4971305},
-          {"old_big_endian.h5:/dset1", 10, 20, 0, 0, 19, 9.5},
-          {"old_big_endian.h5:/dset2", 30, 10, 0, 0, 9, 4.5},
-          {"codecs.h5:/int/int16", 7, 5, 0, 0, 34, 17},
-      }));
+  struct Known {
+    std::string spec;
+    std::size_t grids;  // A spec with no dataset stands for all in the file.
+    std::vector<std::int64_t> shape;
+    int missing;
+    double least, greatest, mean;
+  };
+  const Known known = GENERATE(values<Known>({
+      {"dem_trinidad.nc:/data", 1, {1201, 2401}, 0, 4457.52, 14176.16, 7342.649},
+      {"sst_oisst.nc:/sst", 1, {1, 1, 90, 180}, 4448, -1.8, 32.97, 12.99408},
+      {"sst_oisst_classic.nc:/sst", 1, {1, 1, 90, 180}, 4448, -1.8, 32.97, 12.99408},
+      {"goes_cloud_top.nc:/HT", 1, {300, 500}, 57432, 0, 15430.49, 7429.053},
+      {"mls_aura.he5:/HDFEOS/SWATHS/IWC/Data Fields/L2gpValue", 1, {3495, 29}, 0, -0.1558262,
+       0.09101988, 0.0002416416},
+      {"matlab_v73.mat:/var1", 1, {128, 128}, 0, 1.100734e-05, 5, 0.4971305},
+      {"old_big_endian.h5:/dset1", 1, {10, 20}, 0, 0, 19, 9.5},
+      {"old_big_endian.h5:/dset2", 1, {30, 10}, 0, 0, 9, 4.5},
+      {"codecs.h5", 10, {7, 5}, 0, 0, 34, 17},
+      {"float16_3d.h5", 6, {7, 5, 3}, 0, 0, 104, 52},
+  }));
   const Scratch folder;
-  const Exit exit =
-      run_chunkrun(folder, {"run", real_file(spec), "-o", "out.h5:/values", "--expr", "u = u"});
-  CAPTURE(spec, exit.err);
-  REQUIRE(exit.status == 0);
-  Array values = read_dataset(folder / "out.h5", "/values");
-  CHECK(values.shape == Shape{rows, cols});
-  std::vector<double>& cells = values.cells;
-  CHECK(std::erase_if(cells, [](double cell) { return std::isnan(cell); }) ==
-        static_cast<std::size_t>(missing));
-  CHECK(*std::min_element(cells.begin(), cells.end()) == Approx(least).epsilon(2e-6));
-  CHECK(*std::max_element(cells.begin(), cells.end()) == Approx(greatest).epsilon(2e-6));
-  CHECK(std::reduce(cells.begin(), cells.end()) / static_cast<double>(cells.size()) ==
-        Approx(mean).epsilon(2e-6));
+  const auto report = [&](const char* command, const std::string& spec) {
+    const Exit exit = run_chunkrun(folder, {command, spec, "--json"});
+    CAPTURE(spec, exit.err);
+    REQUIRE(exit.status == 0);
+    return nlohmann::json::parse(exit.out);
+  };
+  const nlohmann::json info = report("info", real_file(known.spec));
+  CHECK(info.at("grids").size() == known.grids);
+  for (const nlohmann::json& grid : info.at("grids")) {
+    const std::string spec =
+        info.at("file").get<std::string>() + ":" + grid.at("dataset").get<std::string>();
+    CAPTURE(spec);
+    const nlohmann::json stats = report("stats", spec);
+    CHECK(stats.at("shape") == known.shape);
+    CHECK(stats.at("missing") == known.missing);
+    CHECK(stats.at("min").get<double>() == Approx(known.least).epsilon(2e-6));
+    CHECK(stats.at("max").get<double>() == Approx(known.greatest).epsilon(2e-6));
+    CHECK(stats.at("mean").get<double>() == Approx(known.mean).epsilon(2e-6));
+  }
 }
 
-TEST_CASE("real files that cannot be read are refused with the remedy", "[real-data]") {
+TEST_CASE("B8: real files that cannot be read are refused with the remedy", "[real-data]") {
   if (!has_real_data()) return;
   const auto [spec, remedy] = GENERATE(table<std::string, std::string>({
       {"left_open.h5", "h5clear -s"},
-      {"sst_oisst_classic.nc", "nccopy"},
       {"sst_oisst.nc", "'/sst'"},
   }));
   const Scratch folder;

@@ -1,0 +1,19 @@
+#pragma once
+
+#include "support/process.hpp"
+
+/// The programs that users make and open their files with.
+namespace chunkrun::test {
+
+/// These report what is absent, so that the test can be skipped.
+bool has_program(const std::string& name);
+/// Debian's, with NumPy, h5py and netCDF4.
+bool has_python();
+
+/// Runs a program in `folder`, fails the test unless it succeeds, and returns what it printed.
+std::string output_of(const Scratch& folder, const Words& words);
+
+/// The same for a script, which has `np`, `h5py` and `netCDF4`.
+std::string run_python(const Scratch& folder, const std::string& script);
+
+}  // namespace chunkrun::test
