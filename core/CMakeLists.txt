@@ -9,6 +9,7 @@ chunkrun_add_module(core
   src/host_limits.cpp
   src/opencl.cpp
   src/planner.cpp
+  src/shell_word.cpp
   src/slice.cpp
   src/text.cpp
   src/tiling.cpp

@@ -4,10 +4,14 @@
 
 #include <CLI/CLI.hpp>
 #include <chunkrun/core/error.hpp>
+#include <chunkrun/core/shell_word.hpp>
 #include <chunkrun/core/text.hpp>
+#include <span>
 
 namespace chunkrun::tool {
 namespace {
+
+using Words = std::span<const char* const>;
 
 constexpr std::size_t help_column = 32;
 
@@ -52,9 +56,11 @@ class HelpFormatter final : public CLI::Formatter {
 };
 
 // Operands are taken from what no option claims, since a positional list would split "[a,b]".
-void take_operands(const CLI::App& app, const Usage& usage) {
+void take_operands(const CLI::App& app, const Usage& usage, Words tail) {
+  std::vector<std::string> words = app.remaining();
+  words.insert(words.end(), tail.begin(), tail.end());
   bool options_have_ended = false;
-  for (const std::string& word : app.remaining()) {
+  for (const std::string& word : words) {
     if (!options_have_ended && word == "--") {
       options_have_ended = true;
     } else if (!options_have_ended && word.starts_with('-')) {
@@ -74,31 +80,19 @@ void take_operands(const CLI::App& app, const Usage& usage) {
   }
 }
 
-std::string shell_word(std::string_view word) {
-  const bool is_plain = !word.empty() && std::all_of(word.begin(), word.end(), [](char character) {
-    return std::isalnum(static_cast<unsigned char>(character)) != 0 ||
-           std::string_view("%+,-./:=@_").find(character) != std::string_view::npos;
-  });
-  if (is_plain) return std::string(word);
-  std::string quoted = "'";
-  for (const char character : word)
-    quoted += character == '\'' ? R"('\'')" : std::string(1, character);
-  return quoted + "'";
-}
-
 std::string typed_command(int argc, const char* const* argv) {
   std::string line = "chunkrun";
   for (int i = 1; i < argc; ++i) line += fmt::format(" {}", shell_word(argv[i]));
   return line;
 }
 
-void add_subcommand(CLI::App& app, const Subcommand& subcommand, Action& chosen) {
+void add_subcommand(CLI::App& app, const Subcommand& subcommand, Words tail, Action& chosen) {
   CLI::App* parser = app.add_subcommand(subcommand.name, subcommand.summary);
   for (const Option& option : subcommand.usage.options) add_option(*parser, option);
   parser->formatter(std::make_shared<HelpFormatter>(subcommand.usage.operands));
   parser->footer(footer(subcommand.usage));
-  parser->allow_extras()->callback([parser, &subcommand, &chosen] {
-    take_operands(*parser, subcommand.usage);
+  parser->allow_extras()->callback([parser, &subcommand, tail, &chosen] {
+    take_operands(*parser, subcommand.usage, tail);
     chosen = subcommand.action;
   });
 }
@@ -111,10 +105,12 @@ Action parse_command_line(const std::vector<Subcommand>& subcommands, int argc,
   app.set_version_flag("--version", "chunkrun " CHUNKRUN_VERSION);
   app.require_subcommand(0, 1);
   app.footer("'chunkrun SUBCOMMAND --help' shows its options and some examples.");
+  // At "--", CLI11 would leave the subcommand.
+  const Words tail(std::find(argv, argv + argc, std::string_view("--")), argv + argc);
   Action chosen;
   std::vector<std::string> names;
   for (const Subcommand& subcommand : subcommands) {
-    add_subcommand(app, subcommand, chosen);
+    add_subcommand(app, subcommand, tail, chosen);
     names.push_back(subcommand.name);
     if (subcommand.usage.command_line != nullptr)
       *subcommand.usage.command_line = typed_command(argc, argv);
@@ -124,7 +120,7 @@ Action parse_command_line(const std::vector<Subcommand>& subcommands, int argc,
                                  suggestion(argv[1], names)));
   }
   try {
-    app.parse(argc, argv);
+    app.parse(argc - static_cast<int>(tail.size()), argv);
   } catch (const CLI::Success& request) {
     app.exit(request);
     return {};

@@ -4,6 +4,7 @@
 
 #include <array>
 #include <chunkrun/core/error.hpp>
+#include <chunkrun/core/shell_word.hpp>
 #include <chunkrun/core/text.hpp>
 #include <cstdio>
 #include <memory>
@@ -37,18 +38,9 @@ constexpr std::array<OtherFormat, 7> other_formats{{
      ".h5"},
 }};
 
-// One word for a shell, which no program will take for an option.
-std::string shell_word(const fs::path& path) {
-  std::string word = path.string().starts_with('-') ? "'./" : "'";
-  for (const char c : path.string()) {
-    const std::string shown = printable({&c, 1});
-    if (shown.size() > 1) {
-      word += fmt::format("'$'{}''", shown);
-    } else {
-      word += c == '\'' ? "'\\''" : shown;
-    }
-  }
-  return word + '\'';
+// No program will take it for an option.
+std::string operand(const fs::path& path) {
+  return shell_word((path.string().starts_with('-') ? "." / path : path).string());
 }
 
 // The converters would overwrite a file that exists.
@@ -90,8 +82,8 @@ void refuse_format(const fs::path& path, std::string_view signature) {
     if (!signature.starts_with(format.signature)) continue;
     throw UsageError(fmt::format("{} is {} file, not HDF5 or NetCDF. Convert it with:\n  {} {} {}",
                                  quote(path.string()), format.name, format.command,
-                                 shell_word(path),
-                                 shell_word(unused_name(path, format.extension))));
+                                 operand(path),
+                                 operand(unused_name(path, format.extension))));
   }
   std::string_view remedy = "Inputs must be HDF5, a format built on it, or NetCDF.";
   if (signature.empty()) remedy = "It is empty.";
