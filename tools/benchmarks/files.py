@@ -121,7 +121,14 @@ def benchmark(arguments: argparse.Namespace, folder: Path) -> dict[str, object]:
         return chunkrun("run", source, "-o", target, "--stencil", "mean5", *options)
 
     # Terrain in quarters of a metre, whose hills do not depend on the grid's size.
-    terrain = ("--noise", "fractal", "--wavelength", "512", "--expr", "round(6000 + 3000*noise) / 4")
+    terrain = (
+        "--noise",
+        "fractal",
+        "--wavelength",
+        "512",
+        "--expr",
+        "round(6000 + 3000*noise) / 4",
+    )
     chunkrun("generate", "-o", packed, "--shape", str(side), *terrain, *gzip)
     chunkrun("run", packed, "-o", plain, "--steps", "0")
     # The driver compiles and caches the kernel on this run.
