@@ -42,6 +42,21 @@ Machine machine_of(DeviceTier& tier, const SideWords& words) {
   return machine;
 }
 
+// A few steps from files to files are bound by reading and writing, which overlap only from one
+// window to the next. Small windows also touch little fresh memory.
+void limit_windows_for_streaming(const Workload& work, Machine& machine) {
+  constexpr std::int64_t few_steps = 8;
+  constexpr std::int64_t thin_margin = 64;
+  if (work.steps > few_steps || work.check_every) return;
+  const Shape margin = work.footprint.reach * work.steps;
+  if (std::max(margin.rows, margin.cols) > thin_margin) return;
+  const std::int64_t grid_bytes = work.tiling.grid().cells() * size_of(work.footprint.type);
+  Machine limited = machine;
+  limited.max_buffer_bytes = std::min(machine.max_buffer_bytes,
+                                      std::clamp(grid_bytes / 32, 32 * mebibyte, 128 * mebibyte));
+  if (fits_budget(work, limited)) machine = limited;
+}
+
 bool are_one_model(const std::vector<DeviceInfo>& devices) {
   return std::all_of(devices.begin(), devices.end(), [&](const DeviceInfo& device) {
     return device.name == devices.front().name && device.driver == devices.front().driver;
@@ -194,6 +209,7 @@ Preparation prepare(Store& store, Workload& work, const Run& run) {
     Machine& machine = prepared.machines.emplace_back(machine_of(device, prepared.words));
     machine.kernel = prepared.kernels.back()->profile();
     if (device.measured_speed) machine.kernel.updates_per_second = *device.measured_speed;
+    if (run.options.discards_grids) limit_windows_for_streaming(work, machine);
   }
   prepared.plan = make_plan(work, prepared.machines);
   if (run.options.observer && !work.epoch) {
