@@ -201,8 +201,9 @@ std::int64_t count_infinities(const void* cells, ElementType type, std::int64_t 
     if constexpr (!std::is_integral_v<Cell>) {
       for (std::int64_t first = 0; first < count; first += batch) {
         int found = 0;
-        for (std::int64_t i = first; i < std::min(first + batch, count); ++i)
-          found += is_infinite(static_cast<const Cell*>(cells)[i]);
+        const Cell* part = static_cast<const Cell*>(cells) + first;
+        const auto length = static_cast<int>(std::min<std::int64_t>(batch, count - first));
+        for (int i = 0; i < length; ++i) found += is_infinite(part[i]) ? 1 : 0;
         total += found;
       }
     }

@@ -4,6 +4,7 @@
 #include <zstd.h>
 
 #include <algorithm>
+#include <array>
 #include <new>
 
 #include "cell_copy.hpp"
@@ -14,6 +15,13 @@ namespace chunkrun {
 namespace {
 
 using Codec = Compression::Codec;
+
+// Users know gzip's levels as zlib's. libdeflate reaches the sizes of the low ones at lower levels
+// of its own, which are up to twice as fast on shuffled floats.
+int effort_for(int level) {
+  constexpr std::array efforts{0, 1, 1, 2, 2, 4, 6, 7, 8, 9};
+  return efforts.at(static_cast<std::size_t>(level));
+}
 
 template <std::size_t Width>
 void shuffle_cells(const std::byte* __restrict cells, std::size_t count,
@@ -54,7 +62,7 @@ std::span<const std::byte> ChunkEncoder::encode(std::span<const std::byte> cells
 }
 
 std::size_t ChunkEncoder::pack_gzip(int level) {
-  if (!gzip_ || level != gzip_level_) gzip_.reset(libdeflate_alloc_compressor(level));
+  if (!gzip_ || level != gzip_level_) gzip_.reset(libdeflate_alloc_compressor(effort_for(level)));
   if (!gzip_) throw std::bad_alloc();
   gzip_level_ = level;
   packed_.resize(libdeflate_zlib_compress_bound(gzip_.get(), shuffled_.size()));
