@@ -37,8 +37,10 @@ std::string simplified(std::string text) {
 std::optional<double> metres_in(const std::string& units) {
   if (is_among(units, {"m", "meter", "meters", "metre", "metres"})) return 1;
   if (is_among(units, {"km", "kilometer", "kilometers", "kilometre", "kilometres"})) return 1000;
-  if (is_among(units, {"cm", "centimeter", "centimeters", "centimetre", "centimetres"})) return 0.01;
-  if (is_among(units, {"mm", "millimeter", "millimeters", "millimetre", "millimetres"})) return 1e-3;
+  if (is_among(units, {"cm", "centimeter", "centimeters", "centimetre", "centimetres"}))
+    return 0.01;
+  if (is_among(units, {"mm", "millimeter", "millimeters", "millimetre", "millimetres"}))
+    return 1e-3;
   if (is_among(units, {"ft", "foot", "feet", "internationalfoot", "internationalfeet"}))
     return 0.3048;
   if (is_among(units, {"ussurveyfoot", "ussurveyfeet", "usft", "ftus", "footus"}))
@@ -73,8 +75,8 @@ std::optional<Unit> unit_of(const Variable& coordinate) {
 // How far storing the coordinate may have moved its values.
 double rounding_of(const Variable& coordinate, const std::vector<double>& values, double spacing) {
   if (*coordinate.type < ElementType::float16) {
-    const auto one =
-        std::abs(static_cast<double>(number_in(coordinate.attributes(), "scale_factor").value_or(1)));
+    const auto one = std::abs(
+        static_cast<double>(number_in(coordinate.attributes(), "scale_factor").value_or(1)));
     return std::min(one, std::abs(spacing) / 10);
   }
   // Many a float64 coordinate was once float32.

@@ -111,7 +111,8 @@ void CfDecoding::decode_as(const std::byte* stored, std::int64_t count, Real* va
       convert_cells(from, stored_, static_cast<std::int64_t>(part), numbers.data());
     }
     Real* block = values + done;
-    for (std::size_t i = 0; i < part; ++i) block[i] = static_cast<Real>(numbers[i]) * scale + offset;
+    for (std::size_t i = 0; i < part; ++i)
+      block[i] = static_cast<Real>(numbers[i]) * scale + offset;
     for (const auto& range : missing) {
       const auto [first, last] = range;
       for (std::size_t i = 0; i < part; ++i) {

@@ -22,10 +22,11 @@ using filter_id::fletcher32, filter_id::gzip, filter_id::lzf, filter_id::shuffle
 
 std::string filter_name(const ChunkFilter& filter) {
   static const std::map<int, std::string> names{
-      {gzip, "gzip"},   {shuffle, "shuffle"}, {fletcher32, "fletcher32"}, {4, "szip"},
-      {5, "nbit"},      {6, "scaleoffset"},   {307, "bzip2"},             {lzf, "lzf"},
-      {32001, "blosc"}, {32004, "lz4"},       {32008, "bitshuffle"},      {32013, "zfp"},
-      {zstd, "zstd"},   {32026, "blosc2"}};
+      {gzip, "gzip"}, {shuffle, "shuffle"},  {fletcher32, "fletcher32"},
+      {4, "szip"},    {5, "nbit"},           {6, "scaleoffset"},
+      {307, "bzip2"}, {lzf, "lzf"},          {32001, "blosc"},
+      {32004, "lz4"}, {32008, "bitshuffle"}, {32013, "zfp"},
+      {zstd, "zstd"}, {32026, "blosc2"}};
   const auto known = names.find(filter.id);
   return known != names.end() ? known->second : fmt::format("filter {}", filter.id);
 }

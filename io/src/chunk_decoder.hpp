@@ -33,7 +33,8 @@ std::string describe_filters(const ChunkFilters& filters);
 
 bool can_undo(const ChunkFilter& filter);
 
-/// Undoes gzip, LZF or zstd. Returns the result's size, or 0 if the data is not valid or does not fit.
+/// Undoes gzip, LZF or zstd. Returns the result's size, or 0 if the data is not valid or does not
+/// fit.
 std::size_t decompress(int codec, std::span<const std::byte> from, std::span<std::byte> to);
 
 struct DecodedChunk {

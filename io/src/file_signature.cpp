@@ -81,8 +81,7 @@ void refuse_format(const fs::path& path, std::string_view signature) {
   for (const OtherFormat& format : other_formats) {
     if (!signature.starts_with(format.signature)) continue;
     throw UsageError(fmt::format("{} is {} file, not HDF5 or NetCDF. Convert it with:\n  {} {} {}",
-                                 quote(path.string()), format.name, format.command,
-                                 operand(path),
+                                 quote(path.string()), format.name, format.command, operand(path),
                                  operand(unused_name(path, format.extension))));
   }
   std::string_view remedy = "Inputs must be HDF5, a format built on it, or NetCDF.";

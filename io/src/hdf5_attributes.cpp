@@ -83,7 +83,8 @@ Attributes attributes_of(hid_t object) {
   Attributes attributes;
   for (const std::string& name : attribute_names(object)) {
     try {
-      if (auto attribute = read_attribute(object, name)) attributes.push_back(std::move(*attribute));
+      if (auto attribute = read_attribute(object, name))
+        attributes.push_back(std::move(*attribute));
     } catch (const Failure&) {
       continue;
     }

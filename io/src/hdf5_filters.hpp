@@ -13,8 +13,8 @@ ChunkFilters filters_of(hid_t dataset);
 /// zstd, it is lent the decoders that are here.
 void require_filters(const ChunkFilters& filters, const std::string& label);
 
-/// A filtered chunk is decoded whole, so this throws UsageError if one takes more than `most_bytes`.
-/// `remedy` is a sentence or nothing.
+/// A filtered chunk is decoded whole, so this throws UsageError if one takes more than
+/// `most_bytes`. `remedy` is a sentence or nothing.
 void require_chunk_within(std::int64_t chunk_bytes, std::int64_t most_bytes,
                           const std::string& label, std::string_view remedy = {});
 

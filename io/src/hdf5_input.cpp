@@ -95,7 +95,8 @@ class Hdf5Input::Source final : public TileSource {
   // The stored numbers are wider than their values, so they pass through a buffer in bands.
   void read_narrowing(const Box& region, std::byte* values) const {
     const std::int64_t row_bytes = region.cols() * size_of(*dataset_->variable.type);
-    const std::int64_t rows = std::clamp<std::int64_t>(512 * kibibyte / row_bytes, 1, region.rows());
+    const std::int64_t rows =
+        std::clamp<std::int64_t>(512 * kibibyte / row_bytes, 1, region.rows());
     std::vector<std::byte> numbers(static_cast<std::size_t>(rows * row_bytes));
     for (std::int64_t top = region.top; top < region.bottom; top += rows) {
       const Box band = Box{top, region.left, top + rows, region.right}.clipped(region);

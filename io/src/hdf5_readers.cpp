@@ -121,7 +121,8 @@ class ChunkReader : public CellReader {
 // Reads just the wanted parts of unfiltered chunks, straight from the file.
 class PlainChunkReader final : public ChunkReader {
  public:
-  PlainChunkReader(Storage storage, std::optional<std::int64_t> written, std::unique_ptr<CellFile> file)
+  PlainChunkReader(Storage storage, std::optional<std::int64_t> written,
+                   std::unique_ptr<CellFile> file)
       : ChunkReader(std::move(storage), written), file_(std::move(file)) {}
 
   void read(const Selection& selection, std::byte* cells) override {
@@ -174,16 +175,18 @@ std::int64_t chunks_worth_keeping(const Selection& wanted, const Sides& chunk) {
   if (std::max(chunk[rows], chunk[cols]) > largest_default_tile) return product_of(counts);
   constexpr std::int64_t one_for_each_thread = 16;
   const std::int64_t all = product_of(counts);
+  // Windows may go down the grid before they go across it, and leave a column of chunks half read.
+  const std::int64_t beside = 2 * counts[rows];
   counts[rows] = std::min(counts[rows], ceil_div(largest_default_tile, chunk[rows]) + 1);
-  return std::min(all, std::max(product_of(counts), one_for_each_thread));
+  return std::min(all, std::max(product_of(counts) + beside, one_for_each_thread));
 }
 
 // Reads whole chunks through a cache. The lock is held only to fetch them, unless they have a
 // filter or a type that needs libhdf5.
 class CachedChunkReader final : public ChunkReader {
  public:
-  CachedChunkReader(Storage stored, std::optional<std::int64_t> written, bool decodes_itself, Selection wanted,
-                    std::int64_t most_cache_bytes)
+  CachedChunkReader(Storage stored, std::optional<std::int64_t> written, bool decodes_itself,
+                    Selection wanted, std::int64_t most_cache_bytes)
       : ChunkReader(std::move(stored), written),
         decodes_itself_(decodes_itself),
         wanted_(std::move(wanted)),

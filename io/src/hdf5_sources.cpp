@@ -56,7 +56,8 @@ void require_decodable(hid_t source, const std::string& label) {
   if (filters.empty()) return;
   require_filters(filters, label);
   const auto cell_bytes = static_cast<std::int64_t>(H5Tget_size(Id(H5Dget_type(source)).get()));
-  require_chunk_within(product_of({product_of(chunk_of(source)), cell_bytes}), 256 * mebibyte, label);
+  require_chunk_within(product_of({product_of(chunk_of(source)), cell_bytes}), 256 * mebibyte,
+                       label);
 }
 
 class SourceWalk {

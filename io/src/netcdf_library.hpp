@@ -30,7 +30,8 @@ class NetcdfLibrary {
   std::unique_ptr<void, Close> handle_;
 
  public:
-#define CHUNKRUN_NETCDF_CALL(name) decltype(&nc_##name) name = find<decltype(nc_##name)>("nc_" #name)
+#define CHUNKRUN_NETCDF_CALL(name) \
+  decltype(&nc_##name) name = find<decltype(nc_##name)>("nc_" #name)
   CHUNKRUN_NETCDF_CALL(open);
   CHUNKRUN_NETCDF_CALL(close);
   CHUNKRUN_NETCDF_CALL(strerror);

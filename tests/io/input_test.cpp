@@ -84,8 +84,8 @@ void write_virtual(const fs::path& file, const Words& sources, std::array<hsize_
 
 TEST_CASE("slices of every layout and format are NumPy's", "[io]") {
   if (!has_python()) return;
-  const Words slices{"[...]",          "[1,2]",           "[:,:,5,::-1]",  "[-1,::2,3:-4,-9:]",
-                     "[::-1,1,::-3,:]", "[1:,:,::7,1::5]", "[:,3,:,4]",     "[...,36:,:1]"};
+  const Words slices{"[...]",           "[1,2]",           "[:,:,5,::-1]", "[-1,::2,3:-4,-9:]",
+                     "[::-1,1,::-3,:]", "[1:,:,::7,1::5]", "[:,3,:,4]",    "[...,36:,:1]"};
   const Scratch folder;
   run_python(folder, fmt::format("slices = {}", nlohmann::json(slices).dump()) + R"(
 a = np.random.default_rng(1).integers(-900, 900, (3, 4, 37, 41))
@@ -135,7 +135,8 @@ for kind in ['CLASSIC', '64BIT_OFFSET', '64BIT_DATA']:
         std::vector<double>{3, 2, 1});
   CHECK_THAT(refusal_of(folder / "a.h5", "/gzip", sliced("[3]")), Contains("(3, 4, 37, 41)"));
   CHECK_THAT(refusal_of(folder / "a.h5", "/gzip", sliced("[0,0,0]")), Contains("leaves 1"));
-  CHECK_THAT(message_of([&] { open_hdf5((folder / "a.h5:/gzip").string()); }), Contains("12 grids"));
+  CHECK_THAT(message_of([&] { open_hdf5((folder / "a.h5:/gzip").string()); }),
+             Contains("12 grids"));
   CHECK(open_hdf5((folder / "a.h5:/gzip[0,0,1:]").string())->shape() == Shape{36, 41});
 
   // libnetcdf would read zeros past the end.
@@ -152,9 +153,9 @@ TEST_CASE("libnetcdf is not loaded at the start", "[io]") {
 }
 
 TEST_CASE("a paged run decodes each chunk once, whatever its shape", "[io]") {
-  const Shape shape{600, 700};
+  const Shape shape{2400, 300};
   const Shape chunk =
-      GENERATE_COPY(Shape{1, 700}, Shape{600, 1}, shape, Shape{8, 8}, Shape{100, 150});
+      GENERATE_COPY(Shape{1, 300}, Shape{2400, 1}, shape, Shape{8, 8}, Shape{50, 30});
   const Scratch folder;
   const Array array = Array::random(shape, 2);
   write_dataset(folder / "in.h5", "grid", array, {.chunk = chunk, .configure = shuffle_and_gzip});
@@ -167,7 +168,8 @@ TEST_CASE("a paged run decodes each chunk once, whatever its shape", "[io]") {
   CHECK(input.chunks_decoded() ==
         ceil_div(shape.rows, chunk.rows) * ceil_div(shape.cols, chunk.cols));
   CHECK(test::difference(read_all(fields.at("u")),
-                         run_on_device({}, stencil, {{"u", array}}, {.steps = 2}).fields["u"]) == "");
+                         run_on_device({}, stencil, {{"u", array}}, {.steps = 2}).fields["u"]) ==
+        "");
 }
 
 TEST_CASE("a cache too small for a pass keeps within its bytes, and gives the same cells", "[io]") {
@@ -177,7 +179,8 @@ TEST_CASE("a cache too small for a pass keeps within its bytes, and gives the sa
                 {.chunk = Shape{300, 4}, .configure = shuffle_and_gzip});
   const Hdf5Input input(folder / "in.h5", "", {.most_cache_bytes = 32 * kibibyte});
   ChunkManager manager(on_test_device({.tile = Shape{64, 64}}));
-  CHECK(test::difference(read_all(manager.attach(input.source(ElementType::float32))), array) == "");
+  CHECK(test::difference(read_all(manager.attach(input.source(ElementType::float32))), array) ==
+        "");
   CHECK(input.cache_bytes() <= 32 * kibibyte);
   CHECK(input.chunks_decoded() > 100);
 }
@@ -185,8 +188,9 @@ TEST_CASE("a cache too small for a pass keeps within its bytes, and gives the sa
 TEST_CASE("a chunk that spans slices is decoded once for all of them", "[io]") {
   if (!has_python()) return;
   const Scratch folder;
-  run_python(folder, "h5py.File('a.h5', 'w').create_dataset('a', data=np.ones((6, 40, 40)), "
-                     "chunks=(3, 8, 8), compression='gzip')");
+  run_python(folder,
+             "h5py.File('a.h5', 'w').create_dataset('a', data=np.ones((6, 40, 40)), "
+             "chunks=(3, 8, 8), compression='gzip')");
   const Hdf5Input input(folder / "a.h5");
   CHECK(cells_of(input) == std::vector<double>(6 * 40 * 40, 1));
   CHECK(input.chunks_decoded() == 2 * 5 * 5);
@@ -331,7 +335,8 @@ TEST_CASE("the command that a refusal gives converts the file", "[io]") {
   const auto [format, name] = GENERATE(table<std::string, std::string>(
       {{"NumPy", "it's\n$x.npy"}, {"GeoTIFF", "-dem.tif"}, {"HDF4", "old.hdf"}}));
   run_python(folder, "np.save('a.npy', np.float32([[1, 2], [3, 4]]))");
-  write_file(folder / "a.asc", "ncols 2\nnrows 2\nxllcorner 0\nyllcorner 0\ncellsize 5\n1 2\n3 4\n");
+  write_file(folder / "a.asc",
+             "ncols 2\nnrows 2\nxllcorner 0\nyllcorner 0\ncellsize 5\n1 2\n3 4\n");
   if (format != "NumPy") {
     const std::string driver = format == "HDF4" ? "HDF4Image" : "GTiff";
     output_of(folder, {"gdal_translate", "-of", driver, "a.asc", "a.npy"});
@@ -340,7 +345,8 @@ TEST_CASE("the command that a refusal gives converts the file", "[io]") {
   const Exit exit = run_chunkrun(folder, {"info", "--", name});
   CHECK(exit.status == 2);
   REQUIRE_THAT(exit.err, Contains(format) && Contains("Convert it with:\n"));
-  output_of(folder, {"env", "PATH=/usr/bin:/bin", "bash", "-c", exit.err.substr(exit.err.find('\n'))});
+  output_of(folder,
+            {"env", "PATH=/usr/bin:/bin", "bash", "-c", exit.err.substr(exit.err.find('\n'))});
   const fs::path converted = (folder / name).replace_extension(format == "NumPy" ? ".h5" : ".nc");
   CHECK(cells_of(Hdf5Input(converted)) == std::vector<double>{1, 2, 3, 4});
 }
@@ -356,10 +362,10 @@ with h5py.File(name, 'w') as f:
     f[name].attrs['long_name'] = np.bytes_(b'\xff\r\x07')
 )");
   const std::string spec = fmt::format("{0}:/{0}[:,1:]", name);
-  for (const Words& command :
-       {Words{"info", name}, Words{"stats", spec}, Words{"diff", spec, spec},
-        Words{"plot", spec, "--force", "-o", name + ".png"},
-        Words{"generate", "--shape", "2", "--expr", "1", "--force", "-o", "u=new " + name + ":/" + name}}) {
+  for (const Words& command : {Words{"info", name}, Words{"stats", spec}, Words{"diff", spec, spec},
+                               Words{"plot", spec, "--force", "-o", name + ".png"},
+                               Words{"generate", "--shape", "2", "--expr", "1", "--force", "-o",
+                                     "u=new " + name + ":/" + name}}) {
     CAPTURE(command.front());
     const Exit text = run_chunkrun(folder, command);
     CHECK(text.status == 0);

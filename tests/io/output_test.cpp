@@ -173,7 +173,8 @@ TEST_CASE("an integer output's fill value never hides a valid cell", "[io]") {
   array.at(299, 299) = NAN;
   Hdf5Output output(folder / "out.nc", IfExists::refuse);
   for (const char* codec : {"none", "gzip"})
-    pour(*source_of(array), output.add(codec, {ElementType::uint8, Compression::parse(codec)})->slice());
+    pour(*source_of(array),
+         output.add(codec, {ElementType::uint8, Compression::parse(codec)})->slice());
   pour(*source_of(Array::filled({3, 3}, 255)), output.add("full", {ElementType::uint8})->slice());
   output.commit();
   run_python(folder, R"(
@@ -198,7 +199,8 @@ TEST_CASE("a growing axis ends where it is cut, and what was not written is miss
   output.commit();
   const Hdf5Input input(folder / "out.nc", "frames");
   CHECK(input.sides() == Sides{3, 40, 5});
-  CHECK(difference(read_all(*input.source(ElementType::float32, 1)), Array::filled({40, 5}, NAN)) == "");
+  CHECK(difference(read_all(*input.source(ElementType::float32, 1)), Array::filled({40, 5}, NAN)) ==
+        "");
   CHECK(difference(read_all(*input.source(ElementType::float32, 2)), array) == "");
   CHECK(difference(read_all(*Hdf5Input(folder / "out.nc", "traces").source(ElementType::float32)),
                    {{7, 5}, {array.cells.begin(), array.cells.begin() + 35}}) == "");
