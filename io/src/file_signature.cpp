@@ -23,7 +23,8 @@ struct OtherFormat {
 };
 
 constexpr auto tiff = "a TIFF or GeoTIFF"sv;
-constexpr auto translate = "gdal_translate -of netCDF -co FORMAT=NC4"sv;
+// GDAL would otherwise turn the rows upside down.
+constexpr auto translate = "gdal_translate -of netCDF -co FORMAT=NC4 -co WRITE_BOTTOMUP=NO"sv;
 
 constexpr std::array<OtherFormat, 7> other_formats{{
     {"II*\0"sv, tiff, translate, ".nc"},

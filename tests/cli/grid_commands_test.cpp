@@ -304,8 +304,10 @@ TEST_CASE("generate refuses what it would otherwise ignore or guess", "[cli]") {
 TEST_CASE("an interrupt stops a scan, and leaves nothing behind", "[cli]") {
   const Folder folder;
   const H5 creation(H5Pcreate(H5P_DATASET_CREATE));
-  H5Pset_chunk(creation, 2, std::array<hsize_t, 2>{1000, 1000}.data());
-  declare_dataset(folder / "in.h5", "grid", H5T_NATIVE_FLOAT, {10'000'000, 10'000'000}, creation);
+  H5Pset_chunk(creation, 2, std::array<hsize_t, 2>{100, 100}.data());
+  declare_dataset(folder / "in.h5", "grid", H5T_NATIVE_FLOAT, {1'000'000, 1'000'000}, creation);
+  // Once one chunk is written, each of the rest must be looked for.
+  write_corner(folder / "in.h5", "grid", Array::filled({1, 1}, 1));
   const Words words =
       GENERATE(Words{"plot", "in.h5", "-o", "out.png"}, Words{"diff", "in.h5", "in.h5"});
   const Exit exit =
