@@ -11,7 +11,7 @@ target_include_directories(chunkrun-tests PRIVATE . ${PROJECT_SOURCE_DIR}/kernel
 # So are the checkpoints' schedule and the parsers of manifests and segments, to the api module.
 target_include_directories(chunkrun-tests PRIVATE ${PROJECT_SOURCE_DIR}/api/src)
 target_link_libraries(chunkrun-tests PRIVATE
-  chunkrun::chunkrun Catch2::Catch2 rapidcheck fmt::fmt hdf5::hdf5 netCDF::netcdf
+  chunkrun::chunkrun Catch2::Catch2 rapidcheck fmt::fmt hdf5::hdf5
   nlohmann_json::nlohmann_json PNG::PNG codec::zstd)
 # The end-to-end tests run the binary that stands beside theirs.
 add_dependencies(chunkrun-tests chunkrun_tool)

@@ -95,7 +95,8 @@ class Hdf5Input::Source final : public TileSource {
   // The stored numbers are wider than their values, so they pass through a buffer in bands.
   void read_narrowing(const Box& region, std::byte* values) const {
     const std::int64_t row_bytes = region.cols() * size_of(*dataset_->variable.type);
-    const std::int64_t rows = std::clamp<std::int64_t>(512 * kibibyte / row_bytes, 1, region.rows());
+    const std::int64_t rows =
+        std::clamp<std::int64_t>(512 * kibibyte / row_bytes, 1, region.rows());
     std::vector<std::byte> numbers(static_cast<std::size_t>(rows * row_bytes));
     for (std::int64_t top = region.top; top < region.bottom; top += rows) {
       const Box band = Box{top, region.left, top + rows, region.right}.clipped(region);
@@ -203,7 +204,7 @@ FileInfo describe_file(const std::filesystem::path& file) {
                           .dimensions = std::move(dimensions),
                           .type = *variable->type,
                           .codec = variable->codec,
-                          .units = text_in(attributes, "units"),
+                          .units = units_in(attributes),
                           .long_name = text_in(attributes, "long_name"),
                           .is_encoded = CfDecoding(attributes, *variable->type).changes_values(),
                           .is_coordinate = grids.coordinates.contains(path)});
