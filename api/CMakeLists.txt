@@ -18,6 +18,11 @@ chunkrun_add_module(api
   src/job_outputs.cpp
   src/job_run.cpp
   src/job_taps.cpp
+  src/share/host.cpp
+  src/share/layout.cpp
+  src/share/seated_reader.cpp
+  src/share/segment.cpp
+  src/share/shared_job.cpp
   src/simulate.cpp
   src/tap_specs.cpp
   src/watched_cells.cpp)

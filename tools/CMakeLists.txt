@@ -28,6 +28,7 @@ add_executable(chunkrun_tool
   run.cpp
   stacked_source.cpp
   stats.cpp
+  status.cpp
   stencil_arguments.cpp
   stencils.cpp
   stop_signals.cpp

@@ -6,6 +6,7 @@
 namespace chunkrun::tool {
 
 Subcommand run_subcommand();
+Subcommand status_subcommand();
 Subcommand info_subcommand();
 Subcommand stats_subcommand();
 Subcommand diff_subcommand();
@@ -22,6 +23,7 @@ Subcommand completion_subcommand();
 inline std::vector<Subcommand> all_subcommands() {
   std::vector<Subcommand> all;
   all.push_back(run_subcommand());
+  all.push_back(status_subcommand());
   all.push_back(info_subcommand());
   all.push_back(stats_subcommand());
   all.push_back(diff_subcommand());

@@ -40,6 +40,7 @@ std::string outcome_of(const Job& job, const JobReport& report) {
 
 Json json_of(const Job& job, const JobReport& report) {
   Json json = to_json(report);
+  if (!report.shared_steps.empty()) json["shared_steps"] = report.shared_steps;
   if (!job.checkpoints) return json;
   const CheckpointReport& checkpoints = report.checkpoints;
   json["checkpoints"] = {
@@ -98,7 +99,11 @@ int RunCommand::operator()(const std::stop_token& stop) const {
   const JobReport report = run_job(job);
   if (timeline && !report.checkpoints.was_finished) timeline->commit();
   narrator.finish();
-  if (!quiet) std::cerr << outcome_of(job, report);
+  if (!quiet) {
+    for (const auto& [field, step] : report.shared_steps)
+      std::cerr << fmt::format("input:  {} was step {} of a running job\n", field, step);
+    std::cerr << outcome_of(job, report);
+  }
   if (json) print(json_of(job, report));
   if (report.run.was_interrupted) {
     std::cerr << fmt::format(

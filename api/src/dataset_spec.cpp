@@ -9,6 +9,7 @@ namespace chunkrun {
 namespace {
 
 constexpr std::string_view dataset_mark = ":/";
+constexpr std::string_view shared_mark = "shm://";
 
 bool is_file(std::string_view path) {
   std::error_code error;
@@ -57,8 +58,19 @@ std::size_t end_of_new_file(std::string_view text) {
   return std::min(end, start_of_slice(text));
 }
 
+DatasetSpec with_shared_job(std::string_view field, std::string_view text) {
+  const std::size_t slice = start_of_slice(text);
+  const std::size_t end = std::min(text.find('/', shared_mark.size()), slice);
+  return {.field = std::string(field),
+          .file = text.substr(0, end),
+          .dataset = std::string(slice - end > 1 ? text.substr(end, slice - end) : ""),
+          .slice = slice < text.size() ? Slice::parse(text.substr(slice)) : Slice(),
+          .shared_job = std::string(text.substr(0, end).substr(shared_mark.size()))};
+}
+
 DatasetSpec with_any_file(std::string_view field, std::string_view text) {
   if (const auto spec = with_existing_file(field, text)) return *spec;
+  if (text.starts_with(shared_mark)) return with_shared_job(field, text);
   const std::size_t end = end_of_new_file(text);
   return spec_of(field, text.substr(0, end), text.substr(end));
 }

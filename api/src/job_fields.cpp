@@ -123,6 +123,10 @@ JobFields::JobFields(const Job& job) : inputs(job.inputs), outputs(job.outputs) 
   const Names savable =
       with_receivers(names_where(fields, [](const Field& /*field*/) { return true; }), job);
   for (DatasetSpec& output : outputs) {
+    if (output.shared_job) {
+      throw UsageError(fmt::format("{} cannot be an output. Give a file, and --share NAME.",
+                                   quote(output.file.string())));
+    }
     if (!output.slice.empty())
       throw UsageError(
           fmt::format("an output cannot have a slice such as {}. Slice the input instead.",

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <chunkrun/io/hdf5_input.hpp>
+#include <chunkrun/api/shared_job.hpp>
 
 #include "job_fields.hpp"
 
@@ -15,6 +15,11 @@ class JobInputs {
   const std::map<std::string, Hdf5Input>& by_field() const { return inputs_; }
   /// The first with the most axes, which gives its dimensions to fields that have no input.
   const Hdf5Input& leader() const { return inputs_.at(leader_); }
+
+  /// The step of each field that comes from a running job.
+  const std::map<std::string, std::int64_t>& shared_steps() const { return shared_steps_; }
+  /// Lets those jobs drop their steps, which can then no longer be read.
+  void release_shared() const { opener_.release(); }
 
   Shape shape() const { return leader().shape(); }
   std::int64_t slice_count() const { return leader().slice_count(); }
@@ -34,7 +39,9 @@ class JobInputs {
  private:
   void require_alike(const std::string& field) const;
 
+  InputOpener opener_;
   std::map<std::string, Hdf5Input> inputs_;
+  std::map<std::string, std::int64_t> shared_steps_;
   std::string leader_;
   std::optional<CellSizes> cell_sizes_;
 };

@@ -1,6 +1,7 @@
 #include "job_run.hpp"
 
 #include <fmt/core.h>
+#include <unistd.h>
 
 #include <chunkrun/core/error.hpp>
 
@@ -21,6 +22,19 @@ void add_slice(JobReport& report, const RunSummary& slice, std::int64_t first_st
   if (before.converged == false) report.run.converged = false;
   report.updates +=
       static_cast<double>(report.shape.cells()) * static_cast<double>(slice.steps - first_step);
+}
+
+// Blocks that hold whole default tiles are written without copying any twice.
+Grid copy_of(TileSource& source, ChunkManager& manager) {
+  Grid grid = manager.create(source.shape(), source.type());
+  const Tiling blocks(source.shape(), tile_of_area(source.shape(), std::int64_t{1} << 20));
+  std::vector<std::byte> cells(
+      static_cast<std::size_t>(blocks.tile().cells() * size_of(source.type())));
+  for (std::size_t block = 0; block < blocks.size(); ++block) {
+    source.read(blocks.box(block), cells.data());
+    grid.write(blocks.box(block), cells.data()).get();
+  }
+  return grid;
 }
 
 }  // namespace
@@ -45,6 +59,7 @@ JobRun::JobRun(const Job& job)
   manager.host_memory = host_budget_beside(job.manager, inputs_.cache_bytes());
   manager_.emplace(std::move(manager));
   if (stencil_) check_budget();
+  if (job.share && !job.run.only_plans) start_sharing();
 }
 
 void JobRun::settle_stencil() {
@@ -66,10 +81,26 @@ void JobRun::check_budget() {
   manager_->check_budget(inputs_.shape(), std::move(runs)).get();
 }
 
+void JobRun::start_sharing() {
+  if (job_.run.steps == 0) throw UsageError("a copy has no steps to share. Give at least 1.");
+  JobStatus status{.process = getpid(),
+                   .shape = inputs_.shape(),
+                   .type = options_.type,
+                   .slices = inputs_.slice_count(),
+                   .steps = job_.run.steps,
+                   .statistics = manager_->statistics().get()};
+  for (const Stencil::Field& field : stencil_->fields()) status.fields.push_back(field.name);
+  std::sort(status.fields.begin(), status.fields.end());
+  host_ = std::make_shared<share::Host>(*job_.share, std::move(status));
+}
+
 Grid JobRun::attach(const std::string& field, std::int64_t slice, ElementType type) {
   const Hdf5Input& input = inputs_.by_field().at(field);
-  return manager_->attach(watched(input.source(type, input.slice_count() == 1 ? 0 : slice),
-                                  input_oddities_, declared_type(job_, field)));
+  const auto source = watched(input.source(type, input.slice_count() == 1 ? 0 : slice),
+                              input_oddities_, declared_type(job_, field));
+  // A run may read its inputs at any time, and another job holds a step only briefly.
+  return inputs_.shared_steps().contains(field) ? copy_of(*source, *manager_)
+                                                : manager_->attach(source);
 }
 
 Fields JobRun::start_fields(std::int64_t slice) {
@@ -81,6 +112,7 @@ Fields JobRun::start_fields(std::int64_t slice) {
       common_fields_.emplace(name, attach(name, slice, options_.type));
     }
   }
+  inputs_.release_shared();
   for (const auto& [name, source] : cell_size_sources_)
     fields.emplace(name, manager_->attach(source));
   for (const auto& [name, grid] : common_fields_)
@@ -89,7 +121,7 @@ Fields JobRun::start_fields(std::int64_t slice) {
   if (stencil_) add_missing_fields(*manager_, *stencil_, fields, options_);
   if (job_.run.steps > 0 || job_.precision) return fields;
   for (const auto& [name, input] : inputs_.by_field()) {
-    if (!input.is_encoded()) fields.at(name) = attach(name, slice, input.stored_type());
+    if (!input.is_encoded() && !inputs_.shared_steps().contains(name)) fields.at(name) = attach(name, slice, input.stored_type());
   }
   return fields;
 }
@@ -114,10 +146,12 @@ void JobRun::replay(std::int64_t slice, std::int64_t steps) {
 }
 
 void JobRun::observe(std::int64_t slice, const Fields& fields, RunOptions& run) {
-  if (!checkpoints_) return;
+  if (!checkpoints_ && !host_) return;
+  if (host_) host_->begin_slice(slice);
   for (const auto& field : fields) run.observed.push_back(field.second);
   const auto observers = std::make_shared<JointObserver>();
   observers->add(run.observer);
+  observers->add(host_);
   run.observer = observers;
   if (checkpoints_) observers->add(checkpoints_->follow(slice, fields, run, options_));
 }
@@ -167,6 +201,8 @@ void JobRun::run_slices(JobReport& report) {
     run_slice(slice, report);
     if (report.run.was_interrupted) return;
   }
+  // Readers learn now, and not after the commit, that no barrier will come.
+  host_.reset();
   if (checkpoints_) checkpoints_->before_commit();
   outputs_->commit();
   if (checkpoints_) checkpoints_->after_commit();
@@ -210,7 +246,7 @@ void JobRun::warn_of_results(const JobReport& report) const {
 
 JobReport JobRun::run() {
   JobReport report{
-      .shape = inputs_.shape(), .slices = inputs_.slice_count(), .type = options_.type};
+      .shape = inputs_.shape(), .slices = inputs_.slice_count(), .type = options_.type, .shared_steps = inputs_.shared_steps()};
   if (job_.run.only_plans) {
     report.run = plan();
   } else {

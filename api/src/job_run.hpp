@@ -2,6 +2,7 @@
 
 #include "checkpoint/job_checkpoints.hpp"
 #include "job_outputs.hpp"
+#include "share/host.hpp"
 
 namespace chunkrun {
 
@@ -17,6 +18,7 @@ class JobRun {
  private:
   void settle_stencil();
   void check_budget();
+  void start_sharing();
   Grid attach(const std::string& field, std::int64_t slice, ElementType type);
   Fields start_fields(std::int64_t slice);
   Fields resumed_fields(const SavedSlice& saved);
@@ -38,6 +40,7 @@ class JobRun {
   std::shared_ptr<Oddities> input_oddities_ = std::make_shared<Oddities>();
   std::optional<JobCheckpoints> checkpoints_;
   std::optional<JobOutputs> outputs_;
+  std::shared_ptr<share::Host> host_;
   std::optional<ChunkManager> manager_;
   /// The fields that start alike in every slice, so that their tiles are read once.
   Fields common_fields_;

@@ -1,5 +1,7 @@
 #include "observation.hpp"
 
+#include <chunkrun/core/error.hpp>
+
 #include "regions.hpp"
 
 namespace chunkrun {
@@ -46,6 +48,23 @@ void Observation::at_end(std::int64_t steps_done, bool has_converged) {
   steps_done_ = steps_done;
   has_converged_ = has_converged;
   if (is_watched()) observer_->at_end(*this);
+}
+
+bool Observation::has_room_to_hold(std::int64_t grid_count) const {
+  const Workload& work = running_.work;
+  // At the most, the host has two versions of each field that the run pages.
+  const std::int64_t own_count =
+      are_all_resident(running_.prepared.plan.bands) ? 0 : 2 * work.footprint.written_count();
+  const std::int64_t bytes = (own_count + grid_count) *
+                             static_cast<std::int64_t>(work.tiling.size()) *
+                             slot_bytes(work.tiling, work.footprint.type);
+  HostTier& host = running_.store.host();
+  try {
+    if (bytes > host.cell_budget() / 2) host.scratch().require(bytes);
+    return true;
+  } catch (const UsageError&) {
+    return false;
+  }
 }
 
 std::unique_ptr<HeldGrid> Observation::hold(std::size_t index) {

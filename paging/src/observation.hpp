@@ -23,6 +23,7 @@ class Observation final : public RunView {
   std::int64_t steps_done() const override { return steps_done_; }
   bool has_converged() const override { return has_converged_; }
   Statistics statistics() const override { return running_.store.statistics(); }
+  bool has_room_to_hold(std::int64_t grid_count) const override;
   std::unique_ptr<HeldGrid> hold(std::size_t index) override;
   void then(std::function<void()> work) override;
 

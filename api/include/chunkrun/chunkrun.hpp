@@ -6,6 +6,7 @@
 #include <chunkrun/api/dataset_spec.hpp>
 #include <chunkrun/api/files.hpp>
 #include <chunkrun/api/job.hpp>
+#include <chunkrun/api/shared_job.hpp>
 #include <chunkrun/api/simulate.hpp>
 #include <chunkrun/core/error.hpp>
 #include <chunkrun/core/units.hpp>

@@ -13,8 +13,10 @@ struct DatasetSpec {
   std::filesystem::path file;
   std::string dataset;  ///< Empty for the default.
   Slice slice;
+  /// Set for a field of a running job, which `dataset` names. `file` is then only for messages.
+  std::optional<std::string> shared_job;
 
-  /// Reads `[NAME=]FILE[:/DATASET][SLICE]`. The name of an existing file wins over any other
+  /// Reads `[NAME=]FILE[:/DATASET][SLICE]` or `[NAME=]shm://JOB[/FIELD][SLICE]`. The name of an existing file wins over any other
   /// reading of its characters. Throws UsageError.
   static DatasetSpec parse(std::string_view text);
 };

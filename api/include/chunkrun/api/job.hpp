@@ -67,6 +67,8 @@ struct JobReport {
   std::int64_t saturated_cells = 0;
   Statistics statistics;
   CheckpointReport checkpoints;
+  /// The step of each input that came from a running job, by its field.
+  std::map<std::string, std::int64_t> shared_steps;
 };
 
 /// The most that each of that many inputs may take to cache decoded chunks.

@@ -29,6 +29,8 @@ class RunView {
   virtual bool has_converged() const = 0;
   virtual Statistics statistics() const = 0;
 
+  /// Whether the host's budget, or else the scratch folder, has room for that many held grids.
+  virtual bool has_room_to_hold(std::int64_t grid_count) const = 0;
   /// One of RunOptions::observed. Only at a barrier.
   virtual std::unique_ptr<HeldGrid> hold(std::size_t index) = 0;
   /// Has the thread that writes sinks call `work`, after all the snapshots, receivers, writes and
