@@ -43,6 +43,7 @@ chunkrun_add_module(io
   src/preview.cpp
   src/preview_options.cpp
   src/selection.cpp
+  src/source_file.cpp
   src/write_back.cpp)
 target_link_libraries(chunkrun_io PUBLIC chunkrun::core
   PRIVATE codec::deflate codec::lzf codec::zstd hdf5::hdf5 hdf5::hdf5_hl PNG::PNG ${CMAKE_DL_LIBS})

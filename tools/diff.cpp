@@ -130,7 +130,8 @@ ComparedGrid DiffCommand::compared(std::size_t index, const Hdf5Input& input, El
     return {stacked_source(input, type)};
   const InputArguments raw{inputs.words, true};
   return {stacked_source(input, type),
-          stacked_source(input.is_encoded() ? raw.open(index, cache_bytes) : input, stored)};
+          stacked_source(input.is_encoded() ? raw.open(raw.opener({}), index, cache_bytes) : input,
+                         stored)};
 }
 
 void DiffCommand::report_shapes(const Sides& a, const Sides& b) const {
@@ -149,8 +150,9 @@ int DiffCommand::operator()(const std::stop_token& stop) const {
   const HostBudget budget = device.host_only_budget();
   // What is spare serves a second view of 64-bit integers.
   const std::int64_t cache_bytes = budget.cache_bytes / 2;
-  const Hdf5Input a = inputs.open(0, cache_bytes);
-  const Hdf5Input b = inputs.open(1, cache_bytes);
+  const InputOpener opener = inputs.opener(stop);
+  const Hdf5Input a = inputs.open(opener, 0, cache_bytes);
+  const Hdf5Input b = inputs.open(opener, 1, cache_bytes);
   if (a.sides() != b.sides()) {
     report_shapes(a.sides(), b.sides());
     return grids_differ;

@@ -60,6 +60,18 @@ void keep_chosen(const DatasetSpec& spec, std::vector<GridInfo>& grids) {
                                suggestion(spec.dataset, names)));
 }
 
+FileInfo info_of(const JobStatus& status) {
+  FileInfo info{.format = fmt::format("a running job, at step {}", status.step)};
+  for (const std::string& field : status.fields) {
+    info.grids.push_back({.dataset = fmt::format("/{}", field),
+                          .sides = {status.shape.rows, status.shape.cols},
+                          .dimensions = std::vector<std::string>(2),
+                          .type = status.type,
+                          .codec = "none"});
+  }
+  return info;
+}
+
 struct InfoCommand {
   std::vector<std::string> words;
   bool json = false;
@@ -77,12 +89,16 @@ struct InfoCommand {
       throw UsageError(fmt::format("info describes whole datasets. Leave out the slice {}.",
                                    quote(spec.slice.text())));
     }
-    FileInfo info = describe_file(spec.file);
+    std::optional<JobStatus> status;
+    if (spec.shared_job) status = status_of(*spec.shared_job);
+    FileInfo info = status ? info_of(*status) : describe_file(spec.file);
     if (!spec.dataset.empty()) keep_chosen(spec, info.grids);
     if (json) {
       Json grids = Json::array();
       for (const GridInfo& grid : info.grids) grids.push_back(grid_json(grid));
-      print({{"file", spec.file.string()}, {"format", info.format}, {"grids", grids}});
+      Json report{{"file", spec.file.string()}, {"format", info.format}, {"grids", grids}};
+      if (status) report["step"] = status->step;
+      print(report);
       return 0;
     }
     std::cout << fmt::format(

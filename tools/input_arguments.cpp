@@ -16,15 +16,29 @@ void InputArguments::require(std::size_t count, std::string_view subcommand) con
                   count == 1 ? "one input" : fmt::format("{} inputs", count), words.size()));
 }
 
-Hdf5Input InputArguments::open(std::size_t index, std::int64_t most_cache_bytes) const {
-  const DatasetSpec spec = DatasetSpec::parse(words.at(index));
-  return Hdf5Input(spec.file, spec.dataset,
-                   {.slice = spec.slice, .raw = raw, .most_cache_bytes = most_cache_bytes});
+InputOpener InputArguments::opener(const std::stop_token& stop) const {
+  std::vector<DatasetSpec> specs;
+  specs.reserve(words.size());
+  for (const std::string& word : words) specs.push_back(DatasetSpec::parse(word));
+  return {specs, stop};
+}
+
+Hdf5Input InputArguments::open(const InputOpener& opener, std::size_t index,
+                               std::int64_t most_cache_bytes) const {
+  return opener.open(DatasetSpec::parse(words.at(index)),
+                     {.raw = raw, .most_cache_bytes = most_cache_bytes});
+}
+
+std::optional<std::int64_t> InputArguments::step(const InputOpener& opener,
+                                                 std::size_t index) const {
+  const SharedStep* held = opener.shared_step(DatasetSpec::parse(words.at(index)));
+  return held == nullptr ? std::nullopt : std::optional(held->step());
 }
 
 Shape InputArguments::chunk_shape(std::size_t index, const Hdf5Input& input) const {
   const DatasetSpec spec = DatasetSpec::parse(words.at(index));
   Shape shape{1, 1};
+  if (spec.shared_job) return shape;
   for (const GridInfo& grid : describe_file(spec.file).grids) {
     if (grid.dataset != input.dataset() || grid.chunk.empty()) continue;
     const std::vector<AxisRange> ranges = spec.slice.resolve(grid.sides);

@@ -13,7 +13,12 @@ struct InputArguments {
 
   /// Throws UsageError unless there are `count` words.
   void require(std::size_t count, std::string_view subcommand) const;
-  Hdf5Input open(std::size_t index, std::int64_t most_cache_bytes) const;
+  /// Has each running job among the inputs hold a step, for as long as anything opened from it
+  /// lasts.
+  InputOpener opener(const std::stop_token& stop) const;
+  Hdf5Input open(const InputOpener& opener, std::size_t index, std::int64_t most_cache_bytes) const;
+  /// If that input is a running job's.
+  std::optional<std::int64_t> step(const InputOpener& opener, std::size_t index) const;
   /// The file's chunks along the two axes of that input's grid, or one cell if it has none.
   Shape chunk_shape(std::size_t index, const Hdf5Input& input) const;
 };

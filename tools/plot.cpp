@@ -97,7 +97,8 @@ struct PlotCommand {
   bool json = false;
 
   void describe(Usage& usage);
-  PreviewOptions picture_options(const Hdf5Input& input, const DatasetSpec& spec) const;
+  PreviewOptions picture_options(const Hdf5Input& input, const DatasetSpec& spec,
+                                 std::optional<std::int64_t> step) const;
   int operator()(const std::stop_token& stop) const;
 };
 
@@ -124,10 +125,12 @@ void PlotCommand::describe(Usage& usage) {
       "chunkrun plot 'shot.h5:/u[-1]' -o last.png --colormap diverging --range 1%,99%"};
 }
 
-PreviewOptions PlotCommand::picture_options(const Hdf5Input& input, const DatasetSpec& spec) const {
+PreviewOptions PlotCommand::picture_options(const Hdf5Input& input, const DatasetSpec& spec,
+                                            std::optional<std::int64_t> step) const {
   PreviewOptions options =
       preview_options_for(input.dataset(), input.metadata(), input.cell_sizes());
   if (!spec.slice.empty()) options.title += fmt::format(" {}", spec.slice.text());
+  if (step) options.title += fmt::format(" at step {}", *step);
   // Units describe the values, which packed numbers are not.
   if (inputs.raw) options.units = "stored numbers";
   if (title) options.title = *title;
@@ -144,11 +147,13 @@ int PlotCommand::operator()(const std::stop_token& stop) const {
   require_file_name(*output);
   const HostBudget budget = device.host_only_budget();
   const DatasetSpec spec = DatasetSpec::parse(inputs.words.front());
-  const Hdf5Input input = inputs.open(0, budget.cache_bytes);
+  const InputOpener opener = inputs.opener(stop);
+  const Hdf5Input input = inputs.open(opener, 0, budget.cache_bytes);
+  const std::optional<std::int64_t> step = inputs.step(opener, 0);
   require_one_slice(input, spec);
   refuse_if_input(*output, input);
   Preview preview(*output, force ? IfExists::replace : IfExists::refuse,
-                  picture_options(input, spec));
+                  picture_options(input, spec, step));
   const std::int64_t picture_bytes = preview.bytes_for(input.shape());
   if (picture_bytes > std::max(picture_allowance, budget.spare_bytes)) {
     throw UsageError(fmt::format(
@@ -159,19 +164,21 @@ int PlotCommand::operator()(const std::stop_token& stop) const {
             {budget.block_bytes, inputs.chunk_shape(0, input), stop});
   const PreviewFacts facts = preview.commit();
   if (json) {
-    print({{"file", *output},
-           {"width", facts.size.cols},
-           {"height", facts.size.rows},
-           {"area",
-            {{"left", facts.area.left},
-             {"top", facts.area.top},
-             {"width", facts.area.cols()},
-             {"height", facts.area.rows()}}},
-           {"range", {facts.low, facts.high}}});
+    Json report{{"file", *output},
+                {"width", facts.size.cols},
+                {"height", facts.size.rows},
+                {"area",
+                 {{"left", facts.area.left},
+                  {"top", facts.area.top},
+                  {"width", facts.area.cols()},
+                  {"height", facts.area.rows()}}},
+                {"range", {facts.low, facts.high}}};
+    if (step) report["step"] = *step;
+    print(report);
   } else {
-    std::cout << fmt::format("wrote {}: {}x{} pixels, with colours from {:.6g} to {:.6g}\n",
+    std::cout << fmt::format("wrote {}: {}x{} pixels, with colours from {:.6g} to {:.6g}{}\n",
                              printable(*output), facts.size.cols, facts.size.rows, facts.low,
-                             facts.high);
+                             facts.high, step ? fmt::format(", of step {}", *step) : "");
   }
   return 0;
 }

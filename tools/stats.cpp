@@ -33,8 +33,9 @@ void StatsCommand::describe(Usage& usage) {
 
 int StatsCommand::operator()(const std::stop_token& stop) const {
   inputs.require(1, "stats");
+  const InputOpener opener = inputs.opener(stop);
   const Hdf5Input input =
-      inputs.open(0, input_cache_budget({.host_memory = device.host_bytes()}, 1));
+      inputs.open(opener, 0, input_cache_budget({.host_memory = device.host_bytes()}, 1));
   ChunkManager manager(device.one_pass_options(input.cache_bytes()));
   const Grid grid = manager.attach(stacked_source(input, compute_type_for(input.stored_type())));
   const Summary summary = summarize(grid, stop).get();
@@ -52,6 +53,10 @@ int StatsCommand::operator()(const std::stop_token& stop) const {
   std::string text =
       fmt::format("dataset  {}\nshape    {}\ncount    {}\nmissing  {}\n",
                   printable(input.dataset()), format_sides(input.sides()), summary.count, missing);
+  if (const std::optional<std::int64_t> step = inputs.step(opener, 0)) {
+    report["step"] = *step;
+    text = fmt::format("step     {}\n{}", *step, text);
+  }
   for (const auto& [name, value] : figures) {
     report[name] = number_json(value);
     text += fmt::format("{:<9}{:.9g}\n", name, std::isnan(value) ? std::fabs(value) : value);

@@ -2,6 +2,7 @@
 
 #include <chunkrun/api/dataset_spec.hpp>
 #include <chunkrun/api/files.hpp>
+#include <chunkrun/api/shared_job.hpp>
 #include <chunkrun/core/error.hpp>
 #include <chunkrun/core/text.hpp>
 #include <chunkrun/io/hdf5_input.hpp>
@@ -37,7 +38,7 @@ class CommittingSink final : public TileSink {
 
 std::shared_ptr<TileSource> open_hdf5(std::string_view spec) {
   const DatasetSpec parts = DatasetSpec::parse(spec);
-  const Hdf5Input input(parts.file, parts.dataset, {.slice = parts.slice});
+  const Hdf5Input input = InputOpener({parts}, {}).open(parts);
   if (input.slice_count() > 1) {
     throw UsageError(fmt::format("{} holds {} grids. Give an index for each axis but two.",
                                  quote(spec), input.slice_count()));

@@ -36,15 +36,20 @@ class RowValues final : public TileSource {
 
 }  // namespace
 
-JobInputs::JobInputs(const Job& job, const JobFields& names) : opener_(names.inputs, job.run.stop), leader_(names.inputs.front().field) {
+JobInputs::JobInputs(const Job& job, const JobFields& names)
+    : opener_(names.inputs, job.run.stop), leader_(names.inputs.front().field) {
   const std::int64_t cache_bytes = input_cache_budget(job.manager, std::ssize(names.inputs));
   const bool wants_cell_sizes =
       job.preview || (job.stencil && (job.stencil->needs_cell_size("cell_dx") ||
                                       job.stencil->needs_cell_size("cell_dy")));
   for (const DatasetSpec& spec : names.inputs) {
-    const Hdf5Input& input = inputs_
-                                 .emplace(spec.field, opener_.open(spec, {.raw = job.raw, .most_cache_bytes = cache_bytes})).first->second;
-    if (const SharedStep* held = opener_.shared_step(spec)) shared_steps_[spec.field] = held->step();
+    const Hdf5Input& input =
+        inputs_
+            .emplace(spec.field,
+                     opener_.open(spec, {.raw = job.raw, .most_cache_bytes = cache_bytes}))
+            .first->second;
+    if (const SharedStep* held = opener_.shared_step(spec))
+      shared_steps_[spec.field] = held->step();
     if (std::pair(input.slice_count(), input.sides().size()) >
         std::pair(slice_count(), leader().sides().size()))
       leader_ = spec.field;

@@ -121,7 +121,8 @@ Fields JobRun::start_fields(std::int64_t slice) {
   if (stencil_) add_missing_fields(*manager_, *stencil_, fields, options_);
   if (job_.run.steps > 0 || job_.precision) return fields;
   for (const auto& [name, input] : inputs_.by_field()) {
-    if (!input.is_encoded() && !inputs_.shared_steps().contains(name)) fields.at(name) = attach(name, slice, input.stored_type());
+    if (!input.is_encoded() && !inputs_.shared_steps().contains(name))
+      fields.at(name) = attach(name, slice, input.stored_type());
   }
   return fields;
 }
@@ -245,8 +246,10 @@ void JobRun::warn_of_results(const JobReport& report) const {
 }
 
 JobReport JobRun::run() {
-  JobReport report{
-      .shape = inputs_.shape(), .slices = inputs_.slice_count(), .type = options_.type, .shared_steps = inputs_.shared_steps()};
+  JobReport report{.shape = inputs_.shape(),
+                   .slices = inputs_.slice_count(),
+                   .type = options_.type,
+                   .shared_steps = inputs_.shared_steps()};
   if (job_.run.only_plans) {
     report.run = plan();
   } else {

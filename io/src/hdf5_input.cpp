@@ -9,12 +9,14 @@
 #include "cf_decoding.hpp"
 #include "coordinates.hpp"
 #include "input_metadata.hpp"
+#include "source_file.hpp"
 
 namespace chunkrun {
 
 struct Hdf5Input::Dataset {
-  Dataset(const std::filesystem::path& path, const std::string& wanted, const InputOptions& options)
-      : file(open_input_file(path)),
+  Dataset(std::shared_ptr<const InputFile> opened, const std::string& wanted,
+          const InputOptions& options)
+      : file(std::move(opened)),
         cells(find_grid(*file, wanted, options.slice)),
         variable(*cells.variable),
         axes(kept_axes(cells.selection)),
@@ -113,7 +115,10 @@ class Hdf5Input::Source final : public TileSource {
 
 Hdf5Input::Hdf5Input(const std::filesystem::path& file, const std::string& dataset,
                      const InputOptions& options)
-    : dataset_(std::make_shared<const Dataset>(file, dataset, options)) {}
+    : dataset_(std::make_shared<const Dataset>(open_input_file(file), dataset, options)) {}
+
+Hdf5Input::Hdf5Input(const NamedSource& source, const InputOptions& options)
+    : dataset_(std::make_shared<const Dataset>(file_of(source), source.dataset, options)) {}
 
 const std::string& Hdf5Input::dataset() const {
   return dataset_->variable.path;

@@ -54,8 +54,8 @@ struct Setting : Scratch {
   }
 
   Words command(const std::string& output = "out.h5") const {
-    return {"run",     "in.h5", "-o",      output,      "--expr",      counting, "--share",
-            name,      "--epoch", "24",    "--steps", "1000000000", "--precision", "float64"};
+    return {"run", "in.h5",   "-o", output,    "--expr",     counting,      "--share",
+            name,  "--epoch", "24", "--steps", "1000000000", "--precision", "float64"};
   }
 
   void launch(const Words& more = {}) {
@@ -155,8 +155,9 @@ TEST_CASE("the commands read a running job, and say which step they saw", "[shar
   CHECK(setting.ask({"plot", url, "-o", "now.png"})["step"] > stats["step"]);
   CHECK(setting.ask({"diff", url, url + "/u"})["equal"] == true);
 
-  const json run = setting.ask({"run", "a=" + url + "/u[::-3,5:90:7]", "b=" + url + "/count[:30,:13]",
-                                "--expr", "sum_of = a + b", "-o", "now.h5"});
+  const json run =
+      setting.ask({"run", "a=" + url + "/u[::-3,5:90:7]", "b=" + url + "/count[:30,:13]", "--expr",
+                   "sum_of = a + b", "-o", "now.h5"});
   const std::int64_t step = run["shared_steps"]["a"];
   CHECK(run["shared_steps"]["b"] == step);
   const Array whole = counted(setting.start, step);
@@ -226,7 +227,8 @@ TEST_CASE("stopped, killed and confused readers leave the job's result alone", "
   CHECK(setting.job->wait().status == 75);
   const fs::path saved = setting / "saves/checkpoint.h5";
   CHECK(difference(read_dataset(saved, "/fields/u"),
-                   counted(setting.start, std::int64_t(read_dataset(saved, "/step").at(0, 0)))) == "");
+                   counted(setting.start, std::int64_t(read_dataset(saved, "/step").at(0, 0)))) ==
+        "");
 }
 
 TEST_CASE("a dead job's segment is recognised and reclaimed", "[sharing]") {
@@ -242,27 +244,30 @@ TEST_CASE("a dead job's segment is recognised and reclaimed", "[sharing]") {
   setting.job->wait();
 
   // A limit on files' sizes stands in for a small /dev/shm.
-  check_refusal(
-      Process(setting.path(), Words{"prlimit", "--fsize=100000", chunkrun_binary()} + setting.command())
-          .wait(),
-      "of /dev/shm for '" + setting.url + "'");
+  check_refusal(Process(setting.path(),
+                        Words{"prlimit", "--fsize=100000", chunkrun_binary()} + setting.command())
+                    .wait(),
+                "of /dev/shm for '" + setting.url + "'");
   CHECK(!fs::exists(setting.segment));
 }
 
 TEST_CASE("a job refuses a step that it has no room for, and takes back an idle one", "[sharing]") {
   const Setting setting({256, 256});
   const bool has_room = GENERATE(true, false);
+  fs::create_directory(setting / "absent");
   ChunkManager manager(on_test_device({.host_memory = has_room ? 16 * mebibyte : 256 * kibibyte,
                                        .scratch = setting / "absent",
                                        .tile = Shape{32, 32}}));
+  fs::remove(setting / "absent");
   const Grid grid = manager.create(setting.start.shape);
   std::stop_source stop;
-  const auto host = std::make_shared<share::Host>(setting.name,
-                                                  JobStatus{.shape = grid.shape(),
-                                                            .fields = {"u"},
-                                                            .steps = max_steps,
-                                                            .statistics = manager.statistics().get()},
-                                                  0.05);
+  const auto host =
+      std::make_shared<share::Host>(setting.name,
+                                    JobStatus{.shape = grid.shape(),
+                                              .fields = {"u"},
+                                              .steps = max_steps,
+                                              .statistics = manager.statistics().get()},
+                                    0.05);
   const auto run = simulate(manager, Stencil("u = u + 1"), {{"u", grid}},
                             {.steps = max_steps,
                              .epoch = 64,
@@ -296,8 +301,8 @@ TEST_CASE("a segment's header is checked before it is believed", "[sharing]") {
   CHECK(parse(good).status.statistics.devices.at(0).name == "a card");
   for (const std::size_t size : {0, 8, 100, 10'000}) CHECK_THROWS_AS(parse(good, size), UsageError);
   using share::Header;
-  for (const auto word : {&Header::version, &Header::rows, &Header::cols, &Header::cell_bytes,
-                          &Header::slot_bytes}) {
+  for (const auto word :
+       {&Header::version, &Header::rows, &Header::cols, &Header::cell_bytes, &Header::slot_bytes}) {
     for (const std::int64_t value : {std::int64_t{0}, std::int64_t{-4}, INT64_MAX}) {
       Header bad = good;
       bad.*word = value;

@@ -88,7 +88,8 @@ void Host::answer(RunView& view, std::size_t seat) {
   for (const Guest& other : guests_) count += std::ssize(other.grids);
   const bool has_room = view.has_room_to_hold(count);
   for (std::size_t field = 0; has_room && field < status_.fields.size(); ++field) {
-    if ((wanted >> field & 1) != 0) guest.grids[static_cast<std::int64_t>(field)] = view.hold(field);
+    if ((wanted >> field & 1) != 0)
+      guest.grids[static_cast<std::int64_t>(field)] = view.hold(field);
   }
   guest.last_heard = watch_.seconds();
   words.step = status_.step;
@@ -107,10 +108,10 @@ void Host::serve(RunView& view, std::size_t seat, std::size_t slot) {
   guest.last_heard = watch_.seconds();
   const auto grid = guest.grids.find(words.field);
   const Box box{words.top, words.left, words.bottom, words.right};
-  const bool is_valid =
-      words.request == guest.request && grid != guest.grids.end() && box.top < box.bottom &&
-      box.left < box.right && box.clipped(Box::of(status_.shape)) == box &&
-      box.cells() * size_of(status_.type) <= segment_.description().slot_bytes;
+  const bool is_valid = words.request == guest.request && grid != guest.grids.end() &&
+                        box.top < box.bottom && box.left < box.right &&
+                        box.clipped(Box::of(status_.shape)) == box &&
+                        box.cells() * size_of(status_.type) <= segment_.description().slot_bytes;
   if (is_valid) grid->second->read(box, segment_.cells(seat, slot));
   guest.is_filling[slot] = true;
   view.then([&words, asked, is_valid, &is_filling = guest.is_filling[slot]] {

@@ -57,9 +57,8 @@ void SeatedReader::take_seat() {
 void SeatedReader::ask_for_step(std::uint64_t fields) {
   words().request = request_ = next_request(words().request, fields);
   if (!wait_until([&] { return words().answered == request_; })) {
-    throw UsageError(
-        fmt::format("the job {} ended before it could hold a step. Read its output instead.",
-                    label_of(name_)));
+    throw UsageError(fmt::format(
+        "the job {} ended before it could hold a step. Read its output instead.", label_of(name_)));
   }
   step_ = words().step;
   slice_ = words().slice;
@@ -103,8 +102,9 @@ void SeatedReader::await_part(std::size_t slot, std::int64_t number) const {
   if (from.served == number) cause = "it could not follow a request";
   if (verdict() == Verdict::was_idle) cause = "nothing was read for too long";
   if (verdict() == Verdict::run_ended) cause = "it ended, or went on to another slice";
-  throw IoError(fmt::format("the job {} took step {} back, because {}. Try again, or read its output.",
-                            label_of(name_), step_, cause));
+  throw IoError(
+      fmt::format("the job {} took step {} back, because {}. Try again, or read its output.",
+                  label_of(name_), step_, cause));
 }
 
 void SeatedReader::read(std::size_t field, const Box& region, std::byte* cells) {

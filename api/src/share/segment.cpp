@@ -89,9 +89,9 @@ void remove_all_dead() {
 }
 
 [[noreturn]] void refuse_absent(const std::string& name, std::string_view detail) {
-  throw UsageError(fmt::format(
-      "no job of yours on this machine is sharing {}{}. Start one with --share {}.", label_of(name),
-      detail, name));
+  throw UsageError(
+      fmt::format("no job of yours on this machine is sharing {}{}. Start one with --share {}.",
+                  label_of(name), detail, name));
 }
 
 }  // namespace
@@ -123,9 +123,9 @@ Segment::Segment(const std::string& name, const Description& description)
   int code = EINTR;
   while (code == EINTR) code = posix_fallocate(descriptor_of(memory_->object), 0, bytes);
   if (code != 0) {
-    throw UsageError(fmt::format(
-        "cannot take {} of /dev/shm for {}: {}. Make room there, or leave out --share.",
-        format_size(bytes), label_of(name), std::generic_category().message(code)));
+    throw UsageError(
+        fmt::format("cannot take {} of /dev/shm for {}: {}. Make room there, or leave out --share.",
+                    format_size(bytes), label_of(name), std::generic_category().message(code)));
   }
   map();
   header.magic = 0;
@@ -136,7 +136,8 @@ Segment::Segment(const std::string& name, const Description& description)
 void Segment::create(const std::string& name) {
   const std::string full_name = object_name(name);
   remove_all_dead();
-  // Another job that is starting may hold a dead object's lock for a moment, or remove this new one.
+  // Another job that is starting may hold a dead object's lock for a moment, or remove this new
+  // one.
   for (int tries = 0; tries < 20; ++tries) {
     try {
       memory_->object =
@@ -152,8 +153,8 @@ void Segment::create(const std::string& name) {
     std::this_thread::sleep_for(pause);
     remove_if_dead(full_name);
   }
-  throw UsageError(fmt::format("{} is in use by a running job. Give --share another name.",
-                               label_of(name)));
+  throw UsageError(
+      fmt::format("{} is in use by a running job. Give --share another name.", label_of(name)));
 }
 
 Segment::Segment(const std::string& name) : memory_(std::make_unique<Memory>()) {

@@ -100,11 +100,12 @@ Hdf5Input InputOpener::open(const DatasetSpec& spec, InputOptions options) const
   if (!spec.shared_job) return Hdf5Input(spec.file, spec.dataset, options);
   const Held& held = jobs_.at(*spec.shared_job);
   const std::string field = field_of(spec, held.default_field);
-  return Hdf5Input({.source = held.step.source(field),
-                    .origin = fmt::format("shm://{}", *spec.shared_job),
-                    .dataset = fmt::format("/{}", field),
-                    .file_attributes = {integer_attribute("shared_step", held.step.step())}},
-                   options);
+  return Hdf5Input(
+      NamedSource{.source = held.step.source(field),
+                  .origin = fmt::format("shm://{}", *spec.shared_job),
+                  .dataset = fmt::format("/{}", field),
+                  .file_attributes = {integer_attribute("shared_step", held.step.step())}},
+      options);
 }
 
 const SharedStep* InputOpener::shared_step(const DatasetSpec& spec) const {

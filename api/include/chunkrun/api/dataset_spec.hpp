@@ -16,8 +16,8 @@ struct DatasetSpec {
   /// Set for a field of a running job, which `dataset` names. `file` is then only for messages.
   std::optional<std::string> shared_job;
 
-  /// Reads `[NAME=]FILE[:/DATASET][SLICE]` or `[NAME=]shm://JOB[/FIELD][SLICE]`. The name of an existing file wins over any other
-  /// reading of its characters. Throws UsageError.
+  /// Reads `[NAME=]FILE[:/DATASET][SLICE]` or `[NAME=]shm://JOB[/FIELD][SLICE]`. The name of an
+  /// existing file wins over any other reading of its characters. Throws UsageError.
   static DatasetSpec parse(std::string_view text);
 };
 

@@ -26,6 +26,16 @@ struct CellSizes {
   std::vector<double> dy;
 };
 
+/// Cells that are in no file, and what to call them.
+struct NamedSource {
+  /// It must allow reads in parallel.
+  std::shared_ptr<TileSource> source;
+  /// Stands for the file's name in messages.
+  std::string origin;
+  std::string dataset;
+  Attributes file_attributes;
+};
+
 /// A dataset of numbers in an HDF5 or NetCDF file, open for reading. The last two axes that its
 /// slice leaves are the grid. Thread-safe.
 class Hdf5Input {
@@ -33,6 +43,7 @@ class Hdf5Input {
   /// With no `dataset`, opens the file's only grid. Throws UsageError.
   explicit Hdf5Input(const std::filesystem::path& file, const std::string& dataset = {},
                      const InputOptions& options = {});
+  Hdf5Input(const NamedSource& source, const InputOptions& options);
 
   /// The most that decoding and caching chunks will take, for all of its sources together.
   std::int64_t cache_bytes() const;
