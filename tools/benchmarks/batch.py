@@ -92,7 +92,7 @@ def main() -> None:
     binary = os.path.abspath(shutil.which(arguments.chunkrun) or arguments.chunkrun)
     with tempfile.TemporaryDirectory(dir=arguments.folder) as folder:
         job = Job(binary, Path(folder), arguments.options)
-        job.call("generate", "-o", "in.h5", "--shape", arguments.shape, "--expr", "noise")
+        job.call("generate", "-o", "in.h5", "--shape", arguments.shape, "--noise", "uniform")
         result = measure(job, arguments.seconds, arguments.repeats)
     for name, runs in result["seconds"].items():
         print(
