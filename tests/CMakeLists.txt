@@ -11,11 +11,13 @@ target_include_directories(chunkrun-tests PRIVATE . ${PROJECT_SOURCE_DIR}/kernel
 target_link_libraries(chunkrun-tests PRIVATE
   chunkrun::chunkrun Catch2::Catch2 rapidcheck fmt::fmt hdf5::hdf5
   nlohmann_json::nlohmann_json PNG::PNG codec::zstd)
+file(GLOB tutorials ${PROJECT_SOURCE_DIR}/docs/tutorial-*.md)
+chunkrun_embed(chunkrun-tests test_texts ${CMAKE_CURRENT_SOURCE_DIR}/support/references.py ${tutorials})
 # The end-to-end tests run the binary that stands beside theirs.
 add_dependencies(chunkrun-tests chunkrun_tool)
 
 foreach(tag core paging io language kernels schedules store stopping algebra api cli large
-            random-kernels random-schedules)
+            jobs tutorials skipping random-kernels random-schedules)
   add_test(NAME ${tag} COMMAND chunkrun-tests [${tag}] --warn NoTests)
 endforeach()
 add_test(NAME real-data COMMAND chunkrun-tests [real-data] --warn NoTests)

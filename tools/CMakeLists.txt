@@ -10,6 +10,7 @@ add_executable(chunkrun_tool
   demo.cpp
   devices.cpp
   diff.cpp
+  driver_cache.cpp
   formula.cpp
   generate.cpp
   generated_files.cpp

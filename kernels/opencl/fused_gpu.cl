@@ -71,16 +71,18 @@ DEFINE_SHUFFLE(bits_from_right, "shfl.sync.down.b32 %0, %1, 1, 31, 0xffffffff;")
 #define TOTALS_PARAMETERS
 #endif
 
-// The target comes as five patches, so that the slower code for edges runs only along them.
+// The target comes as six patches, so that the slower code for edges runs only along them.
 // A patch is (top, left, bottom, right, rows in a strip, strips across, first group, is at edge).
 __attribute__((reqd_work_group_size(GROUP_SIZE, 1, 1)))
 kernel void fused_gpu(KERNEL_PARAMETERS TOTALS_PARAMETERS,
-                      int8 patch0, int8 patch1, int8 patch2, int8 patch3, int8 patch4) {
+                      int8 patch0, int8 patch1, int8 patch2, int8 patch3, int8 patch4,
+                      int8 patch5) {
 #if !SHUFFLES
   local real offered[SLOTS][GROUP_SIZE];
 #endif
   const int group = get_group_id(0);
-  const int8 patch = group >= patch4.s6   ? patch4
+  const int8 patch = group >= patch5.s6   ? patch5
+                     : group >= patch4.s6 ? patch4
                      : group >= patch3.s6 ? patch3
                      : group >= patch2.s6 ? patch2
                      : group >= patch1.s6 ? patch1

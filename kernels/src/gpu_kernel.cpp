@@ -88,25 +88,26 @@ class GpuKernel final : public KernelBase {
     Box target = launch.target;
     target.left = round_down(target.left, shape_.cells);
     const Box inner = part_clear_of_edges(target, launch);
-    const std::int64_t inner_rows = strip_rows(inner.empty() ? target : inner);
-    // The edges' code is slower, so their strips are shorter and start first.
-    const std::int64_t edge_rows =
-        inner.empty() ? inner_rows : ceil_div(inner_rows, edge_strips_in_strip);
-    const std::array patches{Box{inner.top, target.left, inner.bottom, inner.left},
-                             Box{inner.top, inner.right, inner.bottom, target.right},
-                             Box{target.top, target.left, inner.top, target.right},
-                             Box{inner.bottom, target.left, target.bottom, target.right}, inner};
+    const std::int64_t waves = waves_for(inner.empty() ? target : inner);
+    const std::int64_t rows = strip_rows(inner.empty() ? target : inner, waves * groups_in_wave_);
     cl::Arguments arguments = common_arguments(launch);
     std::int64_t groups = 0;
-    for (const Box& patch : patches) {
-      const bool at_edge = &patch != &patches.back();
-      const std::int64_t rows = at_edge ? edge_rows : inner_rows;
+    const auto add_patch = [&](const Box& patch, std::int64_t rows_each, bool at_edge) {
       const std::int64_t across = ceil_div(patch.cols(), shape_.strip_cols());
-      arguments.add(
-          std::array{packed(patch), cl_int4{{static_cast<cl_int>(rows), static_cast<cl_int>(across),
-                                             static_cast<cl_int>(groups), at_edge ? 1 : 0}}});
-      groups += across * ceil_div(patch.rows(), rows);
-    }
+      arguments.add(std::array{packed(patch), cl_int4{{static_cast<cl_int>(rows_each), static_cast<cl_int>(across), static_cast<cl_int>(groups), at_edge ? 1 : 0}}});
+      groups += across * ceil_div(patch.rows(), rows_each);
+    };
+    // The edges' code is slower, so their strips are shorter and start first.
+    for (const Box& patch : {Box{inner.top, target.left, inner.bottom, inner.left}, Box{inner.top, inner.right, inner.bottom, target.right},
+                             Box{target.top, target.left, inner.top, target.right}, Box{inner.bottom, target.left, target.bottom, target.right}})
+      add_patch(patch, inner.empty() ? rows : ceil_div(rows, edge_strips_in_strip), true);
+    // Some columns are cut into one strip more than the others, so that the last wave is full.
+    const std::int64_t down = ceil_div(inner.rows(), rows);
+    const std::int64_t across = ceil_div(inner.cols(), shape_.strip_cols());
+    const std::int64_t spare = X("SPLIT", 1) && rows > shortest_strip() ? waves * groups_in_wave_ - groups - down * across : 0;
+    const std::int64_t seam = std::min(inner.right, inner.left + (across - std::clamp<std::int64_t>(spare, 0, across)) * shape_.strip_cols());
+    add_patch({inner.top, inner.left, inner.bottom, seam}, rows, false);
+    add_patch({inner.top, seam, inner.bottom, inner.right}, std::max<std::int64_t>(1, ceil_div(inner.rows(), down + 1)), false);
     cl::launch(queue, kernel(), {groups, 1}, {GpuShape::lanes, 1});
   }
 
@@ -125,14 +126,15 @@ class GpuKernel final : public KernelBase {
   }
 
   // Tall strips waste less on their overlap, but the device needs whole waves of them.
-  std::int64_t strip_rows(const Box& patch) const {
-    const std::int64_t shortest =
-        std::max<std::int64_t>(8, shape_.depth * rule().footprint.reach.rows);
-    const std::int64_t across = ceil_div(patch.cols(), shape_.strip_cols());
-    const std::int64_t waves =
-        ceil_div(across * ceil_div(patch.rows(), X("STRIP", tallest_strip)), groups_in_wave_);
-    const std::int64_t down = std::max<std::int64_t>(1, waves * groups_in_wave_ / across);
-    return std::max(shortest, ceil_div(patch.rows(), down));
+  std::int64_t waves_for(const Box& patch) const {
+    return ceil_div(ceil_div(patch.cols(), shape_.strip_cols()) * ceil_div(patch.rows(), X("STRIP", tallest_strip)), groups_in_wave_);
+  }
+
+  std::int64_t shortest_strip() const { return std::max<std::int64_t>(8, shape_.depth * rule().footprint.reach.rows); }
+
+  std::int64_t strip_rows(const Box& patch, std::int64_t groups) const {
+    const std::int64_t down = std::max<std::int64_t>(1, groups / ceil_div(patch.cols(), shape_.strip_cols()));
+    return std::max(shortest_strip(), ceil_div(patch.rows(), down));
   }
 
   GpuShape shape_;

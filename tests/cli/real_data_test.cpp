@@ -1,15 +1,10 @@
 #include <catch2/catch.hpp>
 #include <nlohmann/json.hpp>
 
-#include "support/process.hpp"
+#include "support/other_tools.hpp"
 
 namespace chunkrun::test {
 namespace {
-
-bool has_real_data() {
-  if (!real_data_folder()) WARN("skipped, since CHUNKRUN_TEST_DATA is not set");
-  return real_data_folder().has_value();
-}
 
 std::string real_file(const std::string& spec) {
   return *real_data_folder() / spec;
@@ -37,6 +32,35 @@ TEST_CASE("heat on a real terrain under 2 MiB has NumPy's bits", "[real-data]") 
   const nlohmann::json device = nlohmann::json::parse(exit.out).at("devices").at(0);
   CHECK(device.at("peak_bytes") <= 2 * mebibyte);
   CHECK(device.at("evictions") > 0);
+}
+
+TEST_CASE("the sinks of a real terrain fill as by priority flood, and settled tiles sleep",
+          "[real-data]") {
+  if (!has_real_data()) return;
+  const Scratch folder;
+  const nlohmann::json report = nlohmann::json::parse(
+      output_of(folder, {chunkrun_binary(), "run", real_file("dem_trinidad.nc"), "-o", "out.nc",
+                         "--stencil", "fill-sinks", "--check-every", "64", "--json"}));
+  CHECK(sha256_of_float32(folder, read_dataset(folder / "out.nc", "/filled")) ==
+        "1275edb889c5ac5ec93c4470e10b510041c28f45a670e6cc3e5d8ecd403eb6ef");
+  CHECK(report.at("cells_computed").get<double>() <
+        0.8 * 1201 * 2401 * report.at("steps").get<double>());
+}
+
+TEST_CASE("holes in a real sea fill as by a direct solve", "[real-data]") {
+  if (!has_real_data() || !has_python()) return;
+  const Scratch folder;
+  write_file(folder / "name", real_file("sst_oisst.nc"));
+  run_python(folder, R"(
+sst = read(open('name').read(), 'sst')[0, 0].astype('f4')
+row, col = np.indices(sst.shape)
+write('in.nc', u=np.where(np.cos(col * np.pi / 30) * np.sin(row / 7) > 0.2, np.nan, sst).astype('f4'),
+      land=np.isnan(sst).astype('u1'))
+)");
+  output_of(folder, {chunkrun_binary(), "run", "in.nc:/u", "land=in.nc:/land", "-o", "out.nc",
+                     "--stencil", "gap-fill", "--boundary", "x=wrap"});
+  run_python(folder,
+             "check_gap_fill(read('out.nc', 'u'), read('in.nc', 'u'), read('in.nc', 'land'))");
 }
 
 TEST_CASE("files by other programs read as their physical values", "[real-data]") {

@@ -7,6 +7,8 @@
 int main(int argc, char** argv) {
   // The tests of failed writes set a limit on the size of files.
   std::signal(SIGXFSZ, SIG_IGN);
+  // Runs of the binary must neither fill the user's cache nor be steered by it.
+  setenv("CHUNKRUN_CACHE_DIR", "", 1);
   Catch::Session session;
   const int failures = session.run(argc, argv);
   // Catch2 2 has no skips, so CTest is told of this one by the exit status.

@@ -1,12 +1,13 @@
 #include "support/other_tools.hpp"
 
 #include <catch2/catch.hpp>
+#include <test_texts.hpp>
 
 namespace chunkrun::test {
 namespace {
 
 constexpr const char* python = "/usr/bin/python3";
-constexpr const char* imports = "import numpy as np, h5py, netCDF4\n";
+constexpr const char* imports = "import numpy as np, h5py, netCDF4, scipy\n";
 
 bool succeeds(const Words& words, const std::string& what) {
   const Scratch folder;
@@ -22,7 +23,12 @@ bool has_program(const std::string& name) {
 }
 
 bool has_python() {
-  return succeeds({python, "-c", imports}, "Python with NumPy, h5py and netCDF4");
+  return succeeds({python, "-c", imports}, "Python with NumPy, SciPy, h5py and netCDF4");
+}
+
+bool has_real_data() {
+  if (!real_data_folder()) WARN("skipped, since CHUNKRUN_TEST_DATA is not set");
+  return real_data_folder().has_value();
 }
 
 std::string output_of(const Scratch& folder, const Words& words) {
@@ -33,7 +39,8 @@ std::string output_of(const Scratch& folder, const Words& words) {
 }
 
 std::string run_python(const Scratch& folder, const std::string& script) {
-  write_file(folder / "script.py", imports + script);
+  write_file(folder / "script.py",
+             std::string(imports).append(embedded_text(test_texts, "references")).append(script));
   return output_of(folder, {python, "script.py"});
 }
 

@@ -9,11 +9,12 @@ namespace chunkrun::test {
 bool has_program(const std::string& name);
 /// Debian's, with NumPy, h5py and netCDF4.
 bool has_python();
+bool has_real_data();
 
 /// Runs a program in `folder`, fails the test unless it succeeds, and returns what it printed.
 std::string output_of(const Scratch& folder, const Words& words);
 
-/// The same for a script, which has `np`, `h5py` and `netCDF4`.
+/// The same for a script, which has `np`, `h5py`, `netCDF4` and all that references.py defines.
 std::string run_python(const Scratch& folder, const std::string& script);
 
 }  // namespace chunkrun::test

@@ -1,0 +1,80 @@
+"""Independent solutions, by other methods than chunkrun's, for the end-to-end tests."""
+
+import heapq
+
+import netCDF4
+import numpy as np
+from scipy import sparse
+from scipy.sparse import csgraph, linalg
+
+
+def read(file, name):
+    with netCDF4.Dataset(file) as dataset:
+        return np.ma.filled(dataset[name][...].astype(float), np.nan)
+
+
+def write(file, **grids):
+    with netCDF4.Dataset(file, "w") as dataset:
+        for name, cells in grids.items():
+            axes = [f"{name}{axis}" for axis in range(cells.ndim)]
+            for axis, side in zip(axes, cells.shape, strict=True):
+                dataset.createDimension(axis, side)
+            dataset.createVariable(name, cells.dtype, axes)[...] = cells
+
+
+def priority_flood(z):
+    heights = np.pad(z, 1, constant_values=np.nan)
+    width = heights.shape[1]
+    around = [-width - 1, -width, -width + 1, -1, 1, width - 1, width, width + 1]
+    level = heights.ravel().tolist()
+    is_open = np.isfinite(heights).ravel().tolist()
+    queue = [(-np.inf, i) for i, cell_is_open in enumerate(is_open) if not cell_is_open]
+    while queue:
+        water, i = heapq.heappop(queue)
+        for j in (i + offset for offset in around):
+            if 0 <= j < len(level) and is_open[j]:
+                is_open[j] = False
+                level[j] = max(level[j], water)
+                heapq.heappush(queue, (level[j], j))
+    return np.reshape(level, heights.shape)[1:-1, 1:-1]
+
+
+def laplace_fill(cloudy, land):
+    """Solves directly, with periodic columns. A gap that touches no observation stays missing."""
+    index = np.arange(cloudy.size).reshape(cloudy.shape)
+    first = np.concatenate([index[:-1].ravel(), index.ravel()])
+    second = np.concatenate([index[1:].ravel(), np.roll(index, 1, axis=1).ravel()])
+    is_sea = land.ravel() == 0
+    is_link = is_sea[first] & is_sea[second]
+    links = sparse.coo_matrix((np.ones(is_link.sum()), (first[is_link], second[is_link])), (cloudy.size,) * 2)
+    laplacian = csgraph.laplacian((links + links.T).tocsr()).tocsr()
+    u = cloudy.ravel().copy()
+    known = np.isfinite(u) & is_sea
+    basin = csgraph.connected_components(links, directed=False)[1]
+    gaps = ~known & is_sea & np.isin(basin, basin[known])
+    u[gaps] = linalg.spsolve(laplacian[gaps][:, gaps].tocsc(), -laplacian[gaps][:, known] @ u[known])
+    return u.reshape(cloudy.shape)
+
+
+def check_gap_fill(filled, cloudy, land):
+    observed = np.isfinite(cloudy)
+    assert (~observed & (land == 0)).sum() > 1000
+    np.testing.assert_array_equal(filled[observed], cloudy[observed])
+    assert np.isnan(filled[land != 0]).all()
+    np.testing.assert_allclose(filled, laplace_fill(cloudy, land), rtol=0, atol=0.01)
+
+
+def ricker_shot(velocity, steps, source, dt=0.001, dx=10, sponge=30):
+    """Yields the pressure after each step, in float64."""
+    rows, cols = velocity.shape
+    depths = [np.maximum(sponge - np.minimum(np.arange(n), np.arange(n)[::-1]), 0) for n in (rows, cols)]
+    courant = velocity * dt / dx
+    keep = 1 - courant * 10 / sponge**3 * (depths[0][:, None] ** 2 + depths[1] ** 2)
+    weights = [-1 / 560, 8 / 315, -1 / 5, 8 / 5, -205 / 72, 8 / 5, -1 / 5, 8 / 315, -1 / 560]
+    down, across = (sparse.diags(weights, range(-4, 5), (n, n)).tocsr() for n in (rows, cols))
+    u = previous = np.zeros_like(velocity)
+    for step in range(steps):
+        u, previous = keep * (2 * u - keep * previous + courant**2 * (down @ u + u @ across)), u
+        phase = (np.pi * 15 * (step * dt - 0.1)) ** 2
+        u[source] += (1 - 2 * phase) * np.exp(-phase)
+        yield u
