@@ -1,4 +1,5 @@
 add_executable(chunkrun_tool
+  batch_arguments.cpp
   bench.cpp
   bench_measure.cpp
   block_scan.cpp
@@ -28,6 +29,7 @@ add_executable(chunkrun_tool
   run.cpp
   stacked_source.cpp
   stats.cpp
+  status.cpp
   stencil_arguments.cpp
   stencils.cpp
   stop_signals.cpp

@@ -1,18 +1,40 @@
 #include "job_run.hpp"
 
 #include <fmt/core.h>
+#include <unistd.h>
 
 #include <chunkrun/core/error.hpp>
+
+#include "checkpoint/fingerprint.hpp"
+#include "joint_observer.hpp"
 
 namespace chunkrun {
 namespace {
 
-void add_slice(JobReport& report, const RunSummary& slice) {
+void add_slice(JobReport& report, const RunSummary& slice, std::int64_t first_step) {
   const RunSummary before = std::exchange(report.run, slice);
   report.run.steps = std::max(before.steps, slice.steps);
+  if (slice.steps == first_step) {
+    report.run.plan = before.plan;
+    report.run.kernel = before.kernel;
+  }
   report.run.seconds += before.seconds;
   if (before.converged == false) report.run.converged = false;
-  report.updates += static_cast<double>(report.shape.cells()) * static_cast<double>(slice.steps);
+  report.updates +=
+      static_cast<double>(report.shape.cells()) * static_cast<double>(slice.steps - first_step);
+}
+
+// Blocks that hold whole default tiles are written without copying any twice.
+Grid copy_of(TileSource& source, ChunkManager& manager) {
+  Grid grid = manager.create(source.shape(), source.type());
+  const Tiling blocks(source.shape(), tile_of_area(source.shape(), std::int64_t{1} << 20));
+  std::vector<std::byte> cells(
+      static_cast<std::size_t>(blocks.tile().cells() * size_of(source.type())));
+  for (std::size_t block = 0; block < blocks.size(); ++block) {
+    source.read(blocks.box(block), cells.data());
+    grid.write(blocks.box(block), cells.data()).get();
+  }
+  return grid;
 }
 
 }  // namespace
@@ -27,11 +49,17 @@ JobRun::JobRun(const Job& job)
                .kernel = job.kernel,
                .fast_math = job.fast_math} {
   if (stencil_) settle_stencil();
-  if (!job.run.only_plans) outputs_.emplace(job, names_, inputs_, options_.type);
+  if (!job.run.only_plans) {
+    if (job.checkpoints) checkpoints_.emplace(job, files_read(job, inputs_), watch_);
+    outputs_.emplace(job, names_, inputs_, options_.type, [this](const auto& file) {
+      return checkpoints_ && checkpoints_->may_replace(file);
+    });
+  }
   ManagerOptions manager = job.manager;
   manager.host_memory = host_budget_beside(job.manager, inputs_.cache_bytes());
   manager_.emplace(std::move(manager));
   if (stencil_) check_budget();
+  if (job.share && !job.run.only_plans) start_sharing();
 }
 
 void JobRun::settle_stencil() {
@@ -53,10 +81,26 @@ void JobRun::check_budget() {
   manager_->check_budget(inputs_.shape(), std::move(runs)).get();
 }
 
+void JobRun::start_sharing() {
+  if (job_.run.steps == 0) throw UsageError("a copy has no steps to share. Give at least 1.");
+  JobStatus status{.process = getpid(),
+                   .shape = inputs_.shape(),
+                   .type = options_.type,
+                   .slices = inputs_.slice_count(),
+                   .steps = job_.run.steps,
+                   .statistics = manager_->statistics().get()};
+  for (const Stencil::Field& field : stencil_->fields()) status.fields.push_back(field.name);
+  std::sort(status.fields.begin(), status.fields.end());
+  host_ = std::make_shared<share::Host>(*job_.share, std::move(status));
+}
+
 Grid JobRun::attach(const std::string& field, std::int64_t slice, ElementType type) {
   const Hdf5Input& input = inputs_.by_field().at(field);
-  return manager_->attach(watched(input.source(type, input.slice_count() == 1 ? 0 : slice),
-                                  input_oddities_, declared_type(job_, field)));
+  const auto source = watched(input.source(type, input.slice_count() == 1 ? 0 : slice),
+                              input_oddities_, declared_type(job_, field));
+  // A run may read its inputs at any time, and another job holds a step only briefly.
+  return inputs_.shared_steps().contains(field) ? copy_of(*source, *manager_)
+                                                : manager_->attach(source);
 }
 
 Fields JobRun::start_fields(std::int64_t slice) {
@@ -68,6 +112,7 @@ Fields JobRun::start_fields(std::int64_t slice) {
       common_fields_.emplace(name, attach(name, slice, options_.type));
     }
   }
+  inputs_.release_shared();
   for (const auto& [name, source] : cell_size_sources_)
     fields.emplace(name, manager_->attach(source));
   for (const auto& [name, grid] : common_fields_)
@@ -76,16 +121,49 @@ Fields JobRun::start_fields(std::int64_t slice) {
   if (stencil_) add_missing_fields(*manager_, *stencil_, fields, options_);
   if (job_.run.steps > 0 || job_.precision) return fields;
   for (const auto& [name, input] : inputs_.by_field()) {
-    if (!input.is_encoded()) fields.at(name) = attach(name, slice, input.stored_type());
+    if (!input.is_encoded() && !inputs_.shared_steps().contains(name)) fields.at(name) = attach(name, slice, input.stored_type());
   }
   return fields;
 }
 
-RunSummary JobRun::run_slice(std::int64_t slice) {
-  const Fields fields = start_fields(slice);
+Fields JobRun::resumed_fields(const SavedSlice& saved) {
+  Fields fields;
+  for (const auto& [name, source] : saved.fields) fields.emplace(name, manager_->attach(source));
+  return fields;
+}
+
+// Gives the outputs what earlier jobs made of the slice's first steps.
+void JobRun::replay(std::int64_t slice, std::int64_t steps) {
+  const SavedWork& saved = *checkpoints_->saved();
+  saved.for_each_snapshot(slice, steps, [&](const Record& record, const auto& source) {
+    const Grid grid = manager_->attach(source);
+    const std::int64_t index = record.step / *job_.run.every - 1;
+    for (const auto& sink : outputs_->snapshot_sinks(record.name, slice, index))
+      grid.write_to(sink).get();
+  });
+  for (std::size_t i = 0; i < job_.receivers.size(); ++i)
+    saved.for_each_row(slice, steps, job_.receivers[i].name, options_.receivers[i].take);
+}
+
+void JobRun::observe(std::int64_t slice, const Fields& fields, RunOptions& run) {
+  if (!checkpoints_ && !host_) return;
+  if (host_) host_->begin_slice(slice);
+  for (const auto& field : fields) run.observed.push_back(field.second);
+  const auto observers = std::make_shared<JointObserver>();
+  observers->add(run.observer);
+  observers->add(host_);
+  run.observer = observers;
+  if (checkpoints_) observers->add(checkpoints_->follow(slice, fields, run, options_));
+}
+
+void JobRun::run_slice(std::int64_t slice, JobReport& report) {
+  const std::optional<SavedSlice> saved =
+      checkpoints_ ? checkpoints_->saved_slice(slice) : std::nullopt;
+  const Fields fields = saved ? resumed_fields(*saved) : start_fields(slice);
   RunOptions run = job_.run;
   run.discards_grids = true;
-  if (slice > 0) run.on_start = nullptr;
+  if (checkpoints_) run.stop = {};
+  if (has_stepped_) run.on_start = nullptr;
   if (run.on_progress) {
     run.on_progress = [this, slice](double share) {
       job_.run.on_progress((static_cast<double>(slice) + share) /
@@ -94,13 +172,42 @@ RunSummary JobRun::run_slice(std::int64_t slice) {
   }
   outputs_->begin_slice(slice, fields, run, options_);
   RunSummary summary;
-  if (run.steps != 0) {
-    summary = simulate(*manager_, *stencil_, fields, run, options_).get();
-  } else {
+  if (saved) {
+    replay(slice, saved->step);
+    summary.steps = run.first_step = saved->step;
+    if (stencil_->has_stop_test()) summary.converged = saved->converged;
+  }
+  if (run.steps == 0 || (saved && checkpoints_->is_over(*saved))) {
     for (const RunOutput& output : run.outputs) output.grid.write_to(output.sink, run.stop).get();
+  } else {
+    observe(slice, fields, run);
+    has_stepped_ = true;
+    summary = simulate(*manager_, *stencil_, fields, run, options_).get();
   }
   outputs_->end_slice(summary.steps);
-  return summary;
+  add_slice(report, summary, run.first_step);
+}
+
+void JobRun::run_slices(JobReport& report) {
+  if (checkpoints_) {
+    const JobSubject subject{job_, names_, inputs_, *stencil_, options_, cell_size_sources_};
+    checkpoints_->start(subject, fingerprint_of(subject, input_oddities_), outputs_->files());
+    if (const std::optional<RunSummary> summary = checkpoints_->finished_run()) {
+      report.run = *summary;
+      return;
+    }
+  }
+  for (std::int64_t slice = 0; slice < report.slices; ++slice) {
+    run_slice(slice, report);
+    if (report.run.was_interrupted) return;
+  }
+  // Readers learn now, and not after the commit, that no barrier will come.
+  host_.reset();
+  if (checkpoints_) checkpoints_->before_commit();
+  outputs_->commit();
+  if (checkpoints_) checkpoints_->after_commit();
+  report.saturated_cells = outputs_->saturated_cells();
+  warn_of_results(report);
 }
 
 RunSummary JobRun::plan() {
@@ -139,18 +246,16 @@ void JobRun::warn_of_results(const JobReport& report) const {
 
 JobReport JobRun::run() {
   JobReport report{
-      .shape = inputs_.shape(), .slices = inputs_.slice_count(), .type = options_.type};
+      .shape = inputs_.shape(), .slices = inputs_.slice_count(), .type = options_.type, .shared_steps = inputs_.shared_steps()};
   if (job_.run.only_plans) {
     report.run = plan();
   } else {
-    for (std::int64_t slice = 0; slice < report.slices; ++slice)
-      add_slice(report, run_slice(slice));
-    outputs_->commit();
-    report.saturated_cells = outputs_->saturated_cells();
-    warn_of_results(report);
+    run_slices(report);
   }
+  if (checkpoints_) report.checkpoints = checkpoints_->report();
   report.statistics = manager_->statistics().get();
-  report.statistics.bytes_written -= outputs_ ? outputs_->previewed_bytes() : 0;
+  if (outputs_ && !report.run.was_interrupted)
+    report.statistics.bytes_written -= outputs_->previewed_bytes();
   return report;
 }
 
