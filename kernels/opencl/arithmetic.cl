@@ -24,10 +24,10 @@ DEFINE_EXTREME(least, "min.NaN.f32")
 DEFINE_EXTREME(greatest, "max.NaN.f32")
 #else
 INLINE realv least(realv a, realv b) {
-  return a == b ? AS_REAL(AS_FLAG(a) | AS_FLAG(b)) : ((a < b) | (a != a) ? a : b);
+  return a == b ? AS_REAL(AS_FLAG(a) | AS_FLAG(b)) : (((a < b) | (a != a)) ? a : b);
 }
 INLINE realv greatest(realv a, realv b) {
-  return a == b ? AS_REAL(AS_FLAG(a) & AS_FLAG(b)) : ((a > b) | (a != a) ? a : b);
+  return a == b ? AS_REAL(AS_FLAG(a) & AS_FLAG(b)) : (((a > b) | (a != a)) ? a : b);
 }
 #endif
 

@@ -15,10 +15,10 @@ INLINE bool crosses_band(ulong bands, uint shift, long first, long last, long si
 
 // These two may say yes where there is no tap, but never say no where there is one.
 #define TOUCHES_TAPS(top, left, bottom, right)                                                       \
-  (crosses_band(tap_map.x, tap_map.w & 63, first_row + (top), first_row + (bottom)-1, rows, ROW_WRAPS) && \
-   crosses_band(tap_map.z, tap_map.w >> 8, first_col + (left), first_col + (right)-1, cols, COL_WRAPS))
+  (crosses_band(tap_map.s0, tap_map.s3 & 63, first_row + (top), first_row + (bottom)-1, rows, ROW_WRAPS) && \
+   crosses_band(tap_map.s2, tap_map.s3 >> 8, first_col + (left), first_col + (right)-1, cols, COL_WRAPS))
 #define IS_NEAR_TAPS(y, x, count) \
-  ((tap_map.y >> (grid_row(first_row + (y), rows) & 63) & 1) && TOUCHES_TAPS(y, x, (y) + 1, (x) + (count)))
+  ((tap_map.s1 >> (grid_row(first_row + (y), rows) & 63) & 1) && TOUCHES_TAPS(y, x, (y) + 1, (x) + (count)))
 
 // Adds the sources to `count` cells of a field from (row, col) on, and then samples those of them
 // that are from `first` up to `end`.

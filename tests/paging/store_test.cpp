@@ -1,3 +1,5 @@
+#include <fmt/core.h>
+
 #include <catch2/catch.hpp>
 #include <chunkrun/core/host_limits.hpp>
 #include <random>
@@ -5,6 +7,7 @@
 
 #include "support/errors.hpp"
 #include "support/files.hpp"
+#include "support/property.hpp"
 #include "support/reference.hpp"
 #include "support/variations.hpp"
 
@@ -54,15 +57,12 @@ Array as_array(Shape size, const std::vector<float>& cells) {
 }
 
 // Makes random calls on two grids and on plain arrays. Returns the first difference.
-std::string random_calls(ChunkManager& manager, unsigned seed, int count) {
-  std::mt19937 engine(seed);
-  const auto between = [&](std::int64_t low, std::int64_t high) {
-    return std::uniform_int_distribution(low, high)(engine);
-  };
+std::string random_calls(ChunkManager& manager, unsigned seed, std::int64_t count,
+                         const std::function<std::int64_t(std::int64_t, std::int64_t)>& between) {
   const Stencil heat = Stencil::load("heat");
   std::vector<Array> arrays{Array::random(shape, seed), Array::filled(shape, 0)};
   const std::vector<Grid> grids{manager.attach(source_of(arrays[0])), manager.create(shape)};
-  for (int call = 0; call < count; ++call) {
+  for (std::int64_t call = 0; call < count; ++call) {
     const auto i = static_cast<std::size_t>(between(0, 1));
     const std::int64_t top = between(0, shape.rows - 1);
     const std::int64_t left = between(0, shape.cols - 1);
@@ -198,18 +198,23 @@ TEST_CASE("scratch space is checked before the first step", "[store]") {
              Contains("does not exist"));
 }
 
-TEST_CASE("random reads, writes, leases and runs agree with plain arrays", "[store]") {
-  const std::size_t devices = GENERATE(1, 2);
-  const std::int64_t budget = GENERATE(grid_bytes / 2, 8 * grid_bytes);
-  ChunkManager manager(on_test_device({.device_memory = budget,
-                                       .host_memory = budget,
-                                       .tile = tile,
-                                       .transfer = GENERATE(from_range(available_transfers()))},
-                                      devices));
-  CHECK(random_calls(manager, 5, 100) == "");
-  const Statistics statistics = manager.statistics().get();
-  CHECK(statistics.host_peak_bytes <= budget);
-  for (const DeviceStatistics& device : statistics.devices) CHECK(device.peak_bytes <= budget);
+TEST_CASE("random reads, writes, leases and runs agree with plain arrays", "[random-store]") {
+  CHECK(first_fault(60, [] {
+          const std::int64_t device_memory = grid_bytes * one_of<std::int64_t>({16, 1, 2, 3}) / 2;
+          const std::int64_t host_memory = grid_bytes * one_of<std::int64_t>({16, 1, 2, 3}) / 2;
+          const Shape tiles{between(5, 20), between(9, 32)};
+          const Transfer transfer = one_of(available_transfers());
+          const std::int64_t devices = between(1, 3);
+          ChunkManager manager(on_test_device({.device_memory = device_memory, .host_memory = host_memory, .tile = tiles, .transfer = transfer},
+                                              static_cast<std::size_t>(devices)));
+          std::string fault = random_calls(manager, 5, between(1, 60), between);
+          const Statistics statistics = manager.statistics().get();
+          if (statistics.host_peak_bytes > host_memory) fault += " The host's budget was exceeded.";
+          for (const DeviceStatistics& device : statistics.devices) fault += device.peak_bytes > device_memory ? " A device's budget was exceeded." : "";
+          return fault.empty() ? fault
+                               : fmt::format("{} (tiles of {}, {} devices of {} bytes by {}, host {})", fault, format_shape(tiles), devices,
+                                             device_memory, name_of(transfer), host_memory);
+        }) == "");
 }
 
 TEST_CASE("a lease holds its halo, and one that cannot fit is refused", "[store]") {
@@ -281,7 +286,12 @@ TEST_CASE("eight threads share a manager, beside a second manager", "[store][thr
     std::vector<std::jthread> threads;
     for (unsigned i = 0; i < differences.size(); ++i) {
       threads.emplace_back(
-          [&, i] { differences[i] = random_calls(i < 8 ? shared : other, i, 20); });
+          [&, i] {
+        std::mt19937 engine(i);
+        differences[i] = random_calls(i < 8 ? shared : other, i, 20, [&](std::int64_t low, std::int64_t high) {
+          return std::uniform_int_distribution(low, high)(engine);
+        });
+      });
     }
   }
   CHECK(differences == std::vector<std::string>(9));
