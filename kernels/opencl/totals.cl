@@ -31,7 +31,7 @@ TOTALS_INLINE bits raised(bits key, real value, bool rises) {
 }
 
 TOTALS_INLINE void send_key(volatile WORDS_SPACE ulong* word, bits key) {
-  if (key > *word) atom_max(word, (ulong)key);
+  if (key != 0) atom_max(word, (ulong)key);
 }
 
 TOTALS_INLINE void send_count(volatile WORDS_SPACE ulong* word, ulong count) {
