@@ -9,3 +9,8 @@ foreach(example heat own_kernel poisson)
   add_executable(example_${example} ${example}.cpp)
   target_link_libraries(example_${example} PRIVATE chunkrun::chunkrun)
 endforeach()
+
+if(TARGET chunkrun::mpi)
+  add_executable(example_mpi_heat mpi_heat.cpp)
+  target_link_libraries(example_mpi_heat PRIVATE chunkrun::chunkrun chunkrun::mpi)
+endif()

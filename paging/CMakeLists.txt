@@ -8,13 +8,19 @@ chunkrun_add_module(paging
   src/device_tier.cpp
   src/engine.cpp
   src/grid.cpp
+  src/halo_exchange.cpp
   src/host_mapping.cpp
   src/host_tier.cpp
+  src/joint_run.cpp
   src/lane.cpp
   src/lending.cpp
   src/link.cpp
   src/observation.cpp
+  src/peers.cpp
   src/piece_copier.cpp
+  src/rank_observers.cpp
+  src/rank_outcome.cpp
+  src/ranks.cpp
   src/regions.cpp
   src/run_loop.cpp
   src/run_operator.cpp
@@ -28,6 +34,7 @@ chunkrun_add_module(paging
   src/table_exchange.cpp
   src/tile_cache.cpp
   src/tile_passes.cpp
+  src/tile_post.cpp
   src/visitor.cpp)
 file(GLOB kernel_files CONFIGURE_DEPENDS opencl/*.cl)
 chunkrun_embed(chunkrun_paging paging_kernels ${kernel_files})

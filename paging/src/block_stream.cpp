@@ -2,16 +2,38 @@
 
 #include <chunkrun/core/error.hpp>
 
+#include "packing.hpp"
 #include "regions.hpp"
 
 namespace chunkrun {
+namespace {
+
+class NoSink final : public TileSink {
+ public:
+  Shape begin(Shape /*grid*/, ElementType /*type*/, Shape tile) override { return tile; }
+  void write(const Box& /*block*/, const void* /*cells*/) override {
+    throw std::logic_error("a block was written on a rank that has no sink");
+  }
+};
+
+Shape begin_sink(Store& store, const GridState& grid, TileSink& sink) {
+  const Shape block = sink.begin(grid.tiling.grid(), grid.type, grid.tiling.tile());
+  if (store.peers() == nullptr) return block;
+  return unpacked<Shape>(store.peers()->ranks().broadcast(packed(block)));
+}
+
+}  // namespace
+
+std::shared_ptr<TileSink> no_sink() {
+  return std::make_shared<NoSink>();
+}
 
 BlockStream::BlockStream(Store& store, const GridState& grid, TileSink& sink, std::stop_token stop)
     : store_(store),
       grid_(grid),
       sink_(sink),
       stop_(std::move(stop)),
-      blocks_(grid.tiling.grid(), sink.begin(grid.tiling.grid(), grid.type, grid.tiling.tile())),
+      blocks_(grid.tiling.grid(), begin_sink(store, grid, sink)),
       buffer_(blocks_.tile().cells() * size_of(grid.type)) {}
 
 void BlockStream::add(std::size_t index, const TileRef& tile) {
@@ -28,8 +50,10 @@ void BlockStream::add_all(const std::vector<TileRef>& tiles) {
   std::vector<bool> is_added(tiles.size());
   for (std::size_t block = 0; block < blocks_.size(); ++block) {
     for (const Piece& piece : grid_.tiling.pieces(blocks_.box(block))) {
-      if (!is_added[piece.tile]) add(piece.tile, tiles[piece.tile]);
+      if (is_added[piece.tile]) continue;
       is_added[piece.tile] = true;
+      if (const TileRef tile = store_.bring(grid_, piece.tile, tiles[piece.tile], 0))
+        add(piece.tile, tile);
     }
   }
 }

@@ -6,6 +6,9 @@ namespace chunkrun {
 
 /// Turns a grid's tiles, which may come in any order, into a sink's blocks. It holds a tile only
 /// until the last block that needs it. It must outlive the store's next barrier.
+///
+/// With several ranks, each makes one and calls add_all(). Rank 0 alone uses its sink, and the
+/// others send it their tiles as its blocks need them.
 class BlockStream {
  public:
   /// Calls the sink's begin().
@@ -32,5 +35,8 @@ class BlockStream {
   std::unordered_map<std::size_t, Held> held_;
   std::unordered_map<std::size_t, std::int64_t> cells_arrived_;
 };
+
+/// Stands in for a sink on the ranks that have none.
+std::shared_ptr<TileSink> no_sink();
 
 }  // namespace chunkrun

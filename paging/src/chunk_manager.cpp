@@ -15,8 +15,15 @@ std::string_view name_of(Transfer transfer) {
   return names.at(static_cast<std::size_t>(transfer));
 }
 
-ChunkManager::ChunkManager(ManagerOptions options)
-    : engine_(std::make_shared<Engine>(std::move(options))) {}
+ChunkManager::ChunkManager(ManagerOptions options) {
+  const std::shared_ptr<Ranks> ranks = options.ranks;
+  const auto start = [&] { engine_ = std::make_shared<Engine>(std::move(options)); };
+  if (ranks) {
+    ranks->together(start);
+  } else {
+    start();
+  }
+}
 
 ChunkManager::~ChunkManager() {
   engine_->drain();
@@ -37,17 +44,15 @@ Grid ChunkManager::attach(std::shared_ptr<TileSource> source) {
 }
 
 Tiling ChunkManager::tiling_for(Shape shape) const {
-  const ManagerOptions& options = engine_->options();
-  return {shape, options.tile.value_or(
-                     default_tile(shape, std::min(*options.device_memory, *options.host_memory),
-                                  std::ssize(options.devices)))};
+  const Store::Means& means = engine_->means();
+  return {shape, engine_->options().tile.value_or(default_tile(
+                     shape, std::min(means.device_budget, means.host_budget), means.device_count))};
 }
 
 Grid ChunkManager::make_grid(Shape shape, ElementType type, std::shared_ptr<TileSource> source) {
-  const ManagerOptions& options = engine_->options();
   const Tiling tiling = tiling_for(shape);
   if (const std::int64_t least = HostTier::least_budget(slot_bytes(tiling, type));
-      *options.host_memory < least) {
+      engine_->means().host_budget < least) {
     throw UsageError(
         fmt::format("the host memory budget is too small for tiles of {}. The smallest that works "
                     "is {} bytes ({}).",
@@ -55,11 +60,15 @@ Grid ChunkManager::make_grid(Shape shape, ElementType type, std::shared_ptr<Tile
   }
   auto state = std::make_shared<GridState>(GridState{engine_.get(), tiling, type});
   GridState* grid = state.get();
-  engine_->queue(
-      [grid, source = std::move(source)](Store& store) { store.populate(*grid, source, 0); });
+  engine_->queue([grid, source = std::move(source)](Store& store) {
+    if (store.peers() != nullptr) store.peers()->enrol(*grid);
+    store.populate(*grid, source, 0);
+  });
   // The last handle passes the state to the manager's thread, behind the calls that use it.
   return Grid({grid, [engine = engine_, state](GridState* /*grid*/) mutable {
-                 engine->queue_release([state = std::move(state)]() mutable { state.reset(); });
+                 engine->queue_release([state = std::move(state)](Store& store) mutable {
+  if (store.peers() != nullptr) store.peers()->withdraw(*state);
+  state.reset(); });
                }});
 }
 
@@ -98,7 +107,9 @@ Pending<> ChunkManager::barrier() {
 }
 
 Pending<Statistics> ChunkManager::statistics() {
-  return engine_->queue_for<Statistics>([](Store& store) { return store.statistics(); });
+  return engine_->queue_for<Statistics>([](Store& store) {
+    return store.peers() != nullptr ? store.peers()->total(store.statistics()) : store.statistics();
+  });
 }
 
 }  // namespace chunkrun

@@ -70,8 +70,7 @@ Pending<> Engine::queue(std::function<void(Store&)> call) {
   calls_.submit({}, [this, call = std::move(call)]() mutable {
     std::exception_ptr error;
     try {
-      store_.check({});
-      call(store_);
+      store_.call(call);
     } catch (...) {
       error = std::current_exception();
     }
@@ -86,9 +85,9 @@ Pending<> Engine::queue(std::function<void(Store&)> call) {
   return {std::move(completion), [] {}};
 }
 
-void Engine::queue_release(std::function<void()> call) {
-  calls_.submit({}, [call = std::move(call)] {
-    call();
+void Engine::queue_release(std::function<void(Store&)> call) {
+  calls_.submit({}, [this, call = std::move(call)] {
+    call(store_);
     return nullptr;
   });
 }

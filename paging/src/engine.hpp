@@ -13,6 +13,7 @@ class Engine {
 
   /// With every default filled in. Any thread may read them.
   const ManagerOptions& options() const { return store_.options(); }
+  const Store::Means& means() const { return store_.means(); }
 
   /// Queues `call`, which is skipped if the store has failed. It must not own a Grid, since the
   /// last handle would destroy the engine from its own thread.
@@ -26,7 +27,7 @@ class Engine {
   }
 
   /// Queues `call` whether or not the store has failed. It must not throw.
-  void queue_release(std::function<void()> call);
+  void queue_release(std::function<void(Store&)> call);
 
   /// Waits for the calls that are queued, and throws nothing.
   void drain() { calls_.mark().wait(); }

@@ -68,7 +68,9 @@ Pending<> Grid::copy_from(const Grid& other) const {
 Pending<> Grid::write_to(std::shared_ptr<TileSink> sink, std::stop_token stop) const {
   return state_->engine->queue(
       [grid = state_.get(), sink = std::move(sink), stop = std::move(stop)](Store& store) {
-        BlockStream stream(store, *grid, *sink, stop);
+        const bool has_sink = store.peers() == nullptr || store.peers()->is_first();
+        const std::shared_ptr<TileSink> used = has_sink ? sink : no_sink();
+        BlockStream stream(store, *grid, *used, stop);
         store.perform([&] { stream.add_all(grid->tiles); });
       });
 }
@@ -98,6 +100,8 @@ Pending<> Grid::update(TileUpdate update, const std::vector<Grid>& others) const
 
 Lease Grid::lease(const Box& region, const LeaseOptions& options) const {
   require_inside(region, shape());
+  if (state_->engine->options().ranks)
+    throw UsageError("a grid on several ranks cannot be leased. Use read(), write() or update().");
   if (options.device >= state_->engine->options().devices.size() || options.halo.rows < 0 ||
       options.halo.cols < 0) {
     throw UsageError(

@@ -88,6 +88,7 @@ HostTier::Pin HostTier::fetch(Tile& tile) {
   for (DeviceTier& device : devices_) {
     if (device.holds(tile)) return cache_for(tile).insert(tile, device.download(tile));
   }
+  if (!tile.is_backed()) throw std::logic_error("a tile was read that only another rank has");
   Pin pin = place(tile);
   Block& block = pin.block();
   if (tile.spilled) {

@@ -36,12 +36,7 @@ std::string wants_of(const Run& run) {
 
 std::vector<GridState*> take_grids(Peers& peers, Unpacker& wants) {
   std::vector<GridState*> grids(wants.take<std::size_t>());
-  for (GridState*& grid : grids) {
-    const auto found = peers.grids.find(wants.take<std::int64_t>());
-    if (found == peers.grids.end())
-      throw UsageError("rank 0 saves a grid that this rank has dropped.");
-    grid = found->second;
-  }
+  for (GridState*& grid : grids) grid = peers.grid_for(wants.take<std::int64_t>());
   return grids;
 }
 

@@ -13,6 +13,12 @@ constexpr std::size_t longest_backlog = 32768;
 void Failure::record(std::exception_ptr error) {
   const std::lock_guard lock(mutex_);
   if (!error_) error_ = std::move(error);
+  if (on_record_) on_record_();
+}
+
+void Failure::explain(std::exception_ptr error) {
+  const std::lock_guard lock(mutex_);
+  if (error_) error_ = std::move(error);
 }
 
 bool Failure::occurred() const {

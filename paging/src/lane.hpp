@@ -16,11 +16,17 @@ namespace chunkrun {
 /// The first exception on any of a manager's lanes. Once there is one, no more work starts.
 class Failure {
  public:
+  /// `on_record` is called after each exception, on its thread.
+  explicit Failure(std::function<void()> on_record = nullptr) : on_record_(std::move(on_record)) {}
+
   void record(std::exception_ptr error);
+  /// If there has been a failure, reports this as its cause from now on.
+  void explain(std::exception_ptr error);
   bool occurred() const;
   void rethrow() const;
 
  private:
+  std::function<void()> on_record_;
   mutable std::mutex mutex_;
   std::exception_ptr error_;
 };

@@ -60,7 +60,7 @@ void Peers::keep_own_tiles(GridState& grid) const {
   const auto [first, end] = band_of(grid.tiling, ranks_.rank());
   for (std::size_t index = 0; index < grid.tiles.size(); ++index) {
     TileRef& tile = grid.tiles[index];
-    if ((index < first || index >= end) && !(tile && tile->is_common())) tile = elsewhere_;
+    if ((index < first || index >= end) && !tile->is_common()) tile = elsewhere_;
   }
 }
 
@@ -72,6 +72,12 @@ TileRef Peers::bring(const GridState& grid, std::size_t index, const TileRef& ow
   TileRef copy = store_.make_tile(grid, index);
   gather_post_.receive(*copy, owner);
   return copy;
+}
+
+GridState* Peers::grid_for(std::int64_t serial) const {
+  const auto found = grids_.find(serial);
+  if (found == grids_.end()) throw UsageError("the run saves a grid that this rank has dropped.");
+  return found->second;
 }
 
 void Peers::note_warning(const std::string& message) {
@@ -93,6 +99,7 @@ void Peers::pass_warnings() {
         store_.options().on_warning(rank == 0 ? message : fmt::format("rank {}: {}", rank, message));
     }
   }
+  ranks_.broadcast("");
 }
 
 Statistics Peers::total(const Statistics& own) {
@@ -126,16 +133,18 @@ void Peers::mark(Tickets& tickets) {
   gather_post_.mark(tickets);
 }
 
-std::vector<std::int64_t> count_sharers(Ranks& ranks, const std::vector<DeviceInfo>& devices) {
+std::vector<std::int64_t> Peers::count_sharers() {
+  const std::vector<DeviceInfo>& devices = store_.options().devices;
+  const int node = ranks_.place().node;
   Packer own;
-  for (const DeviceInfo& device : devices) own.add(hardware_of(device, ranks.place().node));
-  const std::string all = ranks.agree(own.bytes(), joined);
+  for (const DeviceInfo& device : devices) own.add(hardware_of(device, node));
+  const std::string all = ranks_.agree(own.bytes(), joined);
   std::map<std::string, std::int64_t> listed;
   for (Unpacker from(all); !from.is_done();) ++listed[from.take<std::string>()];
   std::vector<std::int64_t> counts;
   counts.reserve(devices.size());
   for (const DeviceInfo& device : devices)
-    counts.push_back(listed[hardware_of(device, ranks.place().node)]);
+    counts.push_back(listed[hardware_of(device, node)]);
   return counts;
 }
 

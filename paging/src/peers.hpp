@@ -27,18 +27,25 @@ class Peers {
 
   /// Edge tiles have lanes of their own, so that they never queue behind an output.
   TilePost& halo_post() { return halo_post_; }
-  /// Starts bringing a tile to rank `to`, and every rank calls it. `own` is this rank's entry in the
-  /// table. Returns the tile on that rank, and null on the others.
+  /// As Store::bring().
   TileRef bring(const GridState& grid, std::size_t index, const TileRef& own, int to);
 
-  /// Grids by GridState::serial, so that rank 0 can name them to the others.
-  std::map<std::int64_t, GridState*> grids;
+  /// Gives a new grid its serial number, by which rank 0 can name it to the others.
+  void enrol(GridState& grid) { grids_[grid.serial = ++grids_made_] = &grid; }
+  void withdraw(const GridState& grid) { grids_.erase(grid.serial); }
+  /// Throws UsageError if this rank has dropped that grid.
+  GridState* grid_for(std::int64_t serial) const;
 
   /// Keeps a warning for pass_warnings(). Any thread may call it.
   void note_warning(const std::string& message);
-  /// Every rank calls these two.
+
+  // Every rank calls these three.
+
+  /// Has rank 0 give the others' warnings. No rank returns before all have called.
   void pass_warnings();
   Statistics total(const Statistics& own);
+  /// For each of this rank's devices, how often the ranks on its node have listed that hardware.
+  std::vector<std::int64_t> count_sharers();
 
   void mark(Tickets& tickets);
 
@@ -48,12 +55,10 @@ class Peers {
   TileRef elsewhere_ = std::make_shared<Tile>();
   TilePost halo_post_;
   TilePost gather_post_;
+  std::map<std::int64_t, GridState*> grids_;
+  std::int64_t grids_made_ = 0;
   std::mutex mutex_;
   std::vector<std::string> warnings_;
 };
-
-/// For each of a rank's devices, how many times the ranks on its node have listed that hardware.
-/// Every rank calls it.
-std::vector<std::int64_t> count_sharers(Ranks& ranks, const std::vector<DeviceInfo>& devices);
 
 }  // namespace chunkrun

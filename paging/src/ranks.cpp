@@ -122,13 +122,13 @@ void Ranks::receive(int from, Channel channel, std::span<std::byte> bytes) {
   take(envelope, bytes.data());
 }
 
-std::vector<std::string> Ranks::gather(const std::string& bytes, Channel channel) {
+std::vector<std::string> Ranks::gather(const std::string& bytes) {
   if (rank() != 0) {
-    send(0, channel, bytes);
+    send(0, Channel::control, bytes);
     return {};
   }
   std::vector<std::string> all{bytes};
-  for (int from = 1; from < count(); ++from) all.push_back(receive(from, channel));
+  for (int from = 1; from < count(); ++from) all.push_back(receive(from, Channel::control));
   return all;
 }
 

@@ -47,10 +47,13 @@ void copy_piece_out(HostTier& host, Tile& tile, const Piece& piece, std::byte* r
 }
 
 void read_region(Store& store, const GridState& grid, const Box& region, void* cells) {
+  const int ranks = store.peers() == nullptr ? 1 : store.peers()->ranks().count();
   store.perform([&] {
     for (const Piece& piece : grid.tiling.pieces(region)) {
-      copy_piece_out(store.host(), *grid.tiles[piece.tile], piece, static_cast<std::byte*>(cells),
-                     region.cols());
+      for (int rank = 0; rank < ranks; ++rank) {
+        if (const TileRef tile = store.bring(grid, piece.tile, grid.tiles[piece.tile], rank))
+          copy_piece_out(store.host(), *tile, piece, static_cast<std::byte*>(cells), region.cols());
+      }
     }
   });
 }
@@ -60,6 +63,10 @@ void write_region(Store& store, GridState& grid, const Box& region, const void* 
   const std::int64_t cell = size_of(grid.type);
   store.perform([&] {
     for (const Piece& piece : grid.tiling.pieces(region)) {
+      if (TileRef elsewhere = store.if_elsewhere(grid.tiling, piece.tile)) {
+        grid.tiles[piece.tile] = std::move(elsewhere);
+        continue;
+      }
       const TileRef tile = store.make_tile(grid, piece.tile);
       const HostTier::Pin pin = host.place(*tile);
       const Box whole = Box::of(tile->box.shape());

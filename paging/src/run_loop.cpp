@@ -9,12 +9,14 @@ RunLoop::RunLoop(const Running& running)
       sweep_(running_, [this] { observation_.meanwhile(); }),
       stop_check_(running_),
       table_(running_),
-      sleep_(running_) {}
+      sleep_(running_),
+      halos_(running_) {}
 
 void RunLoop::run(RunSummary& summary) {
   const bool has_test = run_.rule->stop_test() != nullptr;
   bool has_stopped = false;
   summary.steps = run_.options.first_step;
+  halos_.start();
   for (std::int64_t index = 0; summary.steps < running_.work.steps && !has_stopped; ++index) {
     // An observer goes by the clock, so the devices must not be whole epochs behind.
     if (observation_.is_watched() && are_all_resident(running_.prepared.plan.bands))
@@ -25,9 +27,11 @@ void RunLoop::run(RunSummary& summary) {
     EpochSteps steps{
         summary.steps,
         std::min(most_steps, epoch_length(running_.work, running_.prepared.plan, summary.steps))};
+    if (Peers* peers = running_.store.peers()) steps.count = peers->ranks().least(steps.count);
     has_stopped = run_epoch(steps, index);
     summary.steps += steps.count;
   }
+  halos_.finish();
   if (!run_.has_steps()) {
     open_streams(0, true);
     feed_streams(true);
@@ -49,9 +53,11 @@ bool RunLoop::run_epoch(EpochSteps& steps, std::int64_t index) {
   Sweep::Hooks hooks{.on_advanced = [&](const Visitor& visitor, const Window& window) {
     sleep_.examine(visitor, window);
   }};
-  // With no test to wait for, tiles go to their sinks as soon as they are made.
-  if (steps.checks.empty()) {
-    const bool is_last = steps.first_step + steps.count == work.steps;
+  const bool is_last = steps.first_step + steps.count == work.steps;
+  // With no test to wait for, tiles go to their sinks as soon as they are made. Other ranks' tiles
+  // would come in no known order.
+  const bool is_streamed = steps.checks.empty() && running_.store.peers() == nullptr;
+  if (is_streamed) {
     open_streams(steps.first_step + steps.count, is_last);
     feed_streams(false);
     hooks.drops_tiles = is_last && run_.options.discards_grids && !observation_.is_watched();
@@ -61,6 +67,9 @@ bool RunLoop::run_epoch(EpochSteps& steps, std::int64_t index) {
           stream.blocks.add(tile_index, tile);
       }
     };
+  } else if (!is_last) {
+    halos_.expect_tiles();
+    hooks.on_tile = std::bind_front(&HaloExchange::note, &halos_);
   }
   // A test that holds midway needs the epoch's first versions again.
   std::vector<std::vector<TileRef>> start;
@@ -68,16 +77,16 @@ bool RunLoop::run_epoch(EpochSteps& steps, std::int64_t index) {
     for (const GridState* grid : run_.grids) start.push_back(grid->tiles);
   }
   sweep_.run(steps, plan_windows(work, plan, index, steps.count, awake), hooks);
+  halos_.install();
   const std::optional<std::int64_t> stop = stop_check_.first_that_holds(steps, catch_up);
   sleep_.end(steps, catch_up);
-  const bool was_streamed = steps.checks.empty();
   if (stop && *stop < steps.count) {
     sweep_.rewind(std::move(start));
     steps = {steps.first_step, *stop};
     sweep_.run(steps, plan_windows(work, plan, index + 1, steps.count, awake), {});
   }
   table_.collect(steps);
-  if (!was_streamed) {
+  if (!is_streamed) {
     open_streams(steps.first_step + steps.count,
                  stop || steps.first_step + steps.count == work.steps);
     feed_streams(true);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "block_stream.hpp"
+#include "halo_exchange.hpp"
 #include "observation.hpp"
 #include "sleep.hpp"
 #include "stop_check.hpp"
@@ -45,6 +46,7 @@ class RunLoop {
   StopCheck stop_check_;
   TableExchange table_;
   Sleep sleep_;
+  HaloExchange halos_;
   std::deque<Stream> streams_;
 };
 

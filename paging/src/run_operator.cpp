@@ -5,6 +5,7 @@
 #include <chunkrun/core/error.hpp>
 #include <chunkrun/core/stopwatch.hpp>
 
+#include "joint_run.hpp"
 #include "run_loop.hpp"
 
 namespace chunkrun {
@@ -22,13 +23,14 @@ void check_grids(const Footprint& footprint, const std::vector<GridState*>& grid
   }
 }
 
-}  // namespace
-
-RunSummary run_operator(Store& store, const Run& run) {
+RunSummary run_checked(Store& store, const Run& run) {
   const RunOptions& options = run.options;
-  store.check(options.stop);
-  check_grids(run.rule->footprint(), run.grids);
+  Peers* const peers = store.peers();
   Workload work = workload_of(store, run.grids.front()->tiling, run);
+  if (peers != nullptr) {
+    work.rank_band = band_of_rank(work.tiling, peers->ranks().rank(), peers->ranks().count());
+    work.footprint.lets_tiles_sleep = false;
+  }
   Preparation prepared{.plan = {.grid = work.tiling.grid(), .tile = work.tiling.tile()}};
   RunSummary summary;
   if (run.has_steps()) prepared = prepare(store, work, run);
@@ -40,14 +42,17 @@ RunSummary run_operator(Store& store, const Run& run) {
     }
     reserve(store, work, run, prepared);
   }
+  // Each rank plans its own band, and its windows serve any shorter epoch too.
+  if (peers != nullptr) prepared.plan.epoch = peers->ranks().least(prepared.plan.epoch);
   summary.plan = prepared.plan;
   if (run.has_steps()) {
     summary.kernel = prepared.machines.front().kernel.name;
-    summary.forecast = forecast(work, summary.plan, !options.discards_grids || options.observer);
+    summary.forecast = forecast(work, summary.plan, !options.discards_grids || options.observer || peers != nullptr);
   }
   if (options.only_plans) return summary;
   if (summary.forecast.scratch_bytes > 0)
     store.host().scratch().require(summary.forecast.scratch_bytes);
+  if (peers != nullptr) peers->pass_warnings();
   if (run.has_steps() && options.on_start) options.on_start(summary.plan, summary.kernel);
 
   const Stopwatch watch;
@@ -55,6 +60,15 @@ RunSummary run_operator(Store& store, const Run& run) {
   store.perform([&] { loop.run(summary); });
   summary.seconds = watch.seconds();
   return summary;
+}
+
+}  // namespace
+
+RunSummary run_operator(Store& store, const Run& run) {
+  store.check(run.options.stop);
+  check_grids(run.rule->footprint(), run.grids);
+  if (store.peers() == nullptr) return run_checked(store, run);
+  return run_checked(store, joint_run(*store.peers(), run));
 }
 
 }  // namespace chunkrun

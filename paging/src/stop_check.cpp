@@ -1,5 +1,7 @@
 #include "stop_check.hpp"
 
+#include "packing.hpp"
+
 namespace chunkrun {
 
 void StopCheck::begin(EpochSteps& steps) {
@@ -47,11 +49,24 @@ std::optional<std::int64_t> StopCheck::first_that_holds(const EpochSteps& steps,
   for (std::size_t check = 0; check < checks.size(); ++check) {
     for (std::size_t device = 1; device < devices.size(); ++device)
       test_->merge(words_at(device, check), words_at(0, check));
-    if (test_->holds(words_at(0, check), running_.work.tiling.grid(),
-                     steps.first_step + checks[check]))
-      return checks[check];
   }
-  return std::nullopt;
+  const auto decide = [&](const std::vector<std::string>& of_ranks) {
+    for (std::size_t rank = 1; rank < of_ranks.size(); ++rank) {
+      const std::vector<std::uint64_t> theirs = words_of(of_ranks[rank], checks.size() * count);
+      for (std::size_t check = 0; check < checks.size(); ++check)
+        test_->merge(std::span(theirs).subspan(check * count, count), words_at(0, check));
+    }
+    std::size_t check = 0;
+    while (check < checks.size() && !test_->holds(words_at(0, check), running_.work.tiling.grid(),
+                                                  steps.first_step + checks[check]))
+      ++check;
+    return packed(check);
+  };
+  Peers* const peers = running_.store.peers();
+  const auto first = unpacked<std::size_t>(
+      peers == nullptr ? decide({})
+                       : peers->ranks().agree(bytes_of(words_at(0, 0, checks.size())), decide));
+  return first < checks.size() ? std::optional(checks[first]) : std::nullopt;
 }
 
 }  // namespace chunkrun

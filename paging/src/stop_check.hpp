@@ -5,7 +5,7 @@
 
 namespace chunkrun {
 
-/// Gathers the devices' totals for a run's stop test, and applies it.
+/// Gathers every rank's devices' totals for a run's stop test, and applies it.
 class StopCheck {
  public:
   explicit StopCheck(const Running& running)

@@ -24,37 +24,57 @@ ManagerOptions with_defaults(ManagerOptions options) {
     throw UsageError(
         fmt::format("the scratch folder {} does not exist.", quote(options.scratch->string())));
   }
+  if (options.ranks && options.ranks->count() == 1) options.ranks = nullptr;
   if (options.contexts.empty()) {
-    if (options.devices.empty()) options.devices = select_devices(list_devices(), "auto");
+    if (options.devices.empty()) {
+      options.devices = select_devices(list_devices(), "auto");
+      if (options.ranks) options.devices = options.ranks->own_devices(options.devices);
+    }
     for (const DeviceInfo& device : options.devices)
       options.contexts.push_back(std::make_shared<Context>(device));
   }
   options.devices.clear();
   for (const auto& context : options.contexts) options.devices.push_back(context->device());
-  if (!options.host_memory) options.host_memory = default_host_budget();
+  options.host_memory = host_budget_of(options);
   if (!options.scratch) options.scratch = default_scratch();
   return options;
 }
 
-std::int64_t default_share(const DeviceInfo& device, const std::vector<DeviceInfo>& all) {
-  return default_device_budget(device) /
-         std::count_if(all.begin(), all.end(), [&](const DeviceInfo& other) {
-           return other.id == device.id ||
-                  (other.kind == DeviceKind::cpu && device.kind == DeviceKind::cpu);
-         });
+std::vector<std::int64_t> count_sharers(const std::vector<DeviceInfo>& all) {
+  std::vector<std::int64_t> counts;
+  counts.reserve(all.size());
+  for (const DeviceInfo& device : all) {
+    counts.push_back(std::count_if(all.begin(), all.end(), [&](const DeviceInfo& other) {
+      return other.id == device.id ||
+             (other.kind == DeviceKind::cpu && device.kind == DeviceKind::cpu);
+    }));
+  }
+  return counts;
 }
 
 }  // namespace
 
-Store::Store(ManagerOptions options) : options_(with_defaults(std::move(options))) {
+std::int64_t host_budget_of(const ManagerOptions& options) {
+  if (options.host_memory) return *options.host_memory;
+  return default_host_budget() / (options.ranks ? options.ranks->place().local_count : 1);
+}
+
+Store::Store(ManagerOptions options)
+    : options_(with_defaults(std::move(options))), failure_([this] {
+        if (options_.ranks) options_.ranks->interrupt();
+      }) {
   const Timeline timeline(options_.on_span);
   host_.emplace(failure_, timeline, options_, devices_);
+  if (options_.ranks) peers_ = std::make_unique<Peers>(*this, failure_, timeline);
+  const std::vector<std::int64_t> sharers =
+      peers_ ? peers_->count_sharers() : count_sharers(options_.devices);
   const std::optional<std::int64_t> asked = options_.device_memory;
   for (const auto& context : options_.contexts) {
     const DeviceInfo& device = context->device();
-    std::int64_t budget = asked.value_or(default_share(device, options_.devices));
+    const std::int64_t share = default_device_budget(device) / sharers[devices_.size()];
+    std::int64_t budget = asked.value_or(share);
     if (budget > device.memory_bytes) {
-      budget = default_share(device, options_.devices);
+      budget = share;
       warn(fmt::format("{} has only {}, so its budget is now {}.", device.name,
                        format_size(device.memory_bytes), format_size(budget)));
     }
@@ -62,6 +82,12 @@ Store::Store(ManagerOptions options) : options_(with_defaults(std::move(options)
                           options_.transfer);
     options_.device_memory = std::min(budget, options_.device_memory.value_or(budget));
   }
+  means_ = {*options_.host_memory, *options_.device_memory, std::ssize(devices_)};
+  if (!peers_) return;
+  Ranks& ranks = peers_->ranks();
+  means_ = {ranks.least(means_.host_budget), ranks.least(means_.device_budget),
+            ranks.least(means_.device_count) * ranks.count()};
+  peers_->pass_warnings();
 }
 
 // Lanes wait on one another, so none may go while another has work.
@@ -70,7 +96,32 @@ Store::~Store() {
 }
 
 void Store::warn(const std::string& message) const {
+  if (peers_ && !peers_->is_first()) return peers_->note_warning(message);
   if (options_.on_warning) options_.on_warning(message);
+}
+
+std::pair<std::size_t, std::size_t> Store::own_tiles(const Tiling& tiling) const {
+  return peers_ ? peers_->band_of(tiling, peers_->ranks().rank())
+                : std::pair<std::size_t, std::size_t>(0, tiling.size());
+}
+
+TileRef Store::if_elsewhere(const Tiling& tiling, std::size_t index) const {
+  const auto [first, end] = own_tiles(tiling);
+  return index < first || index >= end ? peers_->elsewhere() : nullptr;
+}
+
+void Store::call(const std::function<void(Store&)>& work) {
+  const auto checked = [&] {
+    check({});
+    work(*this);
+  };
+  if (!peers_) return checked();
+  try {
+    peers_->ranks().together(checked);
+  } catch (...) {
+    failure_.explain(std::current_exception());
+    throw;
+  }
 }
 
 TileRef Store::make_tile(const GridState& grid, std::size_t index) {
@@ -96,7 +147,8 @@ void Store::populate(GridState& grid, const std::shared_ptr<TileSource>& source,
 }
 
 DeviceTier& Store::device_for(const GridState& grid, std::size_t index) {
-  const std::size_t own = index * devices_.size() / grid.tiles.size();
+  const auto [first, end] = own_tiles(grid.tiling);
+  const std::size_t own = (index - first) * devices_.size() / (end - first);
   for (std::size_t i = 0; i < devices_.size(); ++i) {
     DeviceTier& device = devices_[(own + i) % devices_.size()];
     if (device.holds(*grid.tiles[index])) return device;
@@ -106,9 +158,10 @@ DeviceTier& Store::device_for(const GridState& grid, std::size_t index) {
 
 void Store::move_to_host(GridState& grid) {
   perform([&] {
-    for (const TileRef& tile : grid.tiles) {
-      if (!host_->is_uniform(*tile)) host_->fetch(*tile);
-      for (DeviceTier& device : devices_) device.release(*tile);
+    for (auto [index, end] = own_tiles(grid.tiling); index < end; ++index) {
+      Tile& tile = *grid.tiles[index];
+      if (!host_->is_uniform(tile)) host_->fetch(tile);
+      for (DeviceTier& device : devices_) device.release(tile);
     }
   });
 }
@@ -116,9 +169,11 @@ void Store::move_to_host(GridState& grid) {
 void Store::prefetch(GridState& grid) {
   const std::int64_t slot = slot_bytes(grid.tiling, grid.type);
   perform([&] {
+    const auto [first, end] = own_tiles(grid.tiling);
+    const auto count = static_cast<std::int64_t>(end - first);
     for (DeviceTier& device : devices_)
-      device.reserve_slots(slot, ceil_div(std::ssize(grid.tiles), std::ssize(devices_)), 0);
-    for (std::size_t index = 0; index < grid.tiles.size(); ++index) {
+      device.reserve_slots(slot, ceil_div(count, std::ssize(devices_)), 0);
+    for (std::size_t index = first; index < end; ++index) {
       Tile& tile = *grid.tiles[index];
       DeviceTier& device = device_for(grid, index);
       if (!device.holds(tile) && device.has_free_slot(slot) && !host_->is_uniform(tile))
@@ -128,11 +183,15 @@ void Store::prefetch(GridState& grid) {
 }
 
 void Store::perform(const std::function<void()>& submit_tasks) {
+  // A call that any rank refuses must change nothing on the others.
+  if (peers_) peers_->ranks().meet();
+  is_performing_ = true;
   try {
     submit_tasks();
   } catch (...) {
     failure_.record(std::current_exception());
   }
+  is_performing_ = false;
   barrier();
   failure_.rethrow();
 }
@@ -141,12 +200,14 @@ void Store::barrier() {
   Tickets markers;
   for (DeviceTier& device : devices_) device.mark(markers);
   host_->mark(markers);
+  if (peers_) peers_->mark(markers);
   markers.wait();
 }
 
 void Store::check(const std::stop_token& stop) const {
   failure_.rethrow();
   if (stop.stop_requested()) throw Cancelled();
+  if (peers_ && is_performing_) peers_->ranks().check();
 }
 
 Statistics Store::statistics() const {

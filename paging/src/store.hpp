@@ -3,6 +3,7 @@
 #include <stop_token>
 
 #include "device_tier.hpp"
+#include "peers.hpp"
 
 namespace chunkrun {
 
@@ -19,7 +20,33 @@ class Store {
   const ManagerOptions& options() const { return options_; }
   HostTier& host() { return *host_; }
   std::deque<DeviceTier>& devices() { return devices_; }
+  /// Null if this is the only rank.
+  Peers* peers() const { return peers_.get(); }
   void warn(const std::string& message) const;
+
+  /// What the default tile follows from: the least budgets of any rank, and all ranks' devices.
+  struct Means {
+    std::int64_t host_budget = 0;
+    std::int64_t device_budget = 0;
+    std::int64_t device_count = 0;
+  };
+  /// Any thread may read them.
+  const Means& means() const { return means_; }
+
+  /// The indices of the tiles that this rank computes, from the first to before the second.
+  std::pair<std::size_t, std::size_t> own_tiles(const Tiling& tiling) const;
+  /// What a table holds for a tile that is being replaced, if another rank makes the new version.
+  /// Otherwise null.
+  TileRef if_elsewhere(const Tiling& tiling, std::size_t index) const;
+
+  /// Starts bringing a tile to rank `to`, and every rank calls it. `own` is this rank's entry in the
+  /// table. Returns the tile on that rank, and null on the others.
+  TileRef bring(const GridState& grid, std::size_t index, const TileRef& own, int to) {
+    return peers_ ? peers_->bring(grid, index, own, to) : own;
+  }
+
+  /// Makes one of the manager's calls. If it throws on any rank, it throws on all.
+  void call(const std::function<void(Store&)>& work);
 
   /// A new version of a tile of `grid`, with no cells yet.
   TileRef make_tile(const GridState& grid, std::size_t index);
@@ -36,7 +63,7 @@ class Store {
   /// Calls `submit_tasks` and waits for its tasks. A failure in either is thrown, and is final.
   void perform(const std::function<void()>& submit_tasks);
 
-  /// Throws the lanes' failure, or Cancelled if a stop was requested.
+  /// Throws the lanes' failure or another rank's, or Cancelled if a stop was requested.
   void check(const std::stop_token& stop) const;
 
   Statistics statistics() const;
@@ -49,6 +76,9 @@ class Store {
   Failure failure_;
   std::deque<DeviceTier> devices_;
   std::optional<HostTier> host_;
+  std::unique_ptr<Peers> peers_;
+  Means means_;
+  bool is_performing_ = false;
 };
 
 /// Throws UsageError unless the grids all have one shape, and that type.

@@ -69,8 +69,10 @@ void Sweep::start_versions(const std::vector<Window>& windows, bool reads_tiles,
     std::vector<TileRef>& tiles = grids_[field]->tiles;
     next_tiles_[field].assign(tiles.size(), nullptr);
     for (std::size_t index = 0; index < tiles.size(); ++index) {
-      if (!is_computed[index] && hooks.on_tile) hooks.on_tile(field, index, tiles[index]);
-      if (!is_computed[index] && !hooks.drops_tiles) next_tiles_[field][index] = tiles[index];
+      next_tiles_[field][index] = running_.store.if_elsewhere(work_.tiling, index);
+      const bool sleeps = !is_computed[index] && !next_tiles_[field][index];
+      if (sleeps && hooks.on_tile) hooks.on_tile(field, index, tiles[index]);
+      if (sleeps && !hooks.drops_tiles) next_tiles_[field][index] = tiles[index];
       if (!access.read || !reads_tiles) tiles[index].reset();
     }
   }

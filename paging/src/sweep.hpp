@@ -9,7 +9,7 @@ namespace chunkrun {
 class Sweep {
  public:
   struct Hooks {
-    /// Given each tile of each written field as it will be after the epoch.
+    /// Given each of this rank's tiles of each written field, as it will be after the epoch.
     std::function<void(std::size_t field, std::size_t index, const TileRef&)> on_tile;
     /// Called when a window's steps have been submitted.
     std::function<void(const Visitor&, const Window&)> on_advanced;
@@ -20,7 +20,7 @@ class Sweep {
   /// `meanwhile` is called between the tasks that it submits or waits for.
   Sweep(const Running& running, std::function<void()> meanwhile);
 
-  /// Tiles in no window's core stay as they are.
+  /// Tiles in no window's core stay as they are, unless they are another rank's.
   void run(const EpochSteps& steps, const std::vector<Window>& windows, const Hooks& hooks);
 
   /// Puts back earlier versions of the fields' tiles.

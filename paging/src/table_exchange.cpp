@@ -1,5 +1,7 @@
 #include "table_exchange.hpp"
 
+#include "packing.hpp"
+
 namespace chunkrun {
 
 void TableExchange::send(const EpochSteps& steps) {
@@ -38,10 +40,19 @@ void TableExchange::collect(const EpochSteps& steps) {
   }
   trip.done.add(running_.store.host().writer().submit(
       trip.done,
-      [table = table_, &copies = trip.words, first = steps.first_step, count = steps.count] {
+      [table = table_, peers = running_.store.peers(), &copies = trip.words,
+       first = steps.first_step, count = steps.count] {
         std::vector<std::uint64_t>& all = copies.back();
-        for (std::size_t copy = 1; copy + 1 < copies.size(); ++copy)
-          std::transform(all.begin(), all.end(), copies[copy].begin(), all.begin(), std::bit_or());
+        const auto merge = [&](const std::vector<std::uint64_t>& part) {
+          std::transform(all.begin(), all.end(), part.begin(), all.begin(), std::bit_or());
+        };
+        std::for_each(copies.begin() + 1, copies.end() - 1, merge);
+        if (peers != nullptr && !peers->is_first()) {
+          peers->ranks().send(0, Ranks::Channel::table, bytes_of(all));
+          return nullptr;
+        }
+        for (int rank = 1; peers != nullptr && rank < peers->ranks().count(); ++rank)
+          merge(words_of(peers->ranks().receive(rank, Ranks::Channel::table), all.size()));
         table->take(first, count, all);
         return nullptr;
       },

@@ -5,7 +5,8 @@
 
 namespace chunkrun {
 
-/// Carries an operator's StepTable, if it has one, to the devices and back for each epoch.
+/// Carries an operator's StepTable, if it has one, to the devices and back for each epoch. Rank 0
+/// takes the results of all ranks.
 class TableExchange {
  public:
   explicit TableExchange(const Running& running)

@@ -23,6 +23,8 @@ struct Tile {
 
   /// Whether the cells could be had again if every cache dropped them.
   bool is_backed() const { return uniform || source || spilled; }
+  /// Whether every rank has the cells without being sent them.
+  bool is_common() const { return uniform || source; }
 
   /// Cells lie row by row without gaps, in ragged tiles too.
   std::int64_t bytes() const { return box.cells() * cell_bytes; }
@@ -39,6 +41,8 @@ struct GridState {
   Tiling tiling;
   ElementType type;
   std::vector<TileRef> tiles;
+  /// Counts the manager's grids from 1, and so is the same on every rank.
+  std::int64_t serial = 0;
 };
 
 }  // namespace chunkrun

@@ -4,6 +4,7 @@
 
 #include "copy_batch.hpp"
 #include "lending.hpp"
+#include "packing.hpp"
 #include "word_buffer.hpp"
 
 namespace chunkrun {
@@ -11,6 +12,11 @@ namespace {
 
 // How many tiles' results may be on their way.
 constexpr std::size_t results_ahead = 256;
+
+std::span<const TileRef> own_tiles(const Store& store, const GridState& grid) {
+  const auto [first, end] = store.own_tiles(grid.tiling);
+  return std::span(grid.tiles).subspan(first, end - first);
+}
 
 // One pass over some grids' tiles. Each tile goes to a device that has it, or to the next in turn.
 class Pass {
@@ -31,7 +37,8 @@ class Pass {
     for (DeviceTier& device : store_.devices()) {
       std::int64_t absent = new_tiles;
       for (const GridState* grid : grids_) {
-        absent += std::count_if(grid->tiles.begin(), grid->tiles.end(), [&](const TileRef& tile) {
+        const std::span own = own_tiles(store_, *grid);
+        absent += std::count_if(own.begin(), own.end(), [&](const TileRef& tile) {
           return !tile->uniform && !device.holds(*tile);
         });
       }
@@ -112,6 +119,19 @@ std::vector<std::uint64_t> uniform_key(Store& store, const std::vector<GridState
   return key;
 }
 
+// Bands are in the order of their ranks, so every rank adds every tile's words in the tiles' order.
+void add_all_bands(Peers& peers, const Tiling& tiling, const std::string& own,
+                   TileReduction& reduction) {
+  const auto length = static_cast<std::size_t>(reduction.word_count());
+  for (int rank = 0; rank < peers.ranks().count(); ++rank) {
+    const auto [first, end] = peers.band_of(tiling, rank);
+    const std::vector<std::uint64_t> words =
+        words_of(peers.ranks().broadcast(own, rank), (end - first) * length);
+    for (std::size_t tile = 0; tile < end - first; ++tile)
+      reduction.add(std::span(words).subspan(tile * length, length));
+  }
+}
+
 }  // namespace
 
 void reduce_tiles(Store& store, const std::vector<GridState*>& grids, TileReduction& reduction,
@@ -132,11 +152,16 @@ void reduce_tiles(Store& store, const std::vector<GridState*>& grids, TileReduct
   // Equal uniform tiles are reduced once.
   std::map<std::vector<std::uint64_t>, Result> uniform_results;
   std::deque<std::vector<std::uint64_t>> uniform_words;
+  std::string band_words;
   const auto collect = [&](std::size_t most_left) {
     for (; results.size() > most_left; results.pop_front()) {
       results.front().ready.wait();
       store.check(stop);
-      reduction.add(results.front().words);
+      if (store.peers() == nullptr) {
+        reduction.add(results.front().words);
+      } else {
+        band_words += bytes_of(results.front().words);
+      }
     }
   };
   const auto launch = [&](std::size_t index, std::span<std::uint64_t> words) {
@@ -145,12 +170,12 @@ void reduce_tiles(Store& store, const std::vector<GridState*>& grids, TileReduct
   };
   store.perform([&] {
     for (DeviceTier& device : store.devices()) buffers.emplace_back(device, word_count);
-    const std::size_t tile_count = grids.front()->tiles.size();
+    const auto [first, end] = store.own_tiles(grids.front()->tiling);
     const Link& link = store.devices().front().link();
-    if (tile_count > results_ahead && link.transfer() == Transfer::pinned)
+    if (end - first > results_ahead && link.transfer() == Transfer::pinned)
       ring.buffer = link.prepare(ring.host);
     pass.reserve(0);
-    for (std::size_t index = 0; index < tile_count; ++index) {
+    for (std::size_t index = first; index < end; ++index) {
       if (const std::vector<std::uint64_t> key = uniform_key(store, grids, index); key.empty()) {
         results.push_back(
             launch(index, ring_words.subspan(index % (results_ahead + 1) * length, length)));
@@ -162,6 +187,8 @@ void reduce_tiles(Store& store, const std::vector<GridState*>& grids, TileReduct
       collect(results_ahead);
     }
     collect(0);
+    if (store.peers() != nullptr)
+      add_all_bands(*store.peers(), grids.front()->tiling, band_words, reduction);
   });
 }
 
@@ -169,13 +196,17 @@ void update_tiles(Store& store, const std::vector<GridState*>& grids, const Tile
   GridState& target = *grids.front();
   Pass pass(store, grids, 0, [&](Context& context) { return update(context, target.type); });
   store.perform([&] {
-    pass.reserve(std::count_if(target.tiles.begin(), target.tiles.end(), [](const TileRef& tile) {
+    const std::span own = own_tiles(store, target);
+    pass.reserve(std::count_if(own.begin(), own.end(), [](const TileRef& tile) {
       return tile->uniform || tile.use_count() > 1;
     }));
     for (std::size_t index = 0; index < target.tiles.size(); ++index) {
-      store.check({});
-      TileRef fresh = store.make_tile(target, index);
-      pass.launch(pass.device_for(index), index, fresh.get(), nullptr, {});
+      TileRef fresh = store.if_elsewhere(target.tiling, index);
+      if (!fresh) {
+        store.check({});
+        fresh = store.make_tile(target, index);
+        pass.launch(pass.device_for(index), index, fresh.get(), nullptr, {});
+      }
       target.tiles[index] = std::move(fresh);
     }
   });

@@ -10,6 +10,8 @@
 
 namespace chunkrun {
 
+class Ranks;
+
 /// How tiles travel between host memory and a device.
 enum class Transfer {
   automatic,  ///< `shared` for a CPU. Otherwise `pinned`, unless `staged` measures much faster.
@@ -48,13 +50,19 @@ struct ManagerOptions {
   std::function<void(const std::string&)> on_warning;
   /// Told of each task as it ends. Any thread may call it, and it must not throw.
   std::function<void(const Span&)> on_span;
+  /// Spreads the grids over several processes, which all make the same calls. See docs/mpi.md.
+  std::shared_ptr<Ranks> ranks;
 };
+
+/// The host budget that the options give, or else this rank's share of the default.
+std::int64_t host_budget_of(const ManagerOptions& options);
 
 /// Counts since the manager was made. They follow from the calls made and the plans, and never from
 /// the timing of transfers.
 struct DeviceStatistics {
   std::string name;
   Transfer transfer = Transfer::automatic;
+  int rank = 0;
   std::int64_t budget_bytes = 0;
   std::int64_t peak_bytes = 0;
   /// With Transfer::shared, these two count tiles that changed hands without being copied.
@@ -67,6 +75,7 @@ struct DeviceStatistics {
   std::int64_t cells_computed = 0;  ///< By operators, windows' margins included.
 };
 
+/// With several ranks, a manager gives the sums over all of them, and every rank's devices.
 struct Statistics {
   std::int64_t host_budget_bytes = 0;
   std::int64_t host_peak_bytes = 0;
@@ -74,6 +83,10 @@ struct Statistics {
   std::int64_t bytes_written = 0;  ///< To sinks, before encoding.
   std::int64_t bytes_spilled = 0;
   std::vector<DeviceStatistics> devices;
+  int ranks = 1;
+  /// Sent between ranks: edge tiles, and tiles on their way to a sink or a read.
+  std::int64_t halo_bytes = 0;
+  std::int64_t gathered_bytes = 0;
 };
 
 }  // namespace chunkrun

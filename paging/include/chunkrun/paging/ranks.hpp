@@ -42,12 +42,14 @@ class Ranks {
   // Every rank makes each of the calls from here to abandon(), in the same order.
 
   /// Rank 0 gets every rank's bytes, and the others get none.
-  std::vector<std::string> gather(const std::string& bytes, Channel channel = Channel::control);
+  std::vector<std::string> gather(const std::string& bytes);
   std::string broadcast(const std::string& bytes, int from = 0);
   /// Rank 0 makes one answer from every rank's bytes, and all get it.
   std::string agree(const std::string& bytes,
                     const std::function<std::string(const std::vector<std::string>&)>& decide);
   std::int64_t least(std::int64_t value);
+  /// Waits until every rank has come this far.
+  void meet() { least(0); }
   /// Whether all ranks gave the same bytes.
   bool are_alike(const std::string& bytes);
   /// Requests stop_source() on every rank, if it was requested on any.

@@ -1,0 +1,17 @@
+// What the command loads when a launcher has started several ranks. A plain run never does, so it
+// neither needs MPI's libraries nor waits for them.
+#include "mpi_network.hpp"
+
+extern "C" {
+
+/// Starts MPI. The caller owns the network. Throws UsageError.
+chunkrun::Network* chunkrun_start_mpi() {
+  int level = MPI_THREAD_SINGLE;
+  MPI_Init_thread(nullptr, nullptr, MPI_THREAD_SERIALIZED, &level);
+  return chunkrun::mpi_network(MPI_COMM_WORLD).release();
+}
+
+void chunkrun_end_mpi() {
+  MPI_Finalize();
+}
+}
