@@ -15,7 +15,7 @@ target_link_libraries(chunkrun-tests PRIVATE
 add_dependencies(chunkrun-tests chunkrun_tool)
 
 foreach(tag core paging io language kernels schedules store stopping algebra api cli large
-            random-kernels random-schedules)
+            random-kernels random-schedules ranks)
   add_test(NAME ${tag} COMMAND chunkrun-tests [${tag}] --warn NoTests)
 endforeach()
 add_test(NAME real-data COMMAND chunkrun-tests [real-data] --warn NoTests)
@@ -25,6 +25,13 @@ set_tests_properties(real-data PROPERTIES SKIP_RETURN_CODE 77)
 file(CONFIGURE OUTPUT empty_library.c CONTENT "int empty_library;\n")
 add_library(empty_library SHARED ${CMAKE_CURRENT_BINARY_DIR}/empty_library.c)
 add_dependencies(chunkrun-tests empty_library)
+
+if(TARGET chunkrun::mpi)
+  add_dependencies(chunkrun-tests example_mpi_heat)
+  set_property(SOURCE cli/mpi_test.cpp APPEND PROPERTY COMPILE_DEFINITIONS
+    CHUNKRUN_MPIEXEC="${MPIEXEC_EXECUTABLE}")
+  add_test(NAME mpi COMMAND chunkrun-tests [mpi] --warn NoTests)
+endif()
 
 add_test(NAME example-heat COMMAND example_heat)
 add_test(NAME example-own-kernel COMMAND example_own_kernel)

@@ -30,7 +30,8 @@ std::vector<std::int64_t> epochs_to_try(const Workload& work, std::int64_t fused
 }
 
 // Runs of tile rows in proportion to the devices' speeds, or of columns if there are too few rows.
-std::vector<Box> share_out(Shape counts, const std::vector<Machine>& machines) {
+std::vector<Box> share_out(const Box& tiles, const std::vector<Machine>& machines) {
+  const Shape counts = tiles.shape();
   const bool by_rows = counts.rows >= std::min(std::ssize(machines), counts.cols);
   const std::int64_t length = by_rows ? counts.rows : counts.cols;
   double speed_left = 0;
@@ -46,7 +47,8 @@ std::vector<Box> share_out(Shape counts, const std::vector<Machine>& machines) {
         start + (others == 0
                      ? left
                      : std::min(left, std::max<std::int64_t>(1, std::min(fair, left - others))));
-    bands.push_back(by_rows ? Box{start, 0, end, counts.cols} : Box{0, start, counts.rows, end});
+    const Box band = by_rows ? Box{start, 0, end, counts.cols} : Box{0, start, counts.rows, end};
+    bands.push_back(band.moved({tiles.top, tiles.left}));
     speed_left -= machine.kernel.updates_per_second;
     start = end;
   }
@@ -99,12 +101,21 @@ TimedBand best_band(const Workload& work, const Machine& machine, const Box& til
 double disk_seconds(const Workload& work, const std::vector<Band>& bands, std::int64_t epoch) {
   if (are_all_resident(bands)) return 0;
   const Footprint& footprint = work.footprint;
-  const auto grid_bytes = static_cast<double>(work.tiling.grid().cells() * size_of(footprint.type));
+  const auto grid_bytes = static_cast<double>(work.own_cells() * size_of(footprint.type));
   const double held =
       static_cast<double>(work.host_bytes) / static_cast<double>(footprint.fields.size());
   const auto trips = static_cast<double>((footprint.read_count() + footprint.written_count()) *
                                          (ceil_div(work.steps, epoch) - 1));
   return std::max(0.0, grid_bytes - held) * trips / work.disk_bytes_per_second;
+}
+
+// Between epochs the ranks meet and trade edge tiles. Windows hide some of that, but it is all
+// counted, since a network's rate is shared and is only a guess.
+double network_seconds(const Workload& work, std::int64_t epoch) {
+  if (!work.rank_band) return 0;
+  constexpr double meeting_seconds = 2e-3;
+  return static_cast<double>(ceil_div(work.steps, epoch) - 1) *
+         (meeting_seconds + halo_bytes_in_epoch(work, epoch) / work.network_bytes_per_second);
 }
 
 std::int64_t shortest_epoch(const Workload& work) {
@@ -172,7 +183,7 @@ Plan make_plan(const Workload& workload, const std::vector<Machine>& machines) {
     require_budget({workload}, machine);
     fused = std::max(fused, machine.kernel.fused_steps);
   }
-  const std::vector<Box> shares = share_out(workload.tiling.counts(), machines);
+  const std::vector<Box> shares = share_out(workload.own_tiles(), machines);
   Plan plan{.grid = workload.tiling.grid(),
             .tile = workload.tiling.tile(),
             .buffer_count = workload.footprint.buffer_count()};
@@ -190,7 +201,7 @@ Plan make_plan(const Workload& workload, const std::vector<Machine>& machines) {
       slowest = std::max(slowest, timed.seconds);
     }
     const double disk = disk_seconds(workload, bands, epoch);
-    const double seconds = std::max(slowest, disk) + 0.25 * std::min(slowest, disk);
+    const double seconds = std::max(slowest, disk) + 0.25 * std::min(slowest, disk) + network_seconds(workload, epoch);
     if (seconds >= best_seconds) continue;
     best_seconds = seconds;
     plan.epoch = epoch;
@@ -206,7 +217,7 @@ Plan make_plan(const Workload& workload, const std::vector<Machine>& machines) {
 
 std::int64_t brief_epoch(const Workload& workload, const Plan& plan,
                          const std::vector<Machine>& machines) {
-  const auto cells = static_cast<double>(plan.grid.cells());
+  const auto cells = static_cast<double>(std::max<std::int64_t>(1, workload.own_cells()));
   double updates_per_second = 0;
   for (const Machine& machine : machines) updates_per_second += machine.kernel.updates_per_second;
   const double bytes = cells * static_cast<double>(bytes_per_update(workload.footprint)) /

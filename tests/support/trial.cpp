@@ -6,6 +6,7 @@
 #include <cmath>
 
 #include "support/reference.hpp"
+#include "support/thread_ranks.hpp"
 
 namespace chunkrun::test {
 namespace {
@@ -60,8 +61,10 @@ Record on_host(const Trial& trial) {
   return record;
 }
 
-Record on_device(Trial& trial) {
-  ChunkManager manager(on_test_device(trial.manager, trial.devices));
+Record on_rank(const Trial& trial, const std::shared_ptr<Ranks>& ranks, Outcome& outcome) {
+  ManagerOptions options = on_test_device(trial.manager, trial.devices);
+  options.ranks = ranks;
+  ChunkManager manager(options);
   Fields fields;
   for (const auto& [name, array] : trial.inputs)
     fields.emplace(name, manager.attach(source_of(array, trial.options.type, trial.is_sparse)));
@@ -74,17 +77,31 @@ Record on_device(Trial& trial) {
   for (const auto& [name, grid] : fields) {
     if (run.discards_grids) run.outputs.push_back({grid, sink_into(record.arrays[name])});
   }
-  trial.outcome = {
+  outcome = {
       .summary =
           simulate(manager, trial.stencil, fields, run, record.listening(trial.options)).get()};
-  trial.outcome.statistics = manager.statistics().get();
-  trial.outcome.device = trial.outcome.statistics.devices.front();
+  outcome.statistics = manager.statistics().get();
+  outcome.device = outcome.statistics.devices.front();
   for (const auto& [name, grid] : fields) {
     if (!run.discards_grids) record.arrays[name] = read_all(grid);
   }
-  record.steps = trial.outcome.summary.steps;
-  trial.outcome.fields = record.arrays;
+  record.steps = outcome.summary.steps;
+  outcome.fields = record.arrays;
   return record;
+}
+
+Record on_device(Trial& trial) {
+  if (trial.ranks == 1) return on_rank(trial, nullptr, trial.outcome);
+  Record first;
+  const auto failures = on_ranks(trial.ranks, [&](const std::shared_ptr<Ranks>& ranks) {
+    Outcome unused;
+    Record record = on_rank(trial, ranks, ranks->rank() == 0 ? trial.outcome : unused);
+    if (ranks->rank() == 0) first = std::move(record);
+  });
+  for (const std::string& failure : failures) {
+    if (!failure.empty()) throw std::runtime_error(failure);
+  }
+  return first;
 }
 
 // Starts from nothing, and takes each refusal's advice.
@@ -113,12 +130,12 @@ std::int64_t least_budget(const Trial& trial) {
 std::string describe(const Trial& trial) {
   const Plan& plan = trial.outcome.summary.plan;
   std::string text = fmt::format(
-      "{}\nboundaries {}; {} {} {}; tile {}; {} devices of {} bytes by {}; host {}\nsteps {}; "
+      "{}\nboundaries {}; {} {} {}; tile {}; {} ranks of {} devices of {} bytes by {}; host {}\nsteps {}; "
       "epoch {}; every {}; settled at {} every {}; "
       "discards {}\nplan: {} windows of {}, skewed {}, epoch {}, {} of depth {}\n",
       trial.stencil.text(), fmt::join(trial.boundaries, " "), trial.is_sparse ? "sparse" : "dense",
       format_shape(trial.inputs.begin()->second.shape), name_of(trial.options.type),
-      format_shape(trial.manager.tile.value_or(Shape{})), trial.devices,
+      format_shape(trial.manager.tile.value_or(Shape{})), trial.ranks, trial.devices,
       trial.manager.device_memory.value_or(0), name_of(trial.manager.transfer),
       trial.manager.host_memory.value_or(0), trial.run.steps, trial.run.epoch.value_or(0),
       trial.run.every.value_or(0), trial.settled_at.value_or(-1), trial.check_every,
@@ -143,7 +160,7 @@ std::string compare(Trial& trial) {
   if (actual.steps != expected.steps)
     return fmt::format("it took {} steps, not {}", actual.steps, expected.steps);
   const Statistics& statistics = trial.outcome.statistics;
-  if (statistics.host_peak_bytes > trial.manager.host_memory.value_or(statistics.host_budget_bytes))
+  if (statistics.host_peak_bytes > (trial.manager.host_memory ? trial.ranks * *trial.manager.host_memory : statistics.host_budget_bytes))
     return "the host's budget was exceeded";
   for (const DeviceStatistics& device : statistics.devices) {
     if (device.peak_bytes > trial.manager.device_memory.value_or(device.budget_bytes))

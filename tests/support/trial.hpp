@@ -13,6 +13,8 @@ struct Trial {
   StencilOptions options;
   ManagerOptions manager;
   std::size_t devices = 1;
+  /// Each has that many devices, and those budgets.
+  int ranks = 1;
   /// Without this the manager's own budget stands. It is a multiple of the smallest that works.
   std::optional<double> budget_over_least;
   /// With `every`, the snapshots are of `u`.
