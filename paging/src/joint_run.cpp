@@ -16,7 +16,6 @@ std::string outline_of(const Run& run) {
     outline.add(grid->serial).add(grid->tiling.grid()).add(grid->tiling.tile()).add(grid->type);
   for (const FieldAccess field : footprint.fields) outline.add(field.read).add(field.written);
   outline.add(footprint.reach).add(footprint.wraps_rows).add(footprint.wraps_cols);
-  outline.add(footprint.depends_on_device);
   outline.add(test != nullptr ? test->interval() : 0);
   outline.add(table != nullptr ? table->word_count(1) : 0);
   const RunOptions& options = run.options;

@@ -1,8 +1,10 @@
 #include <algorithm>
+#include <array>
 #include <chrono>
 #include <chunkrun/paging/ranks.hpp>
 #include <numeric>
 #include <thread>
+#include <utility>
 
 #include "packing.hpp"
 #include "rank_outcome.hpp"

@@ -23,15 +23,6 @@ void check_grids(const Footprint& footprint, const std::vector<GridState*>& grid
   }
 }
 
-void warn_if_mixed(Store& store) {
-  if (store.peers()->ranks().are_alike(cache_key_of(store.options().devices.front())) ||
-      !store.peers()->is_first())
-    return;
-  store.warn(
-      "the ranks' devices are of different models, so the last bits of exp, sin and their kin "
-      "depend on which one computes a cell.");
-}
-
 RunSummary run_checked(Store& store, const Run& run) {
   const RunOptions& options = run.options;
   Peers* const peers = store.peers();
@@ -39,7 +30,6 @@ RunSummary run_checked(Store& store, const Run& run) {
   if (peers != nullptr) {
     work.rank_band = band_of_rank(work.tiling, peers->ranks().rank(), peers->ranks().count());
     work.footprint.lets_tiles_sleep = false;
-    if (work.footprint.depends_on_device) warn_if_mixed(store);
   }
   Preparation prepared{.plan = {.grid = work.tiling.grid(), .tile = work.tiling.tile()}};
   RunSummary summary;

@@ -91,6 +91,10 @@ Store::Store(ManagerOptions options)
   Ranks& ranks = peers_->ranks();
   means_ = {ranks.least(means_.host_budget), ranks.least(means_.device_budget),
             ranks.least(means_.device_count) * ranks.count()};
+  if (!ranks.are_alike(cache_key_of(options_.devices.front())) && peers_->is_first()) {
+    warn("the ranks' devices are of different models. The slowest sets the pace, and the last bits "
+         "of exp, sin and their kin depend on which one computes a cell.");
+  }
   peers_->pass_warnings();
 }
 

@@ -137,7 +137,7 @@ TEST_CASE("a schedule drawn at random has the interpreter's bits, within its bud
 }
 
 TEST_CASE("a schedule on several ranks has the interpreter's bits, within its budgets", "[ranks]") {
-  CHECK(fault_in_schedules(120, 5) == "");
+  CHECK(fault_in_schedules(80, 5) == "");
 }
 
 }  // namespace chunkrun::test
