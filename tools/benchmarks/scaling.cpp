@@ -22,9 +22,10 @@ void print_row(std::int64_t side, int ranks) {
   const Machine machine = h200();
   const Shape grid{side, side};
   const Tiling tiling(grid, default_tile(grid, machine.budget, ranks));
+  const Footprint five_point{.fields = {{.read = true, .written = true}}, .reach = {1, 1}};
   // A rank in the middle has two neighbours, and so is among the slowest.
   const Workload work{.tiling = tiling,
-                      .footprint = {.fields = {{.read = true, .written = true}}, .reach = {1, 1}},
+                      .footprint = five_point,
                       .steps = steps,
                       .rank_band = band_of_rank(tiling, ranks / 2, ranks)};
   const Plan plan = make_plan(work, {machine});
