@@ -15,6 +15,9 @@ class Narrator {
   /// Sets the callbacks in `options`, which must not be used after the narrator has gone.
   Narrator(std::vector<DeviceInfo> devices, RunOptions& options, bool quiet);
 
+  /// To be called before the run starts, if earlier jobs did that share of it.
+  void resume_at(double share_done) { share_at_start_ = share_done; }
+
   /// Any thread may call it. The progress bar makes way.
   void warn(const std::string& message);
 
@@ -25,6 +28,7 @@ class Narrator {
   void name_device();
 
   std::vector<DeviceInfo> devices_;
+  double share_at_start_ = 0;
   bool has_named_device_ = false;
   std::mutex mutex_;
   std::optional<Progress> progress_;
