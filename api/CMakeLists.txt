@@ -16,6 +16,7 @@ chunkrun_add_module(api
   src/job_inputs.cpp
   src/job_metadata.cpp
   src/job_outputs.cpp
+  src/job_ranks.cpp
   src/job_run.cpp
   src/job_taps.cpp
   src/simulate.cpp

@@ -17,6 +17,7 @@ add_executable(chunkrun_tool
   info.cpp
   input_arguments.cpp
   job_arguments.cpp
+  launched_ranks.cpp
   main.cpp
   narrator.cpp
   noise_source.cpp
@@ -35,11 +36,16 @@ add_executable(chunkrun_tool
   usage.cpp)
 set_target_properties(chunkrun_tool PROPERTIES
   OUTPUT_NAME chunkrun
+  # Where it finds chunkrun-mpi.so.
+  BUILD_RPATH $ORIGIN
   RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 chunkrun_check_source(chunkrun_tool)
 target_compile_definitions(chunkrun_tool PRIVATE CHUNKRUN_VERSION="${PROJECT_VERSION}")
 target_link_libraries(chunkrun_tool PRIVATE
-  chunkrun::chunkrun CLI11::CLI11 fmt::fmt nlohmann_json::nlohmann_json)
+  chunkrun::chunkrun CLI11::CLI11 fmt::fmt nlohmann_json::nlohmann_json ${CMAKE_DL_LIBS})
+if(TARGET chunkrun_mpi_plugin)
+  add_dependencies(chunkrun_tool chunkrun_mpi_plugin)
+endif()
 # CLI11 is slow to optimise, and runs once.
 set_source_files_properties(command_line.cpp PROPERTIES COMPILE_OPTIONS -O0)
 

@@ -1,11 +1,14 @@
 #pragma once
 
+#include <chunkrun/paging/manager_options.hpp>
+
 #include "usage.hpp"
 
 /// The subcommands. Each is a file of its own.
 namespace chunkrun::tool {
 
-Subcommand run_subcommand();
+/// `ranks` is null unless a launcher has started several.
+Subcommand run_subcommand(const std::shared_ptr<Ranks>& ranks);
 Subcommand info_subcommand();
 Subcommand stats_subcommand();
 Subcommand diff_subcommand();
@@ -19,9 +22,9 @@ Subcommand bench_subcommand();
 Subcommand completion_subcommand();
 
 /// In the order that help lists them.
-inline std::vector<Subcommand> all_subcommands() {
+inline std::vector<Subcommand> all_subcommands(const std::shared_ptr<Ranks>& ranks = nullptr) {
   std::vector<Subcommand> all;
-  all.push_back(run_subcommand());
+  all.push_back(run_subcommand(ranks));
   all.push_back(info_subcommand());
   all.push_back(stats_subcommand());
   all.push_back(diff_subcommand());

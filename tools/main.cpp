@@ -3,6 +3,7 @@
 
 #include "command_line.hpp"
 #include "commands.hpp"
+#include "launched_ranks.hpp"
 #include "stop_signals.hpp"
 
 namespace {
@@ -15,14 +16,24 @@ int report(std::string_view message, int status) {
   return status;
 }
 
+// The other subcommands know nothing of ranks, so under a launcher each process makes its own.
+int act(int argc, char** argv, chunkrun::tool::LaunchedRanks& launch, const std::stop_token& stop) try {
+  if (argc > 1 && std::string_view(argv[1]) == "run") launch.join();
+  const chunkrun::tool::Action action =
+      chunkrun::tool::parse_command_line(chunkrun::tool::all_subcommands(launch.ranks()), argc, argv);
+  return action ? action(stop) : 0;
+} catch (...) {
+  if (!launch.ranks()) throw;
+  std::rethrow_exception(launch.ranks()->abandon(std::current_exception()));
+}
+
 }  // namespace
 
 int main(int argc, char** argv) {
   const chunkrun::tool::StopSignals signals;
+  chunkrun::tool::LaunchedRanks launch;
   try {
-    const chunkrun::tool::Action action =
-        chunkrun::tool::parse_command_line(chunkrun::tool::all_subcommands(), argc, argv);
-    const int status = action ? action(signals.token()) : 0;
+    const int status = act(argc, argv, launch, signals.token());
     return std::cout.flush() ? status : report("cannot write to standard output.", failed);
   } catch (const chunkrun::Cancelled&) {
     return report("stopped by a signal. Nothing was written.", signals.exit_status());

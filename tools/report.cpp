@@ -70,6 +70,11 @@ std::string describe(const JobReport& report) {
   const Statistics& statistics = report.statistics;
   for (const DeviceStatistics& device : statistics.devices)
     text += fmt::format("cache:  {}\n", describe(device));
+  if (statistics.ranks > 1) {
+    text += fmt::format("ranks:  {}, which exchanged {} of edges and sent {} to be saved\n",
+                        statistics.ranks, format_size(statistics.halo_bytes),
+                        format_size(statistics.gathered_bytes));
+  }
   return text + fmt::format("host:   peak {} of {}, {} spilled\n",
                             format_size(statistics.host_peak_bytes),
                             format_size(statistics.host_budget_bytes),
@@ -83,6 +88,7 @@ Json to_json(const Plan& plan, const std::string& kernel) {
 
 Json to_json(const DeviceStatistics& device) {
   return {{"name", device.name},
+          {"rank", device.rank},
           {"transfer", name_of(device.transfer)},
           {"budget_bytes", device.budget_bytes},
           {"peak_bytes", device.peak_bytes},
@@ -116,6 +122,9 @@ Json to_json(const JobReport& report) {
           {"bytes_read", report.statistics.bytes_read},
           {"bytes_written", report.statistics.bytes_written},
           {"bytes_spilled", report.statistics.bytes_spilled},
+          {"ranks", report.statistics.ranks},
+          {"halo_bytes", report.statistics.halo_bytes},
+          {"gathered_bytes", report.statistics.gathered_bytes},
           {"plan", to_json(report.run.plan, report.run.kernel)},
           {"devices", devices}};
 }

@@ -1,6 +1,7 @@
 #include <fmt/core.h>
 
 #include <chunkrun/core/text.hpp>
+#include <chunkrun/paging/ranks.hpp>
 #include <iostream>
 #include <nlohmann/json.hpp>
 
@@ -52,6 +53,7 @@ Json json_of(const Job& job, const JobReport& report) {
 }
 
 struct RunCommand {
+  std::shared_ptr<Ranks> ranks;
   JobArguments arguments;
   std::optional<std::string> trace;
   bool json = false;
@@ -79,8 +81,10 @@ int RunCommand::operator()(const std::stop_token& stop) const {
   Job job = arguments.job();
   job.history = command_line;
   job.run.stop = stop;
+  job.manager.ranks = ranks;
+  if (ranks) job.manager.devices = ranks->own_devices(job.manager.devices);
   std::optional<TraceFile> timeline;
-  if (trace) {
+  if (trace && (!ranks || ranks->rank() == 0)) {
     job.other_outputs.emplace_back(*trace);
     timeline.emplace(*trace, if_trace_exists(job));
     job.manager.on_span = [&](const Span& span) { timeline->add(span); };
@@ -101,9 +105,10 @@ int RunCommand::operator()(const std::stop_token& stop) const {
   if (!quiet) std::cerr << outcome_of(job, report);
   if (json) print(json_of(job, report));
   if (report.run.was_interrupted) {
+    const bool was_asked = stop.stop_requested() || (ranks && ranks->stop_source().stop_requested());
     std::cerr << fmt::format(
         "chunkrun: stopped {}, with a checkpoint in {}. Run it again with --resume to go on.\n",
-        stop.stop_requested() ? "by a signal" : "for the time limit",
+        was_asked ? "by a signal" : "for the time limit",
         quote(job.checkpoints->folder.string()));
     return stopped_with_checkpoint;
   }
@@ -117,8 +122,8 @@ int RunCommand::operator()(const std::stop_token& stop) const {
 
 }  // namespace
 
-Subcommand run_subcommand() {
-  return make_subcommand<RunCommand>("run", "Runs a stencil on HDF5 and NetCDF grids");
+Subcommand run_subcommand(const std::shared_ptr<Ranks>& ranks) {
+  return make_subcommand<RunCommand>("run", "Runs a stencil on HDF5 and NetCDF grids", {.ranks = ranks});
 }
 
 }  // namespace chunkrun::tool

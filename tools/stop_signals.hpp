@@ -18,8 +18,8 @@ class StopSignals {
   StopSignals& operator=(const StopSignals&) = delete;
 
   std::stop_token token() const { return source_.get_token(); }
-  /// 128 plus the number of the signal that asked for the stop.
-  int exit_status() const { return 128 + signal_; }
+  /// 128 plus the number of the signal that asked for the stop, or of SIGTERM if another rank's did.
+  int exit_status() const { return 128 + (signal_ != 0 ? signal_.load() : SIGTERM); }
 
  private:
   void watch();

@@ -58,8 +58,8 @@ struct Subcommand {
 
 /// A `Command` has `describe(Usage&)`, which binds options to its members, and is an Action.
 template <class Command>
-Subcommand make_subcommand(std::string name, std::string summary) {
-  const auto command = std::make_shared<Command>();
+Subcommand make_subcommand(std::string name, std::string summary, Command given = {}) {
+  const auto command = std::make_shared<Command>(std::move(given));
   Usage usage;
   command->describe(usage);
   return {std::move(name), std::move(summary), std::move(usage),

@@ -7,6 +7,7 @@
 #include <set>
 
 #include "job_metadata.hpp"
+#include "job_ranks.hpp"
 
 namespace chunkrun {
 namespace {
@@ -88,6 +89,7 @@ void JobOutputs::add(const DatasetSpec& output, const JobInputs& inputs) {
   for (std::size_t i = 0; i < job_.receivers.size(); ++i) {
     if (job_.receivers[i].name == output.field) saved = {job_.receivers[i].field, i};
   }
+  if (!writes_files(job_)) return saved_.push_back(std::move(saved));
   OutputOptions options{
       .type = job_.output_type ? job_.output_type : declared_type(job_, saved.field),
       .compression = job_.compression,
@@ -115,13 +117,14 @@ void JobOutputs::add(const DatasetSpec& output, const JobInputs& inputs) {
 
 void JobOutputs::add_preview(const std::string& field, const JobInputs& inputs) {
   previewed_ = field;
+  if (!writes_files(job_)) return;
   preview_ = std::make_shared<Preview>(
       *job_.preview, if_exists(*job_.preview),
       preview_options_for(field, field_metadata(job_, inputs, field), inputs.cell_sizes()));
 }
 
 std::shared_ptr<TileSink> JobOutputs::sink_of(const Saved& saved, std::int64_t slice) const {
-  return watched(saved.dataset->slice(slice), oddities_);
+  return saved.dataset ? watched(saved.dataset->slice(slice), oddities_) : nullptr;
 }
 
 std::vector<std::shared_ptr<TileSink>> JobOutputs::snapshot_sinks(const std::string& field,
@@ -140,6 +143,7 @@ void JobOutputs::begin_slice(std::int64_t slice, const Fields& fields, RunOption
   std::vector<std::vector<std::shared_ptr<RowWriter>>> writers(options.receivers.size());
   for (const Saved& saved : saved_) {
     if (saved.receivers) {
+      if (!saved.dataset) continue;
       const Shape most{job_.run.steps, options.receivers[*saved.receivers].count()};
       writers[*saved.receivers].push_back(row_writers_.emplace_back(
           std::make_shared<RowWriter>(sink_of(saved, slice), most, type_)));
@@ -156,9 +160,9 @@ void JobOutputs::begin_slice(std::int64_t slice, const Fields& fields, RunOption
       for (const auto& writer : own) writer->add(samples);
     };
   }
-  if (!preview_ || slice > 0) return;
+  if (!job_.preview || slice > 0) return;
   const Grid& grid = fields.at(previewed_);
-  run.outputs.push_back({grid, watched(preview_, oddities_)});
+  run.outputs.push_back({grid, preview_ ? watched(preview_, oddities_) : nullptr});
   previewed_bytes_ = grid.shape().cells() * size_of(grid.type());
 }
 

@@ -14,6 +14,7 @@ namespace chunkrun {
 std::vector<std::filesystem::path> files_read(const Job& job, const JobInputs& inputs);
 
 /// A job's output files, from the checks before the first step to the commit after the last.
+/// On ranks that write no files its sinks are null, and there is nothing to commit.
 class JobOutputs {
  public:
   using PathTest = std::function<bool(const std::filesystem::path&)>;

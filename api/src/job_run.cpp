@@ -5,6 +5,7 @@
 #include <chunkrun/core/error.hpp>
 
 #include "checkpoint/fingerprint.hpp"
+#include "job_ranks.hpp"
 #include "joint_observer.hpp"
 
 namespace chunkrun {
@@ -109,12 +110,12 @@ void JobRun::replay(std::int64_t slice, std::int64_t steps) {
     for (const auto& sink : outputs_->snapshot_sinks(record.name, slice, index))
       grid.write_to(sink).get();
   });
-  for (std::size_t i = 0; i < job_.receivers.size(); ++i)
+  for (std::size_t i = 0; i < job_.receivers.size() && writes_files(job_); ++i)
     saved.for_each_row(slice, steps, job_.receivers[i].name, options_.receivers[i].take);
 }
 
 void JobRun::observe(std::int64_t slice, const Fields& fields, RunOptions& run) {
-  if (!checkpoints_) return;
+  if (!checkpoints_ || !writes_files(job_)) return;
   for (const auto& field : fields) run.observed.push_back(field.second);
   const auto observers = std::make_shared<JointObserver>();
   observers->add(run.observer);
@@ -157,7 +158,9 @@ void JobRun::run_slice(std::int64_t slice, JobReport& report) {
 void JobRun::run_slices(JobReport& report) {
   if (checkpoints_) {
     const JobSubject subject{job_, names_, inputs_, *stencil_, options_, cell_size_sources_};
-    checkpoints_->start(subject, fingerprint_of(subject, input_oddities_), outputs_->files());
+    if (writes_files(job_))
+      checkpoints_->start(subject, fingerprint_of(subject, input_oddities_), outputs_->files());
+    checkpoints_->join_ranks(subject);
     if (const std::optional<RunSummary> summary = checkpoints_->finished_run()) {
       report.run = *summary;
       return;
@@ -167,6 +170,8 @@ void JobRun::run_slices(JobReport& report) {
     run_slice(slice, report);
     if (report.run.was_interrupted) return;
   }
+  pool_oddities(job_, *input_oddities_);
+  if (!writes_files(job_)) return;
   if (checkpoints_) checkpoints_->before_commit();
   outputs_->commit();
   if (checkpoints_) checkpoints_->after_commit();

@@ -167,7 +167,7 @@ bool Ranks::are_alike(const std::string& bytes) {
 }
 
 void Ranks::share_stop() {
-  if (least(stop_source_.stop_requested() ? 0 : 1) == 0) stop_source_.request_stop();
+  if (any(stop_source_.stop_requested())) stop_source_.request_stop();
 }
 
 // Each rank tells every other how it ended, and discards what that one sent until it has heard the

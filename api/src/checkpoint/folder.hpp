@@ -16,6 +16,8 @@ class CheckpointFolder {
 
   /// Throws UsageError if it cannot be written, or if a live job is using it.
   CheckpointFolder(Path path, const std::function<void(const std::string&)>& warn);
+  /// Only to read, while another rank of the job has the lock.
+  explicit CheckpointFolder(Path path) : path_(std::move(path)) {}
 
   const Path& path() const { return path_; }
   Path current() const;

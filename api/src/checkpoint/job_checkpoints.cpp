@@ -4,6 +4,8 @@
 
 #include <chunkrun/core/text.hpp>
 
+#include "../job_ranks.hpp"
+
 namespace chunkrun {
 namespace {
 
@@ -26,6 +28,11 @@ std::vector<std::string> sorted_fields(const Stencil& stencil) {
   return names;
 }
 
+std::optional<std::int64_t> check_interval(const JobSubject& subject) {
+  if (!subject.stencil.has_stop_test()) return std::nullopt;
+  return subject.stencil.step_operator(subject.options).rule->stop_test()->interval();
+}
+
 }  // namespace
 
 JobCheckpoints::JobCheckpoints(const Job& job, const std::vector<Path>& files_read,
@@ -33,8 +40,13 @@ JobCheckpoints::JobCheckpoints(const Job& job, const std::vector<Path>& files_re
     : job_(job),
       options_(checked_options(job)),
       watch_(watch),
-      folder_(options_.folder, job.manager.on_warning),
-      schedule_(options_, options_.resume && folder_.has_checkpoint()) {
+      folder_(writes_files(job) ? CheckpointFolder(options_.folder, job.manager.on_warning)
+                                : CheckpointFolder(options_.folder)),
+      schedule_(options_, options_.resume && folder_.has_checkpoint()),
+      on_stop_(job.run.stop, [ranks = several_ranks(job)] {
+        if (ranks != nullptr) ranks->stop_source().request_stop();
+      }) {
+  if (!writes_files(job)) return;
   std::vector<Path> files = files_read;
   files.insert(files.end(), job.other_outputs.begin(), job.other_outputs.end());
   for (const DatasetSpec& output : job.outputs) files.push_back(output.file);
@@ -86,8 +98,7 @@ void JobCheckpoints::start(const JobSubject& subject, Fingerprint fingerprint,
   outputs_ = std::move(outputs);
   snapshot_fields_ = subject.snapshot_fields();
   slice_count_ = subject.inputs.slice_count();
-  if (subject.stencil.has_stop_test())
-    check_every_ = subject.stencil.step_operator(subject.options).rule->stop_test()->interval();
+  check_every_ = check_interval(subject);
   // A slow disk's, until the first checkpoint has been timed.
   constexpr double bytes_per_second = 100e6;
   guessed_write_seconds_ = static_cast<double>(grid.cells()) / bytes_per_second *
@@ -106,6 +117,22 @@ void JobCheckpoints::start(const JobSubject& subject, Fingerprint fingerprint,
   if (saved_) base.parts = saved_->manifest().parts;
   folder_.sweep(folder_.has_checkpoint() && !saved_ ? INT64_MAX : base.next_part(), outputs_);
   writer_.emplace(folder_, std::move(base), fields, type);
+}
+
+void JobCheckpoints::join_ranks(const JobSubject& subject) {
+  Ranks* const ranks = several_ranks(job_);
+  if (ranks == nullptr) return;
+  report_.was_finished = ranks->any(report_.was_finished);
+  const std::string manifest = ranks->broadcast(saved_ ? text_of(saved_->manifest()) : "");
+  if (writes_files(job_)) return;
+  check_every_ = check_interval(subject);
+  if (manifest.empty()) return;
+  if (!folder_.has_checkpoint() || text_of(saved_.emplace(folder_).manifest()) != manifest) {
+    throw UsageError(fmt::format(
+        "{} does not hold rank 0's checkpoint. Keep checkpoints on a file system that all nodes share.",
+        quote(folder_.path().string())));
+  }
+  saved_->trust(subject.options.type);
 }
 
 void JobCheckpoints::report_resume() {
@@ -173,10 +200,11 @@ void JobCheckpoints::take_over_folder() {
 
 std::int64_t JobCheckpoints::at_barrier(RunView& view) {
   take_over_folder();
+  Ranks* const ranks = several_ranks(job_);
   const CheckpointSchedule::Decision decision =
       schedule_.decide({.seconds = watch_.seconds(),
                         .steps = earlier_steps_ + view.steps_done(),
-                        .is_asked_to_stop = job_.run.stop.stop_requested(),
+                        .is_asked_to_stop = ranks != nullptr ? ranks->stop_source().stop_requested() : job_.run.stop.stop_requested(),
                         .is_writing = writer_->is_writing(),
                         .write_seconds = writer_->last_seconds().value_or(guessed_write_seconds_)});
   if (decision.saves) writer_->save(view, slice_);

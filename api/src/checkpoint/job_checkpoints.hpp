@@ -10,6 +10,7 @@
 namespace chunkrun {
 
 /// A job's checkpoints: what it resumes from, and the observer that has new ones written.
+/// Ranks other than 0 only read from it, and call neither start(), follow() nor the commits' two.
 class JobCheckpoints final : private RunObserver {
  public:
   using Path = std::filesystem::path;
@@ -22,6 +23,8 @@ class JobCheckpoints final : private RunObserver {
 
   /// Checks that the checkpoint is this job's and whole. Throws UsageError.
   void start(const JobSubject& subject, Fingerprint fingerprint, std::vector<Path> outputs);
+  /// Every rank calls it next. The others open the checkpoint that rank 0 has checked.
+  void join_ranks(const JobSubject& subject);
 
   /// How the job ended, if its outputs are committed already.
   std::optional<RunSummary> finished_run() const;
@@ -56,6 +59,8 @@ class JobCheckpoints final : private RunObserver {
   CheckpointFolder folder_;
   std::optional<SavedWork> saved_;
   CheckpointSchedule schedule_;
+  /// Passes a request to stop on to the other ranks.
+  std::stop_callback<std::function<void()>> on_stop_;
   std::optional<CheckpointWriter> writer_;
   std::vector<Path> outputs_;
   std::vector<std::string> snapshot_fields_;

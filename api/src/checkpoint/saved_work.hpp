@@ -27,6 +27,8 @@ class SavedWork {
   /// Reads every cell, and checks that each slice has all of those fields. To be called before the
   /// functions below.
   void verify(Shape grid, ElementType type, const std::vector<std::string>& fields);
+  /// Serves instead, if another rank has verified these files.
+  void trust(ElementType type) { type_ = type; }
 
   std::optional<SavedSlice> slice(std::int64_t slice) const;
   /// These two give each step once and in order, up to `steps`.

@@ -76,7 +76,7 @@ std::int64_t input_cache_budget(const ManagerOptions& options, std::int64_t inpu
 std::int64_t host_budget_beside(const ManagerOptions& options, std::int64_t cache_bytes);
 
 /// Inputs are never modified, and each output is complete or absent. A UsageError comes before the
-/// first step.
+/// first step. With `manager.ranks`, every rank calls it, and any exception ends their use.
 JobReport run_job(const Job& job);
 
 }  // namespace chunkrun

@@ -48,6 +48,7 @@ class Ranks {
   std::string agree(const std::string& bytes,
                     const std::function<std::string(const std::vector<std::string>&)>& decide);
   std::int64_t least(std::int64_t value);
+  bool any(bool condition) { return least(condition ? 0 : 1) == 0; }
   /// Waits until every rank has come this far.
   void meet() { least(0); }
   /// Whether all ranks gave the same bytes.
