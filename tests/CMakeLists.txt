@@ -13,11 +13,13 @@ target_include_directories(chunkrun-tests PRIVATE ${PROJECT_SOURCE_DIR}/api/src)
 target_link_libraries(chunkrun-tests PRIVATE
   chunkrun::chunkrun Catch2::Catch2 rapidcheck fmt::fmt hdf5::hdf5
   nlohmann_json::nlohmann_json PNG::PNG codec::zstd)
+file(GLOB tutorials ${PROJECT_SOURCE_DIR}/docs/tutorial-*.md)
+chunkrun_embed(chunkrun-tests test_texts ${CMAKE_CURRENT_SOURCE_DIR}/support/references.py ${tutorials})
 # The end-to-end tests run the binary that stands beside theirs.
 add_dependencies(chunkrun-tests chunkrun_tool)
 
 foreach(tag core paging io language kernels schedules store stopping algebra api cli large
-            random-kernels random-schedules ranks)
+            jobs tutorials skipping random-kernels random-schedules)
   add_test(NAME ${tag} COMMAND chunkrun-tests [${tag}] --warn NoTests)
 endforeach()
 foreach(tag checkpoints sharing)
@@ -31,6 +33,9 @@ file(CONFIGURE OUTPUT empty_library.c CONTENT "int empty_library;\n")
 add_library(empty_library SHARED ${CMAKE_CURRENT_BINARY_DIR}/empty_library.c)
 add_dependencies(chunkrun-tests empty_library)
 
+add_test(NAME ranks COMMAND chunkrun-tests [ranks] --warn NoTests)
+# These ranks are threads. PoCL 3.1 may abort if two of its own threads run one kernel at once.
+set_tests_properties(ranks PROPERTIES ENVIRONMENT POCL_MAX_PTHREAD_COUNT=1)
 if(TARGET chunkrun::mpi)
   add_dependencies(chunkrun-tests example_mpi_heat)
   set_property(SOURCE cli/mpi_test.cpp APPEND PROPERTY COMPILE_DEFINITIONS

@@ -11,6 +11,7 @@ add_executable(chunkrun_tool
   demo.cpp
   devices.cpp
   diff.cpp
+  driver_cache.cpp
   formula.cpp
   generate.cpp
   generated_files.cpp
@@ -29,6 +30,7 @@ add_executable(chunkrun_tool
   run.cpp
   stacked_source.cpp
   stats.cpp
+  status.cpp
   stencil_arguments.cpp
   stencils.cpp
   stop_signals.cpp

@@ -9,6 +9,7 @@ namespace chunkrun::tool {
 
 /// `ranks` is null unless a launcher has started several.
 Subcommand run_subcommand(const std::shared_ptr<Ranks>& ranks);
+Subcommand status_subcommand();
 Subcommand info_subcommand();
 Subcommand stats_subcommand();
 Subcommand diff_subcommand();
@@ -25,6 +26,7 @@ Subcommand completion_subcommand();
 inline std::vector<Subcommand> all_subcommands(const std::shared_ptr<Ranks>& ranks = nullptr) {
   std::vector<Subcommand> all;
   all.push_back(run_subcommand(ranks));
+  all.push_back(status_subcommand());
   all.push_back(info_subcommand());
   all.push_back(stats_subcommand());
   all.push_back(diff_subcommand());

@@ -33,15 +33,15 @@ void print_row(std::int64_t side, int ranks) {
   const double useful = static_cast<double>(grid.cells()) * steps / ranks;
   const double busy = std::max(counts.cells_computed / machine.kernel.updates_per_second,
                                counts.bytes_up / machine.link_bytes_per_second);
-  const double exchanging = counts.halo_bytes / work.network_bytes_per_second +
-                            2 * counts.halo_bytes / machine.link_bytes_per_second;
+  const double network = counts.halo_bytes / work.network_bytes_per_second;
+  const double down_and_up = 2 * counts.halo_bytes / machine.link_bytes_per_second;
   const double ideal = useful / machine.kernel.updates_per_second;
   fmt::print("| {} ({}) | {} | {} | {} | {:.1f}% | {} | {:.0f}% to {:.0f}% |\n", side,
              format_size(grid.cells() * size_of(work.footprint.type)), ranks,
              are_all_resident(plan.bands) ? "resident" : "paged", plan.epoch,
              100 * (counts.cells_computed / useful - 1),
              format_size(static_cast<std::int64_t>(halo_bytes_in_epoch(work, plan.epoch))),
-             100 * ideal / (busy + exchanging), 100 * ideal / busy);
+             100 * ideal / (busy + network + down_and_up), 100 * ideal / std::max(busy, network));
 }
 
 }  // namespace
