@@ -47,10 +47,10 @@ void LaunchedRanks::join() {
   end_mpi_ = reinterpret_cast<void (*)()>(end);
   const RankPlace place = network->place();
   if (place.count != launched) {
-    throw UsageError(
-        fmt::format("{} ranks were started, but MPI has joined {}. Use the launcher of the MPI that "
-                    "chunkrun was built with. {}",
-                    launched, place.count, ways_out));
+    throw UsageError(fmt::format(
+        "{} ranks were started, but MPI has joined {}. Use the launcher of the MPI that "
+        "chunkrun was built with. {}",
+        launched, place.count, ways_out));
   }
   ranks_ = std::make_shared<Ranks>(std::move(network));
   if (place.rank != 0) fall_silent();

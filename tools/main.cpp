@@ -17,10 +17,11 @@ int report(std::string_view message, int status) {
 }
 
 // The other subcommands know nothing of ranks, so under a launcher each process makes its own.
-int act(int argc, char** argv, chunkrun::tool::LaunchedRanks& launch, const std::stop_token& stop) try {
+int act(int argc, char** argv, chunkrun::tool::LaunchedRanks& launch,
+        const std::stop_token& stop) try {
   if (argc > 1 && std::string_view(argv[1]) == "run") launch.join();
-  const chunkrun::tool::Action action =
-      chunkrun::tool::parse_command_line(chunkrun::tool::all_subcommands(launch.ranks()), argc, argv);
+  const chunkrun::tool::Action action = chunkrun::tool::parse_command_line(
+      chunkrun::tool::all_subcommands(launch.ranks()), argc, argv);
   return action ? action(stop) : 0;
 } catch (...) {
   if (!launch.ranks()) throw;

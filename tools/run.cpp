@@ -110,11 +110,11 @@ int RunCommand::operator()(const std::stop_token& stop) const {
   }
   if (json) print(json_of(job, report));
   if (report.run.was_interrupted) {
-    const bool was_asked = stop.stop_requested() || (ranks && ranks->stop_source().stop_requested());
+    const bool was_asked =
+        stop.stop_requested() || (ranks && ranks->stop_source().stop_requested());
     std::cerr << fmt::format(
         "chunkrun: stopped {}, with a checkpoint in {}. Run it again with --resume to go on.\n",
-        was_asked ? "by a signal" : "for the time limit",
-        quote(job.checkpoints->folder.string()));
+        was_asked ? "by a signal" : "for the time limit", quote(job.checkpoints->folder.string()));
     return stopped_with_checkpoint;
   }
   if (report.checkpoints.was_finished) return 0;
@@ -128,7 +128,8 @@ int RunCommand::operator()(const std::stop_token& stop) const {
 }  // namespace
 
 Subcommand run_subcommand(const std::shared_ptr<Ranks>& ranks) {
-  return make_subcommand<RunCommand>("run", "Runs a stencil on HDF5 and NetCDF grids", {.ranks = ranks});
+  return make_subcommand<RunCommand>("run", "Runs a stencil on HDF5 and NetCDF grids",
+                                     {.ranks = ranks});
 }
 
 }  // namespace chunkrun::tool

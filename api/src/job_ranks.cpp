@@ -19,8 +19,9 @@ bool writes_files(const Job& job) {
 void require_one_job(const Job& job) {
   Ranks* const ranks = several_ranks(job);
   if (ranks == nullptr) return;
-  std::string outline = fmt::format("{} {} {}\n{}\n", job.run.steps, job.checkpoints.has_value(),
-                                    job.preview.has_value(), job.stencil ? job.stencil->text() : "");
+  std::string outline =
+      fmt::format("{} {} {}\n{}\n", job.run.steps, job.checkpoints.has_value(),
+                  job.preview.has_value(), job.stencil ? job.stencil->text() : "");
   for (const auto* specs : {&job.inputs, &job.outputs}) {
     for (const DatasetSpec& spec : *specs) {
       outline += fmt::format("{}={}:{}{}\n", spec.field, spec.file.string(), spec.dataset,
@@ -29,11 +30,18 @@ void require_one_job(const Job& job) {
   }
   if (!ranks->are_alike(outline)) {
     throw UsageError(
-        "the ranks were given different inputs, outputs, stencils or steps. Give them all the same, "
+        "the ranks were given different inputs, outputs, stencils or steps. Give them all the "
+        "same, "
         "or set CHUNKRUN_MPI=off if each one is a job of its own.");
   }
   if (job.share)
     throw UsageError("a job on several ranks cannot be shared, since no node has all of its grid.");
+  for (const DatasetSpec& input : job.inputs) {
+    if (!input.shared_job) continue;
+    throw UsageError(
+        "several ranks cannot read a running job, since each might be given another step. Copy it "
+        "to a file first, with --steps 0.");
+  }
 }
 
 void pool_oddities(const Job& job, Oddities& oddities) {

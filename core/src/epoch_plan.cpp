@@ -102,10 +102,10 @@ std::vector<Window> windows_of(const Workload& work, const Band& band, std::int6
 std::int64_t scratch_needed(const Workload& work, const Plan& plan, bool keeps_grids) {
   const bool streams_through = plan.epoch == work.steps && !keeps_grids && !work.check_every;
   if (streams_through || are_all_resident(plan.bands)) return 0;
-  const auto tiles =
-      static_cast<double>(work.own_tiles().cells() * work.footprint.written_count());
+  const auto tiles = static_cast<double>(work.own_tiles().cells() * work.footprint.written_count());
   const double overlap =
-      std::min(1.0, static_cast<double>(plan.window.rows) / static_cast<double>(work.tiling.cells_of(work.own_tiles()).rows()));
+      std::min(1.0, static_cast<double>(plan.window.rows) /
+                        static_cast<double>(work.tiling.cells_of(work.own_tiles()).rows()));
   const double bytes = tiles * (1 + (work.check_every ? 1 : overlap)) *
                        static_cast<double>(slot_bytes(work.tiling, work.footprint.type));
   return bytes > static_cast<double>(work.host_bytes) ? static_cast<std::int64_t>(bytes) : 0;
@@ -129,7 +129,8 @@ std::vector<std::int64_t> halo_rows(const Workload& workload, const Box& band, s
   const Box own = tiling.cells_of(band);
   const std::int64_t margin = std::min(tiling.grid().rows, workload.footprint.reach.rows * epoch);
   std::set<std::int64_t> rows;
-  for (Box side : {Box{own.top - margin, 0, own.top, 1}, Box{own.bottom, 0, own.bottom + margin, 1}}) {
+  for (Box side :
+       {Box{own.top - margin, 0, own.top, 1}, Box{own.bottom, 0, own.bottom + margin, 1}}) {
     if (!workload.footprint.wraps_rows) side = side.clipped(Box::of(tiling.grid()));
     for (const Piece& piece : tiling.pieces(side)) {
       const std::int64_t row = static_cast<std::int64_t>(piece.tile) / tiling.counts().cols;

@@ -201,7 +201,8 @@ Plan make_plan(const Workload& workload, const std::vector<Machine>& machines) {
       slowest = std::max(slowest, timed.seconds);
     }
     const double disk = disk_seconds(workload, bands, epoch);
-    const double seconds = std::max(slowest, disk) + 0.25 * std::min(slowest, disk) + network_seconds(workload, epoch);
+    const double seconds =
+        std::max(slowest, disk) + 0.25 * std::min(slowest, disk) + network_seconds(workload, epoch);
     if (seconds >= best_seconds) continue;
     best_seconds = seconds;
     plan.epoch = epoch;

@@ -67,8 +67,9 @@ Grid ChunkManager::make_grid(Shape shape, ElementType type, std::shared_ptr<Tile
   // The last handle passes the state to the manager's thread, behind the calls that use it.
   return Grid({grid, [engine = engine_, state](GridState* /*grid*/) mutable {
                  engine->queue_release([state = std::move(state)](Store& store) mutable {
-  if (store.peers() != nullptr) store.peers()->withdraw(*state);
-  state.reset(); });
+                   if (store.peers() != nullptr) store.peers()->withdraw(*state);
+                   state.reset();
+                 });
                }});
 }
 

@@ -7,8 +7,8 @@ namespace chunkrun {
 /// Gives each rank the other ranks' tiles that its windows' margins reach. With one rank it does
 /// nothing.
 ///
-/// An epoch's exchange starts when the last of the tiles that others need has been made, and goes on
-/// while the rest of the band computes.
+/// An epoch's exchange starts when the last of the tiles that others need has been made, and goes
+/// on while the rest of the band computes.
 class HaloExchange {
  public:
   explicit HaloExchange(const Running& running);

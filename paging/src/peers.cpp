@@ -15,11 +15,12 @@ constexpr std::array host_counts{&Statistics::host_budget_bytes, &Statistics::ho
                                  &Statistics::bytes_read,        &Statistics::bytes_written,
                                  &Statistics::bytes_spilled,     &Statistics::halo_bytes,
                                  &Statistics::gathered_bytes};
-constexpr std::array device_counts{&DeviceStatistics::budget_bytes,  &DeviceStatistics::peak_bytes,
-                                   &DeviceStatistics::bytes_up,      &DeviceStatistics::bytes_down,
-                                   &DeviceStatistics::cache_hits,    &DeviceStatistics::cache_misses,
-                                   &DeviceStatistics::evictions,     &DeviceStatistics::launches,
-                                   &DeviceStatistics::cells_computed};
+constexpr std::array device_counts{
+    &DeviceStatistics::budget_bytes,  &DeviceStatistics::peak_bytes,
+    &DeviceStatistics::bytes_up,      &DeviceStatistics::bytes_down,
+    &DeviceStatistics::cache_hits,    &DeviceStatistics::cache_misses,
+    &DeviceStatistics::evictions,     &DeviceStatistics::launches,
+    &DeviceStatistics::cells_computed};
 
 std::string joined(const std::vector<std::string>& parts) {
   std::string whole;
@@ -31,7 +32,8 @@ std::string joined(const std::vector<std::string>& parts) {
 std::string hardware_of(const DeviceInfo& device, int node) {
   if (device.kind == DeviceKind::cpu) return fmt::format("{} cpu", node);
   std::string name = fmt::format("{} {} {}", node, device.index, device.name);
-  for (const char* variable : {"CUDA_VISIBLE_DEVICES", "ROCR_VISIBLE_DEVICES", "ZE_AFFINITY_MASK"}) {
+  for (const char* variable :
+       {"CUDA_VISIBLE_DEVICES", "ROCR_VISIBLE_DEVICES", "ZE_AFFINITY_MASK"}) {
     const char* shown = std::getenv(variable);  // NOLINT(concurrency-mt-unsafe): nothing sets any.
     name += fmt::format(" {}", shown == nullptr ? "" : shown);
   }
@@ -96,7 +98,8 @@ void Peers::pass_warnings() {
     for (Unpacker from(all[rank]); !from.is_done();) {
       const auto message = from.take<std::string>();
       if (told.insert(message).second && store_.options().on_warning)
-        store_.options().on_warning(rank == 0 ? message : fmt::format("rank {}: {}", rank, message));
+        store_.options().on_warning(rank == 0 ? message
+                                              : fmt::format("rank {}: {}", rank, message));
     }
   }
   ranks_.broadcast("");
@@ -143,8 +146,7 @@ std::vector<std::int64_t> Peers::count_sharers() {
   for (Unpacker from(all); !from.is_done();) ++listed[from.take<std::string>()];
   std::vector<std::int64_t> counts;
   counts.reserve(devices.size());
-  for (const DeviceInfo& device : devices)
-    counts.push_back(listed[hardware_of(device, node)]);
+  for (const DeviceInfo& device : devices) counts.push_back(listed[hardware_of(device, node)]);
   return counts;
 }
 

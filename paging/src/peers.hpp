@@ -8,8 +8,8 @@ namespace chunkrun {
 
 class Store;
 
-/// What a store keeps for working with other ranks. Each rank has every grid's whole table of tiles,
-/// but holds the cells only of its own band and of the tiles that are common to all.
+/// What a store keeps for working with other ranks. Each rank has every grid's whole table of
+/// tiles, but holds the cells only of its own band and of the tiles that are common to all.
 class Peers {
  public:
   Peers(Store& store, Failure& failure, const Timeline& timeline);

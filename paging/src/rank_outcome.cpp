@@ -23,18 +23,13 @@ Kind kind_of(const std::exception& error) {
 
 std::exception_ptr exception_for(const RankOutcome& outcome, const std::string& message) {
   switch (outcome.kind) {
-    case Kind::cancelled:
-      return std::make_exception_ptr(Cancelled());
+    case Kind::cancelled: return std::make_exception_ptr(Cancelled());
     case Kind::budget:
       return std::make_exception_ptr(BudgetError(message, outcome.smallest_budget));
-    case Kind::usage:
-      return std::make_exception_ptr(UsageError(message));
-    case Kind::device:
-      return std::make_exception_ptr(DeviceError(message));
-    case Kind::io:
-      return std::make_exception_ptr(IoError(message));
-    default:
-      return std::make_exception_ptr(Error(message));
+    case Kind::usage: return std::make_exception_ptr(UsageError(message));
+    case Kind::device: return std::make_exception_ptr(DeviceError(message));
+    case Kind::io: return std::make_exception_ptr(IoError(message));
+    default: return std::make_exception_ptr(Error(message));
   }
 }
 

@@ -147,8 +147,9 @@ std::string Ranks::broadcast(const std::string& bytes, int from) {
   return bytes;
 }
 
-std::string Ranks::agree(const std::string& bytes,
-                         const std::function<std::string(const std::vector<std::string>&)>& decide) {
+std::string Ranks::agree(
+    const std::string& bytes,
+    const std::function<std::string(const std::vector<std::string>&)>& decide) {
   const std::vector<std::string> all = gather(bytes);
   return broadcast(rank() == 0 ? decide(all) : "");
 }

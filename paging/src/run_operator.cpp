@@ -47,7 +47,8 @@ RunSummary run_checked(Store& store, const Run& run) {
   summary.plan = prepared.plan;
   if (run.has_steps()) {
     summary.kernel = prepared.machines.front().kernel.name;
-    summary.forecast = forecast(work, summary.plan, !options.discards_grids || options.observer || peers != nullptr);
+    summary.forecast = forecast(work, summary.plan,
+                                !options.discards_grids || options.observer || peers != nullptr);
   }
   if (options.only_plans) return summary;
   if (summary.forecast.scratch_bytes > 0)

@@ -39,8 +39,8 @@ class Store {
   /// Otherwise null.
   TileRef if_elsewhere(const Tiling& tiling, std::size_t index) const;
 
-  /// Starts bringing a tile to rank `to`, and every rank calls it. `own` is this rank's entry in the
-  /// table. Returns the tile on that rank, and null on the others.
+  /// Starts bringing a tile to rank `to`, and every rank calls it. `own` is this rank's entry in
+  /// the table. Returns the tile on that rank, and null on the others.
   TileRef bring(const GridState& grid, std::size_t index, const TileRef& own, int to) {
     return peers_ ? peers_->bring(grid, index, own, to) : own;
   }

@@ -86,13 +86,16 @@ void check_same(const Workplace& place, const std::string& one, const std::strin
 
 TEST_CASE("one to four ranks give the same bits, and rank 0 reports for all", "[mpi]") {
   const Workplace place;
-  const Words flags{"--until", "max_change(u) < 0.002", "--check-every", "4", "--epoch", "9",
-                    "--receivers", "r=u[::11,5]", "--source", "u@70,3=0.0001", "--json"};
+  const Words flags{
+      "--until", "max_change(u) < 0.002", "--check-every", "4",        "--epoch",
+      "9",       "--receivers",           "r=u[::11,5]",   "--source", "u@70,3=0.0001",
+      "--json"};
   std::int64_t steps = 0;
   for (const int ranks : {1, 2, 3, 4}) {
     const std::string file = "out" + std::to_string(ranks) + ".h5";
     const Exit exit =
-        Process(place.path(), on_ranks(ranks, place.job + flags + Words{"-o", file, "-o", "r=" + file}))
+        Process(place.path(),
+                on_ranks(ranks, place.job + flags + Words{"-o", file, "-o", "r=" + file}))
             .wait();
     CAPTURE(ranks, exit.err);
     REQUIRE(exit.status == 0);
@@ -104,11 +107,14 @@ TEST_CASE("one to four ranks give the same bits, and rank 0 reports for all", "[
     CHECK(report.at("converged") == true);
     if (ranks == 1) steps = report.at("steps");
     CHECK(report.at("steps") == steps);
-    CHECK(difference(read_dataset(place / file, "/r"), read_dataset(place / "out1.h5", "/r")) == "");
+    CHECK(difference(read_dataset(place / file, "/r"), read_dataset(place / "out1.h5", "/r")) ==
+          "");
     StencilOptions options{.sources = {{"u", 70, 3, [](std::int64_t /*step*/) { return 0.0001; }}}};
     options.boundary.add("wrap");
-    CHECK(difference(read_dataset(place / file, "/grid"),
-                     interpret(Stencil::load("heat"), {{"u", place.start}}, steps, options).at("u")) == "");
+    CHECK(difference(
+              read_dataset(place / file, "/grid"),
+              interpret(Stencil::load("heat"), {{"u", place.start}}, steps, options).at("u")) ==
+          "");
   }
   CHECK(steps > 20);
 }
@@ -129,6 +135,7 @@ TEST_CASE("one rank's refusal or failure ends the job, with one message and no o
              "rank 2: the device memory budget is too small");
   check_ends("set -- \"$@\" -o out$rank.h5", 2, "different inputs, outputs, stencils or steps");
   check_ends(saves + "set -- \"$@\" --share name", 2, "cannot be shared");
+  check_ends(saves + "set -- \"$@\" w=shm://name/u", 2, "cannot read a running job");
   // A chunk in the last band that does not decode.
   fs::remove(place / "in.h5");
   write_dataset(place / "in.h5", "/grid", place.start,
@@ -142,11 +149,13 @@ TEST_CASE("one rank's refusal or failure ends the job, with one message and no o
   check_ends(saves + ":", 1, "in.h5");
 }
 
-TEST_CASE("a signal to any rank stops all, and the job resumes on other numbers of ranks", "[mpi]") {
+TEST_CASE("a signal to any rank stops all, and the job resumes on other numbers of ranks",
+          "[mpi]") {
   const Workplace place;
   const auto job = [&](std::int64_t steps, const std::string& file) {
-    return place.job + Words{"--steps", std::to_string(steps), "--every", "100", "--receivers",
-                             "r=u[::40,5]", "-o", file, "-o", "r=" + file, "--json"};
+    return place.job + Words{"--steps",     std::to_string(steps), "--every", "100",
+                             "--receivers", "r=u[::40,5]",         "-o",      file,
+                             "-o",          "r=" + file,           "--json"};
   };
   const Words saves{"--checkpoint", "saves", "--resume"};
   Process first(place.path(), on_ranks(3, job(1'000'000, "out.h5") + saves + Words{"--epoch", "2"},

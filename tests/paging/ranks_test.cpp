@@ -73,7 +73,8 @@ class Saver final : public RunObserver {
 
 }  // namespace
 
-TEST_CASE("ranks' bands cover the tile rows once, and halos reach as far as the margin", "[ranks]") {
+TEST_CASE("ranks' bands cover the tile rows once, and halos reach as far as the margin",
+          "[ranks]") {
   const Tiling tiling({100, 40}, {10, 16});
   for (const int count : {1, 3, 10, 13}) {
     std::int64_t next = 0;
@@ -197,8 +198,9 @@ TEST_CASE("a failure on one rank fails the call on all, and each later call", "[
                            .epoch = 2,
                            .every = 6,
                            .snapshots = {{u, [&](std::int64_t /*index*/) { return sink; }}}};
-      const std::string first =
-          message_of<IoError>([&] { simulate(manager, Stencil(blur), {{"u", u}}, run).get(); });
+      const std::string first = message_of<IoError>([&] {
+        simulate(manager, Stencil(blur), {{"u", u}}, run).get();
+      });
       const std::string later = message_of<IoError>([&] { manager.barrier().get(); });
       throw Error(later.find(first.substr(first.find("a "))) == std::string::npos ? later : first);
     });
@@ -215,14 +217,16 @@ TEST_CASE("a call that one rank refuses is refused by all, and changes nothing",
   std::vector<Array> results(2);
   CHECK(on_ranks(2, [&](const SharedRanks& ranks) {
           const auto rank = static_cast<std::size_t>(ranks->rank());
-          ChunkManager manager(on_rank(ranks, {.device_memory = rank == 1 ? 16 * kibibyte : mebibyte}));
+          ChunkManager manager(
+              on_rank(ranks, {.device_memory = rank == 1 ? 16 * kibibyte : mebibyte}));
           const Grid u = manager.attach(source_of(start));
           const auto run = [&](const RunOptions& options) {
             simulate(manager, Stencil(blur), {{"u", u}}, options).get();
           };
           refusals[rank] = {message_of<BudgetError>([&] { run({.steps = 40, .epoch = 40}); }),
-                            message_of([&] { run({.steps = 5 + ranks->rank()}); }),
-                            message_of([&] { u.lease({0, 0, 4, 4}); })};
+                            message_of([&] { run({.steps = 5 + ranks->rank()}); }), message_of([&] {
+                              u.lease({0, 0, 4, 4});
+                            })};
           run({.steps = 7});
           results[rank] = cells_of(u);
         }) == Messages(2));
@@ -249,7 +253,8 @@ TEST_CASE("a rank that leaves or skips a call fails the others, and none hangs",
         Messages(3, "the ranks did not all make the same calls, in the same order."));
 }
 
-TEST_CASE("each rank takes the device of its local rank, and an equal share of the rest", "[ranks]") {
+TEST_CASE("each rank takes the device of its local rank, and an equal share of the rest",
+          "[ranks]") {
   const auto shares = [](int rank_count, int device_count) {
     std::vector<DeviceInfo> on_node;
     for (int index = 0; index < device_count; ++index) on_node.push_back({.index = index});

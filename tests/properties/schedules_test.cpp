@@ -99,20 +99,18 @@ std::string fault_in_schedules(int cases, int most_ranks) {
       {staged, {"u", "w"}, {"y=reflect,x=fixed"}, own},
       {staged, {"u", "w"}, {"wrap", "w/constant:0.5"}, KernelChoice::general}};
   return first_fault(cases, [&] {
-          const Setup setup = one_of(setups);
-          Trial trial{Stencil(setup.text),
-                      {},
-                      setup.boundaries,
-                      {.kernel = setup.kernel, .most_fused_steps = 4}};
-          draw_schedule(trial, setup.inputs, {130, 70}, 70);
-          if (most_ranks > 1) trial.ranks = static_cast<int>(between(2, most_ranks));
-          if (setup.has_taps) add_taps(trial);
-          if (setup.has_stop_test) {
-            trial.settled_at = one_of<std::int64_t>({0, 3, 100});
-            trial.check_every = one_of<std::int64_t>({1, 5, 9, 33});
-          }
-          return trial.fault();
-        });
+    const Setup setup = one_of(setups);
+    Trial trial{
+        Stencil(setup.text), {}, setup.boundaries, {.kernel = setup.kernel, .most_fused_steps = 4}};
+    draw_schedule(trial, setup.inputs, {130, 70}, 70);
+    if (most_ranks > 1) trial.ranks = static_cast<int>(between(2, most_ranks));
+    if (setup.has_taps) add_taps(trial);
+    if (setup.has_stop_test) {
+      trial.settled_at = one_of<std::int64_t>({0, 3, 100});
+      trial.check_every = one_of<std::int64_t>({1, 5, 9, 33});
+    }
+    return trial.fault();
+  });
 }
 
 }  // namespace

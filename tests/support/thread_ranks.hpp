@@ -8,7 +8,7 @@ namespace chunkrun::test {
 /// message that each one threw, or "".
 ///
 /// Their network is as strict as MPI may be: no send finishes until it has been received.
-std::vector<std::string> on_ranks(int count,
-                                  const std::function<void(const std::shared_ptr<Ranks>&)>& program);
+std::vector<std::string> on_ranks(
+    int count, const std::function<void(const std::shared_ptr<Ranks>&)>& program);
 
 }  // namespace chunkrun::test

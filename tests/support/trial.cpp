@@ -130,7 +130,8 @@ std::int64_t least_budget(const Trial& trial) {
 std::string describe(const Trial& trial) {
   const Plan& plan = trial.outcome.summary.plan;
   std::string text = fmt::format(
-      "{}\nboundaries {}; {} {} {}; tile {}; {} ranks of {} devices of {} bytes by {}; host {}\nsteps {}; "
+      "{}\nboundaries {}; {} {} {}; tile {}; {} ranks of {} devices of {} bytes by {}; host "
+      "{}\nsteps {}; "
       "epoch {}; every {}; settled at {} every {}; "
       "discards {}\nplan: {} windows of {}, skewed {}, epoch {}, {} of depth {}\n",
       trial.stencil.text(), fmt::join(trial.boundaries, " "), trial.is_sparse ? "sparse" : "dense",
@@ -160,7 +161,9 @@ std::string compare(Trial& trial) {
   if (actual.steps != expected.steps)
     return fmt::format("it took {} steps, not {}", actual.steps, expected.steps);
   const Statistics& statistics = trial.outcome.statistics;
-  if (statistics.host_peak_bytes > (trial.manager.host_memory ? trial.ranks * *trial.manager.host_memory : statistics.host_budget_bytes))
+  if (statistics.host_peak_bytes > (trial.manager.host_memory
+                                        ? trial.ranks * *trial.manager.host_memory
+                                        : statistics.host_budget_bytes))
     return "the host's budget was exceeded";
   for (const DeviceStatistics& device : statistics.devices) {
     if (device.peak_bytes > trial.manager.device_memory.value_or(device.budget_bytes))

@@ -12,10 +12,11 @@ constexpr std::int64_t steps = 16384;
 
 // The kernel's and the link's rates are those in docs/performance.md.
 Machine h200() {
-  return {.budget = 112 * gibibyte,
-          .max_buffer_bytes = 35 * gibibyte,
-          .kernel = {.fused_steps = 12, .updates_per_second = 3.31e12, .keeps_to_target_rows = true},
-          .link_bytes_per_second = 43e9};
+  return {
+      .budget = 112 * gibibyte,
+      .max_buffer_bytes = 35 * gibibyte,
+      .kernel = {.fused_steps = 12, .updates_per_second = 3.31e12, .keeps_to_target_rows = true},
+      .link_bytes_per_second = 43e9};
 }
 
 void print_row(std::int64_t side, int ranks) {

@@ -128,9 +128,10 @@ void JobCheckpoints::join_ranks(const JobSubject& subject) {
   check_every_ = check_interval(subject);
   if (manifest.empty()) return;
   if (!folder_.has_checkpoint() || text_of(saved_.emplace(folder_).manifest()) != manifest) {
-    throw UsageError(fmt::format(
-        "{} does not hold rank 0's checkpoint. Keep checkpoints on a file system that all nodes share.",
-        quote(folder_.path().string())));
+    throw UsageError(
+        fmt::format("{} does not hold rank 0's checkpoint. Keep checkpoints on a file system that "
+                    "all nodes share.",
+                    quote(folder_.path().string())));
   }
   saved_->trust(subject.options.type);
 }
@@ -204,7 +205,8 @@ std::int64_t JobCheckpoints::at_barrier(RunView& view) {
   const CheckpointSchedule::Decision decision =
       schedule_.decide({.seconds = watch_.seconds(),
                         .steps = earlier_steps_ + view.steps_done(),
-                        .is_asked_to_stop = ranks != nullptr ? ranks->stop_source().stop_requested() : job_.run.stop.stop_requested(),
+                        .is_asked_to_stop = ranks != nullptr ? ranks->stop_source().stop_requested()
+                                                             : job_.run.stop.stop_requested(),
                         .is_writing = writer_->is_writing(),
                         .write_seconds = writer_->last_seconds().value_or(guessed_write_seconds_)});
   if (decision.saves) writer_->save(view, slice_);

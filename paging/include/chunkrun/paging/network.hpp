@@ -22,7 +22,8 @@ struct RankPlace {
 /// and calls are made from any thread but one at a time.
 class Network {
  public:
-  /// Says whether a transfer is over. It is called until it has said so, and the bytes last as long.
+  /// Says whether a transfer is over. It is called until it has said so, and the bytes last as
+  /// long.
   using Poll = std::function<bool()>;
 
   struct Envelope {

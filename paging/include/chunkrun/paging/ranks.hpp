@@ -59,8 +59,8 @@ class Ranks {
   /// Calls `work`. If that throws on any rank, this throws on all, with that type and message. Any
   /// threads that `work` has had use the ranks must be done when it ends.
   void together(const std::function<void()>& work);
-  /// Ends the ranks' work for good, from wherever this rank is. The others' calls throw `error` from
-  /// then on. Returns the failure that all agree on, which may be another rank's.
+  /// Ends the ranks' work for good, from wherever this rank is. The others' calls throw `error`
+  /// from then on. Returns the failure that all agree on, which may be another rank's.
   std::exception_ptr abandon(const std::exception_ptr& error);
 
   /// A run with an observer calls share_stop() before each barrier.
