@@ -6,6 +6,7 @@ project(chunkrun VERSION 0.1.0 LANGUAGES C CXX
 
 option(CHUNKRUN_BUILD_TOOL "Build the chunkrun command" ${PROJECT_IS_TOP_LEVEL})
 option(CHUNKRUN_BUILD_TESTS "Build the tests and examples, if Catch2 is installed" ${PROJECT_IS_TOP_LEVEL})
+option(CHUNKRUN_WITH_MPI "Build chunkrun::mpi, if MPI is installed" ON)
 option(CHUNKRUN_WARNINGS_AS_ERRORS "Fail the build on a warning in the product's source" OFF)
 
 if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
@@ -32,6 +33,15 @@ add_subdirectory(paging)
 add_subdirectory(io)
 add_subdirectory(kernels)
 add_subdirectory(api)
+
+if(CHUNKRUN_WITH_MPI)
+  find_package(MPI 3 QUIET COMPONENTS C)
+endif()
+if(CHUNKRUN_WITH_MPI AND MPI_C_FOUND)
+  add_subdirectory(mpi)
+else()
+  message(STATUS "Building without MPI, so chunkrun will run as one rank only")
+endif()
 
 if(CHUNKRUN_BUILD_TOOL)
   find_package(CLI11 2 REQUIRED)

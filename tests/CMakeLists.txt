@@ -33,6 +33,16 @@ file(CONFIGURE OUTPUT empty_library.c CONTENT "int empty_library;\n")
 add_library(empty_library SHARED ${CMAKE_CURRENT_BINARY_DIR}/empty_library.c)
 add_dependencies(chunkrun-tests empty_library)
 
+add_test(NAME ranks COMMAND chunkrun-tests [ranks] --warn NoTests)
+# These ranks are threads. PoCL 3.1 may abort if two of its own threads run one kernel at once.
+set_tests_properties(ranks PROPERTIES ENVIRONMENT POCL_MAX_PTHREAD_COUNT=1)
+if(TARGET chunkrun::mpi)
+  add_dependencies(chunkrun-tests example_mpi_heat)
+  set_property(SOURCE cli/mpi_test.cpp APPEND PROPERTY COMPILE_DEFINITIONS
+    CHUNKRUN_MPIEXEC="${MPIEXEC_EXECUTABLE}")
+  add_test(NAME mpi COMMAND chunkrun-tests [mpi] --warn NoTests)
+endif()
+
 add_test(NAME example-heat COMMAND example_heat)
 add_test(NAME example-own-kernel COMMAND example_own_kernel)
 add_test(NAME example-poisson COMMAND example_poisson)

@@ -71,24 +71,7 @@ void draw_schedule(Trial& trial, const std::vector<std::string>& inputs, Shape l
   trial.run.discards_grids = once_in(2);
 }
 
-}  // namespace
-
-TEST_CASE("a stencil drawn from the grammar has the interpreter's bits", "[random-kernels]") {
-  CHECK(first_fault(14, [] {
-          Trial trial{Stencil(random_stencil()), {}, random_boundaries(), one_of(every_kernel())};
-          trial.options.type = one_of<ElementType>({ElementType::float32, ElementType::float64});
-          draw_schedule(trial, {"u", "w"}, {70, 300}, 20);
-          if (once_in(4)) add_taps(trial);
-          if (once_in(6)) {
-            trial.settled_at = between(0, trial.inputs.at("u").shape.cells());
-            trial.check_every = between(1, 7);
-          }
-          return trial.fault();
-        }) == "");
-}
-
-TEST_CASE("a schedule drawn at random has the interpreter's bits, within its budgets",
-          "[random-schedules]") {
+std::string fault_in_schedules(int cases, int most_ranks) {
   struct Setup {
     const char* text;
     std::vector<std::string> inputs;
@@ -115,20 +98,44 @@ TEST_CASE("a schedule drawn at random has the interpreter's bits, within its bud
        KernelChoice::fused_gpu},
       {staged, {"u", "w"}, {"y=reflect,x=fixed"}, own},
       {staged, {"u", "w"}, {"wrap", "w/constant:0.5"}, KernelChoice::general}};
-  CHECK(first_fault(500, [&] {
-          const Setup setup = one_of(setups);
-          Trial trial{Stencil(setup.text),
-                      {},
-                      setup.boundaries,
-                      {.kernel = setup.kernel, .most_fused_steps = 4}};
-          draw_schedule(trial, setup.inputs, {130, 70}, 70);
-          if (setup.has_taps) add_taps(trial);
-          if (setup.has_stop_test) {
-            trial.settled_at = one_of<std::int64_t>({0, 3, 100});
-            trial.check_every = one_of<std::int64_t>({1, 5, 9, 33});
+  return first_fault(cases, [&] {
+    const Setup setup = one_of(setups);
+    Trial trial{
+        Stencil(setup.text), {}, setup.boundaries, {.kernel = setup.kernel, .most_fused_steps = 4}};
+    draw_schedule(trial, setup.inputs, {130, 70}, 70);
+    if (most_ranks > 1) trial.ranks = static_cast<int>(between(2, most_ranks));
+    if (setup.has_taps) add_taps(trial);
+    if (setup.has_stop_test) {
+      trial.settled_at = one_of<std::int64_t>({0, 3, 100});
+      trial.check_every = one_of<std::int64_t>({1, 5, 9, 33});
+    }
+    return trial.fault();
+  });
+}
+
+}  // namespace
+
+TEST_CASE("a stencil drawn from the grammar has the interpreter's bits", "[random-kernels]") {
+  CHECK(first_fault(14, [] {
+          Trial trial{Stencil(random_stencil()), {}, random_boundaries(), one_of(every_kernel())};
+          trial.options.type = one_of<ElementType>({ElementType::float32, ElementType::float64});
+          draw_schedule(trial, {"u", "w"}, {70, 300}, 20);
+          if (once_in(4)) add_taps(trial);
+          if (once_in(6)) {
+            trial.settled_at = between(0, trial.inputs.at("u").shape.cells());
+            trial.check_every = between(1, 7);
           }
           return trial.fault();
         }) == "");
+}
+
+TEST_CASE("a schedule drawn at random has the interpreter's bits, within its budgets",
+          "[random-schedules]") {
+  CHECK(fault_in_schedules(500, 1) == "");
+}
+
+TEST_CASE("a schedule on several ranks has the interpreter's bits, within its budgets", "[ranks]") {
+  CHECK(fault_in_schedules(80, 5) == "");
 }
 
 }  // namespace chunkrun::test

@@ -26,7 +26,22 @@ struct Workload {
   /// The steps between snapshots, each of which ends an epoch.
   std::optional<std::int64_t> snapshot_every;
   std::int64_t longest_epoch = max_steps;
+  /// In tiles, the band that this rank computes, if other ranks compute the rest.
+  std::optional<Box> rank_band;
+  double network_bytes_per_second = 3e9;
+
+  Box own_tiles() const { return rank_band.value_or(Box::of(tiling.counts())); }
+  std::int64_t own_cells() const { return tiling.cells_of(own_tiles()).cells(); }
 };
+
+/// Ranks have runs of whole tile rows, in order and as even as can be. Rank 0's is never empty.
+Box band_of_rank(const Tiling& tiling, int rank, int count);
+int rank_of_row(const Tiling& tiling, std::int64_t tile_row, int count);
+
+/// In order, the tile rows outside a rank's band that its margins reach in an epoch.
+std::vector<std::int64_t> halo_rows(const Workload& workload, const Box& band, std::int64_t epoch);
+/// What this rank receives after an epoch: those rows, of each field that is read and written.
+double halo_bytes_in_epoch(const Workload& workload, std::int64_t epoch);
 
 /// A device as the planner sees it. The rates are estimates, and only their ratios matter.
 struct Machine {
@@ -132,6 +147,8 @@ struct Forecast {
   double bytes_up = 0;
   double bytes_down = 0;
   std::int64_t scratch_bytes = 0;
+  /// What this rank receives from the others between epochs.
+  double halo_bytes = 0;
 };
 
 /// With `keeps_grids`, the results must be stored even after a single epoch.
