@@ -38,7 +38,8 @@ class Job:
         shutil.rmtree(self.folder / "saves", ignore_errors=True)
         os.sync()
         command = ["run", "in.h5", "-o", "out.h5", "--stencil", "mean5", "--steps", str(steps)]
-        return json.loads(self.call(*command, "--force", "--quiet", "--json", *self.options, *words))
+        command += ["--force", "--quiet", "--json", *self.options, *words]
+        return json.loads(self.call(*command))
 
 
 def steps_for(job: Job, seconds: float) -> int:
