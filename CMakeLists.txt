@@ -6,6 +6,7 @@ project(chunkrun VERSION 0.1.0 LANGUAGES C CXX
 
 option(CHUNKRUN_BUILD_TOOL "Build the chunkrun command" ${PROJECT_IS_TOP_LEVEL})
 option(CHUNKRUN_BUILD_TESTS "Build the tests and examples, if Catch2 is installed" ${PROJECT_IS_TOP_LEVEL})
+option(CHUNKRUN_BUILD_FUZZERS "Link the fuzzers, which needs the fuzz preset's flags" OFF)
 option(CHUNKRUN_WARNINGS_AS_ERRORS "Fail the build on a warning in the product's source" OFF)
 
 if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
@@ -48,6 +49,7 @@ if(CHUNKRUN_BUILD_TESTS AND CHUNKRUN_BUILD_TOOL)
     enable_testing()
     add_subdirectory(examples)
     add_subdirectory(tests)
+    add_subdirectory(tests/fuzz)
   else()
     message(STATUS "Catch2 2.x was not found, so the tests will not be built")
   endif()

@@ -1,6 +1,7 @@
 find_package(rapidcheck REQUIRED)
 
 file(GLOB_RECURSE test_sources CONFIGURE_DEPENDS *.cpp)
+list(FILTER test_sources EXCLUDE REGEX "/fuzz/[^/]*$")
 add_executable(chunkrun-tests ${test_sources})
 set_target_properties(chunkrun-tests PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 # Catch2's macros are slow to optimise, and only the host interpreter needs to be fast.
@@ -21,6 +22,9 @@ foreach(tag core paging io language kernels schedules store stopping algebra api
   add_test(NAME ${tag} COMMAND chunkrun-tests [${tag}] --warn NoTests)
 endforeach()
 foreach(tag checkpoints sharing)
+  add_test(NAME ${tag} COMMAND chunkrun-tests [${tag}] --warn NoTests)
+endforeach()
+foreach(tag faults limits text)
   add_test(NAME ${tag} COMMAND chunkrun-tests [${tag}] --warn NoTests)
 endforeach()
 add_test(NAME real-data COMMAND chunkrun-tests [real-data] --warn NoTests)

@@ -11,6 +11,7 @@ add_executable(chunkrun_tool
   demo.cpp
   devices.cpp
   diff.cpp
+  duration.cpp
   formula.cpp
   generate.cpp
   generated_files.cpp

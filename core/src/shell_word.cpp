@@ -1,6 +1,5 @@
 #include <fmt/core.h>
 
-#include <cctype>
 #include <chunkrun/core/shell_word.hpp>
 #include <chunkrun/core/text.hpp>
 
@@ -8,8 +7,8 @@ namespace chunkrun {
 
 std::string shell_word(std::string_view text) {
   const bool is_plain = !text.empty() && std::all_of(text.begin(), text.end(), [](char character) {
-    return std::isalnum(static_cast<unsigned char>(character)) != 0 ||
-           std::string_view("%+,-./:=@_").find(character) != std::string_view::npos;
+    return is_identifier({&character, 1}) ||
+           std::string_view("0123456789%+,-./:=@").find(character) != std::string_view::npos;
   });
   if (is_plain) return std::string(text);
   const bool needs_escapes = printable(text) != text;

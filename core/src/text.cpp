@@ -1,6 +1,8 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <array>
+#include <bit>
 #include <charconv>
 #include <chunkrun/core/text.hpp>
 
@@ -40,17 +42,37 @@ std::optional<Number> parse_number(std::string_view text) {
   return value;
 }
 
+// The length of the UTF-8 character that starts `text`, or 0 if it is malformed or one that steers
+// a terminal: a control, a line separator or a change of direction.
+std::size_t printable_length(std::string_view text) {
+  const auto lead = static_cast<unsigned char>(text.front());
+  if (lead < 0x80) return lead >= 0x20 && lead != 0x7f ? 1 : 0;
+  const auto length = static_cast<std::size_t>(std::countl_one(lead));
+  if (length < 2 || length > std::min<std::size_t>(4, text.size())) return 0;
+  unsigned code = lead & (0x7fU >> length);
+  for (const char next : text.substr(1, length - 1)) {
+    if ((next & 0xc0) != 0x80) return 0;
+    code = code << 6 | (static_cast<unsigned>(next) & 0x3f);
+  }
+  const auto is_within = [&](unsigned first, unsigned last) {
+    return code >= first && code <= last;
+  };
+  constexpr std::array least_of_length{0U, 0U, 0xa0U, 0x800U, 0x10000U};
+  const bool is_shown = is_within(least_of_length.at(length), 0x10ffff) &&
+                        !is_within(0xd800, 0xdfff) && !is_within(0x2028, 0x202e) &&
+                        !is_within(0x2066, 0x2069);
+  return is_shown ? length : 0;
+}
+
 }  // namespace
 
 std::string printable(std::string_view text) {
   std::string result;
-  for (const char character : text) {
-    const auto code = static_cast<unsigned char>(character);
-    if (code < 0x20 || code == 0x7f) {
-      result += fmt::format("\\x{:02x}", code);
-    } else {
-      result += character;
-    }
+  while (!text.empty()) {
+    const std::size_t length = printable_length(text);
+    result += length > 0 ? text.substr(0, length)
+                         : fmt::format("\\x{:02x}", static_cast<unsigned char>(text.front()));
+    text.remove_prefix(std::max<std::size_t>(length, 1));
   }
   return result;
 }

@@ -104,7 +104,8 @@ Shape default_tile(Shape grid, std::int64_t device_budget, std::int64_t device_c
   constexpr std::int64_t most_cells = std::int64_t{1} << 20;
   // 512 float32 tiles fill the budget.
   const std::int64_t for_budget = std::clamp(device_budget / 2048, fewest_cells, most_cells);
-  const std::int64_t for_bookkeeping = grid.cells() / (max_tiles / 16);
+  // The records of a field's tiles then take at most a few hundred MiB, however vast the grid.
+  const std::int64_t for_bookkeeping = grid.cells() >> 18;
   const std::int64_t for_devices =
       device_count == 1 ? most_cells : grid.cells() / (16 * device_count * device_count);
   const std::int64_t for_sleeping = std::max<std::int64_t>(grid.cells() / 256, 1 << 14);

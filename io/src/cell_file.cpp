@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+#include <chunkrun/core/error.hpp>
 #include <chunkrun/core/units.hpp>
 #include <system_error>
 
@@ -27,7 +28,8 @@ std::int64_t extent_of(std::span<const CopyAxis> axes) {
 
 CellFile::CellFile(int descriptor, std::int64_t cell_bytes)
     : descriptor_(fcntl(descriptor, F_DUPFD_CLOEXEC, 0)), cell_bytes_(cell_bytes) {
-  if (descriptor_ < 0) throw ReadFailure(std::generic_category().message(errno));
+  if (descriptor_ < 0)
+    throw IoError("cannot read an input: " + std::generic_category().message(errno) + ".");
 }
 
 CellFile::~CellFile() {

@@ -70,6 +70,10 @@ std::string signature_of(const fs::path& path) {
   }
   std::string signature(16, '\0');
   signature.resize(std::fread(signature.data(), 1, signature.size(), file.get()));
+  if (std::ferror(file.get()) != 0) {
+    throw IoError(fmt::format("cannot read {}: {}.", quote(path.string()),
+                              std::generic_category().message(errno)));
+  }
   return signature;
 }
 

@@ -1,5 +1,7 @@
 #include "hdf5_api.hpp"
 
+#include <fmt/core.h>
+
 #include <chunkrun/core/text.hpp>
 
 namespace chunkrun::hdf5 {
@@ -13,14 +15,32 @@ std::recursive_mutex& library_mutex() {
   return mutex;
 }
 
+// Empty if the stack is.
+std::string innermost_cause() {
+  std::string cause;
+  const auto take = [](unsigned depth, const H5E_error2_t* error, void* result) -> herr_t {
+    if (depth == 0 && error->desc != nullptr) *static_cast<std::string*>(result) = error->desc;
+    return 0;
+  };
+  H5Ewalk2(H5E_DEFAULT, H5E_WALK_UPWARD, take, &cause);
+  return cause;
+}
+
 // The file drivers bury the system's own words in a list of their variables.
 std::string readable(std::string_view description) {
   constexpr std::string_view opening = "error message = '";
-  if (const std::size_t start = description.find(opening); start != std::string_view::npos) {
+  if (const std::size_t start = description.rfind(opening); start != std::string_view::npos) {
     description.remove_prefix(start + opening.size());
     description = description.substr(0, description.find('\''));
   }
   return printable(description);
+}
+
+std::string_view file_named_in(std::string_view description) {
+  constexpr std::string_view opening = "filename = '";
+  description = description.substr(0, description.rfind("', file descriptor = "));
+  const std::size_t start = description.find(opening);
+  return start == std::string_view::npos ? "" : description.substr(start + opening.size());
 }
 
 Id half_type() {
@@ -42,17 +62,20 @@ Lock::~Lock() {
   H5Eset_auto2(H5E_DEFAULT, printer_, printer_data_);
 }
 
-void throw_failure() {
-  std::string cause = "libhdf5 gave no reason";
-  const auto take_innermost = [](unsigned depth, const H5E_error2_t* error,
-                                 void* result) -> herr_t {
-    if (depth == 0 && error->desc != nullptr)
-      *static_cast<std::string*>(result) = readable(error->desc);
-    return 0;
-  };
-  H5Ewalk2(H5E_DEFAULT, H5E_WALK_UPWARD, take_innermost, &cause);
+void throw_if_unreadable() {
+  const std::string description = innermost_cause();
+  if (!description.starts_with("file read failed")) return;
   H5Eclear2(H5E_DEFAULT);
-  throw Failure(cause);
+  const std::string cause = readable(description);
+  throw ReadError(fmt::format("cannot read {}: {}.", quote(file_named_in(description)), cause),
+                  cause);
+}
+
+void throw_failure() {
+  throw_if_unreadable();
+  const std::string description = innermost_cause();
+  H5Eclear2(H5E_DEFAULT);
+  throw Failure(description.empty() ? "libhdf5 gave no reason" : readable(description));
 }
 
 Id::~Id() {

@@ -4,6 +4,7 @@
 
 #include <chunkrun/core/element_type.hpp>
 #include <chunkrun/core/geometry.hpp>
+#include <chunkrun/core/error.hpp>
 #include <mutex>
 #include <stdexcept>
 #include <string>
@@ -33,7 +34,30 @@ class Failure : public std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
+/// The system failed a read. This is no Failure, so that it never passes for something's absence.
+class ReadError : public IoError {
+ public:
+  ReadError(const std::string& message, std::string cause)
+      : IoError(message), cause_(std::move(cause)) {}
+
+  const std::string& cause() const { return cause_; }
+
+ private:
+  std::string cause_;
+};
+
+/// Throws ReadError if that is why the last call failed.
+void throw_if_unreadable();
+
+/// Throws ReadError or Failure for the last call.
 [[noreturn]] void throw_failure();
+
+/// For a call whose failure means only that something is absent. Throws ReadError.
+template <class Result>
+Result probe(Result result) {
+  if (result < 0) throw_if_unreadable();
+  return result;
+}
 
 template <class Result>
 Result check(Result result) {

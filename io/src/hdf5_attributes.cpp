@@ -60,9 +60,10 @@ std::vector<std::string> attribute_names(hid_t object) {
     return 0;
   };
   std::vector<std::string> names;
-  for (const H5_index_t order : {H5_INDEX_CRT_ORDER, H5_INDEX_NAME}) {
+  // Not every object tracks the order in which its attributes were made.
+  if (probe(H5Aiterate2(object, H5_INDEX_CRT_ORDER, H5_ITER_INC, nullptr, collect, &names)) < 0) {
     names.clear();
-    if (H5Aiterate2(object, order, H5_ITER_INC, nullptr, collect, &names) >= 0) break;
+    check(H5Aiterate2(object, H5_INDEX_NAME, H5_ITER_INC, nullptr, collect, &names));
   }
   return names;
 }
@@ -95,7 +96,7 @@ Attributes attributes_of(hid_t object) {
 // The dimension scale library's own calls trust the attribute's shape and type.
 std::vector<std::string> scale_paths_of(hid_t dataset, std::size_t rank) {
   std::vector<std::string> paths(rank);
-  if (H5Aexists(dataset, "DIMENSION_LIST") <= 0) return paths;
+  if (probe(H5Aexists(dataset, "DIMENSION_LIST")) <= 0) return paths;
   std::vector<hvl_t> lists(rank);
   try {
     const Id attribute(H5Aopen(dataset, "DIMENSION_LIST", H5P_DEFAULT));

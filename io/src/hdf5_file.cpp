@@ -19,6 +19,7 @@ namespace {
 namespace fs = std::filesystem;
 using hdf5::check;
 using hdf5::Id;
+using hdf5::probe;
 
 template <class Call>
 auto refusing_damage(const std::string& label, Call call) {
@@ -37,7 +38,7 @@ auto refusing_damage(const std::string& label, Call call) {
 }
 
 Id open_if_present(hid_t file, const std::string& path) {
-  const hid_t opened = H5Oopen(file, path.c_str(), H5P_DEFAULT);
+  const hid_t opened = probe(H5Oopen(file, path.c_str(), H5P_DEFAULT));
   return opened < 0 ? Id() : Id(opened);
 }
 
@@ -125,11 +126,11 @@ class Hdf5File final : public InputFile {
   std::string format() const override {
     if (signature_of(path()).starts_with("MATLAB")) return "MATLAB 7.3";
     const hdf5::Lock lock;
-    if (H5Lexists(id_.get(), "HDFEOS", H5P_DEFAULT) > 0) return "HDF-EOS5";
+    if (probe(H5Lexists(id_.get(), "HDFEOS", H5P_DEFAULT)) > 0) return "HDF-EOS5";
     // Older versions of NetCDF mark only their dimensions.
     const std::vector<std::string> paths = variable_paths();
     const auto has = [&](const std::string& object, const char* attribute) {
-      return H5Aexists_by_name(id_.get(), object.c_str(), attribute, H5P_DEFAULT) > 0;
+      return probe(H5Aexists_by_name(id_.get(), object.c_str(), attribute, H5P_DEFAULT)) > 0;
     };
     const bool is_netcdf = has("/", "_NCProperties") || has("/", "_nc3_strict") ||
                            std::any_of(paths.begin(), paths.end(), [&](const std::string& name) {
@@ -139,9 +140,10 @@ class Hdf5File final : public InputFile {
   }
 
   Attributes attributes() const override {
-    const hdf5::Lock lock;
-    const Id root = open_if_present(id_.get(), "/");
-    return root ? without_bookkeeping(hdf5::attributes_of(root.get())) : Attributes{};
+    return refusing_damage(quote(path().string()), [&] {
+      const Id root(H5Oopen(id_.get(), "/", H5P_DEFAULT));
+      return without_bookkeeping(hdf5::attributes_of(root.get()));
+    });
   }
 
   // Groups are entered by hard links only, since others might lead round in circles.
@@ -204,7 +206,7 @@ class Hdf5File final : public InputFile {
     for (const fs::path& part : fs::path(name)) {
       walked /= part;
       if (open_if_present(id_.get(), walked)) continue;
-      if (H5Lexists(id_.get(), walked.c_str(), H5P_DEFAULT) <= 0) return;
+      if (probe(H5Lexists(id_.get(), walked.c_str(), H5P_DEFAULT)) <= 0) return;
       const std::string target = target_of(walked);
       if (target.empty()) throw hdf5::Failure("it cannot be opened");
       throw UsageError(

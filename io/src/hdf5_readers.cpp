@@ -19,6 +19,8 @@ auto locked(Call call) {
     return call();
   } catch (const Failure& failure) {
     throw ReadFailure(failure.what());
+  } catch (const ReadError& error) {
+    throw ReadFailure(error.cause());
   }
 }
 

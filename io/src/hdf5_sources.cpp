@@ -112,7 +112,7 @@ class SourceWalk {
     if (!path) refuse(file_name, "is missing");
     if (!visited_.emplace(fs::weakly_canonical(*path), dataset).second) return;
     const Id file = open_file(*path);
-    const hid_t opened = H5Dopen2(file.get(), dataset.c_str(), H5P_DEFAULT);
+    const hid_t opened = probe(H5Dopen2(file.get(), dataset.c_str(), H5P_DEFAULT));
     if (opened < 0) refuse(file_name, "has no dataset " + quote(dataset));
     files.push_back(*path);
     const Id source(opened);

@@ -25,6 +25,8 @@ class OutputDraft {
       return work();
     } catch (const hdf5::Failure& failure) {
       fail(failure.what());
+    } catch (const hdf5::ReadError& error) {
+      fail(error.cause());
     }
   }
 

@@ -1,0 +1,271 @@
+#include <fmt/format.h>
+#include <unistd.h>
+
+#include <catch2/catch.hpp>
+
+#include "faults/injector.hpp"
+#include "support/errors.hpp"
+#include "support/other_tools.hpp"
+#include "support/reference.hpp"
+
+namespace chunkrun::test {
+namespace {
+
+using Catch::Contains;
+
+constexpr Shape grid{16, 32};
+constexpr std::int64_t steps = 4;
+constexpr std::int64_t every = 2;
+constexpr std::string_view earlier_output = "an earlier output";
+
+// A hang ends the tests, where it would otherwise hold them up for ever.
+struct Watchdog {
+  Watchdog() { alarm(300); }
+  ~Watchdog() { alarm(0); }
+};
+
+// So many attributes are kept apart from their dataset, and take reads of their own.
+void add_packing(const fs::path& path) {
+  const H5 file(H5Fopen(path.c_str(), H5F_ACC_RDWR, H5P_DEFAULT));
+  const H5 dataset(H5Dopen2(file, "u", H5P_DEFAULT));
+  const float half = 0.5;
+  for (const char* name : {"a", "b", "c", "d", "e", "f", "g", "h", "scale_factor"}) {
+    const H5 attribute(H5Acreate2(dataset, name, H5T_NATIVE_FLOAT, H5(H5Screate(H5S_SCALAR)),
+                                  H5P_DEFAULT, H5P_DEFAULT));
+    H5Awrite(attribute, H5T_NATIVE_FLOAT, &half);
+  }
+}
+
+std::string names_in_metadata(const fs::path& file) {
+  const Metadata metadata = Hdf5Input(file, "/u").metadata();
+  std::string names;
+  const auto add = [&](const auto& items) {
+    for (const auto& item : items) names += item.name + " ";
+  };
+  add(metadata.dimensions);
+  add(metadata.attributes);
+  add(metadata.file_attributes);
+  add(metadata.companions);
+  for (const Companion& companion : metadata.companions) add(companion.attributes);
+  return names;
+}
+
+// A paged, spilling job with a packed and compressed input, snapshots, receivers and a stop test.
+class SmallJob {
+ public:
+  explicit SmallJob(Transfer transfer, bool has_checkpoints = false) {
+    output_of(folder_, {chunkrun_binary(), "generate", "-o", "in.nc", "--shape", "16x32", "--expr",
+                        "(row*row*31 + col*col*17) % 101", "--dtype", "int16", "--compress", "gzip",
+                        "--cell-size", "30"});
+    add_packing(folder_ / "in.nc");
+    input_ = read_file(folder_ / "in.nc");
+    fs::create_directory(folder_ / "scratch");
+
+    job_ = {.inputs = {{"u", folder_ / "in.nc", "/u"}},
+            .outputs = {{"u", out_}, {"traces", out_}},
+            .if_exists = IfExists::replace,
+            .stencil = Stencil::load("heat"),
+            .kernel = KernelChoice::general,
+            .receivers = {ReceiverSpec::parse("traces=u[3,:]")},
+            .manager = on_test_device({.device_memory = 1,
+                                       .host_memory = getenv("HM") ? atoi(getenv("HM")) : 4 * kibibyte,
+                                       .scratch = folder_ / "scratch",
+                                       .tile = Shape{8, 16},
+                                       .transfer = transfer}),
+            .run = {.steps = steps, .epoch = every, .every = every}};
+    job_.stencil->stop_when("max(u) > 1000", every);
+    if (has_checkpoints)
+      job_.checkpoints = CheckpointOptions{.folder = saves_, .every = every, .resume = true};
+    shrink_budgets();
+    work_out_the_answer();
+    metadata_ = names_in_metadata(out_);
+    REQUIRE_THAT(metadata_, Contains("step y x ") && Contains(" h ") && Contains("history"));
+  }
+
+  // Fails the first call of that kind, then the second, until the job needs no more than that.
+  void sweep(Call call, bool lasts, const std::function<void()>& prepare = {}) {
+    std::int64_t nth = 0;
+    do {
+      fs::remove_all(saves_);
+      write_file(out_, earlier_output);
+      if (prepare) prepare();
+    } while (survives({call, ++nth, lasts}));
+    CAPTURE(call);
+    CHECK(nth > 1);
+    if (getenv("SWEEP")) fmt::print("call {} lasts {}: {}\n", int(call), lasts, nth);
+  }
+
+  // Leaves a checkpoint, by losing the name of the file that would have followed it.
+  void stop_midway() {
+    for (std::int64_t nth = 2; !fs::exists(saves_ / "checkpoint.h5"); ++nth) {
+      fs::remove_all(saves_);
+      const Injector injector({folder_.path(), Fault{Call::rename, nth, true}});
+      REQUIRE_THROWS_AS(run_job(job_), IoError);
+    }
+  }
+
+ private:
+  void shrink_budgets() {
+    try {
+      run_job(job_);
+    } catch (const BudgetError& error) {
+      job_.manager.device_memory = error.smallest_budget();
+    }
+    const JobReport report = run_job(job_);
+    REQUIRE(report.run.plan.window_count > 1);
+    REQUIRE(report.statistics.devices.front().evictions > 0);
+    REQUIRE(report.statistics.bytes_spilled > 0);
+  }
+
+  void work_out_the_answer() {
+    Array start = read_dataset(folder_ / "in.nc", "/u");
+    for (double& cell : start.cells) cell /= 2;
+    interpret(Stencil::load("heat"), {{"u", start}}, steps, {},
+              [&](std::int64_t done, const Arrays& fields) {
+                const Array& u = fields.at("u");
+                if (done % every == 0) snapshots_.push_back(u);
+                for (std::int64_t col = 0; col < grid.cols; ++col)
+                  traces_.at(done - 1, col) = u.at(3, col);
+                return false;
+              });
+  }
+
+  void require_the_answer() const {
+    const Hdf5Input saved(out_, "/u");
+    REQUIRE(saved.slice_count() == std::ssize(snapshots_));
+    for (std::int64_t i = 0; i < saved.slice_count(); ++i)
+      REQUIRE(difference(read_all(*saved.source(ElementType::float32, i)), snapshots_[i]) == "");
+    REQUIRE(difference(read_dataset(out_, "/traces"), traces_) == "");
+    REQUIRE(names_in_metadata(out_) == metadata_);
+  }
+
+  void require_nothing_left_over() const {
+    REQUIRE(read_file(folder_ / "in.nc") == input_);
+    for (const fs::directory_entry& entry : fs::recursive_directory_iterator(folder_.path()))
+      REQUIRE_THAT(entry.path().filename().string(), !Catch::StartsWith("."));
+  }
+
+  static std::string cause_of(Call call) {
+    switch (call) {
+      case Call::allocate:
+      case Call::enqueue:
+      case Call::complete: return "OpenCL could not";
+      case Call::open: return "Too many open files";
+      case Call::write:
+      case Call::spill: return "No space left on device";
+      default: return "Input/output error";
+    }
+  }
+
+  // Returns whether the fault came about.
+  bool survives(const Fault& fault) {
+    const Watchdog watchdog;
+    CAPTURE(fault.call, fault.nth, fault.lasts);
+    const bool had_checkpoint = fs::exists(saves_ / "checkpoint.h5");
+    std::optional<std::string> error;
+    std::optional<Injector> injector(std::in_place, Trouble{folder_.path(), fault});
+    try {
+      run_job(job_);
+    } catch (const Error& thrown) {
+      error = thrown.what();
+    }
+    CAPTURE(error.value_or("no error"));
+    const bool has_fired = injector->has_fired();
+    CHECK(injector->live_objects() == 0);
+    CHECK(injector->open_files() == 0);
+    injector.reset();
+
+    require_nothing_left_over();
+    if (!error || read_file(out_) != earlier_output) require_the_answer();
+    if (!error) return has_fired;
+    REQUIRE(has_fired);
+    CHECK_THAT(*error, Contains(cause_of(fault.call)));
+    if (job_.checkpoints) {
+      const JobReport report = run_job(job_);
+      if (had_checkpoint) REQUIRE((report.checkpoints.resumed_at || report.checkpoints.was_finished));
+      require_the_answer();
+    }
+    return true;
+  }
+
+  Scratch folder_;
+  fs::path out_ = folder_ / "out.nc";
+  fs::path saves_ = folder_ / "saves";
+  Job job_;
+  std::string input_;
+  std::vector<Array> snapshots_;
+  Array traces_ = Array::filled({steps, grid.cols}, 0);
+  std::string metadata_;
+};
+
+}  // namespace
+
+TEST_CASE("a job survives the failure of each call to the device", "[faults]") {
+  const Transfer transfer = GENERATE(from_range(available_transfers()));
+  CAPTURE(name_of(transfer));
+  SmallJob job(transfer);
+  for (const Call call : {Call::allocate, Call::enqueue, Call::complete}) job.sweep(call, false);
+  job.sweep(Call::allocate, true);
+}
+
+TEST_CASE("a job survives the failure of each call on a file", "[faults]") {
+  SmallJob job(Transfer::pinned);
+  for (const Call call : {Call::open, Call::read, Call::write, Call::spill, Call::read_back,
+                          Call::sync, Call::rename})
+    job.sweep(call, false);
+  for (const Call call : {Call::open, Call::read, Call::write}) job.sweep(call, true);
+}
+
+TEST_CASE("C1: a job resumes after the failure of each call that saves it", "[faults]") {
+  SmallJob job(Transfer::pinned, true);
+  job.sweep(Call::write, true);
+  for (const Call call : {Call::open, Call::sync, Call::rename}) job.sweep(call, false);
+}
+
+TEST_CASE("a checkpoint outlives the failure of each call that reads it", "[faults]") {
+  SmallJob job(Transfer::pinned, true);
+  for (const Call call : {Call::open, Call::read})
+    job.sweep(call, false, [&] { job.stop_midway(); });
+}
+
+TEST_CASE("C2: a small device runs a grid that no one buffer holds", "[faults]") {
+  using Tells = SmallDevice::Tells;
+  const Tells tells = GENERATE(Tells::at_creation, Tells::at_first_use, Tells::at_completion);
+  const std::int64_t free_bytes = GENERATE(4 * mebibyte, 2 * mebibyte, 300 * kibibyte);
+  CAPTURE(tells, free_bytes);
+  static const Arrays start{{"u", Array::random({768, 768}, 1)}};
+  static const Arrays expected = interpret(Stencil::load("heat"), start, 3);
+  DeviceInfo device = test_device();
+  device.memory_bytes = 4 * mebibyte;
+  device.max_buffer_bytes = mebibyte;
+  std::string warnings;
+  const ManagerOptions options{.devices = {device},
+                               .device_memory = device.memory_bytes,
+                               .transfer = Transfer::pinned,
+                               .on_warning = [&](const std::string& text) { warnings += text; }};
+  const Scratch folder;
+  const Watchdog watchdog;
+  const Injector injector({folder.path(), {}, SmallDevice{free_bytes, mebibyte, tells}});
+  const Outcome outcome = run_on_device(options, Stencil::load("heat"), start, {.steps = 3});
+  CHECK(difference(outcome.fields, expected) == "");
+  CHECK(outcome.device.peak_bytes <= free_bytes);
+  CHECK(injector.has_fired() == (free_bytes < device.memory_bytes));
+  CHECK(Contains("less free memory than its budget").match(warnings) == injector.has_fired());
+  CHECK(injector.live_objects() == 0);
+}
+
+TEST_CASE("C2: a device with no room for one window fails with the remedy", "[faults]") {
+  const Scratch folder;
+  const ManagerOptions options = on_test_device({.transfer = Transfer::pinned});
+  const Watchdog watchdog;
+  const Injector injector(
+      {folder.path(), {}, SmallDevice{kibibyte, gibibyte, SmallDevice::Tells::at_first_use}});
+  CHECK_THAT(message_of<DeviceMemoryError>([&] {
+               run_on_device(options, Stencil::load("heat"), {{"u", Array::random({99, 99}, 1)}},
+                             {.steps = 3});
+             }),
+             Contains("Free the device"));
+  CHECK(injector.live_objects() == 0);
+}
+
+}  // namespace chunkrun::test

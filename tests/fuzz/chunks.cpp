@@ -1,0 +1,35 @@
+#include <array>
+#include <cstring>
+
+#include "chunk_decoder.hpp"
+#include "fuzz_target.hpp"
+#include "input_file.hpp"
+
+namespace chunkrun::test {
+
+// The input's bytes are three filters, the mask of those skipped, the shuffle's size, the number of
+// 4-byte cells, and then the chunk as it is stored.
+void fuzz(std::string_view input) {
+  constexpr std::size_t header_bytes = 6;
+  if (input.size() < header_bytes) return;
+  const auto byte = [&](std::size_t place) { return static_cast<unsigned char>(input[place]); };
+  constexpr std::array ids{filter_id::gzip, filter_id::shuffle, filter_id::fletcher32,
+                           filter_id::lzf, filter_id::zstd};
+  ChunkFilters filters;
+  for (std::size_t place = 0; place < 3; ++place) {
+    if (byte(place) < ids.size()) filters.push_back({ids.at(byte(place)), "", {byte(4)}});
+  }
+  const std::size_t chunk_bytes = 4 * (byte(5) + std::size_t{1});
+  ByteBuffer stored;
+  stored.resize(input.size() - header_bytes);
+  std::memcpy(stored.data(), input.data() + header_bytes, stored.size());
+  try {
+    DecodedChunk chunk;
+    decode_chunk(filters, byte(3), 4, chunk_bytes, stored, chunk);
+    require(chunk.bytes.size() == chunk_bytes, "a decoded chunk is whole");
+  } catch (const ReadFailure&) {
+    return;
+  }
+}
+
+}  // namespace chunkrun::test

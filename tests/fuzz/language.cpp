@@ -1,0 +1,40 @@
+#include <chunkrun/kernels/stencil.hpp>
+
+#include "fuzz_target.hpp"
+#include "rule.hpp"
+#include "update_source.hpp"
+
+namespace chunkrun::test {
+
+// The input is a stencil, a stop condition and a series, with @ between them.
+void fuzz(std::string_view input) {
+  const std::vector<std::string_view> parts = split(input, '@');
+  allowing_refusal([&] {
+    Stencil stencil{std::string(input.substr(0, input.find('@')))};
+    if (parts.size() > 1 && !parts[1].empty()) stencil.stop_when(std::string(parts[1]));
+    if (parts.size() > 2) {
+      const Series series = stencil.series(std::string(parts[2]));
+      for (const std::int64_t step : {std::int64_t{0}, std::int64_t{1} << 39}) series(step);
+    }
+    if (input.size() % 3 == 0 && stencil.needs_cell_size("cell_dx"))
+      stencil.vary_cell_size("cell_dx");
+    std::vector<std::string> inputs;
+    for (const Stencil::Field& field : stencil.fields()) {
+      if (field.read && !field.has_init) inputs.push_back(field.name);
+    }
+    allowing_refusal([&] { stencil.check({}); });
+    stencil.check(inputs);
+    stencil.check_ranges([](const std::string& /*field*/) { return Stencil::Range{0.125, 0.25}; });
+
+    const StencilOptions options{.type = input.size() % 2 == 0 ? ElementType::float32
+                                                               : ElementType::float64};
+    stencil.inits(inputs, options);
+    stencil.step_operator(options);
+    const Rule rule = Rule::of_step(std::make_shared<Program>(stencil.program()),
+                                    stencil.param_values(), options, 1);
+    const std::string source = update_source(rule, stencil.has_stop_test());
+    require(source.size() < 1'000 * (rule.tree.size() + 1'000), "the kernel follows the tree's size");
+  });
+}
+
+}  // namespace chunkrun::test

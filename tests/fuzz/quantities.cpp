@@ -1,0 +1,28 @@
+#include <chunkrun/core/units.hpp>
+#include <chunkrun/io/compression.hpp>
+
+#include "duration.hpp"
+#include "fuzz_target.hpp"
+
+namespace chunkrun::test {
+
+void fuzz(std::string_view input) {
+  allowing_refusal([&] {
+    const std::int64_t bytes = parse_size(input, gibibyte);
+    require(bytes >= 0, "a size is not negative");
+    if (bytes < 1000 * 1024 * gibibyte) {
+      require(parse_size(format_size(bytes), 0) >= bytes, "a printed size is safe as a budget");
+    }
+  });
+  allowing_refusal([&] {
+    const Shape shape = parse_shape(input);
+    require(shape.cells() > 0 && parse_shape(format_shape(shape)) == shape, "a shape reads back");
+  });
+  allowing_refusal([&] {
+    const Seconds duration = tool::parse_duration("--time-limit", input);
+    require(duration.count() > 0, "a duration is positive");
+  });
+  allowing_refusal([&] { Compression::parse(input).check(); });
+}
+
+}  // namespace chunkrun::test
