@@ -11,6 +11,7 @@ add_executable(chunkrun_tool
   demo.cpp
   devices.cpp
   diff.cpp
+  driver_cache.cpp
   duration.cpp
   formula.cpp
   generate.cpp
@@ -28,7 +29,9 @@ add_executable(chunkrun_tool
   report.cpp
   run.cpp
   stacked_source.cpp
+  standard_streams.cpp
   stats.cpp
+  status.cpp
   stencil_arguments.cpp
   stencils.cpp
   stop_signals.cpp

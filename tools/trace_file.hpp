@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cerrno>
 #include <chunkrun/io/atomic_file.hpp>
 #include <chunkrun/paging/manager_options.hpp>
 #include <fstream>
@@ -22,6 +23,8 @@ class TraceFile {
  private:
   AtomicFile file_;
   std::ofstream stream_;
+  /// Why the stream failed, if it has. It is set here in case the stream could not be opened.
+  int error_ = errno;
   std::mutex mutex_;
   std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();
   std::map<std::string, std::size_t, std::less<>> track_numbers_;

@@ -7,6 +7,7 @@
 
 #include "attribute_values.hpp"
 #include "file_signature.hpp"
+#include "guarded_reader.hpp"
 #include "hdf5_attributes.hpp"
 #include "hdf5_open.hpp"
 #include "hdf5_readers.hpp"
@@ -110,7 +111,7 @@ class Hdf5Variable final : public Variable {
   std::unique_ptr<CellReader> open_reader(const Selection& wanted,
                                           std::int64_t most_cache_bytes) const override {
     return refusing_damage(
-        label, [&] { return hdf5::open_reader(id_.get(), *this, wanted, most_cache_bytes); });
+        label, [&] { return guarded(hdf5::open_reader(id_.get(), *this, wanted, most_cache_bytes), files()); });
   }
 
  private:

@@ -188,6 +188,8 @@ class Parser : public ExpressionParser {
 
   void parse_require() {
     const Token& start = peek();
+    if (program_.requirements.size() == limits::requirements)
+      fail(start, fmt::format("a stencil may have at most {} requirements.", limits::requirements));
     Program::Requirement requirement{};
     requirement.condition = parse_with_totals(requirement.bounds);
     const char* rule =
@@ -279,6 +281,8 @@ class Parser : public ExpressionParser {
     } catch (const UsageError& error) {
       fail(start, error.what());
     }
+    if (program_.boundaries.by_field.size() > limits::fields)
+      fail(start, fmt::format("a stencil may have at most {} fields.", limits::fields));
     for (const auto& entry : program_.boundaries.by_field)
       boundary_fields_.emplace(entry.first, start);
   }

@@ -2,7 +2,7 @@
 
 #include <catch2/catch.hpp>
 
-#include "support/process.hpp"
+#include "support/other_tools.hpp"
 
 namespace chunkrun::test {
 namespace {
@@ -52,20 +52,21 @@ void declare(const fs::path& file, const std::vector<hsize_t>& sides,
 }  // namespace
 
 TEST_CASE("a stencil past a limit is refused in little memory", "[limits]") {
+  if (!has_program("time")) return;
   const Scratch folder;
   write_dataset(folder / "in.h5", "/u", Array::random({8, 8}, 1));
-  const std::string windows = numbered("let w{0} = nanmax(u[0..63,0..63], {0})\n", 20'000);
   for (const auto& [text, limit] : std::vector<std::pair<std::string, std::string>>{
            {"u = u" + std::string(mebibyte, ' '), "1048576 bytes"},
            {"u = " + std::string(1'000'000, '('), "never closed"},
            {"u = " + std::string(1'000'000, '-') + "u", "200 deep"},
            {"let a0 = u\n" + numbered("let a{0} = a{1} + a{1}\n", 30'000), "20000 operations"},
-           {numbered("let a{0} = median(u[0..63,0..63], {0})\n", 20'000), "operations"},
-           {numbered("let a{0} = nanmean(u[0..49,0..49])\n", 20'000), "operations"},
+           {numbered("let a{0} = median(u[0..63,0..63], {0})\n", 20'000), "cells in all"},
+           {numbered("let a{0} = nanmean(u[0..49,0..49])\n", 20'000), "cells in all"},
            {"u = sum(" + numbered("u[0..63,0..63],", 50'000) + "u)", "too many arguments"},
            {"u = u[1000000,0]", "at most 65536"},
            {"u = sum(u[-65536..65536,-65536..65536])", "4096 cells"},
            {numbered("f{0} = 1\n", 33), "32 fields"},
+           {numbered("boundary f{0}/wrap\n", 40'000), "32 fields"},
            {numbered("param p{0} = 1\n", 129), "128 params"},
            {numbered("u = u[0,1]\nthen\n", 32) + "u = u", "32 stages"},
            {"param a = 1\n" + numbered("require a > 0, \"\"\n", 50'000), "128 requirements"},
@@ -76,6 +77,7 @@ TEST_CASE("a stencil past a limit is refused in little memory", "[limits]") {
 }
 
 TEST_CASE("a grid or a run past a limit is refused in little memory", "[limits]") {
+  if (!has_program("time")) return;
   const Scratch folder;
   declare(folder / "vast.h5", {power(40), power(40)}, {8, 8});
   declare(folder / "tall.h5", {power(39) + 1, 2}, {power(19), 2});

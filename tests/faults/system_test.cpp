@@ -113,7 +113,7 @@ else:
                 .run = {.on_start = cut_short}};
   const std::vector<std::string> names = folder.names();
   CHECK_THAT(message_of<IoError>([&] { run_job(job); }),
-             Contains((folder / "cells").string()) && Contains("changed"));
+             Contains((folder / "cells").string()) && Contains("cut short"));
   CHECK(folder.names() == names);
 }
 
