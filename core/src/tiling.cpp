@@ -100,6 +100,10 @@ Shape tile_of_area(Shape grid, std::int64_t cells) {
 
 Shape default_tile(Shape grid, std::int64_t device_budget, std::int64_t device_count) {
   check_grid(grid);
+  if (grid.cells() > std::int64_t{1} << 40) {
+    throw UsageError(
+        fmt::format("a grid of {} is past the limit of 2^40 cells.", format_shape(grid)));
+  }
   constexpr std::int64_t fewest_cells = 256;
   constexpr std::int64_t most_cells = std::int64_t{1} << 20;
   // 512 float32 tiles fill the budget.

@@ -52,8 +52,8 @@ Shape parse_shape(std::string_view text) {
     throw UsageError(fmt::format(
         "{} is not a shape. Write positive rows and columns, like 512x1024.", quote(text)));
   }
-  if (shape.rows > max_grid_cells / shape.cols)
-    throw UsageError(fmt::format("the shape {} is past the limit of 2^48 cells.", quote(text)));
+  if (shape.rows > max_grid_side / shape.cols)
+    throw UsageError(fmt::format("the shape {} is past the limit of 2^40 cells.", quote(text)));
   return shape;
 }
 

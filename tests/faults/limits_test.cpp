@@ -1,6 +1,7 @@
 #include <fmt/format.h>
 
 #include <catch2/catch.hpp>
+#include <chunkrun/core/text.hpp>
 
 #include "support/other_tools.hpp"
 
@@ -95,11 +96,13 @@ TEST_CASE("a grid or a run past a limit is refused in little memory", "[limits]"
            {heat + Words{"chunk.h5"}, "h5repack"},
            {heat + Words{"large.h5", "--tile", "2"}, "16777216"},
            {heat + Words{"large.h5", "--steps", "1000000000001"}, "1000000000000"},
-           {heat + Words{"large.h5", "--epoch", "1000000", "--steps", "1000000"}, "budget"},
-           {{"run", "large.h5", "-o", "out.h5", "--expr", "u = u[65536,65536]"}, "budget"},
-           {generate + Words{"1099511627776x1099511627776"}, "2^48"},
+           {heat + Words{"large.h5", "--epoch", "1000000", "--steps", "1000000"}, "one window"},
+           {{"run", "large.h5", "-o", "out.h5", "--expr", "u = u[65536,65536]"}, "one window"},
+           {generate + Words{"1099511627776x1099511627776"}, "2^40"},
            {generate + Words{"16000000x16000000"}, "2^40"}})
     check_is_cheap_refusal(folder, arguments, limit);
+  ChunkManager manager(on_test_device());
+  CHECK_THROWS_WITH(manager.create({power(21), power(20)}, ElementType::float32), Contains("2^40"));
 }
 
 }  // namespace chunkrun::test

@@ -1,4 +1,5 @@
 #include <catch2/catch.hpp>
+#include <chunkrun/core/text.hpp>
 #include <nlohmann/json.hpp>
 
 #include "support/errors.hpp"

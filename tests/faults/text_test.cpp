@@ -1,6 +1,7 @@
 #include <fmt/format.h>
 
 #include <catch2/catch.hpp>
+#include <chunkrun/core/text.hpp>
 #include <chunkrun/core/shell_word.hpp>
 #include <clocale>
 #include <nlohmann/json.hpp>
@@ -20,7 +21,7 @@ constexpr std::string_view c1_escape = "\xc2\x9b";
 constexpr std::string_view right_to_left = "\xe2\x80\xae";
 
 void check_is_safe_to_show(const Exit& exit) {
-  CHECK_THAT(exit.out + exit.err, !Contains("\x1b") && !Contains("\r") && !Contains("'c'\n") &&
+  CHECK_THAT(exit.out + exit.err, !Contains("\x1b") && !Contains("\r") && !Contains("\n\\x0d") &&
                                       !Contains("\x9b") && !Contains(std::string(right_to_left)));
 }
 
