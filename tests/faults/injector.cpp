@@ -214,7 +214,9 @@ int ftruncate(int file, off_t length) noexcept {
 }
 
 int fsync(int file) {
-  return descriptor_fails(Call::sync, file, EIO) ? -1 : REAL(fsync)(file);
+  if (state == nullptr) return REAL(fsync)(file);
+  // A sweep would spend most of its time waiting for the disk.
+  return descriptor_fails(Call::sync, file, EIO) ? -1 : 0;
 }
 
 int rename(const char* from, const char* to) noexcept {

@@ -1,4 +1,3 @@
-#include <fmt/format.h>
 #include <unistd.h>
 
 #include <catch2/catch.hpp>
@@ -68,7 +67,7 @@ class SmallJob {
             .kernel = KernelChoice::general,
             .receivers = {ReceiverSpec::parse("traces=u[3,:]")},
             .manager = on_test_device({.device_memory = 1,
-                                       .host_memory = getenv("HM") ? atoi(getenv("HM")) : 4 * kibibyte,
+                                       .host_memory = 4 * kibibyte,
                                        .scratch = folder_ / "scratch",
                                        .tile = Shape{8, 16},
                                        .transfer = transfer}),
@@ -83,25 +82,26 @@ class SmallJob {
   }
 
   // Fails the first call of that kind, then the second, until the job needs no more than that.
-  void sweep(Call call, bool lasts, const std::function<void()>& prepare = {}) {
+  void sweep(Call call, bool lasts) {
     std::int64_t nth = 0;
     do {
       fs::remove_all(saves_);
       write_file(out_, earlier_output);
-      if (prepare) prepare();
+      if (fs::exists(midway_)) fs::copy(midway_, saves_);
     } while (survives({call, ++nth, lasts}));
     CAPTURE(call);
     CHECK(nth > 1);
-    if (getenv("SWEEP")) fmt::print("call {} lasts {}: {}\n", int(call), lasts, nth);
   }
 
-  // Leaves a checkpoint, by losing the name of the file that would have followed it.
+  // Makes the sweeps start from the job's first checkpoint.
   void stop_midway() {
-    for (std::int64_t nth = 2; !fs::exists(saves_ / "checkpoint.h5"); ++nth) {
+    fs::remove_all(saves_);
+    for (std::int64_t nth = 1; !fs::exists(saves_ / "checkpoint.h5"); ++nth) {
       fs::remove_all(saves_);
       const Injector injector({folder_.path(), Fault{Call::rename, nth, true}});
       REQUIRE_THROWS_AS(run_job(job_), IoError);
     }
+    fs::rename(saves_, midway_);
   }
 
  private:
@@ -173,7 +173,7 @@ class SmallJob {
     const bool has_fired = injector->has_fired();
     CHECK(injector->live_objects() == 0);
     CHECK(injector->open_files() == 0);
-    injector.reset();
+    injector.emplace(Trouble{folder_.path()});
 
     require_nothing_left_over();
     if (!error || read_file(out_) != earlier_output) require_the_answer();
@@ -191,6 +191,7 @@ class SmallJob {
   Scratch folder_;
   fs::path out_ = folder_ / "out.nc";
   fs::path saves_ = folder_ / "saves";
+  fs::path midway_ = folder_ / "midway";
   Job job_;
   std::string input_;
   std::vector<Array> snapshots_;
@@ -224,8 +225,8 @@ TEST_CASE("C1: a job resumes after the failure of each call that saves it", "[fa
 
 TEST_CASE("a checkpoint outlives the failure of each call that reads it", "[faults]") {
   SmallJob job(Transfer::pinned, true);
-  for (const Call call : {Call::open, Call::read})
-    job.sweep(call, false, [&] { job.stop_midway(); });
+  job.stop_midway();
+  for (const Call call : {Call::open, Call::read}) job.sweep(call, false);
 }
 
 TEST_CASE("C2: a small device runs a grid that no one buffer holds", "[faults]") {

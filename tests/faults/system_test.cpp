@@ -38,15 +38,15 @@ Words heat_job() {
 }  // namespace
 
 TEST_CASE("C1: a full disk or a file-size limit spares an earlier file", "[faults]") {
-  const Workplace place({256, 256});
+  const Workplace place({1024, 1024});
   const Words job = heat_job() + GENERATE(Words{"-o", "disk/old"},
                                           Words{"-o", "disk/old", "--compress", "gzip"},
                                           Words{"-o", "out.h5", "--preview", "disk/old"},
                                           Words{"-o", "out.h5", "--trace", "disk/old"},
                                           Words{"-o", "out.h5", "--checkpoint", "disk/saves"},
                                           Words{"-o", "out.h5", "--scratch", "disk", "--steps", "2",
-                                                "--epoch", "1", "--host-memory", "64K",
-                                                "--device-memory", "64K"});
+                                                "--epoch", "1", "--host-memory", "1M",
+                                                "--device-memory", "1M"});
   CAPTURE(job);
   fs::create_directory(place / "disk");
   // The mount is the script's own, and goes with it. The old file takes the disk's only page.
@@ -65,11 +65,9 @@ TEST_CASE("C1: a full disk or a file-size limit spares an earlier file", "[fault
   } else {
     WARN("skipped the full disk, since this user may not mount one.");
   }
-  if (contains(job, "out.h5") && !contains(job, "--scratch") && !contains(job, "--checkpoint"))
-    return;
-  // The driver's cache is under the limit too, so a first run fills it.
-  REQUIRE(place.shell(R"("$0" "$@" && rm -rf disk/*)", job).status == 0);
-  check_is_spared(place.shell("ulimit -f 256; " + run, job), "File too large");
+  if (contains(job, "--preview") || contains(job, "--trace")) return;
+  // This is 2 MiB, since PoCL's compiler ends the process if it cannot write 1 MiB.
+  check_is_spared(place.shell("ulimit -f 4096; " + run, job), "File too large");
 }
 
 TEST_CASE("closed standard streams spoil no file", "[faults]") {
