@@ -1,5 +1,6 @@
 #include <chunkrun/core/planner.hpp>
 #include <map>
+#include <set>
 
 #include "band_estimate.hpp"
 
@@ -101,16 +102,55 @@ std::vector<Window> windows_of(const Workload& work, const Band& band, std::int6
 std::int64_t scratch_needed(const Workload& work, const Plan& plan, bool keeps_grids) {
   const bool streams_through = plan.epoch == work.steps && !keeps_grids && !work.check_every;
   if (streams_through || are_all_resident(plan.bands)) return 0;
-  const auto tiles =
-      static_cast<double>(work.tiling.size()) * static_cast<double>(work.footprint.written_count());
+  const auto tiles = static_cast<double>(work.own_tiles().cells() * work.footprint.written_count());
   const double overlap =
-      std::min(1.0, static_cast<double>(plan.window.rows) / static_cast<double>(plan.grid.rows));
+      std::min(1.0, static_cast<double>(plan.window.rows) /
+                        static_cast<double>(work.tiling.cells_of(work.own_tiles()).rows()));
   const double bytes = tiles * (1 + (work.check_every ? 1 : overlap)) *
                        static_cast<double>(slot_bytes(work.tiling, work.footprint.type));
   return bytes > static_cast<double>(work.host_bytes) ? static_cast<std::int64_t>(bytes) : 0;
 }
 
 }  // namespace
+
+Box band_of_rank(const Tiling& tiling, int rank, int count) {
+  const Shape counts = tiling.counts();
+  return {ceil_div(rank * counts.rows, count), 0, ceil_div((rank + 1) * counts.rows, count),
+          counts.cols};
+}
+
+int rank_of_row(const Tiling& tiling, std::int64_t tile_row, int count) {
+  return static_cast<int>(tile_row * count / tiling.counts().rows);
+}
+
+std::vector<std::int64_t> halo_rows(const Workload& workload, const Box& band, std::int64_t epoch) {
+  if (band.empty()) return {};
+  const Tiling& tiling = workload.tiling;
+  const Box own = tiling.cells_of(band);
+  const std::int64_t margin = std::min(tiling.grid().rows, workload.footprint.reach.rows * epoch);
+  std::set<std::int64_t> rows;
+  for (Box side :
+       {Box{own.top - margin, 0, own.top, 1}, Box{own.bottom, 0, own.bottom + margin, 1}}) {
+    if (!workload.footprint.wraps_rows) side = side.clipped(Box::of(tiling.grid()));
+    for (const Piece& piece : tiling.pieces(side)) {
+      const std::int64_t row = static_cast<std::int64_t>(piece.tile) / tiling.counts().cols;
+      if (row < band.top || row >= band.bottom) rows.insert(row);
+    }
+  }
+  return {rows.begin(), rows.end()};
+}
+
+double halo_bytes_in_epoch(const Workload& workload, std::int64_t epoch) {
+  const Footprint& footprint = workload.footprint;
+  const std::int64_t evolving =
+      std::count_if(footprint.fields.begin(), footprint.fields.end(),
+                    [](FieldAccess field) { return field.read && field.written; });
+  const Box band = workload.own_tiles();
+  std::int64_t cells = 0;
+  for (const std::int64_t row : halo_rows(workload, band, epoch))
+    cells += workload.tiling.cells_of({row, band.left, row + 1, band.right}).cells();
+  return static_cast<double>(cells) * static_cast<double>(evolving * size_of(footprint.type));
+}
 
 std::int64_t epoch_length(const Workload& workload, const Plan& plan, std::int64_t first_step) {
   std::int64_t steps = std::min(plan.epoch, workload.steps - first_step);
@@ -157,6 +197,7 @@ Forecast forecast(const Workload& workload, const Plan& plan, bool keeps_grids) 
                             ceil_div(workload.steps % stretch, plan.epoch),
                   .scratch_bytes = scratch_needed(workload, plan, keeps_grids)};
   const auto real = [](std::int64_t count) { return static_cast<double>(count); };
+  result.halo_bytes = real(result.epochs - 1) * halo_bytes_in_epoch(workload, plan.epoch);
   for (const Band& band : plan.bands) {
     if (band.tiles.empty()) continue;
     const auto [down, across] =
