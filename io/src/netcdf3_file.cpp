@@ -8,6 +8,7 @@
 #include <chunkrun/core/units.hpp>
 
 #include "cell_copy.hpp"
+#include "guarded_reader.hpp"
 #include "hdf5_api.hpp"
 #include "netcdf3_length.hpp"
 #include "netcdf_library.hpp"
@@ -174,7 +175,7 @@ class Netcdf3Variable final : public Variable {
 
   std::unique_ptr<CellReader> open_reader(const Selection& /*wanted*/,
                                           std::int64_t /*most_cache_bytes*/) const override {
-    return std::make_unique<Netcdf3Reader>(file_, id_, size_of(*type));
+    return guarded(std::make_unique<Netcdf3Reader>(file_, id_, size_of(*type)), files());
   }
 
  private:

@@ -47,7 +47,7 @@ const std::string& Stencil::text() const {
 }
 
 std::string Stencil::help() const {
-  std::string_view line = split(text(), '\n').front();
+  std::string_view line = trimmed(std::string_view(text()).substr(0, text().find_first_of("\r\n")));
   if (line.starts_with(byte_order_mark)) line.remove_prefix(byte_order_mark.size());
   return std::string(line.starts_with('#') ? trimmed(line.substr(1)) : "");
 }

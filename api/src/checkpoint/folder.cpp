@@ -10,7 +10,6 @@
 #include <chunkrun/io/atomic_file.hpp>
 #include <climits>
 #include <fstream>
-#include <sstream>
 #include <thread>
 
 namespace chunkrun {
@@ -51,16 +50,20 @@ void remove_where(const fs::path& folder, Test test) {
   for (const fs::path& file : doomed) fs::remove(file, error);
 }
 
+// Empty if there is no such file.
 std::string contents_of(const fs::path& file) {
-  std::ostringstream text;
-  text << std::ifstream(file).rdbuf();
-  return text.str();
+  std::ifstream stream(file);
+  std::string text;
+  for (char next = 0; stream.get(next);) text += next;
+  if (stream.eof() || (!stream.is_open() && errno == ENOENT)) return text;
+  throw IoError(fmt::format("cannot read {}: {}.", quote(file.string()),
+                            std::generic_category().message(errno)));
 }
 
 void replace_contents(const fs::path& path, const std::string& text) {
   AtomicFile file(path, IfExists::replace);
   if (!(std::ofstream(file.draft()) << text << std::flush))
-    throw IoError(fmt::format("cannot write {}.", quote(path.string())));
+    throw IoError(fmt::format("cannot write {}: {}.", quote(path.string()), std::generic_category().message(errno)));
   file.commit();
 }
 
