@@ -31,6 +31,3 @@ add_library(chunkrun::chunkrun ALIAS chunkrun_api)
 set_target_properties(chunkrun_api PROPERTIES EXPORT_NAME chunkrun)
 target_link_libraries(chunkrun_api PUBLIC chunkrun::core chunkrun::paging chunkrun::io chunkrun::kernels
   PRIVATE codec::deflate $<BUILD_INTERFACE:Boost::headers> $<BUILD_INTERFACE:nlohmann_json::nlohmann_json>)
-# A fingerprint covers the boundaries and the stop test, which only the syntax tree has.
-set_source_files_properties(src/checkpoint/fingerprint.cpp PROPERTIES
-  INCLUDE_DIRECTORIES ${PROJECT_SOURCE_DIR}/kernels/src)

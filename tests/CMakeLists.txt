@@ -19,14 +19,9 @@ chunkrun_embed(chunkrun-tests test_texts ${CMAKE_CURRENT_SOURCE_DIR}/support/ref
 # The end-to-end tests run the binary that stands beside theirs.
 add_dependencies(chunkrun-tests chunkrun_tool)
 
-foreach(tag core paging io language kernels schedules store stopping algebra api cli large
-            jobs tutorials skipping random-kernels random-schedules)
-  add_test(NAME ${tag} COMMAND chunkrun-tests [${tag}] --warn NoTests)
-endforeach()
-foreach(tag checkpoints sharing)
-  add_test(NAME ${tag} COMMAND chunkrun-tests [${tag}] --warn NoTests)
-endforeach()
-foreach(tag faults limits text)
+# The slowest come first, so that two cores finish together.
+foreach(tag kernels random-kernels faults random-schedules cli jobs checkpoints large tutorials schedules
+            stopping random-store skipping algebra store paging sharing text limits api io core language)
   add_test(NAME ${tag} COMMAND chunkrun-tests [${tag}] --warn NoTests)
 endforeach()
 add_test(NAME real-data COMMAND chunkrun-tests [real-data] --warn NoTests)

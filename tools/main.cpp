@@ -3,6 +3,7 @@
 
 #include "command_line.hpp"
 #include "commands.hpp"
+#include "driver_cache.hpp"
 #include "launched_ranks.hpp"
 #include "stop_signals.hpp"
 
@@ -31,6 +32,7 @@ int act(int argc, char** argv, chunkrun::tool::LaunchedRanks& launch,
 }  // namespace
 
 int main(int argc, char** argv) {
+  chunkrun::tool::find_room_for_driver_cache();
   const chunkrun::tool::StopSignals signals;
   chunkrun::tool::LaunchedRanks launch;
   try {

@@ -3,7 +3,7 @@
 namespace chunkrun {
 namespace {
 
-constexpr double real(std::int64_t count) {
+constexpr double as_real(std::int64_t count) {
   return static_cast<double>(count);
 }
 
@@ -86,15 +86,15 @@ class Cover {
       : work_(work), machine_(machine), steps_(steps), reached_(work, seeds, steps) {
     const Box all = Box::of(work.tiling.counts());
     const double bytes =
-        real(reached_.count(all)) *
-        real(slot_bytes(work.tiling, work.footprint.type) * work.footprint.buffer_count());
+        as_real(reached_.count(all)) *
+        as_real(slot_bytes(work.tiling, work.footprint.type) * work.footprint.buffer_count());
     // Gathering, scattering and a last launch of one step each pass over memory.
     seconds_to_move_ = 2 / machine.copy_bytes_per_second;
-    if (bytes > real(machine.budget) / 2 && !machine.shares_host_memory)
+    if (bytes > as_real(machine.budget) / 2 && !machine.shares_host_memory)
       seconds_to_move_ += 0.5 / machine.link_bytes_per_second;
-    if (bytes / 2 > real(work.host_bytes)) seconds_to_move_ += 1 / work.disk_bytes_per_second;
+    if (bytes / 2 > as_real(work.host_bytes)) seconds_to_move_ += 1 / work.disk_bytes_per_second;
     // The devices meet after such an epoch, and the host goes over every tile.
-    const double pause = 30 * machine.command_seconds + 1e-7 * real(all.cells());
+    const double pause = 30 * machine.command_seconds + 1e-7 * as_real(all.cells());
     seconds = pause + cover(all);
     tiles.steps = steps;
     tiles.share = seconds / (pause + seconds_for(all));
@@ -107,14 +107,14 @@ class Cover {
   double seconds_for(const Box& box) const {
     const Shape margin = work_.footprint.reach * steps_;
     const auto cells_with = [&](std::int64_t divisor) {
-      return real(work_.tiling.cells_of(box)
+      return as_real(work_.tiling.cells_of(box)
                       .grown({margin.rows / divisor, margin.cols / divisor})
                       .clipped(Box::of(work_.tiling.grid()))
                       .cells());
     };
-    return cells_with(2) * real(steps_) / machine_.kernel.updates_per_second +
-           cells_with(1) * real(bytes_per_update(work_.footprint)) * seconds_to_move_ +
-           real(ceil_div(steps_, machine_.kernel.fused_steps) + 8) * machine_.command_seconds;
+    return cells_with(2) * as_real(steps_) / machine_.kernel.updates_per_second +
+           cells_with(1) * as_real(bytes_per_update(work_.footprint)) * seconds_to_move_ +
+           as_real(ceil_div(steps_, machine_.kernel.fused_steps) + 8) * machine_.command_seconds;
   }
 
   // Keeps a box whole unless its two halves are cheaper.
@@ -158,8 +158,8 @@ AwakeTiles cheapest_awake_tiles(const Workload& work, const Machine& machine,
   double least = 0;
   for (std::int64_t length = steps; length == steps || length >= 16; length /= 2) {
     const Cover cover(work, machine, seeds, length);
-    if (length < steps && cover.seconds / real(length) >= least) continue;
-    least = cover.seconds / real(length);
+    if (length < steps && cover.seconds / as_real(length) >= least) continue;
+    least = cover.seconds / as_real(length);
     best = cover.tiles;
   }
   return best;

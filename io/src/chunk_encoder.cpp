@@ -32,7 +32,7 @@ void shuffle_cells(const std::byte* __restrict cells, std::size_t count,
   }
 }
 
-void shuffle(std::span<const std::byte> cells, std::int64_t cell_bytes, std::byte* planes) {
+void split_into_planes(std::span<const std::byte> cells, std::int64_t cell_bytes, std::byte* planes) {
   switch (cell_bytes) {
     case 2: return shuffle_cells<2>(cells.data(), cells.size() / 2, planes);
     case 4: return shuffle_cells<4>(cells.data(), cells.size() / 4, planes);
@@ -55,7 +55,7 @@ std::span<const std::byte> ChunkEncoder::encode(std::span<const std::byte> cells
                                                 std::int64_t cell_bytes, Compression compression) {
   if (compression.codec == Codec::none) return cells;
   shuffled_.resize(cells.size());
-  shuffle(cells, cell_bytes, shuffled_.data());
+  split_into_planes(cells, cell_bytes, shuffled_.data());
   const std::size_t size = compression.codec == Codec::gzip ? pack_gzip(compression.level)
                                                             : pack_zstd(compression.level);
   return {packed_.data(), size};

@@ -10,7 +10,7 @@ namespace chunkrun {
 namespace {
 
 template <class Real>
-Real least(Real a, Real b) {
+Real lesser(Real a, Real b) {
   if (std::isnan(a) || std::isnan(b)) return std::numeric_limits<Real>::quiet_NaN();
   return a < b || (a == b && std::signbit(a)) ? a : b;
 }
@@ -98,8 +98,8 @@ Real Evaluator<Real>::real_result(const Node& node, const Cell& cell) const {
     case Op::divide: return x(0) / x(1);
     case Op::remainder: return std::fmod(x(0), x(1));
     case Op::abs: return std::fabs(x(0));
-    case Op::min: return least(x(0), x(1));
-    case Op::max: return -least(-x(0), -x(1));
+    case Op::min: return lesser(x(0), x(1));
+    case Op::max: return -lesser(-x(0), -x(1));
     case Op::floor: return std::floor(x(0));
     case Op::ceil: return std::ceil(x(0));
     case Op::round: return std::nearbyint(x(0));

@@ -1,7 +1,7 @@
 #pragma once
 
 #include <array>
-#include <chunkrun/kernels/boundary.hpp>
+#include <chunkrun/kernels/stencil.hpp>
 #include <optional>
 #include <string>
 
@@ -94,6 +94,13 @@ struct Program {
   std::vector<Stage> stages;
   Boundaries boundaries;
   std::optional<Condition> condition;
+};
+
+/// A stencil's private parts, for this module and its tests.
+struct Syntax {
+  static const Program& of(const Stencil& stencil) { return *stencil.program_; }
+  /// The value of each of the program's params.
+  static std::vector<double> param_values(const Stencil& stencil) { return stencil.param_values(); }
 };
 
 struct ParseOptions {

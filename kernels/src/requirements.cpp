@@ -12,8 +12,8 @@ namespace chunkrun {
 
 void check_requirements(const Stencil& stencil,
                         const std::function<Stencil::Range(const std::string&)>& range_of) {
-  const Program& program = stencil.program();
-  std::vector<double> values = stencil.param_values();
+  const Program& program = Syntax::of(stencil);
+  std::vector<double> values = Syntax::param_values(stencil);
   std::vector<std::string> names = Program::names_of(program.params);
   for (const Program::Requirement& requirement : program.requirements) {
     if (!requirement.bounds.empty() && !range_of) continue;

@@ -114,6 +114,10 @@ bool Stencil::has_stop_test() const {
   return program_->condition.has_value();
 }
 
+Boundary Stencil::boundary_of(const std::string& field, const Boundaries& given) const {
+  return given.of(field, &program_->boundaries);
+}
+
 Series Stencil::series(const std::string& expression) const {
   const auto program = std::make_shared<Program>(*program_);
   const NodeId value = parse_series(*program, {"the series", expression});
@@ -202,7 +206,7 @@ bool Stencil::mentions_nan(const StencilOptions& options) const {
       numbers.push_back(std::bit_cast<double>(node.value));
   }
   for (const Program::Field& field : program_->fields) {
-    const Boundary sides = options.boundary.of(field.name, &program_->boundaries);
+    const Boundary sides = boundary_of(field.name, options.boundary);
     numbers.insert(numbers.end(),
                    {sides.top.value, sides.bottom.value, sides.left.value, sides.right.value});
   }

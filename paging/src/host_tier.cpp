@@ -24,6 +24,8 @@ HostTier::HostTier(Failure& failure, const Timeline& timeline, const ManagerOpti
       devices_(devices),
       scratch_(failure, timeline, *options.scratch),
       writer_(failure, timeline.track("writer")) {
+  // Steps go on while a snapshot is written, provided that all of its blocks can wait in line.
+  writer_.allow_backlog(static_cast<std::size_t>(budget_ / (128 * kibibyte)));
   const int cores = host_core_count();
   for (int i = 0; i < std::min(cores, 4); ++i)
     preparers_.emplace_back(failure, timeline.track(fmt::format("host memory {}", i)));

@@ -3,12 +3,6 @@
 #include <algorithm>
 
 namespace chunkrun {
-namespace {
-
-// Enough for the transfers of the next few windows, with the default tiles and any budget.
-constexpr std::size_t longest_backlog = 32768;
-
-}  // namespace
 
 void Failure::record(std::exception_ptr error) {
   const std::lock_guard lock(mutex_);
@@ -84,7 +78,7 @@ Lane::~Lane() {
 
 Ticket Lane::submit(Tickets after, Work work, const char* label) {
   std::unique_lock lock(mutex_);
-  backlog_changed_.wait(lock, [&] { return backlog_.size() < longest_backlog; });
+  backlog_changed_.wait(lock, [&] { return backlog_.size() < longest_backlog_; });
   backlog_.push_back({std::move(after), std::move(work), label});
   backlog_changed_.notify_all();
   return {this, ++submitted_};

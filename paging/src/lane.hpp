@@ -76,6 +76,9 @@ class Lane {
 
   cl_command_queue queue() const { return queue_.get(); }
 
+  /// Lets that many tasks wait, if it is more than the usual. Call it before any is submitted.
+  void allow_backlog(std::size_t tasks) { longest_backlog_ = std::max(longest_backlog_, tasks); }
+
   /// Blocks while the lane's backlog is full. A task with a label appears on the lane's track.
   Ticket submit(Tickets after, Work work, const char* label = nullptr);
 
@@ -111,6 +114,8 @@ class Lane {
   std::condition_variable backlog_changed_;
   std::condition_variable in_flight_changed_;
   std::condition_variable done_changed_;
+  /// Enough for the transfers of the next few windows, with the default tiles and any budget.
+  std::size_t longest_backlog_ = 32768;
   std::deque<Task> backlog_;
   std::deque<Started> in_flight_;
   Timeline::Clock::time_point last_end_;

@@ -4,7 +4,7 @@
 
 #include "support/grids.hpp"
 
-namespace chunkrun::test {
+namespace chunkrun::test::api_algebra {
 namespace {
 
 constexpr Shape shape{100, 130};
@@ -106,4 +106,4 @@ TEST_CASE("a count over three devices is exact above 2^32", "[algebra]") {
   for (const DeviceStatistics& device : statistics.devices) CHECK(device.launches > 0);
 }
 
-}  // namespace chunkrun::test
+}  // namespace chunkrun::test::api_algebra

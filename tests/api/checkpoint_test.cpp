@@ -12,7 +12,7 @@
 #include "support/process.hpp"
 #include "support/reference.hpp"
 
-namespace chunkrun::test {
+namespace chunkrun::test::api_checkpoint {
 namespace {
 
 using Catch::Contains;
@@ -526,4 +526,4 @@ TEST_CASE("options for checkpoints that make no sense are refused", "[checkpoint
   CHECK(setting.names() == Words{"in.h5"});
 }
 
-}  // namespace chunkrun::test
+}  // namespace chunkrun::test::api_checkpoint

@@ -4,7 +4,7 @@
 #include "support/files.hpp"
 #include "support/reference.hpp"
 
-namespace chunkrun::test {
+namespace chunkrun::test::api_job {
 namespace {
 
 using Catch::Contains;
@@ -198,4 +198,4 @@ TEST_CASE("a grid goes from file to file in two calls", "[api]") {
   CHECK(read_dataset(setting.out, "/copy").cells == setting.start.cells);
 }
 
-}  // namespace chunkrun::test
+}  // namespace chunkrun::test::api_job

@@ -10,7 +10,7 @@
 #include "support/errors.hpp"
 #include "support/process.hpp"
 
-namespace chunkrun::test {
+namespace chunkrun::test::api_sharing {
 namespace {
 
 using Catch::Contains;
@@ -319,4 +319,4 @@ TEST_CASE("a segment's header is checked before it is believed", "[sharing]") {
   CHECK_THAT(message_of([&] { parse(bad); }), Contains("has version 2"));
 }
 
-}  // namespace chunkrun::test
+}  // namespace chunkrun::test::api_sharing

@@ -5,7 +5,7 @@
 
 #include "support/process.hpp"
 
-namespace chunkrun::test {
+namespace chunkrun::test::cli_commands {
 
 using Catch::Contains;
 using nlohmann::json;
@@ -133,4 +133,4 @@ TEST_CASE("bench runs any stencil paged and resident, and compares them", "[cli]
         Approx(number("/paged/cells_per_second") / number("/resident/cells_per_second")));
 }
 
-}  // namespace chunkrun::test
+}  // namespace chunkrun::test::cli_commands

@@ -6,7 +6,7 @@
 
 #include "support/process.hpp"
 
-namespace chunkrun::test {
+namespace chunkrun::test::cli_grid_commands {
 namespace {
 
 using Catch::Contains;
@@ -319,4 +319,4 @@ TEST_CASE("an interrupt stops a scan, and leaves nothing behind", "[cli]") {
   CHECK(folder.names() == Words{"in.h5"});
 }
 
-}  // namespace chunkrun::test
+}  // namespace chunkrun::test::cli_grid_commands

@@ -5,7 +5,7 @@
 
 #include "support/other_tools.hpp"
 
-namespace chunkrun::test {
+namespace chunkrun::test::cli_jobs {
 namespace {
 
 using Catch::Contains;
@@ -288,6 +288,15 @@ TEST_CASE("plan foretells a run, and a trace shows its parts", "[jobs]") {
   CHECK(huge.at("scratch_bytes") > 160e9);
 }
 
+TEST_CASE("a job runs where the home folder cannot be written", "[jobs]") {
+  const JobFolder folder;
+  write_dataset(folder / "in.h5", "/u", Array::filled({4, 6}, 1));
+  const Exit exit = run_chunkrun(folder, {"run", "in.h5", "-o", "out.h5", "--stencil", "mean5"},
+                                 {"-u", "CHUNKRUN_CACHE_DIR", "-u", "XDG_CACHE_HOME", "-u", "POCL_CACHE_DIR", "HOME=in.h5", "TMPDIR=" + folder.path().string()});
+  CAPTURE(exit.err);
+  CHECK(exit.status == 0);
+}
+
 TEST_CASE("stencils lists each built-in with its help and params", "[jobs]") {
   const JobFolder folder;
   const json listed =
@@ -300,4 +309,4 @@ TEST_CASE("stencils lists each built-in with its help and params", "[jobs]") {
   CHECK(output_of(folder, {chunkrun_binary(), "stencils", "heat"}) == Stencil::load("heat").text());
 }
 
-}  // namespace chunkrun::test
+}  // namespace chunkrun::test::cli_jobs

@@ -5,7 +5,7 @@
 #include "support/process.hpp"
 #include "support/reference.hpp"
 
-namespace chunkrun::test {
+namespace chunkrun::test::cli_mpi {
 namespace {
 
 using Catch::Contains;
@@ -197,4 +197,4 @@ TEST_CASE("the example embeds the library in an MPI program", "[mpi]") {
 
 #endif
 
-}  // namespace chunkrun::test
+}  // namespace chunkrun::test::cli_mpi

@@ -3,7 +3,7 @@
 
 #include "support/other_tools.hpp"
 
-namespace chunkrun::test {
+namespace chunkrun::test::cli_real_data {
 namespace {
 
 std::string real_file(const std::string& spec) {
@@ -125,4 +125,4 @@ TEST_CASE("B8: real files that cannot be read are refused with the remedy", "[re
   CHECK_THAT(exit.err, Catch::Contains(remedy) && !Catch::Contains("HDF5-DIAG"));
 }
 
-}  // namespace chunkrun::test
+}  // namespace chunkrun::test::cli_real_data

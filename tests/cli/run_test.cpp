@@ -6,7 +6,7 @@
 #include "support/process.hpp"
 #include "support/reference.hpp"
 
-namespace chunkrun::test {
+namespace chunkrun::test::cli_run {
 namespace {
 
 using Catch::Contains;
@@ -241,4 +241,4 @@ TEST_CASE("progress is plain lines in a log, and a bar on a terminal", "[cli]") 
   CHECK(std::regex_search(shown.out, std::regex("\\[[#.]+\\] +\\d+% .*Cells/s .* left")));
 }
 
-}  // namespace chunkrun::test
+}  // namespace chunkrun::test::cli_run

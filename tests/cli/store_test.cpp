@@ -5,7 +5,7 @@
 #include "support/process.hpp"
 #include "support/reference.hpp"
 
-namespace chunkrun::test {
+namespace chunkrun::test::cli_store {
 namespace {
 
 using Catch::Contains;
@@ -145,4 +145,4 @@ TEST_CASE("A5: a sparse 70000x70000 grid is right at its far corner, and stays s
         4'900'000'000);
 }
 
-}  // namespace chunkrun::test
+}  // namespace chunkrun::test::cli_store

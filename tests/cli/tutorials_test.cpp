@@ -4,7 +4,7 @@
 
 #include "support/other_tools.hpp"
 
-namespace chunkrun::test {
+namespace chunkrun::test::cli_tutorials {
 namespace {
 
 // The indented lines of the tutorial's page.
@@ -85,4 +85,4 @@ for step, u in enumerate(ricker_shot(read('model.h5', 'velocity'), 1600, (32, 20
 )");
 }
 
-}  // namespace chunkrun::test
+}  // namespace chunkrun::test::cli_tutorials

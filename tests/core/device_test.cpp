@@ -3,7 +3,7 @@
 
 #include "support/errors.hpp"
 
-namespace chunkrun::test {
+namespace chunkrun::test::core_device {
 namespace {
 
 using Catch::Contains;
@@ -50,4 +50,4 @@ TEST_CASE("an NVIDIA driver that OpenCL does not list gets the remedy that fits"
   CHECK_FALSE(hidden_gpu_advice(devices, {true, true}));
 }
 
-}  // namespace chunkrun::test
+}  // namespace chunkrun::test::core_device

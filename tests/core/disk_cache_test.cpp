@@ -4,7 +4,7 @@
 
 #include "support/files.hpp"
 
-namespace chunkrun::test {
+namespace chunkrun::test::core_disk_cache {
 
 TEST_CASE("a cache gives back whole entries or nothing", "[core]") {
   const Scratch folder;
@@ -69,4 +69,4 @@ TEST_CASE("a program is kept by its source and options, and runs when loaded aga
   CHECK(fs::last_write_time(entry) == written);
 }
 
-}  // namespace chunkrun::test
+}  // namespace chunkrun::test::core_disk_cache

@@ -4,7 +4,7 @@
 #include <chunkrun/core/units.hpp>
 #include <random>
 
-namespace chunkrun::test {
+namespace chunkrun::test::core_planner {
 namespace {
 
 Workload five_point(Shape grid, std::int64_t budget, std::int64_t steps) {
@@ -182,4 +182,4 @@ TEST_CASE("any plan writes each tile once, has whole margins, and keeps to the b
   }
 }
 
-}  // namespace chunkrun::test
+}  // namespace chunkrun::test::core_planner

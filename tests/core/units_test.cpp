@@ -5,7 +5,7 @@
 #include <chunkrun/core/units.hpp>
 #include <cmath>
 
-namespace chunkrun::test {
+namespace chunkrun::test::core_units {
 
 TEST_CASE("sizes are in powers of 1024, or a share of the whole", "[core]") {
   CHECK(parse_size("4096", 0) == 4096);
@@ -54,4 +54,4 @@ TEST_CASE("float16 values are exact, down to the denormals", "[core]") {
   CHECK(std::isnan(float16_value(0x7c01)));
 }
 
-}  // namespace chunkrun::test
+}  // namespace chunkrun::test::core_units

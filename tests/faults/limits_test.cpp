@@ -5,7 +5,7 @@
 
 #include "support/other_tools.hpp"
 
-namespace chunkrun::test {
+namespace chunkrun::test::faults_limits {
 namespace {
 
 using Catch::Contains;
@@ -105,4 +105,4 @@ TEST_CASE("a grid or a run past a limit is refused in little memory", "[limits]"
   CHECK_THROWS_WITH(manager.create({power(21), power(20)}, ElementType::float32), Contains("2^40"));
 }
 
-}  // namespace chunkrun::test
+}  // namespace chunkrun::test::faults_limits

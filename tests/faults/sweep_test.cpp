@@ -7,7 +7,7 @@
 #include "support/other_tools.hpp"
 #include "support/reference.hpp"
 
-namespace chunkrun::test {
+namespace chunkrun::test::faults_sweep {
 namespace {
 
 using Catch::Contains;
@@ -269,4 +269,4 @@ TEST_CASE("C2: a device with no room for one window fails with the remedy", "[fa
   CHECK(injector.live_objects() == 0);
 }
 
-}  // namespace chunkrun::test
+}  // namespace chunkrun::test::faults_sweep

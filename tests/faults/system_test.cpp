@@ -6,7 +6,7 @@
 #include "support/other_tools.hpp"
 #include "support/reference.hpp"
 
-namespace chunkrun::test {
+namespace chunkrun::test::faults_system {
 namespace {
 
 using Catch::Contains;
@@ -116,4 +116,4 @@ else:
   CHECK(folder.names() == names);
 }
 
-}  // namespace chunkrun::test
+}  // namespace chunkrun::test::faults_system

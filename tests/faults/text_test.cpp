@@ -10,7 +10,7 @@
 #include "support/other_tools.hpp"
 #include "support/reference.hpp"
 
-namespace chunkrun::test {
+namespace chunkrun::test::faults_text {
 namespace {
 
 using Catch::Contains;
@@ -174,4 +174,4 @@ TEST_CASE("numbers mean the same where a comma is the decimal sign", "[text]") {
   CHECK(run_job(job).checkpoints.was_finished);
 }
 
-}  // namespace chunkrun::test
+}  // namespace chunkrun::test::faults_text

@@ -30,8 +30,8 @@ void fuzz(std::string_view input) {
                                                                : ElementType::float64};
     stencil.inits(inputs, options);
     stencil.step_operator(options);
-    const Rule rule = Rule::of_step(std::make_shared<Program>(stencil.program()),
-                                    stencil.param_values(), options, 1);
+    const Rule rule = Rule::of_step(std::make_shared<Program>(Syntax::of(stencil)),
+                                    Syntax::param_values(stencil), options, 1);
     const std::string source = update_source(rule, stencil.has_stop_test());
     require(source.size() < 1'000 * (rule.tree.size() + 1'000), "the kernel follows the tree's size");
   });

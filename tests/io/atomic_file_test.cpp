@@ -3,7 +3,7 @@
 #include "support/errors.hpp"
 #include "support/files.hpp"
 
-namespace chunkrun::test {
+namespace chunkrun::test::io_atomic_file {
 
 using Catch::Contains;
 
@@ -61,4 +61,4 @@ TEST_CASE("a place that cannot take a file is refused at once", "[io]") {
   CHECK_THAT(refusal_of("/dev/null"), Contains("not an ordinary file"));
 }
 
-}  // namespace chunkrun::test
+}  // namespace chunkrun::test::io_atomic_file

@@ -4,7 +4,7 @@
 #include "support/errors.hpp"
 #include "support/files.hpp"
 
-namespace chunkrun::test {
+namespace chunkrun::test::io_hdf5 {
 namespace {
 
 using Catch::Contains;
@@ -199,4 +199,4 @@ TEST_CASE("an output with clashing or unwritten datasets is not committed", "[io
   CHECK(folder.names().empty());
 }
 
-}  // namespace chunkrun::test
+}  // namespace chunkrun::test::io_hdf5

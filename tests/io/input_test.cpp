@@ -9,7 +9,7 @@
 #include "support/errors.hpp"
 #include "support/other_tools.hpp"
 
-namespace chunkrun::test {
+namespace chunkrun::test::io_input {
 namespace {
 
 using Catch::Contains;
@@ -379,4 +379,4 @@ with h5py.File(name, 'w') as f:
              Contains("\\x1b[31m") && !Contains("\x1b"));
 }
 
-}  // namespace chunkrun::test
+}  // namespace chunkrun::test::io_input

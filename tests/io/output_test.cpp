@@ -7,7 +7,7 @@
 #include "support/errors.hpp"
 #include "support/other_tools.hpp"
 
-namespace chunkrun::test {
+namespace chunkrun::test::io_output {
 namespace {
 
 using Catch::Contains;
@@ -206,4 +206,4 @@ TEST_CASE("a growing axis ends where it is cut, and what was not written is miss
                    {{7, 5}, {array.cells.begin(), array.cells.begin() + 35}}) == "");
 }
 
-}  // namespace chunkrun::test
+}  // namespace chunkrun::test::io_output

@@ -5,7 +5,7 @@
 #include "../io/src/picture/ticks.hpp"
 #include "support/files.hpp"
 
-namespace chunkrun::test {
+namespace chunkrun::test::io_preview {
 namespace {
 
 using Colour = std::array<std::uint8_t, 3>;
@@ -125,4 +125,4 @@ TEST_CASE("a tick stands where its coordinate is, however cells are spaced", "[i
   CHECK_THAT(columns, Catch::Approx(std::vector{50 * 0.9 / 1.9, 50.0}).margin(0.5));
 }
 
-}  // namespace chunkrun::test
+}  // namespace chunkrun::test::io_preview

@@ -5,7 +5,7 @@
 #include "support/reference.hpp"
 #include "support/variations.hpp"
 
-namespace chunkrun::test {
+namespace chunkrun::test::kernels_generator {
 namespace {
 
 // Every pair of awkward values meets somewhere in `a` and `b`, among random ones.
@@ -204,4 +204,4 @@ TEST_CASE("a wave from rest splits in two and travels at its speed", "[kernels]"
   CHECK(u.at(1, 200) == Approx(0).margin(0.01));
 }
 
-}  // namespace chunkrun::test
+}  // namespace chunkrun::test::kernels_generator

@@ -7,7 +7,7 @@
 #include "support/files.hpp"
 #include "support/reference.hpp"
 
-namespace chunkrun::test {
+namespace chunkrun::test::kernels_language {
 namespace {
 
 using Catch::Contains;
@@ -80,11 +80,11 @@ TEST_CASE("assignments are simultaneous, and a field with no start is 0", "[lang
 
 TEST_CASE("a param's default follows the params before it, unless it is set", "[language]") {
   Stencil stencil("param a = 1/4; param b = -2 * a; u = a + b");
-  CHECK(stencil.param_values() == std::vector{0.25, -0.5});
+  CHECK(Syntax::param_values(stencil) == std::vector{0.25, -0.5});
   stencil.set("a", 3);
-  CHECK(stencil.param_values() == std::vector{3.0, -6.0});
+  CHECK(Syntax::param_values(stencil) == std::vector{3.0, -6.0});
   stencil.set("b", 1);
-  CHECK(stencil.param_values() == std::vector{3.0, 1.0});
+  CHECK(Syntax::param_values(stencil) == std::vector{3.0, 1.0});
   CHECK_THAT(message_of([&] { stencil.set("bb", 1); }), Contains("Did you mean 'b'?"));
 }
 
@@ -211,4 +211,4 @@ TEST_CASE("a boundary is one mode, or a list by axis or side", "[language]") {
   CHECK_THROWS_AS(Boundary::parse(bad), UsageError);
 }
 
-}  // namespace chunkrun::test
+}  // namespace chunkrun::test::kernels_language

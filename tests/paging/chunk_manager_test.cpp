@@ -6,7 +6,7 @@
 #include "support/errors.hpp"
 #include "support/reference.hpp"
 
-namespace chunkrun::test {
+namespace chunkrun::test::paging_chunk_manager {
 namespace {
 
 using Catch::Contains;
@@ -251,4 +251,4 @@ TEST_CASE("a device's ceilings are measured over the link that is asked for", "[
   CHECK((rates.each_way_at_once > 0) == (transfer != Transfer::shared));
 }
 
-}  // namespace chunkrun::test
+}  // namespace chunkrun::test::paging_chunk_manager

@@ -8,7 +8,7 @@
 #include "support/trial.hpp"
 
 // Catch2's checks are for one thread only, so ranks leave their findings for it to look at.
-namespace chunkrun::test {
+namespace chunkrun::test::paging_ranks {
 namespace {
 
 using Catch::Contains;
@@ -270,4 +270,4 @@ TEST_CASE("each rank takes the device of its local rank, and an equal share of t
   CHECK(shares(2, 5) == Messages{"02", "13"});
 }
 
-}  // namespace chunkrun::test
+}  // namespace chunkrun::test::paging_ranks

@@ -4,7 +4,7 @@
 #include "support/reference.hpp"
 #include "support/variations.hpp"
 
-namespace chunkrun::test {
+namespace chunkrun::test::paging_schedule {
 namespace {
 
 // The budget at which a window has one tile as its core, and the cache holds one tile.
@@ -150,4 +150,4 @@ TEST_CASE("tiles of one cell work", "[schedules]") {
                    interpret(heat, {{"u", u}}, 5)) == "");
 }
 
-}  // namespace chunkrun::test
+}  // namespace chunkrun::test::paging_schedule

@@ -3,7 +3,7 @@
 #include "support/files.hpp"
 #include "support/trial.hpp"
 
-namespace chunkrun::test {
+namespace chunkrun::test::paging_skipping {
 namespace {
 
 // The share of the cell updates that the trial really made.
@@ -77,4 +77,4 @@ TEST_CASE("a long run tunes its kernel once, for every later process, and keeps 
   CHECK(read_file(folder / folder.names().front()) == entry);
 }
 
-}  // namespace chunkrun::test
+}  // namespace chunkrun::test::paging_skipping

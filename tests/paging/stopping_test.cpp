@@ -4,7 +4,7 @@
 #include "support/reference.hpp"
 #include "support/variations.hpp"
 
-namespace chunkrun::test {
+namespace chunkrun::test::paging_stopping {
 namespace {
 
 using Holds = std::function<bool(const Array& now, const Array& before)>;
@@ -108,4 +108,4 @@ TEST_CASE("a stop test makes no pass of its own over the link", "[stopping]") {
   CHECK(bytes_up(40) == without);
 }
 
-}  // namespace chunkrun::test
+}  // namespace chunkrun::test::paging_stopping

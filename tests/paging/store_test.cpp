@@ -11,7 +11,7 @@
 #include "support/reference.hpp"
 #include "support/variations.hpp"
 
-namespace chunkrun::test {
+namespace chunkrun::test::paging_store {
 namespace {
 
 using Catch::Contains;
@@ -324,4 +324,4 @@ TEST_CASE("the threads of an idle manager never wake", "[store]") {
   CHECK(unchanged >= 10 + std::min(host_core_count(), 4) + std::min(host_core_count(), 8));
 }
 
-}  // namespace chunkrun::test
+}  // namespace chunkrun::test::paging_store

@@ -6,7 +6,7 @@
 #include "support/trial.hpp"
 #include "support/variations.hpp"
 
-namespace chunkrun::test {
+namespace chunkrun::test::properties_schedules {
 namespace {
 
 std::int64_t random_side(std::int64_t longest) {
@@ -138,4 +138,4 @@ TEST_CASE("a schedule on several ranks has the interpreter's bits, within its bu
   CHECK(fault_in_schedules(80, 5) == "");
 }
 
-}  // namespace chunkrun::test
+}  // namespace chunkrun::test::properties_schedules

@@ -59,7 +59,7 @@ void assign(const Stencil& stencil, const Stage& stage, Fields& fields, std::int
   std::vector<NodeId> roots;
   roots.reserve(stage.size());
   for (const Assignment& assignment : stage) roots.push_back(assignment.value);
-  Evaluator<Real> evaluator(stencil.program().tree, roots, stencil.param_values());
+  Evaluator<Real> evaluator(Syntax::of(stencil).tree, roots, Syntax::param_values(stencil));
   const std::vector<Array> before = fields.arrays;
   typename Evaluator<Real>::Cell cell{.step = step, .grid = before.front().shape};
   std::vector<Read> reads;
@@ -111,7 +111,7 @@ void apply_taps(const Program& program, const StencilOptions& options, std::vect
 template <class Real>
 Arrays interpret_as(const Stencil& stencil, const Arrays& inputs, std::int64_t steps,
                     const StencilOptions& options, const AfterStep& after_step) {
-  const Program& program = stencil.program();
+  const Program& program = Syntax::of(stencil);
   Fields fields;
   for (const Program::Field& field : program.fields) {
     fields.arrays.push_back(inputs.contains(field.name)

@@ -7,7 +7,7 @@
 
 #include "../job_taps.hpp"
 #include "checksum.hpp"
-#include "program.hpp"
+
 
 namespace chunkrun {
 namespace {
@@ -40,38 +40,21 @@ std::string text_of(const Boundary& boundary) {
   return fmt::format("top={},bottom={},left={},right={}", sides[0], sides[1], sides[2], sides[3]);
 }
 
-std::string condition_digest(const Program& program) {
-  std::vector<NodeId> roots{program.condition->holds};
-  for (const Condition::Total& total : program.condition->totals) roots.push_back(total.value);
-  std::map<NodeId, std::uint32_t> crcs;
-  for (const NodeId id : program.tree.needed_by(roots)) {
-    const Node& node = program.tree[id];
-    std::string text = fmt::format("{} {} {} {} {}", static_cast<int>(node.op), node.value,
-                                   node.read.field, node.read.dy, node.read.dx);
-    for (const NodeId operand : node.operands) text += fmt::format(" {}", crcs.at(operand));
-    crcs[id] = crc_of(text);
-  }
-  std::string text = fmt::format("{}", crcs.at(program.condition->holds));
-  for (const Condition::Total& total : program.condition->totals) {
-    text += fmt::format(" {}({})", total_names.at(static_cast<std::size_t>(total.kind)),
-                        crcs.at(total.value));
-  }
-  return digest(crc_of(text));
-}
-
 void add_rule(Fingerprint& print, const Stencil& stencil, const StencilOptions& options) {
-  const Program& program = stencil.program();
+  
   print["stencil"] = stencil_digest(stencil);
   for (const Stencil::Param& param : stencil.params())
     print[fmt::format("param {}", param.name)] = fmt::format("{}", param.value);
-  for (const Program::Field& field : program.fields) {
+  for (const Stencil::Field& field : stencil.fields()) {
     print[fmt::format("boundary of {}", field.name)] =
-        text_of(options.boundary.of(field.name, &program.boundaries));
+        text_of(stencil.boundary_of(field.name, options.boundary));
   }
   print["precision"] = name_of(options.type);
   print["--fast-math"] = options.fast_math ? "on" : "off";
-  if (!program.condition) return;
-  print["--until"] = condition_digest(program);
+  if (!stencil.has_stop_test()) return;
+  std::string condition = stencil.condition().value_or("the stencil's");
+  if (stencil.condition()) std::erase(condition, ' ');
+  print["--until"] = condition;
   print["--check-every"] =
       fmt::format("{}", stencil.step_operator(options).rule->stop_test()->interval());
 }

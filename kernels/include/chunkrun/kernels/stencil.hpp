@@ -110,6 +110,11 @@ class Stencil {
   /// The condition is tested at multiples of `steps`, and after a run's last step.
   void check_every(std::int64_t steps);
   bool has_stop_test() const;
+  /// What stop_when() was given.
+  const std::optional<std::string>& condition() const { return condition_; }
+
+  /// The field's own in `given`, or the common one there, or else what the stencil says.
+  Boundary boundary_of(const std::string& field, const Boundaries& given) const;
 
   /// An expression of `step` and the params' present values, in float64. Throws UsageError.
   Series series(const std::string& expression) const;
@@ -129,12 +134,10 @@ class Stencil {
   /// Whether its text or its boundaries hold a NaN, so that one in a result need not be a fault.
   bool mentions_nan(const StencilOptions& options) const;
 
-  /// The syntax tree, for the tools and tests that can see its definition.
-  const Program& program() const { return *program_; }
-  /// The value of each of the program's params.
-  std::vector<double> param_values() const;
+   private:
+  friend struct Syntax;
 
- private:
+  std::vector<double> param_values() const;
   void check_fields(const std::vector<std::string>& inputs) const;
   void parse_again();
 
