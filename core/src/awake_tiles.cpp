@@ -108,9 +108,9 @@ class Cover {
     const Shape margin = work_.footprint.reach * steps_;
     const auto cells_with = [&](std::int64_t divisor) {
       return as_real(work_.tiling.cells_of(box)
-                      .grown({margin.rows / divisor, margin.cols / divisor})
-                      .clipped(Box::of(work_.tiling.grid()))
-                      .cells());
+                         .grown({margin.rows / divisor, margin.cols / divisor})
+                         .clipped(Box::of(work_.tiling.grid()))
+                         .cells());
     };
     return cells_with(2) * as_real(steps_) / machine_.kernel.updates_per_second +
            cells_with(1) * as_real(bytes_per_update(work_.footprint)) * seconds_to_move_ +

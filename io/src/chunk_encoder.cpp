@@ -32,7 +32,8 @@ void shuffle_cells(const std::byte* __restrict cells, std::size_t count,
   }
 }
 
-void split_into_planes(std::span<const std::byte> cells, std::int64_t cell_bytes, std::byte* planes) {
+void split_into_planes(std::span<const std::byte> cells, std::int64_t cell_bytes,
+                       std::byte* planes) {
   switch (cell_bytes) {
     case 2: return shuffle_cells<2>(cells.data(), cells.size() / 2, planes);
     case 4: return shuffle_cells<4>(cells.data(), cells.size() / 4, planes);

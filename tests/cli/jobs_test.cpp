@@ -291,8 +291,10 @@ TEST_CASE("plan foretells a run, and a trace shows its parts", "[jobs]") {
 TEST_CASE("a job runs where the home folder cannot be written", "[jobs]") {
   const JobFolder folder;
   write_dataset(folder / "in.h5", "/u", Array::filled({4, 6}, 1));
-  const Exit exit = run_chunkrun(folder, {"run", "in.h5", "-o", "out.h5", "--stencil", "mean5"},
-                                 {"-u", "CHUNKRUN_CACHE_DIR", "-u", "XDG_CACHE_HOME", "-u", "POCL_CACHE_DIR", "HOME=in.h5", "TMPDIR=" + folder.path().string()});
+  const Exit exit =
+      run_chunkrun(folder, {"run", "in.h5", "-o", "out.h5", "--stencil", "mean5"},
+                   {"-u", "CHUNKRUN_CACHE_DIR", "-u", "XDG_CACHE_HOME", "-u", "POCL_CACHE_DIR",
+                    "HOME=in.h5", "TMPDIR=" + folder.path().string()});
   CAPTURE(exit.err);
   CHECK(exit.status == 0);
 }

@@ -182,7 +182,8 @@ class SmallJob {
     CHECK_THAT(*error, Contains(cause_of(fault.call)));
     if (job_.checkpoints) {
       const JobReport report = run_job(job_);
-      if (had_checkpoint) REQUIRE((report.checkpoints.resumed_at || report.checkpoints.was_finished));
+      if (had_checkpoint)
+        REQUIRE((report.checkpoints.resumed_at || report.checkpoints.was_finished));
       require_the_answer();
     }
     return true;

@@ -8,7 +8,6 @@
 #include "../job_taps.hpp"
 #include "checksum.hpp"
 
-
 namespace chunkrun {
 namespace {
 
@@ -41,7 +40,6 @@ std::string text_of(const Boundary& boundary) {
 }
 
 void add_rule(Fingerprint& print, const Stencil& stencil, const StencilOptions& options) {
-  
   print["stencil"] = stencil_digest(stencil);
   for (const Stencil::Param& param : stencil.params())
     print[fmt::format("param {}", param.name)] = fmt::format("{}", param.value);

@@ -134,7 +134,7 @@ class Stencil {
   /// Whether its text or its boundaries hold a NaN, so that one in a result need not be a fault.
   bool mentions_nan(const StencilOptions& options) const;
 
-   private:
+ private:
   friend struct Syntax;
 
   std::vector<double> param_values() const;
