@@ -17,6 +17,9 @@ constexpr std::int64_t steps = 4;
 constexpr std::int64_t every = 2;
 constexpr std::string_view earlier_output = "an earlier output";
 
+// As docs/limits.md asks of any program that calls libhdf5 before chunkrun does.
+[[maybe_unused]] const herr_t no_exit_handler = H5dont_atexit();
+
 // A hang ends the tests, where it would otherwise hold them up for ever.
 struct Watchdog {
   Watchdog() { alarm(300); }
@@ -182,7 +185,8 @@ class SmallJob {
     CHECK_THAT(*error, Contains(cause_of(fault.call)));
     if (job_.checkpoints) {
       const JobReport report = run_job(job_);
-      if (had_checkpoint) REQUIRE((report.checkpoints.resumed_at || report.checkpoints.was_finished));
+      if (had_checkpoint)
+        REQUIRE((report.checkpoints.resumed_at || report.checkpoints.was_finished));
       require_the_answer();
     }
     return true;

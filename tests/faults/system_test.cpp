@@ -39,14 +39,13 @@ Words heat_job() {
 
 TEST_CASE("C1: a full disk or a file-size limit spares an earlier file", "[faults]") {
   const Workplace place({1024, 1024});
-  const Words job = heat_job() + GENERATE(Words{"-o", "disk/old"},
-                                          Words{"-o", "disk/old", "--compress", "gzip"},
-                                          Words{"-o", "out.h5", "--preview", "disk/old"},
-                                          Words{"-o", "out.h5", "--trace", "disk/old"},
-                                          Words{"-o", "out.h5", "--checkpoint", "disk/saves"},
-                                          Words{"-o", "out.h5", "--scratch", "disk", "--steps", "2",
-                                                "--epoch", "1", "--host-memory", "1M",
-                                                "--device-memory", "1M"});
+  const Words job =
+      heat_job() + GENERATE(Words{"-o", "disk/old"}, Words{"-o", "disk/old", "--compress", "gzip"},
+                            Words{"-o", "out.h5", "--preview", "disk/old"},
+                            Words{"-o", "out.h5", "--trace", "disk/old"},
+                            Words{"-o", "out.h5", "--checkpoint", "disk/saves"},
+                            Words{"-o", "out.h5", "--scratch", "disk", "--steps", "2", "--epoch",
+                                  "1", "--host-memory", "1M", "--device-memory", "1M"});
   CAPTURE(job);
   fs::create_directory(place / "disk");
   // The mount is the script's own, and goes with it. The old file takes the disk's only page.
@@ -84,8 +83,8 @@ TEST_CASE("closed standard streams spoil no file", "[faults]") {
 }
 
 TEST_CASE("an input that is cut short during a run is named, and gives no output", "[faults]") {
-  const std::string layout = GENERATE("contiguous", "chunks", "small chunks", "gzip", "nbit",
-                                      "virtual", "NetCDF-3");
+  const std::string layout =
+      GENERATE("contiguous", "chunks", "small chunks", "gzip", "nbit", "virtual", "NetCDF-3");
   CAPTURE(layout);
   if (!has_python()) return;
   const Scratch folder;

@@ -1,8 +1,8 @@
 #include <fmt/format.h>
 
 #include <catch2/catch.hpp>
-#include <chunkrun/core/text.hpp>
 #include <chunkrun/core/shell_word.hpp>
+#include <chunkrun/core/text.hpp>
 #include <clocale>
 #include <nlohmann/json.hpp>
 
@@ -29,8 +29,9 @@ void check_is_safe_to_show(const Exit& exit) {
 class CommaLocale {
  public:
   explicit CommaLocale(const Scratch& folder) {
-    write_file(folder / "source",
-               "LC_NUMERIC\ndecimal_point \",\"\nthousands_sep \".\"\ngrouping 3\nEND LC_NUMERIC\n");
+    write_file(
+        folder / "source",
+        "LC_NUMERIC\ndecimal_point \",\"\nthousands_sep \".\"\ngrouping 3\nEND LC_NUMERIC\n");
     // It warns of the categories that are left out, and its status says so.
     Process(folder.path(), {"env", "localedef", "--force", "--inputfile=source", "./comma"}).wait();
     // NOLINTBEGIN(concurrency-mt-unsafe): no job is running.
@@ -71,8 +72,8 @@ TEST_CASE("only text that cannot steer a terminal is shown as it is", "[text]") 
 TEST_CASE("odd paths, names and attributes come through a run as they were", "[text]") {
   if (!has_python()) return;
   const Scratch folder;
-  const std::string name =
-      fmt::format("a=\"b\" 'c'\n\r\x1b[31m{}{} {{0}} %s $x \\ : [0] höhe", c1_escape, right_to_left);
+  const std::string name = fmt::format("a=\"b\" 'c'\n\r\x1b[31m{}{} {{0}} %s $x \\ : [0] höhe",
+                                       c1_escape, right_to_left);
   const std::string preamble = fmt::format("name = {}\n", json(name).dump(-1, ' ', true));
   run_python(folder, preamble + R"(
 with h5py.File(name, 'w') as f:
@@ -109,8 +110,9 @@ with h5py.File('out ' + name) as f:
         fmt::format("{}|", fmt::join(arguments, "|")));
 
   for (const Words& words :
-       {arguments, arguments + Words{"--resume"}, Words{"info", name}, Words{"info", name, "--json"},
-        Words{"stencils", stencil, "--json"}, Words{"run", name, "-o", "x", "--expr", name},
+       {arguments, arguments + Words{"--resume"}, Words{"info", name},
+        Words{"info", name, "--json"}, Words{"stencils", stencil, "--json"},
+        Words{"run", name, "-o", "x", "--expr", name},
         Words{"run", name, "-o", "x", "--stencil", "heat", "--set", name},
         Words{"run", name, "-o", "x", "--stencil", "heat", "--boundary", name},
         Words{"run", name, "-o", "x", "--stencil", "heat", "--scratch", name},

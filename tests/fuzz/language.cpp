@@ -33,7 +33,8 @@ void fuzz(std::string_view input) {
     const Rule rule = Rule::of_step(std::make_shared<Program>(stencil.program()),
                                     stencil.param_values(), options, 1);
     const std::string source = update_source(rule, stencil.has_stop_test());
-    require(source.size() < 1'000 * (rule.tree.size() + 1'000), "the kernel follows the tree's size");
+    require(source.size() < 1'000 * (rule.tree.size() + 1'000),
+            "the kernel follows the tree's size");
   });
 }
 

@@ -205,15 +205,21 @@ TEST_CASE("random reads, writes, leases and runs agree with plain arrays", "[ran
           const Shape tiles{between(5, 20), between(9, 32)};
           const Transfer transfer = one_of(available_transfers());
           const std::int64_t devices = between(1, 3);
-          ChunkManager manager(on_test_device({.device_memory = device_memory, .host_memory = host_memory, .tile = tiles, .transfer = transfer},
+          ChunkManager manager(on_test_device({.device_memory = device_memory,
+                                               .host_memory = host_memory,
+                                               .tile = tiles,
+                                               .transfer = transfer},
                                               static_cast<std::size_t>(devices)));
           std::string fault = random_calls(manager, 5, between(1, 60), between);
           const Statistics statistics = manager.statistics().get();
           if (statistics.host_peak_bytes > host_memory) fault += " The host's budget was exceeded.";
-          for (const DeviceStatistics& device : statistics.devices) fault += device.peak_bytes > device_memory ? " A device's budget was exceeded." : "";
-          return fault.empty() ? fault
-                               : fmt::format("{} (tiles of {}, {} devices of {} bytes by {}, host {})", fault, format_shape(tiles), devices,
-                                             device_memory, name_of(transfer), host_memory);
+          for (const DeviceStatistics& device : statistics.devices)
+            fault += device.peak_bytes > device_memory ? " A device's budget was exceeded." : "";
+          return fault.empty()
+                     ? fault
+                     : fmt::format("{} (tiles of {}, {} devices of {} bytes by {}, host {})", fault,
+                                   format_shape(tiles), devices, device_memory, name_of(transfer),
+                                   host_memory);
         }) == "");
 }
 
@@ -285,12 +291,12 @@ TEST_CASE("eight threads share a manager, beside a second manager", "[store][thr
   {
     std::vector<std::jthread> threads;
     for (unsigned i = 0; i < differences.size(); ++i) {
-      threads.emplace_back(
-          [&, i] {
+      threads.emplace_back([&, i] {
         std::mt19937 engine(i);
-        differences[i] = random_calls(i < 8 ? shared : other, i, 20, [&](std::int64_t low, std::int64_t high) {
-          return std::uniform_int_distribution(low, high)(engine);
-        });
+        differences[i] =
+            random_calls(i < 8 ? shared : other, i, 20, [&](std::int64_t low, std::int64_t high) {
+              return std::uniform_int_distribution(low, high)(engine);
+            });
       });
     }
   }
