@@ -173,10 +173,10 @@ std::int64_t Injector::open_files() const {
 }
 
 // The definition that the one below hides.
-#define REAL(name)                                                                        \
-  [] {                                                                                    \
+#define REAL(name)                                                                         \
+  [] {                                                                                     \
     static const auto real = reinterpret_cast<decltype(&::name)>(dlsym(RTLD_NEXT, #name)); \
-    return real;                                                                          \
+    return real;                                                                           \
   }()
 
 // NOLINTBEGIN(readability-identifier-naming,readability-inconsistent-declaration-parameter-name)

@@ -2,6 +2,7 @@
 
 #include <catch2/catch.hpp>
 #include <chunkrun/core/text.hpp>
+#include <chunkrun/core/tiling.hpp>
 
 #include "support/other_tools.hpp"
 
@@ -103,6 +104,12 @@ TEST_CASE("a grid or a run past a limit is refused in little memory", "[limits]"
     check_is_cheap_refusal(folder, arguments, limit);
   ChunkManager manager(on_test_device());
   CHECK_THROWS_WITH(manager.create({power(21), power(20)}, ElementType::float32), Contains("2^40"));
+}
+
+TEST_CASE("default tiles grow with a vast grid, so that their records stay small", "[limits]") {
+  constexpr std::int64_t side = power(20);
+  for (const Shape grid : {Shape{side, side}, Shape{side * side / 2, 2}, Shape{70'000, 70'000}})
+    CHECK(Tiling(grid, default_tile(grid, mebibyte)).size() <= power(19));
 }
 
 }  // namespace chunkrun::test

@@ -57,7 +57,8 @@ TEST_CASE("C1: a full disk or a file-size limit spares an earlier file", "[fault
     CAPTURE(exit.err);
     CHECK((exit.status == 1 || exit.status == 2));
     CHECK(exit.out == "earlier\n");
-    CHECK_THAT(exit.err, Contains("disk") && (Contains(cause) || Contains("has room for")));
+    CHECK_THAT(exit.err,
+               Contains("chunkrun: error") && (Contains(cause) || Contains("has room for")));
   };
   if (place.shell(mount + "true", {}, Words{"env"} + own_mounts).status == 0) {
     check_is_spared(place.shell(mount + run, job, own_mounts), "No space left on device");
@@ -83,8 +84,8 @@ TEST_CASE("closed standard streams spoil no file", "[faults]") {
 }
 
 TEST_CASE("an input that is cut short during a run is named, and gives no output", "[faults]") {
-  const std::string layout =
-      GENERATE("contiguous", "chunks", "small chunks", "gzip", "nbit", "virtual", "NetCDF-3");
+  const std::string layout = GENERATE("contiguous", "chunks", "small chunks", "gzip", "nbit",
+                                      "virtual", "removed", "NetCDF-3");
   CAPTURE(layout);
   if (!has_python()) return;
   const Scratch folder;
@@ -101,18 +102,22 @@ else:
         whole[:] = h5py.VirtualSource(f.create_dataset('u', data=cells, **options))
         v.create_virtual_dataset('u', whole)
 )");
+  const bool is_removed = layout == "removed";
   const auto cut_short = [&](const Plan& /*plan*/, const std::string& /*kernel*/) {
     fs::resize_file(folder / "cells", fs::file_size(folder / "cells") - 1000);
+    if (is_removed) fs::remove(folder / "cells");
   };
-  const Job job{.inputs = {{"u", folder / (layout == "virtual" ? layout : "cells")}},
-                .outputs = {{"u", folder / "out.h5"}},
-                .stencil = Stencil::load("heat"),
-                .manager = on_test_device(),
-                .run = {.on_start = cut_short}};
+  const Job job{
+      .inputs = {{"u", folder / (is_removed || layout == "virtual" ? "virtual" : "cells")}},
+      .outputs = {{"u", folder / "out.h5"}},
+      .stencil = Stencil::load("heat"),
+      .manager = on_test_device(),
+      .run = {.on_start = cut_short}};
   const std::vector<std::string> names = folder.names();
-  CHECK_THAT(message_of<IoError>([&] { run_job(job); }),
-             Contains((folder / "cells").string()) && Contains("cut short"));
-  CHECK(folder.names() == names);
+  CHECK_THAT(
+      message_of<IoError>([&] { run_job(job); }),
+      Contains((folder / "cells").string()) && Contains(is_removed ? "removed" : "cut short"));
+  CHECK(folder.names().size() == names.size() - (is_removed ? 1 : 0));
 }
 
 }  // namespace chunkrun::test
