@@ -147,7 +147,6 @@ void OutputCells::convert_and_store(const SlicePlace& slice, const Box& block, c
                                     bool is_uniform, Workbench& bench) {
   const std::int64_t count = is_uniform ? 1 : block.cells();
   const std::int64_t weight = block.cells() / count;
-  infinite_ += weight * count_infinities(cells, given_type_, count);
   ChunkNote note{.rows_written = static_cast<std::int32_t>(block.rows())};
   if (integer_fill_ || type_ != given_type_) {
     bench.converted.resize(chunk_bytes());

@@ -1,6 +1,8 @@
 #include "observation.hpp"
 
 #include <chunkrun/core/error.hpp>
+#include <chunkrun/core/stopwatch.hpp>
+#include <thread>
 
 #include "regions.hpp"
 
@@ -41,7 +43,23 @@ std::int64_t Observation::at_barrier(std::int64_t steps_done) {
 }
 
 void Observation::meanwhile() {
-  if (is_watched()) observer_->meanwhile(*this);
+  if (!is_watched()) return;
+  observer_->meanwhile(*this);
+  if (!observer_->is_in_demand()) return;
+  // A launch can take a second, so the observer has this thread until some device runs out of work.
+  std::vector<Ticket> ends;
+  for (DeviceTier& device : running_.store.devices()) {
+    if (!running_.prepared.plan.bands[device.index()].tiles.empty())
+      ends.push_back(device.compute().mark());
+  }
+  constexpr double longest_seconds = 1;
+  for (const Stopwatch watch;
+       observer_->is_in_demand() && watch.seconds() < longest_seconds &&
+       std::none_of(ends.begin(), ends.end(), std::mem_fn(&Ticket::is_done));) {
+    std::this_thread::sleep_for(std::chrono::microseconds(100));
+    running_.store.check(running_.run.options.stop);
+    observer_->meanwhile(*this);
+  }
 }
 
 void Observation::at_end(std::int64_t steps_done, bool has_converged) {

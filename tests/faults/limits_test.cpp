@@ -6,7 +6,7 @@
 
 #include "support/other_tools.hpp"
 
-namespace chunkrun::test {
+namespace chunkrun::test::faults_limits {
 namespace {
 
 using Catch::Contains;
@@ -112,4 +112,4 @@ TEST_CASE("default tiles grow with a vast grid, so that their records stay small
     CHECK(Tiling(grid, default_tile(grid, mebibyte)).size() <= power(19));
 }
 
-}  // namespace chunkrun::test
+}  // namespace chunkrun::test::faults_limits

@@ -6,7 +6,7 @@
 #include "support/other_tools.hpp"
 #include "support/reference.hpp"
 
-namespace chunkrun::test {
+namespace chunkrun::test::faults_system {
 namespace {
 
 using Catch::Contains;
@@ -120,4 +120,4 @@ else:
   CHECK(folder.names().size() == names.size() - (is_removed ? 1 : 0));
 }
 
-}  // namespace chunkrun::test
+}  // namespace chunkrun::test::faults_system

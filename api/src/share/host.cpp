@@ -66,6 +66,12 @@ void Host::meanwhile(RunView& view) {
   next_round_ = watch_.seconds() + round_seconds;
 }
 
+bool Host::is_in_demand() const {
+  return std::any_of(guests_.begin(), guests_.end(), [&](const Guest& guest) {
+    return !guest.grids.empty() && watch_.seconds() - guest.last_heard < round_seconds;
+  });
+}
+
 void Host::at_end(RunView& view) {
   count_steps(view);
   publish(view);

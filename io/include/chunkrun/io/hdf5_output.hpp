@@ -42,8 +42,6 @@ class OutputDataset {
 
   /// The cells that the type could not hold. Valid after Hdf5Output::finish().
   virtual std::int64_t saturated_cells() const = 0;
-  /// The infinities given to the sinks. Valid after Hdf5Output::finish().
-  virtual std::int64_t infinite_cells() const = 0;
 };
 
 /// A new file that is both HDF5 and NetCDF-4, and appears only when it is committed. Thread-safe.

@@ -46,8 +46,10 @@ class RunObserver {
   /// Called before each epoch, the first too. Returns the most steps that it may take, or 0 to end
   /// the run here without its outputs.
   virtual std::int64_t at_barrier(RunView& view) = 0;
-  /// Called many times a second while the devices compute.
+  /// Called after each launch.
   virtual void meanwhile(RunView& /*view*/) {}
+  /// While this holds, meanwhile() is called thousands of times a second if the devices have work.
+  virtual bool is_in_demand() const { return false; }
   /// Called at the barrier after the last step.
   virtual void at_end(RunView& /*view*/) {}
   /// Called last, however the run ends. It must drop every HeldGrid.
