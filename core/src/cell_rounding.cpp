@@ -195,20 +195,4 @@ void round_cells(Real* cells, std::int64_t count, ElementType stored) {
 template void round_cells(float*, std::int64_t, ElementType);
 template void round_cells(double*, std::int64_t, ElementType);
 
-std::int64_t count_infinities(const void* cells, ElementType type, std::int64_t count) {
-  return with_cell_of(type, [&]<class Cell>(Cell) {
-    std::int64_t total = 0;
-    if constexpr (!std::is_integral_v<Cell>) {
-      for (std::int64_t first = 0; first < count; first += batch) {
-        int found = 0;
-        const Cell* part = static_cast<const Cell*>(cells) + first;
-        const auto length = static_cast<int>(std::min<std::int64_t>(batch, count - first));
-        for (int i = 0; i < length; ++i) found += is_infinite(part[i]) ? 1 : 0;
-        total += found;
-      }
-    }
-    return total;
-  });
-}
-
 }  // namespace chunkrun

@@ -106,7 +106,6 @@ class DatasetHandle final : public OutputDataset {
 
   void truncate(std::int64_t length) override { dataset_->cells.truncate(length); }
   std::int64_t saturated_cells() const override { return dataset_->cells.saturated_cells(); }
-  std::int64_t infinite_cells() const override { return dataset_->cells.infinite_cells(); }
 
  private:
   std::shared_ptr<Dataset> dataset_;

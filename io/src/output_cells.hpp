@@ -37,7 +37,6 @@ class OutputCells {
   std::optional<Numbers> fill_attribute() const;
   hdf5::Id take_id() { return std::move(id_); }
   std::int64_t saturated_cells() const;
-  std::int64_t infinite_cells() const { return infinite_; }
 
  private:
   struct ChunkNote {
@@ -87,7 +86,6 @@ class OutputCells {
   std::map<SlicePlace, std::vector<ChunkNote>> notes_;
 
   std::atomic<std::int64_t> saturated_ = 0;
-  std::atomic<std::int64_t> infinite_ = 0;
 };
 
 }  // namespace chunkrun

@@ -40,7 +40,12 @@ def chunks() -> Iterator[bytes]:
         for extras in (False, True):
             with h5py.File(io.BytesIO(), "w") as file:
                 dataset = file.create_dataset(
-                    "u", data=cells, chunks=True, compression=name, shuffle=extras, fletcher32=extras
+                    "u",
+                    data=cells,
+                    chunks=True,
+                    compression=name,
+                    shuffle=extras,
+                    fletcher32=extras,
                 )
                 _, stored = dataset.id.read_direct_chunk((0,))
             filters = (SHUFFLE, codec, FLETCHER32) if extras else (codec, NONE, NONE)

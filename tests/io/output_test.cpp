@@ -157,7 +157,6 @@ TEST_CASE("every type and codec reads back, with NaNs missing and overflows coun
   pour(*source_of({{1, 4}, {-500, 3, INFINITY, 127}}), added->slice());
   output.commit();
   CHECK(added->saturated_cells() == 2);
-  CHECK(added->infinite_cells() == 1);
   CHECK(read_dataset(folder / "over.nc", "u").cells == std::vector<double>{-128, 3, 127, 127});
   CHECK_THAT(message_of([] { Compression::parse("gzip:10"); }), Contains("9"));
   CHECK_THAT(message_of([] { Compression::parse("lzma"); }), Contains("zstd"));

@@ -53,8 +53,6 @@ StoreCounts store_cells(const void* cells, ElementType type, std::int64_t count,
 template <class Real>
 void round_cells(Real* cells, std::int64_t count, ElementType stored);
 
-std::int64_t count_infinities(const void* cells, ElementType type, std::int64_t count);
-
 /// The bits of the cell of that type that holds `value`. Throws UsageError if an integer type has
 /// no such value, or for float16.
 std::uint64_t cell_bits(double value, ElementType type);
