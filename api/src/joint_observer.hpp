@@ -21,6 +21,10 @@ class JointObserver final : public RunObserver {
   void meanwhile(RunView& view) override {
     for (const auto& observer : observers_) observer->meanwhile(view);
   }
+  bool is_in_demand() const override {
+    return std::any_of(observers_.begin(), observers_.end(),
+                       [](const auto& observer) { return observer->is_in_demand(); });
+  }
   void at_end(RunView& view) override {
     for (const auto& observer : observers_) observer->at_end(view);
   }

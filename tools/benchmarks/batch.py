@@ -38,7 +38,8 @@ class Job:
         shutil.rmtree(self.folder / "saves", ignore_errors=True)
         os.sync()
         command = ["run", "in.h5", "-o", "out.h5", "--stencil", "mean5", "--steps", str(steps)]
-        return json.loads(self.call(*command, "--force", "--quiet", "--json", *self.options, *words))
+        command += ["--force", "--quiet", "--json", *self.options, *words]
+        return json.loads(self.call(*command))
 
 
 def steps_for(job: Job, seconds: float) -> int:
@@ -92,7 +93,7 @@ def main() -> None:
     binary = os.path.abspath(shutil.which(arguments.chunkrun) or arguments.chunkrun)
     with tempfile.TemporaryDirectory(dir=arguments.folder) as folder:
         job = Job(binary, Path(folder), arguments.options)
-        job.call("generate", "-o", "in.h5", "--shape", arguments.shape, "--expr", "noise")
+        job.call("generate", "-o", "in.h5", "--shape", arguments.shape, "--noise", "uniform")
         result = measure(job, arguments.seconds, arguments.repeats)
     for name, runs in result["seconds"].items():
         print(

@@ -20,6 +20,7 @@ class Host final : public RunObserver {
 
   std::int64_t at_barrier(RunView& view) override;
   void meanwhile(RunView& view) override;
+  bool is_in_demand() const override;
   void at_end(RunView& view) override;
   void let_go() noexcept override;
 
