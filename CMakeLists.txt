@@ -6,6 +6,7 @@ project(chunkrun VERSION 0.1.0 LANGUAGES C CXX
 
 option(CHUNKRUN_BUILD_TOOL "Build the chunkrun command" ${PROJECT_IS_TOP_LEVEL})
 option(CHUNKRUN_BUILD_TESTS "Build the tests and examples, if Catch2 is installed" ${PROJECT_IS_TOP_LEVEL})
+option(CHUNKRUN_BUILD_FUZZERS "Link the fuzzers, which needs the fuzz preset's flags" OFF)
 option(CHUNKRUN_WITH_MPI "Build chunkrun::mpi, if MPI is installed" ON)
 option(CHUNKRUN_WARNINGS_AS_ERRORS "Fail the build on a warning in the product's source" OFF)
 
@@ -13,6 +14,9 @@ if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYP
   set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
 endif()
 set(CMAKE_CXX_EXTENSIONS OFF)
+if(PROJECT_IS_TOP_LEVEL)
+  set(CMAKE_UNITY_BUILD_BATCH_SIZE 16 CACHE STRING "Files that a unity build compiles as one")
+endif()
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 
 find_package(Threads REQUIRED)
@@ -58,6 +62,7 @@ if(CHUNKRUN_BUILD_TESTS AND CHUNKRUN_BUILD_TOOL)
     enable_testing()
     add_subdirectory(examples)
     add_subdirectory(tests)
+    add_subdirectory(tests/fuzz)
   else()
     message(STATUS "Catch2 2.x was not found, so the tests will not be built")
   endif()

@@ -14,6 +14,7 @@ chunkrun_add_module(io
   src/encoder_pool.cpp
   src/file_signature.cpp
   src/find_dataset.cpp
+  src/guarded_reader.cpp
   src/hdf5_api.cpp
   src/hdf5_attributes.cpp
   src/hdf5_file.cpp

@@ -1,6 +1,7 @@
 find_package(rapidcheck REQUIRED)
 
 file(GLOB_RECURSE test_sources CONFIGURE_DEPENDS *.cpp)
+list(FILTER test_sources EXCLUDE REGEX "/fuzz/[^/]*$")
 add_executable(chunkrun-tests ${test_sources})
 set_target_properties(chunkrun-tests PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 # Catch2's macros are slow to optimise, and only the host interpreter needs to be fast.
@@ -18,11 +19,9 @@ chunkrun_embed(chunkrun-tests test_texts ${CMAKE_CURRENT_SOURCE_DIR}/support/ref
 # The end-to-end tests run the binary that stands beside theirs.
 add_dependencies(chunkrun-tests chunkrun_tool)
 
-foreach(tag core paging io language kernels schedules store stopping algebra api cli large
-            jobs tutorials skipping random-kernels random-schedules)
-  add_test(NAME ${tag} COMMAND chunkrun-tests [${tag}] --warn NoTests)
-endforeach()
-foreach(tag checkpoints sharing)
+# The slowest come first, so that two cores finish together.
+foreach(tag kernels random-kernels faults random-schedules cli jobs checkpoints large tutorials schedules
+            stopping random-store skipping algebra store paging sharing text limits api io core language)
   add_test(NAME ${tag} COMMAND chunkrun-tests [${tag}] --warn NoTests)
 endforeach()
 add_test(NAME real-data COMMAND chunkrun-tests [real-data] --warn NoTests)

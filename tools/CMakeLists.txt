@@ -12,6 +12,7 @@ add_executable(chunkrun_tool
   devices.cpp
   diff.cpp
   driver_cache.cpp
+  duration.cpp
   formula.cpp
   generate.cpp
   generated_files.cpp
@@ -29,6 +30,7 @@ add_executable(chunkrun_tool
   report.cpp
   run.cpp
   stacked_source.cpp
+  standard_streams.cpp
   stats.cpp
   status.cpp
   stencil_arguments.cpp

@@ -18,6 +18,7 @@ TraceFile::TraceFile(const std::filesystem::path& file, IfExists if_exists)
 void TraceFile::add(const Span& span) {
   using Microseconds = std::chrono::duration<double, std::micro>;
   const std::lock_guard lock(mutex_);
+  if (!stream_) return;
   auto track = track_numbers_.find(span.track);
   if (track == track_numbers_.end()) {
     track = track_numbers_.emplace(span.track, track_numbers_.size() + 1).first;
@@ -31,15 +32,20 @@ void TraceFile::add(const Span& span) {
                          track->second, json_text(span.label),
                          Microseconds(span.start - start_).count(),
                          Microseconds(span.end - span.start).count());
+  if (!stream_) error_ = errno;
 }
 
 void TraceFile::commit() {
   const std::lock_guard lock(mutex_);
-  stream_ << "\n]}\n";
-  stream_.close();
-  if (!stream_)
-    throw IoError(
-        fmt::format("cannot write the trace {}. The disk may be full.", quote(target().string())));
+  if (stream_) {
+    stream_ << "\n]}\n";
+    stream_.close();
+    error_ = errno;
+  }
+  if (!stream_) {
+    throw IoError(fmt::format("cannot write the trace {}: {}.", quote(target().string()),
+                              std::generic_category().message(error_)));
+  }
   file_.commit();
 }
 

@@ -61,6 +61,7 @@ class ExpressionParser : public TokenCursor {
   std::vector<std::string> varying_cell_sizes_;
   std::vector<Condition::Total>* totals_ = nullptr;
   int depth_ = 0;
+  std::int64_t fold_cells_ = 0;
 };
 
 }  // namespace chunkrun

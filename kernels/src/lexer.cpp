@@ -23,6 +23,14 @@ bool continues_character(char c) {
   return (static_cast<unsigned char>(c) & 0xC0) == 0x80;
 }
 
+// A line ends with LF, CR LF or CR.
+std::size_t line_number(const std::string& text, std::size_t offset) {
+  std::size_t number = 1;
+  for (std::size_t i = 0; i < offset; ++i)
+    number += text[i] == '\n' || (text[i] == '\r' && text[i + 1] != '\n') ? 1 : 0;
+  return number;
+}
+
 class Lexer {
  public:
   explicit Lexer(const SourceText& source) : source_(source), text_(source.text) {
@@ -143,7 +151,7 @@ void SourceText::fail(std::size_t offset, std::string_view message) const {
   const std::string lead = shown(offset);
   const auto caret = std::count_if(lead.begin(), lead.end(), std::not_fn(continues_character));
   throw UsageError(fmt::format("{}, line {}: {}\n    {}\n    {}^", origin,
-                               std::count(before.begin(), before.end(), '\n') + 1, message,
+                               line_number(text, offset), message,
                                shown(std::min(line_end, offset + context)),
                                std::string(static_cast<std::size_t>(caret), ' ')));
 }

@@ -1,7 +1,7 @@
 #pragma once
 
 #include <array>
-#include <chunkrun/kernels/boundary.hpp>
+#include <chunkrun/kernels/stencil.hpp>
 #include <optional>
 #include <string>
 
@@ -17,6 +17,8 @@ inline constexpr std::size_t operations = 20'000;
 inline constexpr int nesting = 200;
 inline constexpr std::int64_t reach = 65'536;
 inline constexpr std::int64_t fold_cells = 4096;
+inline constexpr std::int64_t all_fold_cells = 65'536;
+inline constexpr std::size_t requirements = 128;
 inline constexpr std::size_t fields = 32;
 inline constexpr std::size_t params = 128;
 inline constexpr std::size_t totals = 16;
@@ -92,6 +94,13 @@ struct Program {
   std::vector<Stage> stages;
   Boundaries boundaries;
   std::optional<Condition> condition;
+};
+
+/// A stencil's private parts, for this module and its tests.
+struct Syntax {
+  static const Program& of(const Stencil& stencil) { return *stencil.program_; }
+  /// The value of each of the program's params.
+  static std::vector<double> param_values(const Stencil& stencil) { return stencil.param_values(); }
 };
 
 struct ParseOptions {

@@ -47,7 +47,7 @@ const std::string& Stencil::text() const {
 }
 
 std::string Stencil::help() const {
-  std::string_view line = split(text(), '\n').front();
+  std::string_view line = trimmed(std::string_view(text()).substr(0, text().find_first_of("\r\n")));
   if (line.starts_with(byte_order_mark)) line.remove_prefix(byte_order_mark.size());
   return std::string(line.starts_with('#') ? trimmed(line.substr(1)) : "");
 }
@@ -112,6 +112,10 @@ void Stencil::check_every(std::int64_t steps) {
 
 bool Stencil::has_stop_test() const {
   return program_->condition.has_value();
+}
+
+Boundary Stencil::boundary_of(const std::string& field, const Boundaries& given) const {
+  return given.of(field, &program_->boundaries);
 }
 
 Series Stencil::series(const std::string& expression) const {
@@ -202,7 +206,7 @@ bool Stencil::mentions_nan(const StencilOptions& options) const {
       numbers.push_back(std::bit_cast<double>(node.value));
   }
   for (const Program::Field& field : program_->fields) {
-    const Boundary sides = options.boundary.of(field.name, &program_->boundaries);
+    const Boundary sides = boundary_of(field.name, options.boundary);
     numbers.insert(numbers.end(),
                    {sides.top.value, sides.bottom.value, sides.left.value, sides.right.value});
   }

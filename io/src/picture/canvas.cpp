@@ -2,6 +2,7 @@
 
 #include <png.h>
 
+#include <cerrno>
 #include <cmath>
 #include <map>
 
@@ -90,9 +91,11 @@ std::optional<std::string> Canvas::save_png(const std::filesystem::path& file) c
                   .width = static_cast<png_uint_32>(size_.cols),
                   .height = static_cast<png_uint_32>(size_.rows),
                   .format = PNG_FORMAT_RGB};
-  if (png_image_write_to_file(&image, file.c_str(), 0, pixels_.data(), 0, nullptr) == 0)
-    return image.message;
-  return std::nullopt;
+  errno = 0;
+  if (png_image_write_to_file(&image, file.c_str(), 0, pixels_.data(), 0, nullptr) != 0)
+    return std::nullopt;
+  // libpng's own words for a full disk are "Write Error".
+  return errno != 0 ? std::generic_category().message(errno) : image.message;
 }
 
 }  // namespace chunkrun
