@@ -5,6 +5,8 @@ function(chunkrun_check_source target)
     -Wall -Wextra -Wconversion
     # Option structs are filled with designated initialisers, which leave defaults out.
     -Wno-missing-field-initializers
+    # A unity build makes GCC take each source file for a header.
+    $<$<CXX_COMPILER_ID:GNU>:-Wno-subobject-linkage>
     # Host arithmetic must round as the kernels do.
     -ffp-contract=off
     $<$<BOOL:${CHUNKRUN_WARNINGS_AS_ERRORS}>:-Werror>)

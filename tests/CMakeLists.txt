@@ -7,6 +7,7 @@ set_target_properties(chunkrun-tests PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJE
 # Catch2's macros are slow to optimise, and only the host interpreter needs to be fast.
 target_compile_options(chunkrun-tests PRIVATE -O0 -ffp-contract=off)
 set_source_files_properties(support/reference.cpp support/grids.cpp support/trial.cpp PROPERTIES COMPILE_OPTIONS -O2)
+set_source_files_properties(support/main.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 # The host interpreter walks the syntax tree, which is private to the kernels module.
 target_include_directories(chunkrun-tests PRIVATE . ${PROJECT_SOURCE_DIR}/kernels/src)
 # So are the checkpoints' schedule and the parsers of manifests and segments, to the api module.
@@ -20,7 +21,7 @@ chunkrun_embed(chunkrun-tests test_texts ${CMAKE_CURRENT_SOURCE_DIR}/support/ref
 add_dependencies(chunkrun-tests chunkrun_tool)
 
 # The slowest come first, so that two cores finish together.
-foreach(tag kernels random-kernels faults random-schedules cli jobs checkpoints large tutorials schedules
+foreach(tag kernels random-kernels faults random-schedules cli jobs checkpoints ranks large tutorials schedules
             stopping random-store skipping algebra store paging sharing text limits api io core language)
   add_test(NAME ${tag} COMMAND chunkrun-tests [${tag}] --warn NoTests)
 endforeach()
@@ -32,9 +33,7 @@ file(CONFIGURE OUTPUT empty_library.c CONTENT "int empty_library;\n")
 add_library(empty_library SHARED ${CMAKE_CURRENT_BINARY_DIR}/empty_library.c)
 add_dependencies(chunkrun-tests empty_library)
 
-add_test(NAME ranks COMMAND chunkrun-tests [ranks] --warn NoTests)
-# These ranks are threads. PoCL 3.1 may abort if two of its own threads run one kernel at once.
-set_tests_properties(ranks PROPERTIES ENVIRONMENT POCL_MAX_PTHREAD_COUNT=1)
+
 if(TARGET chunkrun::mpi)
   add_dependencies(chunkrun-tests example_mpi_heat)
   set_property(SOURCE cli/mpi_test.cpp APPEND PROPERTY COMPILE_DEFINITIONS

@@ -11,7 +11,7 @@
 namespace chunkrun::tool {
 namespace {
 
-Json to_json(Shape shape) {
+Json as_pair(Shape shape) {
   return {shape.rows, shape.cols};
 }
 
@@ -82,7 +82,7 @@ std::string describe(const JobReport& report) {
 }
 
 Json to_json(const Plan& plan, const std::string& kernel) {
-  return {{"tile", to_json(plan.tile)}, {"window", to_json(plan.window)}, {"epoch", plan.epoch},
+  return {{"tile", as_pair(plan.tile)}, {"window", as_pair(plan.window)}, {"epoch", plan.epoch},
           {"fused", plan.fused},        {"windows", plan.window_count},   {"kernel", kernel}};
 }
 
@@ -108,7 +108,7 @@ Json to_json(const JobReport& report) {
     devices.push_back(to_json(device));
     cells_computed += device.cells_computed;
   }
-  return {{"shape", to_json(report.shape)},
+  return {{"shape", as_pair(report.shape)},
           {"slices", report.slices},
           {"precision", name_of(report.type)},
           {"steps", report.run.steps},

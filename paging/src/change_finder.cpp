@@ -14,7 +14,7 @@ std::int64_t lanes_on(DeviceTier& device) {
   return device.context().device().kind == DeviceKind::cpu ? 1 : 32;
 }
 
-cl_int4 packed(std::int64_t a, std::int64_t b, std::int64_t c, std::int64_t d) {
+cl_int4 as_argument(std::int64_t a, std::int64_t b, std::int64_t c, std::int64_t d) {
   return {{static_cast<cl_int>(a), static_cast<cl_int>(b), static_cast<cl_int>(c),
            static_cast<cl_int>(d)}};
 }
@@ -62,8 +62,8 @@ void ChangeFinder::examine(const Visitor& visitor, const Window& window) {
               .add(buffers.before[field]->buffer.get())
               .add(buffers.after[field]->buffer.get())
               .add(pitch * wide)
-              .add(packed(core.top, core.left * wide, core.bottom, core.right * wide))
-              .add(packed(tile.rows, tile.cols * wide, block().rows, block().cols * wide))
+              .add(as_argument(core.top, core.left * wide, core.bottom, core.right * wide))
+              .add(as_argument(tile.rows, tile.cols * wide, block().rows, block().cols * wide))
               .add(static_cast<cl_int>(ceil_div(core.cols(), tile.cols)))
               .add(marks);
           cl::launch(queue, kernel, {std::ssize(words) * blocks_in_side * blocks_in_side, 1},

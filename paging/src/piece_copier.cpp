@@ -26,7 +26,7 @@ std::string kernel_source(bool is_cpu) {
   return fmt::format("{}\n{}", source, embedded_text(paging_kernels, "copy_pieces"));
 }
 
-cl_ulong4 packed(const PieceCopy& copy) {
+cl_ulong4 as_argument(const PieceCopy& copy) {
   const auto words = [](std::int64_t bytes) { return static_cast<cl_ulong>(bytes / 4); };
   return {{copy.from.memory == nullptr ? copy.pattern : words(copy.from.offset),
            words(copy.to.offset), words(copy.from_pitch) << 32 | words(copy.to_pitch),
@@ -59,7 +59,7 @@ void PieceCopier::enqueue(cl_command_queue queue, std::vector<PieceCopy> copies)
     std::int64_t most_rows = 0;
     std::int64_t most_words = 0;
     for (std::ptrdiff_t i = 0; i < pieces_in_launch; ++i) {
-      arguments.add(i < count ? packed(first[i]) : cl_ulong4{});
+      arguments.add(i < count ? as_argument(first[i]) : cl_ulong4{});
       if (i >= count) continue;
       most_rows = std::max(most_rows, first[i].rows);
       most_words = std::max(most_words, first[i].row_bytes / 4);

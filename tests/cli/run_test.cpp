@@ -26,8 +26,9 @@ Words heat_job() {
 }
 
 Words endless_job() {
-  return Words{chunkrun_binary(), "run"} + heat_job() +
-         Words{"--steps", "1000000000000", "--force"};
+  // It reads `step`, or its tiles would settle and sleep through all of those steps.
+  return {chunkrun_binary(),       "run",     "in.h5",         "-o",     "out.h5", "--expr",
+          "u = u[0,1] / 2 + step", "--steps", "1000000000000", "--force"};
 }
 
 void check_is_refusal(const Exit& exit, const std::string& cause) {

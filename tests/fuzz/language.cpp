@@ -1,6 +1,7 @@
 #include <chunkrun/kernels/stencil.hpp>
 
 #include "fuzz_target.hpp"
+#include "program.hpp"
 #include "rule.hpp"
 #include "update_source.hpp"
 

@@ -3,6 +3,7 @@
 #include <catch2/catch.hpp>
 #include <cmath>
 
+#include "program.hpp"
 #include "support/errors.hpp"
 #include "support/files.hpp"
 #include "support/reference.hpp"

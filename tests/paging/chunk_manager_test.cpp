@@ -38,7 +38,7 @@ struct Bench {
 
 class FailingSource final : public TileSource {
  public:
-  Shape shape() const override { return test::shape; }
+  Shape shape() const override { return paging_chunk_manager::shape; }
   ElementType type() const override { return ElementType::float32; }
   void read(const Box& region, void* cells) override {
     if (region.top >= 128) throw IoError("the disk is on fire");

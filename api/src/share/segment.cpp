@@ -55,12 +55,16 @@ struct stat facts_of(const Object& object) {
 
 // Locks of the open file, unlike a process's, exclude within a process too.
 bool set_lock(const Object& object, off_t byte, short type) {
-  flock lock{.l_type = type, .l_whence = SEEK_SET, .l_start = byte, .l_len = 1};
+  struct flock lock {
+    .l_type = type, .l_whence = SEEK_SET, .l_start = byte, .l_len = 1
+  };
   return fcntl(descriptor_of(object), F_OFD_SETLK, &lock) == 0;
 }
 
 bool is_locked(const Object& object, off_t byte) {
-  flock lock{.l_type = F_WRLCK, .l_whence = SEEK_SET, .l_start = byte, .l_len = 1};
+  struct flock lock {
+    .l_type = F_WRLCK, .l_whence = SEEK_SET, .l_start = byte, .l_len = 1
+  };
   return fcntl(descriptor_of(object), F_OFD_GETLK, &lock) == 0 && lock.l_type != F_UNLCK;
 }
 
