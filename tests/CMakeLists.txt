@@ -2,6 +2,11 @@ find_package(rapidcheck REQUIRED)
 
 file(GLOB_RECURSE test_sources CONFIGURE_DEPENDS *.cpp)
 list(FILTER test_sources EXCLUDE REGEX "/fuzz/[^/]*$")
+set(CHUNKRUN_TEST_FOLDERS "" CACHE STRING "Builds the tests of just these folders, without the command")
+if(CHUNKRUN_TEST_FOLDERS)
+  list(JOIN CHUNKRUN_TEST_FOLDERS "|" folders)
+  list(FILTER test_sources INCLUDE REGEX "/(${folders}|support)/[^/]*$")
+endif()
 add_executable(chunkrun-tests ${test_sources})
 set_target_properties(chunkrun-tests PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 # Catch2's macros are slow to optimise, and only the host interpreter needs to be fast.
@@ -17,6 +22,9 @@ target_link_libraries(chunkrun-tests PRIVATE
   nlohmann_json::nlohmann_json PNG::PNG codec::zstd)
 file(GLOB tutorials ${PROJECT_SOURCE_DIR}/docs/tutorial-*.md)
 chunkrun_embed(chunkrun-tests test_texts ${CMAKE_CURRENT_SOURCE_DIR}/support/references.py ${tutorials})
+if(CHUNKRUN_TEST_FOLDERS)
+  return()
+endif()
 # The end-to-end tests run the binary that stands beside theirs.
 add_dependencies(chunkrun-tests chunkrun_tool)
 
@@ -32,7 +40,6 @@ set_tests_properties(real-data PROPERTIES SKIP_RETURN_CODE 77)
 file(CONFIGURE OUTPUT empty_library.c CONTENT "int empty_library;\n")
 add_library(empty_library SHARED ${CMAKE_CURRENT_BINARY_DIR}/empty_library.c)
 add_dependencies(chunkrun-tests empty_library)
-
 
 if(TARGET chunkrun::mpi)
   add_dependencies(chunkrun-tests example_mpi_heat)
