@@ -32,8 +32,11 @@ void BenchCommand::describe(Usage& usage) {
   usage.text("--size", "RxC", size, "The grid (default: 32768 a side on a GPU, 8192 on a CPU)");
   usage.text("--repeats", "N", repeats,
              "Runs of each kind, of which the median counts (default 3)");
-  usage.text("--only", "KIND", only, "Measures just the resident or the paged run, and the ceilings").offers = {"resident", "paged"};
-  usage.text("--trace", "FILE", trace, "Saves a timeline of the paged runs, or of those that --only names");
+  usage
+      .text("--only", "KIND", only, "Measures just the resident or the paged run, and the ceilings")
+      .offers = {"resident", "paged"};
+  usage.text("--trace", "FILE", trace,
+             "Saves a timeline of the paged runs, or of those that --only names");
   stencil.describe(usage);
   steps.describe(usage, "Steps in each run (default: 2048 on a GPU, 256 on a CPU)");
   device.describe(usage, "a quarter of the grids' size");
@@ -90,14 +93,16 @@ Trial paged_trial(const BenchCommand& command, const std::stop_token& stop) {
 }
 
 Trial resident_trial(Trial trial) {
-  trial.manager = {.devices = trial.manager.devices, .cache = trial.manager.cache, .on_warning = warn};
+  trial.manager = {
+      .devices = trial.manager.devices, .cache = trial.manager.cache, .on_warning = warn};
   trial.run.epoch.reset();
   trial.from_host = false;
   return trial;
 }
 
 double roofline_of(const Trial& trial, const DeviceRates& rates) {
-  return rates.copy / static_cast<double>(bytes_per_update(trial.stencil.step_operator(trial.options).rule->footprint()));
+  return rates.copy / static_cast<double>(bytes_per_update(
+                          trial.stencil.step_operator(trial.options).rule->footprint()));
 }
 
 Results measure_all(const Trial& paged, const std::optional<Stencil>& without_test, bool quiet) {
@@ -236,13 +241,17 @@ void report_one(const Trial& trial, bool as_data) {
   json["roofline_cells_per_second"] = roofline;
   json["link_each_way_bytes_per_second"] = rates.each_way_at_once;
   if (as_data) return print(json);
-  std::cout << fmt::format("{}, {:.2f} x roofline\n{}\n{}\n", format_rate(measurement.updates_per_second), measurement.updates_per_second / roofline,
-                           describe(measurement.summary.plan, measurement.summary.kernel), describe(measurement.device));
+  std::cout << fmt::format(
+      "{}, {:.2f} x roofline\n{}\n{}\n", format_rate(measurement.updates_per_second),
+      measurement.updates_per_second / roofline,
+      describe(measurement.summary.plan, measurement.summary.kernel), describe(measurement.device));
 }
 
 int BenchCommand::operator()(const std::stop_token& stop) const {
-  const bool is_only_resident = only && index_of_choice("--only", *only, {"resident", "paged"}) == 0;
-  Trial trial = is_only_resident ? resident_trial(paged_trial(*this, stop)) : paged_trial(*this, stop);
+  const bool is_only_resident =
+      only && index_of_choice("--only", *only, {"resident", "paged"}) == 0;
+  Trial trial =
+      is_only_resident ? resident_trial(paged_trial(*this, stop)) : paged_trial(*this, stop);
   std::optional<TraceFile> timeline;
   if (trace) {
     timeline.emplace(*trace, IfExists::refuse);

@@ -101,7 +101,8 @@ double median(std::vector<double> values) {
 // Returns the seconds that one run takes, and fills in the rest of `result`.
 double time_run(ChunkManager& manager, const Trial& trial, const Fields& fields,
                 Measurement& result) {
-  for (const auto& field : fields) (trial.from_host ? field.second.move_to_host() : field.second.prefetch()).get();
+  for (const auto& field : fields)
+    (trial.from_host ? field.second.move_to_host() : field.second.prefetch()).get();
   const DeviceStatistics start = manager.statistics().get().devices.front();
   result.summary = simulate(manager, trial.stencil, fields, trial.run, trial.options).get();
   const Stopwatch return_trip;

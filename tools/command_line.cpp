@@ -46,7 +46,7 @@ class HelpFormatter final : public CLI::Formatter {
   }
 
   std::string make_usage(const CLI::App* app, std::string name) const override {
-    const std::string line = Formatter::make_usage(app, std::move(name));
+    std::string line = Formatter::make_usage(app, std::move(name));
     if (!operands_) return line;
     return fmt::format("{} {}\n\n{}\n", trimmed(line), operands_->placeholder, operands_->help);
   }

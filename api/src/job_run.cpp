@@ -79,7 +79,7 @@ void JobRun::check_budget() {
     if (const auto* bound = std::get_if<BoundOperator>(&init.start))
       runs.emplace_back(bound->rule, RunOptions{});
   }
-  manager_->check_budget(inputs_.shape(), std::move(runs)).get();
+  manager_->check_budget(inputs_.shape(), runs).get();
 }
 
 void JobRun::start_sharing() {

@@ -19,7 +19,9 @@ class GuardedReader final : public CellReader {
     for (const fs::path& file : files) {
       std::error_code error;
       Seen seen{fs::absolute(file, error)};
-      if (stat(seen.path.c_str(), &seen.status) == 0 && known.emplace(seen.status.st_dev, seen.status.st_ino).second) files_.push_back(std::move(seen));
+      if (stat(seen.path.c_str(), &seen.status) == 0 &&
+          known.emplace(seen.status.st_dev, seen.status.st_ino).second)
+        files_.push_back(std::move(seen));
     }
   }
 

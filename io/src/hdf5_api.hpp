@@ -3,8 +3,8 @@
 #include <hdf5.h>
 
 #include <chunkrun/core/element_type.hpp>
-#include <chunkrun/core/geometry.hpp>
 #include <chunkrun/core/error.hpp>
+#include <chunkrun/core/geometry.hpp>
 #include <mutex>
 #include <stdexcept>
 #include <string>

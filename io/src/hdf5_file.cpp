@@ -110,8 +110,9 @@ class Hdf5Variable final : public Variable {
 
   std::unique_ptr<CellReader> open_reader(const Selection& wanted,
                                           std::int64_t most_cache_bytes) const override {
-    return refusing_damage(
-        label, [&] { return guarded(hdf5::open_reader(id_.get(), *this, wanted, most_cache_bytes), files()); });
+    return refusing_damage(label, [&] {
+      return guarded(hdf5::open_reader(id_.get(), *this, wanted, most_cache_bytes), files());
+    });
   }
 
  private:

@@ -20,7 +20,7 @@ void* NetcdfLibrary::load(const std::string& label) {
   throw UsageError(
       fmt::format("{} is a NetCDF-3 file, which needs libnetcdf: {}. Install it, or convert the "
                   "file elsewhere with 'nccopy -k nc4 IN OUT'.",
-                  label, dlerror()));
+                  label, dlerror()));  // NOLINT(concurrency-mt-unsafe): glibc's is per thread.
 }
 
 void* NetcdfLibrary::address_of(const char* name) const {

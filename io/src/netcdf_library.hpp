@@ -30,8 +30,10 @@ class NetcdfLibrary {
   std::unique_ptr<void, Close> handle_;
 
  public:
+// NOLINTBEGIN(bugprone-macro-parentheses): it declares that name.
 #define CHUNKRUN_NETCDF_CALL(name) \
   decltype(&nc_##name) name = find<decltype(nc_##name)>("nc_" #name)
+  // NOLINTEND(bugprone-macro-parentheses)
   CHUNKRUN_NETCDF_CALL(open);
   CHUNKRUN_NETCDF_CALL(close);
   CHUNKRUN_NETCDF_CALL(strerror);

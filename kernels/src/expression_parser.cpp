@@ -196,8 +196,8 @@ std::vector<NodeId> ExpressionParser::parse_cells() {
   // Equal windows add no operations, but each takes time and memory.
   const std::int64_t count = down.size() * across.size();
   if (count > 1 && (fold_cells_ += count) > limits::all_fold_cells) {
-    fail(name,
-         fmt::format("a stencil's windows may have at most {} cells in all.", limits::all_fold_cells));
+    fail(name, fmt::format("a stencil's windows may have at most {} cells in all.",
+                           limits::all_fold_cells));
   }
   std::vector<NodeId> cells;
   for (std::int64_t dy = down.first; dy <= down.last; ++dy) {

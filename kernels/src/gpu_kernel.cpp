@@ -4,10 +4,6 @@
 namespace chunkrun {
 namespace {
 
-std::int64_t X(const char* n, std::int64_t d) {
-  const char* v = getenv((std::string("X_") + n).c_str());
-  return v ? atoll(v) : d;
-}
 // These were measured on an H200. They set the speed, and cannot change a result.
 constexpr std::int64_t cells_in_lane = 4;
 constexpr std::int64_t most_carried_registers = 128;
@@ -45,12 +41,12 @@ std::int64_t depth_for(const Rule& rule) {
   if (rule.cost < most_cost && (std::max(reach.rows, reach.cols) <= 2 ||
                                 registers_in_level(rule) <= most_registers_in_pair / 2))
     depth = std::max<std::int64_t>(depth, 2);
-  return X("DEPTH", rule.within_fusing_limit(depth));
+  return rule.within_fusing_limit(depth);
 }
 
 // How many work-groups the device runs at once, which their registers decide.
 std::int64_t groups_in_wave(const DeviceInfo& device, const Rule& rule, std::int64_t depth) {
-  return device.compute_units * X("WAVE", depth * registers_in_level(rule) <= 100 ? 12 : 8);
+  return device.compute_units * (depth * registers_in_level(rule) <= 100 ? 12 : 8);
 }
 
 // The launch that ends at a stop test takes the steps that whole launches leave over.
@@ -94,20 +90,28 @@ class GpuKernel final : public KernelBase {
     std::int64_t groups = 0;
     const auto add_patch = [&](const Box& patch, std::int64_t rows_each, bool at_edge) {
       const std::int64_t across = ceil_div(patch.cols(), shape_.strip_cols());
-      arguments.add(std::array{packed(patch), cl_int4{{static_cast<cl_int>(rows_each), static_cast<cl_int>(across), static_cast<cl_int>(groups), at_edge ? 1 : 0}}});
+      arguments.add(std::array{packed(patch),
+                               cl_int4{{static_cast<cl_int>(rows_each), static_cast<cl_int>(across),
+                                        static_cast<cl_int>(groups), at_edge ? 1 : 0}}});
       groups += across * ceil_div(patch.rows(), rows_each);
     };
     // The edges' code is slower, so their strips are shorter and start first.
-    for (const Box& patch : {Box{inner.top, target.left, inner.bottom, inner.left}, Box{inner.top, inner.right, inner.bottom, target.right},
-                             Box{target.top, target.left, inner.top, target.right}, Box{inner.bottom, target.left, target.bottom, target.right}})
+    for (const Box& patch : {Box{inner.top, target.left, inner.bottom, inner.left},
+                             Box{inner.top, inner.right, inner.bottom, target.right},
+                             Box{target.top, target.left, inner.top, target.right},
+                             Box{inner.bottom, target.left, target.bottom, target.right}})
       add_patch(patch, inner.empty() ? rows : ceil_div(rows, edge_strips_in_strip), true);
     // Some columns are cut into one strip more than the others, so that the last wave is full.
     const std::int64_t down = ceil_div(inner.rows(), rows);
     const std::int64_t across = ceil_div(inner.cols(), shape_.strip_cols());
-    const std::int64_t spare = X("SPLIT", 1) && rows > shortest_strip() ? waves * groups_in_wave_ - groups - down * across : 0;
-    const std::int64_t seam = std::min(inner.right, inner.left + (across - std::clamp<std::int64_t>(spare, 0, across)) * shape_.strip_cols());
+    const std::int64_t spare =
+        rows > shortest_strip() ? waves * groups_in_wave_ - groups - down * across : 0;
+    const std::int64_t seam =
+        std::min(inner.right, inner.left + (across - std::clamp<std::int64_t>(spare, 0, across)) *
+                                               shape_.strip_cols());
     add_patch({inner.top, inner.left, inner.bottom, seam}, rows, false);
-    add_patch({inner.top, seam, inner.bottom, inner.right}, std::max<std::int64_t>(1, ceil_div(inner.rows(), down + 1)), false);
+    add_patch({inner.top, seam, inner.bottom, inner.right},
+              std::max<std::int64_t>(1, ceil_div(inner.rows(), down + 1)), false);
     cl::launch(queue, kernel(), {groups, 1}, {GpuShape::lanes, 1});
   }
 
@@ -127,13 +131,18 @@ class GpuKernel final : public KernelBase {
 
   // Tall strips waste less on their overlap, but the device needs whole waves of them.
   std::int64_t waves_for(const Box& patch) const {
-    return ceil_div(ceil_div(patch.cols(), shape_.strip_cols()) * ceil_div(patch.rows(), X("STRIP", tallest_strip)), groups_in_wave_);
+    return ceil_div(
+        ceil_div(patch.cols(), shape_.strip_cols()) * ceil_div(patch.rows(), tallest_strip),
+        groups_in_wave_);
   }
 
-  std::int64_t shortest_strip() const { return std::max<std::int64_t>(8, shape_.depth * rule().footprint.reach.rows); }
+  std::int64_t shortest_strip() const {
+    return std::max<std::int64_t>(8, shape_.depth * rule().footprint.reach.rows);
+  }
 
   std::int64_t strip_rows(const Box& patch, std::int64_t groups) const {
-    const std::int64_t down = std::max<std::int64_t>(1, groups / ceil_div(patch.cols(), shape_.strip_cols()));
+    const std::int64_t down =
+        std::max<std::int64_t>(1, groups / ceil_div(patch.cols(), shape_.strip_cols()));
     return std::max(shortest_strip(), ceil_div(patch.rows(), down));
   }
 
@@ -145,8 +154,8 @@ class GpuKernel final : public KernelBase {
 
 std::vector<std::int64_t> gpu_depths(const Rule& rule) {
   const std::int64_t likeliest = depth_for(rule);
-  if (likeliest < X("LEAST", 2)) return {};
-  if (X("DEPTH", 0)) return {likeliest};
+  if (likeliest < 2) return {};
+
   std::vector<std::int64_t> depths{likeliest};
   for (const std::int64_t depth :
        {likeliest * 2 / 3, rule.within_fusing_limit(ceil_div(likeliest * 4, 3))}) {

@@ -1,6 +1,6 @@
 #include "specialise.hpp"
 
-#include <optional>
+#include <algorithm>
 
 #include "evaluate.hpp"
 
@@ -42,10 +42,9 @@ Specialised specialise_in(const Tree& tree, std::span<const NodeId> roots,
   };
   std::vector<bool> is_live(tree.size());
   for (const NodeId root : roots) is_live[root] = true;
-  for (auto id = order.rbegin(); id != order.rend(); ++id) {
-    for (const NodeId operand : operands_of(*id))
-      is_live[operand] = is_live[operand] || is_live[*id];
-  }
+  std::for_each(order.rbegin(), order.rend(), [&](NodeId id) {
+    for (const NodeId operand : operands_of(id)) is_live[operand] = is_live[operand] || is_live[id];
+  });
 
   Specialised result;
   const auto constant = [&](NodeId id) {

@@ -90,12 +90,13 @@ Pending<RunSummary> ChunkManager::run(std::shared_ptr<const TileOperator> rule,
 }
 
 Pending<> ChunkManager::check_budget(
-    Shape shape, std::vector<std::pair<std::shared_ptr<const TileOperator>, RunOptions>> runs) {
+    Shape shape,
+    const std::vector<std::pair<std::shared_ptr<const TileOperator>, RunOptions>>& runs) {
   std::vector<Run> plain;
   plain.reserve(runs.size());
-  for (auto& [rule, options] : runs)
+  for (const auto& [rule, options] : runs)
     plain.push_back(
-        {.rule = std::move(rule),
+        {.rule = rule,
          .options = {.steps = options.steps, .epoch = options.epoch, .every = options.every}});
   return engine_->queue([tiling = tiling_for(shape), plain = std::move(plain)](Store& store) {
     require_budget(store, tiling, plain);

@@ -43,7 +43,10 @@ TEST_CASE("B1: one NaN spoils just the windows that hold it", "[jobs]") {
   Words fields;
   for (const std::string fold :
        {"mean", "min", "max", "median", "nanmean", "nanmin", "nanmax", "nanmedian"})
-    text += fields.emplace_back("by_" + fold) + " = " + fold + "(u[-1..1,-1..1])\n";
+    text.append(fields.emplace_back("by_" + fold))
+        .append(" = ")
+        .append(fold)
+        .append("(u[-1..1,-1..1])\n");
   CHECK_THAT(folder.run(Words{"in.h5", "--expr", text} + outputs_for(fields)).err,
              !Contains("warning: the result"));
   for (const std::string& field : fields) {

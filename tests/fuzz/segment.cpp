@@ -8,10 +8,12 @@ namespace chunkrun::test {
 // The input is a header's numbers, its fields' names, a NUL and its devices' names. The names'
 // padding is added here, since it would be nearly all of the input.
 void fuzz(std::string_view input) {
-  allowing_refusal([&] { share::parse_header(std::as_bytes(std::span(input)), std::ssize(input)); });
+  allowing_refusal(
+      [&] { share::parse_header(std::as_bytes(std::span(input)), std::ssize(input)); });
 
   share::Header header{};
-  const std::size_t numbers = input.copy(reinterpret_cast<char*>(&header), offsetof(share::Header, fields));
+  const std::size_t numbers =
+      input.copy(reinterpret_cast<char*>(&header), offsetof(share::Header, fields));
   input.remove_prefix(numbers);
   const std::size_t end = std::min(input.find('\0'), input.size());
   input.substr(0, end).copy(header.fields.data(), header.fields.size());

@@ -365,7 +365,7 @@ with h5py.File(name, 'w') as f:
   for (const Words& command : {Words{"info", name}, Words{"stats", spec}, Words{"diff", spec, spec},
                                Words{"plot", spec, "--force", "-o", name + ".png"},
                                Words{"generate", "--shape", "2", "--expr", "1", "--force", "-o",
-                                     "u=new " + name + ":/" + name}}) {
+                                     ("u=new " + name).append(":/").append(name)}}) {
     CAPTURE(command.front());
     const Exit text = run_chunkrun(folder, command);
     CHECK(text.status == 0);

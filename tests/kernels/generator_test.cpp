@@ -97,7 +97,7 @@ TEST_CASE("library functions are near the host's, and the same in every kernel",
 
 TEST_CASE("every kernel follows a lopsided radius-2 stencil in every boundary mode", "[kernels]") {
   const Stencil stencil = lopsided_stencil();
-  const std::string boundary = GENERATE(from_range(every_boundary()));
+  const std::string boundary = GENERATE(from_range(mixed_boundaries()));
   StencilOptions options = GENERATE(from_range(every_kernel()));
   options.boundary = Boundary::parse(boundary);
   CAPTURE(boundary);

@@ -257,6 +257,7 @@ TEST_CASE("each rank takes the device of its local rank, and an equal share of t
           "[ranks]") {
   const auto shares = [](int rank_count, int device_count) {
     std::vector<DeviceInfo> on_node;
+    on_node.reserve(static_cast<std::size_t>(device_count));
     for (int index = 0; index < device_count; ++index) on_node.push_back({.index = index});
     Messages taken(static_cast<std::size_t>(rank_count));
     on_ranks(rank_count, [&](const SharedRanks& ranks) {

@@ -66,7 +66,8 @@ TEST_CASE("A2: wrap goes round the grid, and not round the tile", "[schedules]")
 }
 
 TEST_CASE("A3: epochs of 1, 3 and 7 give the same bits", "[schedules]") {
-  const std::string boundary = GENERATE(from_range(every_boundary()));
+  const std::string boundary =
+      GENERATE("nearest", "wrap", "reflect", "mirror", "constant:0.5", "fixed");
   const std::int64_t hot = GENERATE(0, 7);
   Array u = Array::filled({16, 16}, 0);
   u.at(hot, hot) = 100;
@@ -90,7 +91,7 @@ TEST_CASE("A4: the step that heat refuses does blow up", "[schedules]") {
 }
 
 TEST_CASE("any tile, epoch, budget and link gives the interpreter's bits", "[schedules]") {
-  const std::string boundary = GENERATE(from_range(every_boundary()));
+  const std::string boundary = GENERATE(from_range(mixed_boundaries()));
   const Stencil stencil = lopsided_stencil();
   const std::vector<Transfer> transfers = available_transfers();
   const std::vector<StencilOptions> kernels = every_kernel();

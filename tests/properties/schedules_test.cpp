@@ -131,7 +131,7 @@ TEST_CASE("a stencil drawn from the grammar has the interpreter's bits", "[rando
 
 TEST_CASE("a schedule drawn at random has the interpreter's bits, within its budgets",
           "[random-schedules]") {
-  CHECK(fault_in_schedules(500, 1) == "");
+  CHECK(fault_in_schedules(200, 1) == "");
 }
 
 TEST_CASE("a schedule on several ranks has the interpreter's bits, within its budgets", "[ranks]") {

@@ -65,6 +65,7 @@ void write_file(const fs::path& path, std::string_view contents) {
 }
 
 std::optional<fs::path> real_data_folder() {
+  // NOLINTNEXTLINE(concurrency-mt-unsafe): only main() sets any.
   const char* folder = std::getenv("CHUNKRUN_TEST_DATA");
   if (folder == nullptr || *folder == '\0') return std::nullopt;
   return fs::absolute(folder);

@@ -46,13 +46,17 @@ def laplace_fill(cloudy, land):
     second = np.concatenate([index[1:].ravel(), np.roll(index, 1, axis=1).ravel()])
     is_sea = land.ravel() == 0
     is_link = is_sea[first] & is_sea[second]
-    links = sparse.coo_matrix((np.ones(is_link.sum()), (first[is_link], second[is_link])), (cloudy.size,) * 2)
+    links = sparse.coo_matrix(
+        (np.ones(is_link.sum()), (first[is_link], second[is_link])), (cloudy.size,) * 2
+    )
     laplacian = csgraph.laplacian((links + links.T).tocsr()).tocsr()
     u = cloudy.ravel().copy()
     known = np.isfinite(u) & is_sea
     basin = csgraph.connected_components(links, directed=False)[1]
     gaps = ~known & is_sea & np.isin(basin, basin[known])
-    u[gaps] = linalg.spsolve(laplacian[gaps][:, gaps].tocsc(), -laplacian[gaps][:, known] @ u[known])
+    u[gaps] = linalg.spsolve(
+        laplacian[gaps][:, gaps].tocsc(), -laplacian[gaps][:, known] @ u[known]
+    )
     return u.reshape(cloudy.shape)
 
 
@@ -67,7 +71,9 @@ def check_gap_fill(filled, cloudy, land):
 def ricker_shot(velocity, steps, source, dt=0.001, dx=10, sponge=30):
     """Yields the pressure after each step, in float64."""
     rows, cols = velocity.shape
-    depths = [np.maximum(sponge - np.minimum(np.arange(n), np.arange(n)[::-1]), 0) for n in (rows, cols)]
+    depths = [
+        np.maximum(sponge - np.minimum(np.arange(n), np.arange(n)[::-1]), 0) for n in (rows, cols)
+    ]
     courant = velocity * dt / dx
     keep = 1 - courant * 10 / sponge**3 * (depths[0][:, None] ** 2 + depths[1] ** 2)
     weights = [-1 / 560, 8 / 315, -1 / 5, 8 / 5, -205 / 72, 8 / 5, -1 / 5, 8 / 315, -1 / 560]

@@ -24,17 +24,14 @@ inline Stencil lopsided_stencil() {
       "3 * col + step) % 5");
 }
 
-/// Each mode on all sides, then mixtures in which every corner joins two different modes.
-inline std::vector<std::string> every_boundary() {
+/// Every mode is in some mixture, in which each corner joins two different modes.
+inline std::vector<std::string> mixed_boundaries() {
   return {"nearest",
           "wrap",
-          "reflect",
-          "mirror",
-          "constant:0.5",
-          "fixed",
           "top=constant:1,bottom=mirror,left=constant:-2,right=reflect",
           "top=fixed,bottom=constant:3,x=wrap",
-          "y=wrap,left=mirror,right=fixed"};
+          "top=reflect,bottom=fixed,left=mirror,right=fixed",
+          "y=wrap,left=fixed,right=mirror"};
 }
 
 }  // namespace chunkrun::test

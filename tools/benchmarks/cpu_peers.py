@@ -46,7 +46,9 @@ def openmp_loop(workload: Workload, settings: Settings) -> Peer:
 
     def advance(arrays: Any, steps: int) -> Any:
         for _ in range(steps):
-            step(*(ctypes.c_void_p(arrays[name].ctypes.data) for name in ["next", *workload.fields]))
+            step(
+                *(ctypes.c_void_p(arrays[name].ctypes.data) for name in ["next", *workload.fields])
+            )
             old = "previous" if "previous" in arrays else "u"
             arrays["next"], arrays[old], arrays["u"] = arrays[old], arrays["u"], arrays["next"]
         return arrays["u"][radius:-radius, SIDE_PADDING:-SIDE_PADDING]

@@ -24,9 +24,9 @@ from dataclasses import asdict, dataclass
 from functools import partial
 from pathlib import Path
 
-import h5py  # type: ignore[import-untyped]
+import h5py
 import numpy as np
-from scipy import ndimage  # type: ignore[import-untyped]
+from scipy import ndimage
 
 GZIP_LEVEL = 4
 STRIP_ROWS = 256

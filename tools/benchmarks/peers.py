@@ -129,11 +129,12 @@ def chart(title: str, results: list[Result]) -> str:
     fastest = max(result.cells_per_second for result in results)
     for index, result in enumerate(sorted(results, key=lambda each: -each.cells_per_second)):
         top, length = 46 + 30 * index, 470 * result.cells_per_second / fastest
+        figure = f"{result.cells_per_second / 1e9:.4g}"
         colour = "#1f6fb4" if result.name.startswith("chunkrun") else "#9aa3ab"
         parts += [
             f'<text x="212" y="{top + 16}" text-anchor="end">{result.name}</text>',
             f'<rect x="220" y="{top}" width="{length:.1f}" height="22" fill="{colour}"/>',
-            f'<text x="{length + 226:.1f}" y="{top + 16}">{result.cells_per_second / 1e9:.4g}</text>',
+            f'<text x="{length + 226:.1f}" y="{top + 16}">{figure}</text>',
         ]
     return "\n".join([*parts, "</svg>\n"])
 
@@ -165,9 +166,13 @@ def main() -> None:
         folder = Path(name)
         random = np.random.default_rng(1)
         shape = (settings.size, settings.size)
-        write_grids(folder / "in.h5", {f: random.random(shape, np.float32) for f in workload.fields})
+        write_grids(
+            folder / "in.h5", {f: random.random(shape, np.float32) for f in workload.fields}
+        )
         for kind in ["resident", "paged"] if settings.budget else ["resident"]:
-            result, device = measure_chunkrun(command, kind, workload, settings, folder, arguments.devices)
+            result, device = measure_chunkrun(
+                command, kind, workload, settings, folder, arguments.devices
+            )
             results.append(result)
         for make in (gpu_peers if arguments.devices == "gpu" else cpu_peers).PEERS:
             if make is gpu_peers.cupy_strips and not settings.budget:
@@ -175,7 +180,9 @@ def main() -> None:
             # A process each, so that no peer keeps memory or threads from the next.
             with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
                 try:
-                    results.append(pool.submit(measure_peer, make, workload, settings, folder).result())
+                    results.append(
+                        pool.submit(measure_peer, make, workload, settings, folder).result()
+                    )
                 except ImportError as error:
                     print(f"{make.__name__} is left out: {error}", file=sys.stderr)
     title = f"{workload.name}, {settings.size} x {settings.size}, {settings.steps} steps, {device}"

@@ -15,7 +15,7 @@ import tempfile
 from pathlib import Path
 
 TARGET = 0.85
-# PoCL would start a thread for each of the machine's cores. Its versions name the limit differently.
+# PoCL would start a thread for each of the machine's cores. Its versions differ in the name.
 ENVIRONMENT = {
     "POCL_MAX_PTHREAD_COUNT": "1",
     "POCL_CPU_MAX_CU_COUNT": "1",
@@ -26,7 +26,12 @@ ENVIRONMENT = {
 
 def output_of(command: list[str], folder: Path) -> str:
     return subprocess.run(
-        command, cwd=folder, env=os.environ | ENVIRONMENT, stdout=subprocess.PIPE, text=True, check=True
+        command,
+        cwd=folder,
+        env=os.environ | ENVIRONMENT,
+        stdout=subprocess.PIPE,
+        text=True,
+        check=True,
     ).stdout
 
 
@@ -34,13 +39,25 @@ def stepping_seconds(chunkrun: str, folder: Path, ranks: int, steps: int) -> flo
     """From the first read to the last write. Starting MPI and compiling come before that."""
     launch = ["mpirun", "-n", str(ranks), "--oversubscribe", "--use-hwthread-cpus"]
     launch += ["--bind-to", "hwthread:overload-allowed"]
-    job = [chunkrun, "run", "in.h5", "-o", f"out{ranks}.h5", "--stencil", "mean5", "--steps", str(steps)]
+    job = [
+        chunkrun,
+        "run",
+        "in.h5",
+        "-o",
+        f"out{ranks}.h5",
+        "--stencil",
+        "mean5",
+        "--steps",
+        str(steps),
+    ]
     flags = ["--devices", "cpu", "--force", "--quiet", "--json"]
     return float(json.loads(output_of(launch + job + flags, folder))["stepping_seconds"])
 
 
 def main() -> int:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawTextHelpFormatter
+    )
     parser.add_argument("chunkrun", type=Path, help="the binary")
     parser.add_argument("--size", type=int, default=4096, help="the grid's side")
     parser.add_argument("--steps", type=int, default=2048)
@@ -55,14 +72,18 @@ def main() -> int:
         output_of([chunkrun, "generate", "-o", "in.h5", *shape], folder)
         for _ in range(arguments.repeats):
             for ranks in best:
-                best[ranks] = min(best[ranks], stepping_seconds(chunkrun, folder, ranks, arguments.steps))
+                best[ranks] = min(
+                    best[ranks], stepping_seconds(chunkrun, folder, ranks, arguments.steps)
+                )
         output_of([chunkrun, "diff", "out1.h5", "out2.h5"], folder)
 
     updates = arguments.size**2 * arguments.steps
     for ranks, seconds in best.items():
-        print(f"{ranks} rank{'s' if ranks > 1 else ' '}: {seconds:6.2f} s, {updates / seconds / 1e9:.2f} GCells/s")
+        print(f"ranks {ranks}: {seconds:6.2f} s, {updates / seconds / 1e9:.2f} GCells/s")
     share = best[1] / best[2] / 2
-    print(f"Two ranks reach {share:.0%} of twice one, with the same bits. The target is {TARGET:.0%}.")
+    print(
+        f"Two ranks reach {share:.0%} of twice one, with the same bits. The target is {TARGET:.0%}."
+    )
     return 0 if share >= TARGET else 1
 
 

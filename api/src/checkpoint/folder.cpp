@@ -63,7 +63,8 @@ std::string contents_of(const fs::path& file) {
 void replace_contents(const fs::path& path, const std::string& text) {
   AtomicFile file(path, IfExists::replace);
   if (!(std::ofstream(file.draft()) << text << std::flush))
-    throw IoError(fmt::format("cannot write {}: {}.", quote(path.string()), std::generic_category().message(errno)));
+    throw IoError(fmt::format("cannot write {}: {}.", quote(path.string()),
+                              std::generic_category().message(errno)));
   file.commit();
 }
 

@@ -87,7 +87,8 @@ class ChunkManager {
   /// Throws BudgetError, with a budget that serves them all, unless each of these could run on
   /// grids of that shape.
   Pending<> check_budget(
-      Shape shape, std::vector<std::pair<std::shared_ptr<const TileOperator>, RunOptions>> runs);
+      Shape shape,
+      const std::vector<std::pair<std::shared_ptr<const TileOperator>, RunOptions>>& runs);
 
   /// Takes effect when all earlier calls have, on every device.
   Pending<> barrier();
