@@ -8,6 +8,7 @@ chunkrun_add_module(core
   src/element_type.cpp
   src/epoch_plan.cpp
   src/host_limits.cpp
+  src/kernel_turn.cpp
   src/opencl.cpp
   src/planner.cpp
   src/shell_word.cpp

@@ -3,8 +3,10 @@
 #include <chrono>
 #include <chunkrun/core/error.hpp>
 #include <chunkrun/core/opencl.hpp>
-#include <mutex>
+#include <optional>
 #include <thread>
+
+#include "kernel_turn.hpp"
 
 namespace chunkrun::cl {
 namespace {
@@ -15,20 +17,6 @@ Value event_value(cl_event event, cl_event_info key) {
   // NOLINTNEXTLINE(bugprone-sizeof-expression): the value may be a handle.
   check(clGetEventInfo(event, key, sizeof(Value), &value, nullptr), "query an event");
   return value;
-}
-
-// PoCL 3 may abort if two queues run one kernel at once on grids of different sizes, because it
-// then releases the wrong entry of its table of loaded code. Its queues share one pool of threads
-// anyway.
-bool miscounts_kernels(cl_command_queue queue) {
-  cl_device_id device = nullptr;
-  clGetCommandQueueInfo(queue, CL_QUEUE_DEVICE, sizeof(cl_device_id), &device, nullptr);
-  std::array<char, 256> version{};
-  std::array<char, 256> driver{};
-  clGetDeviceInfo(device, CL_DEVICE_VERSION, version.size() - 1, version.data(), nullptr);
-  clGetDeviceInfo(device, CL_DRIVER_VERSION, driver.size() - 1, driver.data(), nullptr);
-  return std::string_view(version.data()).find("PoCL") != std::string_view::npos &&
-         std::string_view(driver.data()).starts_with("3.");
 }
 
 }  // namespace
@@ -96,14 +84,13 @@ void launch(cl_command_queue queue, cl_kernel kernel, Range groups, Range group_
                          static_cast<std::size_t>(group_size[1])};
   const std::array global{static_cast<std::size_t>(groups[0]) * local[0],
                           static_cast<std::size_t>(groups[1]) * local[1]};
-  // The driver's table is one for the whole process, so the lock that guards it must be too.
-  static std::mutex one_at_a_time;
-  std::unique_lock turn(one_at_a_time, std::defer_lock);
-  if (miscounts_kernels(queue)) turn.lock();
+  std::optional<KernelTurn> turn;
+  if (KernelTurn::is_needed_on(queue)) turn.emplace(queue);
+  cl_event event = nullptr;
   check(clEnqueueNDRangeKernel(queue, kernel, 2, nullptr, global.data(), local.data(), 0, nullptr,
-                               nullptr),
+                               turn ? &event : nullptr),
         "launch a kernel");
-  if (turn) check(clFinish(queue), "finish a kernel");
+  if (turn) turn->keep_until(Event(event));
 }
 
 }  // namespace chunkrun::cl

@@ -108,8 +108,11 @@ INLINE void pad_line(real* line, int start, int end, int width, int4 modes, real
 // The left of `target`, and `strip_cols`, are multiples of WIDTH.
 kernel void fused_cpu(KERNEL_PARAMETERS, int4 target, int strip_rows, int strip_cols) {
   real lines[LINES][PAD + LINE_CELLS + PAD] __attribute__((aligned(WIDTH * REAL_BYTES)));
+  // PoCL hands its first thread one group more than an even share, which with a few long strips leaves
+  // the others idle. So every other group is empty, and that extra one costs nothing.
+  if (get_group_id(0) % 2 == 0) return;
   const int top = target.x + get_group_id(1) * strip_rows;
-  const int left = target.y + get_group_id(0) * strip_cols;
+  const int left = target.y + get_group_id(0) / 2 * strip_cols;
   const int bottom = min(top + strip_rows, target.z);
   const int right = min(left + strip_cols, target.w);
   const int start = max(left - steps * REACH_X, 0) / WIDTH * WIDTH;

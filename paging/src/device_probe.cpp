@@ -16,6 +16,8 @@ constexpr std::int64_t tile_bytes = 4 * mebibyte;
 double copy_rate(Context& context, const Link& link, std::int64_t bytes) {
   const Memory from = link.allocate(bytes);
   const Memory to = link.allocate(bytes);
+  // Pages that were never written would all be one page of zeros, and stay in the cache.
+  from.host.touch();
   const cl::Queue queue = context.make_queue();
   const double driver_seconds = best_seconds_of(tries, [&] {
     cl::check(clEnqueueCopyBuffer(queue.get(), from.buffer.get(), to.buffer.get(), 0, 0,

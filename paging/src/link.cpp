@@ -142,8 +142,8 @@ cl::Buffer Link::prepare(const HostMapping& host) const {
 Memory Link::allocate(std::int64_t bytes) const {
   Memory memory;
   if (transfer_ == Transfer::shared) {
+    // Its pages come at their first use, so a window that mostly sleeps takes few of them.
     memory.host = HostMapping(bytes);
-    memory.host.touch();
     memory.buffer =
         context_.make_buffer(bytes, CL_MEM_READ_WRITE | CL_MEM_USE_HOST_PTR, memory.host.data());
     return memory;

@@ -72,7 +72,8 @@ class Arguments {
 
 using Range = std::array<std::int64_t, 2>;
 
-/// Enqueues `groups` work-groups of `group_size` work-items each. On PoCL 3 it waits for them too.
+/// Enqueues `groups` work-groups of `group_size` work-items each. On PoCL 3 it first waits for
+/// other queues' kernels.
 void launch(cl_command_queue queue, cl_kernel kernel, Range groups, Range group_size);
 
 }  // namespace chunkrun::cl
