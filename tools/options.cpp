@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <chunkrun/api/host_shares.hpp>
 #include <chunkrun/core/host_limits.hpp>
 #include <chunkrun/core/text.hpp>
 #include <iostream>

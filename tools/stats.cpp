@@ -1,5 +1,6 @@
 #include <fmt/core.h>
 
+#include <chunkrun/api/host_shares.hpp>
 #include <chunkrun/core/text.hpp>
 #include <cmath>
 #include <iostream>

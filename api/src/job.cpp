@@ -1,3 +1,4 @@
+#include <chunkrun/api/host_shares.hpp>
 #include <chunkrun/api/job.hpp>
 #include <chunkrun/core/stopwatch.hpp>
 #include <chunkrun/core/units.hpp>

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <chunkrun/api/host_shares.hpp>
 #include <chunkrun/core/error.hpp>
 
 namespace chunkrun {

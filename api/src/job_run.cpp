@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 #include <unistd.h>
 
+#include <chunkrun/api/host_shares.hpp>
 #include <chunkrun/core/error.hpp>
 
 #include "checkpoint/fingerprint.hpp"

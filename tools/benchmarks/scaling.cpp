@@ -10,7 +10,7 @@ using namespace chunkrun;
 
 constexpr std::int64_t steps = 16384;
 
-// The kernel's and the link's rates are those in docs/performance.md.
+// The kernel's and the link's rates are an H200's, to within a few percent.
 Machine h200() {
   return {
       .budget = 112 * gibibyte,

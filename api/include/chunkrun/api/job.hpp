@@ -71,12 +71,6 @@ struct JobReport {
   std::map<std::string, std::int64_t> shared_steps;
 };
 
-/// The most that each of that many inputs may take to cache decoded chunks.
-std::int64_t input_cache_budget(const ManagerOptions& options, std::int64_t input_count);
-
-/// What is left of the host's budget for tiles, beside inputs' caches of that total size.
-std::int64_t host_budget_beside(const ManagerOptions& options, std::int64_t cache_bytes);
-
 /// Inputs are never modified, and each output is complete or absent. A UsageError comes before the
 /// first step. With `manager.ranks`, every rank calls it, and any exception ends their use.
 JobReport run_job(const Job& job);
