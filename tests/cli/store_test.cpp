@@ -113,7 +113,7 @@ TEST_CASE("a 1 GiB grid keeps its bits within small budgets", "[large]") {
   report_of(run("shape.h5", "in.h5", {"--expr", "u = u + (row * 31 + col * 17) % 1009"}));
   const Words heat{"--stencil", "heat", "--steps", "24"};
   const Words small{"--host-memory", "128MiB", "--device-memory", "64MiB", "--epoch", "8"};
-  report_of(run("in.h5", "whole.h5", heat));
+  report_of(run("in.h5", "roomy.h5", heat + Words{"--device-memory", "256MiB"}));
   // The first of these compiles the kernels.
   report_of(run("tiny.h5", "out.h5", heat + small));
   const std::int64_t tiny_peak = run("tiny.h5", "out.h5", heat + small).peak_resident_bytes;
@@ -121,8 +121,7 @@ TEST_CASE("a 1 GiB grid keeps its bits within small budgets", "[large]") {
   CHECK(report_of(paged).at("bytes_spilled") > gibibyte);
   CHECK(paged.peak_resident_bytes <= tiny_peak + (128 + 64 + 64) * mebibyte);
 
-  report_of(run("out.h5", "unequal.h5", {"v=whole.h5", "--expr", "u = u != v"}));
-  CHECK(report_of(run_chunkrun(folder, {"stats", "unequal.h5", "--json"})).at("max") == 0);
+  CHECK(run_chunkrun(folder, {"diff", "out.h5", "roomy.h5"}).status == 0);
 }
 
 TEST_CASE("A5: a sparse 70000x70000 grid is right at its far corner, and stays sparse", "[large]") {

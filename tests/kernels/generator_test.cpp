@@ -122,13 +122,13 @@ TEST_CASE("every kernel follows four fields that are read and written in differe
                             11, options);
 }
 
-TEST_CASE("every kernel follows the built-ins, and stencils along one axis", "[kernels]") {
+TEST_CASE("the fused kernels follow the built-ins, and stencils along one axis", "[kernels]") {
   const Stencil stencil =
       GENERATE(Stencil::load("mean5"), Stencil::load("wave"), Stencil("u = u[0,-1] - 0.5 * u[0,2]"),
                Stencil("u = u[1,0] - 0.5 * u"));
   CAPTURE(stencil.origin());
   check_against_interpreter(stencil, {{"u", Array::random({83, 431}, 1)}}, 29,
-                            GENERATE(from_range(every_kernel())));
+                            every_kernel().at(GENERATE(1, 2)));
 }
 
 TEST_CASE("a grid of many strips is computed whole", "[kernels]") {

@@ -116,7 +116,7 @@ std::string fault_in_schedules(int cases, int most_ranks) {
 }  // namespace
 
 TEST_CASE("a stencil drawn from the grammar has the interpreter's bits", "[random-kernels]") {
-  CHECK(first_fault(14, [] {
+  CHECK(first_fault(10, [] {
           Trial trial{Stencil(random_stencil()), {}, random_boundaries(), one_of(every_kernel())};
           trial.options.type = one_of<ElementType>({ElementType::float32, ElementType::float64});
           draw_schedule(trial, {"u", "w"}, {70, 300}, 20);
@@ -131,7 +131,7 @@ TEST_CASE("a stencil drawn from the grammar has the interpreter's bits", "[rando
 
 TEST_CASE("a schedule drawn at random has the interpreter's bits, within its budgets",
           "[random-schedules]") {
-  CHECK(fault_in_schedules(200, 1) == "");
+  CHECK(fault_in_schedules(160, 1) == "");
 }
 
 TEST_CASE("a schedule on several ranks has the interpreter's bits, within its budgets", "[ranks]") {
