@@ -2,29 +2,34 @@ find_package(rapidcheck REQUIRED)
 
 file(GLOB_RECURSE test_sources CONFIGURE_DEPENDS *.cpp)
 list(FILTER test_sources EXCLUDE REGEX "/fuzz/[^/]*$")
-set(CHUNKRUN_TEST_FOLDERS "" CACHE STRING "Builds the tests of just these folders, without the command")
-if(CHUNKRUN_TEST_FOLDERS)
-  list(JOIN CHUNKRUN_TEST_FOLDERS "|" folders)
-  list(FILTER test_sources INCLUDE REGEX "/(${folders}|support)/[^/]*$")
+option(CHUNKRUN_STORE_TESTS_ONLY "Build just the tests that need no file formats and no command" OFF)
+if(CHUNKRUN_STORE_TESTS_ONLY)
+  list(FILTER test_sources INCLUDE REGEX "/(core|paging|support)/[^/]*$")
 endif()
 add_executable(chunkrun-tests ${test_sources})
 set_target_properties(chunkrun-tests PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
-# Catch2's macros are slow to optimise, and only the host interpreter needs to be fast.
+# Catch2's macros are slow to optimise.
 target_compile_options(chunkrun-tests PRIVATE -O0 -ffp-contract=off)
-set_source_files_properties(support/reference.cpp support/grids.cpp support/trial.cpp PROPERTIES COMPILE_OPTIONS -O2)
 set_source_files_properties(support/main.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 # The host interpreter walks the syntax tree, which is private to the kernels module.
 target_include_directories(chunkrun-tests PRIVATE . ${PROJECT_SOURCE_DIR}/kernels/src)
 # So are the checkpoints' schedule and the parsers of manifests and segments, to the api module.
 target_include_directories(chunkrun-tests PRIVATE ${PROJECT_SOURCE_DIR}/api/src)
 target_link_libraries(chunkrun-tests PRIVATE
-  chunkrun::chunkrun Catch2::Catch2 rapidcheck fmt::fmt hdf5::hdf5
+  Catch2::Catch2 rapidcheck fmt::fmt hdf5::hdf5
   nlohmann_json::nlohmann_json PNG::PNG codec::zstd)
 file(GLOB tutorials ${PROJECT_SOURCE_DIR}/docs/tutorial-*.md)
 chunkrun_embed(chunkrun-tests test_texts ${CMAKE_CURRENT_SOURCE_DIR}/support/references.py ${tutorials})
-if(CHUNKRUN_TEST_FOLDERS)
+if(CHUNKRUN_STORE_TESTS_ONLY)
+  # Leaving out io and most of api halves a sanitizer's build.
+  target_sources(chunkrun-tests PRIVATE ../api/src/algebra.cpp ../api/src/simulate.cpp)
+  target_include_directories(chunkrun-tests PRIVATE ../api/include ../io/include)
+  target_link_libraries(chunkrun-tests PRIVATE chunkrun::kernels chunkrun::paging)
   return()
 endif()
+target_link_libraries(chunkrun-tests PRIVATE chunkrun::chunkrun)
+# The host interpreter needs to be fast.
+set_source_files_properties(support/reference.cpp support/grids.cpp support/trial.cpp PROPERTIES COMPILE_OPTIONS -O2)
 # The end-to-end tests run the binary that stands beside theirs.
 add_dependencies(chunkrun-tests chunkrun_tool)
 
