@@ -110,6 +110,7 @@ int DemoCommand::operator()(const std::stop_token& stop) const {
   const std::int64_t default_steps = first.kind == DeviceKind::gpu ? 8000 : 1000;
   RunOptions run{.steps = steps ? parse_count("--steps", *steps, 1, max_steps) : default_steps,
                  .stop = stop};
+  report.updates = static_cast<double>(report.shape.cells()) * static_cast<double>(run.steps);
   const std::int64_t grid_bytes = report.shape.cells() * size_of(report.type);
   options.device_memory = grid_bytes / 8;
   const std::string picture = preview.value_or("chunkrun-demo.png");

@@ -100,8 +100,10 @@ TEST_CASE("the demo pages under an eighth of its grid, and draws it", "[cli]") {
   const Words demo{"demo", "--size", "512", "--steps", "40"};
   CHECK_THAT(run_chunkrun(folder, demo).out,
              Contains("Cells/s") && Contains("evictions") && Contains("chunkrun-demo.png"));
-  const json device =
-      json::parse(run_chunkrun(folder, demo + Words{"--json"}).out).at("devices").at(0);
+  const json report = json::parse(run_chunkrun(folder, demo + Words{"--json"}).out);
+  CHECK(report.at("cells_per_second").get<double>() * report.at("seconds").get<double>() ==
+        Approx(512 * 512 * 40));
+  const json& device = report.at("devices").at(0);
   CHECK(device.at("budget_bytes") == 512 * 512 * 4 / 8);
   CHECK(device.at("peak_bytes") <= device.at("budget_bytes"));
   CHECK(device.at("evictions") > 0);
