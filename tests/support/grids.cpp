@@ -142,6 +142,9 @@ ManagerOptions on_test_device(ManagerOptions options, std::size_t device_count) 
   static const auto* const shared = new std::shared_ptr(std::make_shared<Context>(test_device()));
   if (options.devices.empty() && options.contexts.empty())
     options.contexts.assign(device_count, *shared);
+  // A measurement would let the clock steer the plan, and so the counts that tests check.
+  if (options.seconds_worth_measuring == ManagerOptions{}.seconds_worth_measuring)
+    options.seconds_worth_measuring = std::numeric_limits<double>::infinity();
   return options;
 }
 
