@@ -1,7 +1,8 @@
 // Several steps in one pass, for CPUs. A work-item streams down a strip of the window, and
-// keeps the last few rows of every time level in `lines`, which stays in the core's cache.
+// keeps the last few rows of every time level in `lines`, which stays in the core's cache. Each level
+// takes BATCH rows at a turn, so that most of what it reads is still in the first-level cache.
 //
-// The generator defines LINES; LINE_CELLS, the most cells across a strip with its overlap;
+// The generator defines BATCH; LINES; LINE_CELLS, the most cells across a strip with its overlap;
 // LAG<stage>, the rows by which its results trail the start of its step; and for each field:
 //   WRITES<field>               how many versions of it each step makes
 //   LINE_OF<field>(version, y)  the line that holds that row of that version
@@ -10,8 +11,8 @@
 
 // Room either side of a line for the cells past an edge.
 #define PAD ((REACH_X + WIDTH - 1) / WIDTH * WIDTH)
-#define LINE(field, level, version, y) \
-  (lines[LINE_OF##field((level) * WRITES##field + (version), (uint)(y))] + PAD)
+#define LINE_AT(index) (lines[index] + PAD)
+#define LINE(field, level, version, y) LINE_AT(LINE_OF##field((level) * WRITES##field + (version), (uint)(y)))
 #define VECTOR_AT(cells) (*(realv*)(cells))
 
 #if defined(__clang__) && defined(__AVX512F__)
@@ -22,8 +23,8 @@
 #else
 #define LANES_FROM(i) EIGHT_FROM(i), EIGHT_FROM(i + 8)
 #endif
-#define SHIFTED(cells, dx)                                                                      \
-  __builtin_shufflevector(VECTOR_AT((cells) - ((dx) < 0) * WIDTH),                              \
+#define SHIFTED(cells, dx)                                         \
+  __builtin_shufflevector(VECTOR_AT((cells) - ((dx) < 0) * WIDTH), \
                           VECTOR_AT((cells) + ((dx) > 0) * WIDTH), LANES_FROM((dx) + ((dx) < 0) * WIDTH))
 #else
 #define SHIFTED(cells, dx) CELLS_AT(private, (cells) + (dx))
@@ -35,8 +36,8 @@
 #else
 #define PREFETCH(address, for_writing)
 #endif
-#define PREFETCH_INPUT(field) PREFETCH(in##field + (newest + 1) * pitch + start + at, 0);
-#define PREFETCH_OUTPUT(field) PREFETCH(out##field + oldest * pitch + start + at, 1);
+#define PREFETCH_INPUT(field) PREFETCH(in##field + (newest + BATCH) * pitch + start + at, 0);
+#define PREFETCH_OUTPUT(field) PREFETCH(out##field + (newest - steps * REACH_Y) * pitch + start + at, 1);
 
 // Writes the cells past the window's left and right edges. The line starts at column `start`.
 INLINE void pad_line(real* line, int start, int end, int width, int4 modes, real4 values) {
@@ -51,13 +52,13 @@ INLINE void pad_line(real* line, int start, int end, int width, int4 modes, real
 #define PAD_LINE(field, line) pad_line(line, start, end, width, EDGES##field, EDGE_VALUES##field);
 
 #define FILL_LINE(line, value) \
-  for (int i = 0; i < PAD + cells + PAD; i += WIDTH) VECTOR_AT(lines[line] + i) = value;
-#define FILL_LINES_PAST(field)                                          \
-  if (EDGES##field.x == CONSTANT || EDGES##field.y == CONSTANT) {       \
-    FILL_LINE(LINE_PAST##field, EDGE_VALUES##field.x)                   \
-    FILL_LINE(LINE_PAST##field + 1, EDGE_VALUES##field.y)               \
-    PAD_LINE(field, lines[LINE_PAST##field] + PAD)                      \
-    PAD_LINE(field, lines[LINE_PAST##field + 1] + PAD)                  \
+  for (int i = -PAD; i < cells + PAD; i += WIDTH) VECTOR_AT(LINE_AT(line) + i) = value;
+#define FILL_LINES_PAST(field)                                    \
+  if (EDGES##field.x == CONSTANT || EDGES##field.y == CONSTANT) { \
+    FILL_LINE(LINE_PAST##field, EDGE_VALUES##field.x)             \
+    FILL_LINE(LINE_PAST##field + 1, EDGE_VALUES##field.y)         \
+    PAD_LINE(field, LINE_AT(LINE_PAST##field))                    \
+    PAD_LINE(field, LINE_AT(LINE_PAST##field + 1))                \
   }
 #define FETCH_ROW(field)                                                                    \
   {                                                                                         \
@@ -66,10 +67,10 @@ INLINE void pad_line(real* line, int start, int end, int width, int4 modes, real
     for (int i = 0; i < cells; i += WIDTH) VECTOR_AT(line + i) = CELLS_AT(global, row + i); \
     PAD_LINE(field, line)                                                                   \
   }
-#define FIND_LINE(i, field, dy, dx, version)                                                  \
-  const real* from##i =                                                                       \
-      EDGES##field.x == CONSTANT && y + (dy) < 0         ? lines[LINE_PAST##field] + PAD      \
-      : EDGES##field.y == CONSTANT && y + (dy) >= height ? lines[LINE_PAST##field + 1] + PAD  \
+#define FIND_LINE(i, field, dy, dx, version)                                             \
+  const real* from##i =                                                                  \
+      EDGES##field.x == CONSTANT && y + (dy) < 0         ? LINE_AT(LINE_PAST##field)     \
+      : EDGES##field.y == CONSTANT && y + (dy) >= height ? LINE_AT(LINE_PAST##field + 1) \
           : LINE(field, level, version, inside(y + (dy), height, EDGES##field.x, EDGES##field.y));
 #define READ(i, field, dy, dx, version) const realv read##i = SHIFTED(from##i + at, dx);
 #define FIND_TARGET(field, version) real* to##field = LINE(field, level, version, y);
@@ -85,34 +86,31 @@ INLINE void pad_line(real* line, int start, int end, int width, int4 modes, real
   }
 
 // Each stage trails the one before it by its reach.
-#define ADVANCE(stage)                                                         \
-  {                                                                            \
-    const int lag = level * REACH_Y + LAG##stage;                              \
-    const int y = newest - lag;                                                \
-    if (y < max(top - steps * REACH_Y + lag, 0)) break;                        \
-    if (y < height) {                                                          \
-      FOR_EACH_READ(stage, FIND_LINE)                                          \
-      FOR_EACH_RESULT(stage, FIND_TARGET)                                      \
-      for (int at = 0; at < cells; at += WIDTH) {                              \
-        FOR_EACH_READ(stage, READ)                                             \
-        UPDATE(stage, y, start + at, level, true);                             \
-        FOR_EACH_RESULT(stage, WRITE)                                          \
-      }                                                                        \
-      if (stage == LAST_STAGE && IS_NEAR_TAPS(y, start, cells)) {              \
-        FOR_EACH_TAPPED(TAP_ROW)                                               \
-      }                                                                        \
-      FOR_EACH_RESULT(stage, PAD_TARGET)                                       \
-    }                                                                          \
+#define ADVANCE(stage)                                            \
+  {                                                               \
+    const int lag = level * REACH_Y + LAG##stage;                 \
+    const int y = newest - lag;                                   \
+    if (y < max(top - steps * REACH_Y + lag, 0)) continue;        \
+    if (y < height) {                                             \
+      FOR_EACH_READ(stage, FIND_LINE)                             \
+      FOR_EACH_RESULT(stage, FIND_TARGET)                         \
+      for (int at = 0; at < cells; at += WIDTH) {                 \
+        FOR_EACH_READ(stage, READ)                                \
+        UPDATE(stage, y, start + at, level, true);                \
+        FOR_EACH_RESULT(stage, WRITE)                             \
+      }                                                           \
+      if (stage == LAST_STAGE && IS_NEAR_TAPS(y, start, cells)) { \
+        FOR_EACH_TAPPED(TAP_ROW)                                  \
+      }                                                           \
+      FOR_EACH_RESULT(stage, PAD_TARGET)                          \
+    }                                                             \
   }
 
 // The left of `target`, and `strip_cols`, are multiples of WIDTH.
 kernel void fused_cpu(KERNEL_PARAMETERS, int4 target, int strip_rows, int strip_cols) {
   real lines[LINES][PAD + LINE_CELLS + PAD] __attribute__((aligned(WIDTH * REAL_BYTES)));
-  // PoCL hands its first thread one group more than an even share, which with a few long strips leaves
-  // the others idle. So every other group is empty, and that extra one costs nothing.
-  if (get_group_id(0) % 2 == 0) return;
   const int top = target.x + get_group_id(1) * strip_rows;
-  const int left = target.y + get_group_id(0) / 2 * strip_cols;
+  const int left = target.y + get_group_id(0) * strip_cols;
   const int bottom = min(top + strip_rows, target.z);
   const int right = min(left + strip_cols, target.w);
   const int start = max(left - steps * REACH_X, 0) / WIDTH * WIDTH;
@@ -124,20 +122,23 @@ kernel void fused_cpu(KERNEL_PARAMETERS, int4 target, int strip_rows, int strip_
   for (int line = 0; line < LINES; ++line) FILL_LINE(line, 0)
   FOR_EACH_FIELD(FILL_LINES_PAST)
 
-  for (int newest = max(top - steps * REACH_Y, 0); newest < bottom + steps * REACH_Y; ++newest) {
-    if (newest < height) {
+  const int last = bottom + steps * REACH_Y;
+  for (int first = max(top - steps * REACH_Y, 0); first < last; first += BATCH) {
+    const int past = min(first + BATCH, last);
+    for (int newest = first; newest < min(past, height); ++newest) {
       FOR_EACH_INPUT(FETCH_ROW)
     }
-    const int oldest = newest - steps * REACH_Y;
     for (int level = 0; level < steps; ++level) {
-      // The levels share out the prefetching, so that memory works while they compute.
-      for (int at = level * share; at < min(cells, (level + 1) * share); at += WIDTH) {
-        FOR_EACH_INPUT(PREFETCH_INPUT)
-        FOR_EACH_OUTPUT(PREFETCH_OUTPUT)
+      for (int newest = first; newest < past; ++newest) {
+        // The levels share out the prefetching, so that memory works while they compute.
+        for (int at = level * share; at < min(cells, (level + 1) * share); at += WIDTH) {
+          FOR_EACH_INPUT(PREFETCH_INPUT)
+          FOR_EACH_OUTPUT(PREFETCH_OUTPUT)
+        }
+        FOR_EACH_STAGE(ADVANCE)
       }
-      FOR_EACH_STAGE(ADVANCE)
     }
-    if (oldest >= top) {
+    for (int oldest = max(first - steps * REACH_Y, top); oldest < past - steps * REACH_Y; ++oldest) {
       FOR_EACH_OUTPUT(SEND_ROW)
     }
   }

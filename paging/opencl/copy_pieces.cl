@@ -16,6 +16,14 @@ typedef struct __attribute__((packed, aligned(4))) {
 #define MOVE(from, to) (((global unaligned*)(to))->words = ((global const unaligned*)(from))->words)
 #endif
 
+// A tile's rows are too short for a CPU to see that they are a stream. PoCL's prefetch() does nothing.
+#if WIDTH > 1 && defined(__clang__) && !defined(__SPIR__)
+#define PREFETCH(address, for_writing) __builtin_prefetch((const void*)(size_t)(address), for_writing, 2)
+#else
+#define PREFETCH(address, for_writing)
+#endif
+#define ROWS_AHEAD 4
+
 #define PARAMETER(i) , ulong4 piece##i
 #define PICK(i) case i: piece = piece##i; break;
 
@@ -56,7 +64,11 @@ kernel void copy_pieces(global const uint* source,
   }
   for (int y = 0; y < rows; ++y, source += source_pitch, target += target_pitch) {
     uint x = lane * WIDTH;
-    for (; x + WIDTH <= columns; x += lanes * WIDTH) MOVE(source + x, target + x);
+    for (; x + WIDTH <= columns; x += lanes * WIDTH) {
+      PREFETCH(source + x + ROWS_AHEAD * source_pitch, 0);
+      PREFETCH(target + x + ROWS_AHEAD * target_pitch, 1);
+      MOVE(source + x, target + x);
+    }
     for (; x < columns; ++x) target[x] = source[x];
   }
 }
