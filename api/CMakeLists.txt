@@ -11,6 +11,7 @@ chunkrun_add_module(api
   src/checkpoint/writer.cpp
   src/dataset_spec.cpp
   src/files.cpp
+  src/input_opener.cpp
   src/job.cpp
   src/job_fields.cpp
   src/job_inputs.cpp

@@ -2,6 +2,7 @@ chunkrun_add_module(core
   src/awake_tiles.cpp
   src/band_estimate.cpp
   src/cell_rounding.cpp
+  src/computed_source.cpp
   src/context.cpp
   src/device.cpp
   src/disk_cache.cpp
@@ -11,11 +12,11 @@ chunkrun_add_module(core
   src/kernel_turn.cpp
   src/opencl.cpp
   src/planner.cpp
+  src/quantities.cpp
   src/shell_word.cpp
   src/slice.cpp
   src/text.cpp
-  src/tiling.cpp
-  src/units.cpp)
+  src/tiling.cpp)
 target_compile_definitions(chunkrun_core PUBLIC CL_TARGET_OPENCL_VERSION=120)
 target_link_libraries(chunkrun_core PUBLIC OpenCL::OpenCL Threads::Threads PRIVATE ${CMAKE_DL_LIBS})
 # Its loops choose between values, which is vectorised only if a comparison cannot trap.

@@ -33,6 +33,7 @@ chunkrun_add_module(io
   src/netcdf_library.cpp
   src/output_cells.cpp
   src/output_draft.cpp
+  src/output_files.cpp
   src/output_metadata.cpp
   src/output_names.cpp
   src/picture/canvas.cpp

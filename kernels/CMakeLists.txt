@@ -19,6 +19,7 @@ chunkrun_add_module(kernels
   src/specialise.cpp
   src/stencil.cpp
   src/stencil_operator.cpp
+  src/stencil_setup.cpp
   src/stop_test.cpp
   src/tally_kernel.cpp
   src/tap_table.cpp

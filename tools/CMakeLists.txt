@@ -2,6 +2,7 @@ add_executable(chunkrun_tool
   batch_arguments.cpp
   bench.cpp
   bench_measure.cpp
+  bench_report.cpp
   block_scan.cpp
   command_line.cpp
   comparison.cpp

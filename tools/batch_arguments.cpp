@@ -2,8 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <chunkrun/core/environment.hpp>
 #include <chunkrun/core/text.hpp>
-#include <cstdlib>
 
 #include "duration.hpp"
 #include "options.hpp"
@@ -13,9 +13,8 @@ namespace {
 
 // A time that has passed belongs to an allocation that was extended, or to an earlier one.
 std::optional<Seconds> slurm_time_left() {
-  // NOLINTNEXTLINE(concurrency-mt-unsafe): no thread changes the environment.
-  const char* text = std::getenv("SLURM_JOB_END_TIME");
-  const std::optional<std::int64_t> end = text == nullptr ? std::nullopt : parse_integer(text);
+  const std::optional<std::int64_t> end =
+      parse_integer(environment_variable("SLURM_JOB_END_TIME").value_or(""));
   if (!end) return std::nullopt;
   const Seconds left =
       Seconds(static_cast<double>(*end)) - std::chrono::system_clock::now().time_since_epoch();

@@ -2,41 +2,14 @@
 
 #include <algorithm>
 #include <chunkrun/core/stopwatch.hpp>
+#include <chunkrun/core/tiling.hpp>
 #include <cstring>
 
 #include "noise.hpp"
+#include "noise_source.hpp"
 
 namespace chunkrun::tool {
 namespace {
-
-class RandomSource final : public TileSource {
- public:
-  RandomSource(Shape shape, ElementType type, std::int64_t seed)
-      : shape_(shape), type_(type), seed_(seed) {}
-
-  Shape shape() const override { return shape_; }
-  ElementType type() const override { return type_; }
-  bool reads_in_parallel() const override { return true; }
-
-  void read(const Box& region, void* cells) override {
-    if (type_ == ElementType::float32) return fill(region, static_cast<float*>(cells));
-    fill(region, static_cast<double*>(cells));
-  }
-
- private:
-  template <class Real>
-  void fill(const Box& region, Real* cells) const {
-    for (std::int64_t row = region.top; row < region.bottom; ++row) {
-      for (std::int64_t col = region.left; col < region.right; ++col) {
-        *cells++ = static_cast<Real>(noise(seed_, row * shape_.cols + col));
-      }
-    }
-  }
-
-  Shape shape_;
-  ElementType type_;
-  std::int64_t seed_;
-};
 
 // Checksums stand in for a result, so that two of them need not fit in memory together.
 class ChecksumSink final : public TileSink {
@@ -72,8 +45,8 @@ class ChecksumSink final : public TileSink {
 Fields random_fields(ChunkManager& manager, const Trial& trial) {
   Fields fields;
   const auto add = [&](const std::string& name) {
-    fields.emplace(name, manager.attach(std::make_shared<RandomSource>(
-                             trial.shape, trial.options.type, std::ssize(fields))));
+    fields.emplace(name, manager.attach(noise_source(trial.shape, trial.options.type,
+                                                     {.seed = std::ssize(fields)})));
   };
   for (const Stencil::Field& field : trial.stencil.fields()) {
     if (field.read && !field.has_init) add(field.name);
@@ -145,8 +118,7 @@ Measurement measure(const Trial& trial) {
 
 ReductionRates measure_reductions(const Trial& trial) {
   ChunkManager manager(trial.manager);
-  const Grid grid =
-      manager.attach(std::make_shared<RandomSource>(trial.shape, trial.options.type, 0));
+  const Grid grid = manager.attach(noise_source(trial.shape, trial.options.type, {}));
   const auto rate_of = [&](auto reduce) {
     std::vector<double> seconds;
     // The first pass compiles, and does not count.

@@ -1,8 +1,10 @@
 #include <fmt/core.h>
 
 #include <chunkrun/core/host_limits.hpp>
+#include <chunkrun/core/quantities.hpp>
 #include <chunkrun/core/stopwatch.hpp>
 #include <chunkrun/core/text.hpp>
+#include <chunkrun/io/preview.hpp>
 #include <cmath>
 #include <iostream>
 #include <nlohmann/json.hpp>

@@ -1,5 +1,7 @@
 #include <fmt/core.h>
 
+#include <chunkrun/core/drivers.hpp>
+#include <chunkrun/core/quantities.hpp>
 #include <iostream>
 #include <nlohmann/json.hpp>
 

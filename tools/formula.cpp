@@ -4,23 +4,13 @@
 
 #include <chunkrun/core/error.hpp>
 #include <chunkrun/core/text.hpp>
+#include <chunkrun/kernels/stencil_setup.hpp>
 
 namespace chunkrun::tool {
 namespace {
 
-bool has_assignment(std::string_view text) {
-  for (std::string_view line : split(text, '\n')) {
-    line = line.substr(0, line.find('#'));
-    for (std::size_t i = 0; i < line.size(); ++i) {
-      const std::string_view pair = line.substr(i, 2);
-      if (pair == "==" || pair == "<=" || pair == ">=" || pair == "!=") {
-        ++i;
-      } else if (line[i] == '=') {
-        return true;
-      }
-    }
-  }
-  return false;
+bool has_assignment(const std::string& text) {
+  return bare_code(text, "--expr").find(" = ") != std::string::npos;
 }
 
 // A longer name that holds one of these merely takes the slower way.

@@ -1,5 +1,7 @@
 #include <fmt/format.h>
 
+#include <chunkrun/core/cell_conversion.hpp>
+#include <chunkrun/core/quantities.hpp>
 #include <chunkrun/core/stopwatch.hpp>
 #include <chunkrun/core/text.hpp>
 #include <cmath>
@@ -22,15 +24,6 @@ Choices<NoiseKind> noise_kinds() {
   return {{{"uniform", NoiseKind::uniform},
            {"normal", NoiseKind::normal},
            {"fractal", NoiseKind::fractal}}};
-}
-
-Choices<ElementType> stored_types() {
-  Choices<ElementType> choices;
-  using enum ElementType;
-  for (const ElementType type :
-       {int8, uint8, int16, uint16, int32, uint32, int64, uint64, float16, float32, float64})
-    choices.entries.emplace_back(name_of(type), type);
-  return choices;
 }
 
 Fields fields_of(ChunkManager& manager, const Formula& formula, Shape shape, ElementType type,
@@ -71,9 +64,8 @@ struct GenerateCommand {
   std::optional<std::string> cell_size;
   bool is_global = false;
   std::optional<std::string> units;
-  std::optional<std::string> dtype;
+  StorageArguments storage;
   std::optional<std::string> precision;
-  std::string compression = "none";
   DeviceArguments device;
   bool force = false;
   bool json = false;
@@ -105,25 +97,20 @@ void GenerateCommand::describe(Usage& usage) {
              "Adds projected coordinates y and x, with north at row 0");
   usage.flag("--global", is_global, "Adds coordinates lat and lon that cover the globe");
   usage.text("--units", "TEXT", units, "The values' units");
-  usage.text("--dtype", "TYPE", dtype, "The stored type, such as uint8 (default: the compute type)")
-      .offers = stored_types().names();
+  storage.describe(usage, "the compute type");
   usage
       .text("--precision", "TYPE", precision,
             "The compute type (default: float32, unless --dtype needs float64)")
       .offers = precision_choices().names();
-  usage
-      .text("--compress", "CODEC", compression,
-            "none (default), gzip[:LEVEL] or zstd[:LEVEL]; other tools need a\nplugin for zstd")
-      .offers = {"none", "gzip", "zstd"};
   device.describe(usage, "256MiB");
   usage.flag("--force", force, "Replaces outputs that exist");
   describe_report_flags(usage, json, quiet);
   usage.command_line = &command_line;
   usage.examples = {"chunkrun generate -o zeros.h5 --shape 32768x32768 --expr 0",
-                    "chunkrun generate -o z=dem.nc --shape 900x1200 --noise fractal --seed 7 \\\n  "
-                    "    --expr '500 + 300*noise' --cell-size 30 --units m",
-                    "chunkrun generate -o a=ab.h5 -o b=ab.h5 --shape 512 --expr 'a = sin(col/9); b "
-                    "= row < rows/2'"};
+                    "chunkrun generate -o z=dem.nc --shape 900x1200 --noise fractal --seed 7 \\\n"
+                    "      --expr '500 + 300*noise' --cell-size 30 --units m",
+                    "chunkrun generate -o a=ab.h5 -o b=ab.h5 --shape 512 \\\n"
+                    "      --expr 'a = sin(col/9); b = row < rows/2'"};
 }
 
 std::optional<NoiseOptions> GenerateCommand::noise_options(Shape shape) const {
@@ -143,9 +130,7 @@ std::optional<NoiseOptions> GenerateCommand::noise_options(Shape shape) const {
 }
 
 OutputOptions GenerateCommand::output_options(Shape shape) const {
-  OutputOptions options;
-  if (dtype) options.type = stored_types().choose("--dtype", *dtype);
-  options.compression = for_option("--compress", [&] { return Compression::parse(compression); });
+  OutputOptions options{.type = storage.type(), .compression = storage.compression()};
   if (cell_size && is_global) throw UsageError("--cell-size excludes --global. Give one of them.");
   if (is_global) options.metadata = global_coordinates(shape);
   if (cell_size) {

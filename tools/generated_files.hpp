@@ -1,7 +1,7 @@
 #pragma once
 
 #include <chunkrun/chunkrun.hpp>
-#include <map>
+#include <chunkrun/io/output_files.hpp>
 
 namespace chunkrun::tool {
 
@@ -23,7 +23,7 @@ class GeneratedFiles {
   void commit();
 
  private:
-  std::map<std::filesystem::path, Hdf5Output> files_;
+  OutputFiles files_;
   std::vector<Dataset> datasets_;
 };
 

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <chunkrun/api/input_opener.hpp>
+
 #include "options.hpp"
 
 namespace chunkrun::tool {

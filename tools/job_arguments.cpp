@@ -20,16 +20,7 @@ void JobArguments::describe(Usage& usage) {
               "Samples those cells after each step; repeatable. Save them with -o NAME=");
   device.describe(usage, "80% of a GPU, or a quarter of the host for a CPU");
   usage.flag("--raw", raw, "Takes stored numbers as they are, ignoring fill values and packing");
-  usage
-      .text("--dtype", "TYPE", dtype,
-            "The outputs' type, such as uint8 or float64 (default: the field's)")
-      .offers = {"int8",  "uint8",  "int16",   "uint16",  "int32",  "uint32",
-                 "int64", "uint64", "float16", "float32", "float64"};
-  usage
-      .text("--compress", "CODEC", compress,
-            "none (default), gzip[:LEVEL] or zstd[:LEVEL]. Other tools need a\n"
-            "plugin, such as hdf5plugin, to read zstd")
-      .offers = {"none", "gzip", "zstd"};
+  storage.describe(usage, "the field's");
   usage.text("--preview", "FILE.png", preview, "Saves a picture of the result");
   usage.flag("--force", force,
              "Replaces outputs that exist, and a checkpoint unless it is resumed");
@@ -38,7 +29,8 @@ void JobArguments::describe(Usage& usage) {
 
 Job JobArguments::job() const {
   Job job{.raw = raw,
-          .compression = for_option("--compress", [&] { return Compression::parse(compress); }),
+          .output_type = storage.type(),
+          .compression = storage.compression(),
           .preview = preview,
           .if_exists = force ? IfExists::replace : IfExists::refuse,
           .stencil = stencil.stencil(),
@@ -51,7 +43,6 @@ Job JobArguments::job() const {
   constexpr std::int64_t most_tested_steps = 1'000'000;
   job.run = steps.run_options(job.stencil && job.stencil->has_stop_test() ? most_tested_steps : 1);
   if (every) job.run.every = parse_count("--every", *every, 1, max_steps);
-  if (dtype) job.output_type = for_option("--dtype", [&] { return parse_element_type(*dtype); });
   for (const std::string& input : inputs) job.inputs.push_back(DatasetSpec::parse(input));
   for (const std::string& output : outputs) {
     require_file_name(output);

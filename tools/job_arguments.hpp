@@ -16,8 +16,7 @@ struct JobArguments {
   std::vector<std::string> receivers;
   DeviceArguments device;
   BatchArguments batch;
-  std::optional<std::string> dtype;
-  std::string compress = "none";
+  StorageArguments storage;
   std::optional<std::string> preview;
   bool raw = false;
   bool force = false;

@@ -3,6 +3,7 @@
 #include <dlfcn.h>
 #include <fmt/core.h>
 
+#include <chunkrun/core/environment.hpp>
 #include <chunkrun/core/error.hpp>
 #include <chunkrun/core/text.hpp>
 #include <iostream>
@@ -15,8 +16,7 @@ constexpr const char* ways_out =
     "Start one process, or set CHUNKRUN_MPI=off if each one is a job of its own.";
 
 std::string_view variable(const char* name) {
-  const char* text = std::getenv(name);  // NOLINT(concurrency-mt-unsafe): MPI has yet to set any.
-  return text == nullptr ? "" : text;
+  return environment_variable(name).value_or("");
 }
 
 // Slurm's own variables are no sign of ranks, since every command in an allocation has them. PMIx

@@ -1,7 +1,7 @@
 #include "noise_source.hpp"
 
+#include <chunkrun/core/computed_source.hpp>
 #include <cmath>
-#include <limits>
 #include <numbers>
 #include <span>
 #include <vector>
@@ -92,33 +92,19 @@ std::vector<Octave> octaves_for(Shape shape, const NoiseOptions& options) {
   return octaves;
 }
 
-template <class Real>
-class NoiseSource final : public TileSource {
+class NoiseRows {
  public:
-  NoiseSource(Shape shape, const NoiseOptions& options)
-      : shape_(shape), options_(options), octaves_(octaves_for(shape, options)) {}
+  NoiseRows(Shape shape, ElementType type, const NoiseOptions& options)
+      : shape_(shape),
+        below_one_(type == ElementType::float32 ? std::nextafter(1.0F, 0.0F)
+                                                : std::nextafter(1.0, 0.0)),
+        options_(options),
+        octaves_(octaves_for(shape, options)) {}
 
-  Shape shape() const override { return shape_; }
-  ElementType type() const override {
-    return std::is_same_v<Real, float> ? ElementType::float32 : ElementType::float64;
-  }
-  bool reads_in_parallel() const override { return true; }
-
-  void read(const Box& region, void* cells) override {
-    std::vector<double> values(static_cast<std::size_t>(region.cols()));
-    auto* next = static_cast<Real*>(cells);
-    for (std::int64_t row = region.top; row < region.bottom; ++row) {
-      fill_row(row, region.left, values);
-      for (const double value : values) *next++ = static_cast<Real>(value);
-    }
-  }
-
- private:
-  void fill_row(std::int64_t row, std::int64_t first_col, std::span<double> values) const {
+  void operator()(std::int64_t row, std::int64_t first_col, std::span<double> values) const {
     std::int64_t index = row * shape_.cols + first_col;
     if (options_.kind == NoiseKind::uniform) {
-      constexpr double below_one = 1 - std::numeric_limits<Real>::epsilon() / 2;
-      for (double& value : values) value = std::min(noise(options_.seed, index++), below_one);
+      for (double& value : values) value = std::min(noise(options_.seed, index++), below_one_);
     } else if (options_.kind == NoiseKind::normal) {
       const std::int64_t angle_seed = derived(options_.seed, 0);
       for (double& value : values) {
@@ -134,7 +120,9 @@ class NoiseSource final : public TileSource {
     }
   }
 
+ private:
   Shape shape_;
+  double below_one_;
   NoiseOptions options_;
   std::vector<Octave> octaves_;
 };
@@ -143,8 +131,7 @@ class NoiseSource final : public TileSource {
 
 std::shared_ptr<TileSource> noise_source(Shape shape, ElementType type,
                                          const NoiseOptions& options) {
-  if (type == ElementType::float32) return std::make_shared<NoiseSource<float>>(shape, options);
-  return std::make_shared<NoiseSource<double>>(shape, options);
+  return computed_source(shape, type, NoiseRows(shape, type, options));
 }
 
 }  // namespace chunkrun::tool

@@ -3,7 +3,9 @@
 #include <fmt/core.h>
 
 #include <chunkrun/api/host_shares.hpp>
+#include <chunkrun/core/drivers.hpp>
 #include <chunkrun/core/host_limits.hpp>
+#include <chunkrun/core/quantities.hpp>
 #include <chunkrun/core/text.hpp>
 #include <iostream>
 
@@ -35,6 +37,28 @@ std::vector<DeviceInfo> choose_devices(const std::string& selection) {
 }
 
 }  // namespace
+
+void StorageArguments::describe(Usage& usage, std::string_view default_type) {
+  usage
+      .text("--dtype", "TYPE", dtype,
+            fmt::format("The outputs' type, such as uint8 or float64 (default: {})", default_type))
+      .offers = {"int8",  "uint8",  "int16",   "uint16",  "int32",  "uint32",
+                 "int64", "uint64", "float16", "float32", "float64"};
+  usage
+      .text("--compress", "CODEC", compress,
+            "none (default), gzip[:LEVEL] or zstd[:LEVEL]. Other tools need a\n"
+            "plugin, such as hdf5plugin, to read zstd")
+      .offers = {"none", "gzip", "zstd"};
+}
+
+std::optional<ElementType> StorageArguments::type() const {
+  if (!dtype) return std::nullopt;
+  return for_option("--dtype", [&] { return parse_element_type(*dtype); });
+}
+
+Compression StorageArguments::compression() const {
+  return for_option("--compress", [&] { return Compression::parse(compress); });
+}
 
 void DeviceArguments::describe_choice(Usage& usage) {
   usage

@@ -40,6 +40,16 @@ struct DeviceArguments {
   std::optional<std::int64_t> host_bytes() const;
 };
 
+/// How outputs are stored.
+struct StorageArguments {
+  std::optional<std::string> dtype;
+  std::string compress = "none";
+
+  void describe(Usage& usage, std::string_view default_type);
+  std::optional<ElementType> type() const;
+  Compression compression() const;
+};
+
 /// Reads a whole number from `least` to `most`. Throws a UsageError that names `option`.
 std::int64_t parse_count(std::string_view option, std::string_view text, std::int64_t least,
                          std::int64_t most);

@@ -1,5 +1,6 @@
 #include <fmt/core.h>
 
+#include <chunkrun/core/quantities.hpp>
 #include <chunkrun/core/text.hpp>
 #include <iostream>
 #include <nlohmann/json.hpp>

@@ -1,6 +1,10 @@
 #include <fmt/format.h>
 
+#include <chunkrun/core/cell_conversion.hpp>
+#include <chunkrun/core/quantities.hpp>
 #include <chunkrun/core/text.hpp>
+#include <chunkrun/io/output_files.hpp>
+#include <chunkrun/io/preview.hpp>
 #include <iostream>
 #include <mutex>
 #include <nlohmann/json.hpp>
@@ -59,16 +63,6 @@ void require_one_slice(const Hdf5Input& input, const DatasetSpec& spec) {
       "{} is {}, and a picture shows one 2D slice. Give an index for each axis but two{}.",
       quote(input.dataset() + spec.slice.text()), format_sides(input.sides()),
       spec.slice.empty() ? fmt::format(", as in {}", quote(example)) : ""));
-}
-
-void refuse_if_input(const std::filesystem::path& output, const Hdf5Input& input) {
-  for (const std::filesystem::path& file : input.files()) {
-    std::error_code error;
-    if (!std::filesystem::equivalent(output, file, error)) continue;
-    throw UsageError(fmt::format(
-        "the output {} is also an input, and inputs are never modified. Choose another name.",
-        quote(output.string())));
-  }
 }
 
 void read_into(Preview& preview, const std::shared_ptr<TileSource>& source,
@@ -151,7 +145,7 @@ int PlotCommand::operator()(const std::stop_token& stop) const {
   const Hdf5Input input = inputs.open(opener, 0, budget.cache_bytes);
   const std::optional<std::int64_t> step = inputs.step(opener, 0);
   require_one_slice(input, spec);
-  refuse_if_input(*output, input);
+  refuse_if_input(*output, input.files());
   Preview preview(*output, force ? IfExists::replace : IfExists::refuse,
                   picture_options(input, spec, step));
   const std::int64_t picture_bytes = preview.bytes_for(input.shape());

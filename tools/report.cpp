@@ -2,8 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <chunkrun/core/quantities.hpp>
 #include <chunkrun/core/text.hpp>
-#include <chunkrun/core/units.hpp>
 #include <cmath>
 #include <iostream>
 #include <nlohmann/json.hpp>

@@ -2,7 +2,7 @@
 
 #include <chunkrun/api/shared_job.hpp>
 #include <chunkrun/core/error.hpp>
-#include <chunkrun/core/units.hpp>
+#include <chunkrun/core/quantities.hpp>
 #include <iostream>
 #include <nlohmann/json.hpp>
 

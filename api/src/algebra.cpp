@@ -1,4 +1,5 @@
 #include <chunkrun/api/algebra.hpp>
+#include <chunkrun/kernels/reductions.hpp>
 #include <functional>
 
 namespace chunkrun {

@@ -1,6 +1,7 @@
 #include <fmt/core.h>
 
 #include <chunkrun/api/dataset_spec.hpp>
+#include <chunkrun/api/output_spec.hpp>
 #include <chunkrun/core/error.hpp>
 #include <chunkrun/core/text.hpp>
 #include <optional>
@@ -97,6 +98,17 @@ DatasetSpec DatasetSpec::parse(std::string_view text) {
                                  quote(text)));
   }
   return spec;
+}
+
+void check_as_output(const DatasetSpec& spec) {
+  if (spec.shared_job) {
+    throw UsageError(fmt::format("{} cannot be an output. Give a file, and --share NAME.",
+                                 quote(spec.file.string())));
+  }
+  if (!spec.slice.empty())
+    throw UsageError(
+        fmt::format("an output cannot have a slice such as {}. Slice the input instead.",
+                    quote(spec.slice.text())));
 }
 
 }  // namespace chunkrun

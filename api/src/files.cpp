@@ -2,6 +2,8 @@
 
 #include <chunkrun/api/dataset_spec.hpp>
 #include <chunkrun/api/files.hpp>
+#include <chunkrun/api/input_opener.hpp>
+#include <chunkrun/api/output_spec.hpp>
 #include <chunkrun/api/shared_job.hpp>
 #include <chunkrun/core/error.hpp>
 #include <chunkrun/core/text.hpp>
@@ -13,9 +15,11 @@ namespace {
 
 class CommittingSink final : public TileSink {
  public:
-  CommittingSink(const DatasetSpec& spec, IfExists if_exists)
+  CommittingSink(const DatasetSpec& spec, IfExists if_exists, Compression compression)
       : file_(spec.file, if_exists),
-        dataset_(file_.add(spec.dataset.empty() ? "/u" : spec.dataset)->slice()) {}
+        dataset_(
+            file_.add(spec.dataset.empty() ? "/u" : spec.dataset, {.compression = compression})
+                ->slice()) {}
 
   Shape begin(Shape grid, ElementType type, Shape tile) override {
     cells_missing_ = grid.cells();
@@ -46,13 +50,11 @@ std::shared_ptr<TileSource> open_hdf5(std::string_view spec) {
   return input.source(compute_type_for(input.stored_type()));
 }
 
-std::shared_ptr<TileSink> create_hdf5(std::string_view spec, IfExists if_exists) {
+std::shared_ptr<TileSink> create_hdf5(std::string_view spec, IfExists if_exists,
+                                      Compression compression) {
   const DatasetSpec parts = DatasetSpec::parse(spec);
-  if (!parts.slice.empty()) {
-    throw UsageError(fmt::format("an output is written whole. Leave out the slice {}.",
-                                 quote(parts.slice.text())));
-  }
-  return std::make_shared<CommittingSink>(parts, if_exists);
+  check_as_output(parts);
+  return std::make_shared<CommittingSink>(parts, if_exists, compression);
 }
 
 }  // namespace chunkrun

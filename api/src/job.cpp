@@ -2,6 +2,7 @@
 #include <chunkrun/api/job.hpp>
 #include <chunkrun/core/stopwatch.hpp>
 #include <chunkrun/core/units.hpp>
+#include <chunkrun/paging/host_budget.hpp>
 
 #include "job_ranks.hpp"
 #include "job_run.hpp"

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <chunkrun/api/output_spec.hpp>
 #include <chunkrun/core/error.hpp>
 #include <chunkrun/core/text.hpp>
 
@@ -123,14 +124,7 @@ JobFields::JobFields(const Job& job) : inputs(job.inputs), outputs(job.outputs) 
   const Names savable =
       with_receivers(names_where(fields, [](const Field& /*field*/) { return true; }), job);
   for (DatasetSpec& output : outputs) {
-    if (output.shared_job) {
-      throw UsageError(fmt::format("{} cannot be an output. Give a file, and --share NAME.",
-                                   quote(output.file.string())));
-    }
-    if (!output.slice.empty())
-      throw UsageError(
-          fmt::format("an output cannot have a slice such as {}. Slice the input instead.",
-                      quote(output.slice.text())));
+    check_as_output(output);
     if (output.field.empty()) output.field = default_output(fields);
     const bool is_field = std::any_of(fields.begin(), fields.end(), [&](const Field& field) {
       return field.name == output.field;

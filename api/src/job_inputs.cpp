@@ -3,39 +3,10 @@
 #include <fmt/format.h>
 
 #include <chunkrun/api/host_shares.hpp>
+#include <chunkrun/core/computed_source.hpp>
 #include <chunkrun/core/error.hpp>
 
 namespace chunkrun {
-namespace {
-
-class RowValues final : public TileSource {
- public:
-  RowValues(std::vector<double> values, Shape shape, ElementType type)
-      : values_(std::move(values)), shape_(shape), type_(type) {}
-
-  Shape shape() const override { return shape_; }
-  ElementType type() const override { return type_; }
-  bool reads_in_parallel() const override { return true; }
-
-  void read(const Box& region, void* cells) override {
-    if (type_ == ElementType::float32) return fill(region, static_cast<float*>(cells));
-    fill(region, static_cast<double*>(cells));
-  }
-
- private:
-  template <class Real>
-  void fill(const Box& region, Real* cells) const {
-    for (std::int64_t row = region.top; row < region.bottom; ++row)
-      cells = std::fill_n(cells, region.cols(),
-                          static_cast<Real>(values_[static_cast<std::size_t>(row)]));
-  }
-
-  std::vector<double> values_;
-  Shape shape_;
-  ElementType type_;
-};
-
-}  // namespace
 
 JobInputs::JobInputs(const Job& job, const JobFields& names)
     : opener_(names.inputs, job.run.stop), leader_(names.inputs.front().field) {
@@ -99,7 +70,11 @@ std::map<std::string, std::shared_ptr<TileSource>> JobInputs::bind_cell_sizes(
       stencil.set(name, values->front());
     } else {
       stencil.vary_cell_size(name);
-      sources[name] = std::make_shared<RowValues>(*values, shape(), type);
+      sources[name] = computed_source(
+          shape(), type,
+          [sizes = *values](std::int64_t row, std::int64_t /*first_col*/, std::span<double> cells) {
+            std::fill(cells.begin(), cells.end(), sizes[static_cast<std::size_t>(row)]);
+          });
     }
   }
   return sources;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chunkrun/api/input_opener.hpp>
 #include <chunkrun/api/shared_job.hpp>
 
 #include "job_fields.hpp"

@@ -3,33 +3,29 @@
 #include <fmt/core.h>
 
 #include <chunkrun/core/text.hpp>
+#include <chunkrun/io/attribute_values.hpp>
 
 namespace chunkrun {
 namespace {
 
-constexpr std::array place_attributes{"coordinates", "grid_mapping"};
-// Inputs keep these only when they are read raw.
-constexpr std::array encoding_attributes{"scale_factor",  "add_offset",  "_FillValue",
-                                         "missing_value", "_Unsigned",   "valid_min",
-                                         "valid_max",     "valid_range", "actual_range"};
-
-template <class Names>
-void erase_named(Attributes& attributes, const Names& names) {
-  std::erase_if(attributes,
-                [&](const Attribute& attribute) { return contains(names, attribute.name); });
+bool gives_place(const Attribute& attribute) {
+  return attribute.name == "coordinates" || attribute.name == "grid_mapping";
 }
 
 Attributes own_attributes(const Job& job, const Hdf5Input& input) {
   Attributes attributes = input.metadata().attributes;
-  erase_named(attributes, place_attributes);
+  std::erase_if(attributes, gives_place);
   const bool is_exact_copy = job.run.steps == 0 && !job.output_type && !job.precision;
   if (is_exact_copy) return attributes;
   const bool is_packed =
       std::any_of(attributes.begin(), attributes.end(), [](const Attribute& attribute) {
         return attribute.name == "scale_factor" || attribute.name == "add_offset";
       });
-  if (is_packed) erase_named(attributes, std::array{"units"});
-  erase_named(attributes, encoding_attributes);
+  if (is_packed) erase_attributes(attributes, {"units"});
+  // Inputs keep these only when they are read raw.
+  erase_attributes(attributes,
+                   {"scale_factor", "add_offset", "_FillValue", "missing_value", "_Unsigned",
+                    "valid_min", "valid_max", "valid_range", "actual_range"});
   return attributes;
 }
 
@@ -42,7 +38,7 @@ Attributes attributes_of(const Job& job, const JobInputs& inputs, const std::str
   if (!job.stencil) return attributes;
   for (const Stencil::Field& field : job.stencil->fields()) {
     if (field.name != name || (!field.units && !field.units_like)) continue;
-    erase_named(attributes, std::array{"units"});
+    erase_attributes(attributes, {"units"});
     if (field.units) attributes.push_back({"units", *field.units});
     for (const Attribute& attribute :
          field.units_like ? of_input(*field.units_like) : Attributes{}) {
@@ -83,9 +79,7 @@ Metadata field_metadata(const Job& job, const JobInputs& inputs, const std::stri
   const bool has_own_place =
       own != inputs.by_field().end() && own->second.sides() == inputs.leader().sides();
   Metadata metadata = (has_own_place ? own->second : inputs.leader()).metadata();
-  std::erase_if(metadata.attributes, [](const Attribute& attribute) {
-    return !contains(place_attributes, attribute.name);
-  });
+  std::erase_if(metadata.attributes, std::not_fn(gives_place));
   const Attributes attributes = attributes_of(job, inputs, field);
   metadata.attributes.insert(metadata.attributes.begin(), attributes.begin(), attributes.end());
   return metadata;
@@ -108,8 +102,8 @@ Metadata trace_metadata(Metadata field, const std::string& name, const Receivers
                         [&](const Dimension& kept) { return kept.name == companion.name; });
   });
   for (Companion& companion : field.companions)
-    erase_named(companion.attributes, std::array{"bounds", "climatology"});
-  erase_named(field.attributes, place_attributes);
+    erase_attributes(companion.attributes, {"bounds", "climatology"});
+  std::erase_if(field.attributes, gives_place);
 
   const Dimension time{unused_name(field, fmt::format("{}_step", name)), steps};
   const Dimension place{unused_name(field, fmt::format("{}_receiver", name)), receivers.count()};

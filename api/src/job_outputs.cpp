@@ -10,38 +10,20 @@
 #include "job_ranks.hpp"
 
 namespace chunkrun {
-namespace {
 
 namespace fs = std::filesystem;
 
-// One name for a file that may not exist yet, however its path is spelt.
-fs::path identity_of(const fs::path& file) {
-  std::error_code error;
-  const fs::path canonical = fs::weakly_canonical(fs::absolute(file, error), error);
-  return error ? file : canonical;
-}
-
-void refuse_if_input(const fs::path& output, const Job& job, const JobInputs& inputs) {
-  for (const fs::path& file : files_read(job, inputs)) {
-    std::error_code error;
-    if (!fs::equivalent(output, file, error)) continue;
-    throw UsageError(fmt::format(
-        "the output {} is also an input, and inputs are never modified. Choose another name.",
-        quote(output.string())));
-  }
-}
-
-}  // namespace
-
 std::vector<fs::path> files_read(const Job& job, const JobInputs& inputs) {
   std::vector<fs::path> files;
+  const auto add = [&](const std::vector<fs::path>& more) {
+    files.insert(files.end(), more.begin(), more.end());
+  };
   for (const SourceSpec& source : job.sources) {
     if (const std::optional<DatasetSpec> series = series_file(source))
-      files.push_back(series->file);
+      add(files_of_series(series->file, series->dataset, series->slice));
   }
   if (job.stencil) files.push_back(job.stencil->file());
-  for (const auto& input : inputs.by_field())
-    files.insert(files.end(), input.second.files().begin(), input.second.files().end());
+  for (const auto& input : inputs.by_field()) add(input.second.files());
   return files;
 }
 
@@ -51,14 +33,20 @@ JobOutputs::JobOutputs(const Job& job, const JobFields& names, const JobInputs& 
       type_(type),
       is_own_(std::move(is_own)),
       slice_count_(inputs.slice_count()),
-      may_stop_early_(job.stencil && job.stencil->has_stop_test()) {
-  for (const DatasetSpec& output : names.outputs) add(output, inputs);
+      may_stop_early_(job.stencil && job.stencil->has_stop_test()),
+      files_(job.history) {
+  const std::vector<fs::path> read = files_read(job, inputs);
+  for (const DatasetSpec& output : names.outputs) {
+    refuse_if_input(output.file, read);
+    add(output, inputs);
+  }
   std::vector<fs::path> others = job.other_outputs;
   if (job.preview) others.push_back(*job.preview);
-  std::set<fs::path> seen;
+  const std::vector<fs::path> opened = files_.identities();
+  std::set<fs::path> seen(opened.begin(), opened.end());
   for (const fs::path& other : others) {
-    refuse_if_input(other, job, inputs);
-    if (files_.contains(identity_of(other)) || !seen.insert(identity_of(other)).second)
+    refuse_if_input(other, read);
+    if (!seen.insert(identity_of(other)).second)
       throw UsageError(fmt::format("{} cannot be both a preview or trace and another output.",
                                    quote(other.string())));
   }
@@ -66,8 +54,7 @@ JobOutputs::JobOutputs(const Job& job, const JobFields& names, const JobInputs& 
 }
 
 std::vector<fs::path> JobOutputs::files() const {
-  std::vector<fs::path> paths;
-  for (const auto& file : files_) paths.push_back(file.first);
+  std::vector<fs::path> paths = files_.identities();
   if (job_.preview) paths.push_back(identity_of(*job_.preview));
   return paths;
 }
@@ -76,15 +63,7 @@ IfExists JobOutputs::if_exists(const fs::path& path) const {
   return is_own_(identity_of(path)) ? IfExists::replace : job_.if_exists;
 }
 
-Hdf5Output& JobOutputs::file_for(const fs::path& path) {
-  const Hdf5Output opened(path, if_exists(path));
-  const auto [entry, is_new] = files_.try_emplace(identity_of(opened.target()), opened);
-  if (is_new && !job_.history.empty()) entry->second.add_history(job_.history);
-  return entry->second;
-}
-
 void JobOutputs::add(const DatasetSpec& output, const JobInputs& inputs) {
-  refuse_if_input(output.file, job_, inputs);
   Saved saved{output.field};
   for (std::size_t i = 0; i < job_.receivers.size(); ++i) {
     if (job_.receivers[i].name == output.field) saved = {job_.receivers[i].field, i};
@@ -110,7 +89,7 @@ void JobOutputs::add(const DatasetSpec& output, const JobInputs& inputs) {
   const std::string default_dataset =
       input == inputs.by_field().end() ? fmt::format("/{}", output.field) : input->second.dataset();
   saved.dataset =
-      file_for(output.file)
+      files_.open(output.file, if_exists(output.file))
           .add(output.dataset.empty() ? default_dataset : output.dataset, std::move(options));
   saved_.push_back(std::move(saved));
 }
@@ -176,8 +155,7 @@ void JobOutputs::commit() {
     if (may_stop_early_ && (saved.receivers || job_.run.every))
       saved.dataset->truncate(saved.receivers ? most_steps_ : most_steps_ / *job_.run.every);
   }
-  for (auto& file : files_) file.second.finish();
-  for (auto& file : files_) file.second.commit();
+  files_.commit();
   if (preview_) preview_->commit();
 }
 

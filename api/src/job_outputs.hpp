@@ -1,7 +1,7 @@
 #pragma once
 
 #include <chunkrun/api/simulate.hpp>
-#include <chunkrun/io/hdf5_output.hpp>
+#include <chunkrun/io/output_files.hpp>
 #include <chunkrun/io/preview.hpp>
 
 #include "job_inputs.hpp"
@@ -56,7 +56,6 @@ class JobOutputs {
   };
 
   IfExists if_exists(const std::filesystem::path& path) const;
-  Hdf5Output& file_for(const std::filesystem::path& path);
   void add(const DatasetSpec& output, const JobInputs& inputs);
   void add_preview(const std::string& field, const JobInputs& inputs);
   std::shared_ptr<TileSink> sink_of(const Saved& saved, std::int64_t slice) const;
@@ -66,7 +65,7 @@ class JobOutputs {
   PathTest is_own_;
   std::int64_t slice_count_;
   bool may_stop_early_;
-  std::map<std::filesystem::path, Hdf5Output> files_;
+  OutputFiles files_;
   std::vector<Saved> saved_;
   std::shared_ptr<Preview> preview_;
   std::string previewed_;

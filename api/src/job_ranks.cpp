@@ -31,8 +31,7 @@ void require_one_job(const Job& job) {
   if (!ranks->are_alike(outline)) {
     throw UsageError(
         "the ranks were given different inputs, outputs, stencils or steps. Give them all the "
-        "same, "
-        "or set CHUNKRUN_MPI=off if each one is a job of its own.");
+        "same, or set CHUNKRUN_MPI=off if each one is a job of its own.");
   }
   if (job.share)
     throw UsageError("a job on several ranks cannot be shared, since no node has all of its grid.");

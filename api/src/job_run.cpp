@@ -5,6 +5,7 @@
 
 #include <chunkrun/api/host_shares.hpp>
 #include <chunkrun/core/error.hpp>
+#include <chunkrun/kernels/stencil_setup.hpp>
 
 #include "checkpoint/fingerprint.hpp"
 #include "job_ranks.hpp"
@@ -76,7 +77,7 @@ void JobRun::settle_stencil() {
 void JobRun::check_budget() {
   std::vector<std::pair<std::shared_ptr<const TileOperator>, RunOptions>> runs{
       {stencil_->step_operator(options_).rule, job_.run}};
-  for (const Init& init : stencil_->inits(names_.input_names(), options_)) {
+  for (const Init& init : inits_of(*stencil_, names_.input_names(), options_)) {
     if (const auto* bound = std::get_if<BoundOperator>(&init.start))
       runs.emplace_back(bound->rule, RunOptions{});
   }
@@ -243,7 +244,7 @@ void JobRun::warn_of_results(const JobReport& report) const {
   // Infinities soon meet one another, and leave only NaNs to show for it.
   const Oddities& result = outputs_->oddities();
   if (result.has_infinity ||
-      (result.has_nan && !input_oddities_->has_nan && !stencil_->mentions_nan(options_))) {
+      (result.has_nan && !input_oddities_->has_nan && !mentions_nan(*stencil_, options_))) {
     warn(
         fmt::format("the result has {}, though the input had none. The steps may be unstable, or "
                     "overflow or divide by zero.",

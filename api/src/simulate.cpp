@@ -3,6 +3,7 @@
 #include <chunkrun/api/simulate.hpp>
 #include <chunkrun/core/error.hpp>
 #include <chunkrun/kernels/reductions.hpp>
+#include <chunkrun/kernels/stencil_setup.hpp>
 
 namespace chunkrun {
 namespace {
@@ -44,15 +45,14 @@ void add_missing_fields(ChunkManager& manager, const Stencil& stencil, Fields& f
   for (const Stencil::Field& field : stencil.fields()) {
     if (!all.contains(field.name)) all.emplace(field.name, manager.create(shape, options.type));
   }
-  for (const Init& init : stencil.inits(inputs, options)) start(manager, init, all);
-  std::map<std::string, Stencil::Range> ranges;
-  stencil.check_ranges([&](const std::string& field) {
+  for (const Init& init : inits_of(stencil, inputs, options)) start(manager, init, all);
+  std::map<std::string, FieldRange> ranges;
+  check_requirements(stencil, [&](const std::string& field) {
     if (!ranges.contains(field)) {
       const auto reduction = summary_reduction(options.type, false);
       all.at(field).reduce(reduction).get();
       const Summary summary = reduction->result();
-      ranges[field] =
-          summary.count > 0 ? Stencil::Range{summary.min, summary.max} : Stencil::Range{};
+      ranges[field] = summary.count > 0 ? FieldRange{summary.min, summary.max} : FieldRange{};
     }
     return ranges[field];
   });

@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <array>
 #include <bit>
+#include <chunkrun/core/cell_conversion.hpp>
 #include <chunkrun/core/element_type.hpp>
 #include <cmath>
 #include <cstring>
@@ -16,29 +17,7 @@ using Limits = std::numeric_limits<Number>;
 // Short enough for 32-bit counters, which vectorise well, and for a buffer on the stack.
 constexpr int batch = 2048;
 
-struct Half {
-  std::uint16_t bits;
-};
-
 constexpr std::uint16_t half_infinity = 0x7c00;
-
-// Calls `work` with a cell of that type.
-template <class Work>
-auto with_cell_of(ElementType type, Work work) {
-  switch (type) {
-    case ElementType::int8: return work(std::int8_t{});
-    case ElementType::uint8: return work(std::uint8_t{});
-    case ElementType::int16: return work(std::int16_t{});
-    case ElementType::uint16: return work(std::uint16_t{});
-    case ElementType::int32: return work(std::int32_t{});
-    case ElementType::uint32: return work(std::uint32_t{});
-    case ElementType::int64: return work(std::int64_t{});
-    case ElementType::uint64: return work(std::uint64_t{});
-    case ElementType::float16: return work(Half{});
-    case ElementType::float32: return work(float{});
-    default: return work(double{});
-  }
-}
 
 // Half to even. Baseline x86-64 has no instruction for it, so the adder does the rounding.
 template <class Real>

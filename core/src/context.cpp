@@ -1,6 +1,7 @@
 #include <fmt/core.h>
 
 #include <chunkrun/core/context.hpp>
+#include <chunkrun/core/drivers.hpp>
 #include <chunkrun/core/error.hpp>
 #include <chunkrun/core/text.hpp>
 

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <chunkrun/core/device.hpp>
+#include <chunkrun/core/drivers.hpp>
 #include <chunkrun/core/error.hpp>
 #include <chunkrun/core/host_limits.hpp>
 #include <chunkrun/core/opencl.hpp>
@@ -95,6 +96,12 @@ DeviceInfo describe_device(cl_device_id id) {
 std::string cache_key_of(const DeviceInfo& device) {
   return fmt::format("{}\n{}\n{}\n{} units\n", device.platform, device.name, device.driver,
                      device.compute_units);
+}
+
+bool are_one_model(const std::vector<DeviceInfo>& devices) {
+  return std::all_of(devices.begin(), devices.end(), [&](const DeviceInfo& device) {
+    return cache_key_of(device) == cache_key_of(devices.front());
+  });
 }
 
 std::vector<DeviceInfo> list_devices() {

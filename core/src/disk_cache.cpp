@@ -2,7 +2,9 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <chunkrun/core/descriptor.hpp>
 #include <chunkrun/core/disk_cache.hpp>
+#include <chunkrun/core/environment.hpp>
 #include <chunkrun/core/units.hpp>
 #include <cstdlib>
 #include <fstream>
@@ -47,13 +49,11 @@ void drop_oldest(const fs::path& folder) {
 }  // namespace
 
 fs::path DiskCache::default_folder() {
-  // NOLINTBEGIN(concurrency-mt-unsafe): the library sets no variable.
-  if (const char* own = std::getenv("CHUNKRUN_CACHE_DIR")) return own;
-  if (const char* caches = std::getenv("XDG_CACHE_HOME"); caches != nullptr && *caches == '/')
-    return fs::path(caches) / "chunkrun";
-  const char* home = std::getenv("HOME");
-  // NOLINTEND(concurrency-mt-unsafe)
-  return home != nullptr && *home == '/' ? fs::path(home) / ".cache" / "chunkrun" : fs::path();
+  if (const auto own = environment_variable("CHUNKRUN_CACHE_DIR")) return *own;
+  const fs::path caches = environment_variable("XDG_CACHE_HOME").value_or("");
+  if (caches.is_absolute()) return caches / "chunkrun";
+  const fs::path home = environment_variable("HOME").value_or("");
+  return home.is_absolute() ? home / ".cache" / "chunkrun" : fs::path();
 }
 
 fs::path DiskCache::file_for(std::string_view key) const {
@@ -80,11 +80,12 @@ void DiskCache::keep(std::string_view key, std::string_view value) const {
   std::error_code error;
   fs::create_directories(folder_, error);
   std::string draft = fmt::format("{}.XXXXXX", file_for(key).string());
-  const int descriptor = mkstemp(draft.data());
-  if (descriptor < 0) return;
+  const Descriptor file(mkstemp(draft.data()));
+  if (file.get() < 0) return;
+  // An entry that is cut short fails its hash, so nothing needs syncing.
   const std::string text = header_for(key, value).append(value);
-  const bool is_written = write(descriptor, text.data(), text.size()) == std::ssize(text);
-  if (close(descriptor) == 0 && is_written) fs::rename(draft, file_for(key), error);
+  if (write(file.get(), text.data(), text.size()) == std::ssize(text))
+    fs::rename(draft, file_for(key), error);
   fs::remove(draft, error);
   drop_oldest(folder_);
 }

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <bit>
+#include <chunkrun/core/cell_conversion.hpp>
 #include <chunkrun/core/element_type.hpp>
 #include <chunkrun/core/error.hpp>
 #include <chunkrun/core/text.hpp>
@@ -30,11 +31,13 @@ constexpr std::array<TypeFacts, 11> type_facts{{{"int8", 1},
                                                 {"float32", 4},
                                                 {"float64", 8}}};
 
-template <class Stored, class Real>
-void convert_from(const void* cells, std::int64_t count, Real* result) {
-  const auto* stored = static_cast<const Stored*>(cells);
-  std::transform(stored, stored + count, result,
-                 [](Stored cell) { return static_cast<Real>(cell); });
+template <class Number>
+Number value_of(Number cell) {
+  return cell;
+}
+
+float value_of(Half cell) {
+  return float16_value(cell.bits);
 }
 
 template <class Real>
@@ -89,21 +92,11 @@ float float16_value(std::uint16_t bits) {
 
 template <class Real>
 void convert_cells(const void* cells, ElementType type, std::int64_t count, Real* result) {
-  switch (type) {
-    case ElementType::int8: return convert_from<std::int8_t>(cells, count, result);
-    case ElementType::uint8: return convert_from<std::uint8_t>(cells, count, result);
-    case ElementType::int16: return convert_from<std::int16_t>(cells, count, result);
-    case ElementType::uint16: return convert_from<std::uint16_t>(cells, count, result);
-    case ElementType::int32: return convert_from<std::int32_t>(cells, count, result);
-    case ElementType::uint32: return convert_from<std::uint32_t>(cells, count, result);
-    case ElementType::int64: return convert_from<std::int64_t>(cells, count, result);
-    case ElementType::uint64: return convert_from<std::uint64_t>(cells, count, result);
-    case ElementType::float32: return convert_from<float>(cells, count, result);
-    case ElementType::float64: return convert_from<double>(cells, count, result);
-    case ElementType::float16:
-      const auto* halves = static_cast<const std::uint16_t*>(cells);
-      std::transform(halves, halves + count, result, float16_value);
-  }
+  with_cell_of(type, [&]<class Stored>(Stored) {
+    const auto* stored = static_cast<const Stored*>(cells);
+    std::transform(stored, stored + count, result,
+                   [](Stored cell) { return static_cast<Real>(value_of(cell)); });
+  });
 }
 
 template void convert_cells(const void*, ElementType, std::int64_t, float*);

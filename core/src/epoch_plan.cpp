@@ -182,13 +182,6 @@ std::vector<Window> plan_windows(const Workload& workload, const Plan& plan, std
   return windows;
 }
 
-Epoch plan_epoch(const Workload& workload, const Plan& plan, std::int64_t index,
-                 std::int64_t first_step) {
-  const std::int64_t steps = epoch_length(workload, plan, first_step);
-  const Box all = Box::of(workload.tiling.counts());
-  return {first_step, steps, plan_windows(workload, plan, index, steps, {&all, 1})};
-}
-
 Forecast forecast(const Workload& workload, const Plan& plan, bool keeps_grids) {
   const Footprint& footprint = workload.footprint;
   const std::int64_t stretch =

@@ -2,6 +2,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <chunkrun/core/environment.hpp>
 #include <chunkrun/core/host_limits.hpp>
 #include <chunkrun/core/text.hpp>
 #include <chunkrun/core/units.hpp>
@@ -44,9 +45,8 @@ std::int64_t cgroup_limit() {
 
 // 0 if the variable is not set.
 std::int64_t slurm_number(const char* name) {
-  const char* text = std::getenv(name);  // NOLINT(concurrency-mt-unsafe): nothing here sets any.
-  return std::clamp<std::int64_t>(parse_integer(text == nullptr ? "" : text).value_or(0), 0,
-                                  std::int64_t{1} << 28);
+  return std::clamp<std::int64_t>(
+      parse_integer(environment_variable(name).value_or("")).value_or(0), 0, std::int64_t{1} << 28);
 }
 
 // Slurm counts in MiB, and 0 means the whole node.

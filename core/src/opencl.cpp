@@ -1,6 +1,7 @@
 #include <fmt/core.h>
 
 #include <chrono>
+#include <chunkrun/core/device_words.hpp>
 #include <chunkrun/core/error.hpp>
 #include <chunkrun/core/opencl.hpp>
 #include <optional>

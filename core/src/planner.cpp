@@ -2,7 +2,7 @@
 
 #include <chunkrun/core/error.hpp>
 #include <chunkrun/core/planner.hpp>
-#include <chunkrun/core/units.hpp>
+#include <chunkrun/core/quantities.hpp>
 #include <cmath>
 
 #include "band_estimate.hpp"

@@ -2,8 +2,8 @@
 
 #include <bit>
 #include <chunkrun/core/error.hpp>
+#include <chunkrun/core/quantities.hpp>
 #include <chunkrun/core/tiling.hpp>
-#include <chunkrun/core/units.hpp>
 
 namespace chunkrun {
 namespace {

@@ -3,6 +3,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <chunkrun/core/descriptor.hpp>
 #include <chunkrun/core/error.hpp>
 #include <chunkrun/core/text.hpp>
 #include <chunkrun/io/atomic_file.hpp>
@@ -35,11 +36,8 @@ fs::path without_links(fs::path path) {
 
 // Returns 0 or an errno.
 int sync_path(const fs::path& path) {
-  const int descriptor = open(path.empty() ? "." : path.c_str(), O_RDONLY | O_CLOEXEC);
-  if (descriptor < 0) return errno;
-  const int code = fsync(descriptor) == 0 ? 0 : errno;
-  close(descriptor);
-  return code;
+  const Descriptor file(open(path.empty() ? "." : path.c_str(), O_RDONLY | O_CLOEXEC));
+  return file.get() >= 0 && fsync(file.get()) == 0 ? 0 : errno;
 }
 
 // Returns 0 or an errno. Not every file system has RENAME_NOREPLACE, or hard links.
@@ -89,13 +87,12 @@ int AtomicFile::create_draft() {
   std::random_device random;
   const fs::path name =
       target_.parent_path() / fmt::format(".{}.{:08x}{:08x}.partial", stem, random(), random());
-  const int descriptor = open(name.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
-  if (descriptor < 0) return errno;
+  const Descriptor file(open(name.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666));
+  if (file.get() < 0) return errno;
   draft_ = name;
   // A replacement is no more widely readable than what it replaces.
   if (struct stat old{}; stat(target_.c_str(), &old) == 0)
-    fchmod(descriptor, (old.st_mode & 0777) | 0600);
-  close(descriptor);
+    fchmod(file.get(), (old.st_mode & 0777) | 0600);
   return 0;
 }
 

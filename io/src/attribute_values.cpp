@@ -1,9 +1,9 @@
-#include "attribute_values.hpp"
-
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <chunkrun/core/cell_conversion.hpp>
 #include <chunkrun/core/text.hpp>
+#include <chunkrun/io/attribute_values.hpp>
 #include <cstring>
 
 namespace chunkrun {

@@ -27,23 +27,15 @@ std::int64_t extent_of(std::span<const CopyAxis> axes) {
 }  // namespace
 
 CellFile::CellFile(int descriptor, std::int64_t cell_bytes)
-    : descriptor_(fcntl(descriptor, F_DUPFD_CLOEXEC, 0)), cell_bytes_(cell_bytes) {
-  if (descriptor_ < 0)
+    : file_(fcntl(descriptor, F_DUPFD_CLOEXEC, 0)), cell_bytes_(cell_bytes) {
+  if (file_.get() < 0)
     throw IoError("cannot read an input: " + std::generic_category().message(errno) + ".");
 }
 
-CellFile::~CellFile() {
-  close(descriptor_);
-}
-
 void CellFile::read_bytes(std::int64_t offset, std::int64_t count, std::byte* to) const {
-  for (std::int64_t done = 0; done < count;) {
-    const ssize_t got =
-        pread(descriptor_, to + done, static_cast<std::size_t>(count - done), offset + done);
-    if (got == 0) throw ReadFailure("the file ends before them");
-    if (got < 0 && errno != EINTR) throw ReadFailure(std::generic_category().message(errno));
-    if (got > 0) done += got;
-  }
+  const int code = move_all(pread, file_, to, count, offset);
+  if (code == end_of_file) throw ReadFailure("the file ends before them");
+  if (code != 0) throw ReadFailure(std::generic_category().message(code));
 }
 
 void CellFile::read(std::span<const CopyAxis> axes, std::int64_t offset, std::byte* to) const {

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <chunkrun/core/descriptor.hpp>
+
 #include "cell_copy.hpp"
 
 namespace chunkrun {
@@ -7,11 +9,8 @@ namespace chunkrun {
 /// Reads cells that a file holds as a plain array, from any number of threads at once.
 class CellFile {
  public:
-  /// Keeps its own copy of the descriptor. Throws ReadFailure.
+  /// Keeps its own copy of the descriptor. Throws IoError.
   CellFile(int descriptor, std::int64_t cell_bytes);
-  ~CellFile();
-  CellFile(const CellFile&) = delete;
-  CellFile& operator=(const CellFile&) = delete;
 
   /// As copy_cells(), with the first cell `offset` bytes into the file. Throws ReadFailure.
   void read(std::span<const CopyAxis> axes, std::int64_t offset, std::byte* to) const;
@@ -21,7 +20,7 @@ class CellFile {
             std::vector<std::byte>& buffer) const;
   void read_bytes(std::int64_t offset, std::int64_t count, std::byte* to) const;
 
-  int descriptor_;
+  Descriptor file_;
   std::int64_t cell_bytes_;
 };
 

@@ -2,10 +2,10 @@
 
 #include <algorithm>
 #include <chunkrun/core/text.hpp>
+#include <chunkrun/io/attribute_values.hpp>
 #include <cmath>
 #include <numbers>
 
-#include "attribute_values.hpp"
 #include "coordinates.hpp"
 
 namespace chunkrun {
@@ -74,7 +74,7 @@ std::optional<Unit> unit_of(const Variable& coordinate) {
 
 // How far storing the coordinate may have moved its values.
 double rounding_of(const Variable& coordinate, const std::vector<double>& values, double spacing) {
-  if (*coordinate.type < ElementType::float16) {
+  if (is_integer(*coordinate.type)) {
     const auto one = std::abs(
         static_cast<double>(number_in(coordinate.attributes(), "scale_factor").value_or(1)));
     return std::min(one, std::abs(spacing) / 10);

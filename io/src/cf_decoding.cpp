@@ -2,10 +2,10 @@
 
 #include <algorithm>
 #include <array>
+#include <chunkrun/core/cell_conversion.hpp>
+#include <chunkrun/io/attribute_values.hpp>
 #include <cmath>
 #include <cstring>
-
-#include "attribute_values.hpp"
 
 namespace chunkrun {
 namespace {
@@ -56,7 +56,7 @@ CfDecoding::CfDecoding(const Attributes& attributes, ElementType stored)
       offset_(number_in(attributes, "add_offset")) {
   const std::string is_unsigned = text_in(attributes, "_Unsigned");
   const bool is_marked_unsigned =
-      (is_unsigned == "true" || is_unsigned == "True") && stored < ElementType::float16;
+      (is_unsigned == "true" || is_unsigned == "True") && is_integer(stored);
   if (is_marked_unsigned) meant_ = unsigned_twin(stored);
   // These attributes are meant in the dataset's type, though writers often give them another.
   const auto as_stored = [&](long double number) -> long double {
@@ -127,19 +127,10 @@ void CfDecoding::decode_as(const std::byte* stored, std::int64_t count, Real* va
 template <class Real>
 void CfDecoding::decode(const void* stored, std::int64_t count, Real* values) const {
   const auto* bytes = static_cast<const std::byte*>(stored);
-  switch (meant_) {
-    case ElementType::int8: return decode_as<std::int8_t>(bytes, count, values);
-    case ElementType::uint8: return decode_as<std::uint8_t>(bytes, count, values);
-    case ElementType::int16: return decode_as<std::int16_t>(bytes, count, values);
-    case ElementType::uint16: return decode_as<std::uint16_t>(bytes, count, values);
-    case ElementType::int32: return decode_as<std::int32_t>(bytes, count, values);
-    case ElementType::uint32: return decode_as<std::uint32_t>(bytes, count, values);
-    case ElementType::int64: return decode_as<std::int64_t>(bytes, count, values);
-    case ElementType::uint64: return decode_as<std::uint64_t>(bytes, count, values);
-    case ElementType::float16:
-    case ElementType::float32: return decode_as<float>(bytes, count, values);
-    case ElementType::float64: return decode_as<double>(bytes, count, values);
-  }
+  with_cell_of(meant_, [&]<class Stored>(Stored) {
+    decode_as<std::conditional_t<std::is_same_v<Stored, Half>, float, Stored>>(bytes, count,
+                                                                               values);
+  });
 }
 
 template void CfDecoding::decode(const void*, std::int64_t, float*) const;

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <chunkrun/core/text.hpp>
 #include <chunkrun/core/units.hpp>
+#include <chunkrun/io/attribute_values.hpp>
 
-#include "attribute_values.hpp"
 #include "cf_decoding.hpp"
 
 namespace chunkrun {

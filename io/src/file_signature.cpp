@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <array>
+#include <chunkrun/core/descriptor.hpp>
 #include <chunkrun/core/error.hpp>
 #include <chunkrun/core/shell_word.hpp>
 #include <chunkrun/core/text.hpp>
@@ -62,8 +63,7 @@ std::string signature_of(const fs::path& path) {
     throw UsageError(fmt::format("cannot read {}: it is {}.", quote(path.string()),
                                  fs::is_directory(status) ? "a folder" : "not an ordinary file"));
   }
-  const std::unique_ptr<std::FILE, int (*)(std::FILE*)> file(std::fopen(path.c_str(), "rbe"),
-                                                             std::fclose);
+  const Stream file = open_to_read(path.c_str());
   if (!file) {
     throw UsageError(fmt::format("cannot read {}: {}. Check the path.", quote(path.string()),
                                  std::generic_category().message(errno)));

@@ -6,9 +6,9 @@
 #include <chunkrun/core/error.hpp>
 #include <chunkrun/core/geometry.hpp>
 #include <chunkrun/core/text.hpp>
+#include <chunkrun/io/attribute_values.hpp>
 #include <utility>
 
-#include "attribute_values.hpp"
 #include "chunk_walk.hpp"
 
 namespace chunkrun {

@@ -4,8 +4,8 @@
 
 #include <chunkrun/core/error.hpp>
 #include <chunkrun/core/text.hpp>
+#include <chunkrun/io/attribute_values.hpp>
 
-#include "attribute_values.hpp"
 #include "file_signature.hpp"
 #include "guarded_reader.hpp"
 #include "hdf5_attributes.hpp"

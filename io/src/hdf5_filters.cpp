@@ -5,8 +5,8 @@
 #include <algorithm>
 #include <array>
 #include <chunkrun/core/error.hpp>
+#include <chunkrun/core/quantities.hpp>
 #include <chunkrun/core/text.hpp>
-#include <chunkrun/core/units.hpp>
 
 namespace chunkrun::hdf5 {
 namespace {

@@ -2,9 +2,9 @@
 
 #include <chunkrun/core/error.hpp>
 #include <chunkrun/core/units.hpp>
+#include <chunkrun/io/attribute_values.hpp>
 #include <chunkrun/io/hdf5_input.hpp>
 
-#include "attribute_values.hpp"
 #include "cell_sizes.hpp"
 #include "cf_decoding.hpp"
 #include "coordinates.hpp"
@@ -192,6 +192,11 @@ std::vector<double> read_series(const std::filesystem::path& file, const std::st
   // This refuses a virtual dataset that lacks a source.
   cells.variable->files();
   return read_values(*cells.variable, cells.selection);
+}
+
+std::vector<std::filesystem::path> files_of_series(const std::filesystem::path& file,
+                                                   const std::string& dataset, const Slice& slice) {
+  return find_series(*open_input_file(file), dataset, slice).variable->files();
 }
 
 FileInfo describe_file(const std::filesystem::path& file) {

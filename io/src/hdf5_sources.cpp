@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <chunkrun/core/environment.hpp>
 #include <chunkrun/core/error.hpp>
 #include <chunkrun/core/text.hpp>
 #include <chunkrun/core/units.hpp>
@@ -23,10 +24,10 @@ std::optional<fs::path> locate_source(const fs::path& source, const fs::path& fo
   std::vector<fs::path> places;
   if (source.is_absolute()) places.push_back(source);
   const fs::path name = source.is_absolute() ? source.filename() : source;
-  // NOLINTNEXTLINE(concurrency-mt-unsafe): libhdf5 reads the same variable.
-  if (const char* prefixes = std::getenv("HDF5_VDS_PREFIX")) {
+  // libhdf5 reads the same variable.
+  if (const auto prefixes = environment_variable("HDF5_VDS_PREFIX")) {
     constexpr std::string_view origin = "${ORIGIN}";
-    for (const std::string_view prefix : split(prefixes, ':')) {
+    for (const std::string_view prefix : split(*prefixes, ':')) {
       const bool from_origin = prefix.starts_with(origin);
       places.push_back(
           fs::path(from_origin ? (folder / ".").string() + std::string(prefix.substr(origin.size()))

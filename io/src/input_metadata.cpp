@@ -6,9 +6,9 @@
 #include <chunkrun/core/error.hpp>
 #include <chunkrun/core/text.hpp>
 #include <chunkrun/core/units.hpp>
+#include <chunkrun/io/attribute_values.hpp>
 #include <cstring>
 
-#include "attribute_values.hpp"
 #include "cf_decoding.hpp"
 #include "coordinates.hpp"
 

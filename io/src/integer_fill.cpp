@@ -1,6 +1,7 @@
 #include "integer_fill.hpp"
 
 #include <algorithm>
+#include <chunkrun/core/cell_conversion.hpp>
 #include <functional>
 #include <span>
 

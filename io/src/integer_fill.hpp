@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chunkrun/core/cell_conversion.hpp>
 #include <chunkrun/core/element_type.hpp>
 #include <mutex>
 #include <optional>

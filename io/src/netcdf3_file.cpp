@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <array>
+#include <chunkrun/core/descriptor.hpp>
 #include <chunkrun/core/error.hpp>
 #include <chunkrun/core/text.hpp>
 #include <chunkrun/core/units.hpp>
@@ -41,8 +42,7 @@ std::optional<ElementType> element_type_of(nc_type type) {
 class OpenFile {
  public:
   explicit OpenFile(fs::path file) : path(std::move(file)), nc(quote(path.string())) {
-    const std::unique_ptr<std::FILE, int (*)(std::FILE*)> stream(std::fopen(path.c_str(), "rbe"),
-                                                                 std::fclose);
+    const Stream stream = open_to_read(path.c_str());
     if (!stream) check(errno);
     check_netcdf3_length(stream.get(), quote(path.string()));
     // libnetcdf takes some names for URLs and rewrites others, so it is never given the user's.

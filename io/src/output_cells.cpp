@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <chunkrun/core/cell_conversion.hpp>
 #include <chunkrun/core/error.hpp>
 #include <chunkrun/core/text.hpp>
 #include <chunkrun/core/tiling.hpp>

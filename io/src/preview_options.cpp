@@ -1,10 +1,10 @@
 #include <fmt/core.h>
 
 #include <chunkrun/core/text.hpp>
+#include <chunkrun/io/attribute_values.hpp>
 #include <chunkrun/io/preview_options.hpp>
 #include <cmath>
 
-#include "attribute_values.hpp"
 #include "cf_decoding.hpp"
 #include "input_file.hpp"
 

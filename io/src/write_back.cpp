@@ -3,10 +3,9 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+#include <chunkrun/core/descriptor.hpp>
 #include <chunkrun/core/geometry.hpp>
 #include <chunkrun/core/units.hpp>
-#include <cstdio>
-#include <memory>
 
 namespace chunkrun {
 namespace {
@@ -24,16 +23,16 @@ void WriteBack::count_written(std::int64_t bytes) {
 }
 
 void WriteBack::work(const std::stop_token& stop) {
-  const auto close_file = [](std::FILE* opened) { std::fclose(opened); };
-  const std::unique_ptr<std::FILE, decltype(close_file)> file(std::fopen(file_.c_str(), "re"));
+  const Descriptor file(open(file_.c_str(), O_RDONLY | O_CLOEXEC));
   std::int64_t sent = 0;
   std::unique_lock lock(mutex_);
-  while (file && is_due_.wait(lock, stop, [&] { return unsent_bytes_ >= batch_bytes; })) {
+  while (file.get() >= 0 &&
+         is_due_.wait(lock, stop, [&] { return unsent_bytes_ >= batch_bytes; })) {
     unsent_bytes_ = 0;
     lock.unlock();
     // The last pages are left alone, since the writer would have to wait for them.
-    const std::int64_t end = round_down(lseek(fileno(file.get()), 0, SEEK_END), mebibyte);
-    if (end > sent) sync_file_range(fileno(file.get()), sent, end - sent, SYNC_FILE_RANGE_WRITE);
+    const std::int64_t end = round_down(lseek(file.get(), 0, SEEK_END), mebibyte);
+    if (end > sent) sync_file_range(file.get(), sent, end - sent, SYNC_FILE_RANGE_WRITE);
     sent = end;
     lock.lock();
   }

@@ -1,6 +1,7 @@
 #include <fmt/core.h>
 
 #include <built_in_stencils.hpp>
+#include <chunkrun/core/descriptor.hpp>
 #include <chunkrun/core/error.hpp>
 #include <chunkrun/core/text.hpp>
 #include <chunkrun/kernels/stencil.hpp>
@@ -13,8 +14,7 @@ namespace chunkrun {
 namespace {
 
 std::string read_stencil_file(const std::string& path) {
-  const std::unique_ptr<std::FILE, int (*)(std::FILE*)> file(std::fopen(path.c_str(), "rbe"),
-                                                             std::fclose);
+  const Stream file = open_to_read(path.c_str());
   if (!file && errno == ENOENT) {
     const std::vector<std::string> names = Stencil::built_in_names();
     throw UsageError(

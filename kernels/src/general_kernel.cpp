@@ -22,8 +22,8 @@ WorkShape work_shape(const DeviceInfo& device, const Rule& rule, const Rule::Sta
 std::string definitions(const Rule& rule, std::size_t stage, const WorkShape& shape) {
   const Shape reach = rule.stages[stage].reach;
   return fmt::format(
-      "#define STAGE {}\n#define STAGE_REACH_Y {}\n#define STAGE_REACH_X {}\n#define TAKES_TAPS "
-      "{:d}\n"
+      "#define STAGE {}\n#define STAGE_REACH_Y {}\n#define STAGE_REACH_X {}\n"
+      "#define TAKES_TAPS {:d}\n"
       "#define ITEM_ROWS {}\n#define ITEM_COLS {}\n",
       stage, reach.rows, reach.cols, rule.has_taps() && stage + 1 == rule.stages.size(),
       shape.item.rows, shape.item.cols);

@@ -100,8 +100,8 @@ class Writer {
         line("*(global cellsv*)(out{0} + (offset)) = row{0};", field);
     }
     return fmt::format(
-        "#define DEPTH {}\n#define CELLS {}\n#define OVERLAP {}\n#define PERIOD {}\n#define AHEAD "
-        "{}\n"
+        "#define DEPTH {}\n#define CELLS {}\n#define OVERLAP {}\n#define PERIOD {}\n"
+        "#define AHEAD {}\n"
         "#define SHUFFLES {:d}\n#define SLOTS {}{}\n",
         shape_.depth, shape_.cells, shape_.overlap, period(), ahead(), shape_.shuffles,
         std::max<std::int64_t>(slots_, 1), text_);

@@ -166,13 +166,11 @@ class Parser : public ExpressionParser {
   void parse_param() {
     const auto [name, value] = parse_definition();
     require_only(name, value, "a param's value may use only numbers and earlier params");
-    const std::string_view text = program_.source.text;
-    const std::string_view line =
-        text.substr(name.offset, text.find_first_of("\r\n;", name.offset) - name.offset);
-    const std::size_t comment = line.find('#');
-    add_param(
-        name, value,
-        std::string(comment == std::string_view::npos ? "" : trimmed(line.substr(comment + 1))));
+    const std::string_view statement =
+        std::string_view(program_.source.text).substr(name.offset, peek().offset - name.offset);
+    const std::string_view comment =
+        statement.substr(std::min(statement.find('#'), statement.size() - 1) + 1);
+    add_param(name, value, std::string(trimmed(comment.substr(0, comment.find_first_of("\r\n")))));
   }
 
   void parse_let() {

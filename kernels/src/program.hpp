@@ -99,6 +99,9 @@ struct Program {
 /// A stencil's private parts, for this module and its tests.
 struct Syntax {
   static const Program& of(const Stencil& stencil) { return *stencil.program_; }
+  static const std::shared_ptr<const Program>& shared(const Stencil& stencil) {
+    return stencil.program_;
+  }
   /// The value of each of the program's params.
   static std::vector<double> param_values(const Stencil& stencil) { return stencil.param_values(); }
 };

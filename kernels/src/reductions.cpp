@@ -1,6 +1,7 @@
 #include <clblast.h>
 #include <fmt/core.h>
 
+#include <chunkrun/core/cell_conversion.hpp>
 #include <chunkrun/core/error.hpp>
 #include <chunkrun/core/geometry.hpp>
 #include <chunkrun/kernels/reductions.hpp>
@@ -27,9 +28,8 @@ TileKernel summarize_kernel(Context& context, ElementType type, bool with_moment
                             bool guards_norm) {
   const bool is_cpu = context.device().kind == DeviceKind::cpu;
   const std::string source = fmt::format(
-      "{}#define WORDS_SPACE local\n#define REAL_BYTES {}\n#define MOMENTS {:d}\n#define "
-      "GUARDS_NORM {:d}\n#define RUN "
-      "{}\n{}{}",
+      "{}#define WORDS_SPACE local\n#define REAL_BYTES {}\n#define MOMENTS {:d}\n"
+      "#define GUARDS_NORM {:d}\n#define RUN {}\n{}{}",
       type == ElementType::float64
           ? "#pragma OPENCL EXTENSION cl_khr_fp64 : enable\ntypedef double real;\n"
           : "typedef float real;\n",

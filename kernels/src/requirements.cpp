@@ -1,9 +1,8 @@
-#include "requirements.hpp"
-
 #include <fmt/format.h>
 
 #include <chunkrun/core/error.hpp>
 #include <chunkrun/core/text.hpp>
+#include <chunkrun/kernels/stencil_setup.hpp>
 
 #include "evaluate.hpp"
 #include "program.hpp"
@@ -11,7 +10,7 @@
 namespace chunkrun {
 
 void check_requirements(const Stencil& stencil,
-                        const std::function<Stencil::Range(const std::string&)>& range_of) {
+                        const std::function<FieldRange(const std::string&)>& range_of) {
   const Program& program = Syntax::of(stencil);
   std::vector<double> values = Syntax::param_values(stencil);
   std::vector<std::string> names = Program::names_of(program.params);
@@ -21,7 +20,7 @@ void check_requirements(const Stencil& stencil,
     names.resize(limits::params);
     for (const auto& [kind, value] : requirement.bounds) {
       const std::string& field = program.fields[program.tree[value].read.field].name;
-      const Stencil::Range range = range_of(field);
+      const FieldRange range = range_of(field);
       values.push_back(kind == TotalKind::min ? range.min : range.max);
       names.push_back(fmt::format("{}({})", kind == TotalKind::min ? "min" : "max", field));
     }

@@ -6,28 +6,15 @@
 #include <chunkrun/core/planner.hpp>
 #include <chunkrun/core/text.hpp>
 #include <chunkrun/kernels/stencil.hpp>
+#include <chunkrun/kernels/stencil_setup.hpp>
 #include <cmath>
 
 #include "evaluate.hpp"
 #include "functions.hpp"
 #include "program.hpp"
-#include "requirements.hpp"
 #include "stencil_operator.hpp"
 
 namespace chunkrun {
-namespace {
-
-// A value or a copy takes no pass over the grid, and no memory.
-decltype(Init::start) start_by(Rule rule) {
-  const Node& value = rule.tree[rule.stages.front().assignments.front().value];
-  if (value.op == Op::literal) return std::bit_cast<double>(value.value);
-  if (value.op == Op::param) return rule.params[static_cast<std::size_t>(value.value)];
-  if (value.op == Op::read && value.read.dy == 0 && value.read.dx == 0)
-    return rule.field_names[value.read.field];
-  return make_operator(std::move(rule));
-}
-
-}  // namespace
 
 Stencil::Stencil(std::string text, std::string origin)
     : program_(std::make_shared<Program>(parse_program({std::move(origin), std::move(text)}))) {}
@@ -114,10 +101,6 @@ bool Stencil::has_stop_test() const {
   return program_->condition.has_value();
 }
 
-Boundary Stencil::boundary_of(const std::string& field, const Boundaries& given) const {
-  return given.of(field, &program_->boundaries);
-}
-
 Series Stencil::series(const std::string& expression) const {
   const auto program = std::make_shared<Program>(*program_);
   const NodeId value = parse_series(*program, {"the series", expression});
@@ -144,10 +127,6 @@ std::vector<double> Stencil::param_values() const {
 void Stencil::check(const std::vector<std::string>& inputs) const {
   check_fields(inputs);
   check_requirements(*this);
-}
-
-void Stencil::check_ranges(const std::function<Range(const std::string&)>& range_of) const {
-  check_requirements(*this, range_of);
 }
 
 void Stencil::check_fields(const std::vector<std::string>& inputs) const {
@@ -180,38 +159,9 @@ void Stencil::check_fields(const std::vector<std::string>& inputs) const {
   }
 }
 
-std::vector<Init> Stencil::inits(const std::vector<std::string>& inputs,
-                                 const StencilOptions& options) const {
-  const StencilOptions plain{
-      .boundary = options.boundary, .type = options.type, .fast_math = options.fast_math};
-  std::vector<Init> inits;
-  for (const Assignment& init : program_->inits) {
-    const std::string& name = program_->fields[init.field].name;
-    if (!contains(inputs, name))
-      inits.push_back({name, start_by(Rule::of_init(program_, init, param_values(), plain))});
-  }
-  return inits;
-}
-
 BoundOperator Stencil::step_operator(const StencilOptions& options) const {
   check_requirements(*this);
   return make_operator(Rule::of_step(program_, param_values(), options, check_every_));
-}
-
-bool Stencil::mentions_nan(const StencilOptions& options) const {
-  std::vector<double> numbers = param_values();
-  for (NodeId id = 0; id < program_->tree.size(); ++id) {
-    const Node& node = program_->tree[id];
-    if (node.op == Op::literal && node.type == ValueType::real)
-      numbers.push_back(std::bit_cast<double>(node.value));
-  }
-  for (const Program::Field& field : program_->fields) {
-    const Boundary sides = boundary_of(field.name, options.boundary);
-    numbers.insert(numbers.end(),
-                   {sides.top.value, sides.bottom.value, sides.left.value, sides.right.value});
-  }
-  return std::any_of(numbers.begin(), numbers.end(),
-                     [](double number) { return std::isnan(number); });
 }
 
 }  // namespace chunkrun

@@ -3,8 +3,9 @@
 #include <fmt/core.h>
 
 #include <bit>
+#include <chunkrun/core/cell_conversion.hpp>
 #include <chunkrun/core/error.hpp>
-#include <chunkrun/core/units.hpp>
+#include <chunkrun/core/quantities.hpp>
 #include <cstring>
 
 namespace chunkrun {

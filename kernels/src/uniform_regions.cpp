@@ -1,5 +1,6 @@
 #include "uniform_regions.hpp"
 
+#include <chunkrun/core/cell_conversion.hpp>
 #include <cmath>
 
 #include "evaluate.hpp"

@@ -1,4 +1,5 @@
 #include <chunkrun/mpi/mpi_ranks.hpp>
+#include <chunkrun/paging/ranks.hpp>
 
 #include "mpi_network.hpp"
 

@@ -1,5 +1,6 @@
 #include "block_stream.hpp"
 
+#include <chunkrun/core/cell_conversion.hpp>
 #include <chunkrun/core/error.hpp>
 
 #include "packing.hpp"

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <bit>
+#include <chunkrun/core/device_words.hpp>
 #include <paging_kernels.hpp>
 
 namespace chunkrun {

@@ -1,7 +1,7 @@
 #include <fmt/core.h>
 
 #include <chunkrun/core/error.hpp>
-#include <chunkrun/core/units.hpp>
+#include <chunkrun/core/quantities.hpp>
 #include <chunkrun/paging/chunk_manager.hpp>
 
 #include "engine.hpp"

@@ -1,7 +1,8 @@
 #include <fmt/core.h>
 
+#include <chunkrun/core/cell_conversion.hpp>
 #include <chunkrun/core/error.hpp>
-#include <chunkrun/core/units.hpp>
+#include <chunkrun/core/quantities.hpp>
 #include <chunkrun/paging/grid.hpp>
 
 #include "block_stream.hpp"

@@ -5,7 +5,7 @@
 
 #include <boost/interprocess/file_mapping.hpp>
 #include <chunkrun/core/error.hpp>
-#include <chunkrun/core/units.hpp>
+#include <chunkrun/core/quantities.hpp>
 
 namespace chunkrun {
 

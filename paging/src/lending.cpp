@@ -4,7 +4,7 @@
 
 #include <chunkrun/core/error.hpp>
 #include <chunkrun/core/planner.hpp>
-#include <chunkrun/core/units.hpp>
+#include <chunkrun/core/quantities.hpp>
 
 #include "copy_batch.hpp"
 

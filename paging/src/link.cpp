@@ -1,5 +1,6 @@
 #include "link.hpp"
 
+#include <chunkrun/core/device_words.hpp>
 #include <chunkrun/core/error.hpp>
 #include <chunkrun/core/stopwatch.hpp>
 #include <chunkrun/core/units.hpp>

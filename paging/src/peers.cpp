@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <chunkrun/core/environment.hpp>
 #include <chunkrun/core/planner.hpp>
 #include <set>
 
@@ -34,8 +35,7 @@ std::string hardware_of(const DeviceInfo& device, int node) {
   std::string name = fmt::format("{} {} {}", node, device.index, device.name);
   for (const char* variable :
        {"CUDA_VISIBLE_DEVICES", "ROCR_VISIBLE_DEVICES", "ZE_AFFINITY_MASK"}) {
-    const char* shown = std::getenv(variable);  // NOLINT(concurrency-mt-unsafe): nothing sets any.
-    name += fmt::format(" {}", shown == nullptr ? "" : shown);
+    name += fmt::format(" {}", environment_variable(variable).value_or(""));
   }
   return name;
 }

@@ -1,6 +1,8 @@
 #pragma once
 
+#include <chunkrun/core/planner.hpp>
 #include <chunkrun/paging/chunk_manager.hpp>
+#include <chunkrun/paging/run_observer.hpp>
 
 #include "store.hpp"
 

@@ -2,9 +2,9 @@
 
 #include <fmt/core.h>
 
+#include <chunkrun/core/drivers.hpp>
 #include <chunkrun/core/error.hpp>
-
-#include <chunkrun/core/units.hpp>
+#include <chunkrun/core/quantities.hpp>
 
 #include "tuning.hpp"
 
@@ -55,12 +55,6 @@ void limit_windows_for_streaming(const Workload& work, Machine& machine) {
   limited.max_buffer_bytes = std::min(machine.max_buffer_bytes,
                                       std::clamp(grid_bytes / 32, 32 * mebibyte, 128 * mebibyte));
   if (fits_budget(work, limited)) machine = limited;
-}
-
-bool are_one_model(const std::vector<DeviceInfo>& devices) {
-  return std::all_of(devices.begin(), devices.end(), [&](const DeviceInfo& device) {
-    return device.name == devices.front().name && device.driver == devices.front().driver;
-  });
 }
 
 // The tiles that the device would take in, and the new versions made while old ones are still kept.

@@ -6,26 +6,10 @@
 #include <unistd.h>
 
 #include <chunkrun/core/error.hpp>
+#include <chunkrun/core/quantities.hpp>
 #include <chunkrun/core/text.hpp>
-#include <chunkrun/core/units.hpp>
 
 namespace chunkrun {
-namespace {
-
-// Repeats pread or pwrite until all is moved. Returns 0 or an errno.
-template <class Move>
-int move_all(Move move, int descriptor, std::byte* bytes, std::int64_t count, std::int64_t offset) {
-  for (std::int64_t done = 0; done < count;) {
-    const ssize_t moved =
-        move(descriptor, bytes + done, static_cast<std::size_t>(count - done), offset + done);
-    if (moved == 0) return EIO;
-    if (moved < 0 && errno != EINTR) return errno;
-    done += std::max<ssize_t>(moved, 0);
-  }
-  return 0;
-}
-
-}  // namespace
 
 ScratchFile::ScratchFile(Failure& failure, const Timeline& timeline, std::filesystem::path folder)
     : folder_(std::move(folder)),
@@ -33,19 +17,15 @@ ScratchFile::ScratchFile(Failure& failure, const Timeline& timeline, std::filesy
       reader_(failure, timeline.track("scratch reader")) {}
 
 int ScratchFile::open_once() {
-  if (file_) return 0;
-  int descriptor = open(folder_.c_str(), O_TMPFILE | O_RDWR | O_EXCL | O_CLOEXEC, 0600);
-  if (descriptor < 0) {
-    // Many network file systems lack O_TMPFILE.
-    std::string name = folder_ / ".chunkrun-XXXXXX";
-    descriptor = mkostemp(name.data(), O_CLOEXEC);
-    if (descriptor < 0) return errno;
-    unlink(name.c_str());
-  }
-  file_.reset(fdopen(descriptor, "r+"));
-  if (file_) return 0;
-  close(descriptor);
-  return ENOMEM;
+  if (file_.get() < 0)
+    file_ = Descriptor(open(folder_.c_str(), O_TMPFILE | O_RDWR | O_EXCL | O_CLOEXEC, 0600));
+  if (file_.get() >= 0) return 0;
+  // Many network file systems lack O_TMPFILE.
+  std::string name = folder_ / ".chunkrun-XXXXXX";
+  file_ = Descriptor(mkostemp(name.data(), O_CLOEXEC));
+  if (file_.get() < 0) return errno;
+  unlink(name.c_str());
+  return 0;
 }
 
 void ScratchFile::require(std::int64_t bytes) {
@@ -79,8 +59,7 @@ BlockRef ScratchFile::write(Block& from, std::int64_t bytes) {
   if (slots_.free_count(from.bytes) == 0) slots_.add({}, from.bytes, slots_at_once, slots_.bytes());
   BlockRef slot = slots_.take(from.bytes);
   submit_copy(writer_, from, *slot, "spill", [this, bytes](Place host, Place file) {
-    if (const int code = move_all(pwrite, fileno(file_.get()), host.host(), bytes, file.offset);
-        code != 0)
+    if (const int code = move_all(pwrite, file_, host.host(), bytes, file.offset); code != 0)
       fail("write", code);
     return nullptr;
   });
@@ -90,8 +69,7 @@ BlockRef ScratchFile::write(Block& from, std::int64_t bytes) {
 
 void ScratchFile::read(Block& slot, Block& to, std::int64_t bytes) {
   submit_copy(reader_, slot, to, "read back", [this, bytes](Place file, Place host) {
-    if (const int code = move_all(pread, fileno(file_.get()), host.host(), bytes, file.offset);
-        code != 0)
+    if (const int code = move_all(pread, file_, host.host(), bytes, file.offset); code != 0)
       fail("read", code);
     return nullptr;
   });

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chunkrun/core/descriptor.hpp>
 #include <filesystem>
 
 #include "block_pool.hpp"
@@ -28,7 +29,7 @@ class ScratchFile {
   [[noreturn]] void fail(const char* action, int code) const;
 
   std::filesystem::path folder_;
-  std::unique_ptr<std::FILE, int (*)(std::FILE*)> file_{nullptr, std::fclose};
+  Descriptor file_;
   BlockPool slots_;
   std::int64_t bytes_written_ = 0;
   Lane writer_;

@@ -1,5 +1,7 @@
 #include "stop_check.hpp"
 
+#include <chunkrun/core/device_words.hpp>
+
 #include "packing.hpp"
 
 namespace chunkrun {

@@ -2,20 +2,22 @@
 
 #include <fmt/core.h>
 
+#include <chunkrun/core/drivers.hpp>
+#include <chunkrun/core/environment.hpp>
 #include <chunkrun/core/error.hpp>
 #include <chunkrun/core/host_limits.hpp>
 #include <chunkrun/core/planner.hpp>
+#include <chunkrun/core/quantities.hpp>
 #include <chunkrun/core/text.hpp>
-#include <chunkrun/core/units.hpp>
+#include <chunkrun/paging/host_budget.hpp>
 
 namespace chunkrun {
 namespace {
 
 // /tmp is often in memory, where spilling would gain nothing.
 std::filesystem::path default_scratch() {
-  const char* folder =
-      std::getenv("TMPDIR");  // NOLINT(concurrency-mt-unsafe): nothing here sets any.
-  return folder != nullptr && *folder != '\0' ? folder : "/var/tmp";
+  const std::string_view folder = environment_variable("TMPDIR").value_or("");
+  return folder.empty() ? "/var/tmp" : folder;
 }
 
 ManagerOptions with_defaults(ManagerOptions options) {

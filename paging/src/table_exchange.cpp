@@ -1,5 +1,7 @@
 #include "table_exchange.hpp"
 
+#include <chunkrun/core/device_words.hpp>
+
 #include "packing.hpp"
 
 namespace chunkrun {

@@ -1,5 +1,6 @@
 #include "tile_passes.hpp"
 
+#include <chunkrun/core/device_words.hpp>
 #include <chunkrun/core/planner.hpp>
 
 #include "copy_batch.hpp"

@@ -5,6 +5,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <chunkrun/core/descriptor.hpp>
+#include <chunkrun/core/drivers.hpp>
 #include <chunkrun/core/stopwatch.hpp>
 #include <chunkrun/core/text.hpp>
 #include <chunkrun/core/units.hpp>
@@ -80,19 +82,16 @@ double measure_speed(DeviceTier& device, WindowKernel& kernel, const Workload& w
 }
 
 std::optional<double> measure_disk(const std::filesystem::path& folder) {
-  // NOLINTNEXTLINE(cppcoreguidelines-pro-type-vararg): open has no other form.
-  const int file = open(folder.c_str(), O_TMPFILE | O_WRONLY | O_CLOEXEC, S_IRUSR | S_IWUSR);
-  if (file < 0) return std::nullopt;
+  const Descriptor file(open(folder.c_str(), O_TMPFILE | O_WRONLY | O_CLOEXEC, S_IRUSR | S_IWUSR));
+  if (file.get() < 0) return std::nullopt;
   constexpr std::int64_t bytes = 64 * mebibyte;
   const std::string block(mebibyte, 'x');
   const Stopwatch watch;
   std::int64_t written = 0;
-  while (written < bytes && write(file, block.data(), block.size()) == mebibyte)
+  while (written < bytes && write(file.get(), block.data(), block.size()) == mebibyte)
     written += mebibyte;
-  const bool is_complete = written == bytes && fdatasync(file) == 0;
-  const double seconds = watch.seconds();
-  close(file);
-  return is_complete ? std::optional(static_cast<double>(bytes) / seconds) : std::nullopt;
+  if (written < bytes || fdatasync(file.get()) != 0) return std::nullopt;
+  return static_cast<double>(bytes) / watch.seconds();
 }
 
 void learn_disk_rate(const Store& store, Workload& work) {
@@ -124,12 +123,9 @@ std::size_t first_of_model(const std::vector<DeviceInfo>& devices, std::size_t i
 void recall_tuning(Store& store, Workload& work, const Run& run, Preparation& prepared) {
   const double length = length_of_run(store, work, run, prepared);
   const std::vector<DeviceInfo>& devices = store.options().devices;
-  const bool is_mixed = std::any_of(devices.begin(), devices.end(), [&](const DeviceInfo& device) {
-    return cache_key_of(device) != cache_key_of(devices.front());
-  });
   prepared.holds_contest = length >= measurements_in_contest;
   prepared.unmeasured.assign(devices.size(), std::nullopt);
-  if (length < 1 && !is_mixed) return;
+  if (length < 1 && are_one_model(devices)) return;
   const auto bytes = static_cast<double>(work.tiling.grid().cells() * size_of(work.footprint.type));
   if (bytes > static_cast<double>(std::max(work.host_bytes, gibibyte)) && work.steps > 1 &&
       !run.options.only_plans)

@@ -1,6 +1,7 @@
 #include <sys/resource.h>
 
 #include <catch2/catch.hpp>
+#include <chunkrun/paging/run_observer.hpp>
 #include <csignal>
 #include <nlohmann/json.hpp>
 #include <random>
@@ -332,6 +333,11 @@ TEST_CASE("another job's checkpoint is refused by name, and kept", "[checkpoints
   job.outputs[0].file = setting.saves / "part-7.h5";
   check_refusal("own files");
 
+  // With these line ends, all of the text might be taken for a comment.
+  for (const char* line_end : {"\r", "\r\n"}) {
+    job.stencil = Stencil(std::string("# A comment.") + line_end + "param unused = 1;" + restless);
+    check_refusal("a different stencil");
+  }
   Array other = setting.start.at("speed");
   other.at(69, 89) = 0.5;
   write_dataset(setting / "other.h5", "/speed", other);
@@ -353,7 +359,7 @@ TEST_CASE("another job's checkpoint is refused by name, and kept", "[checkpoints
   // The same cells in another file and layout are the same input, and comments are no change.
   write_dataset(setting / "moved.h5", "/a", setting.start.at("u"), {.chunk = Shape{7, 11}});
   job.inputs[0] = {"u", setting / "moved.h5"};
-  job.stencil = Stencil(std::string("# A comment.\n") + restless);
+  job.stencil = Stencil(std::string("\xEF\xBB\xBF# A comment.\r ; ") + restless);
   CHECK(run_job(job).checkpoints.resumed_at == 15);
 
   job.checkpoints->resume = false;

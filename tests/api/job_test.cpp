@@ -1,4 +1,5 @@
 #include <catch2/catch.hpp>
+#include <chunkrun/io/hdf5_input.hpp>
 
 #include "support/errors.hpp"
 #include "support/files.hpp"
@@ -196,6 +197,28 @@ TEST_CASE("a grid goes from file to file in two calls", "[api]") {
       .write_to(create_hdf5(setting.out.string() + ":/copy"))
       .get();
   CHECK(read_dataset(setting.out, "/copy").cells == setting.start.cells);
+
+  manager.attach(open_hdf5(setting.in.string()))
+      .write_to(create_hdf5(setting.out.string(), IfExists::replace, Compression::parse("gzip:3")))
+      .get();
+  CHECK(read_dataset(setting.out, "/u").cells == setting.start.cells);
+  CHECK(describe_file(setting.out).grids.at(0).codec == "shuffle+gzip:3");
+  CHECK_THAT(message_of([] { create_hdf5("shm://job/u"); }), Contains("cannot be an output"));
+}
+
+TEST_CASE("no output replaces a file that a source's series is linked to", "[api]") {
+  Setting setting("u = u");
+  write_dataset(setting.out, "/pulses", setting.start);
+  const fs::path links = setting.folder / "links.h5";
+  {
+    const H5 file(H5Fcreate(links.c_str(), H5F_ACC_EXCL, H5P_DEFAULT, H5P_DEFAULT));
+    H5Lcreate_external(setting.out.c_str(), "/pulses", file, "series", H5P_DEFAULT, H5P_DEFAULT);
+  }
+  setting.job.sources = {{.field = "u", .series = links.string() + ":/series[0]"}};
+  setting.job.if_exists = IfExists::replace;
+  CHECK_THAT(setting.refusal(), Contains("out.h5' is also an input"));
+  setting.job.outputs = {{.file = links}};
+  CHECK_THAT(setting.refusal(), Contains("links.h5' is also an input"));
 }
 
 }  // namespace chunkrun::test::api_job

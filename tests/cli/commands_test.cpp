@@ -1,4 +1,5 @@
 #include <catch2/catch.hpp>
+#include <chunkrun/core/drivers.hpp>
 #include <nlohmann/json.hpp>
 #include <set>
 #include <sstream>

@@ -1,4 +1,5 @@
 #include <catch2/catch.hpp>
+#include <chunkrun/io/hdf5_input.hpp>
 #include <cmath>
 #include <csignal>
 #include <nlohmann/json.hpp>
@@ -295,6 +296,8 @@ TEST_CASE("generate refuses what it would otherwise ignore or guess", "[cli]") {
       {{"--expr", "row", "--seed", "1"}, "--seed needs"},
       {{"--expr", "rou + 1"}, "Did you mean 'row'"},
       {{"--expr", "a = 1; b = 2"}, "-o a=FILE"},
+      {{"--expr", "# Two fields.\ra = 1\rb = 2"}, "-o a=FILE"},
+      {{"--expr", "1", "-o", "shm://job/u"}, "cannot be an output"},
       {{"--expr", "1", "--cell-size", "0"}, "--cell-size"},
       {{"--expr", "1", "--dtype", "int7"}, "--dtype"}};
   for (const auto& [more, message] : cases)

@@ -1,4 +1,5 @@
 #include <catch2/catch.hpp>
+#include <chunkrun/io/preview_options.hpp>
 #include <csignal>
 #include <nlohmann/json.hpp>
 #include <regex>

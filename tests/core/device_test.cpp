@@ -1,5 +1,6 @@
 #include <catch2/catch.hpp>
 #include <chunkrun/core/device.hpp>
+#include <chunkrun/core/drivers.hpp>
 
 #include "support/errors.hpp"
 

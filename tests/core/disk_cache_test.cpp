@@ -1,5 +1,6 @@
 #include <atomic>
 #include <catch2/catch.hpp>
+#include <chunkrun/core/device_words.hpp>
 #include <thread>
 
 #include "support/files.hpp"

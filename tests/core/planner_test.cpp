@@ -4,6 +4,8 @@
 #include <chunkrun/core/units.hpp>
 #include <random>
 
+#include "support/epochs.hpp"
+
 namespace chunkrun::test::core_planner {
 namespace {
 
@@ -175,8 +177,9 @@ TEST_CASE("any plan writes each tile once, has whole margins, and keeps to the b
       CHECK(least_bytes_used(work, plan, band) <= machine.budget);
       CHECK(band.buffer_bytes >= band.window.rows * band.pitch * 4);
     }
-    const Epoch last = plan_epoch(work, plan, 1, (work.steps - 1) / plan.epoch * plan.epoch);
-    CHECK(last.first_step + last.steps == work.steps);
+    const std::int64_t last_start = (work.steps - 1) / plan.epoch * plan.epoch;
+    const Epoch last = plan_epoch(work, plan, 1, last_start);
+    CHECK(last_start + last.steps == work.steps);
     check_epoch(work, plan, plan_epoch(work, plan, 0, 0));
     check_epoch(work, plan, last);
   }

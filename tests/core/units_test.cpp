@@ -1,8 +1,9 @@
 #include <catch2/catch.hpp>
+#include <chunkrun/core/cell_conversion.hpp>
 #include <chunkrun/core/element_type.hpp>
 #include <chunkrun/core/error.hpp>
+#include <chunkrun/core/quantities.hpp>
 #include <chunkrun/core/text.hpp>
-#include <chunkrun/core/units.hpp>
 #include <cmath>
 
 namespace chunkrun::test::core_units {

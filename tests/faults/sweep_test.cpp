@@ -1,6 +1,7 @@
 #include <unistd.h>
 
 #include <catch2/catch.hpp>
+#include <chunkrun/io/hdf5_input.hpp>
 
 #include "faults/injector.hpp"
 #include "support/errors.hpp"

@@ -1,6 +1,7 @@
 #include <fmt/format.h>
 
 #include <catch2/catch.hpp>
+#include <chunkrun/core/quantities.hpp>
 #include <chunkrun/core/shell_word.hpp>
 #include <chunkrun/core/text.hpp>
 #include <clocale>

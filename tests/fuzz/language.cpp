@@ -1,4 +1,5 @@
 #include <chunkrun/kernels/stencil.hpp>
+#include <chunkrun/kernels/stencil_setup.hpp>
 
 #include "fuzz_target.hpp"
 #include "program.hpp"
@@ -25,14 +26,16 @@ void fuzz(std::string_view input) {
     }
     allowing_refusal([&] { stencil.check({}); });
     stencil.check(inputs);
-    stencil.check_ranges([](const std::string& /*field*/) { return Stencil::Range{0.125, 0.25}; });
+    check_requirements(stencil, [](const std::string& /*field*/) {
+      return FieldRange{0.125, 0.25};
+    });
 
     const StencilOptions options{.type = input.size() % 2 == 0 ? ElementType::float32
                                                                : ElementType::float64};
-    stencil.inits(inputs, options);
+    inits_of(stencil, inputs, options);
     stencil.step_operator(options);
-    const Rule rule = Rule::of_step(std::make_shared<Program>(Syntax::of(stencil)),
-                                    Syntax::param_values(stencil), options, 1);
+    const Rule rule =
+        Rule::of_step(Syntax::shared(stencil), Syntax::param_values(stencil), options, 1);
     const std::string source = update_source(rule, stencil.has_stop_test());
     require(source.size() < 1'000 * (rule.tree.size() + 1'000),
             "the kernel follows the tree's size");

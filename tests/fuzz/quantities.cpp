@@ -1,4 +1,4 @@
-#include <chunkrun/core/units.hpp>
+#include <chunkrun/core/quantities.hpp>
 #include <chunkrun/io/compression.hpp>
 
 #include "duration.hpp"

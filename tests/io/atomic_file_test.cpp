@@ -1,4 +1,5 @@
 #include <catch2/catch.hpp>
+#include <chunkrun/io/atomic_file.hpp>
 
 #include "support/errors.hpp"
 #include "support/files.hpp"

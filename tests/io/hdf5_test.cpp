@@ -1,4 +1,6 @@
 #include <catch2/catch.hpp>
+#include <chunkrun/io/hdf5_input.hpp>
+#include <chunkrun/io/hdf5_output.hpp>
 #include <cmath>
 
 #include "support/errors.hpp"

@@ -2,6 +2,7 @@
 #include <zstd.h>
 
 #include <catch2/catch.hpp>
+#include <chunkrun/io/hdf5_input.hpp>
 #include <cmath>
 #include <cstring>
 #include <nlohmann/json.hpp>

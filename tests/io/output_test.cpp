@@ -1,6 +1,8 @@
 #include <fmt/core.h>
 
 #include <catch2/catch.hpp>
+#include <chunkrun/io/hdf5_input.hpp>
+#include <chunkrun/io/hdf5_output.hpp>
 #include <cmath>
 #include <nlohmann/json.hpp>
 

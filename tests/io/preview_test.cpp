@@ -1,4 +1,5 @@
 #include <catch2/catch.hpp>
+#include <chunkrun/io/preview.hpp>
 #include <cmath>
 #include <numeric>
 

@@ -89,6 +89,14 @@ TEST_CASE("a param's default follows the params before it, unless it is set", "[
   CHECK_THAT(message_of([&] { stencil.set("bb", 1); }), Contains("Did you mean 'b'?"));
 }
 
+TEST_CASE("a param's help is the comment that ends its statement", "[language]") {
+  const Stencil stencil(
+      "param a = 1; param b = 2  # Small; at most 3\rparam c = 3 #\r\nu = 1; param d = 4 # Last");
+  std::vector<std::string> helps;
+  for (const Stencil::Param& param : stencil.params()) helps.push_back(param.help);
+  CHECK(helps == std::vector<std::string>{"", "Small; at most 3", "", "Last"});
+}
+
 TEST_CASE("the footprint comes from the cells that assignments really read", "[language]") {
   const BoundOperator bound =
       Stencil("let unused = w[9,9]; v = u[-3,0] + u[1,2]").step_operator({});

@@ -3,6 +3,7 @@
 #include <chunkrun/paging/device_probe.hpp>
 #include <cstring>
 
+#include "support/epochs.hpp"
 #include "support/errors.hpp"
 #include "support/reference.hpp"
 

@@ -1,5 +1,7 @@
 #include <catch2/catch.hpp>
 #include <chunkrun/core/host_limits.hpp>
+#include <chunkrun/core/planner.hpp>
+#include <chunkrun/paging/run_observer.hpp>
 #include <numeric>
 
 #include "support/errors.hpp"

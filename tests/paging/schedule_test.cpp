@@ -1,4 +1,6 @@
 #include <catch2/catch.hpp>
+#include <chunkrun/core/planner.hpp>
+#include <chunkrun/core/quantities.hpp>
 #include <random>
 
 #include "support/reference.hpp"

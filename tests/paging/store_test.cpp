@@ -2,6 +2,7 @@
 
 #include <catch2/catch.hpp>
 #include <chunkrun/core/host_limits.hpp>
+#include <chunkrun/core/quantities.hpp>
 #include <random>
 #include <thread>
 

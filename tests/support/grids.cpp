@@ -3,6 +3,8 @@
 #include <fmt/core.h>
 
 #include <bit>
+#include <chunkrun/core/cell_conversion.hpp>
+#include <chunkrun/core/quantities.hpp>
 #include <cmath>
 #include <random>
 

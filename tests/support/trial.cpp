@@ -3,6 +3,9 @@
 #include <fmt/format.h>
 
 #include <bit>
+#include <chunkrun/core/cell_conversion.hpp>
+#include <chunkrun/core/quantities.hpp>
+#include <chunkrun/kernels/stencil_setup.hpp>
 #include <cmath>
 
 #include "support/reference.hpp"
@@ -112,7 +115,7 @@ std::int64_t least_budget(const Trial& trial) {
   for (const auto& input : trial.inputs) inputs.push_back(input.first);
   std::vector<std::pair<std::shared_ptr<const TileOperator>, RunOptions>> runs{
       {trial.stencil.step_operator(trial.options).rule, trial.run}};
-  for (const Init& init : trial.stencil.inits(inputs, trial.options)) {
+  for (const Init& init : inits_of(trial.stencil, inputs, trial.options)) {
     if (const auto* bound = std::get_if<BoundOperator>(&init.start))
       runs.emplace_back(bound->rule, RunOptions{});
   }

@@ -2,7 +2,7 @@
 #include <fmt/core.h>
 
 #include <chunkrun/core/planner.hpp>
-#include <chunkrun/core/units.hpp>
+#include <chunkrun/core/quantities.hpp>
 
 namespace {
 

@@ -10,8 +10,5 @@
 #include <chunkrun/api/simulate.hpp>
 #include <chunkrun/core/error.hpp>
 #include <chunkrun/core/units.hpp>
-#include <chunkrun/io/hdf5_input.hpp>
-#include <chunkrun/io/hdf5_output.hpp>
-#include <chunkrun/io/preview.hpp>
 #include <chunkrun/kernels/stencil.hpp>
 #include <chunkrun/paging/chunk_manager.hpp>

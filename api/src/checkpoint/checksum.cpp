@@ -2,6 +2,7 @@
 
 #include <libdeflate.h>
 
+#include <chunkrun/core/cell_conversion.hpp>
 #include <cstring>
 #include <map>
 #include <vector>

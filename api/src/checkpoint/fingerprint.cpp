@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <chunkrun/core/text.hpp>
+#include <chunkrun/kernels/stencil_setup.hpp>
 #include <set>
 
 #include "../job_taps.hpp"
@@ -15,16 +16,6 @@ constexpr Shape input_block{512, 512};
 
 std::string digest(std::uint64_t checksum) {
   return fmt::format("checksum {:x}", checksum);
-}
-
-// Comments, indents and empty lines may change.
-std::string stencil_digest(const Stencil& stencil) {
-  std::string code;
-  for (const std::string_view line : split(stencil.text(), '\n')) {
-    const std::string_view statement = trimmed(line.substr(0, line.find('#')));
-    if (!statement.empty()) code += fmt::format("{}\n", statement);
-  }
-  return digest(crc_of(code));
 }
 
 std::string text_of(const Boundary& boundary) {
@@ -40,19 +31,18 @@ std::string text_of(const Boundary& boundary) {
 }
 
 void add_rule(Fingerprint& print, const Stencil& stencil, const StencilOptions& options) {
-  print["stencil"] = stencil_digest(stencil);
+  print["stencil"] = digest(crc_of(bare_code(stencil.text(), stencil.origin())));
   for (const Stencil::Param& param : stencil.params())
     print[fmt::format("param {}", param.name)] = fmt::format("{}", param.value);
   for (const Stencil::Field& field : stencil.fields()) {
     print[fmt::format("boundary of {}", field.name)] =
-        text_of(stencil.boundary_of(field.name, options.boundary));
+        text_of(boundary_of(stencil, field.name, options.boundary));
   }
   print["precision"] = name_of(options.type);
   print["--fast-math"] = options.fast_math ? "on" : "off";
   if (!stencil.has_stop_test()) return;
-  std::string condition = stencil.condition().value_or("the stencil's");
-  if (stencil.condition()) std::erase(condition, ' ');
-  print["--until"] = condition;
+  print["--until"] =
+      stencil.condition() ? trimmed(bare_code(*stencil.condition(), "--until")) : "the stencil's";
   print["--check-every"] =
       fmt::format("{}", stencil.step_operator(options).rule->stop_test()->interval());
 }

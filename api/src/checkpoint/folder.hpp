@@ -1,11 +1,10 @@
 #pragma once
 
+#include <chunkrun/core/descriptor.hpp>
 #include <filesystem>
 #include <functional>
 #include <string>
 #include <vector>
-
-#include "../descriptor.hpp"
 
 namespace chunkrun {
 

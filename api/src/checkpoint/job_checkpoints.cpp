@@ -55,8 +55,7 @@ JobCheckpoints::JobCheckpoints(const Job& job, const std::vector<Path>& files_re
     if (!folder_.owns(file)) continue;
     throw UsageError(
         fmt::format("{} is one of the checkpoint folder's own files, so it cannot be an input or "
-                    "an output too. "
-                    "Choose another folder.",
+                    "an output too. Choose another folder.",
                     quote(file.string())));
   }
   if (!folder_.has_checkpoint()) return;

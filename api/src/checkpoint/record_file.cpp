@@ -1,5 +1,7 @@
 #include "record_file.hpp"
 
+#include <chunkrun/core/cell_conversion.hpp>
+
 #include "checksum.hpp"
 
 namespace chunkrun {

@@ -4,6 +4,7 @@
 
 #include <chunkrun/core/text.hpp>
 #include <chunkrun/core/units.hpp>
+#include <chunkrun/io/attribute_values.hpp>
 
 #include "checksum.hpp"
 
@@ -35,11 +36,9 @@ Hdf5Input open_dataset(const fs::path& file, const std::string& dataset) {
 
 std::string manifest_text(const fs::path& file) {
   const Metadata metadata = open_dataset(file, std::string(step_dataset)).metadata();
-  for (const Attribute& attribute : metadata.file_attributes) {
-    const auto* text = std::get_if<std::string>(&attribute.value);
-    if (attribute.name == manifest_attribute && text != nullptr) return *text;
-  }
-  throw UsageError("it has no manifest");
+  std::string text = text_in(metadata.file_attributes, manifest_attribute);
+  if (text.empty()) throw UsageError("it has no manifest");
+  return text;
 }
 
 }  // namespace

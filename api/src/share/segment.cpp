@@ -7,8 +7,8 @@
 #include <boost/interprocess/mapped_region.hpp>
 #include <boost/interprocess/shared_memory_object.hpp>
 #include <chunkrun/core/error.hpp>
+#include <chunkrun/core/quantities.hpp>
 #include <chunkrun/core/text.hpp>
-#include <chunkrun/core/units.hpp>
 #include <thread>
 
 namespace chunkrun::share {

@@ -1,5 +1,6 @@
 #include "pixel_means.hpp"
 
+#include <chunkrun/core/cell_conversion.hpp>
 #include <cmath>
 
 namespace chunkrun {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <chunkrun/kernels/reductions.hpp>
+#include <chunkrun/kernels/summary.hpp>
 #include <chunkrun/paging/grid.hpp>
 
 /// Reductions and BLAS on whole float32 or float64 grids of any size. Each is a queued call.

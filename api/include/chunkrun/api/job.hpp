@@ -3,8 +3,8 @@
 #include <chunkrun/api/checkpoint_options.hpp>
 #include <chunkrun/api/dataset_spec.hpp>
 #include <chunkrun/api/tap_specs.hpp>
-#include <chunkrun/io/atomic_file.hpp>
 #include <chunkrun/io/compression.hpp>
+#include <chunkrun/io/if_exists.hpp>
 #include <chunkrun/kernels/stencil.hpp>
 #include <chunkrun/paging/chunk_manager.hpp>
 

@@ -1,9 +1,7 @@
 #pragma once
 
-#include <chunkrun/api/dataset_spec.hpp>
-#include <chunkrun/io/hdf5_input.hpp>
+#include <chunkrun/core/tile_io.hpp>
 #include <chunkrun/paging/manager_options.hpp>
-#include <map>
 #include <stop_token>
 
 /// Looks into a job that runs with Job::share, as this user on this machine. See docs/sharing.md.
@@ -53,28 +51,6 @@ class SharedStep {
 
  private:
   std::shared_ptr<SeatedReader> reader_;
-};
-
-/// Opens inputs, whether they are in files or in running jobs. All of one job's are of one step.
-class InputOpener {
- public:
-  /// Has each job among `specs` hold a step. Throws as SharedStep does.
-  InputOpener(const std::vector<DatasetSpec>& specs, const std::stop_token& stop);
-
-  /// `spec` is one of those, and its slice replaces the one in `options`. Throws UsageError.
-  Hdf5Input open(const DatasetSpec& spec, InputOptions options = {}) const;
-  /// Null for an input in a file.
-  const SharedStep* shared_step(const DatasetSpec& spec) const;
-  /// Gives every job its step back.
-  void release() const;
-
- private:
-  struct Held {
-    SharedStep step;
-    std::string default_field;
-  };
-
-  std::map<std::string, Held> jobs_;
 };
 
 }  // namespace chunkrun

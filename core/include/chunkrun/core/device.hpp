@@ -3,7 +3,6 @@
 #include <CL/cl.h>
 
 #include <cstdint>
-#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -33,11 +32,6 @@ struct DeviceInfo {
   int nvidia_capability = 0;
 };
 
-DeviceInfo describe_device(cl_device_id id);
-
-/// What must be the same for a program or a measurement to carry over to another process.
-std::string cache_key_of(const DeviceInfo& device);
-
 /// Every device of every platform. The program's signal handlers are left as they were.
 std::vector<DeviceInfo> list_devices();
 
@@ -45,18 +39,6 @@ std::vector<DeviceInfo> list_devices();
 /// Throws UsageError if that leaves no device.
 std::vector<DeviceInfo> select_devices(const std::vector<DeviceInfo>& available,
                                        std::string_view selection);
-
-/// The signs of an NVIDIA driver that can be seen without OpenCL.
-struct NvidiaDriver {
-  bool has_kernel_module = false;
-  bool has_opencl_library = false;
-
-  static NvidiaDriver detect();
-};
-
-/// A message with the remedy if the driver is present but none of `available` is its device.
-std::optional<std::string> hidden_gpu_advice(const std::vector<DeviceInfo>& available,
-                                             NvidiaDriver driver = NvidiaDriver::detect());
 
 /// 80% of a GPU's memory, which leaves the driver its share, or a quarter of the host's for a CPU.
 std::int64_t default_device_budget(const DeviceInfo& device);

@@ -38,15 +38,6 @@ void check(cl_int status, std::string_view action);
 /// An event that completes once everything now in `queue` has.
 Event marker(cl_command_queue queue);
 
-/// Enqueues the clearing of the first `count` 64-bit words of `buffer`.
-void clear_words(cl_command_queue queue, cl_mem buffer, std::int64_t count);
-
-/// Enqueues the reading of the first words of `buffer`.
-Event read_words(cl_command_queue queue, cl_mem buffer, std::span<std::uint64_t> words);
-
-/// Enqueues the writing of `words`, which must stay as they are until the event completes.
-Event write_words(cl_command_queue queue, cl_mem buffer, std::span<const std::uint64_t> words);
-
 void flush(cl_command_queue queue);
 
 /// Sleeps until `event` completes, and throws if it failed. It polls, because on NVIDIA's driver

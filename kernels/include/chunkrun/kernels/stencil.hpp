@@ -7,7 +7,6 @@
 #include <memory>
 #include <string>
 #include <string_view>
-#include <variant>
 #include <vector>
 
 namespace chunkrun {
@@ -42,13 +41,6 @@ struct BoundOperator {
   std::vector<std::string> fields;
 };
 
-/// How a field gets its start: as one value, as another field's cells, or else by one step of a
-/// rule.
-struct Init {
-  std::string field;
-  std::variant<double, std::string, BoundOperator> start;
-};
-
 struct Program;
 
 /// A parsed program in the stencil language, with values for its params. Cheap to copy.
@@ -71,11 +63,6 @@ class Stencil {
     std::string name;
     double value = 0;
     std::string help;  ///< The comment on its line.
-  };
-
-  struct Range {
-    double min = 0;
-    double max = 0;
   };
 
   /// Parses `text`. `origin` names it in messages. Throws UsageError, which shows the line.
@@ -113,26 +100,15 @@ class Stencil {
   /// What stop_when() was given.
   const std::optional<std::string>& condition() const { return condition_; }
 
-  /// The field's own in `given`, or the common one there, or else what the stencil says.
-  Boundary boundary_of(const std::string& field, const Boundaries& given) const;
-
   /// An expression of `step` and the params' present values, in float64. Throws UsageError.
   Series series(const std::string& expression) const;
 
   /// Throws UsageError if a `require` on params fails, if `inputs` names something that is not a
   /// field, or if a field that is only read is neither among `inputs` nor has an `init`.
   void check(const std::vector<std::string>& inputs) const;
-  /// Throws UsageError if a `require` on a field's min or max fails. `range_of` is asked for those.
-  void check_ranges(const std::function<Range(const std::string&)>& range_of) const;
 
-  /// What sets up the fields that are not among `inputs`, in order.
-  std::vector<Init> inits(const std::vector<std::string>& inputs,
-                          const StencilOptions& options) const;
-
+  /// One step, for ChunkManager::run(). simulate() is the shorter way.
   BoundOperator step_operator(const StencilOptions& options) const;
-
-  /// Whether its text or its boundaries hold a NaN, so that one in a result need not be a fault.
-  bool mentions_nan(const StencilOptions& options) const;
 
  private:
   friend struct Syntax;

@@ -2,7 +2,7 @@
 
 #include <mpi.h>
 
-#include <chunkrun/paging/ranks.hpp>
+#include <chunkrun/paging/manager_options.hpp>
 
 namespace chunkrun {
 

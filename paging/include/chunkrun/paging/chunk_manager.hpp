@@ -1,11 +1,14 @@
 #pragma once
 
-#include <chunkrun/core/planner.hpp>
+#include <chunkrun/core/plan.hpp>
+#include <chunkrun/core/tile_operator.hpp>
 #include <chunkrun/paging/grid.hpp>
 #include <chunkrun/paging/manager_options.hpp>
-#include <chunkrun/paging/run_observer.hpp>
 
 namespace chunkrun {
+
+class RunObserver;
+class Tiling;
 
 /// A sink for one of a run's grids, which takes each tile as the last epoch makes it.
 struct RunOutput {
@@ -31,8 +34,9 @@ struct RunOptions {
   std::vector<RunOutput> outputs;
   std::optional<std::int64_t> every;
   std::vector<RunSnapshots> snapshots;
+  /// For run_job()'s own use: what makes its checkpoints and live views, and the grids that they
+  /// hold.
   std::shared_ptr<RunObserver> observer;
-  /// The grids that the observer may hold.
   std::vector<Grid> observed;
   /// Whether to stop at the plan and its forecast, taking no memory and no step.
   bool only_plans = false;
@@ -52,7 +56,7 @@ struct RunSummary {
   Forecast forecast;
   std::string kernel;
   std::int64_t steps = 0;  ///< Those that were taken, with RunOptions::first_step.
-  /// Whether its observer ended it early.
+  /// Whether it ended early, with a checkpoint.
   bool was_interrupted = false;
   /// Whether the stop test held, if there is one.
   std::optional<bool> converged;

@@ -10,6 +10,7 @@
 
 namespace chunkrun {
 
+/// The processes that share a manager's grids, from mpi_ranks(). It serves one manager at a time.
 class Ranks;
 
 /// How tiles travel between host memory and a device.
@@ -58,9 +59,6 @@ struct ManagerOptions {
   /// Spreads the grids over several processes, which all make the same calls. See docs/mpi.md.
   std::shared_ptr<Ranks> ranks;
 };
-
-/// The host budget that the options give, or else this rank's share of the default.
-std::int64_t host_budget_of(const ManagerOptions& options);
 
 /// Counts since the manager was made. They follow from the calls made and the plans, and never from
 /// the timing of transfers.

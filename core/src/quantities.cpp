@@ -2,8 +2,8 @@
 
 #include <array>
 #include <chunkrun/core/error.hpp>
+#include <chunkrun/core/quantities.hpp>
 #include <chunkrun/core/text.hpp>
-#include <chunkrun/core/units.hpp>
 #include <cmath>
 
 namespace chunkrun {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chunkrun/core/plan.hpp>
 #include <chunkrun/core/tile_operator.hpp>
 #include <chunkrun/core/tiling.hpp>
 #include <optional>
@@ -7,8 +8,6 @@
 
 /// The planner is pure: it turns descriptions into descriptions and calls no device or file.
 namespace chunkrun {
-
-inline constexpr std::int64_t max_steps = 1'000'000'000'000;
 
 struct Workload {
   Tiling tiling;
@@ -56,32 +55,9 @@ struct Machine {
   double command_seconds = 10e-6;       ///< The fixed cost of a launch or a transfer.
 };
 
-/// One device's share of the grid, which it keeps from epoch to epoch.
-struct Band {
-  Box tiles;            ///< In tiles. Empty if there are too few to go round.
-  Shape window;         ///< The largest window, margins included.
-  Shape window_counts;  ///< How many windows there are down and across.
-  std::int64_t pitch = 0;
-  std::int64_t buffer_bytes = 0;  ///< Of one window buffer.
-  bool is_resident = true;        ///< Whether its tiles all stay in the device's cache.
-  /// If its windows are skewed, the most steps in one launch. Otherwise 0.
-  std::int64_t skewed_steps = 0;
-};
-
 inline bool are_all_resident(const std::vector<Band>& bands) {
   return std::all_of(bands.begin(), bands.end(), [](const Band& band) { return band.is_resident; });
 }
-
-struct Plan {
-  Shape grid;
-  Shape tile;
-  Shape window;  ///< The largest on any device.
-  std::int64_t window_count = 0;
-  std::int64_t epoch = 0;
-  std::int64_t fused = 0;         ///< The most on any device.
-  std::int64_t buffer_count = 0;  ///< One for each field, and a second for each written field.
-  std::vector<Band> bands;        ///< One for each device.
-};
 
 /// Windows have margins that their neighbours compute too, unless they are skewed. Skewed windows
 /// follow one another up or down a chain. The seam between two starts in the later one's core and
@@ -95,13 +71,6 @@ struct Window {
   bool runs_upwards = false;
 
   bool follows() const { return runs_upwards ? core.bottom < chain.bottom : core.top > chain.top; }
-};
-
-/// One sweep over the grid.
-struct Epoch {
-  std::int64_t first_step = 0;
-  std::int64_t steps = 0;
-  std::vector<Window> windows;  ///< In the order of their visits.
 };
 
 /// The bytes that one tile takes in a cache. Ragged tiles take as much as whole ones.
@@ -134,22 +103,6 @@ std::int64_t epoch_length(const Workload& workload, const Plan& plan, std::int64
 /// compute.
 std::vector<Window> plan_windows(const Workload& workload, const Plan& plan, std::int64_t index,
                                  std::int64_t steps, std::span<const Box> awake);
-
-/// A whole epoch over the whole grid.
-Epoch plan_epoch(const Workload& workload, const Plan& plan, std::int64_t index,
-                 std::int64_t first_step);
-
-/// What a plan should take, if the run goes to its last step and no tile sleeps.
-struct Forecast {
-  std::int64_t epochs = 0;
-  double cells_computed = 0;
-  /// Cache hits make these less.
-  double bytes_up = 0;
-  double bytes_down = 0;
-  std::int64_t scratch_bytes = 0;
-  /// What this rank receives from the others between epochs.
-  double halo_bytes = 0;
-};
 
 /// With `keeps_grids`, the results must be stored even after a single epoch.
 Forecast forecast(const Workload& workload, const Plan& plan, bool keeps_grids);

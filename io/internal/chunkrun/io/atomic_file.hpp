@@ -1,11 +1,9 @@
 #pragma once
 
+#include <chunkrun/io/if_exists.hpp>
 #include <filesystem>
 
 namespace chunkrun {
-
-/// What to do if an output's name is taken.
-enum class IfExists { refuse, replace };
 
 /// A file that is either complete under its name or absent. It is written under a hidden name in
 /// the same folder, which the destructor removes unless commit() has succeeded.

@@ -88,6 +88,10 @@ class Hdf5Input {
 std::vector<double> read_series(const std::filesystem::path& file, const std::string& dataset,
                                 const Slice& slice = {});
 
+/// The files that hold that series, as Hdf5Input::files(). Throws UsageError.
+std::vector<std::filesystem::path> files_of_series(const std::filesystem::path& file,
+                                                   const std::string& dataset, const Slice& slice);
+
 /// A dataset of numbers with two or more axes.
 struct GridInfo {
   std::string dataset;

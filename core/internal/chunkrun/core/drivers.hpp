@@ -1,0 +1,28 @@
+#pragma once
+
+#include <chunkrun/core/device.hpp>
+#include <optional>
+
+namespace chunkrun {
+
+DeviceInfo describe_device(cl_device_id id);
+
+/// What must be the same for a program or a measurement to carry over to another process.
+std::string cache_key_of(const DeviceInfo& device);
+
+/// Whether they all have one such key, and so one speed and the same bits from exp and its kin.
+bool are_one_model(const std::vector<DeviceInfo>& devices);
+
+/// The signs of an NVIDIA driver that can be seen without OpenCL.
+struct NvidiaDriver {
+  bool has_kernel_module = false;
+  bool has_opencl_library = false;
+
+  static NvidiaDriver detect();
+};
+
+/// A message with the remedy if the driver is present but none of `available` is its device.
+std::optional<std::string> hidden_gpu_advice(const std::vector<DeviceInfo>& available,
+                                             NvidiaDriver driver = NvidiaDriver::detect());
+
+}  // namespace chunkrun

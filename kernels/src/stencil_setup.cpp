@@ -1,0 +1,73 @@
+#include <algorithm>
+#include <bit>
+#include <chunkrun/core/text.hpp>
+#include <chunkrun/kernels/stencil_setup.hpp>
+#include <cmath>
+
+#include "stencil_operator.hpp"
+
+namespace chunkrun {
+namespace {
+
+// A value or a copy takes no pass over the grid, and no memory.
+decltype(Init::start) start_by(Rule rule) {
+  const Node& value = rule.tree[rule.stages.front().assignments.front().value];
+  if (value.op == Op::literal) return std::bit_cast<double>(value.value);
+  if (value.op == Op::param) return rule.params[static_cast<std::size_t>(value.value)];
+  if (value.op == Op::read && value.read.dy == 0 && value.read.dx == 0)
+    return rule.field_names[value.read.field];
+  return make_operator(std::move(rule));
+}
+
+}  // namespace
+
+std::vector<Init> inits_of(const Stencil& stencil, const std::vector<std::string>& inputs,
+                           const StencilOptions& options) {
+  const std::shared_ptr<const Program>& program = Syntax::shared(stencil);
+  const StencilOptions plain{
+      .boundary = options.boundary, .type = options.type, .fast_math = options.fast_math};
+  std::vector<Init> inits;
+  for (const Assignment& init : program->inits) {
+    const std::string& name = program->fields[init.field].name;
+    if (!contains(inputs, name))
+      inits.push_back(
+          {name, start_by(Rule::of_init(program, init, Syntax::param_values(stencil), plain))});
+  }
+  return inits;
+}
+
+Boundary boundary_of(const Stencil& stencil, const std::string& field, const Boundaries& given) {
+  return given.of(field, &Syntax::of(stencil).boundaries);
+}
+
+bool mentions_nan(const Stencil& stencil, const StencilOptions& options) {
+  const Program& program = Syntax::of(stencil);
+  std::vector<double> numbers = Syntax::param_values(stencil);
+  for (NodeId id = 0; id < program.tree.size(); ++id) {
+    const Node& node = program.tree[id];
+    if (node.op == Op::literal && node.type == ValueType::real)
+      numbers.push_back(std::bit_cast<double>(node.value));
+  }
+  for (const Program::Field& field : program.fields) {
+    const Boundary sides = boundary_of(stencil, field.name, options.boundary);
+    numbers.insert(numbers.end(),
+                   {sides.top.value, sides.bottom.value, sides.left.value, sides.right.value});
+  }
+  return std::any_of(numbers.begin(), numbers.end(),
+                     [](double number) { return std::isnan(number); });
+}
+
+std::string bare_code(const std::string& text, const std::string& origin) {
+  const SourceText source{origin, text};
+  std::string code;
+  for (const Token& token : tokenise(source)) {
+    if (token.kind != Token::Kind::statement_end && token.kind != Token::Kind::text_end) {
+      code.append(token.text) += ' ';
+    } else if (code.ends_with(' ')) {
+      code += '\n';
+    }
+  }
+  return code;
+}
+
+}  // namespace chunkrun

@@ -1,0 +1,10 @@
+#pragma once
+
+#include <chunkrun/paging/manager_options.hpp>
+
+namespace chunkrun {
+
+/// The host budget that the options give, or else this rank's share of the default.
+std::int64_t host_budget_of(const ManagerOptions& options);
+
+}  // namespace chunkrun
