@@ -4,8 +4,8 @@ set(root ${PROJECT_SOURCE_DIR})
 add_library(fuzz_entry OBJECT EXCLUDE_FROM_ALL entry.cpp)
 add_library(fuzz_options INTERFACE)
 target_include_directories(fuzz_options INTERFACE
-  ${root}/api/include ${root}/api/src ${root}/io/include ${root}/io/src ${root}/kernels/include
-  ${root}/kernels/src ${root}/paging/include ${root}/tools)
+  ${root}/api/include ${root}/api/internal ${root}/api/src ${root}/io/include ${root}/io/internal
+  ${root}/io/src ${root}/kernels/include ${root}/kernels/src ${root}/paging/include ${root}/tools)
 target_link_libraries(fuzz_options INTERFACE chunkrun::core fmt::fmt)
 target_link_libraries(fuzz_entry PUBLIC fuzz_options)
 add_custom_target(fuzzers)
