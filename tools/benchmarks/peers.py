@@ -9,6 +9,7 @@ import html
 import json
 import multiprocessing
 import os
+import shutil
 import statistics
 import subprocess
 import sys
@@ -146,7 +147,7 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--size", type=int, default=8192, help="the grid's side, a multiple of 4")
     parser.add_argument("--steps", type=int, default=256)
     parser.add_argument("--budget", type=int, help="MiB for the paged runs (default: none)")
-    parser.add_argument("--chunkrun", default="chunkrun", help="the command to measure")
+    parser.add_argument("--chunkrun", default="build/chunkrun", help="the command to measure")
     parser.add_argument("--folder", default="/var/tmp", help="where the files go")
     parser.add_argument("--chart", type=Path, help="an SVG file to write")
     arguments = parser.parse_args()
@@ -159,8 +160,7 @@ def main() -> None:
     arguments = parse_arguments()
     workload = WORKLOADS[arguments.stencil]
     settings = Settings(arguments.size, arguments.steps, (arguments.budget or 0) << 20)
-    command = arguments.chunkrun
-    command = str(Path(command).resolve()) if "/" in command else command
+    command = os.path.abspath(shutil.which(arguments.chunkrun) or arguments.chunkrun)
     results = []
     with tempfile.TemporaryDirectory(dir=arguments.folder) as name:
         folder = Path(name)
