@@ -39,6 +39,14 @@ std::string outcome_of(const Job& job, const JobReport& report) {
                      format_duration(checkpoints.seconds));
 }
 
+std::string stop_notice(const Job& job, const CheckpointReport& checkpoints, bool was_asked) {
+  if (checkpoints.written == 0 && !checkpoints.resumed_at)
+    return "chunkrun: stopped by a signal before the first step. Run the same command again.\n";
+  return fmt::format(
+      "chunkrun: stopped {}, with a checkpoint in {}. Run it again with --resume to go on.\n",
+      was_asked ? "by a signal" : "for the time limit", quote(job.checkpoints->folder.string()));
+}
+
 Json json_of(const Job& job, const JobReport& report) {
   Json json = to_json(report);
   if (!report.shared_steps.empty()) json["shared_steps"] = report.shared_steps;
@@ -112,9 +120,7 @@ int RunCommand::operator()(const std::stop_token& stop) const {
   if (report.run.was_interrupted) {
     const bool was_asked =
         stop.stop_requested() || (ranks && ranks->stop_source().stop_requested());
-    std::cerr << fmt::format(
-        "chunkrun: stopped {}, with a checkpoint in {}. Run it again with --resume to go on.\n",
-        was_asked ? "by a signal" : "for the time limit", quote(job.checkpoints->folder.string()));
+    std::cerr << stop_notice(job, report.checkpoints, was_asked);
     return stopped_with_checkpoint;
   }
   if (report.checkpoints.was_finished) return 0;

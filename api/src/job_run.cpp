@@ -195,10 +195,9 @@ void JobRun::run_slice(std::int64_t slice, JobReport& report) {
 void JobRun::run_slices(JobReport& report) {
   if (checkpoints_) {
     const JobSubject subject{job_, names_, inputs_, *stencil_, options_, cell_size_sources_};
-    if (writes_files(job_))
-      checkpoints_->start(subject, fingerprint_of(subject, input_oddities_), outputs_->files());
+    if (writes_files(job_)) checkpoints_->start(subject, input_oddities_, outputs_->files());
     checkpoints_->join_ranks(subject);
-    if (const std::optional<RunSummary> summary = checkpoints_->finished_run()) {
+    if (const std::optional<RunSummary> summary = checkpoints_->early_end()) {
       report.run = *summary;
       return;
     }

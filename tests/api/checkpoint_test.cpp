@@ -8,6 +8,7 @@
 #include <thread>
 
 #include "checkpoint/manifest.hpp"
+#include "checkpoint/saved_work.hpp"
 #include "checkpoint/schedule.hpp"
 #include "support/errors.hpp"
 #include "support/process.hpp"
@@ -246,6 +247,38 @@ TEST_CASE("a checkpoint holds every field, and a resumed job takes only the step
   setting.job.run.steps = 47;
   CHECK(run_job(setting.job).updates == 7 * 70 * 90);
   check_output(47);
+}
+
+TEST_CASE("a job that is stopped during its checks ends there, and changes nothing",
+          "[checkpoints]") {
+  const Setting setting;
+  const std::stop_source stop;
+  stop.request_stop();
+  Job stopped = setting.job;
+  stopped.run.stop = stop.get_token();
+  const auto check_ends_at = [&](std::int64_t step) {
+    const JobReport report = run_job(stopped);
+    CHECK(report.run.was_interrupted);
+    CHECK(report.run.steps == step);
+    CHECK(report.checkpoints.written == 0);
+    CHECK(!report.checkpoints.resumed_at);
+    CHECK(setting.names() == Words{"in.h5", "saves"});
+  };
+  check_ends_at(0);
+  CHECK(!fs::exists(setting.saves / "checkpoint.h5"));
+
+  run_for(3, setting.job);
+  const std::string saved = read_file(setting.saves / "checkpoint.h5");
+  check_ends_at(15);
+  CHECK(read_file(setting.saves / "checkpoint.h5") == saved);
+  // A stop must not pass for damage.
+  CHECK_THROWS_AS(
+      SavedWork(CheckpointFolder(setting.saves))
+          .verify({70, 90}, ElementType::float32, {"old", "speed", "u"}, stop.get_token()),
+      Cancelled);
+
+  CHECK(run_job(setting.job).checkpoints.resumed_at == 15);
+  setting.check_is_as_unbroken({"/u"});
 }
 
 TEST_CASE("slices, snapshots and receivers survive any stops, and more steps", "[checkpoints]") {

@@ -3,6 +3,7 @@
 #include <libdeflate.h>
 
 #include <chunkrun/core/cell_conversion.hpp>
+#include <chunkrun/core/error.hpp>
 #include <cstring>
 #include <map>
 #include <vector>
@@ -67,12 +68,13 @@ std::uint64_t checksum_term(const Box& block, const void* cells, ElementType typ
   return placed(block, crc_of(cells, block.cells() * size_of(type)));
 }
 
-std::uint64_t checksum_of(TileSource& source, Shape block) {
+std::uint64_t checksum_of(TileSource& source, Shape block, const std::stop_token& stop) {
   const Box grid = Box::of(source.shape());
   BlockReader reader(source, Box::of(block).clipped(grid).shape());
   std::uint64_t sum = 0;
   for (std::int64_t top = 0; top < grid.bottom; top += block.rows) {
     for (std::int64_t left = 0; left < grid.right; left += block.cols) {
+      if (stop.stop_requested()) throw Cancelled();
       const Box box = Box::of(block).moved({top, left}).clipped(grid);
       sum += placed(box, reader.crc(box));
     }

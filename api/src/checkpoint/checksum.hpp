@@ -1,6 +1,7 @@
 #pragma once
 
 #include <chunkrun/core/tile_io.hpp>
+#include <stop_token>
 #include <string_view>
 
 namespace chunkrun {
@@ -13,6 +14,7 @@ std::uint32_t crc_of(std::string_view text);
 std::uint64_t checksum_term(const Box& block, const void* cells, ElementType type);
 
 /// Reads the whole source, in blocks of that shape. All NaNs count as one value.
-std::uint64_t checksum_of(TileSource& source, Shape block);
+/// Throws Cancelled on a request to stop.
+std::uint64_t checksum_of(TileSource& source, Shape block, const std::stop_token& stop);
 
 }  // namespace chunkrun

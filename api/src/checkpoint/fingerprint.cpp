@@ -92,13 +92,14 @@ Fingerprint fingerprint_of(const JobSubject& subject, const std::shared_ptr<Oddi
     std::uint64_t sum = 0;
     for (std::int64_t slice = 0; slice < input.slice_count(); ++slice) {
       const auto source = watched(input.source(subject.options.type, slice), oddities, {});
-      sum = sum * factor + checksum_of(*source, input_block);
+      sum = sum * factor + checksum_of(*source, input_block, subject.job.run.stop);
     }
     print[fmt::format("input {}", name)] =
         fmt::format("{} with {}", fmt::join(input.sides(), "x"), digest(sum));
   }
   for (const auto& [name, source] : subject.cell_sizes)
-    print[fmt::format("input {}", name)] = digest(checksum_of(*source, input_block));
+    print[fmt::format("input {}", name)] =
+        digest(checksum_of(*source, input_block, subject.job.run.stop));
   return print;
 }
 

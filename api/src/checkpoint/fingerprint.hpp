@@ -19,7 +19,7 @@ struct JobSubject {
   std::vector<std::string> snapshot_fields() const;
 };
 
-/// Reads every input whole, and notes in `oddities` what it meets there.
+/// Reads every input whole, and notes in `oddities` what it meets there. Throws Cancelled.
 Fingerprint fingerprint_of(const JobSubject& subject, const std::shared_ptr<Oddities>& oddities);
 
 /// The aspects that differ, as a clause for a message. Empty if none does.

@@ -89,12 +89,20 @@ void JobCheckpoints::refuse_if_foreign(const Fingerprint& fingerprint) const {
       folder, step, job_.run.steps));
 }
 
-void JobCheckpoints::start(const JobSubject& subject, Fingerprint fingerprint,
+void JobCheckpoints::start(const JobSubject& subject, const std::shared_ptr<Oddities>& oddities,
                            std::vector<Path> outputs) {
+  outputs_ = std::move(outputs);
+  try {
+    check_and_open(subject, fingerprint_of(subject, oddities));
+  } catch (const Cancelled&) {
+    was_stopped_in_checks_ = true;
+  }
+}
+
+void JobCheckpoints::check_and_open(const JobSubject& subject, Fingerprint fingerprint) {
   const std::vector<std::string> fields = sorted_fields(subject.stencil);
   const Shape grid = subject.inputs.shape();
   const ElementType type = subject.options.type;
-  outputs_ = std::move(outputs);
   snapshot_fields_ = subject.snapshot_fields();
   slice_count_ = subject.inputs.slice_count();
   check_every_ = check_interval(subject);
@@ -109,7 +117,7 @@ void JobCheckpoints::start(const JobSubject& subject, Fingerprint fingerprint,
                            std::all_of(outputs_.begin(), outputs_.end(),
                                        [](const Path& file) { return exists(file); });
     if (report_.was_finished) return;
-    saved_->verify(grid, type, fields);
+    saved_->verify(grid, type, fields, job_.run.stop);
     report_resume();
   }
   Manifest base{.fingerprint = std::move(fingerprint)};
@@ -121,6 +129,7 @@ void JobCheckpoints::start(const JobSubject& subject, Fingerprint fingerprint,
 void JobCheckpoints::join_ranks(const JobSubject& subject) {
   Ranks* const ranks = several_ranks(job_);
   if (ranks == nullptr) return;
+  was_stopped_in_checks_ = ranks->any(was_stopped_in_checks_);
   report_.was_finished = ranks->any(report_.was_finished);
   const std::string manifest = ranks->broadcast(saved_ ? text_of(saved_->manifest()) : "");
   if (writes_files(job_)) return;
@@ -147,7 +156,9 @@ void JobCheckpoints::report_resume() {
     options_.on_resume(*report_.resumed_at, slices / static_cast<double>(slice_count_));
 }
 
-std::optional<RunSummary> JobCheckpoints::finished_run() const {
+std::optional<RunSummary> JobCheckpoints::early_end() const {
+  if (was_stopped_in_checks_)
+    return RunSummary{.steps = saved_ ? saved_->manifest().step : 0, .was_interrupted = true};
   if (!report_.was_finished) return std::nullopt;
   RunSummary summary;
   for (const auto& [slice, record] : saved_->progress()) {

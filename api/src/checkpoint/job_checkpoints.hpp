@@ -21,13 +21,15 @@ class JobCheckpoints final : private RunObserver {
   /// Whether the job that is being resumed wrote that output, or was about to.
   bool may_replace(const Path& output) const;
 
-  /// Checks that the checkpoint is this job's and whole. Throws UsageError.
-  void start(const JobSubject& subject, Fingerprint fingerprint, std::vector<Path> outputs);
+  /// Checks that the checkpoint is this job's and whole, unless a request to stop comes first.
+  /// Notes in `oddities` what the inputs hold. Throws UsageError.
+  void start(const JobSubject& subject, const std::shared_ptr<Oddities>& oddities,
+             std::vector<Path> outputs);
   /// Every rank calls it next. The others open the checkpoint that rank 0 has checked.
   void join_ranks(const JobSubject& subject);
 
-  /// How the job ended, if its outputs are committed already.
-  std::optional<RunSummary> finished_run() const;
+  /// How the job ended, if its outputs are committed already or it was stopped during the checks.
+  std::optional<RunSummary> early_end() const;
   const std::optional<SavedWork>& saved() const { return saved_; }
   std::optional<SavedSlice> saved_slice(std::int64_t slice) const;
   /// Whether a slice has no steps left to take.
@@ -48,6 +50,7 @@ class JobCheckpoints final : private RunObserver {
   std::int64_t at_barrier(RunView& view) override;
   void at_end(RunView& view) override;
 
+  void check_and_open(const JobSubject& subject, Fingerprint fingerprint);
   void refuse_if_foreign(const Fingerprint& fingerprint) const;
   void report_resume();
   void take_over_folder();
@@ -68,6 +71,7 @@ class JobCheckpoints final : private RunObserver {
   std::int64_t slice_count_ = 1;
   double guessed_write_seconds_ = 0;
   CheckpointReport report_;
+  bool was_stopped_in_checks_ = false;
   bool has_taken_over_ = false;
   std::int64_t slice_ = 0;
   std::int64_t last_step_ = 0;

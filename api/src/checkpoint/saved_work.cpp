@@ -18,6 +18,8 @@ template <class Read>
 auto reading(const fs::path& file, Read read) {
   try {
     return read();
+  } catch (const Cancelled&) {
+    throw;
   } catch (const NewerCheckpoint& error) {
     throw UsageError(fmt::format("the checkpoint {} {}. Resume it with a newer chunkrun.",
                                  quote(file.string()), error.what()));
@@ -97,7 +99,8 @@ void SavedWork::read_rows(const Entry& entry, const std::function<void(const voi
   }
 }
 
-std::uint64_t SavedWork::checksum_found(const Entry& entry, Shape grid) const {
+std::uint64_t SavedWork::checksum_found(const Entry& entry, Shape grid,
+                                        const std::stop_token& stop) const {
   const Record& record = entry.record;
   if (record.kind == Record::Kind::receivers) {
     std::uint32_t crc = 0;
@@ -108,15 +111,16 @@ std::uint64_t SavedWork::checksum_found(const Entry& entry, Shape grid) const {
   const std::shared_ptr<TileSource> source = source_of(entry);
   if (source->shape() != grid)
     throw UsageError(fmt::format("{} has the wrong shape", quote(record.dataset())));
-  return checksum_of(*source, record.block);
+  return checksum_of(*source, record.block, stop);
 }
 
-void SavedWork::verify(Shape grid, ElementType type, const std::vector<std::string>& fields) {
+void SavedWork::verify(Shape grid, ElementType type, const std::vector<std::string>& fields,
+                       const std::stop_token& stop) {
   type_ = type;
   for (const auto& slice : entries_) {
     for (const Entry& entry : slice.second) {
       reading(entry.file, [&] {
-        if (checksum_found(entry, grid) != entry.record.checksum)
+        if (checksum_found(entry, grid, stop) != entry.record.checksum)
           throw UsageError(fmt::format("{} fails its checksum", quote(entry.record.dataset())));
       });
     }

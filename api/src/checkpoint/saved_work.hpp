@@ -1,6 +1,7 @@
 #pragma once
 
 #include <chunkrun/io/hdf5_input.hpp>
+#include <stop_token>
 
 #include "folder.hpp"
 #include "manifest.hpp"
@@ -25,8 +26,9 @@ class SavedWork {
   const std::map<std::int64_t, Record>& progress() const { return progress_; }
 
   /// Reads every cell, and checks that each slice has all of those fields. To be called before the
-  /// functions below.
-  void verify(Shape grid, ElementType type, const std::vector<std::string>& fields);
+  /// functions below. Throws Cancelled on a request to stop.
+  void verify(Shape grid, ElementType type, const std::vector<std::string>& fields,
+              const std::stop_token& stop);
   /// Serves instead, if another rank has verified these files.
   void trust(ElementType type) { type_ = type; }
 
@@ -49,7 +51,7 @@ class SavedWork {
   void add(const Path& file, const Manifest& manifest);
   std::shared_ptr<TileSource> source_of(const Entry& entry) const;
   void read_rows(const Entry& entry, const std::function<void(const void*)>& take) const;
-  std::uint64_t checksum_found(const Entry& entry, Shape grid) const;
+  std::uint64_t checksum_found(const Entry& entry, Shape grid, const std::stop_token& stop) const;
 
   Path current_;
   Manifest manifest_;

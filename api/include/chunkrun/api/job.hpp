@@ -48,6 +48,7 @@ struct Job {
 
   /// With these, a request through `run.stop` cancels nothing. The job ends at its next barrier
   /// with a checkpoint and without its outputs, and its report says `run.was_interrupted`.
+  /// While it is still checking its inputs, it ends at once and saves nothing.
   std::optional<CheckpointOptions> checkpoints;
   /// Lets the user's other processes read the running job's fields as `shm://NAME/FIELD`.
   std::optional<std::string> share;
