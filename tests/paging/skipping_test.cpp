@@ -62,9 +62,8 @@ TEST_CASE("a point source in a vast grid of zeros takes a sliver of the work and
       .get();
   const Statistics statistics = manager.statistics().get();
   CHECK(statistics.devices.front().cells_computed < side * side * 1000 / 100);
-  // Any plan may evict the few tiles that the source reaches, but none may move the 4 GiB of zeros.
-  CHECK(statistics.devices.front().bytes_up + statistics.devices.front().bytes_down <
-        256 * mebibyte);
+  CHECK(statistics.devices.front().bytes_down == 0);
+  CHECK(statistics.devices.front().bytes_up < 256 * mebibyte);
   CHECK(statistics.host_peak_bytes < 64 * mebibyte);
   CHECK(summarize(u).get().sum == Approx(1e6).epsilon(1e-3));
 }
