@@ -28,14 +28,13 @@ std::vector<fs::path> files_read(const Job& job, const JobInputs& inputs) {
 }
 
 JobOutputs::JobOutputs(const Job& job, const JobFields& names, const JobInputs& inputs,
-                       ElementType type, PathTest is_own)
+                       const std::vector<fs::path>& read, ElementType type, PathTest is_own)
     : job_(job),
       type_(type),
       is_own_(std::move(is_own)),
       slice_count_(inputs.slice_count()),
       may_stop_early_(job.stencil && job.stencil->has_stop_test()),
       files_(job.history) {
-  const std::vector<fs::path> read = files_read(job, inputs);
   for (const DatasetSpec& output : names.outputs) {
     refuse_if_input(output.file, read);
     add(output, inputs);

@@ -19,10 +19,10 @@ class JobOutputs {
  public:
   using PathTest = std::function<bool(const std::filesystem::path&)>;
 
-  /// `type` is the compute type, and `is_own` names files that may be replaced in any case. Throws
-  /// UsageError if any of them could not be written.
-  JobOutputs(const Job& job, const JobFields& names, const JobInputs& inputs, ElementType type,
-             PathTest is_own);
+  /// `read` is from files_read(), `type` is the compute type, and `is_own` names files that may be
+  /// replaced in any case. Throws UsageError if an output could not be written.
+  JobOutputs(const Job& job, const JobFields& names, const JobInputs& inputs,
+             const std::vector<std::filesystem::path>& read, ElementType type, PathTest is_own);
 
   /// Every file that commit() makes, each by one name however it was spelt.
   std::vector<std::filesystem::path> files() const;

@@ -53,8 +53,9 @@ JobRun::JobRun(const Job& job)
                .fast_math = job.fast_math} {
   if (stencil_) settle_stencil();
   if (!job.run.only_plans) {
-    if (job.checkpoints) checkpoints_.emplace(job, files_read(job, inputs_), watch_);
-    outputs_.emplace(job, names_, inputs_, options_.type, [this](const auto& file) {
+    const std::vector<std::filesystem::path> read = files_read(job, inputs_);
+    if (job.checkpoints) checkpoints_.emplace(job, read, watch_);
+    outputs_.emplace(job, names_, inputs_, read, options_.type, [this](const auto& file) {
       return checkpoints_ && checkpoints_->may_replace(file);
     });
   }

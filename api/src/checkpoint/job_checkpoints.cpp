@@ -90,19 +90,12 @@ void JobCheckpoints::refuse_if_foreign(const Fingerprint& fingerprint) const {
 }
 
 void JobCheckpoints::start(const JobSubject& subject, const std::shared_ptr<Oddities>& oddities,
-                           std::vector<Path> outputs) {
-  outputs_ = std::move(outputs);
-  try {
-    check_and_open(subject, fingerprint_of(subject, oddities));
-  } catch (const Cancelled&) {
-    was_stopped_in_checks_ = true;
-  }
-}
-
-void JobCheckpoints::check_and_open(const JobSubject& subject, Fingerprint fingerprint) {
+                           std::vector<Path> outputs) try {
+  Fingerprint fingerprint = fingerprint_of(subject, oddities);
   const std::vector<std::string> fields = sorted_fields(subject.stencil);
   const Shape grid = subject.inputs.shape();
   const ElementType type = subject.options.type;
+  outputs_ = std::move(outputs);
   snapshot_fields_ = subject.snapshot_fields();
   slice_count_ = subject.inputs.slice_count();
   check_every_ = check_interval(subject);
@@ -124,6 +117,8 @@ void JobCheckpoints::check_and_open(const JobSubject& subject, Fingerprint finge
   if (saved_) base.parts = saved_->manifest().parts;
   folder_.sweep(folder_.has_checkpoint() && !saved_ ? INT64_MAX : base.next_part(), outputs_);
   writer_.emplace(folder_, std::move(base), fields, type);
+} catch (const Cancelled&) {
+  was_stopped_in_checks_ = true;
 }
 
 void JobCheckpoints::join_ranks(const JobSubject& subject) {

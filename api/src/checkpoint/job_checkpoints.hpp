@@ -50,7 +50,6 @@ class JobCheckpoints final : private RunObserver {
   std::int64_t at_barrier(RunView& view) override;
   void at_end(RunView& view) override;
 
-  void check_and_open(const JobSubject& subject, Fingerprint fingerprint);
   void refuse_if_foreign(const Fingerprint& fingerprint) const;
   void report_resume();
   void take_over_folder();
