@@ -135,10 +135,11 @@ void report_one(const Trial& trial, bool as_data) {
   json["roofline_cells_per_second"] = roofline;
   json["link_each_way_bytes_per_second"] = rates.each_way_at_once;
   if (as_data) return print(json);
-  std::cout << fmt::format(
-      "{}, {:.2f} x roofline\n{}\n{}\n", format_rate(measurement.updates_per_second),
-      measurement.updates_per_second / roofline,
-      describe(measurement.summary.plan, measurement.summary.kernel), describe(measurement.device));
+  std::cout << fmt::format("{}, {:.2f} x roofline\n{}\n{}\n",
+                           format_rate(measurement.updates_per_second),
+                           measurement.updates_per_second / roofline,
+                           describe(measurement.summary.plan, measurement.summary.kernel),
+                           describe_traffic(measurement));
 }
 
 int BenchCommand::operator()(const std::stop_token& stop) const {

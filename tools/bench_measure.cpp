@@ -76,14 +76,16 @@ double time_run(ChunkManager& manager, const Trial& trial, const Fields& fields,
                 Measurement& result) {
   for (const auto& field : fields)
     (trial.from_host ? field.second.move_to_host() : field.second.prefetch()).get();
-  const DeviceStatistics start = manager.statistics().get().devices.front();
+  const Statistics start = manager.statistics().get();
   result.summary = simulate(manager, trial.stencil, fields, trial.run, trial.options).get();
   const Stopwatch return_trip;
   if (trial.from_host) {
     for (const auto& field : fields) field.second.move_to_host().get();
   }
   const double seconds = result.summary.seconds + (trial.from_host ? return_trip.seconds() : 0);
-  result.device = since(start, manager.statistics().get().devices.front());
+  const Statistics end = manager.statistics().get();
+  result.device = since(start.devices.front(), end.devices.front());
+  result.bytes_spilled = end.bytes_spilled - start.bytes_spilled;
   return seconds;
 }
 

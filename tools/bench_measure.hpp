@@ -26,6 +26,8 @@ struct Measurement {
   RunSummary summary;
   /// The traffic and the cache figures are those of the first device in one timed run.
   DeviceStatistics device;
+  /// To the scratch file, in that run.
+  std::int64_t bytes_spilled = 0;
   /// For each assigned field, after the last run.
   std::map<std::string, Checksums> checksums;
 };

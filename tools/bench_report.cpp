@@ -7,6 +7,12 @@
 
 namespace chunkrun::tool {
 
+std::string describe_traffic(const Measurement& measurement) {
+  const std::int64_t spilled = measurement.bytes_spilled;
+  return describe(measurement.device) +
+         (spilled > 0 ? fmt::format(", {} spilled", format_size(spilled)) : "");
+}
+
 std::string as_text(const Trial& trial, const BenchResults& results) {
   const DeviceRates& rates = results.rates;
   const double resident = results.resident.updates_per_second;
@@ -56,7 +62,7 @@ std::string as_text(const Trial& trial, const BenchResults& results) {
                              fmt::format("{:.1f}% of resident",
                                          100 * results.paged.updates_per_second / resident))) +
          line("", describe(results.paged.summary.plan, results.paged.summary.kernel)) +
-         line("", describe(results.paged.device)) +
+         line("", describe_traffic(results.paged)) +
          line("reduce", fmt::format("max {}, nrm2 {}, stats {}", reduced(reductions.maximum),
                                     reduced(reductions.nrm2), reduced(reductions.summary))) +
          line("results",
@@ -66,7 +72,8 @@ std::string as_text(const Trial& trial, const BenchResults& results) {
 Json as_json(const Measurement& measurement) {
   return {{"cells_per_second", measurement.updates_per_second},
           {"plan", to_json(measurement.summary.plan, measurement.summary.kernel)},
-          {"device", to_json(measurement.device)}};
+          {"device", to_json(measurement.device)},
+          {"bytes_spilled", measurement.bytes_spilled}};
 }
 
 Json as_json(const Trial& trial, const BenchResults& results) {

@@ -24,6 +24,8 @@ struct BenchResults {
   }
 };
 
+std::string describe_traffic(const Measurement& measurement);
+
 /// `trial` is the paged one.
 std::string as_text(const Trial& trial, const BenchResults& results);
 Json as_json(const Trial& trial, const BenchResults& results);

@@ -112,7 +112,7 @@ HostTier::Pin HostTier::fetch(Tile& tile) {
 BlockRef HostTier::allocate(std::int64_t bytes) {
   if (pool_.free_count(bytes) < spare_blocks && spare_bytes() >= bytes) grow(bytes);
   // A CPU device that gives blocks back can leave the host with more than its share.
-  while (pool_.free_count(bytes) == 0 || held_bytes() + bytes > cell_budget()) make_room(bytes);
+  while (pool_.free_count(bytes) == 0 || !has_room(bytes)) make_room(bytes);
   BlockRef block = pool_.take(bytes);
   peak_bytes_ = std::max(peak_bytes_, held_bytes());
   return block;

@@ -30,6 +30,7 @@ class HostTier {
   bool looks_flat(Tile& tile);
 
   bool holds(const Tile& tile) const { return cache_for(tile).block_of(tile) != nullptr; }
+  bool has_room(std::int64_t bytes) const { return held_bytes() + bytes <= cell_budget(); }
 
   /// Pins the tile, starting to bring it from a device, the scratch file or its source if need be.
   Pin fetch(Tile& tile);

@@ -171,7 +171,8 @@ void Store::move_to_host(GridState& grid) {
   perform([&] {
     for (auto [index, end] = own_tiles(grid.tiling); index < end; ++index) {
       Tile& tile = *grid.tiles[index];
-      if (!host_->is_uniform(tile)) host_->fetch(tile);
+      // Reading a tile into a full host would only push another one out, perhaps to the disk.
+      if (host_->has_room(tile.slot_bytes) && !host_->is_uniform(tile)) host_->fetch(tile);
       for (DeviceTier& device : devices_) device.release(tile);
     }
   });

@@ -118,14 +118,17 @@ TEST_CASE("bench runs any stencil paged and resident, and compares them", "[cli]
   const Scratch folder;
   const Exit exit =
       run_chunkrun(folder, {"bench", "--stencil", "wave", "--size", "600x1100", "--steps", "20",
-                            "--device-memory", "512K", "--repeats", "1", "--json"});
+                            "--device-memory", "512K", "--host-memory", "2M", "--scratch", ".",
+                            "--repeats", "1", "--json"});
   CAPTURE(exit.err);
   REQUIRE(exit.status == 0);
   const json report = json::parse(exit.out);
   CHECK(report.at("equal") == true);
   CHECK(report.at("paged").at("device").at("evictions") > 0);
   CHECK(report.at("paged").at("device").at("peak_bytes") <= 512 * 1024);
+  CHECK(report.at("paged").at("bytes_spilled") > 0);
   CHECK(report.at("resident").at("device").at("bytes_up") == 0);
+  CHECK(report.at("resident").at("bytes_spilled") == 0);
   CHECK(report.at("general").at("plan").at("kernel") == "general");
   const auto number = [&](const char* path) {
     return report.at(json::json_pointer(path)).get<double>();

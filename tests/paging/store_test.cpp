@@ -165,6 +165,26 @@ TEST_CASE("a grid larger than both budgets spills, and keeps its bits", "[store]
   CHECK(scratch.names().empty());
 }
 
+TEST_CASE("move_to_host leaves on the disk what the host has no room for", "[store]") {
+  const Scratch scratch;
+  ChunkManager manager(on_test_device({.device_memory = grid_bytes / 2,
+                                       .host_memory = grid_bytes / 2,
+                                       .scratch = scratch.path(),
+                                       .tile = tile,
+                                       .transfer = GENERATE(from_range(available_transfers()))}));
+  const Grid u = manager.attach(source_of(Array::random(shape, 1)));
+  u.move_to_host();
+  const std::int64_t bytes_read = manager.statistics().get().bytes_read;
+  CHECK(bytes_read > grid_bytes / 4);
+  CHECK(bytes_read <= grid_bytes / 2);
+
+  simulate(manager, Stencil::load("heat"), {{"u", u}}, {.steps = 2});
+  const std::int64_t spilled_by_run = manager.statistics().get().bytes_spilled;
+  u.move_to_host();
+  // Only the tiles that left the device can have pushed others out.
+  CHECK(manager.statistics().get().bytes_spilled - spilled_by_run < grid_bytes / 4);
+}
+
 TEST_CASE("one pass into a sink spills nothing, and takes no more memory for a taller grid",
           "[store]") {
   const Transfer transfer = GENERATE(from_range(available_transfers()));

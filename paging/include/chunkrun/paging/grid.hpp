@@ -71,7 +71,7 @@ class Grid {
 
   /// Brings as many tiles onto the devices as fit without evicting any.
   Pending<> prefetch() const;
-  /// Takes every tile off the devices, and brings it into host memory as far as that goes.
+  /// Takes every tile off the devices, and brings others into host memory while it has room.
   Pending<> move_to_host() const;
 
   /// Waits for earlier calls, and lends `region`. Throws BudgetError if it cannot fit beside the
