@@ -6,6 +6,7 @@ chunkrun_add_module(paging
   src/copy_batch.cpp
   src/device_probe.cpp
   src/device_tier.cpp
+  src/disk_rates.cpp
   src/engine.cpp
   src/grid.cpp
   src/halo_exchange.cpp

@@ -92,7 +92,7 @@ class Cover {
     seconds_to_move_ = 2 / machine.copy_bytes_per_second;
     if (bytes > as_real(machine.budget) / 2 && !machine.shares_host_memory)
       seconds_to_move_ += 0.5 / machine.link_bytes_per_second;
-    if (bytes / 2 > as_real(work.host_bytes)) seconds_to_move_ += 1 / work.disk_bytes_per_second;
+    if (bytes / 2 > as_real(work.host_bytes)) seconds_to_move_ += 1 / work.disk.write;
     // The devices meet after such an epoch, and the host goes over every tile.
     const double pause = 30 * machine.command_seconds + 1e-7 * as_real(all.cells());
     seconds = pause + cover(all);

@@ -70,6 +70,13 @@ std::pair<Cut, Cut> cuts(const Workload& work, const Box& tiles, std::int64_t ep
            window_counts.cols}};
 }
 
+double cells_read_in_epoch(const Workload& work, const Band& band, std::int64_t epoch) {
+  if (band.tiles.empty()) return 0;
+  const auto [down, across] = cuts(work, band.tiles, epoch, band.window_counts, band.skewed_steps);
+  return down.total_extent(real(round_up(down.margin, down.tile))) *
+         across.total_extent(real(round_up(across.margin, across.tile)));
+}
+
 BandEstimate::BandEstimate(const Workload& work, const Machine& machine, const Box& tiles,
                            std::int64_t epoch, Shape window_counts, bool is_skewed)
     : work_(work),

@@ -43,6 +43,9 @@ struct Cut {
 std::pair<Cut, Cut> cuts(const Workload& work, const Box& tiles, std::int64_t epoch,
                          Shape window_counts, std::int64_t skewed_steps);
 
+/// The cells of one field that a band's windows take from tiles, with the whole of each tile.
+double cells_read_in_epoch(const Workload& work, const Band& band, std::int64_t epoch);
+
 /// One way to run a band, with what it would need and take.
 class BandEstimate {
  public:

@@ -201,9 +201,7 @@ Forecast forecast(const Workload& workload, const Plan& plan, bool keeps_grids) 
     const double trips = real(size_of(footprint.type)) * real(band.is_resident ? 1 : result.epochs);
     const double cells = real(workload.tiling.cells_of(band.tiles).cells());
     const double cells_read =
-        band.is_resident ? cells
-                         : down.total_extent(real(round_up(down.margin, down.tile))) *
-                               across.total_extent(real(round_up(across.margin, across.tile)));
+        band.is_resident ? cells : cells_read_in_epoch(workload, band, plan.epoch);
     result.bytes_up += trips * real(footprint.read_count()) * cells_read;
     result.bytes_down += trips * real(footprint.written_count()) * cells;
   }

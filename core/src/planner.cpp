@@ -97,16 +97,22 @@ TimedBand best_band(const Workload& work, const Machine& machine, const Box& til
   return best;
 }
 
-// Between epochs, what fits neither the host nor the devices is written to disk and read back.
+// Between epochs, what the host cannot hold is written to disk and read back. A host that is full
+// of new tiles keeps no margins either, so every window reads its own, in the first epoch too.
 double disk_seconds(const Workload& work, const std::vector<Band>& bands, std::int64_t epoch) {
-  if (are_all_resident(bands)) return 0;
   const Footprint& footprint = work.footprint;
-  const auto grid_bytes = static_cast<double>(work.own_cells() * size_of(footprint.type));
-  const double held =
-      static_cast<double>(work.host_bytes) / static_cast<double>(footprint.fields.size());
-  const auto trips = static_cast<double>((footprint.read_count() + footprint.written_count()) *
-                                         (ceil_div(work.steps, epoch) - 1));
-  return std::max(0.0, grid_bytes - held) * trips / work.disk_bytes_per_second;
+  const auto real = [](std::int64_t count) { return static_cast<double>(count); };
+  const double spilled_cells =
+      real(work.own_cells()) -
+      real(work.host_bytes) / real(std::ssize(footprint.fields) * size_of(footprint.type));
+  if (are_all_resident(bands) || spilled_cells <= 0) return 0;
+  double margin_cells = -real(work.own_cells());
+  for (const Band& band : bands) margin_cells += cells_read_in_epoch(work, band, epoch);
+  const double epochs = real(ceil_div(work.steps, epoch));
+  const double written = real(footprint.written_count()) * spilled_cells * (epochs - 1);
+  const double read =
+      real(footprint.read_count()) * (spilled_cells * (epochs - 1) + margin_cells * epochs);
+  return real(size_of(footprint.type)) * (written / work.disk.write + read / work.disk.read);
 }
 
 // Between epochs the ranks meet and trade edge tiles. Windows hide some of that, but it is all

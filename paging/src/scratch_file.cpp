@@ -11,21 +11,24 @@
 
 namespace chunkrun {
 
+Descriptor open_nameless(const std::filesystem::path& folder) {
+  Descriptor file(open(folder.c_str(), O_TMPFILE | O_RDWR | O_EXCL | O_CLOEXEC, 0600));
+  if (file.get() >= 0) return file;
+  // Many network file systems lack O_TMPFILE.
+  std::string name = folder / ".chunkrun-XXXXXX";
+  file = Descriptor(mkostemp(name.data(), O_CLOEXEC));
+  if (file.get() >= 0) unlink(name.c_str());
+  return file;
+}
+
 ScratchFile::ScratchFile(Failure& failure, const Timeline& timeline, std::filesystem::path folder)
     : folder_(std::move(folder)),
       writer_(failure, timeline.track("scratch writer")),
       reader_(failure, timeline.track("scratch reader")) {}
 
 int ScratchFile::open_once() {
-  if (file_.get() < 0)
-    file_ = Descriptor(open(folder_.c_str(), O_TMPFILE | O_RDWR | O_EXCL | O_CLOEXEC, 0600));
-  if (file_.get() >= 0) return 0;
-  // Many network file systems lack O_TMPFILE.
-  std::string name = folder_ / ".chunkrun-XXXXXX";
-  file_ = Descriptor(mkostemp(name.data(), O_CLOEXEC));
-  if (file_.get() < 0) return errno;
-  unlink(name.c_str());
-  return 0;
+  if (file_.get() < 0) file_ = open_nameless(folder_);
+  return file_.get() < 0 ? errno : 0;
 }
 
 void ScratchFile::require(std::int64_t bytes) {

@@ -7,7 +7,11 @@
 
 namespace chunkrun {
 
-/// Spilled tiles, in a file that has no name and so goes with the process, however that ends.
+/// A new file that has no name, and so goes with the process however that ends. On failure, -1 and
+/// the reason in errno.
+Descriptor open_nameless(const std::filesystem::path& folder);
+
+/// Spilled tiles, in such a file.
 class ScratchFile {
  public:
   ScratchFile(Failure& failure, const Timeline& timeline, std::filesystem::path folder);

@@ -1,16 +1,13 @@
 #include "tuning.hpp"
 
-#include <fcntl.h>
 #include <fmt/core.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
-#include <chunkrun/core/descriptor.hpp>
 #include <chunkrun/core/drivers.hpp>
 #include <chunkrun/core/stopwatch.hpp>
 #include <chunkrun/core/text.hpp>
 #include <chunkrun/core/units.hpp>
 
+#include "disk_rates.hpp"
 #include "window_buffers.hpp"
 
 namespace chunkrun {
@@ -81,30 +78,6 @@ double measure_speed(DeviceTier& device, WindowKernel& kernel, const Workload& w
          });
 }
 
-std::optional<double> measure_disk(const std::filesystem::path& folder) {
-  const Descriptor file(open(folder.c_str(), O_TMPFILE | O_WRONLY | O_CLOEXEC, S_IRUSR | S_IWUSR));
-  if (file.get() < 0) return std::nullopt;
-  constexpr std::int64_t bytes = 64 * mebibyte;
-  const std::string block(mebibyte, 'x');
-  const Stopwatch watch;
-  std::int64_t written = 0;
-  while (written < bytes && write(file.get(), block.data(), block.size()) == mebibyte)
-    written += mebibyte;
-  if (written < bytes || fdatasync(file.get()) != 0) return std::nullopt;
-  return static_cast<double>(bytes) / watch.seconds();
-}
-
-void learn_disk_rate(const Store& store, Workload& work) {
-  const std::filesystem::path& folder = *store.options().scratch;
-  struct stat status {};
-  stat(folder.c_str(), &status);
-  const std::string key = fmt::format("disk\n{}\n{}", status.st_dev, folder.string());
-  std::optional<double> rate = parse_real(store.options().cache.find(key).value_or(""));
-  if (!rate && (rate = measure_disk(folder)))
-    store.options().cache.keep(key, fmt::format("{}", *rate));
-  if (rate > 1e6) work.disk_bytes_per_second = *rate;
-}
-
 void adopt(Preparation& prepared, std::size_t device, double updates_per_second) {
   KernelProfile& profile = prepared.machines[device].kernel;
   profile = prepared.kernels[device]->profile();
@@ -129,7 +102,7 @@ void recall_tuning(Store& store, Workload& work, const Run& run, Preparation& pr
   const auto bytes = static_cast<double>(work.tiling.grid().cells() * size_of(work.footprint.type));
   if (bytes > static_cast<double>(std::max(work.host_bytes, gibibyte)) && work.steps > 1 &&
       !run.options.only_plans)
-    learn_disk_rate(store, work);
+    work.disk = disk_rates_of(*store.options().scratch, store.options().cache).value_or(work.disk);
   for (DeviceTier& device : store.devices()) {
     const std::size_t i = device.index();
     if (const auto rate = device.link().bytes_per_second())

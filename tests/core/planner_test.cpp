@@ -131,6 +131,17 @@ TEST_CASE("a grid that spills gets longer epochs", "[core]") {
   CHECK(make_plan(work, {large_gpu(2 * gibibyte)}).epoch > 2 * in_memory);
 }
 
+TEST_CASE("a disk that reads slowly gets narrower margins, since windows read them again",
+          "[core]") {
+  Workload work = five_point({65536, 65536}, 2 * gibibyte, 16384);
+  work.host_bytes = 4 * gibibyte;
+  const auto epoch_with = [&](DiskRates disk) {
+    work.disk = disk;
+    return make_plan(work, {large_gpu(2 * gibibyte)}).epoch;
+  };
+  CHECK(epoch_with({.write = 0.3e9, .read = 0.3e9}) < epoch_with({.write = 0.3e9, .read = 10e9}));
+}
+
 TEST_CASE("no buffer is larger than the device allows", "[core]") {
   Machine machine = large_gpu(4 * mebibyte);
   machine.max_buffer_bytes = mebibyte;

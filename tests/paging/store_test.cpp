@@ -6,6 +6,7 @@
 #include <random>
 #include <thread>
 
+#include "disk_rates.hpp"
 #include "support/errors.hpp"
 #include "support/files.hpp"
 #include "support/property.hpp"
@@ -163,6 +164,24 @@ TEST_CASE("a grid larger than both budgets spills, and keeps its bits", "[store]
   CHECK(outcome.statistics.bytes_spilled > grid_bytes);
   CHECK(outcome.statistics.host_peak_bytes <= grid_bytes / 2);
   CHECK(scratch.names().empty());
+}
+
+TEST_CASE("a disk's speed is remembered for an hour, and its trial leaves no file", "[store]") {
+  using namespace std::chrono_literals;
+  const Scratch disk;
+  const Scratch cache_folder;
+  const DiskCache cache(cache_folder.path());
+  const auto start = std::chrono::system_clock::now();
+  const DiskRates measured = disk_rates_of(disk.path(), cache, start).value();
+  CHECK(disk.names().empty());
+  const std::string entry = read_file(cache_folder / cache_folder.names().at(0));
+
+  const DiskRates recalled = disk_rates_of(disk.path(), cache, start + 59min).value();
+  CHECK(std::pair(recalled.write, recalled.read) == std::pair(measured.write, measured.read));
+  CHECK(read_file(cache_folder / cache_folder.names().at(0)) == entry);
+  disk_rates_of(disk.path(), cache, start + 61min);
+  CHECK(read_file(cache_folder / cache_folder.names().at(0)) != entry);
+  CHECK_FALSE(disk_rates_of(disk / "missing", cache));
 }
 
 TEST_CASE("move_to_host leaves on the disk what the host has no room for", "[store]") {

@@ -9,6 +9,12 @@
 /// The planner is pure: it turns descriptions into descriptions and calls no device or file.
 namespace chunkrun {
 
+/// In bytes a second.
+struct DiskRates {
+  double write = 0.5e9;
+  double read = 1e9;
+};
+
 struct Workload {
   Tiling tiling;
   Footprint footprint;
@@ -21,7 +27,7 @@ struct Workload {
   std::optional<std::int64_t> check_every;
   /// What the host can hold before tiles spill, and how fast they then move.
   std::int64_t host_bytes = std::int64_t{1} << 62;
-  double disk_bytes_per_second = 0.5e9;
+  DiskRates disk;
   /// The steps between snapshots, each of which ends an epoch.
   std::optional<std::int64_t> snapshot_every;
   std::int64_t longest_epoch = max_steps;
