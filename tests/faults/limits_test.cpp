@@ -88,6 +88,8 @@ TEST_CASE("a grid or a run past a limit is refused in little memory", "[limits]"
   declare(folder / "chunk.h5", {32000, 32000}, {32000, 32000});
   declare(folder / "large.h5", {power(16), power(16)}, {1024, 1024});
   const Words heat{"run", "-o", "out.h5", "--stencil", "heat"};
+  // A large GPU would hold all of large.h5 in one window.
+  const Words small_device{"--device-memory", "8GiB"};
   const Words generate{"generate", "-o", "out.h5", "--expr", "1", "--shape"};
   for (const auto& [arguments, limit] : std::vector<std::pair<Words, std::string>>{
            {heat + Words{"vast.h5"}, "2^59"},
@@ -97,8 +99,10 @@ TEST_CASE("a grid or a run past a limit is refused in little memory", "[limits]"
            {heat + Words{"chunk.h5"}, "h5repack"},
            {heat + Words{"large.h5", "--tile", "2"}, "16777216"},
            {heat + Words{"large.h5", "--steps", "1000000000001"}, "1000000000000"},
-           {heat + Words{"large.h5", "--epoch", "1000000", "--steps", "1000000"}, "one window"},
-           {{"run", "large.h5", "-o", "out.h5", "--expr", "u = u[65536,65536]"}, "one window"},
+           {heat + Words{"large.h5", "--epoch", "1000000", "--steps", "1000000"} + small_device,
+            "one window"},
+           {Words{"run", "large.h5", "-o", "out.h5", "--expr", "u = u[65536,65536]"} + small_device,
+            "one window"},
            {generate + Words{"1099511627776x1099511627776"}, "2^40"},
            {generate + Words{"16000000x16000000"}, "2^40"}})
     check_is_cheap_refusal(folder, arguments, limit);
