@@ -14,6 +14,7 @@ chunkrun_add_module(paging
   src/host_tier.cpp
   src/joint_run.cpp
   src/lane.cpp
+  src/launch_task.cpp
   src/lending.cpp
   src/link.cpp
   src/observation.cpp

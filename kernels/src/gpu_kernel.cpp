@@ -71,7 +71,7 @@ class GpuKernel final : public KernelBase {
       : KernelBase(context, rule, grid,
                    {shape.shuffles ? "fused-gpu" : "fused-gpu-portable", shape.depth,
                     estimated_rate(context.device(), *rule, shape.depth),
-                    tallied_depth(*rule, shape.depth), true},
+                    tallied_depth(*rule, shape.depth), true, shape.cells},
                    "fused_gpu", 1, shape.tallies, gpu_definitions(*rule, shape)),
         shape_(shape),
         groups_in_wave_(groups_in_wave(context.device(), *rule, shape.depth)) {}

@@ -30,6 +30,11 @@ PieceCopier& DeviceTier::copier() {
   return *copier_;
 }
 
+cl_command_queue DeviceTier::second_compute_queue() {
+  if (!second_compute_queue_) second_compute_queue_ = context_.make_queue();
+  return second_compute_queue_.get();
+}
+
 std::int64_t DeviceTier::spare_bytes() const {
   return budget_ - committed_bytes() - std::ssize(windows_) * window_bytes_ -
          (is_shared() ? cache_.bytes() : pool_.bytes());

@@ -9,7 +9,7 @@
 namespace chunkrun {
 
 /// One device's memory, which is windows, loans and a cache of tiles within one budget, and the
-/// lanes of its three queues.
+/// lanes that upload, compute and download.
 ///
 /// With Transfer::shared, the cache borrows the host's own blocks and nothing is copied.
 class DeviceTier {
@@ -26,6 +26,8 @@ class DeviceTier {
   std::size_t index() const { return index_; }
   /// Compiles it at the first call.
   PieceCopier& copier();
+  /// For the compute lane's tasks, which must end with it idle. Makes it at the first call.
+  cl_command_queue second_compute_queue();
 
   std::int64_t budget() const { return budget_; }
   void lower_budget(std::int64_t budget) { budget_ = budget; }
@@ -96,6 +98,7 @@ class DeviceTier {
   BlockPool pool_;
   TileCache cache_;
   DeviceStatistics statistics_;
+  cl::Queue second_compute_queue_;
   Lane upload_;
   Lane compute_;
   Lane download_;

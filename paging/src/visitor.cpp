@@ -1,26 +1,13 @@
 #include "visitor.hpp"
 
+#include "launch_task.hpp"
+
 namespace chunkrun {
 namespace {
 
 // A task is the grain of progress reports and of stopping.
 constexpr double seconds_in_task = 0.02;
 constexpr std::size_t most_launches_in_task = 64;
-
-struct LaunchTask {
-  WindowKernel& kernel;
-  cl_command_queue queue;
-  WindowBuffers buffers;
-  std::vector<Launch> launches;
-
-  cl::Event operator()() {
-    for (const Launch& launch : launches) {
-      if (!launch.target.empty()) buffers.enqueue(kernel, queue, launch);
-      buffers.trade_places();
-    }
-    return cl::marker(queue);
-  }
-};
 
 }  // namespace
 
@@ -101,14 +88,19 @@ void Visitor::advance(const EpochSteps& steps, const Window& window, const TaskL
   }
   LaunchSchedule launch(steps, profile_);
   while (launch.done < steps.count) {
-    LaunchTask task{kernel_, device_.compute().queue(), buffers_};
+    WindowBuffers first_buffers = buffers_;
+    std::vector<Launch> launches;
     double updates = 0;
-    while (task.launches.size() < most_launches_in_task &&
+    while (launches.size() < most_launches_in_task &&
            updates <= profile_.updates_per_second * seconds_in_task && launch.next()) {
-      task.launches.push_back(launch_for(steps, window, launch, whole.retreat));
+      launches.push_back(launch_for(steps, window, launch, whole.retreat));
       updates += static_cast<double>(window.core.cells() * launch.steps);
       buffers_.trade_places();
     }
+    LaunchTask task(kernel_, device_.compute().queue(), std::move(first_buffers),
+                    std::move(launches));
+    task.halve(device_, running_.work.footprint.reach.cols,
+               running_.store.options().seconds_worth_overlapping);
     listener(device_.compute().submit({}, std::move(task), "steps"), updates);
   }
   ended_with_one_step_ = launch.steps == 1;

@@ -331,6 +331,12 @@ cl_int clEnqueueMarkerWithWaitList(cl_command_queue queue, cl_uint waits, const 
                   [&] { return REAL(clEnqueueMarkerWithWaitList)(queue, waits, after, event); });
 }
 
+cl_int clEnqueueBarrierWithWaitList(cl_command_queue queue, cl_uint waits, const cl_event* after,
+                                    cl_event* event) {
+  return enqueued(nullptr, event,
+                  [&] { return REAL(clEnqueueBarrierWithWaitList)(queue, waits, after, event); });
+}
+
 void* clEnqueueMapBuffer(cl_command_queue queue, cl_mem buffer, cl_bool blocks, cl_map_flags flags,
                          size_t offset, size_t size, cl_uint waits, const cl_event* after,
                          cl_event* event, cl_int* status) {

@@ -214,6 +214,33 @@ TEST_CASE("a job survives the failure of each call to the device", "[faults]") {
   job.sweep(Call::allocate, true);
 }
 
+TEST_CASE("launches on two queues survive the failure of each enqueue", "[faults]") {
+  const Stencil heat = Stencil::load("heat");
+  const Arrays start{{"u", Array::random({16, 64}, 1)}};
+  const Arrays expected = interpret(heat, start, 6);
+  const auto run = [&] {
+    return run_on_device({.seconds_worth_overlapping = 0, .transfer = Transfer::pinned}, heat,
+                         start, {.steps = 6},
+                         {.kernel = KernelChoice::fused_gpu, .most_fused_steps = 2});
+  };
+  REQUIRE(run().device.launches == 6);
+  const Scratch folder;
+  for (std::int64_t nth = 1;; ++nth) {
+    CAPTURE(nth);
+    const Watchdog watchdog;
+    const Injector injector({folder.path(), Fault{Call::enqueue, nth, false}});
+    try {
+      const Outcome outcome = run();
+      CHECK(difference(outcome.fields, expected) == "");
+    } catch (const Error& error) {
+      REQUIRE(injector.has_fired());
+      CHECK_THAT(error.what(), Contains("OpenCL could not"));
+    }
+    CHECK(injector.live_objects() == 0);
+    if (!injector.has_fired()) break;
+  }
+}
+
 TEST_CASE("a job survives the failure of each call on a file", "[faults]") {
   SmallJob job(Transfer::pinned);
   for (const Call call : {Call::open, Call::read, Call::write, Call::spill, Call::read_back,

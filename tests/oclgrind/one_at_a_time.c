@@ -22,6 +22,7 @@ static pthread_mutex_t turn = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
 IN_TURN(clBuildProgram)
 IN_TURN(clCreateBuffer)
 IN_TURN(clCreateKernel)
+IN_TURN(clEnqueueBarrierWithWaitList)
 IN_TURN(clEnqueueFillBuffer)
 IN_TURN(clEnqueueMapBuffer)
 IN_TURN(clEnqueueMarkerWithWaitList)

@@ -4,6 +4,7 @@
 #include <random>
 
 #include "support/reference.hpp"
+#include "support/trial.hpp"
 #include "support/variations.hpp"
 
 namespace chunkrun::test::paging_schedule {
@@ -50,6 +51,34 @@ TEST_CASE("A1: a reach wider than the grid folds as often as it must", "[schedul
   CHECK(run_tile_by_tile(Stencil("u = sum(u[-4..4,0])"), {{3, 1}, {1, 2, 3}}, {2, 1}, {}, boundary)
             .at("u")
             .cells == expected);
+}
+
+TEST_CASE("launches that are halved over two queues keep their bits, samples and totals",
+          "[schedules]") {
+  const char* text = GENERATE("u = 0.5 * u[-1,2] + 0.25 * u[1,-2]",
+                              "u = max(u[1,-1], u); then; u = min(u[0,1], u[-1,0])");
+  const bool is_paged = GENERATE(false, true);
+  CAPTURE(text, is_paged);
+  const auto launches_with = [&](double seconds_worth_overlapping) {
+    Trial trial{
+        .stencil = Stencil(text),
+        .inputs = {{"u", Array::random({200, 300}, 1)}},
+        .boundaries = {"y=mirror,x=wrap"},
+        .options = {.kernel = KernelChoice::fused_gpu, .most_fused_steps = 3},
+        .manager = {.seconds_worth_overlapping = seconds_worth_overlapping, .tile = Shape{20, 300}},
+        .run = {.steps = 40, .epoch = 20},
+        .settled_at = 0,
+        .check_every = 7};
+    if (is_paged) trial.budget_over_least = 2;
+    // The seam crosses both.
+    trial.options.sources = {
+        {"u", 90, 150, [](std::int64_t step) { return static_cast<double>(step); }}};
+    trial.options.receivers = {{"u", {90, 1, 1}, {125, 50, 1}}};
+    CHECK(trial.fault() == "");
+    CHECK((trial.outcome.summary.plan.window_count > 1) == is_paged);
+    return trial.outcome.device.launches;
+  };
+  CHECK(launches_with(0) > 3 * launches_with(1e9) / 2);
 }
 
 TEST_CASE("A1: radius 2 on 4x4 tiles equals one tile", "[schedules]") {

@@ -40,7 +40,7 @@ TEST_CASE("a run stops at the same step, with the same bits, under every schedul
   for (const StencilOptions& options : every_kernel()) {
     for (const std::optional<std::int64_t> epoch : {std::optional<std::int64_t>{}, {2}, {13}}) {
       for (const ManagerOptions& manager :
-           {on_test_device(),
+           {on_test_device(), on_test_device({.seconds_worth_overlapping = 0}),
             on_test_device({.device_memory = 64 * kibibyte, .host_memory = 64 * kibibyte}),
             on_test_device({}, 3)}) {
         const Outcome outcome =

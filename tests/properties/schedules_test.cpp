@@ -61,6 +61,7 @@ void draw_schedule(Trial& trial, const std::vector<std::string>& inputs, Shape l
       between(1 + shape.rows / 14, 1 + std::max(shape.rows / 14, shape.rows / fineness)),
       between(1 + shape.cols / 14, 1 + std::max(shape.cols / 14, shape.cols / fineness))};
   trial.manager = {.tile = tile, .transfer = one_of(available_transfers())};
+  trial.manager.seconds_worth_overlapping = once_in(3) ? 1e9 : 0;
   if (!once_in(5))
     trial.budget_over_least = 1 + std::pow(static_cast<double>(between(0, 10)), 2) / 5;
   if (once_in(4)) trial.manager.host_memory = between(16, 60) * round_up(tile.cells() * 8, 64);

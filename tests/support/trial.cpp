@@ -136,16 +136,17 @@ std::string describe(const Trial& trial) {
       "{}\nboundaries {}; {} {} {}; tile {}; {} ranks of {} devices of {} bytes by {}; host "
       "{}\nsteps {}; "
       "epoch {}; every {}; settled at {} every {}; "
-      "discards {}\nplan: {} windows of {}, skewed {}, epoch {}, {} of depth {}\n",
+      "discards {}; overlaps over {} s\nplan: {} windows of {}, skewed {}, epoch {}, {} of depth "
+      "{}\n",
       trial.stencil.text(), fmt::join(trial.boundaries, " "), trial.is_sparse ? "sparse" : "dense",
       format_shape(trial.inputs.begin()->second.shape), name_of(trial.options.type),
       format_shape(trial.manager.tile.value_or(Shape{})), trial.ranks, trial.devices,
       trial.manager.device_memory.value_or(0), name_of(trial.manager.transfer),
       trial.manager.host_memory.value_or(0), trial.run.steps, trial.run.epoch.value_or(0),
       trial.run.every.value_or(0), trial.settled_at.value_or(-1), trial.check_every,
-      trial.run.discards_grids, plan.window_count, format_shape(plan.window),
-      plan.bands.empty() ? 0 : plan.bands.front().skewed_steps, plan.epoch,
-      trial.outcome.summary.kernel, plan.fused);
+      trial.run.discards_grids, trial.manager.seconds_worth_overlapping, plan.window_count,
+      format_shape(plan.window), plan.bands.empty() ? 0 : plan.bands.front().skewed_steps,
+      plan.epoch, trial.outcome.summary.kernel, plan.fused);
   for (const Source& source : trial.options.sources)
     text += fmt::format("source {}@{},{}\n", source.field, source.row, source.col);
   for (const auto& [field, rows, cols, take] : trial.options.receivers) {

@@ -99,6 +99,9 @@ struct KernelProfile {
   std::int64_t tallied_steps = 1;
   /// Whether a launch writes no row outside its target, which lets windows be skewed.
   bool keeps_to_target_rows = false;
+  /// Unless 0, a launch writes nothing beyond a side of its target that is at a multiple of this
+  /// many columns. Two launches may then run side by side in one window, on two queues.
+  std::int64_t column_grain = 0;
 };
 
 /// An operator compiled for one device. It is used by one thread at a time.

@@ -49,6 +49,9 @@ struct ManagerOptions {
   /// A run that should take at least this long measures its kernel and its link, and one of 40
   /// times as long tries other shapes of kernel too. Shorter runs are planned from estimates alone.
   double seconds_worth_measuring = 0.25;
+  /// Launches run as two halves on two queues, if their kernel allows it and a half should take
+  /// longer than this. Shorter ones would wait for the host.
+  double seconds_worth_overlapping = 50e-6;
   /// The shape of every grid's tiles. By default default_tile().
   std::optional<Shape> tile;
   Transfer transfer = Transfer::automatic;
