@@ -15,7 +15,7 @@ set_source_files_properties(support/main.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSI
 target_include_directories(chunkrun-tests PRIVATE . ${PROJECT_SOURCE_DIR}/kernels/src)
 # So are the checkpoints' schedule and the parsers of manifests and segments, to the api module.
 target_include_directories(chunkrun-tests PRIVATE ${PROJECT_SOURCE_DIR}/api/src)
-# And the timing of the disk, to the paging module.
+# And the tiers and the timing of the disk, to the paging module.
 target_include_directories(chunkrun-tests PRIVATE ${PROJECT_SOURCE_DIR}/paging/src)
 target_link_libraries(chunkrun-tests PRIVATE
   Catch2::Catch2 rapidcheck fmt::fmt hdf5::hdf5

@@ -47,6 +47,13 @@ std::int64_t HostTier::spare_bytes() const {
   return cell_budget() - held_bytes() - (pool_.bytes() - pool_.bytes_taken());
 }
 
+// A block is free once its last task is submitted, long before that runs. Were it taken again at
+// once, the disk would wait for the device and the device for the disk. So a share of them rest.
+bool HostTier::has_room(std::int64_t bytes) const {
+  const std::int64_t resting = scratch_.holds_tiles() ? budget_ / 8 : 0;
+  return held_bytes() + bytes + resting <= cell_budget();
+}
+
 Lane& HostTier::reader_for(const TileSource& source) {
   return readers_[source.reads_in_parallel() ? reads_++ % readers_.size() : 0];
 }
@@ -112,7 +119,8 @@ HostTier::Pin HostTier::fetch(Tile& tile) {
 BlockRef HostTier::allocate(std::int64_t bytes) {
   if (pool_.free_count(bytes) < spare_blocks && spare_bytes() >= bytes) grow(bytes);
   // A CPU device that gives blocks back can leave the host with more than its share.
-  while (pool_.free_count(bytes) == 0 || !has_room(bytes)) make_room(bytes);
+  while (pool_.free_count(bytes) == 0 || held_bytes() + bytes > cell_budget()) make_room(bytes);
+  while (!has_room(bytes) && next_victim() != nullptr) evict(*next_victim());
   BlockRef block = pool_.take(bytes);
   peak_bytes_ = std::max(peak_bytes_, held_bytes());
   return block;
@@ -144,12 +152,7 @@ void HostTier::grow(std::int64_t block_bytes) {
 
 void HostTier::make_room(std::int64_t block_bytes) {
   if (spare_bytes() >= block_bytes) return grow(block_bytes);
-  // Tiles that were read ahead keep a share, or they would be dropped for one another.
-  Tile* victim = backed_.least_recently_used();
-  if (Tile* other = unbacked_.least_recently_used();
-      other != nullptr && (victim == nullptr || backed_.bytes() < budget_ / 8)) {
-    victim = other;
-  }
+  Tile* victim = next_victim();
   if (victim != nullptr && victim->slot_bytes == block_bytes) return evict(*victim);
   // Blocks of other sizes help only as whole slabs.
   for (const BlockPool::Slab& slab : pool_.slabs()) {
@@ -167,6 +170,14 @@ bool HostTier::free_slab(const BlockPool::Slab& slab) {
   if (!pool_.is_free(slab)) return false;
   pool_.remove(slab);
   return true;
+}
+
+// Tiles that were read ahead keep a share, or they would be dropped for one another.
+Tile* HostTier::next_victim() const {
+  Tile* backed = backed_.least_recently_used();
+  Tile* unbacked = unbacked_.least_recently_used();
+  const bool keeps_backed = backed == nullptr || backed_.bytes() < budget_ / 8;
+  return keeps_backed && unbacked != nullptr ? unbacked : backed;
 }
 
 void HostTier::evict(Tile& tile) {

@@ -30,7 +30,8 @@ class HostTier {
   bool looks_flat(Tile& tile);
 
   bool holds(const Tile& tile) const { return cache_for(tile).block_of(tile) != nullptr; }
-  bool has_room(std::int64_t bytes) const { return held_bytes() + bytes <= cell_budget(); }
+  /// Whether that much more can be held without evicting a tile.
+  bool has_room(std::int64_t bytes) const;
 
   /// Pins the tile, starting to bring it from a device, the scratch file or its source if need be.
   Pin fetch(Tile& tile);
@@ -66,6 +67,7 @@ class HostTier {
   void grow(std::int64_t block_bytes);
   void make_room(std::int64_t block_bytes);
   bool free_slab(const BlockPool::Slab& slab);
+  Tile* next_victim() const;
   void evict(Tile& tile);
 
   std::int64_t budget_;

@@ -25,6 +25,7 @@ class ScratchFile {
   void read(Block& slot, Block& to, std::int64_t bytes);
 
   void mark(Tickets& tickets);
+  bool holds_tiles() const { return slots_.bytes_taken() > 0; }
   std::int64_t bytes_written() const { return bytes_written_; }
 
  private:
