@@ -48,13 +48,13 @@ bool passes_fixed_edge(std::int64_t row, std::int64_t col, Shape shape, const Bo
          (col < 0 && is_fixed(boundary.left)) || (col >= shape.cols && is_fixed(boundary.right));
 }
 
-struct Fields {
+struct FieldCells {
   std::vector<Array> arrays;
   std::vector<Boundary> boundaries;
 };
 
 template <class Real>
-void assign(const Stencil& stencil, const Stage& stage, Fields& fields, std::int64_t step,
+void assign(const Stencil& stencil, const Stage& stage, FieldCells& fields, std::int64_t step,
             bool is_init) {
   std::vector<NodeId> roots;
   roots.reserve(stage.size());
@@ -112,7 +112,7 @@ template <class Real>
 Arrays interpret_as(const Stencil& stencil, const Arrays& inputs, std::int64_t steps,
                     const StencilOptions& options, const AfterStep& after_step) {
   const Program& program = Syntax::of(stencil);
-  Fields fields;
+  FieldCells fields;
   for (const Program::Field& field : program.fields) {
     fields.arrays.push_back(inputs.contains(field.name)
                                 ? inputs.at(field.name)
