@@ -1,11 +1,9 @@
 #include <chunkrun/core/awake_tiles.hpp>
 
+#include "as_real.hpp"
+
 namespace chunkrun {
 namespace {
-
-constexpr double as_real(std::int64_t count) {
-  return static_cast<double>(count);
-}
 
 using Range = std::pair<std::int64_t, std::int64_t>;
 

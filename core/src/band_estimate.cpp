@@ -2,15 +2,13 @@
 
 #include <tuple>
 
+#include "as_real.hpp"
+
 namespace chunkrun {
 namespace {
 
 // Kernels address a cell within a window by a 32-bit row and column.
 constexpr std::int64_t max_window_side = std::int64_t{1} << 30;
-
-constexpr double real(std::int64_t count) {
-  return static_cast<double>(count);
-}
 
 // Rows that are a multiple of a page apart would compete for the same cache sets.
 std::int64_t pitch_for(std::int64_t cols) {
@@ -41,13 +39,13 @@ std::int64_t Cut::longest_extent() const {
 }
 
 double Cut::total_extent(double width) const {
-  const double total = real(start(windows) - start(0)) +
-                       width * real((is_skewed() ? 0 : 2 * (windows - 1)) + open_ends());
-  return wraps ? total : std::min(total, real(length) * real(windows));
+  const double total = as_real(start(windows) - start(0)) +
+                       width * as_real((is_skewed() ? 0 : 2 * (windows - 1)) + open_ends());
+  return wraps ? total : std::min(total, as_real(length) * as_real(windows));
 }
 
 double Cut::total_pieces() const {
-  return total_extent(real(round_up(margin, tile))) / real(length) * real(all_tiles());
+  return total_extent(as_real(round_up(margin, tile))) / as_real(length) * as_real(all_tiles());
 }
 
 std::pair<Cut, Cut> cuts(const Workload& work, const Box& tiles, std::int64_t epoch,
@@ -73,8 +71,8 @@ std::pair<Cut, Cut> cuts(const Workload& work, const Box& tiles, std::int64_t ep
 double cells_read_in_epoch(const Workload& work, const Band& band, std::int64_t epoch) {
   if (band.tiles.empty()) return 0;
   const auto [down, across] = cuts(work, band.tiles, epoch, band.window_counts, band.skewed_steps);
-  return down.total_extent(real(round_up(down.margin, down.tile))) *
-         across.total_extent(real(round_up(across.margin, across.tile)));
+  return down.total_extent(as_real(round_up(down.margin, down.tile))) *
+         across.total_extent(as_real(round_up(across.margin, across.tile)));
 }
 
 BandEstimate::BandEstimate(const Workload& work, const Machine& machine, const Box& tiles,
@@ -132,21 +130,21 @@ bool BandEstimate::is_resident() const {
 }
 
 double BandEstimate::pieces_read() const {
-  return real(read_fields_) * down_.total_pieces() * across_.total_pieces();
+  return as_real(read_fields_) * down_.total_pieces() * across_.total_pieces();
 }
 
 double BandEstimate::tiles_written() const {
-  return real(written_fields_ * tiles_.cells());
+  return as_real(written_fields_ * tiles_.cells());
 }
 
 double BandEstimate::seconds_for_tiles(double count) const {
   if (machine_.shares_host_memory) return 0;
-  return count * (real(slot()) / machine_.link_bytes_per_second + machine_.command_seconds);
+  return count * (as_real(slot()) / machine_.link_bytes_per_second + machine_.command_seconds);
 }
 
 double BandEstimate::link_seconds() const {
-  const double most_tiles =
-      real(read_fields_ * windows()) * real(down_.most_tiles_read() * across_.most_tiles_read());
+  const double most_tiles = as_real(read_fields_ * windows()) *
+                            as_real(down_.most_tiles_read() * across_.most_tiles_read());
   return seconds_for_tiles(std::max(std::min(pieces_read(), most_tiles), tiles_written()));
 }
 
@@ -155,30 +153,31 @@ double BandEstimate::exposed_halo_seconds() const {
   const Cut& banded = down_.tiles < down_.all_tiles() ? down_ : across_;
   if (banded.windows > banded.open_ends()) return 0;
   const std::int64_t halo = down_.tiles_with_halo() * across_.tiles_with_halo() - tiles_.cells();
-  return 2 * seconds_for_tiles(real(written_fields_ * halo));
+  return 2 * seconds_for_tiles(as_real(written_fields_ * halo));
 }
 
 double BandEstimate::compute_seconds(std::int64_t steps) const {
   const Shape margin = work_.footprint.reach * steps;
   const auto cells_with = [&](double share) {
-    return down_.total_extent(real(margin.rows) * share) *
-           across_.total_extent(real(margin.cols) * share);
+    return down_.total_extent(as_real(margin.rows) * share) *
+           across_.total_extent(as_real(margin.cols) * share);
   };
   const std::int64_t launches = ceil_div(steps, machine_.kernel.fused_steps);
   // Margins shrink to nothing, so they average half their width. Each launch has its own too.
   const std::int64_t fused = machine_.kernel.fused_steps;
-  const double row_of_each_window = real(down_.windows) * across_.total_extent(real(margin.cols));
+  const double row_of_each_window =
+      as_real(down_.windows) * across_.total_extent(as_real(margin.cols));
   const double updates =
-      (cells_with(0.5) + row_of_each_window * real(work_.footprint.reach.rows * (fused - 1))) *
-      real(launches * fused);
+      (cells_with(0.5) + row_of_each_window * as_real(work_.footprint.reach.rows * (fused - 1))) *
+      as_real(launches * fused);
   const double cells_copied =
-      real(read_fields_) * cells_with(1) + real(written_fields_) * cells_with(0) +
-      row_of_each_window * real((down_.lead + down_.trail) * (read_fields_ + written_fields_));
+      as_real(read_fields_) * cells_with(1) + as_real(written_fields_) * cells_with(0) +
+      row_of_each_window * as_real((down_.lead + down_.trail) * (read_fields_ + written_fields_));
   const double commands =
-      real(windows()) * real(launches + (down_.is_skewed() ? 3 : 2)) +
-      (pieces_read() + tiles_written()) / real(std::min(batch_slots, cache_slots()));
+      as_real(windows()) * as_real(launches + (down_.is_skewed() ? 3 : 2)) +
+      (pieces_read() + tiles_written()) / as_real(std::min(batch_slots, cache_slots()));
   return updates / machine_.kernel.updates_per_second +
-         cells_copied * real(cell_bytes()) / machine_.copy_bytes_per_second +
+         cells_copied * as_real(cell_bytes()) / machine_.copy_bytes_per_second +
          commands * machine_.command_seconds;
 }
 
@@ -196,8 +195,8 @@ double BandEstimate::seconds() const {
   const std::int64_t last_steps = work_.steps % epoch_;
   // The first window's upload and the last one's download overlap nothing. Grids that fit stay on
   // the device from one run to the next, so their one trip is left out.
-  const double exposed = is_resident() ? 0 : 2 * link_seconds() / real(windows());
-  return exposed + real(whole_epochs) * epoch_seconds(epoch_) +
+  const double exposed = is_resident() ? 0 : 2 * link_seconds() / as_real(windows());
+  return exposed + as_real(whole_epochs) * epoch_seconds(epoch_) +
          (last_steps > 0 ? epoch_seconds(last_steps) : 0);
 }
 

@@ -2,6 +2,7 @@
 #include <map>
 #include <set>
 
+#include "as_real.hpp"
 #include "band_estimate.hpp"
 
 namespace chunkrun {
@@ -102,13 +103,12 @@ std::vector<Window> windows_of(const Workload& work, const Band& band, std::int6
 std::int64_t scratch_needed(const Workload& work, const Plan& plan, bool keeps_grids) {
   const bool streams_through = plan.epoch == work.steps && !keeps_grids && !work.check_every;
   if (streams_through || are_all_resident(plan.bands)) return 0;
-  const auto tiles = static_cast<double>(work.own_tiles().cells() * work.footprint.written_count());
-  const double overlap =
-      std::min(1.0, static_cast<double>(plan.window.rows) /
-                        static_cast<double>(work.tiling.cells_of(work.own_tiles()).rows()));
+  const auto tiles = as_real(work.own_tiles().cells() * work.footprint.written_count());
+  const double overlap = std::min(
+      1.0, as_real(plan.window.rows) / as_real(work.tiling.cells_of(work.own_tiles()).rows()));
   const double bytes = tiles * (1 + (work.check_every ? 1 : overlap)) *
-                       static_cast<double>(slot_bytes(work.tiling, work.footprint.type));
-  return bytes > static_cast<double>(work.host_bytes) ? static_cast<std::int64_t>(bytes) : 0;
+                       as_real(slot_bytes(work.tiling, work.footprint.type));
+  return bytes > as_real(work.host_bytes) ? static_cast<std::int64_t>(bytes) : 0;
 }
 
 }  // namespace
@@ -149,7 +149,7 @@ double halo_bytes_in_epoch(const Workload& workload, std::int64_t epoch) {
   std::int64_t cells = 0;
   for (const std::int64_t row : halo_rows(workload, band, epoch))
     cells += workload.tiling.cells_of({row, band.left, row + 1, band.right}).cells();
-  return static_cast<double>(cells) * static_cast<double>(evolving * size_of(footprint.type));
+  return as_real(cells) * as_real(evolving * size_of(footprint.type));
 }
 
 std::int64_t epoch_length(const Workload& workload, const Plan& plan, std::int64_t first_step) {
@@ -173,7 +173,7 @@ std::vector<Window> plan_windows(const Workload& workload, const Plan& plan, std
         windows_of(workload, plan.bands[device], steps, index % 2 == 1, awake);
     for (std::size_t i = 0; i < windows.size(); ++i) {
       windows[i].device = device;
-      by_progress.emplace(static_cast<double>(i) / static_cast<double>(windows.size()), windows[i]);
+      by_progress.emplace(as_real(i) / as_real(windows.size()), windows[i]);
     }
   }
   std::vector<Window> windows;
@@ -189,21 +189,22 @@ Forecast forecast(const Workload& workload, const Plan& plan, bool keeps_grids) 
   Forecast result{.epochs = workload.steps / stretch * ceil_div(stretch, plan.epoch) +
                             ceil_div(workload.steps % stretch, plan.epoch),
                   .scratch_bytes = scratch_needed(workload, plan, keeps_grids)};
-  const auto real = [](std::int64_t count) { return static_cast<double>(count); };
-  result.halo_bytes = real(result.epochs - 1) * halo_bytes_in_epoch(workload, plan.epoch);
+  result.halo_bytes = as_real(result.epochs - 1) * halo_bytes_in_epoch(workload, plan.epoch);
   for (const Band& band : plan.bands) {
     if (band.tiles.empty()) continue;
     const auto [down, across] =
         cuts(workload, band.tiles, plan.epoch, band.window_counts, band.skewed_steps);
     const Shape margins = footprint.reach * (plan.epoch - 1);
-    result.cells_computed += down.total_extent(real(margins.rows) / 2) *
-                             across.total_extent(real(margins.cols) / 2) * real(workload.steps);
-    const double trips = real(size_of(footprint.type)) * real(band.is_resident ? 1 : result.epochs);
-    const double cells = real(workload.tiling.cells_of(band.tiles).cells());
+    result.cells_computed += down.total_extent(as_real(margins.rows) / 2) *
+                             across.total_extent(as_real(margins.cols) / 2) *
+                             as_real(workload.steps);
+    const double trips =
+        as_real(size_of(footprint.type)) * as_real(band.is_resident ? 1 : result.epochs);
+    const double cells = as_real(workload.tiling.cells_of(band.tiles).cells());
     const double cells_read =
         band.is_resident ? cells : cells_read_in_epoch(workload, band, plan.epoch);
-    result.bytes_up += trips * real(footprint.read_count()) * cells_read;
-    result.bytes_down += trips * real(footprint.written_count()) * cells;
+    result.bytes_up += trips * as_real(footprint.read_count()) * cells_read;
+    result.bytes_down += trips * as_real(footprint.written_count()) * cells;
   }
   return result;
 }

@@ -5,6 +5,7 @@
 #include <chunkrun/core/quantities.hpp>
 #include <cmath>
 
+#include "as_real.hpp"
 #include "band_estimate.hpp"
 
 namespace chunkrun {
@@ -42,7 +43,7 @@ std::vector<Box> share_out(const Box& tiles, const std::vector<Machine>& machine
     const std::int64_t left = length - start;
     const std::int64_t others = std::ssize(machines) - std::ssize(bands) - 1;
     const std::int64_t fair =
-        std::llround(static_cast<double>(left) * machine.kernel.updates_per_second / speed_left);
+        std::llround(as_real(left) * machine.kernel.updates_per_second / speed_left);
     const std::int64_t end =
         start + (others == 0
                      ? left
@@ -101,18 +102,17 @@ TimedBand best_band(const Workload& work, const Machine& machine, const Box& til
 // of new tiles keeps no margins either, so every window reads its own, in the first epoch too.
 double disk_seconds(const Workload& work, const std::vector<Band>& bands, std::int64_t epoch) {
   const Footprint& footprint = work.footprint;
-  const auto real = [](std::int64_t count) { return static_cast<double>(count); };
   const double spilled_cells =
-      real(work.own_cells()) -
-      real(work.host_bytes) / real(std::ssize(footprint.fields) * size_of(footprint.type));
+      as_real(work.own_cells()) -
+      as_real(work.host_bytes) / as_real(std::ssize(footprint.fields) * size_of(footprint.type));
   if (are_all_resident(bands) || spilled_cells <= 0) return 0;
-  double margin_cells = -real(work.own_cells());
+  double margin_cells = -as_real(work.own_cells());
   for (const Band& band : bands) margin_cells += cells_read_in_epoch(work, band, epoch);
-  const double epochs = real(ceil_div(work.steps, epoch));
-  const double written = real(footprint.written_count()) * spilled_cells * (epochs - 1);
+  const double epochs = as_real(ceil_div(work.steps, epoch));
+  const double written = as_real(footprint.written_count()) * spilled_cells * (epochs - 1);
   const double read =
-      real(footprint.read_count()) * (spilled_cells * (epochs - 1) + margin_cells * epochs);
-  return real(size_of(footprint.type)) * (written / work.disk.write + read / work.disk.read);
+      as_real(footprint.read_count()) * (spilled_cells * (epochs - 1) + margin_cells * epochs);
+  return as_real(size_of(footprint.type)) * (written / work.disk.write + read / work.disk.read);
 }
 
 // Between epochs the ranks meet and trade edge tiles. Windows hide some of that, but it is all
@@ -120,7 +120,7 @@ double disk_seconds(const Workload& work, const std::vector<Band>& bands, std::i
 double network_seconds(const Workload& work, std::int64_t epoch) {
   if (!work.rank_band) return 0;
   constexpr double meeting_seconds = 2e-3;
-  return static_cast<double>(ceil_div(work.steps, epoch) - 1) *
+  return as_real(ceil_div(work.steps, epoch) - 1) *
          (meeting_seconds + halo_bytes_in_epoch(work, epoch) / work.network_bytes_per_second);
 }
 
@@ -224,11 +224,11 @@ Plan make_plan(const Workload& workload, const std::vector<Machine>& machines) {
 
 std::int64_t brief_epoch(const Workload& workload, const Plan& plan,
                          const std::vector<Machine>& machines) {
-  const auto cells = static_cast<double>(std::max<std::int64_t>(1, workload.own_cells()));
+  const auto cells = as_real(std::max<std::int64_t>(1, workload.own_cells()));
   double updates_per_second = 0;
   for (const Machine& machine : machines) updates_per_second += machine.kernel.updates_per_second;
-  const double bytes = cells * static_cast<double>(bytes_per_update(workload.footprint)) /
-                       static_cast<double>(machines.size());
+  const double bytes =
+      cells * as_real(bytes_per_update(workload.footprint)) / as_real(machines.size());
   const double link = are_all_resident(plan.bands) || machines.front().shares_host_memory
                           ? 0
                           : bytes / machines.front().link_bytes_per_second;
