@@ -64,11 +64,12 @@ int main() try {
   const cr::Grid grid = manager.create({1000, 1000});
 
   for (std::int64_t top = 0; top < 1000; top += 125) {
-    const cr::Lease lease =
+    cr::Lease lease =
         grid.lease({top, 0, top + 125, 1000}, {.writes = true, .device = top < 500 ? 0U : 1U});
     const cr::cl::Kernel sow = lease.context().make_kernel(source, "", "sow");
     cr::cl::Arguments(sow.get()).add(lease.buffer()).add(top).add(lease.extent().cols());
     cr::cl::launch(lease.queue(), sow.get(), {1000, 125}, {1, 1});
+    lease.release().get();  // The kernel must outlive its launch.
   }
 
   manager.run(std::make_shared<Grow>(), {grid}, {.steps = 20});

@@ -9,6 +9,7 @@ chunkrun_add_module(kernels
   src/gpu_kernel.cpp
   src/gpu_source.cpp
   src/kernel_base.cpp
+  src/kernel_keeper.cpp
   src/lexer.cpp
   src/median_source.cpp
   src/parser.cpp

@@ -6,8 +6,10 @@
 #include <chunkrun/core/geometry.hpp>
 #include <chunkrun/kernels/reductions.hpp>
 #include <cmath>
+#include <functional>
 #include <kernel_templates.hpp>
 
+#include "kernel_keeper.hpp"
 #include "totals.hpp"
 
 namespace chunkrun {
@@ -125,8 +127,9 @@ class Blas final : public ReductionTo<double> {
     const TileKernel guard = is_norm() ? summarize_kernel(context, type_, true, true) : nullptr;
     const auto enqueue =
         type_ == ElementType::float32 ? enqueue_reduction<float> : enqueue_reduction<double>;
-    return [guard, enqueue, routine = routine_](cl_command_queue queue, const TileLaunch& launch) {
-      enqueue(routine, queue, launch);
+    const TileKernel reduce = keeping_kernels(context.device(), std::bind_front(enqueue, routine_));
+    return [guard, reduce](cl_command_queue queue, const TileLaunch& launch) {
+      reduce(queue, launch);
       if (guard) guard(queue, launch);
     };
   }
@@ -158,11 +161,11 @@ class Blas final : public ReductionTo<double> {
 // `enqueue` is called with alpha in the grid's type.
 template <class Enqueue>
 TileUpdate blas_update(double alpha, Enqueue enqueue) {
-  return [=](Context& /*context*/, ElementType type) -> TileKernel {
-    return [=](cl_command_queue queue, const TileLaunch& launch) {
+  return [=](Context& context, ElementType type) {
+    return keeping_kernels(context.device(), [=](cl_command_queue queue, const TileLaunch& launch) {
       check_blas(type == ElementType::float32 ? enqueue(static_cast<float>(alpha), queue, launch)
                                               : enqueue(alpha, queue, launch));
-    };
+    });
   };
 }
 

@@ -113,13 +113,15 @@ TEST_CASE("the demo pages under an eighth of its grid, and draws it", "[cli]") {
   CHECK(run_chunkrun(folder, demo + Words{"--preview", "chunkrun-demo.png"}).status == 2);
 }
 
-// The grid has several blocks of checksums, and the two runs have different tiles.
+// The grid has several blocks of checksums, and the two runs have different tiles. Freed memory is
+// overwritten, so that a driver that uses a released kernel crashes every time.
 TEST_CASE("bench runs any stencil paged and resident, and compares them", "[cli]") {
   const Scratch folder;
-  const Exit exit =
-      run_chunkrun(folder, {"bench", "--stencil", "wave", "--size", "600x1100", "--steps", "20",
-                            "--device-memory", "512K", "--host-memory", "2M", "--scratch", ".",
-                            "--repeats", "1", "--json"});
+  const Exit exit = run_chunkrun(
+      folder,
+      {"bench", "--stencil", "wave", "--size", "600x1100", "--steps", "20", "--device-memory",
+       "512K", "--host-memory", "2M", "--scratch", ".", "--repeats", "1", "--json"},
+      {"MALLOC_PERTURB_=65"});
   CAPTURE(exit.err);
   REQUIRE(exit.status == 0);
   const json report = json::parse(exit.out);

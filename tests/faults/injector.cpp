@@ -18,6 +18,31 @@ namespace {
 
 namespace fs = std::filesystem;
 
+// The definition that this file's own hides.
+#define REAL(name)                                                                         \
+  [] {                                                                                     \
+    static const auto real = reinterpret_cast<decltype(&::name)>(dlsym(RTLD_NEXT, #name)); \
+    return real;                                                                           \
+  }()
+
+cl_int release_unseen(cl_event event) {
+  return REAL(clReleaseEvent)(event);
+}
+
+struct HeldKernel {
+  std::int64_t holders = 0;
+  cl::Handle<cl_event, release_unseen> last_launch;
+
+  bool is_running() const {
+    cl_int status = CL_COMPLETE;
+    if (last_launch) {
+      REAL(clGetEventInfo)
+      (last_launch.get(), CL_EVENT_COMMAND_EXECUTION_STATUS, sizeof status, &status, nullptr);
+    }
+    return status > CL_COMPLETE;
+  }
+};
+
 struct State {
   Trouble trouble;
   std::int64_t calls = 0;
@@ -28,6 +53,9 @@ struct State {
   /// Buffers that were accepted, though the device has no room for them.
   std::set<void*> overdrawn;
   bool dooms_next_command = false;
+  std::map<cl_kernel, HeldKernel> kernels;
+  std::int64_t most_kernels = 0;
+  std::int64_t kernels_released_early = 0;
 };
 
 std::mutex mutex;
@@ -98,6 +126,34 @@ void released(void* object) {
   });
 }
 
+void hold(cl_kernel kernel) {
+  with_state([&](State& now) {
+    ++now.kernels[kernel].holders;
+    now.most_kernels = std::max(now.most_kernels, std::ssize(now.kernels));
+    return true;
+  });
+}
+
+void let_go(cl_kernel kernel) {
+  with_state([&](State& now) {
+    const auto held = now.kernels.find(kernel);
+    if (held == now.kernels.end() || --held->second.holders > 0) return false;
+    now.kernels_released_early += held->second.is_running() ? 1 : 0;
+    now.kernels.erase(held);
+    return true;
+  });
+}
+
+void launched(cl_kernel kernel, cl_event event) {
+  with_state([&](State& now) {
+    const auto held = now.kernels.find(kernel);
+    if (held == now.kernels.end()) return false;
+    clRetainEvent(event);
+    held->second.last_launch.reset(event);
+    return true;
+  });
+}
+
 std::nullptr_t refused(cl_int* status, cl_int code) {
   if (status != nullptr) *status = code;
   return nullptr;
@@ -160,7 +216,17 @@ bool Injector::has_fired() const {
 
 std::int64_t Injector::live_objects() const {
   const std::lock_guard lock(mutex);
-  return std::ssize(state.load()->objects);
+  return std::ssize(state.load()->objects) + std::ssize(state.load()->kernels);
+}
+
+std::int64_t Injector::kernels_released_early() const {
+  const std::lock_guard lock(mutex);
+  return state.load()->kernels_released_early;
+}
+
+std::int64_t Injector::most_kernels() const {
+  const std::lock_guard lock(mutex);
+  return state.load()->most_kernels;
 }
 
 std::int64_t Injector::open_files() const {
@@ -171,13 +237,6 @@ std::int64_t Injector::open_files() const {
   }
   return count;
 }
-
-// The definition that the one below hides.
-#define REAL(name)                                                                         \
-  [] {                                                                                     \
-    static const auto real = reinterpret_cast<decltype(&::name)>(dlsym(RTLD_NEXT, #name)); \
-    return real;                                                                           \
-  }()
 
 // NOLINTBEGIN(readability-identifier-naming,readability-inconsistent-declaration-parameter-name)
 extern "C" {
@@ -245,7 +304,14 @@ cl_command_queue clCreateCommandQueue(cl_context context, cl_device_id device,
 
 cl_kernel clCreateKernel(cl_program program, const char* name, cl_int* status) {
   if (fails(Call::allocate)) return refused(status, CL_OUT_OF_HOST_MEMORY);
-  return made(REAL(clCreateKernel)(program, name, status));
+  cl_kernel kernel = REAL(clCreateKernel)(program, name, status);
+  if (kernel != nullptr) hold(kernel);
+  return kernel;
+}
+
+cl_int clRetainKernel(cl_kernel kernel) {
+  hold(kernel);
+  return REAL(clRetainKernel)(kernel);
 }
 
 cl_int clReleaseMemObject(cl_mem buffer) {
@@ -259,7 +325,7 @@ cl_int clReleaseCommandQueue(cl_command_queue queue) {
 }
 
 cl_int clReleaseKernel(cl_kernel kernel) {
-  released(kernel);
+  let_go(kernel);
   return REAL(clReleaseKernel)(kernel);
 }
 
@@ -286,8 +352,13 @@ cl_int clEnqueueNDRangeKernel(cl_command_queue queue, cl_kernel kernel, cl_uint 
                               const size_t* offset, const size_t* global, const size_t* local,
                               cl_uint waits, const cl_event* after, cl_event* event) {
   return enqueued(nullptr, event, [&] {
-    return REAL(clEnqueueNDRangeKernel)(queue, kernel, axes, offset, global, local, waits, after,
-                                        event);
+    cl_event own = nullptr;
+    cl_event* const wanted = event == nullptr && state != nullptr ? &own : event;
+    const cl_int status = REAL(clEnqueueNDRangeKernel)(queue, kernel, axes, offset, global, local,
+                                                       waits, after, wanted);
+    if (status == CL_SUCCESS && wanted != nullptr) launched(kernel, *wanted);
+    if (own != nullptr) clReleaseEvent(own);
+    return status;
   });
 }
 

@@ -57,6 +57,10 @@ class Injector {
   bool has_fired() const;
   /// The buffers, queues, kernels and events that were made and not released.
   std::int64_t live_objects() const;
+  /// The kernels that were let go before their last launch was complete.
+  std::int64_t kernels_released_early() const;
+  /// The most kernels that were held at once.
+  std::int64_t most_kernels() const;
   /// The descriptors that are open on the folder's files.
   std::int64_t open_files() const;
 };

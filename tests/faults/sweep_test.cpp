@@ -176,6 +176,7 @@ class SmallJob {
     CAPTURE(error.value_or("no error"));
     const bool has_fired = injector->has_fired();
     CHECK(injector->live_objects() == 0);
+    CHECK(injector->kernels_released_early() == 0);
     CHECK(injector->open_files() == 0);
     injector.emplace(Trouble{folder_.path()});
 
@@ -237,6 +238,7 @@ TEST_CASE("launches on two queues survive the failure of each enqueue", "[faults
       CHECK_THAT(error.what(), Contains("OpenCL could not"));
     }
     CHECK(injector.live_objects() == 0);
+    CHECK(injector.kernels_released_early() == 0);
     if (!injector.has_fired()) break;
   }
 }

@@ -35,6 +35,7 @@ void add_to_lease(const Lease& lease, float amount) {
       "kernel void add(global float* c, float a) { c[get_global_id(0)] += a; }", "", "add");
   cl::Arguments(kernel.get()).add(lease.buffer()).add(amount);
   cl::launch(lease.queue(), kernel.get(), {lease.extent().cells(), 1}, {1, 1});
+  cl::wait(cl::marker(lease.queue()).get());
 }
 
 Array part_of(const Array& array, const Box& box) {

@@ -29,6 +29,7 @@ class Context {
                          void* host = nullptr) const;
 
   /// The kernel `name` of `source`. Each source is built once for each set of `options`.
+  /// Keep it until its launches are complete, or NVIDIA's driver may corrupt the heap.
   cl::Kernel make_kernel(const std::string& source, const std::string& options, const char* name);
 
  private:
