@@ -29,16 +29,17 @@ cl_int release_unseen(cl_event event) {
   return REAL(clReleaseEvent)(event);
 }
 
+using UnseenEvent = cl::Handle<cl_event, release_unseen>;
+
 struct HeldKernel {
   std::int64_t holders = 0;
-  cl::Handle<cl_event, release_unseen> last_launch;
+  UnseenEvent last_launch;
 
   bool is_running() const {
+    const auto query = REAL(clGetEventInfo);
     cl_int status = CL_COMPLETE;
-    if (last_launch) {
-      REAL(clGetEventInfo)
-      (last_launch.get(), CL_EVENT_COMMAND_EXECUTION_STATUS, sizeof status, &status, nullptr);
-    }
+    if (last_launch)
+      query(last_launch.get(), CL_EVENT_COMMAND_EXECUTION_STATUS, sizeof status, &status, nullptr);
     return status > CL_COMPLETE;
   }
 };
@@ -58,6 +59,7 @@ struct State {
   std::int64_t kernels_released_early = 0;
 };
 
+// A driver's own reads and writes take this too, so it is never held across a call to one.
 std::mutex mutex;
 std::atomic<State*> state = nullptr;
 
@@ -135,21 +137,22 @@ void hold(cl_kernel kernel) {
 }
 
 void let_go(cl_kernel kernel) {
+  HeldKernel last;
   with_state([&](State& now) {
     const auto held = now.kernels.find(kernel);
     if (held == now.kernels.end() || --held->second.holders > 0) return false;
-    now.kernels_released_early += held->second.is_running() ? 1 : 0;
-    now.kernels.erase(held);
+    last = std::move(now.kernels.extract(held).mapped());
     return true;
   });
+  if (last.is_running()) with_state([](State& now) { return ++now.kernels_released_early > 0; });
 }
 
 void launched(cl_kernel kernel, cl_event event) {
+  clRetainEvent(event);
+  UnseenEvent launch(event);
   with_state([&](State& now) {
     const auto held = now.kernels.find(kernel);
-    if (held == now.kernels.end()) return false;
-    clRetainEvent(event);
-    held->second.last_launch.reset(event);
+    if (held != now.kernels.end()) held->second.last_launch.swap(launch);
     return true;
   });
 }
@@ -206,8 +209,9 @@ Injector::Injector(Trouble trouble) {
 }
 
 Injector::~Injector() {
+  const std::unique_ptr<State> last(state);
   const std::lock_guard lock(mutex);
-  delete state.exchange(nullptr);
+  state = nullptr;
 }
 
 bool Injector::has_fired() const {

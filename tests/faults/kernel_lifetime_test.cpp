@@ -2,6 +2,7 @@
 #include <cmath>
 
 #include "faults/injector.hpp"
+#include "faults/watchdog.hpp"
 #include "support/files.hpp"
 #include "support/grids.hpp"
 
@@ -21,6 +22,7 @@ ManagerOptions as_if_nvidia() {
 
 // Every routine, on tiles of 127 twos and a one.
 void check_blas_on_tiles(std::int64_t count) {
+  const Watchdog watchdog;
   ChunkManager manager(as_if_nvidia());
   Array array = Array::filled({8 * count, 16}, 2);
   for (std::int64_t tile = 0; tile < count; ++tile) array.at(8 * tile, 0) = 1;

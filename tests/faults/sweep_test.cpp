@@ -1,9 +1,8 @@
-#include <unistd.h>
-
 #include <catch2/catch.hpp>
 #include <chunkrun/io/hdf5_input.hpp>
 
 #include "faults/injector.hpp"
+#include "faults/watchdog.hpp"
 #include "support/errors.hpp"
 #include "support/other_tools.hpp"
 #include "support/reference.hpp"
@@ -20,12 +19,6 @@ constexpr std::string_view earlier_output = "an earlier output";
 
 // As docs/limits.md asks of any program that calls libhdf5 before chunkrun does.
 [[maybe_unused]] const herr_t no_exit_handler = H5dont_atexit();
-
-// A hang ends the tests, where it would otherwise hold them up for ever.
-struct Watchdog {
-  Watchdog() { alarm(300); }
-  ~Watchdog() { alarm(0); }
-};
 
 // So many attributes are kept apart from their dataset, and take reads of their own.
 void add_packing(const fs::path& path) {
