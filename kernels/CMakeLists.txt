@@ -1,4 +1,5 @@
 chunkrun_add_module(kernels
+  src/blas_guards.cpp
   src/boundary.cpp
   src/built_ins.cpp
   src/cpu_kernel.cpp
@@ -9,7 +10,6 @@ chunkrun_add_module(kernels
   src/gpu_kernel.cpp
   src/gpu_source.cpp
   src/kernel_base.cpp
-  src/kernel_keeper.cpp
   src/lexer.cpp
   src/median_source.cpp
   src/parser.cpp

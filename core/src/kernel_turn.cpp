@@ -1,5 +1,4 @@
-#include "kernel_turn.hpp"
-
+#include <chunkrun/core/kernel_turn.hpp>
 #include <condition_variable>
 #include <mutex>
 
@@ -20,7 +19,7 @@ Turns& turns() {
   return *all;
 }
 
-void CL_CALLBACK end_turn(cl_event /*kernel*/, cl_int /*status*/, void* /*data*/) {
+void CL_CALLBACK end_turn(cl_event /*command*/, cl_int /*status*/, void* /*data*/) {
   const std::lock_guard lock(turns().mutex);
   if (--turns().count == 0) turns().ended.notify_all();
 }
@@ -50,8 +49,8 @@ KernelTurn::~KernelTurn() {
   if (!is_kept_) end_turn(nullptr, CL_COMPLETE, nullptr);
 }
 
-void KernelTurn::keep_until(const Event& kernel) {
-  check(clSetEventCallback(kernel.get(), CL_COMPLETE, end_turn, nullptr), "follow a kernel");
+void KernelTurn::keep_until(const Event& command) {
+  check(clSetEventCallback(command.get(), CL_COMPLETE, end_turn, nullptr), "follow a kernel");
   is_kept_ = true;
   flush(queue_);
 }

@@ -3,11 +3,10 @@
 #include <chrono>
 #include <chunkrun/core/device_words.hpp>
 #include <chunkrun/core/error.hpp>
+#include <chunkrun/core/kernel_turn.hpp>
 #include <chunkrun/core/opencl.hpp>
 #include <optional>
 #include <thread>
-
-#include "kernel_turn.hpp"
 
 namespace chunkrun::cl {
 namespace {

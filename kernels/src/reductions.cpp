@@ -9,7 +9,7 @@
 #include <functional>
 #include <kernel_templates.hpp>
 
-#include "kernel_keeper.hpp"
+#include "blas_guards.hpp"
 #include "totals.hpp"
 
 namespace chunkrun {
@@ -127,7 +127,7 @@ class Blas final : public ReductionTo<double> {
     const TileKernel guard = is_norm() ? summarize_kernel(context, type_, true, true) : nullptr;
     const auto enqueue =
         type_ == ElementType::float32 ? enqueue_reduction<float> : enqueue_reduction<double>;
-    const TileKernel reduce = keeping_kernels(context.device(), std::bind_front(enqueue, routine_));
+    const TileKernel reduce = guard_blas(context.device(), std::bind_front(enqueue, routine_));
     return [guard, reduce](cl_command_queue queue, const TileLaunch& launch) {
       reduce(queue, launch);
       if (guard) guard(queue, launch);
@@ -162,7 +162,7 @@ class Blas final : public ReductionTo<double> {
 template <class Enqueue>
 TileUpdate blas_update(double alpha, Enqueue enqueue) {
   return [=](Context& context, ElementType type) {
-    return keeping_kernels(context.device(), [=](cl_command_queue queue, const TileLaunch& launch) {
+    return guard_blas(context.device(), [=](cl_command_queue queue, const TileLaunch& launch) {
       check_blas(type == ElementType::float32 ? enqueue(static_cast<float>(alpha), queue, launch)
                                               : enqueue(alpha, queue, launch));
     });

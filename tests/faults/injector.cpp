@@ -29,19 +29,27 @@ cl_int release_unseen(cl_event event) {
   return REAL(clReleaseEvent)(event);
 }
 
-using UnseenEvent = cl::Handle<cl_event, release_unseen>;
+struct SeenLaunch {
+  cl_command_queue queue = nullptr;
+  cl::Handle<cl_event, release_unseen> event;
 
-struct HeldKernel {
-  std::int64_t holders = 0;
-  UnseenEvent last_launch;
+  static SeenLaunch of(cl_command_queue queue, cl_event event) {
+    clRetainEvent(event);
+    return {queue, cl::Handle<cl_event, release_unseen>(event)};
+  }
 
   bool is_running() const {
     const auto query = REAL(clGetEventInfo);
     cl_int status = CL_COMPLETE;
-    if (last_launch)
-      query(last_launch.get(), CL_EVENT_COMMAND_EXECUTION_STATUS, sizeof status, &status, nullptr);
+    if (event)
+      query(event.get(), CL_EVENT_COMMAND_EXECUTION_STATUS, sizeof status, &status, nullptr);
     return status > CL_COMPLETE;
   }
+};
+
+struct HeldKernel {
+  std::int64_t holders = 0;
+  SeenLaunch last_launch;
 };
 
 struct State {
@@ -57,6 +65,8 @@ struct State {
   std::map<cl_kernel, HeldKernel> kernels;
   std::int64_t most_kernels = 0;
   std::int64_t kernels_released_early = 0;
+  SeenLaunch last_launch;
+  std::int64_t overlapping_launches = 0;
 };
 
 // A driver's own reads and writes take this too, so it is never held across a call to one.
@@ -144,17 +154,21 @@ void let_go(cl_kernel kernel) {
     last = std::move(now.kernels.extract(held).mapped());
     return true;
   });
-  if (last.is_running()) with_state([](State& now) { return ++now.kernels_released_early > 0; });
+  if (last.last_launch.is_running())
+    with_state([](State& now) { return ++now.kernels_released_early > 0; });
 }
 
-void launched(cl_kernel kernel, cl_event event) {
-  clRetainEvent(event);
-  UnseenEvent launch(event);
+void launched(cl_command_queue queue, cl_kernel kernel, cl_event event) {
+  SeenLaunch of_kernel = SeenLaunch::of(queue, event);
+  SeenLaunch of_any = SeenLaunch::of(queue, event);
   with_state([&](State& now) {
     const auto held = now.kernels.find(kernel);
-    if (held != now.kernels.end()) held->second.last_launch.swap(launch);
+    if (held != now.kernels.end()) std::swap(held->second.last_launch, of_kernel);
+    std::swap(now.last_launch, of_any);
     return true;
   });
+  if (of_any.queue != queue && of_any.is_running())
+    with_state([](State& now) { return ++now.overlapping_launches > 0; });
 }
 
 std::nullptr_t refused(cl_int* status, cl_int code) {
@@ -231,6 +245,11 @@ std::int64_t Injector::kernels_released_early() const {
 std::int64_t Injector::most_kernels() const {
   const std::lock_guard lock(mutex);
   return state.load()->most_kernels;
+}
+
+std::int64_t Injector::overlapping_launches() const {
+  const std::lock_guard lock(mutex);
+  return state.load()->overlapping_launches;
 }
 
 std::int64_t Injector::open_files() const {
@@ -360,7 +379,7 @@ cl_int clEnqueueNDRangeKernel(cl_command_queue queue, cl_kernel kernel, cl_uint 
     cl_event* const wanted = event == nullptr && state != nullptr ? &own : event;
     const cl_int status = REAL(clEnqueueNDRangeKernel)(queue, kernel, axes, offset, global, local,
                                                        waits, after, wanted);
-    if (status == CL_SUCCESS && wanted != nullptr) launched(kernel, *wanted);
+    if (status == CL_SUCCESS && wanted != nullptr) launched(queue, kernel, *wanted);
     if (own != nullptr) clReleaseEvent(own);
     return status;
   });

@@ -61,6 +61,8 @@ class Injector {
   std::int64_t kernels_released_early() const;
   /// The most kernels that were held at once.
   std::int64_t most_kernels() const;
+  /// The launches that were made while the one before, on another queue, was incomplete.
+  std::int64_t overlapping_launches() const;
   /// The descriptors that are open on the folder's files.
   std::int64_t open_files() const;
 };

@@ -1,4 +1,5 @@
 #include <catch2/catch.hpp>
+#include <chunkrun/core/kernel_turn.hpp>
 #include <cmath>
 
 #include "faults/injector.hpp"
@@ -6,7 +7,7 @@
 #include "support/files.hpp"
 #include "support/grids.hpp"
 
-namespace chunkrun::test::faults_kernel_lifetime {
+namespace chunkrun::test::faults_blas_guards {
 namespace {
 
 // Any device then takes the path that NVIDIA's do.
@@ -17,13 +18,14 @@ ManagerOptions as_if_nvidia() {
     // It is never released, since the driver may have shut down by the time statics are.
     return new std::shared_ptr(std::make_shared<Context>(device));
   }();
-  return {.contexts = {*context}, .tile = Shape{8, 16}, .transfer = Transfer::pinned};
+  return {.contexts = {*context}, .transfer = Transfer::pinned};
 }
 
 // Every routine, on tiles of 127 twos and a one.
-void check_blas_on_tiles(std::int64_t count) {
+void check_blas_on_tiles(std::int64_t count, ManagerOptions options) {
   const Watchdog watchdog;
-  ChunkManager manager(as_if_nvidia());
+  options.tile = Shape{8, 16};
+  ChunkManager manager(std::move(options));
   Array array = Array::filled({8 * count, 16}, 2);
   for (std::int64_t tile = 0; tile < count; ++tile) array.at(8 * tile, 0) = 1;
   const Grid x = manager.attach(source_of(array));
@@ -42,7 +44,7 @@ void check_blas_on_tiles(std::int64_t count) {
 TEST_CASE("CLBlast's kernels are kept until they have run, and no longer", "[faults]") {
   const Scratch folder;
   const Injector injector({folder.path()});
-  check_blas_on_tiles(200);
+  check_blas_on_tiles(200, as_if_nvidia());
   CHECK(injector.kernels_released_early() == 0);
   CHECK(injector.most_kernels() < 100);
   CHECK(injector.live_objects() == 0);
@@ -56,7 +58,7 @@ TEST_CASE("CLBlast's kernels are kept through the failure of each command", "[fa
     CAPTURE(call, nth);
     const Injector injector({folder.path(), Fault{call, nth}});
     try {
-      check_blas_on_tiles(2);
+      check_blas_on_tiles(2, as_if_nvidia());
     } catch (const Error& error) {
       REQUIRE(injector.has_fired());
       CHECK_THAT(error.what(), Catch::Contains("OpenCL could not"));
@@ -67,4 +69,13 @@ TEST_CASE("CLBlast's kernels are kept through the failure of each command", "[fa
   }
 }
 
-}  // namespace chunkrun::test::faults_kernel_lifetime
+TEST_CASE("CLBlast's kernels on two devices take turns if the driver needs it", "[faults]") {
+  const ManagerOptions options = on_test_device({}, 2);
+  const Scratch folder;
+  const Injector injector({folder.path()});
+  check_blas_on_tiles(200, options);
+  if (cl::KernelTurn::is_needed_on(options.contexts.front()->make_queue().get()))
+    CHECK(injector.overlapping_launches() == 0);
+}
+
+}  // namespace chunkrun::test::faults_blas_guards

@@ -1,7 +1,8 @@
-#include "kernel_keeper.hpp"
+#include "blas_guards.hpp"
 
 #include <CL/cl_icd.h>
 
+#include <chunkrun/core/kernel_turn.hpp>
 #include <deque>
 
 namespace chunkrun {
@@ -59,11 +60,9 @@ struct Batch {
   }
 };
 
-}  // namespace
-
-TileKernel keeping_kernels(const DeviceInfo& device, TileKernel blas_calls) {
-  // Others have no need of it, and some, such as Oclgrind, may run without the loader.
-  if (device.nvidia_capability == 0) return blas_calls;
+// CLBlast releases a kernel as soon as it has enqueued it, as OpenCL allows. But if NVIDIA's driver
+// has put the launch off, it then frees the kernel and goes on to use it.
+TileKernel keeping_kernels(TileKernel blas_calls) {
   return [blas_calls = std::move(blas_calls), batches = std::make_shared<std::deque<Batch>>()](
              cl_command_queue queue, const TileLaunch& launch) {
     while (!batches->empty() && batches->front().is_complete()) batches->pop_front();
@@ -71,6 +70,23 @@ TileKernel keeping_kernels(const DeviceInfo& device, TileKernel blas_calls) {
     blas_calls(StandInQueue(queue, batch.kernels).handle(), launch);
     batch.end = cl::marker(queue);
   };
+}
+
+TileKernel taking_turns(TileKernel blas_calls) {
+  return [blas_calls = std::move(blas_calls)](cl_command_queue queue, const TileLaunch& launch) {
+    if (!cl::KernelTurn::is_needed_on(queue)) return blas_calls(queue, launch);
+    cl::KernelTurn turn(queue);
+    blas_calls(queue, launch);
+    turn.keep_until(cl::marker(queue));
+  };
+}
+
+}  // namespace
+
+TileKernel guard_blas(const DeviceInfo& device, TileKernel blas_calls) {
+  // Other drivers need no stand-in, and some, such as Oclgrind, may run without the loader.
+  return device.nvidia_capability > 0 ? keeping_kernels(std::move(blas_calls))
+                                      : taking_turns(std::move(blas_calls));
 }
 
 }  // namespace chunkrun

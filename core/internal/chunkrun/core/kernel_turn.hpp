@@ -17,8 +17,8 @@ class KernelTurn {
   KernelTurn(const KernelTurn&) = delete;
   KernelTurn& operator=(const KernelTurn&) = delete;
 
-  /// Makes the turn last until that kernel has completed.
-  void keep_until(const Event& kernel);
+  /// Makes the turn last until that command has completed.
+  void keep_until(const Event& command);
 
  private:
   cl_command_queue queue_;

@@ -1,0 +1,12 @@
+#pragma once
+
+#include <chunkrun/core/device.hpp>
+#include <chunkrun/core/tile_pass.hpp>
+
+namespace chunkrun {
+
+/// Keeps CLBlast's calls clear of the faults in `device`'s driver, as our own launches are. The
+/// result serves one queue, and must outlive what it enqueues there.
+TileKernel guard_blas(const DeviceInfo& device, TileKernel blas_calls);
+
+}  // namespace chunkrun
