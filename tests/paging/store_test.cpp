@@ -30,12 +30,13 @@ class CountingSink final : public TileSink {
   std::int64_t cells = 0;
 };
 
-void add_to_lease(const Lease& lease, float amount) {
-  const cl::Kernel kernel = lease.context().make_kernel(
+// The kernel must be kept until it has run. Waiting here would hide a release that did not wait.
+[[nodiscard]] cl::Kernel add_to_lease(const Lease& lease, float amount) {
+  cl::Kernel kernel = lease.context().make_kernel(
       "kernel void add(global float* c, float a) { c[get_global_id(0)] += a; }", "", "add");
   cl::Arguments(kernel.get()).add(lease.buffer()).add(amount);
   cl::launch(lease.queue(), kernel.get(), {lease.extent().cells(), 1}, {1, 1});
-  cl::wait(cl::marker(lease.queue()).get());
+  return kernel;
 }
 
 Array part_of(const Array& array, const Box& box) {
@@ -64,6 +65,7 @@ std::string random_calls(ChunkManager& manager, unsigned seed, std::int64_t coun
   const Stencil heat = Stencil::load("heat");
   std::vector<Array> arrays{Array::random(shape, seed), Array::filled(shape, 0)};
   const std::vector<Grid> grids{manager.attach(source_of(arrays[0])), manager.create(shape)};
+  cl::Kernel lease_kernel;  // It has run by the end of the next read.
   for (std::int64_t call = 0; call < count; ++call) {
     const auto i = static_cast<std::size_t>(between(0, 1));
     const std::int64_t top = between(0, shape.rows - 1);
@@ -82,7 +84,8 @@ std::string random_calls(ChunkManager& manager, unsigned seed, std::int64_t coun
       add_to_part(arrays[i], box, 1);
     } else if (kind < 8) {
       const auto device = static_cast<std::size_t>(between(0, std::ssize(manager.devices()) - 1));
-      add_to_lease(grids[i].lease(box, {.halo = {2, 3}, .writes = kind < 7, .device = device}), 2);
+      lease_kernel = add_to_lease(
+          grids[i].lease(box, {.halo = {2, 3}, .writes = kind < 7, .device = device}), 2);
       if (kind < 7) add_to_part(arrays[i], box, 2);
     } else if (kind < 11) {
       simulate(manager, heat, {{"u", grids[i]}}, {.steps = 3});
@@ -229,7 +232,8 @@ TEST_CASE("a lease holds its halo, and one that cannot fit is refused", "[store]
 TEST_CASE("a lease of one cell is merged into its tile", "[store]") {
   ChunkManager manager(on_test_device({.transfer = GENERATE(from_range(available_transfers()))}));
   const Grid u = manager.attach(source_of({{1, 3}, {1, 2, 3}}));
-  add_to_lease(u.lease({0, 1, 1, 2}, {.halo = {1, 1}, .writes = true}), 10);
+  const cl::Kernel kernel =
+      add_to_lease(u.lease({0, 1, 1, 2}, {.halo = {1, 1}, .writes = true}), 10);
   CHECK(read_all(u).cells == std::vector<double>{1, 12, 3});
 }
 
