@@ -1,5 +1,5 @@
 # Part of chunkrun's own build, and also a project of its own that uses an installed chunkrun.
-cmake_minimum_required(VERSION 3.25)
+cmake_minimum_required(VERSION 3.22)
 if(NOT TARGET chunkrun::chunkrun)
   project(chunkrun_examples LANGUAGES CXX)
   find_package(chunkrun REQUIRED)

@@ -58,7 +58,7 @@ class Grow final : public cr::TileOperator {
 
 int main() try {
   // With only one device, it serves as two.
-  const std::vector<cr::DeviceInfo> found = cr::select_devices(cr::list_devices(), "auto");
+  const std::vector<cr::DeviceInfo> found = cr::select_devices(cr::find_devices(), "auto");
   cr::ChunkManager manager(
       {.devices = {found.front(), found.back()}, .device_memory = cr::mebibyte});
   const cr::Grid grid = manager.create({1000, 1000});

@@ -1,44 +1,5 @@
-add_executable(chunkrun_tool
-  batch_arguments.cpp
-  bench.cpp
-  bench_measure.cpp
-  bench_report.cpp
-  block_scan.cpp
-  command_line.cpp
-  comparison.cpp
-  completion.cpp
-  completion_scripts.cpp
-  coordinates.cpp
-  demo.cpp
-  devices.cpp
-  diff.cpp
-  driver_cache.cpp
-  duration.cpp
-  formula.cpp
-  generate.cpp
-  generated_files.cpp
-  info.cpp
-  input_arguments.cpp
-  job_arguments.cpp
-  launched_ranks.cpp
-  main.cpp
-  narrator.cpp
-  noise_source.cpp
-  options.cpp
-  plan.cpp
-  plot.cpp
-  progress.cpp
-  report.cpp
-  run.cpp
-  stacked_source.cpp
-  standard_streams.cpp
-  stats.cpp
-  status.cpp
-  stencil_arguments.cpp
-  stencils.cpp
-  stop_signals.cpp
-  trace_file.cpp
-  usage.cpp)
+file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+add_executable(chunkrun_tool ${sources})
 set_target_properties(chunkrun_tool PROPERTIES
   OUTPUT_NAME chunkrun
   # Where it finds chunkrun-mpi.so.

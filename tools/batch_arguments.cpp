@@ -1,6 +1,6 @@
 #include "batch_arguments.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <chunkrun/core/environment.hpp>
 #include <chunkrun/core/text.hpp>

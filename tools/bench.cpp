@@ -1,4 +1,4 @@
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <chunkrun/core/quantities.hpp>
 #include <chunkrun/paging/device_probe.hpp>

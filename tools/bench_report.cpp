@@ -1,6 +1,6 @@
 #include "bench_report.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <chunkrun/core/quantities.hpp>
 #include <nlohmann/json.hpp>

@@ -1,6 +1,7 @@
 #include "command_line.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <CLI/CLI.hpp>
 #include <chunkrun/core/error.hpp>
@@ -8,12 +9,19 @@
 #include <chunkrun/core/text.hpp>
 #include <span>
 
+#include "slips.hpp"
+
 namespace chunkrun::tool {
 namespace {
 
 using Words = std::span<const char* const>;
 
 constexpr std::size_t help_column = 32;
+
+bool takes_paths(const Option& option) {
+  return option.placeholder.find("FILE") != std::string::npos ||
+         option.placeholder.find("DIR") != std::string::npos;
+}
 
 void add_option(CLI::App& app, const Option& option) {
   if (option.placeholder.empty()) {
@@ -23,7 +31,10 @@ void add_option(CLI::App& app, const Option& option) {
   }
   // CLI11's own conversions would read "[a,b]" as a list and an empty value as none.
   const auto take_all = [&option](const CLI::results_t& texts) {
-    for (const std::string& text : texts) option.take(text);
+    for (const std::string& text : texts) {
+      if (takes_paths(option)) refuse_unexpanded_home(text);
+      option.take(text);
+    }
     return true;
   };
   CLI::Option* added = app.add_option(option.names, take_all, option.help);
@@ -56,7 +67,7 @@ class HelpFormatter final : public CLI::Formatter {
 };
 
 // Operands are taken from what no option claims, since a positional list would split "[a,b]".
-void take_operands(const CLI::App& app, const Usage& usage, Words tail) {
+void take_operands(const CLI::App& app, const Usage& usage, Words typed, Words tail) {
   std::vector<std::string> words = app.remaining();
   words.insert(words.end(), tail.begin(), tail.end());
   bool options_have_ended = false;
@@ -70,8 +81,13 @@ void take_operands(const CLI::App& app, const Usage& usage, Words tail) {
                                    app.get_name(),
                                    suggestion(word.substr(0, word.find('=')), known)));
     } else if (usage.operands) {
+      if (takes_paths(*usage.operands)) {
+        refuse_unexpanded_home(word);
+        refuse_stray_word(word, typed);
+      }
       usage.operands->take(word);
     } else {
+      refuse_stray_word(word, typed);
       throw UsageError(
           fmt::format("{0} takes only options, and {1} is not one. See 'chunkrun {0} "
                       "--help'.",
@@ -86,13 +102,14 @@ std::string typed_command(int argc, const char* const* argv) {
   return line;
 }
 
-void add_subcommand(CLI::App& app, const Subcommand& subcommand, Words tail, Action& chosen) {
+void add_subcommand(CLI::App& app, const Subcommand& subcommand, Words typed, Words tail,
+                    Action& chosen) {
   CLI::App* parser = app.add_subcommand(subcommand.name, subcommand.summary);
   for (const Option& option : subcommand.usage.options) add_option(*parser, option);
   parser->formatter(std::make_shared<HelpFormatter>(subcommand.usage.operands));
   parser->footer(footer(subcommand.usage));
-  parser->allow_extras()->callback([parser, &subcommand, tail, &chosen] {
-    take_operands(*parser, subcommand.usage, tail);
+  parser->allow_extras()->callback([parser, &subcommand, typed, tail, &chosen] {
+    take_operands(*parser, subcommand.usage, typed, tail);
     chosen = subcommand.action;
   });
 }
@@ -110,7 +127,7 @@ Action parse_command_line(const std::vector<Subcommand>& subcommands, int argc,
   Action chosen;
   std::vector<std::string> names;
   for (const Subcommand& subcommand : subcommands) {
-    add_subcommand(app, subcommand, tail, chosen);
+    add_subcommand(app, subcommand, Words(argv, argv + argc), tail, chosen);
     names.push_back(subcommand.name);
     if (subcommand.usage.command_line != nullptr)
       *subcommand.usage.command_line = typed_command(argc, argv);

@@ -1,6 +1,7 @@
 #include "completion_scripts.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <chunkrun/core/text.hpp>
 

@@ -1,4 +1,4 @@
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <chunkrun/core/drivers.hpp>
 #include <chunkrun/core/quantities.hpp>
@@ -36,6 +36,9 @@ Json device_json(const DeviceInfo& device, bool is_default) {
           {"max_buffer_bytes", device.max_buffer_bytes},
           {"default_budget_bytes", default_device_budget(device)},
           {"float64", device.has_float64},
+          {"int64_atomics", device.has_int64_atomics},
+          {"shares_host_memory", device.shares_host_memory},
+          {"hardware_id", device.hardware_id},
           {"exact_float32", device.has_exact_float32}};
 }
 
@@ -51,7 +54,7 @@ std::string device_text(const DeviceInfo& device, bool is_default) {
 }
 
 int DevicesCommand::operator()(const std::stop_token& /*stop*/) const {
-  const std::vector<DeviceInfo> available = list_devices();
+  const std::vector<DeviceInfo> available = find_devices();
   const std::optional<std::string> advice = hidden_gpu_advice(available);
   if (advice) warn(*advice);
   const int default_index = select_devices(available, "auto").front().index;

@@ -1,4 +1,5 @@
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <chunkrun/core/text.hpp>
 #include <cmath>
@@ -33,18 +34,10 @@ Sides unravelled(std::int64_t index, const Sides& sides) {
   return place;
 }
 
-// Whole numbers keep all their digits.
-Json value_json(long double value) {
-  if (value != std::floor(value) || value < -0x1p63L || value >= 0x1p64L)
-    return number_json(static_cast<double>(value));
-  return value < 0 ? Json(static_cast<std::int64_t>(value))
-                   : Json(static_cast<std::uint64_t>(value));
-}
-
 // The fewest digits that tell the value from any other of its type.
 std::string value_text(long double value, ElementType type) {
   if (std::isnan(value)) return "nan";
-  if (const Json json = value_json(value); json.is_number_integer()) return json.dump();
+  if (const Json json = exact_json(value); json.is_number_integer()) return json.dump();
   return type == ElementType::float32 ? fmt::format("{}", static_cast<float>(value))
                                       : fmt::format("{}", static_cast<double>(value));
 }
@@ -57,9 +50,9 @@ Json as_json(const Comparison& result, const Sides& sides, std::int64_t cells) {
   const auto pair_json = [&](const std::optional<CellPair>& pair) {
     if (!pair) return Json();
     return Json{{"index", unravelled(pair->index, sides)},
-                {"a", value_json(pair->a)},
-                {"b", value_json(pair->b)},
-                {"difference", value_json(std::abs(pair->a - pair->b))}};
+                {"a", exact_json(pair->a)},
+                {"b", exact_json(pair->b)},
+                {"difference", exact_json(std::abs(pair->a - pair->b))}};
   };
   return {{"equal", result.differing == 0},
           {"shapes", {sides, sides}},
@@ -99,12 +92,14 @@ struct DiffCommand {
   InputArguments inputs;
   std::string absolute = "0";
   std::string relative = "0";
+  std::string align = "auto";
   DeviceArguments device;
   bool json = false;
 
   void describe(Usage& usage);
-  ComparedGrid compared(std::size_t index, const Hdf5Input& input, ElementType type,
-                        std::int64_t cache_bytes) const;
+  Hdf5Input lined_up(const Hdf5Input& input, const Hdf5Input& first, const Warn& tell) const;
+  ComparedGrid compared(std::size_t index, const Hdf5Input& input, const Hdf5Input& first,
+                        ElementType type, std::int64_t cache_bytes) const;
   void report_shapes(const Sides& a, const Sides& b) const;
   int operator()(const std::stop_token& stop) const;
 };
@@ -114,6 +109,7 @@ void DiffCommand::describe(Usage& usage) {
   usage.text("--rtol", "X", relative, "The tolerance relative to the second grid (default 0)");
   inputs.describe(usage, "FILE_A FILE_B",
                   "Each input is FILE[:/DATASET][SLICE], with any number of axes.");
+  describe_align(usage, align);
   device.describe_host_only(usage);
   usage.flag("--json", json, "Prints the result as JSON");
   usage.notes =
@@ -123,14 +119,23 @@ void DiffCommand::describe(Usage& usage) {
                     "chunkrun diff 'filled.nc:/sst[0,0]' reference.h5:/sst --atol 0.01"};
 }
 
-ComparedGrid DiffCommand::compared(std::size_t index, const Hdf5Input& input, ElementType type,
+Hdf5Input DiffCommand::lined_up(const Hdf5Input& input, const Hdf5Input& first,
+                                const Warn& tell) const {
+  return parse_align(align) == Align::automatic ? input.lined_up_with(first, tell) : input;
+}
+
+ComparedGrid DiffCommand::compared(std::size_t index, const Hdf5Input& input,
+                                   const Hdf5Input& first, ElementType type,
                                    std::int64_t cache_bytes) const {
   const ElementType stored = input.stored_type();
-  if (stored != ElementType::int64 && stored != ElementType::uint64)
+  if ((stored != ElementType::int64 && stored != ElementType::uint64) ||
+      type != ElementType::float64)
     return {stacked_source(input, type)};
   const InputArguments raw{inputs.words, true};
   return {stacked_source(input, type),
-          stacked_source(input.is_encoded() ? raw.open(raw.opener({}), index, cache_bytes) : input,
+          stacked_source(input.is_encoded() ? lined_up(raw.open(raw.opener({}), index, cache_bytes),
+                                                       first, once_each(nullptr))
+                                            : input,
                          stored)};
 }
 
@@ -152,20 +157,17 @@ int DiffCommand::operator()(const std::stop_token& stop) const {
   const std::int64_t cache_bytes = budget.cache_bytes / 2;
   const InputOpener opener = inputs.opener(stop);
   const Hdf5Input a = inputs.open(opener, 0, cache_bytes);
-  const Hdf5Input b = inputs.open(opener, 1, cache_bytes);
+  const Hdf5Input b = lined_up(inputs.open(opener, 1, cache_bytes), a, warn);
   if (a.sides() != b.sides()) {
     report_shapes(a.sides(), b.sides());
     return grids_differ;
   }
-  // Packed values are decoded as a run on both inputs would decode them.
-  const ElementType type = compute_type_for(a.stored_type()) == ElementType::float64
-                               ? ElementType::float64
-                               : compute_type_for(b.stored_type());
-  const Shape a_chunk = inputs.chunk_shape(0, a);
-  const Shape b_chunk = inputs.chunk_shape(1, b);
+  const ElementType type = inputs.settle_type({a, b});
+  const Shape a_chunk = a.chunk_shape();
+  const Shape b_chunk = b.chunk_shape();
   const Shape chunk{std::max(a_chunk.rows, b_chunk.rows), std::max(a_chunk.cols, b_chunk.cols)};
   const Comparison result =
-      compare(compared(0, a, type, cache_bytes), compared(1, b, type, cache_bytes), tolerance,
+      compare(compared(0, a, a, type, cache_bytes), compared(1, b, a, type, cache_bytes), tolerance,
               {budget.block_bytes, chunk, stop});
   const std::int64_t cells = a.slice_count() * a.shape().cells();
   if (json) {

@@ -1,9 +1,10 @@
 #include "driver_cache.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <chunkrun/core/drivers.hpp>
 #include <cstdlib>
 #include <filesystem>
 
@@ -22,12 +23,7 @@ bool could_write_in(fs::path folder) {
 }  // namespace
 
 void find_room_for_driver_cache() {
-  const char* caches = std::getenv("XDG_CACHE_HOME");
-  const char* home = std::getenv("HOME");
-  if (std::getenv("POCL_CACHE_DIR") != nullptr || (caches == nullptr && home == nullptr)) return;
-  if (could_write_in((caches != nullptr ? fs::path(caches) : fs::path(home) / ".cache") / "pocl" /
-                     "kcache"))
-    return;
+  if (std::getenv("POCL_CACHE_DIR") != nullptr || could_write_in(pocl_cache_folder())) return;
   std::error_code error;
   const fs::path own = fs::temp_directory_path(error) / fmt::format("chunkrun-pocl-{}", geteuid());
   mkdir(own.c_str(), S_IRWXU);

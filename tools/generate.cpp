@@ -75,6 +75,7 @@ struct GenerateCommand {
   void describe(Usage& usage);
   std::optional<NoiseOptions> noise_options(Shape shape) const;
   OutputOptions output_options(Shape shape) const;
+  ElementType compute_type() const;
   Formula formula(const DatasetSpec& first_output) const;
   void report(const GeneratedFiles& files, Shape shape, ElementType stored, double seconds) const;
   int operator()(const std::stop_token& stop) const;
@@ -130,7 +131,7 @@ std::optional<NoiseOptions> GenerateCommand::noise_options(Shape shape) const {
 }
 
 OutputOptions GenerateCommand::output_options(Shape shape) const {
-  OutputOptions options{.type = storage.type(), .compression = storage.compression()};
+  OutputOptions options{.compression = storage.compression()};
   if (cell_size && is_global) throw UsageError("--cell-size excludes --global. Give one of them.");
   if (is_global) options.metadata = global_coordinates(shape);
   if (cell_size) {
@@ -142,6 +143,14 @@ OutputOptions GenerateCommand::output_options(Shape shape) const {
   }
   if (units) options.metadata.attributes.push_back({"units", *units});
   return options;
+}
+
+ElementType GenerateCommand::compute_type() const {
+  if (precision) return precision_choices().choose("--precision", *precision);
+  const PerOutput<ElementType> types = storage.types();
+  ElementType widest = compute_type_for(types.common.value_or(ElementType::float32));
+  for (const auto& entry : types.by_name) widest = std::max(widest, compute_type_for(entry.second));
+  return widest;
 }
 
 Formula GenerateCommand::formula(const DatasetSpec& first_output) const {
@@ -161,10 +170,13 @@ void GenerateCommand::report(const GeneratedFiles& files, Shape shape, ElementTy
   for (const auto& [spec, output] : files.datasets()) {
     written.push_back({{"file", spec.file.string()},
                        {"dataset", spec.dataset},
+                       {"type", name_of(output->type())},
+                       {"nodata", nodata_json(output->nodata())},
                        {"saturated_cells", output->saturated_cells()}});
     if (quiet) continue;
-    std::cerr << fmt::format("wrote {}:{}: {} {}\n", printable(spec.file.string()),
-                             printable(spec.dataset), format_shape(shape), name_of(stored));
+    std::cerr << fmt::format("wrote {}:{}: {} {}{}\n", printable(spec.file.string()),
+                             printable(spec.dataset), format_shape(shape), name_of(output->type()),
+                             nodata_clause(output->nodata()));
   }
   if (json)
     print({{"shape", {shape.rows, shape.cols}},
@@ -179,10 +191,8 @@ int GenerateCommand::operator()(const std::stop_token& stop) const {
   if (!shape_text) throw UsageError("generate needs the grid's shape. Give --shape ROWSxCOLS.");
   const Shape shape = for_option("--shape", [&] { return parse_shape(*shape_text); });
   const std::optional<NoiseOptions> noise = noise_options(shape);
-  const OutputOptions options = output_options(shape);
-  const ElementType type = precision
-                               ? precision_choices().choose("--precision", *precision)
-                               : compute_type_for(options.type.value_or(ElementType::float32));
+  OutputOptions options = output_options(shape);
+  const ElementType type = compute_type();
   std::vector<DatasetSpec> specs;
   for (const std::string& output : outputs) {
     require_file_name(output);
@@ -190,9 +200,11 @@ int GenerateCommand::operator()(const std::stop_token& stop) const {
   }
   const Formula made = formula(specs.front());
   for (DatasetSpec& spec : specs) spec.field = made.output_field(spec.field);
-  GeneratedFiles files(specs, options, force ? IfExists::replace : IfExists::refuse, command_line);
+  options.type = type;
+  GeneratedFiles files(specs, options, storage, force ? IfExists::replace : IfExists::refuse,
+                       command_line);
 
-  ChunkManager manager(device.one_pass_options());
+  ChunkManager manager(device.one_pass_options({type}));
   if (made.is_constant()) {
     write_constants(manager, made, shape, type, files, stop);
   } else {
@@ -205,7 +217,7 @@ int GenerateCommand::operator()(const std::stop_token& stop) const {
     simulate(manager, made.stencil(), fields, run, {.type = type}).get();
   }
   files.commit();
-  report(files, shape, options.type.value_or(type), watch.seconds());
+  report(files, shape, storage.types().common.value_or(type), watch.seconds());
   return 0;
 }
 

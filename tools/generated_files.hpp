@@ -3,6 +3,8 @@
 #include <chunkrun/chunkrun.hpp>
 #include <chunkrun/io/output_files.hpp>
 
+#include "options.hpp"
+
 namespace chunkrun::tool {
 
 /// The files that `generate` writes.
@@ -13,9 +15,9 @@ class GeneratedFiles {
     std::shared_ptr<OutputDataset> output;
   };
 
-  /// Each spec names its field. Throws UsageError.
+  /// Each spec names its field. `storage` overrides the type in `options`. Throws UsageError.
   GeneratedFiles(const std::vector<DatasetSpec>& specs, const OutputOptions& options,
-                 IfExists if_exists, const std::string& history);
+                 const StorageArguments& storage, IfExists if_exists, const std::string& history);
 
   const std::vector<Dataset>& datasets() const { return datasets_; }
 

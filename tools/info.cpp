@@ -1,4 +1,5 @@
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <chunkrun/core/text.hpp>
 #include <iostream>
@@ -92,6 +93,7 @@ struct InfoCommand {
     std::optional<JobStatus> status;
     if (spec.shared_job) status = status_of(*spec.shared_job);
     FileInfo info = status ? info_of(*status) : describe_file(spec.file);
+    for (const std::string& warning : info.warnings) warn(warning);
     if (!spec.dataset.empty()) keep_chosen(spec, info.grids);
     if (json) {
       Json grids = Json::array();

@@ -1,12 +1,17 @@
 #include "input_arguments.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 namespace chunkrun::tool {
 
 void InputArguments::describe(Usage& usage, std::string placeholder, std::string help) {
   usage.words(std::move(placeholder), words, std::move(help));
   usage.flag("--raw", raw, "Takes stored numbers as they are, ignoring fill values and packing");
+  usage
+      .text("--precision", "TYPE", precision,
+            "The type in which cells are decoded: float32 or float64")
+      .offers = precision_choices().names();
 }
 
 void InputArguments::require(std::size_t count, std::string_view subcommand) const {
@@ -35,19 +40,18 @@ std::optional<std::int64_t> InputArguments::step(const InputOpener& opener,
   return held == nullptr ? std::nullopt : std::optional(held->step());
 }
 
-Shape InputArguments::chunk_shape(std::size_t index, const Hdf5Input& input) const {
-  const DatasetSpec spec = DatasetSpec::parse(words.at(index));
-  Shape shape{1, 1};
-  if (spec.shared_job) return shape;
-  for (const GridInfo& grid : describe_file(spec.file).grids) {
-    if (grid.dataset != input.dataset() || grid.chunk.empty()) continue;
-    const std::vector<AxisRange> ranges = spec.slice.resolve(grid.sides);
-    for (std::size_t axis = 0; axis < ranges.size(); ++axis) {
-      if (!ranges[axis].is_dropped)
-        shape = {shape.cols, ceil_div(grid.chunk[axis], std::abs(ranges[axis].step))};
-    }
+ElementType InputArguments::settle_type(const std::vector<Hdf5Input>& opened) const {
+  // Packed values are decoded as a run on all of the inputs would decode them.
+  ElementType type = ElementType::float32;
+  for (const Hdf5Input& input : opened)
+    type = std::max(type, compute_type_for(input.stored_type()));
+  const Warn warn_once = once_each(warn);
+  for (const Hdf5Input& input : opened) {
+    for (const std::string& warning :
+         input.warnings(precision ? std::nullopt : std::optional(type)))
+      warn_once(warning);
   }
-  return shape;
+  return precision ? precision_choices().choose("--precision", *precision) : type;
 }
 
 std::string format_sides(const std::vector<std::int64_t>& sides) {

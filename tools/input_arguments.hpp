@@ -10,6 +10,7 @@ namespace chunkrun::tool {
 struct InputArguments {
   std::vector<std::string> words;
   bool raw = false;
+  std::optional<std::string> precision;
 
   void describe(Usage& usage, std::string placeholder, std::string help);
 
@@ -21,8 +22,9 @@ struct InputArguments {
   Hdf5Input open(const InputOpener& opener, std::size_t index, std::int64_t most_cache_bytes) const;
   /// If that input is a running job's.
   std::optional<std::int64_t> step(const InputOpener& opener, std::size_t index) const;
-  /// The file's chunks along the two axes of that input's grid, or one cell if it has none.
-  Shape chunk_shape(std::size_t index, const Hdf5Input& input) const;
+  /// The type in which those inputs are decoded. Warns of what that, or their files, leave in
+  /// doubt.
+  ElementType settle_type(const std::vector<Hdf5Input>& opened) const;
 };
 
 /// For example "1x1x90x180".

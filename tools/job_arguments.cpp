@@ -1,5 +1,7 @@
 #include "job_arguments.hpp"
 
+#include <chunkrun/api/job_needs.hpp>
+
 namespace chunkrun::tool {
 
 void JobArguments::describe(Usage& usage) {
@@ -20,6 +22,7 @@ void JobArguments::describe(Usage& usage) {
               "Samples those cells after each step; repeatable. Save them with -o NAME=");
   device.describe(usage, "80% of a GPU, or a quarter of the host for a CPU");
   usage.flag("--raw", raw, "Takes stored numbers as they are, ignoring fill values and packing");
+  describe_align(usage, align);
   storage.describe(usage, "the field's");
   usage.text("--preview", "FILE.png", preview, "Saves a picture of the result");
   usage.flag("--force", force,
@@ -29,7 +32,7 @@ void JobArguments::describe(Usage& usage) {
 
 Job JobArguments::job() const {
   Job job{.raw = raw,
-          .output_type = storage.type(),
+          .output_type = storage.types().common,
           .compression = storage.compression(),
           .preview = preview,
           .if_exists = force ? IfExists::replace : IfExists::refuse,
@@ -39,7 +42,11 @@ Job JobArguments::job() const {
           .kernel = stencil.kernel(),
           .fast_math = stencil.fast_math,
           .checkpoints = batch.checkpoint_options(),
-          .share = batch.share};
+          .share = batch.share,
+          .align = parse_align(align),
+          .output_types = storage.types().by_name,
+          .nodata = storage.nodata().common,
+          .output_nodata = storage.nodata().by_name};
   constexpr std::int64_t most_tested_steps = 1'000'000;
   job.run = steps.run_options(job.stencil && job.stencil->has_stop_test() ? most_tested_steps : 1);
   if (every) job.run.every = parse_count("--every", *every, 1, max_steps);
@@ -52,7 +59,10 @@ Job JobArguments::job() const {
     job.sources.push_back(for_option("--source", [&] { return SourceSpec::parse(source); }));
   for (const std::string& spec : receivers)
     job.receivers.push_back(for_option("--receivers", [&] { return ReceiverSpec::parse(spec); }));
-  job.manager = device.manager_options();
+  job.manager = device.manager_options([&] {
+    return job.inputs.empty() ? DeviceNeeds{job.precision.value_or(ElementType::float32)}
+                              : needs_of(job);
+  });
   return job;
 }
 

@@ -19,6 +19,7 @@ struct JobArguments {
   StorageArguments storage;
   std::optional<std::string> preview;
   bool raw = false;
+  std::string align = "auto";
   bool force = false;
 
   void describe(Usage& usage);

@@ -1,7 +1,7 @@
 #include "launched_ranks.hpp"
 
 #include <dlfcn.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <chunkrun/core/environment.hpp>
 #include <chunkrun/core/error.hpp>
@@ -19,13 +19,18 @@ std::string_view variable(const char* name) {
   return environment_variable(name).value_or("");
 }
 
-// Slurm's own variables are no sign of ranks, since every command in an allocation has them. PMIx
-// names a rank only in a task that was started for MPI.
+// A launcher's own count comes first, since it may have been started inside a step of Slurm's.
+// Slurm's variables alone are no sign of ranks: every command in an allocation has them. PMIx names
+// a rank only in a task that was started for MPI.
 std::int64_t ranks_launched() {
   if (variable("CHUNKRUN_MPI") == "off") return 1;
-  if (const auto count = parse_integer(variable("OMPI_COMM_WORLD_SIZE"))) return *count;
-  const char* count = variable("PMIX_RANK").empty() ? "PMI_SIZE" : "SLURM_STEP_NUM_TASKS";
-  return parse_integer(variable(count)).value_or(1);
+  for (const char* name :
+       {"OMPI_COMM_WORLD_SIZE", "PMI_SIZE", "MV2_COMM_WORLD_SIZE", "MPI_LOCALNRANKS"}) {
+    if (const auto count = parse_integer(variable(name))) return *count;
+  }
+  return variable("PMIX_RANK").empty()
+             ? 1
+             : parse_integer(variable("SLURM_STEP_NUM_TASKS")).value_or(1);
 }
 
 }  // namespace
@@ -46,7 +51,7 @@ void LaunchedRanks::join() {
   std::unique_ptr<Network> network(reinterpret_cast<Network* (*)()>(start)());
   end_mpi_ = reinterpret_cast<void (*)()>(end);
   const RankPlace place = network->place();
-  if (place.count != launched) {
+  if (place.count < launched) {
     throw UsageError(fmt::format(
         "{} ranks were started, but MPI has joined {}. Use the launcher of the MPI that "
         "chunkrun was built with. {}",

@@ -1,10 +1,12 @@
 #include <chunkrun/core/error.hpp>
+#include <chunkrun/core/host_limits.hpp>
 #include <iostream>
 
 #include "command_line.hpp"
 #include "commands.hpp"
 #include "driver_cache.hpp"
 #include "launched_ranks.hpp"
+#include "process_limits.hpp"
 #include "stop_signals.hpp"
 
 namespace {
@@ -13,7 +15,8 @@ constexpr int failed = 1;
 constexpr int refused = 2;
 
 int report(std::string_view message, int status) {
-  std::cerr << "chunkrun: error: " << message << '\n';
+  const std::string limits = status == failed ? chunkrun::note_on_tight_limits() : "";
+  std::cerr << "chunkrun: error: " << message << (message.ends_with(limits) ? "" : limits) << '\n';
   return status;
 }
 
@@ -31,7 +34,8 @@ int act(int argc, char** argv, chunkrun::tool::LaunchedRanks& launch,
 
 }  // namespace
 
-int main(int argc, char** argv) {
+int main(int argc, char** argv) try {
+  chunkrun::tool::work_within_process_limits();
   chunkrun::tool::find_room_for_driver_cache();
   const chunkrun::tool::StopSignals signals;
   chunkrun::tool::LaunchedRanks launch;
@@ -49,4 +53,6 @@ int main(int argc, char** argv) {
   } catch (const std::exception& error) {
     return report(error.what(), failed);
   }
+} catch (const std::exception& error) {
+  return report(error.what(), failed);
 }

@@ -13,7 +13,8 @@ namespace chunkrun::tool {
 class Narrator {
  public:
   /// Sets the callbacks in `options`, which must not be used after the narrator has gone.
-  Narrator(std::vector<DeviceInfo> devices, RunOptions& options, bool quiet);
+  Narrator(std::vector<DeviceInfo> devices, RunOptions& options, bool quiet,
+           bool has_stop_test = false);
 
   /// To be called before the run starts, if earlier jobs did that share of it.
   void resume_at(double share_done) { share_at_start_ = share_done; }

@@ -1,13 +1,15 @@
 #include "options.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
+#include <charconv>
 #include <chunkrun/api/host_shares.hpp>
 #include <chunkrun/core/drivers.hpp>
 #include <chunkrun/core/host_limits.hpp>
 #include <chunkrun/core/quantities.hpp>
 #include <chunkrun/core/text.hpp>
 #include <iostream>
+#include <utility>
 
 namespace chunkrun::tool {
 namespace {
@@ -15,16 +17,26 @@ namespace {
 // Where each tile is used once, a larger cache would only take memory.
 constexpr std::int64_t ample_for_one_pass = 256 * mebibyte;
 
-std::vector<DeviceInfo> choose_devices(const std::string& selection) {
-  const std::vector<DeviceInfo> available = list_devices();
+std::vector<DeviceInfo> choose_devices(const std::string& selection,
+                                       const std::function<DeviceNeeds()>& needs_of) {
+  const std::vector<DeviceInfo> available = find_devices();
+  const bool can_all_do_all = std::all_of(
+      available.begin(), available.end(),
+      [](const DeviceInfo& device) { return device.has_float64 && device.has_int64_atomics; });
+  const DeviceNeeds needs = can_all_do_all || !needs_of ? DeviceNeeds{} : needs_of();
   const std::optional<std::string> advice = hidden_gpu_advice(available);
   std::vector<DeviceInfo> chosen;
   try {
-    chosen = select_devices(available, selection);
+    chosen = select_devices(available, selection, needs);
   } catch (const UsageError& error) {
     throw UsageError(fmt::format("{}{}{}", available.empty() ? "" : "--devices: ", error.what(),
                                  advice ? " Note that " + *advice : ""));
   }
+  if (const DeviceInfo first = select_devices(available, selection).front();
+      first.index != chosen.front().index)
+    warn(
+        fmt::format("{} lacks the float64 or 64-bit atomics that this needs, so it is passed over.",
+                    first.name));
   if (advice && selection != "cpu") warn(*advice);
   for (const DeviceInfo& device : chosen) {
     if (device.has_exact_float32) continue;
@@ -36,14 +48,52 @@ std::vector<DeviceInfo> choose_devices(const std::string& selection) {
   return chosen;
 }
 
+template <class Parse>
+auto per_output(std::string_view option, const std::vector<std::string>& texts, Parse parse) {
+  PerOutput<decltype(parse(std::string_view()))> result;
+  for (const std::string& text : texts) {
+    const std::size_t equals = text.find('=');
+    const std::string name(
+        trimmed(std::string_view(text).substr(0, equals == std::string::npos ? 0 : equals)));
+    const auto value = for_option(
+        option, [&] { return parse(trimmed(std::string_view(text).substr(equals + 1))); });
+    const bool is_new = name.empty() ? !std::exchange(result.common, value)
+                                     : result.by_name.emplace(name, value).second;
+    if (!is_new)
+      throw UsageError(fmt::format("{} is given twice for {}.", option,
+                                   name.empty() ? "all outputs" : quote(name)));
+  }
+  return result;
+}
+
+// A long double holds any 64-bit integer exactly.
+long double parse_nodata(std::string_view text) {
+  if (!parse_real(text))
+    throw UsageError(fmt::format("{} is not a number, such as -9999 or nan.", quote(text)));
+  if (std::uint64_t large = 0;
+      std::from_chars(text.begin(), text.end(), large).ptr == text.end() && large > 0)
+    return large;
+  if (const std::optional<std::int64_t> whole = parse_integer(text)) return *whole;
+  return *parse_real(text);
+}
+
+Choices<Align> align_choices() {
+  return {{{"auto", Align::automatic}, {"position", Align::position}}};
+}
+
 }  // namespace
 
 void StorageArguments::describe(Usage& usage, std::string_view default_type) {
   usage
-      .text("--dtype", "TYPE", dtype,
-            fmt::format("The outputs' type, such as uint8 or float64 (default: {})", default_type))
+      .texts(
+          "--dtype", "[NAME=]TYPE", dtypes,
+          fmt::format("The type of all outputs or of one, such as uint8; repeatable\n(default: {})",
+                      default_type))
       .offers = {"int8",  "uint8",  "int16",   "uint16",  "int32",  "uint32",
                  "int64", "uint64", "float16", "float32", "float64"};
+  usage.texts("--nodata", "[NAME=]VALUE", nodata_values,
+              "What stands for missing cells in all outputs or in one; repeatable\n(default: NaN, "
+              "or an integer that no cell has)");
   usage
       .text("--compress", "CODEC", compress,
             "none (default), gzip[:LEVEL] or zstd[:LEVEL]. Other tools need a\n"
@@ -51,9 +101,12 @@ void StorageArguments::describe(Usage& usage, std::string_view default_type) {
       .offers = {"none", "gzip", "zstd"};
 }
 
-std::optional<ElementType> StorageArguments::type() const {
-  if (!dtype) return std::nullopt;
-  return for_option("--dtype", [&] { return parse_element_type(*dtype); });
+PerOutput<ElementType> StorageArguments::types() const {
+  return per_output("--dtype", dtypes, parse_element_type);
+}
+
+PerOutput<long double> StorageArguments::nodata() const {
+  return per_output("--nodata", nodata_values, parse_nodata);
 }
 
 Compression StorageArguments::compression() const {
@@ -103,8 +156,9 @@ HostBudget DeviceArguments::host_only_budget() const {
           std::clamp(budget / 4, least_for_blocks, ample_for_one_pass), budget / 2};
 }
 
-ManagerOptions DeviceArguments::one_pass_options(std::int64_t cache_bytes) const {
-  ManagerOptions options = manager_options();
+ManagerOptions DeviceArguments::one_pass_options(DeviceNeeds needs,
+                                                 std::int64_t cache_bytes) const {
+  ManagerOptions options = manager_options([=] { return needs; });
   options.host_memory = std::min(host_budget_beside(options, cache_bytes), ample_for_one_pass);
   if (!options.device_memory)
     options.device_memory =
@@ -112,12 +166,12 @@ ManagerOptions DeviceArguments::one_pass_options(std::int64_t cache_bytes) const
   return options;
 }
 
-ManagerOptions DeviceArguments::manager_options() const {
+ManagerOptions DeviceArguments::manager_options(const std::function<DeviceNeeds()>& needs) const {
   ManagerOptions options{.host_memory = host_bytes(), .on_warning = warn};
   if (tile) options.tile = for_option("--tile", [&] { return parse_shape(*tile); });
   if (scratch) options.scratch = *scratch;
   options.cache = DiskCache(DiskCache::default_folder());
-  options.devices = choose_devices(devices);
+  options.devices = choose_devices(devices, needs);
   if (memory) {
     std::int64_t smallest = options.devices.front().memory_bytes;
     for (const DeviceInfo& device : options.devices)
@@ -150,6 +204,18 @@ std::size_t index_of_choice(std::string_view option, std::string_view text,
 
 Choices<ElementType> precision_choices() {
   return {{{"float32", ElementType::float32}, {"float64", ElementType::float64}}};
+}
+
+void describe_align(Usage& usage, std::string& target) {
+  usage
+      .text("--align", "auto|position", target,
+            "auto (default) lines inputs up with the first, if their coordinates are\nflipped, "
+            "transposed or rolled. position takes cells as they are stored")
+      .offers = align_choices().names();
+}
+
+Align parse_align(std::string_view text) {
+  return align_choices().choose("--align", text);
 }
 
 void apply_setting(std::string_view setting, Stencil& stencil) {

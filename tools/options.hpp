@@ -1,6 +1,8 @@
 #pragma once
 
+#include <chunkrun/api/job.hpp>
 #include <chunkrun/chunkrun.hpp>
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -31,22 +33,36 @@ struct DeviceArguments {
   /// The same options as describe_budgets(), for a subcommand that needs no device.
   void describe_host_only(Usage& usage);
 
-  /// Finds the devices, and warns if a better one is hidden or one of these is inexact.
-  ManagerOptions manager_options() const;
+  /// Finds the devices, and warns if a better one is hidden or one of these is inexact. `needs` is
+  /// asked only if some device could not do all work.
+  ManagerOptions manager_options(const std::function<DeviceNeeds()>& needs = nullptr) const;
   /// The same with smaller budgets, for a pass that uses each tile once.
-  ManagerOptions one_pass_options(std::int64_t cache_bytes = 0) const;
+  ManagerOptions one_pass_options(DeviceNeeds needs, std::int64_t cache_bytes = 0) const;
   /// Looks for no device.
   HostBudget host_only_budget() const;
   std::optional<std::int64_t> host_bytes() const;
 };
 
+/// What an option of the form [NAME=]VALUE says for all outputs, and for those that it names.
+template <class Value>
+struct PerOutput {
+  std::optional<Value> common;
+  std::map<std::string, Value> by_name;
+
+  std::optional<Value> of(const std::string& name) const {
+    return by_name.contains(name) ? by_name.at(name) : common;
+  }
+};
+
 /// How outputs are stored.
 struct StorageArguments {
-  std::optional<std::string> dtype;
+  std::vector<std::string> dtypes;
+  std::vector<std::string> nodata_values;
   std::string compress = "none";
 
   void describe(Usage& usage, std::string_view default_type);
-  std::optional<ElementType> type() const;
+  PerOutput<ElementType> types() const;
+  PerOutput<long double> nodata() const;
   Compression compression() const;
 };
 
@@ -86,6 +102,9 @@ struct Choices {
 };
 
 Choices<ElementType> precision_choices();
+
+void describe_align(Usage& usage, std::string& target);
+Align parse_align(std::string_view text);
 
 /// Takes one value of --set. Throws UsageError.
 void apply_setting(std::string_view setting, Stencil& stencil);

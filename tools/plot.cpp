@@ -122,7 +122,7 @@ void PlotCommand::describe(Usage& usage) {
 PreviewOptions PlotCommand::picture_options(const Hdf5Input& input, const DatasetSpec& spec,
                                             std::optional<std::int64_t> step) const {
   PreviewOptions options =
-      preview_options_for(input.dataset(), input.metadata(), input.cell_sizes());
+      preview_options_for(input.dataset(), input.metadata(), input.ground().cell_sizes);
   if (!spec.slice.empty()) options.title += fmt::format(" {}", spec.slice.text());
   if (step) options.title += fmt::format(" at step {}", *step);
   // Units describe the values, which packed numbers are not.
@@ -154,8 +154,8 @@ int PlotCommand::operator()(const std::stop_token& stop) const {
         "a picture of that --size needs a --host-memory of {}. Raise that, or lower the size.",
         format_size(2 * picture_bytes)));
   }
-  read_into(preview, input.source(compute_type_for(input.stored_type())),
-            {budget.block_bytes, inputs.chunk_shape(0, input), stop});
+  read_into(preview, input.source(inputs.settle_type({input})),
+            {budget.block_bytes, input.chunk_shape(), stop});
   const PreviewFacts facts = preview.commit();
   if (json) {
     Json report{{"file", *output},

@@ -1,6 +1,6 @@
 #include "progress.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
 
@@ -48,25 +48,29 @@ void Progress::show(double share_done) {
   next_seconds_ =
       seconds + (is_terminal_ ? bar_interval : std::min(seconds, longest_line_interval));
   const std::string figures =
-      fmt::format("{:3.0f}%  {}  {} left", std::floor(100 * share_done),
-                  format_rate(updates_ * share_gained / seconds),
-                  format_duration(seconds * (1 - share_done) / share_gained));
-  if (is_terminal_) {
+      !reading_.empty() ? fmt::format("{}  {}", format_duration(seconds), reading_)
+                        : fmt::format("{:3.0f}%  {}  {} left", std::floor(100 * share_done),
+                                      format_rate(updates_ * share_gained / seconds),
+                                      format_duration(seconds * (1 - share_done) / share_gained));
+  if (!is_terminal_) {
+    std::cerr << fmt::format("progress: {}\n", figures);
+  } else if (reading_.empty()) {
     draw_bar(share_done, figures);
   } else {
-    std::cerr << fmt::format("progress: {}\n", figures);
+    draw_line(figures);
   }
 }
 
 void Progress::draw_bar(double share_done, const std::string& figures) {
   constexpr int room_for_figures = 44;
-  const int columns = terminal_width();
-  const int width = std::clamp(columns - room_for_figures, 0, 40);
+  const int width = std::clamp(terminal_width() - room_for_figures, 0, 40);
   const int filled = static_cast<int>(share_done * width);
-  const std::string line =
-      fmt::format("[{:#<{}}{:.<{}}] {}", "", filled, "", width - filled, figures);
+  draw_line(fmt::format("[{:#<{}}{:.<{}}] {}", "", filled, "", width - filled, figures));
+}
+
+void Progress::draw_line(const std::string& line) {
   // A line that wrapped could not be redrawn.
-  std::cerr << fmt::format("{}{:.{}}", clear_line, line, columns - 1);
+  std::cerr << fmt::format("{}{:.{}}", clear_line, line, terminal_width() - 1);
   bar_is_shown_ = true;
 }
 

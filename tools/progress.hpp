@@ -17,11 +17,16 @@ class Progress {
   Progress& operator=(const Progress&) = delete;
 
   void show(double share_done);
+
+  /// From now on this is shown in place of a share and a time left, which a stop test makes
+  /// unknown.
+  void note_test(std::string reading) { reading_ = std::move(reading); }
   /// Takes the bar off the terminal until it is next shown.
   void clear();
 
  private:
   void draw_bar(double share_done, const std::string& figures);
+  void draw_line(const std::string& line);
 
   double updates_;
   double share_at_start_;
@@ -29,6 +34,7 @@ class Progress {
   bool bar_is_shown_ = false;
   Stopwatch watch_;
   double next_seconds_;
+  std::string reading_;
 };
 
 }  // namespace chunkrun::tool

@@ -1,6 +1,6 @@
 #include "report.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <chunkrun/core/quantities.hpp>
 #include <chunkrun/core/text.hpp>
@@ -64,7 +64,9 @@ std::string describe(const JobReport& report) {
       fmt::format("done:   {} of {} {} in {}{}\nspeed:  {} while stepping, {} over the whole job\n",
                   counted(report.run.steps, "step"), grids, name_of(report.type),
                   format_duration(report.seconds),
-                  report.run.converged.value_or(false) ? ", when the condition held" : "",
+                  !report.run.converged.value_or(false) ? ""
+                  : report.run.caveat.empty()           ? ", when the condition held"
+                                                        : ", when it could get no nearer",
                   format_rate(report.updates / report.run.seconds),
                   format_rate(report.updates / report.seconds));
   const Statistics& statistics = report.statistics;
@@ -108,16 +110,27 @@ Json to_json(const JobReport& report) {
     devices.push_back(to_json(device));
     cells_computed += device.cells_computed;
   }
+  Json outputs = Json::array();
+  for (const OutputReport& output : report.outputs) {
+    outputs.push_back({{"name", output.spec.field},
+                       {"file", output.spec.file.string()},
+                       {"dataset", output.spec.dataset},
+                       {"type", name_of(output.type)},
+                       {"nodata", nodata_json(output.nodata)},
+                       {"saturated_cells", output.saturated_cells}});
+  }
   return {{"shape", as_pair(report.shape)},
           {"slices", report.slices},
           {"precision", name_of(report.type)},
           {"steps", report.run.steps},
           {"converged", report.run.converged ? Json(*report.run.converged) : Json()},
+          {"caveat", report.run.caveat.empty() ? Json() : Json(report.run.caveat)},
           {"seconds", report.seconds},
           {"stepping_seconds", report.run.seconds},
           {"cells_per_second", report.updates / report.seconds},
           {"cells_computed", cells_computed},
           {"saturated_cells", report.saturated_cells},
+          {"outputs", outputs},
           {"host_peak_bytes", report.statistics.host_peak_bytes},
           {"bytes_read", report.statistics.bytes_read},
           {"bytes_written", report.statistics.bytes_written},
@@ -131,6 +144,22 @@ Json to_json(const JobReport& report) {
 
 Json number_json(double value) {
   return std::isinf(value) ? Json(fmt::format("{}", value)) : Json(value);
+}
+
+Json exact_json(long double value) {
+  if (value != std::floor(value) || value < -0x1p63L || value >= 0x1p64L)
+    return number_json(static_cast<double>(value));
+  return value < 0 ? Json(static_cast<std::int64_t>(value))
+                   : Json(static_cast<std::uint64_t>(value));
+}
+
+Json nodata_json(std::optional<long double> nodata) {
+  if (!nodata) return {};
+  return std::isnan(*nodata) ? Json("nan") : exact_json(*nodata);
+}
+
+std::string nodata_clause(std::optional<long double> nodata) {
+  return nodata && !std::isnan(*nodata) ? ", with nodata " + exact_json(*nodata).dump() : "";
 }
 
 std::string json_text(std::string_view text) {

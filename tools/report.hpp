@@ -29,6 +29,15 @@ Json to_json(const JobReport& report);
 /// JSON has no infinity, so that is "inf". NaN is null.
 Json number_json(double value);
 
+/// Whole numbers keep all their digits.
+Json exact_json(long double value);
+
+/// Null if there is none, and "nan" for NaN.
+Json nodata_json(std::optional<long double> nodata);
+
+/// For example ", with nodata 255". Empty for none or NaN.
+std::string nodata_clause(std::optional<long double> nodata);
+
 /// The text as a JSON string, with its quotes.
 std::string json_text(std::string_view text);
 

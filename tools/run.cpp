@@ -1,4 +1,4 @@
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <chunkrun/core/text.hpp>
 #include <chunkrun/paging/ranks.hpp>
@@ -18,11 +18,9 @@ constexpr int not_converged = 3;
 constexpr int stopped_with_checkpoint = 75;
 
 // One command line serves every requeue, and each job has a timeline of its own.
-IfExists if_trace_exists(const Job& job) {
-  std::error_code error;
-  const bool resumes = job.checkpoints && job.checkpoints->resume &&
-                       !std::filesystem::is_empty(job.checkpoints->folder, error) && !error;
-  return resumes ? IfExists::replace : job.if_exists;
+IfExists if_trace_exists(const Job& job, const std::string& file) {
+  const bool resumes = job.checkpoints && job.checkpoints->resume;
+  return resumes && TraceFile::is_trace(file) ? IfExists::replace : job.if_exists;
 }
 
 std::string outcome_of(const Job& job, const JobReport& report) {
@@ -95,11 +93,12 @@ int RunCommand::operator()(const std::stop_token& stop) const {
   std::optional<TraceFile> timeline;
   if (trace && (!ranks || ranks->rank() == 0)) {
     job.other_outputs.emplace_back(*trace);
-    timeline.emplace(*trace, if_trace_exists(job));
+    timeline.emplace(*trace, if_trace_exists(job, *trace));
     job.manager.on_span = [&](const Span& span) { timeline->add(span); };
   }
 
-  Narrator narrator(job.manager.devices, job.run, quiet);
+  Narrator narrator(job.manager.devices, job.run, quiet,
+                    job.stencil && job.stencil->has_stop_test());
 
   job.manager.on_warning = [&](const std::string& message) { narrator.warn(message); };
   if (job.checkpoints) {
@@ -115,6 +114,11 @@ int RunCommand::operator()(const std::stop_token& stop) const {
     for (const auto& [field, step] : report.shared_steps)
       std::cerr << fmt::format("input:  {} was step {} of a running job\n", field, step);
     std::cerr << outcome_of(job, report);
+    for (const OutputReport& output : report.outputs) {
+      if (const std::string clause = nodata_clause(output.nodata); !clause.empty())
+        std::cerr << fmt::format("output: {} is {}{}\n", output.spec.field, name_of(output.type),
+                                 clause);
+    }
   }
   if (json) print(json_of(job, report));
   if (report.run.was_interrupted) {
@@ -123,7 +127,7 @@ int RunCommand::operator()(const std::stop_token& stop) const {
     std::cerr << stop_notice(job, report.checkpoints, was_asked);
     return stopped_with_checkpoint;
   }
-  if (report.checkpoints.was_finished) return 0;
+
   if (report.run.converged.value_or(!arguments.stencil.until)) return 0;
   warn(fmt::format("{} did not hold within {} steps. The result so far was written.",
                    arguments.stencil.until ? "--until" : "the stencil's `until`",

@@ -1,6 +1,6 @@
 #include "stacked_source.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <chunkrun/core/error.hpp>
 #include <chunkrun/core/text.hpp>
@@ -55,7 +55,6 @@ class StackedSource final : public TileSource {
 }  // namespace
 
 std::shared_ptr<TileSource> stacked_source(const Hdf5Input& input, ElementType type) {
-  if (input.slice_count() == 1) return input.source(type);
   const Shape shape = input.shape();
   if (input.slice_count() > std::min(max_grid_side / shape.rows, max_grid_cells / shape.cells())) {
     throw UsageError(fmt::format("{} has too many cells to read at once. Take a slice of it.",

@@ -1,4 +1,4 @@
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <chunkrun/api/host_shares.hpp>
 #include <chunkrun/core/text.hpp>
@@ -37,8 +37,9 @@ int StatsCommand::operator()(const std::stop_token& stop) const {
   const InputOpener opener = inputs.opener(stop);
   const Hdf5Input input =
       inputs.open(opener, 0, input_cache_budget({.host_memory = device.host_bytes()}, 1));
-  ChunkManager manager(device.one_pass_options(input.cache_bytes()));
-  const Grid grid = manager.attach(stacked_source(input, compute_type_for(input.stored_type())));
+  const ElementType type = inputs.settle_type({input});
+  ChunkManager manager(device.one_pass_options({type, true}, input.cache_bytes()));
+  const Grid grid = manager.attach(stacked_source(input, type));
   const Summary summary = summarize(grid, stop).get();
 
   const std::int64_t missing = grid.shape().cells() - summary.count;

@@ -1,4 +1,5 @@
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <chunkrun/api/shared_job.hpp>
 #include <chunkrun/core/error.hpp>

@@ -1,6 +1,9 @@
 #include "stop_signals.hpp"
 
+#include <array>
+#include <chunkrun/core/host_limits.hpp>
 #include <cstdlib>
+#include <utility>
 
 namespace chunkrun::tool {
 
@@ -17,7 +20,7 @@ StopSignals::StopSignals() {
     if (action.sa_handler != SIG_IGN) sigaddset(&signals_, signal);
   }
   pthread_sigmask(SIG_BLOCK, &signals_, nullptr);
-  thread_ = std::thread([this] { watch(); });
+  thread_ = start_thread([this] { watch(); });
 }
 
 StopSignals::~StopSignals() {
@@ -27,8 +30,11 @@ StopSignals::~StopSignals() {
 }
 
 void StopSignals::watch() {
+  // A batch system's warning and its request to stop may both come, and that is still one request.
+  std::array<bool, 2> has_come{};
   for (int signal = 0; sigwait(&signals_, &signal) == 0 && !closing_;) {
-    if (signal_.exchange(signal) != 0) std::_Exit(exit_status());
+    signal_ = signal;
+    if (std::exchange(has_come.at(signal == SIGUSR1 ? 1 : 0), true)) std::_Exit(exit_status());
     source_.request_stop();
   }
 }

@@ -29,7 +29,7 @@ class StopSignals {
   std::stop_source source_;
   std::atomic<int> signal_ = 0;
   std::atomic<bool> closing_ = false;
-  std::thread thread_;
+  std::jthread thread_;
 };
 
 }  // namespace chunkrun::tool

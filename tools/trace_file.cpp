@@ -1,6 +1,6 @@
 #include "trace_file.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <chunkrun/core/error.hpp>
 #include <chunkrun/core/text.hpp>
@@ -9,10 +9,21 @@
 
 namespace chunkrun::tool {
 
+constexpr std::string_view trace_opening =
+    R"({"traceEvents":[)"
+    "\n"
+    R"({"ph":"M","pid":1,"name":"process_name","args":{"name":"chunkrun"}})";
+
 TraceFile::TraceFile(const std::filesystem::path& file, IfExists if_exists)
     : file_(file, if_exists), stream_(file_.draft()) {
-  stream_ << R"({"traceEvents":[)" << '\n'
-          << R"({"ph":"M","pid":1,"name":"process_name","args":{"name":"chunkrun"}})";
+  stream_ << trace_opening;
+}
+
+bool TraceFile::is_trace(const std::filesystem::path& file) {
+  std::string start(trace_opening.size(), '\0');
+  std::error_code error;
+  return is_regular_file(file, error) &&
+         std::ifstream(file).read(start.data(), std::ssize(start)) && start == trace_opening;
 }
 
 void TraceFile::add(const Span& span) {

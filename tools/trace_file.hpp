@@ -15,6 +15,9 @@ class TraceFile {
   /// Throws UsageError if the file could not be written.
   TraceFile(const std::filesystem::path& file, IfExists if_exists);
 
+  /// Whether the file is a trace that a run wrote.
+  static bool is_trace(const std::filesystem::path& file);
+
   const std::filesystem::path& target() const { return file_.target(); }
   void add(const Span& span);
   /// Throws IoError.

@@ -1,4 +1,4 @@
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <chunkrun/api/dataset_spec.hpp>
 #include <chunkrun/api/files.hpp>

@@ -1,6 +1,6 @@
 #include "job_fields.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <chunkrun/api/output_spec.hpp>
@@ -83,6 +83,19 @@ void check_run(const Job& job) {
   }
 }
 
+template <class Value>
+void require_among(const std::map<std::string, Value>& by_name,
+                   const std::vector<DatasetSpec>& outputs, std::string_view what) {
+  Names saved;
+  for (const DatasetSpec& output : outputs) saved.push_back(output.field);
+  for (const auto& entry : by_name) {
+    if (contains(saved, entry.first)) continue;
+    throw UsageError(fmt::format("{} is given {}, but is not an output. Those are {}.{}",
+                                 quote(entry.first), what, quote_all(saved),
+                                 suggestion(entry.first, saved)));
+  }
+}
+
 // Returns `names` with the receivers' added.
 Names with_receivers(Names names, const Job& job) {
   for (const ReceiverSpec& receivers : job.receivers) {
@@ -114,10 +127,14 @@ JobFields::JobFields(const Job& job) : inputs(job.inputs), outputs(job.outputs) 
       input.field = job.stencil ? default_input(fields, named, input) : default_field;
   }
   const Names bound = input_names();
-  for (const std::string& name : bound) {
-    if (std::count(bound.begin(), bound.end(), name) == 1) continue;
+  for (auto input = inputs.begin(); input != inputs.end(); ++input) {
+    const auto earlier = std::find_if(inputs.begin(), input, [&](const DatasetSpec& other) {
+      return other.field == input->field;
+    });
+    if (earlier == input) continue;
     throw UsageError(fmt::format(
-        "two inputs are both the field {}. Give each its own, as NAME=FILE.", quote(name)));
+        "two inputs are both the field {}: {} and {}. Give each its own, as NAME=FILE.",
+        quote(input->field), quote(earlier->file.string()), quote(input->file.string())));
   }
   if (job.stencil) job.stencil->check(bound);
 
@@ -135,6 +152,8 @@ JobFields::JobFields(const Job& job) : inputs(job.inputs), outputs(job.outputs) 
                                  quote(output.field), quote_all(savable),
                                  suggestion(output.field, savable)));
   }
+  require_among(job.output_types, outputs, "a type");
+  require_among(job.output_nodata, outputs, "a nodata value");
   if (job.preview && previewed.empty()) previewed = default_output(fields);
 }
 
@@ -149,6 +168,23 @@ std::optional<ElementType> declared_type(const Job& job, const std::string& fiel
     if (each.name == field) return each.stored;
   }
   return std::nullopt;
+}
+
+std::optional<ElementType> asked_type(const Job& job, const std::string& name) {
+  const auto own = job.output_types.find(name);
+  return own != job.output_types.end() ? own->second : job.output_type;
+}
+
+std::optional<long double> asked_nodata(const Job& job, const std::string& name) {
+  const auto own = job.output_nodata.find(name);
+  return own != job.output_nodata.end() ? own->second : job.nodata;
+}
+
+bool changes_field(const Job& job, const std::string& field) {
+  const std::vector<Field> fields = fields_of(job);
+  return job.run.steps > 0 && std::any_of(fields.begin(), fields.end(), [&](const Field& each) {
+           return each.name == field && each.assigned;
+         });
 }
 
 }  // namespace chunkrun

@@ -19,4 +19,11 @@ struct JobFields {
 /// The type that the job's stencil declares for that field, if any.
 std::optional<ElementType> declared_type(const Job& job, const std::string& field);
 
+/// What the job asks of the outputs of that field or those receivers, if anything.
+std::optional<ElementType> asked_type(const Job& job, const std::string& name);
+std::optional<long double> asked_nodata(const Job& job, const std::string& name);
+
+/// Whether the job takes steps that assign the field.
+bool changes_field(const Job& job, const std::string& field);
+
 }  // namespace chunkrun

@@ -1,33 +1,52 @@
 #include "job_inputs.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <chunkrun/api/host_shares.hpp>
-#include <chunkrun/core/computed_source.hpp>
 #include <chunkrun/core/error.hpp>
+#include <chunkrun/kernels/stencil_setup.hpp>
 
 namespace chunkrun {
 
+std::int64_t cache_share_of(const Job& job) {
+  return input_cache_budget(job.manager, std::ssize(job.inputs) + (job.sources.empty() ? 0 : 1));
+}
+
 JobInputs::JobInputs(const Job& job, const JobFields& names)
-    : opener_(names.inputs, job.run.stop), leader_(names.inputs.front().field) {
-  const std::int64_t cache_bytes = input_cache_budget(job.manager, std::ssize(names.inputs));
-  const bool wants_cell_sizes =
-      job.preview || (job.stencil && (job.stencil->needs_cell_size("cell_dx") ||
-                                      job.stencil->needs_cell_size("cell_dy")));
+    : job_(job),
+      opener_(names.inputs, job.run.stop),
+      placed_(names.inputs.front().field),
+      leader_(placed_) {
   for (const DatasetSpec& spec : names.inputs) {
     const Hdf5Input& input =
         inputs_
             .emplace(spec.field,
-                     opener_.open(spec, {.raw = job.raw, .most_cache_bytes = cache_bytes}))
+                     opener_.open(spec, {.raw = job.raw, .most_cache_bytes = cache_share_of(job)}))
             .first->second;
     if (const SharedStep* held = opener_.shared_step(spec))
       shared_steps_[spec.field] = held->step();
     if (std::pair(input.slice_count(), input.sides().size()) >
         std::pair(slice_count(), leader().sides().size()))
       leader_ = spec.field;
-    if (wants_cell_sizes && !cell_sizes_) cell_sizes_ = input.cell_sizes();
+    if (!placed().has_coordinates() && input.has_coordinates()) placed_ = spec.field;
   }
-  for (const DatasetSpec& spec : names.inputs) require_alike(spec.field);
+  if (job.align == Align::automatic) line_up(names);
+  for (const DatasetSpec& spec : names.inputs) {
+    require_alike(spec.field);
+    // Whoever gives a precision has settled that matter.
+    for (const std::string& warning :
+         inputs_.at(spec.field)
+             .warnings(job.precision ? std::nullopt : std::optional(compute_type())))
+      job.manager.on_warning(warning);
+  }
+}
+
+void JobInputs::line_up(const JobFields& names) {
+  for (const DatasetSpec& spec : names.inputs) {
+    Hdf5Input& input = inputs_.at(spec.field);
+    if (spec.field != placed_) input = input.lined_up_with(placed(), job_.manager.on_warning);
+  }
 }
 
 void JobInputs::require_alike(const std::string& field) const {
@@ -50,7 +69,12 @@ ElementType JobInputs::compute_type() const {
   const bool needs_float64 = std::any_of(inputs_.begin(), inputs_.end(), [](const auto& input) {
     return compute_type_for(input.second.stored_type()) == ElementType::float64;
   });
-  return needs_float64 ? ElementType::float64 : ElementType::float32;
+  return job_.precision.value_or(needs_float64 ? ElementType::float64 : ElementType::float32);
+}
+
+DeviceNeeds JobInputs::needs() const {
+  if (!job_.stencil) return {};
+  return {compute_type(), takes_totals(*job_.stencil)};
 }
 
 std::int64_t JobInputs::cache_bytes() const {
@@ -59,25 +83,23 @@ std::int64_t JobInputs::cache_bytes() const {
   return bytes;
 }
 
-std::map<std::string, std::shared_ptr<TileSource>> JobInputs::bind_cell_sizes(
-    Stencil& stencil, ElementType type) const {
-  std::map<std::string, std::shared_ptr<TileSource>> sources;
-  if (!cell_sizes_) return sources;
-  for (const auto& [name, values] :
-       {std::pair{"cell_dx", &cell_sizes_->dx}, {"cell_dy", &cell_sizes_->dy}}) {
-    if (!stencil.needs_cell_size(name)) continue;
-    if (values->size() == 1) {
-      stencil.set(name, values->front());
-    } else {
-      stencil.vary_cell_size(name);
-      sources[name] = computed_source(
-          shape(), type,
-          [sizes = *values](std::int64_t row, std::int64_t /*first_col*/, std::span<double> cells) {
-            std::fill(cells.begin(), cells.end(), sizes[static_cast<std::size_t>(row)]);
-          });
-    }
-  }
-  return sources;
+bool JobInputs::is_plain_copy(const std::string& field) const {
+  return job_.run.steps == 0 && !job_.precision && inputs_.contains(field) &&
+         !inputs_.at(field).is_encoded() && !shared_steps_.contains(field);
+}
+
+ElementType JobInputs::natural_type(const std::string& field) const {
+  return declared_type(job_, field)
+      .value_or(is_plain_copy(field) ? inputs_.at(field).stored_type() : compute_type());
+}
+
+// NetCDF's default fill value means nothing in another type, or beside another fill value.
+bool JobInputs::copies_stored_numbers(const std::string& field) const {
+  if (!is_plain_copy(field)) return false;
+  const Hdf5Input& input = inputs_.at(field);
+  return !input.has_default_fill() ||
+         (asked_type(job_, field).value_or(natural_type(field)) == input.stored_type() &&
+          !asked_nodata(job_, field));
 }
 
 }  // namespace chunkrun

@@ -10,7 +10,7 @@ namespace chunkrun {
 /// A job's open inputs, which have one grid shape. Those with more axes have the same ones.
 class JobInputs {
  public:
-  /// Throws UsageError.
+  /// Lines them up, and warns of what it assumes. The job must outlive it. Throws UsageError.
   JobInputs(const Job& job, const JobFields& names);
 
   const std::map<std::string, Hdf5Input>& by_field() const { return inputs_; }
@@ -26,25 +26,33 @@ class JobInputs {
   std::int64_t slice_count() const { return leader().slice_count(); }
   /// The axes before the grid's.
   std::vector<std::int64_t> leading_sides() const;
-  /// float64 if any input needs it, else float32.
+  /// The job's, or else float64 if any input needs it, or else float32.
   ElementType compute_type() const;
+  DeviceNeeds needs() const;
   std::int64_t cache_bytes() const;
-  /// From the first input that has coordinates.
-  const std::optional<CellSizes>& cell_sizes() const { return cell_sizes_; }
 
-  /// Gives `cell_dx` and `cell_dy` their values if the stencil needs them. Returns a source for
-  /// each that differs from row to row, and so has become a field.
-  std::map<std::string, std::shared_ptr<TileSource>> bind_cell_sizes(Stencil& stencil,
-                                                                     ElementType type) const;
+  /// The first that has coordinates along the grid, or else the first. It says where the grid lies.
+  const Hdf5Input& placed() const { return inputs_.at(placed_); }
+
+  /// The type that a field has when it is saved, unless another is asked for. A copy keeps its own.
+  ElementType natural_type(const std::string& field) const;
+  /// Whether a copy takes the field's stored numbers to its outputs without decoding them.
+  bool copies_stored_numbers(const std::string& field) const;
 
  private:
+  void line_up(const JobFields& names);
   void require_alike(const std::string& field) const;
+  bool is_plain_copy(const std::string& field) const;
 
+  const Job& job_;
   InputOpener opener_;
   std::map<std::string, Hdf5Input> inputs_;
   std::map<std::string, std::int64_t> shared_steps_;
+  std::string placed_;
   std::string leader_;
-  std::optional<CellSizes> cell_sizes_;
 };
+
+/// The most that each input, and all of the sources' series together, may take for decoded chunks.
+std::int64_t cache_share_of(const Job& job);
 
 }  // namespace chunkrun

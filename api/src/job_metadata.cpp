@@ -1,9 +1,11 @@
 #include "job_metadata.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <chunkrun/core/text.hpp>
 #include <chunkrun/io/attribute_values.hpp>
+
+#include "checkpoint/manifest.hpp"
 
 namespace chunkrun {
 namespace {
@@ -12,10 +14,17 @@ bool gives_place(const Attribute& attribute) {
   return attribute.name == "coordinates" || attribute.name == "grid_mapping";
 }
 
-Attributes own_attributes(const Job& job, const Hdf5Input& input) {
+// Another convention's packing still holds for cells that are as they were stored.
+bool keeps_stored_numbers(const Job& job, const std::string& field, const Hdf5Input& input) {
+  return !changes_field(job, field) && !input.is_encoded();
+}
+
+Attributes own_attributes(const Job& job, const std::string& field, const Hdf5Input& input) {
   Attributes attributes = input.metadata().attributes;
   std::erase_if(attributes, gives_place);
-  const bool is_exact_copy = job.run.steps == 0 && !job.output_type && !job.precision;
+  if (!keeps_stored_numbers(job, field, input)) erase_foreign_encoding(attributes);
+  const bool is_exact_copy =
+      job.run.steps == 0 && !asked_type(job, field) && !asked_nodata(job, field) && !job.precision;
   if (is_exact_copy) return attributes;
   const bool is_packed =
       std::any_of(attributes.begin(), attributes.end(), [](const Attribute& attribute) {
@@ -32,7 +41,8 @@ Attributes own_attributes(const Job& job, const Hdf5Input& input) {
 Attributes attributes_of(const Job& job, const JobInputs& inputs, const std::string& name) {
   const auto of_input = [&](const std::string& field) {
     const auto input = inputs.by_field().find(field);
-    return input == inputs.by_field().end() ? Attributes{} : own_attributes(job, input->second);
+    return input == inputs.by_field().end() ? Attributes{}
+                                            : own_attributes(job, field, input->second);
   };
   Attributes attributes = of_input(name);
   if (!job.stencil) return attributes;
@@ -79,6 +89,12 @@ Metadata field_metadata(const Job& job, const JobInputs& inputs, const std::stri
   const bool has_own_place =
       own != inputs.by_field().end() && own->second.sides() == inputs.leader().sides();
   Metadata metadata = (has_own_place ? own->second : inputs.leader()).metadata();
+  if (!has_grid_coordinates(metadata) && inputs.placed().has_coordinates())
+    metadata = with_grid_of(std::move(metadata), inputs.placed().metadata());
+  if (!has_own_place || !keeps_stored_numbers(job, field, own->second))
+    erase_foreign_encoding(metadata.file_attributes);
+  // With this, a copy of a checkpoint's field could pass for one of its files.
+  erase_attributes(metadata.file_attributes, {manifest_attribute});
   std::erase_if(metadata.attributes, std::not_fn(gives_place));
   const Attributes attributes = attributes_of(job, inputs, field);
   metadata.attributes.insert(metadata.attributes.begin(), attributes.begin(), attributes.end());

@@ -1,6 +1,6 @@
 #include "job_outputs.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <chunkrun/core/error.hpp>
 #include <chunkrun/core/text.hpp>
@@ -13,15 +13,13 @@ namespace chunkrun {
 
 namespace fs = std::filesystem;
 
-std::vector<fs::path> files_read(const Job& job, const JobInputs& inputs) {
+std::vector<fs::path> files_read(const Job& job, const JobInputs& inputs,
+                                 const JobSources* sources) {
   std::vector<fs::path> files;
   const auto add = [&](const std::vector<fs::path>& more) {
     files.insert(files.end(), more.begin(), more.end());
   };
-  for (const SourceSpec& source : job.sources) {
-    if (const std::optional<DatasetSpec> series = series_file(source))
-      add(files_of_series(series->file, series->dataset, series->slice));
-  }
+  if (sources != nullptr) add(sources->reader().files());
   if (job.stencil) files.push_back(job.stencil->file());
   for (const auto& input : inputs.by_field()) add(input.second.files());
   return files;
@@ -41,8 +39,8 @@ JobOutputs::JobOutputs(const Job& job, const JobFields& names, const JobInputs& 
   }
   std::vector<fs::path> others = job.other_outputs;
   if (job.preview) others.push_back(*job.preview);
-  const std::vector<fs::path> opened = files_.identities();
-  std::set<fs::path> seen(opened.begin(), opened.end());
+  std::set<fs::path> seen;
+  for (const auto& file : files_.all()) seen.insert(file.first);
   for (const fs::path& other : others) {
     refuse_if_input(other, read);
     if (!seen.insert(identity_of(other)).second)
@@ -52,10 +50,11 @@ JobOutputs::JobOutputs(const Job& job, const JobFields& names, const JobInputs& 
   if (job.preview) add_preview(names.previewed, inputs);
 }
 
-std::vector<fs::path> JobOutputs::files() const {
-  std::vector<fs::path> paths = files_.identities();
-  if (job_.preview) paths.push_back(identity_of(*job_.preview));
-  return paths;
+std::vector<OutputFile> JobOutputs::files() const {
+  std::vector<OutputFile> all;
+  for (const auto& [identity, file] : files_.all()) all.push_back({identity, file.draft_path()});
+  if (preview_) all.push_back({identity_of(*job_.preview), preview_->draft_path()});
+  return all;
 }
 
 IfExists JobOutputs::if_exists(const fs::path& path) const {
@@ -69,10 +68,20 @@ void JobOutputs::add(const DatasetSpec& output, const JobInputs& inputs) {
   }
   if (!writes_files(job_)) return saved_.push_back(std::move(saved));
   OutputOptions options{
-      .type = job_.output_type ? job_.output_type : declared_type(job_, saved.field),
+      .type = asked_type(job_, output.field).value_or(inputs.natural_type(saved.field)),
       .compression = job_.compression,
       .metadata = field_metadata(job_, inputs, saved.field),
-      .leading_sides = inputs.leading_sides()};
+      .leading_sides = inputs.leading_sides(),
+      .nodata = asked_nodata(job_, output.field),
+      .has_default_fill = inputs.copies_stored_numbers(saved.field) &&
+                          inputs.by_field().at(saved.field).has_default_fill()};
+  for (const std::string& warning : output_warnings(output.file, *options.type))
+    job_.manager.on_warning(warning);
+  if (const std::vector<std::string>& lost = options.metadata.left_out; !lost.empty()) {
+    job_.manager.on_warning(fmt::format(
+        "the outputs lack the coordinates {}, which cannot be read, or do not fit the grid's axes.",
+        quote_all(lost)));
+  }
   if (saved.receivers) {
     options.metadata = trace_metadata(
         std::move(options.metadata), output.field,
@@ -83,22 +92,24 @@ void JobOutputs::add(const DatasetSpec& output, const JobInputs& inputs) {
     options.leading_sides.insert(options.leading_sides.begin(), job_.run.steps / *every);
     if (may_stop_early_) options.growing_axis = 0;
   }
-  if (options.growing_axis && !options.type) options.type = type_;
+
   const auto input = inputs.by_field().find(output.field);
   const std::string default_dataset =
       input == inputs.by_field().end() ? fmt::format("/{}", output.field) : input->second.dataset();
+  saved.spec = output;
+  if (output.dataset.empty()) saved.spec.dataset = default_dataset;
   saved.dataset =
-      files_.open(output.file, if_exists(output.file))
-          .add(output.dataset.empty() ? default_dataset : output.dataset, std::move(options));
+      files_.open(output.file, if_exists(output.file)).add(saved.spec.dataset, std::move(options));
   saved_.push_back(std::move(saved));
 }
 
 void JobOutputs::add_preview(const std::string& field, const JobInputs& inputs) {
   previewed_ = field;
   if (!writes_files(job_)) return;
-  preview_ = std::make_shared<Preview>(
-      *job_.preview, if_exists(*job_.preview),
-      preview_options_for(field, field_metadata(job_, inputs, field), inputs.cell_sizes()));
+  preview_ =
+      std::make_shared<Preview>(*job_.preview, if_exists(*job_.preview),
+                                preview_options_for(field, field_metadata(job_, inputs, field),
+                                                    inputs.placed().ground().cell_sizes));
 }
 
 std::shared_ptr<TileSink> JobOutputs::sink_of(const Saved& saved, std::int64_t slice) const {
@@ -149,19 +160,29 @@ void JobOutputs::end_slice(std::int64_t steps) {
   most_steps_ = std::max(most_steps_, steps);
 }
 
-void JobOutputs::commit() {
+void JobOutputs::finish() {
   for (const Saved& saved : saved_) {
     if (may_stop_early_ && (saved.receivers || job_.run.every))
       saved.dataset->truncate(saved.receivers ? most_steps_ : most_steps_ / *job_.run.every);
   }
+  files_.finish();
+  if (preview_) preview_->finish();
+}
+
+void JobOutputs::commit() {
   files_.commit();
   if (preview_) preview_->commit();
 }
 
-std::int64_t JobOutputs::saturated_cells() const {
-  std::int64_t count = 0;
-  for (const Saved& saved : saved_) count += saved.dataset->saturated_cells();
-  return count;
+std::vector<OutputReport> JobOutputs::report() const {
+  std::vector<OutputReport> all;
+  for (const Saved& saved : saved_) {
+    const OutputDataset& dataset = *saved.dataset;
+    all.push_back({saved.spec, dataset.type(), dataset.nodata(), dataset.saturated_cells()});
+    for (const std::string& warning : storage_warnings(dataset, saved.spec.field))
+      job_.manager.on_warning(warning);
+  }
+  return all;
 }
 
 }  // namespace chunkrun

@@ -4,14 +4,16 @@
 #include <chunkrun/io/output_files.hpp>
 #include <chunkrun/io/preview.hpp>
 
+#include "checkpoint/output_claims.hpp"
 #include "job_inputs.hpp"
 #include "job_taps.hpp"
 #include "watched_cells.hpp"
 
 namespace chunkrun {
 
-/// Every file that the job reads.
-std::vector<std::filesystem::path> files_read(const Job& job, const JobInputs& inputs);
+/// Every file that the job reads. `sources` is null for a copy.
+std::vector<std::filesystem::path> files_read(const Job& job, const JobInputs& inputs,
+                                              const JobSources* sources);
 
 /// A job's output files, from the checks before the first step to the commit after the last.
 /// On ranks that write no files its sinks are null, and there is nothing to commit.
@@ -24,8 +26,8 @@ class JobOutputs {
   JobOutputs(const Job& job, const JobFields& names, const JobInputs& inputs,
              const std::vector<std::filesystem::path>& read, ElementType type, PathTest is_own);
 
-  /// Every file that commit() makes, each by one name however it was spelt.
-  std::vector<std::filesystem::path> files() const;
+  /// Every file that commit() makes.
+  std::vector<OutputFile> files() const;
   /// Where one snapshot of that field is saved.
   std::vector<std::shared_ptr<TileSink>> snapshot_sinks(const std::string& field,
                                                         std::int64_t slice,
@@ -37,13 +39,15 @@ class JobOutputs {
   /// To be called when that run is over, with the steps that it took.
   void end_slice(std::int64_t steps);
 
-  /// Finishes every file before it commits any.
+  /// Completes every file under its hidden name.
+  void finish();
+  /// Gives the finished files their names.
   void commit();
 
   /// Of the fields and samples that were saved.
   const Oddities& oddities() const { return *oddities_; }
-  /// Valid after commit().
-  std::int64_t saturated_cells() const;
+  /// Warns of cells that could not be stored as they were. Valid after finish().
+  std::vector<OutputReport> report() const;
   /// What went into the picture, which the manager counts as written.
   std::int64_t previewed_bytes() const { return previewed_bytes_; }
 
@@ -53,6 +57,7 @@ class JobOutputs {
     /// Which of the job's receivers it holds, unless it holds the field.
     std::optional<std::size_t> receivers;
     std::shared_ptr<OutputDataset> dataset;
+    DatasetSpec spec;
   };
 
   IfExists if_exists(const std::filesystem::path& path) const;

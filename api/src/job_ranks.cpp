@@ -1,6 +1,6 @@
 #include "job_ranks.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <chunkrun/core/error.hpp>
 
@@ -22,6 +22,10 @@ void require_one_job(const Job& job) {
   std::string outline =
       fmt::format("{} {} {}\n{}\n", job.run.steps, job.checkpoints.has_value(),
                   job.preview.has_value(), job.stencil ? job.stencil->text() : "");
+  outline += fmt::format("{} {}\n", job.raw, job.align == Align::position);
+  for (const Stencil::Param& param :
+       job.stencil ? job.stencil->params() : std::vector<Stencil::Param>{})
+    outline += fmt::format("{}\n", param.value);
   for (const auto* specs : {&job.inputs, &job.outputs}) {
     for (const DatasetSpec& spec : *specs) {
       outline += fmt::format("{}={}:{}{}\n", spec.field, spec.file.string(), spec.dataset,

@@ -1,13 +1,15 @@
 #include "job_run.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <unistd.h>
 
 #include <chunkrun/api/host_shares.hpp>
 #include <chunkrun/core/error.hpp>
 #include <chunkrun/kernels/stencil_setup.hpp>
+#include <chunkrun/paging/ranks.hpp>
 
 #include "checkpoint/fingerprint.hpp"
+#include "job_ground.hpp"
 #include "job_ranks.hpp"
 #include "joint_observer.hpp"
 
@@ -23,6 +25,7 @@ void add_slice(JobReport& report, const RunSummary& slice, std::int64_t first_st
   }
   report.run.seconds += before.seconds;
   if (before.converged == false) report.run.converged = false;
+  if (slice.caveat.empty()) report.run.caveat = before.caveat;
   report.updates +=
       static_cast<double>(report.shape.cells()) * static_cast<double>(slice.steps - first_step);
 }
@@ -48,30 +51,39 @@ JobRun::JobRun(const Job& job)
       inputs_(job, names_),
       stencil_(job.stencil),
       options_{.boundary = job.boundary,
-               .type = job.precision.value_or(inputs_.compute_type()),
+               .type = inputs_.compute_type(),
                .kernel = job.kernel,
                .fast_math = job.fast_math} {
   if (stencil_) settle_stencil();
   if (!job.run.only_plans) {
-    const std::vector<std::filesystem::path> read = files_read(job, inputs_);
+    const std::vector<std::filesystem::path> read =
+        files_read(job, inputs_, sources_ ? &*sources_ : nullptr);
     if (job.checkpoints) checkpoints_.emplace(job, read, watch_);
     outputs_.emplace(job, names_, inputs_, read, options_.type, [this](const auto& file) {
       return checkpoints_ && checkpoints_->may_replace(file);
     });
   }
-  ManagerOptions manager = job.manager;
-  manager.host_memory = host_budget_beside(job.manager, inputs_.cache_bytes());
-  manager_.emplace(std::move(manager));
+  manager_.emplace(manager_options());
   if (stencil_) check_budget();
   if (job.share && !job.run.only_plans) start_sharing();
 }
 
 void JobRun::settle_stencil() {
-  cell_size_sources_ = inputs_.bind_cell_sizes(*stencil_, options_.type);
-  for (const SourceSpec& source : job_.sources)
-    options_.sources.push_back(source_for(source, *stencil_, job_.run.steps));
+  cell_size_sources_ = put_on_ground(*stencil_, job_, inputs_);
+  options_.sources = sources_.emplace(job_, *stencil_, cache_share_of(job_)).all();
   for (const ReceiverSpec& receivers : job_.receivers)
     options_.receivers.push_back(receivers_for(receivers, inputs_.shape()));
+}
+
+ManagerOptions JobRun::manager_options() const {
+  ManagerOptions options = job_.manager;
+  options.host_memory = host_budget_beside(
+      options, inputs_.cache_bytes() + (sources_ ? sources_->reader().most_bytes() : 0));
+  if (options.devices.empty() && options.contexts.empty()) {
+    options.devices = select_devices(find_devices(), "auto", inputs_.needs());
+    if (options.ranks) options.devices = options.ranks->own_devices(options.devices);
+  }
+  return options;
 }
 
 // All of the job's operators are checked together, so that a refusal names a budget for them all.
@@ -123,9 +135,8 @@ Fields JobRun::start_fields(std::int64_t slice) {
     fields.emplace(name, manager_->create(grid.shape(), grid.type())).first->second.copy_from(grid);
   if (slice + 1 == inputs_.slice_count()) common_fields_.clear();
   if (stencil_) add_missing_fields(*manager_, *stencil_, fields, options_);
-  if (job_.run.steps > 0 || job_.precision) return fields;
   for (const auto& [name, input] : inputs_.by_field()) {
-    if (!input.is_encoded() && !inputs_.shared_steps().contains(name))
+    if (inputs_.copies_stored_numbers(name))
       fields.at(name) = attach(name, slice, input.stored_type());
   }
   return fields;
@@ -181,6 +192,7 @@ void JobRun::run_slice(std::int64_t slice, JobReport& report) {
     replay(slice, saved->step);
     summary.steps = run.first_step = saved->step;
     if (stencil_->has_stop_test()) summary.converged = saved->converged;
+    summary.caveat = saved->caveat;
   }
   if (run.steps == 0 || (saved && checkpoints_->is_over(*saved))) {
     for (const RunOutput& output : run.outputs) output.grid.write_to(output.sink, run.stop).get();
@@ -195,7 +207,8 @@ void JobRun::run_slice(std::int64_t slice, JobReport& report) {
 
 void JobRun::run_slices(JobReport& report) {
   if (checkpoints_) {
-    const JobSubject subject{job_, names_, inputs_, *stencil_, options_, cell_size_sources_};
+    const JobSubject subject{job_,     names_, inputs_, *stencil_, options_, cell_size_sources_,
+                             *sources_};
     if (writes_files(job_)) checkpoints_->start(subject, input_oddities_, outputs_->files());
     checkpoints_->join_ranks(subject);
     if (const std::optional<RunSummary> summary = checkpoints_->early_end()) {
@@ -211,10 +224,13 @@ void JobRun::run_slices(JobReport& report) {
   host_.reset();
   pool_oddities(job_, *input_oddities_);
   if (!writes_files(job_)) return;
+  outputs_->finish();
   if (checkpoints_) checkpoints_->before_commit();
   outputs_->commit();
   if (checkpoints_) checkpoints_->after_commit();
-  report.saturated_cells = outputs_->saturated_cells();
+  report.outputs = outputs_->report();
+  for (const OutputReport& output : report.outputs)
+    report.saturated_cells += output.saturated_cells;
   warn_of_results(report);
 }
 
@@ -230,12 +246,6 @@ RunSummary JobRun::plan() {
 
 void JobRun::warn_of_results(const JobReport& report) const {
   const auto& warn = job_.manager.on_warning;
-  if (!warn) return;
-  if (report.saturated_cells > 0) {
-    warn(fmt::format(
-        "{} {} outside the range of the output's type, and saturated. Choose a wider type.",
-        report.saturated_cells, report.saturated_cells == 1 ? "cell was" : "cells were"));
-  }
   if (const auto every = job_.run.every; every && report.run.steps % *every != 0) {
     warn(fmt::format("the last {} of the {} steps are in no snapshot.", report.run.steps % *every,
                      report.run.steps));
@@ -262,6 +272,8 @@ JobReport JobRun::run() {
   } else {
     run_slices(report);
   }
+  // A job that had finished gives its warning again.
+  if (!report.run.caveat.empty()) job_.manager.on_warning(report.run.caveat);
   if (checkpoints_) report.checkpoints = checkpoints_->report();
   report.statistics = manager_->statistics().get();
   if (outputs_ && !report.run.was_interrupted)

@@ -9,7 +9,8 @@ namespace chunkrun {
 /// A job from the opening of its inputs to the commit of its outputs. The job must outlive it.
 class JobRun {
  public:
-  /// Makes every check that needs no cells. Throws UsageError.
+  /// Makes every check that needs no cells. The job's `on_warning` must not be null. Throws
+  /// UsageError.
   explicit JobRun(const Job& job);
 
   /// Leaves the report's time to the caller.
@@ -17,6 +18,7 @@ class JobRun {
 
  private:
   void settle_stencil();
+  ManagerOptions manager_options() const;
   void check_budget();
   void start_sharing();
   Grid attach(const std::string& field, std::int64_t slice, ElementType type);
@@ -37,6 +39,7 @@ class JobRun {
   std::optional<Stencil> stencil_;
   StencilOptions options_;
   std::map<std::string, std::shared_ptr<TileSource>> cell_size_sources_;
+  std::optional<JobSources> sources_;
   std::shared_ptr<Oddities> input_oddities_ = std::make_shared<Oddities>();
   std::optional<JobCheckpoints> checkpoints_;
   std::optional<JobOutputs> outputs_;

@@ -1,4 +1,4 @@
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <chunkrun/api/simulate.hpp>
 #include <chunkrun/core/error.hpp>

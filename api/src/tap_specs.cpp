@@ -1,4 +1,4 @@
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <chunkrun/api/tap_specs.hpp>
 #include <chunkrun/core/error.hpp>

@@ -1,4 +1,4 @@
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <chunkrun/core/context.hpp>
 #include <chunkrun/core/drivers.hpp>
@@ -66,6 +66,10 @@ cl::Kernel Context::make_kernel(const std::string& source, const std::string& op
   if (!program) program = build(source, options);
   cl_int status = CL_SUCCESS;
   cl::Kernel kernel(clCreateKernel(program.get(), name, &status));
+  if (status == CL_INVALID_KERNEL_NAME) {
+    throw DeviceError(fmt::format("the program that OpenCL built has no kernel {}.{}", quote(name),
+                                  note_on_driver_cache(device_)));
+  }
   cl::check(status, "create a kernel");
   return kernel;
 }

@@ -1,4 +1,4 @@
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -17,6 +17,7 @@ namespace fs = std::filesystem;
 
 constexpr std::uintmax_t most_bytes = 256 * mebibyte;
 constexpr std::string_view prefix = "entry-";
+constexpr std::string_view draft_suffix = ".XXXXXX";
 
 // FNV-1a. A clash of names costs only a miss, since an entry holds its whole key.
 std::uint64_t hash_of(std::string_view text) {
@@ -29,13 +30,22 @@ std::string header_for(std::string_view key, std::string_view value) {
   return fmt::format("chunkrun cache 1 {:016x} {:016x}\n{}", hash_of(value), key.size(), key);
 }
 
+// The folder may be one of the user's own, with other files in it.
+bool is_entry_name(std::string_view name) {
+  constexpr std::size_t hash_end = prefix.size() + 16;
+  return name.starts_with(prefix) &&
+         std::min(name.find_first_not_of("0123456789abcdef", prefix.size()), name.size()) ==
+             hash_end &&
+         (name.size() == hash_end || name.size() == hash_end + draft_suffix.size());
+}
+
 void drop_oldest(const fs::path& folder) {
   std::multimap<fs::file_time_type, std::pair<fs::path, std::uintmax_t>, std::greater<>>
       newest_first;
   std::error_code error;
   for (fs::directory_iterator entry(folder, error); !error && entry != fs::directory_iterator();
        entry.increment(error)) {
-    if (!entry->path().filename().string().starts_with(prefix)) continue;
+    if (!is_entry_name(entry->path().filename().string())) continue;
     std::error_code gone;
     const std::uintmax_t bytes = entry->file_size(gone);
     if (!gone) newest_first.insert({entry->last_write_time(gone), {entry->path(), bytes}});
@@ -79,7 +89,7 @@ void DiskCache::keep(std::string_view key, std::string_view value) const {
   if (!is_enabled()) return;
   std::error_code error;
   fs::create_directories(folder_, error);
-  std::string draft = fmt::format("{}.XXXXXX", file_for(key).string());
+  std::string draft = file_for(key).string().append(draft_suffix);
   const Descriptor file(mkstemp(draft.data()));
   if (file.get() < 0) return;
   // An entry that is cut short fails its hash, so nothing needs syncing.

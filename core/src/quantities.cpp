@@ -1,4 +1,4 @@
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <array>
 #include <chunkrun/core/error.hpp>
@@ -8,14 +8,6 @@
 
 namespace chunkrun {
 namespace {
-
-std::string lower_case(std::string_view text) {
-  std::string result(text);
-  for (char& c : result) {
-    if (c >= 'A' && c <= 'Z') c = static_cast<char>(c - 'A' + 'a');
-  }
-  return result;
-}
 
 std::optional<double> bytes_in_unit(const std::string& unit, std::int64_t whole) {
   if (unit.empty() || unit == "b") return 1;

@@ -1,4 +1,4 @@
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <chunkrun/core/shell_word.hpp>
 #include <chunkrun/core/text.hpp>

@@ -1,4 +1,4 @@
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <chunkrun/core/error.hpp>
@@ -71,16 +71,28 @@ AxisRange Slice::resolve_item(const Item& item, std::size_t axis, std::int64_t s
   return {start, count, std::clamp(item.step, -side, side)};
 }
 
-std::vector<AxisRange> Slice::resolve(const std::vector<std::int64_t>& sides) const {
+std::vector<Slice::Item> Slice::items_for(std::size_t axis_count) const {
   std::vector<Item> items = items_;
   auto gap = std::find_if(items.begin(), items.end(),
                           [](const Item& item) { return item.kind == Item::Kind::ellipsis; });
   if (gap != items.end()) gap = items.erase(gap);
-  if (items.size() > sides.size()) {
+  if (items.size() > axis_count) {
     refuse(fmt::format("has {} indices, but there is room for {}, one for each axis.", items.size(),
-                       sides.size()));
+                       axis_count));
   }
-  items.insert(gap, sides.size() - items.size(), Item{});
+  items.insert(gap, axis_count - items.size(), Item{});
+  return items;
+}
+
+std::vector<bool> Slice::named_axes(std::size_t count) const {
+  std::vector<bool> named;
+  for (const Item& item : items_for(count))
+    named.push_back(item.start || item.stop || item.step != 1);
+  return named;
+}
+
+std::vector<AxisRange> Slice::resolve(const std::vector<std::int64_t>& sides) const {
+  const std::vector<Item> items = items_for(sides.size());
   std::vector<AxisRange> ranges;
   for (std::size_t axis = 0; axis < sides.size(); ++axis)
     ranges.push_back(resolve_item(items[axis], axis, sides[axis]));

@@ -1,4 +1,4 @@
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <array>
@@ -92,13 +92,19 @@ std::string quote_all(const std::vector<std::string>& names) {
   return result;
 }
 
+std::string lower_case(std::string_view text) {
+  std::string result(text);
+  for (char& c : result) c = c >= 'A' && c <= 'Z' ? static_cast<char>(c - 'A' + 'a') : c;
+  return result;
+}
+
 std::string suggestion(std::string_view name, const std::vector<std::string>& candidates) {
   constexpr std::size_t longest_compared = 200;
   const std::string* best = nullptr;
   std::size_t best_distance = std::min(name.size(), std::max<std::size_t>(1, name.size() / 3) + 1);
   for (const std::string& candidate : candidates) {
     if (candidate == name || std::max(name.size(), candidate.size()) > longest_compared) continue;
-    const std::size_t distance = edit_distance(name, candidate);
+    const std::size_t distance = edit_distance(lower_case(name), lower_case(candidate));
     if (distance < best_distance) {
       best = &candidate;
       best_distance = distance;

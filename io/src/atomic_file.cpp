@@ -1,5 +1,5 @@
 #include <fcntl.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -21,8 +21,15 @@ std::string cannot_write(const fs::path& path, std::string_view reason) {
   return fmt::format("cannot write {}: {}.", quote(path.string()), reason);
 }
 
-std::string describe_errno(int code) {
-  return std::generic_category().message(code);
+constexpr std::string_view draft_extension = ".partial";
+constexpr std::size_t tag_length = 16;
+
+fs::path draft_for(const fs::path& target) {
+  constexpr std::size_t room_for_suffix = 32;
+  const std::string stem = target.filename().string().substr(0, NAME_MAX - room_for_suffix);
+  std::random_device random;
+  return target.parent_path() /
+         fmt::format(".{}.{:08x}{:08x}{}", stem, random(), random(), draft_extension);
 }
 
 // Replacing a link would leave the file that it names, which the user meant, as it was.
@@ -55,7 +62,7 @@ int rename_without_replacing(const fs::path& from, const fs::path& to) {
 }  // namespace
 
 AtomicFile::AtomicFile(const fs::path& target, IfExists if_exists)
-    : target_(without_links(target)), if_exists_(if_exists) {
+    : target_(without_links(target)), draft_(draft_for(target_)), if_exists_(if_exists) {
   std::error_code error;
   const fs::file_status status = fs::status(target_, error);
   if (!fs::status_known(status)) throw UsageError(cannot_write(target, error.message()));
@@ -81,15 +88,19 @@ AtomicFile::~AtomicFile() {
   remove_draft();
 }
 
+std::string AtomicFile::tag_of(const fs::path& draft) {
+  const std::string dotted = draft.stem().extension();
+  const bool is_draft = draft.extension() == draft_extension &&
+                        draft.filename().string().starts_with('.') &&
+                        dotted.size() == 1 + tag_length &&
+                        dotted.find_first_not_of("0123456789abcdef", 1) == std::string::npos;
+  return is_draft ? dotted.substr(1) : "";
+}
+
 int AtomicFile::create_draft() {
-  constexpr std::size_t room_for_suffix = 32;
-  const std::string stem = target_.filename().string().substr(0, NAME_MAX - room_for_suffix);
-  std::random_device random;
-  const fs::path name =
-      target_.parent_path() / fmt::format(".{}.{:08x}{:08x}.partial", stem, random(), random());
-  const Descriptor file(open(name.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666));
+  const Descriptor file(open(draft_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666));
   if (file.get() < 0) return errno;
-  draft_ = name;
+  has_draft_ = true;
   // A replacement is no more widely readable than what it replaces.
   if (struct stat old{}; stat(target_.c_str(), &old) == 0)
     fchmod(file.get(), (old.st_mode & 0777) | 0600);
@@ -97,12 +108,11 @@ int AtomicFile::create_draft() {
 }
 
 void AtomicFile::remove_draft() {
-  if (!draft_.empty()) unlink(draft_.c_str());
-  draft_.clear();
+  if (std::exchange(has_draft_, false)) unlink(draft_.c_str());
 }
 
 const fs::path& AtomicFile::draft() {
-  if (const int code = draft_.empty() ? create_draft() : 0; code != 0) {
+  if (const int code = has_draft_ ? 0 : create_draft(); code != 0) {
     throw IoError(cannot_write(target_, describe_errno(code)));
   }
   return draft_;
@@ -115,12 +125,13 @@ void AtomicFile::commit() {
     code = errno;
   if (code == EEXIST) {
     // The work is done and whole, so it is kept.
+    has_draft_ = false;
     throw IoError(
         fmt::format("{} appeared while the job ran, and was left alone. The result is in {}.",
-                    quote(target_.string()), quote(std::exchange(draft_, {}).string())));
+                    quote(target_.string()), quote(draft_.string())));
   }
   if (code != 0) throw IoError(cannot_write(target_, describe_errno(code)));
-  draft_.clear();
+  has_draft_ = false;
   // Some file systems cannot sync a folder, and the file is whole either way.
   sync_path(target_.parent_path());
 }

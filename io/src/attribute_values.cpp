@@ -1,4 +1,5 @@
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <chunkrun/core/cell_conversion.hpp>
@@ -17,6 +18,19 @@ const Value* value_of(const Attributes& attributes, std::string_view name) {
   return nullptr;
 }
 
+// CDL and Fortran add a letter for the type, or write the exponent with a D.
+std::optional<long double> written_number(std::string word) {
+  if (const std::optional<double> plain = parse_real(word); plain && !parse_integer(word))
+    return *plain;
+  word.erase(word.find_last_not_of("bBsSlLuUfFdD") + 1);
+  if (const std::optional<std::int64_t> whole = parse_integer(word)) return *whole;
+  std::replace_if(
+      word.begin(), word.end(), [](char c) { return c == 'd' || c == 'D'; }, 'e');
+  return parse_real(word);
+}
+
+}  // namespace
+
 long double number_at(const std::byte* bytes, ElementType type) {
   std::uint64_t bits = 0;
   std::memcpy(&bits, bytes, static_cast<std::size_t>(size_of(type)));
@@ -26,8 +40,6 @@ long double number_at(const std::byte* bytes, ElementType type) {
   convert_cells(bytes, type, 1, &number);
   return number;
 }
-
-}  // namespace
 
 std::string text_in(const Attributes& attributes, std::string_view name) {
   if (const auto* text = value_of<std::string>(attributes, name)) return *text;
@@ -75,6 +87,37 @@ void set_words(Attributes& attributes, const std::string& name,
                const std::vector<std::string>& words) {
   erase_attributes(attributes, {name});
   if (!words.empty()) attributes.push_back({name, fmt::format("{}", fmt::join(words, " "))});
+}
+
+bool has_attribute(const Attributes& attributes, std::string_view name) {
+  return std::any_of(attributes.begin(), attributes.end(),
+                     [&](const Attribute& attribute) { return attribute.name == name; });
+}
+
+std::optional<ElementType> type_in(const Attributes& attributes, std::string_view name) {
+  const auto* stored = value_of<Numbers>(attributes, name);
+  return stored == nullptr ? std::nullopt : std::optional(stored->type);
+}
+
+std::vector<long double> written_numbers_in(const Attributes& attributes, std::string_view name) {
+  if (type_in(attributes, name)) return numbers_in(attributes, name);
+  std::string text = text_in(attributes, name);
+  std::replace_if(
+      text.begin(), text.end(),
+      [](char c) { return std::string_view(",;[]()").find(c) != std::string_view::npos; }, ' ');
+  std::vector<long double> numbers;
+  for (const std::string& word : words_in({{"", text}}, "")) {
+    const std::optional<long double> number = written_number(word);
+    if (!number) return {};
+    numbers.push_back(*number);
+  }
+  return numbers;
+}
+
+std::string simplified(std::string_view text) {
+  std::string result = lower_case(text);
+  std::erase_if(result, [](char c) { return c == '_' || c == ' ' || c == '-'; });
+  return result;
 }
 
 }  // namespace chunkrun

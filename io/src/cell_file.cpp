@@ -28,8 +28,7 @@ std::int64_t extent_of(std::span<const CopyAxis> axes) {
 
 CellFile::CellFile(int descriptor, std::int64_t cell_bytes)
     : file_(fcntl(descriptor, F_DUPFD_CLOEXEC, 0)), cell_bytes_(cell_bytes) {
-  if (file_.get() < 0)
-    throw IoError("cannot read an input: " + std::generic_category().message(errno) + ".");
+  if (file_.get() < 0) throw IoError("cannot read an input: " + describe_errno(errno) + ".");
 }
 
 void CellFile::read_bytes(std::int64_t offset, std::int64_t count, std::byte* to) const {

@@ -1,76 +1,15 @@
 #include "cell_sizes.hpp"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <chunkrun/core/text.hpp>
 #include <chunkrun/io/attribute_values.hpp>
 #include <cmath>
 #include <numbers>
 
-#include "coordinates.hpp"
-
 namespace chunkrun {
 namespace {
-
-constexpr double radians_in_degree = std::numbers::pi / 180;
-constexpr double metres_in_degree = 6371008.8 * radians_in_degree;
-// A coordinate is read whole, and a sparse file may declare any length.
-constexpr std::int64_t longest_coordinate = std::int64_t{1} << 25;
-
-enum class Measure { latitude, longitude, length };
-
-struct Unit {
-  Measure measure;
-  double metres;
-};
-
-bool is_among(std::string_view word, std::initializer_list<std::string_view> words) {
-  return contains(words, word);
-}
-
-// In lower case, and without the separators on which writers differ.
-std::string simplified(std::string text) {
-  std::erase_if(text, [](char c) { return c == '_' || c == ' ' || c == '-'; });
-  for (char& c : text) c = c >= 'A' && c <= 'Z' ? static_cast<char>(c - 'A' + 'a') : c;
-  return text;
-}
-
-std::optional<double> metres_in(const std::string& units) {
-  if (is_among(units, {"m", "meter", "meters", "metre", "metres"})) return 1;
-  if (is_among(units, {"km", "kilometer", "kilometers", "kilometre", "kilometres"})) return 1000;
-  if (is_among(units, {"cm", "centimeter", "centimeters", "centimetre", "centimetres"}))
-    return 0.01;
-  if (is_among(units, {"mm", "millimeter", "millimeters", "millimetre", "millimetres"}))
-    return 1e-3;
-  if (is_among(units, {"ft", "foot", "feet", "internationalfoot", "internationalfeet"}))
-    return 0.3048;
-  if (is_among(units, {"ussurveyfoot", "ussurveyfeet", "usft", "ftus", "footus"}))
-    return 1200.0 / 3937;
-  return std::nullopt;
-}
-
-std::optional<Unit> unit_of(const Variable& coordinate) {
-  const Attributes attributes = coordinate.attributes();
-  const std::string units = simplified(text_in(attributes, "units"));
-  if (const std::optional<double> metres = metres_in(units)) return Unit{Measure::length, *metres};
-  const auto is_called = [&](std::initializer_list<std::string_view> names) {
-    return is_among(simplified(text_in(attributes, "standard_name")), names) ||
-           is_among(simplified(text_in(attributes, "long_name")), names) ||
-           is_among(simplified(base_name(coordinate.path)), names);
-  };
-  const bool may_be_degrees = is_among(units, {"", "deg", "degree", "degrees", "decimaldegrees"});
-  if (is_among(units, {"degreesnorth", "degreenorth", "degreesn", "degreen"}) ||
-      (may_be_degrees && is_called({"lat", "lats", "latitude", "rlat", "gridlatitude"})))
-    return Unit{Measure::latitude, metres_in_degree};
-  if (is_among(units, {"degreeseast", "degreeeast", "degreese", "degreee"}) ||
-      (may_be_degrees && is_called({"lon", "lons", "long", "longitude", "rlon", "gridlongitude"})))
-    return Unit{Measure::longitude, metres_in_degree};
-  if (units.empty() && is_called({"x", "y", "easting", "northing", "projectionxcoordinate",
-                                  "projectionycoordinate"}))
-    return Unit{Measure::length, 1};
-  if (may_be_degrees && is_called({"y"})) return Unit{Measure::latitude, metres_in_degree};
-  if (may_be_degrees && is_called({"x"})) return Unit{Measure::longitude, metres_in_degree};
-  return std::nullopt;
-}
 
 // How far storing the coordinate may have moved its values.
 double rounding_of(const Variable& coordinate, const std::vector<double>& values, double spacing) {
@@ -89,7 +28,7 @@ double rounding_of(const Variable& coordinate, const std::vector<double>& values
 
 // A coordinate of one of the grid's axes, before any slice.
 struct Axis {
-  Unit unit;
+  AxisUnit unit;
   std::vector<double> values;
   std::optional<double> spacing;  // The mean, if there is any to go by.
   bool is_even = true;
@@ -124,17 +63,20 @@ std::optional<double> width_of_only_cell(const InputFile& file, const Variable& 
   return std::isnormal(width) ? std::optional(width) : std::nullopt;
 }
 
-std::optional<Axis> read_axis(const InputFile& file, const Variable& coordinate, Unit unit) {
-  Axis axis{unit, read_values(coordinate, all_of(coordinate.sides))};
+std::optional<Axis> read_axis(const GridAxes& axes, const GridAxis& described) {
+  const std::optional<AxisUnit> unit = axes.unit_of(described);
+  if (!unit) return std::nullopt;
+  const Variable& coordinate = *described.coordinate;
+  Axis axis{*unit, GridAxes::values_of(described)};
   std::vector<double>& values = axis.values;
-  if (!std::all_of(values.begin(), values.end(), [](double value) { return std::isfinite(value); }))
-    return std::nullopt;
+  if (values.empty()) return std::nullopt;
   if (values.size() == 1) {
-    axis.spacing = width_of_only_cell(file, coordinate);
+    axis.spacing = width_of_only_cell(axes.file(), coordinate);
     return axis;
   }
   const std::vector<double> stored = values;
-  for (std::size_t i = 1; i < values.size() && unit.measure == Measure::longitude; ++i)
+  for (std::size_t i = 1;
+       i < values.size() && unit->is_degrees && described.direction == Direction::east; ++i)
     values[i] -= 360 * std::nearbyint((values[i] - values[i - 1]) / 360);
   const double spacing = (values.back() - values.front()) / static_cast<double>(values.size() - 1);
   const double rounding = rounding_of(coordinate, stored, spacing);
@@ -149,47 +91,85 @@ std::optional<Axis> read_axis(const InputFile& file, const Variable& coordinate,
   return axis;
 }
 
-std::optional<Axis> find_axis(const InputFile& file, const std::vector<Coordinate>& coordinates,
-                              std::size_t place) {
-  for (const Coordinate& coordinate : coordinates) {
-    if (coordinate.axes != std::vector{place} ||
-        coordinate.variable->sides.front() > longest_coordinate)
-      continue;
-    if (const std::optional<Unit> unit = unit_of(*coordinate.variable))
-      return read_axis(file, *coordinate.variable, *unit);
+// Why an axis gives no size, as a clause.
+std::string problem_with(const GridAxes& axes, const GridAxis& axis) {
+  if (!axis.coordinate) {
+    const bool is_curvilinear =
+        std::any_of(axes.coordinates().begin(), axes.coordinates().end(),
+                    [](const Coordinate& coordinate) { return coordinate.axes.size() > 1; });
+    return is_curvilinear ? "has only coordinates of two axes" : "has no coordinates";
   }
-  return std::nullopt;
+  const std::string name = quote(base_name(axis.coordinate->path));
+  if (axes.unit_of(axis))
+    return fmt::format("has a coordinate {} with values that are missing or out of order", name);
+  const std::string units = units_in(axis.coordinate->attributes());
+  return fmt::format(
+      "has a coordinate {} {}", name,
+      units.empty() ? "in no known units"
+                    : fmt::format("in {}, which is neither degrees nor a length", quote(units)));
+}
+
+CellSizes sizes_from(const Axis& x, const AxisRange& along_x, const Axis& y,
+                     const AxisRange& along_y) {
+  CellSizes sizes;
+  const double dx = x.mean_step(along_x) * x.unit.metres;
+  for (std::int64_t line = 0; line < (y.unit.is_degrees ? along_y.count : 1); ++line) {
+    const double latitude = y.unit.is_degrees ? std::clamp(y.at(along_y, line), -90.0, 90.0) : 0;
+    sizes.dx.push_back(dx * std::cos(latitude * (std::numbers::pi / 180)));
+  }
+  for (std::int64_t line = 0; line < (y.is_even ? 1 : along_y.count); ++line)
+    sizes.dy.push_back((y.is_even ? y.mean_step(along_y) : y.step_at(along_y, line)) *
+                       y.unit.metres);
+  return sizes;
+}
+
+std::string assumed_units(const GridAxes& axes) {
+  if (axes.mapping().system.empty())
+    return "gives its coordinates no units, so they are taken as metres";
+  return fmt::format(
+      "gives its coordinates no units, and {}, so they are taken as metres",
+      proj::is_installed()
+          ? "PROJ does not understand its coordinate system"
+          : "PROJ (libproj), which would read them from its coordinate system, is not installed");
 }
 
 }  // namespace
 
-std::optional<CellSizes> cell_sizes_of(const InputFile& file, const SelectedCells& cells) {
-  const std::vector<Coordinate> coordinates = coordinates_of(file, *cells.variable);
-  const std::vector<std::size_t> kept = kept_axes(cells.selection);
-  const AxisRange& rows = cells.selection[kept[kept.size() - 2]];
-  const AxisRange& cols = cells.selection[kept.back()];
-  std::optional<Axis> y = find_axis(file, coordinates, kept[kept.size() - 2]);
-  std::optional<Axis> x = find_axis(file, coordinates, kept.back());
-  if (!x || !y || (!x->spacing && !y->spacing)) return std::nullopt;
-  const bool is_on_sphere =
-      y->unit.measure == Measure::latitude && x->unit.measure == Measure::longitude;
-  const bool is_flat = y->unit.measure == Measure::length && x->unit.measure == Measure::length;
-  const auto is_past_pole = [](double latitude) { return std::abs(latitude) > 90.001; };
-  if (is_on_sphere ? std::any_of(y->values.begin(), y->values.end(), is_past_pole) : !is_flat)
-    return std::nullopt;
-  // With nothing to go by, a lone row or column has square cells, and north is up.
+Ground ground_of(const GridAxes& axes) {
+  Ground ground{.is_transposed = axes.is_transposed()};
+  const GridAxis& east = ground.is_transposed ? axes.rows() : axes.cols();
+  const GridAxis& north = ground.is_transposed ? axes.cols() : axes.rows();
+  std::optional<Axis> x = read_axis(axes, east);
+  std::optional<Axis> y = read_axis(axes, north);
+  const auto without_sizes = [&](const std::string& problem) {
+    ground.guesses = {problem + ", so its cells are taken to be 1 m across"};
+    return ground;
+  };
+  if (!x || !y) return without_sizes(problem_with(axes, x ? north : east));
+  if (!x->spacing && !y->spacing) return without_sizes("has just one cell");
+  if (x->unit.is_degrees || y->unit.is_degrees) {
+    const auto is_past_pole = [](double latitude) { return std::abs(latitude) > 90.001; };
+    if (x->unit.is_degrees != y->unit.is_degrees || east.direction != Direction::east ||
+        north.direction != Direction::north)
+      return without_sizes("has axes that are neither latitude and longitude nor two lengths");
+    if (std::any_of(y->values.begin(), y->values.end(), is_past_pole))
+      return without_sizes("has latitudes past the poles");
+  }
+  if (x->unit.is_assumed || y->unit.is_assumed) ground.guesses.push_back(assumed_units(axes));
+  if (!x->spacing || !y->spacing)
+    ground.guesses.emplace_back("has one row or column, so its cells are taken to be square");
+  if (!x->is_even)
+    ground.guesses.push_back(
+        fmt::format("is unevenly spaced along {}, so its cells are all given the mean spacing",
+                    quote(east.name)));
+  // North is then taken to be at the first row.
   if (!x->spacing) x->spacing = std::abs(*y->spacing) * y->unit.metres / x->unit.metres;
   if (!y->spacing) y->spacing = -std::abs(*x->spacing) * x->unit.metres / y->unit.metres;
 
-  CellSizes sizes;
-  const double dx = x->mean_step(cols) * x->unit.metres;
-  for (std::int64_t row = 0; row < (is_on_sphere ? rows.count : 1); ++row) {
-    const double latitude = is_on_sphere ? std::clamp(y->at(rows, row), -90.0, 90.0) : 0;
-    sizes.dx.push_back(dx * std::cos(latitude * radians_in_degree));
-  }
-  for (std::int64_t row = 0; row < (y->is_even ? 1 : rows.count); ++row)
-    sizes.dy.push_back((y->is_even ? y->mean_step(rows) : y->step_at(rows, row)) * y->unit.metres);
-  return sizes;
+  ground.cell_sizes = sizes_from(*x, east.range, *y, north.range);
+  if (ground.is_transposed) std::swap(ground.cell_sizes->dx, ground.cell_sizes->dy);
+  if (!x->unit.is_degrees) ground.metres_in_coordinate = x->unit.metres;
+  return ground;
 }
 
 }  // namespace chunkrun

@@ -2,11 +2,11 @@
 
 #include <chunkrun/io/hdf5_input.hpp>
 
-#include "find_dataset.hpp"
+#include "grid_axes.hpp"
 
 namespace chunkrun {
 
-/// See Hdf5Input::cell_sizes().
-std::optional<CellSizes> cell_sizes_of(const InputFile& file, const SelectedCells& cells);
+/// See Hdf5Input::ground().
+Ground ground_of(const GridAxes& axes);
 
 }  // namespace chunkrun

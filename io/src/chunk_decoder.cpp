@@ -1,6 +1,7 @@
 #include "chunk_decoder.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <libdeflate.h>
 #include <zstd.h>
 

@@ -5,8 +5,6 @@
 #include <chunkrun/core/units.hpp>
 #include <chunkrun/io/attribute_values.hpp>
 
-#include "cf_decoding.hpp"
-
 namespace chunkrun {
 namespace {
 
@@ -14,7 +12,9 @@ namespace {
 // last axes if there are several, or else with the only one that fits.
 std::optional<std::vector<std::size_t>> match_axes(const Variable& variable, const Sides& sides,
                                                    const std::vector<std::string>& dimensions) {
-  const std::vector<std::string> own = variable.dimension_paths();
+  std::vector<std::string> own = variable.dimension_paths();
+  if (variable.has_character_axis) own.pop_back();
+  if (!variable.type && (!variable.is_text || own.size() > 1)) return std::nullopt;
   if (own.size() > sides.size()) return std::nullopt;
   std::vector<std::size_t> axes;
   for (std::size_t place = 0; place < own.size(); ++place) {
@@ -34,25 +34,43 @@ std::optional<std::vector<std::size_t>> match_axes(const Variable& variable, con
 
 }  // namespace
 
-std::vector<Coordinate> coordinates_of(const InputFile& file, const Variable& dataset) {
+std::vector<Coordinate> coordinates_of(const InputFile& file, const Variable& dataset,
+                                       std::vector<std::string>* left_out) {
   const std::vector<std::string> dimensions = dataset.dimension_paths();
   std::vector<Coordinate> coordinates;
   std::vector<std::string> taken{dataset.path};
-  const auto is_usable = [&](const std::shared_ptr<const Variable>& variable) {
-    return variable && variable->type && !contains(taken, variable->path);
+  const auto leave_out = [&](const std::string& name) {
+    if (left_out != nullptr) left_out->push_back(base_name(name));
+  };
+  // Null if it is absent, or has been taken already.
+  const auto take = [&](const std::string& name) {
+    std::shared_ptr<const Variable> variable = file.find_near(dataset.path, name);
+    if (!variable && file.fails_to_open(std::filesystem::path(dataset.path).parent_path() / name))
+      leave_out(name);
+    if (!variable || contains(taken, variable->path)) return decltype(variable)();
+    taken.push_back(variable->path);
+    return variable;
   };
   for (std::size_t axis = 0; axis < dimensions.size(); ++axis) {
-    const auto variable = dimensions[axis].empty() ? nullptr : file.find(dimensions[axis]);
-    if (!is_usable(variable) || variable->sides != Sides{dataset.sides[axis]}) continue;
-    coordinates.push_back({variable, {axis}, true});
-    taken.push_back(variable->path);
+    const auto variable = dimensions[axis].empty() ? nullptr : take(dimensions[axis]);
+    if (!variable) continue;
+    const bool lies_along = variable->sides.size() == (variable->has_character_axis ? 2 : 1) &&
+                            variable->sides.front() == dataset.sides[axis];
+    if (lies_along && (variable->type || variable->is_text)) {
+      coordinates.push_back({variable, {axis}, true});
+    } else {
+      taken.pop_back();
+      if (lies_along) leave_out(variable->path);
+    }
   }
   for (const std::string& name : words_in(dataset.attributes(), "coordinates")) {
-    const auto variable = file.find_near(dataset.path, name);
-    if (!is_usable(variable)) continue;
-    if (auto axes = match_axes(*variable, dataset.sides, dimensions))
+    const auto variable = take(name);
+    if (!variable) continue;
+    if (auto axes = match_axes(*variable, dataset.sides, dimensions)) {
       coordinates.push_back({variable, std::move(*axes)});
-    taken.push_back(variable->path);
+    } else {
+      leave_out(name);
+    }
   }
   return coordinates;
 }
@@ -69,13 +87,19 @@ std::shared_ptr<const Variable> bounds_of(const InputFile& file, const Variable&
 }
 
 std::vector<double> read_values(const Variable& variable, const Selection& selection) {
+  return read_values(variable, *variable.open_reader(ascending(selection), 16 * mebibyte),
+                     CfDecoding(variable.attributes(), *variable.type, variable.has_default_fill),
+                     selection);
+}
+
+std::vector<double> read_values(const Variable& variable, CellReader& reader,
+                                const CfDecoding& decoding, const Selection& selection) {
   const std::int64_t count = product_of(counts_of(selection));
   std::vector<double> values(static_cast<std::size_t>(count));
   std::byte* stored =
       reinterpret_cast<std::byte*>(values.data() + count) - count * size_of(*variable.type);
-  read_cells(variable, *variable.open_reader(ascending(selection), 16 * mebibyte), selection,
-             stored);
-  CfDecoding(variable.attributes(), *variable.type).decode(stored, count, values.data());
+  read_cells(variable, reader, selection, stored);
+  decoding.decode(stored, count, values.data());
   return values;
 }
 

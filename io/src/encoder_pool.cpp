@@ -16,15 +16,20 @@ void EncoderPool::submit(Job job) {
   job_done_.wait(lock, [&] { return error_ || unfinished_ < jobs_a_thread * most_threads_; });
   if (error_) std::rethrow_exception(error_);
   if (threads_.size() < most_threads_ && unfinished_ >= threads_.size())
-    threads_.emplace_back([this](const std::stop_token& stop) { work(stop); });
+    threads_.push_back(start_thread([this](const std::stop_token& stop) { work(stop); }));
   queue_.push_back(std::move(job));
   ++unfinished_;
   job_added_.notify_one();
 }
 
-void EncoderPool::wait_for_all() {
+void EncoderPool::drain() {
   std::unique_lock lock(mutex_);
   job_done_.wait(lock, [&] { return unfinished_ == 0; });
+}
+
+void EncoderPool::wait_for_all() {
+  drain();
+  const std::lock_guard lock(mutex_);
   if (error_) std::rethrow_exception(error_);
 }
 

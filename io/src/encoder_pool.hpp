@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <condition_variable>
 #include <deque>
 #include <exception>
@@ -29,11 +30,17 @@ class EncoderPool {
   /// Waits while the queue is full. Both throw what the first job to fail threw.
   void submit(Job job);
   void wait_for_all();
+  /// The same, but it throws nothing.
+  void drain();
+
+  /// Counts one more file among those that share the pool, and returns how many there are.
+  int count_file() { return ++files_; }
 
  private:
   void work(const std::stop_token& stop);
 
   std::size_t most_threads_;
+  std::atomic<int> files_ = 0;
   std::mutex mutex_;
   std::condition_variable_any job_added_;
   std::condition_variable job_done_;

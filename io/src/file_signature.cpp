@@ -1,12 +1,13 @@
 #include "file_signature.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <array>
 #include <chunkrun/core/descriptor.hpp>
 #include <chunkrun/core/error.hpp>
 #include <chunkrun/core/shell_word.hpp>
 #include <chunkrun/core/text.hpp>
+#include <chunkrun/io/file_unavailable.hpp>
 #include <cstdio>
 #include <memory>
 
@@ -64,9 +65,11 @@ std::string signature_of(const fs::path& path) {
                                  fs::is_directory(status) ? "a folder" : "not an ordinary file"));
   }
   const Stream file = open_to_read(path.c_str());
-  if (!file) {
-    throw UsageError(fmt::format("cannot read {}: {}. Check the path.", quote(path.string()),
-                                 std::generic_category().message(errno)));
+  if (const int code = errno; !file) {
+    const std::string problem =
+        fmt::format("cannot read {}: {}.", quote(path.string()), describe_errno(code));
+    if (code == ENOENT || code == ENOTDIR) throw UsageError(problem + " Check the path.");
+    throw FileUnavailable(problem);
   }
   std::string signature(16, '\0');
   signature.resize(std::fread(signature.data(), 1, signature.size(), file.get()));

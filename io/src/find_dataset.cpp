@@ -1,6 +1,7 @@
 #include "find_dataset.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <chunkrun/core/error.hpp>
@@ -48,10 +49,25 @@ constexpr Wanted grid{"grid, which is a dataset of numbers with two axes or more
 constexpr Wanted series{"series, which is a dataset of numbers with one axis", "series",
                         all_series};
 
-std::string only_one(const InputFile& file, const Wanted& wanted) {
+std::string only_one(const InputFile& file, const Wanted& wanted,
+                     std::vector<std::string>& warnings) {
   const std::string name = file.path().string();
   const Paths candidates = wanted.candidates(file);
-  if (candidates.size() == 1) return candidates.front();
+  // What cannot be opened may be the very one that is meant.
+  const Unopenable unopenable = list_unopenable(file);
+  if (!unopenable.datasets.empty()) {
+    throw UsageError(unopenable.datasets.front() +
+                     (candidates.empty()
+                          ? ""
+                          : fmt::format(" To use another dataset, name it, as in {}.",
+                                        quote(name + ":" + candidates.front()))));
+  }
+  if (candidates.size() == 1) {
+    for (const std::string& link : unopenable.links)
+      warnings.push_back(fmt::format("{} If {} is the one meant, name it.", link,
+                                     quote(name + ":" + candidates.front())));
+    return candidates.front();
+  }
   if (!candidates.empty()) {
     throw UsageError(fmt::format("{} holds several {}: {}. Name one, as in {}.", quote(name),
                                  wanted.plural, quote_all(candidates),
@@ -84,7 +100,8 @@ std::string shape_of(const Variable& variable) {
 
 SelectedCells select(const InputFile& file, const std::string& dataset, Slice slice,
                      const Wanted& wanted) {
-  std::string path = dataset.empty() ? only_one(file, wanted) : dataset;
+  std::vector<std::string> warnings;
+  std::string path = dataset.empty() ? only_one(file, wanted, warnings) : dataset;
   if (!path.starts_with('/')) path = fmt::format("/{}", path);
   std::shared_ptr<const Variable> variable = file.open(path);
   // What looked like a slice may be the end of the name.
@@ -104,7 +121,7 @@ SelectedCells select(const InputFile& file, const std::string& dataset, Slice sl
                     shape_of(*variable)));
   }
   try {
-    return {variable, slice.resolve(sides)};
+    return {variable, slice.resolve(sides), slice.named_axes(sides.size()), std::move(warnings)};
   } catch (const UsageError& error) {
     throw UsageError(fmt::format("{}, and {}", shape_of(*variable), error.what()));
   }
@@ -181,6 +198,20 @@ GridList list_grids(const InputFile& file) {
     if (const auto variable = file.find_near(group, name)) grids.coordinates.insert(variable->path);
   }
   return grids;
+}
+
+Unopenable list_unopenable(const InputFile& file) {
+  Unopenable found;
+  for (const std::string& path : file.variable_paths()) {
+    try {
+      file.open(path);
+    } catch (const BrokenLink& error) {
+      found.links.emplace_back(error.what());
+    } catch (const UsageError& error) {
+      found.datasets.emplace_back(error.what());
+    }
+  }
+  return found;
 }
 
 }  // namespace chunkrun

@@ -11,6 +11,10 @@ namespace chunkrun {
 struct SelectedCells {
   std::shared_ptr<const Variable> variable;
   Selection selection;
+  /// For each axis, whether the slice says anything of it.
+  std::vector<bool> is_named;
+  /// About how it was chosen.
+  std::vector<std::string> warnings;
 };
 
 /// `dataset`, or the file's only grid if that is empty. The slice leaves two axes or more. Throws
@@ -28,5 +32,13 @@ struct GridList {
 };
 
 GridList list_grids(const InputFile& file);
+
+/// Why each dataset or link that cannot be opened cannot be.
+struct Unopenable {
+  std::vector<std::string> datasets;
+  std::vector<std::string> links;
+};
+
+Unopenable list_unopenable(const InputFile& file);
 
 }  // namespace chunkrun

@@ -1,10 +1,9 @@
 #include "guarded_reader.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <sys/stat.h>
 
 #include <chunkrun/core/text.hpp>
-#include <set>
 
 namespace chunkrun {
 namespace {
@@ -15,13 +14,10 @@ class GuardedReader final : public CellReader {
  public:
   GuardedReader(std::unique_ptr<CellReader> reader, const std::vector<fs::path>& files)
       : reader_(std::move(reader)) {
-    std::set<std::pair<dev_t, ino_t>> known;
     for (const fs::path& file : files) {
-      std::error_code error;
-      Seen seen{fs::absolute(file, error)};
-      if (stat(seen.path.c_str(), &seen.status) == 0 &&
-          known.emplace(seen.status.st_dev, seen.status.st_ino).second)
-        files_.push_back(std::move(seen));
+      WatchedFile watched(file);
+      if (files_.empty() || !watched.is_same_as(files_.front()))
+        files_.push_back(std::move(watched));
     }
   }
 
@@ -42,27 +38,34 @@ class GuardedReader final : public CellReader {
   std::int64_t chunks_decoded() const override { return reader_->chunks_decoded(); }
 
  private:
-  struct Seen {
-    fs::path path;
-    struct stat status {};
-  };
-
   // The first file is held open, so it may lose its name. The others are opened as they are needed.
   void require_whole_files() const {
-    for (const Seen& seen : files_) {
-      struct stat now {};
-      const bool is_there = stat(seen.path.c_str(), &now) == 0 && now.st_ino == seen.status.st_ino;
-      if (is_there ? now.st_size >= seen.status.st_size : &seen == &files_.front()) continue;
-      throw ReadFailure(fmt::format("{} was {} while it was being read", quote(seen.path.string()),
-                                    is_there ? "cut short" : "removed or replaced"));
-    }
+    for (const WatchedFile& file : files_) file.require_whole(&file != &files_.front());
   }
 
   std::unique_ptr<CellReader> reader_;
-  std::vector<Seen> files_;
+  std::vector<WatchedFile> files_;
 };
 
 }  // namespace
+
+WatchedFile::WatchedFile(const fs::path& file) {
+  std::error_code error;
+  path_ = fs::absolute(file, error);
+  struct stat status {};
+  stat(path_.c_str(), &status);
+  device_ = status.st_dev;
+  inode_ = status.st_ino;
+  size_ = status.st_size;
+}
+
+void WatchedFile::require_whole(bool needs_its_name) const {
+  struct stat now {};
+  const bool is_there = stat(path_.c_str(), &now) == 0 && now.st_ino == inode_;
+  if (is_there ? now.st_size >= size_ : !needs_its_name) return;
+  throw ReadFailure(fmt::format("{} was {} while it was being read", quote(path_.string()),
+                                is_there ? "cut short" : "removed or replaced"));
+}
 
 std::unique_ptr<CellReader> guarded(std::unique_ptr<CellReader> reader,
                                     const std::vector<fs::path>& files) {

@@ -1,7 +1,8 @@
 #include "hdf5_api.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
+#include <chunkrun/core/descriptor.hpp>
 #include <chunkrun/core/text.hpp>
 
 namespace chunkrun::hdf5 {
@@ -43,6 +44,14 @@ std::string_view file_named_in(std::string_view description) {
   return start == std::string_view::npos ? "" : description.substr(start + opening.size());
 }
 
+int errno_named_in(std::string_view description) {
+  constexpr std::string_view opening = "errno = ";
+  const std::size_t start = description.rfind(opening);
+  if (start == std::string_view::npos) return 0;
+  return static_cast<int>(
+      parse_integer(split(description.substr(start + opening.size()), ',').front()).value_or(0));
+}
+
 Id half_type() {
   Id type(H5Tcopy(H5T_NATIVE_FLOAT));
   check(H5Tset_fields(type.get(), 15, 10, 5, 0, 10));
@@ -75,7 +84,10 @@ void throw_failure() {
   throw_if_unreadable();
   const std::string description = innermost_cause();
   H5Eclear2(H5E_DEFAULT);
-  throw Failure(description.empty() ? "libhdf5 gave no reason" : readable(description));
+  if (description.empty()) throw Failure("libhdf5 gave no reason");
+  const int code = errno_named_in(description);
+  throw Failure(code == EMFILE ? describe_errno(code) : readable(description), code,
+                description.starts_with("unable to lock"));
 }
 
 Id::~Id() {
@@ -103,6 +115,17 @@ Id memory_type(ElementType type) {
     case ElementType::float32: return Id(H5Tcopy(H5T_NATIVE_FLOAT));
     default: return Id(H5Tcopy(H5T_NATIVE_DOUBLE));
   }
+}
+
+std::uint32_t read_raw_chunk(hid_t dataset, const hsize_t* origin, std::span<std::byte> bytes) {
+  std::uint32_t skipped = 0;
+#if H5_VERS_MAJOR >= 2
+  std::size_t room = bytes.size();
+  check(H5Dread_chunk2(dataset, H5P_DEFAULT, origin, &skipped, bytes.data(), &room));
+#else
+  check(H5Dread_chunk(dataset, H5P_DEFAULT, origin, &skipped, bytes.data()));
+#endif
+  return skipped;
 }
 
 }  // namespace chunkrun::hdf5

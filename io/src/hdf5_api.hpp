@@ -6,6 +6,7 @@
 #include <chunkrun/core/error.hpp>
 #include <chunkrun/core/geometry.hpp>
 #include <mutex>
+#include <span>
 #include <stdexcept>
 #include <string>
 #include <utility>
@@ -31,7 +32,17 @@ class Lock {
 /// A failed call. The message is the innermost cause, for the caller to put in context.
 class Failure : public std::runtime_error {
  public:
-  using std::runtime_error::runtime_error;
+  explicit Failure(const std::string& cause, int system_error = 0, bool is_of_lock = false)
+      : std::runtime_error(cause), system_error_(system_error), is_of_lock_(is_of_lock) {}
+
+  /// The errno behind it, or 0.
+  int system_error() const { return system_error_; }
+  /// Whether what failed was taking the file's lock.
+  bool is_of_lock() const { return is_of_lock_; }
+
+ private:
+  int system_error_;
+  bool is_of_lock_;
 };
 
 /// The system failed a read. This is no Failure, so that it never passes for something's absence.
@@ -90,5 +101,9 @@ class Id {
 
 /// The HDF5 type of cells in memory.
 Id memory_type(ElementType type);
+
+/// Reads a chunk as it is stored, which must take exactly `bytes`. Returns a set bit for each
+/// filter that was not applied.
+std::uint32_t read_raw_chunk(hid_t dataset, const hsize_t* origin, std::span<std::byte> bytes);
 
 }  // namespace chunkrun::hdf5

@@ -1,7 +1,9 @@
 #include "hdf5_attributes.hpp"
 
+#include <chunkrun/core/text.hpp>
 #include <memory>
 
+#include "cf_decoding.hpp"
 #include "hdf5_open.hpp"
 
 namespace chunkrun::hdf5 {
@@ -14,35 +16,13 @@ std::size_t value_count(hid_t attribute) {
       check(H5Sget_simple_extent_npoints(Id(H5Aget_space(attribute)).get())));
 }
 
-std::vector<std::string> texts_of(hid_t attribute, hid_t type) {
-  const std::size_t count = value_count(attribute);
-  std::vector<std::string> texts;
-  if (count == 0) return {""};
-  if (check(H5Tis_variable_str(type)) > 0) {
-    std::vector<char*> pointers(count);
-    check(H5Aread(attribute, type, static_cast<void*>(pointers.data())));
-    for (char* characters : pointers) {
-      const LibraryMemory owned(characters, H5free_memory);
-      texts.emplace_back(owned ? characters : "");
-    }
-    return texts;
-  }
-  const std::size_t size = H5Tget_size(type);
-  std::string all(count * size, '\0');
-  check(H5Aread(attribute, type, all.data()));
-  for (std::size_t i = 0; i < count; ++i) {
-    std::string& text = texts.emplace_back(all, i * size, size);
-    text.resize(std::min(text.find('\0'), size));
-    if (H5Tget_strpad(type) == H5T_STR_SPACEPAD) text.resize(text.find_last_not_of(' ') + 1);
-  }
-  return texts;
-}
-
 std::optional<Attribute> read_attribute(hid_t object, const std::string& name) {
   const Id attribute(H5Aopen(object, name.c_str(), H5P_DEFAULT));
   const Id stored(H5Aget_type(attribute.get()));
   if (H5Tget_class(stored.get()) == H5T_STRING) {
-    std::vector<std::string> texts = texts_of(attribute.get(), stored.get());
+    std::vector<std::string> texts =
+        texts_of(stored.get(), value_count(attribute.get()),
+                 std::bind_front(H5Aread, attribute.get(), stored.get()));
     return texts.size() == 1 ? Attribute{name, texts.front()} : Attribute{name, std::move(texts)};
   }
   const std::optional<ElementType> type = element_type_of(stored.get());
@@ -68,7 +48,33 @@ std::vector<std::string> attribute_names(hid_t object) {
   return names;
 }
 
-std::string path_of(hid_t dataset, const hobj_ref_t& reference) {
+}  // namespace
+
+std::vector<std::string> texts_of(hid_t type, std::size_t count,
+                                  const std::function<herr_t(void*)>& read) {
+  std::vector<std::string> texts;
+  if (count == 0) return {""};
+  if (check(H5Tis_variable_str(type)) > 0) {
+    std::vector<char*> pointers(count);
+    check(read(static_cast<void*>(pointers.data())));
+    for (char* characters : pointers) {
+      const LibraryMemory owned(characters, H5free_memory);
+      texts.emplace_back(owned ? characters : "");
+    }
+    return texts;
+  }
+  const std::size_t size = H5Tget_size(type);
+  std::string all(count * size, '\0');
+  check(read(all.data()));
+  for (std::size_t i = 0; i < count; ++i) {
+    std::string& text = texts.emplace_back(all, i * size, size);
+    text.resize(std::min(text.find('\0'), size));
+    if (H5Tget_strpad(type) == H5T_STR_SPACEPAD) text.resize(text.find_last_not_of(' ') + 1);
+  }
+  return texts;
+}
+
+std::string path_of_reference(hid_t dataset, hobj_ref_t reference) {
   try {
     return text_from([&](char* text, std::size_t size) {
       return H5Rget_name(dataset, H5R_OBJECT, &reference, text, size);
@@ -78,23 +84,25 @@ std::string path_of(hid_t dataset, const hobj_ref_t& reference) {
   }
 }
 
-}  // namespace
-
 Attributes attributes_of(hid_t object) {
   Attributes attributes;
   for (const std::string& name : attribute_names(object)) {
+    std::optional<Attribute> attribute;
     try {
-      if (auto attribute = read_attribute(object, name))
-        attributes.push_back(std::move(*attribute));
+      attribute = read_attribute(object, name);
     } catch (const Failure&) {
-      continue;
+      attribute.reset();
     }
+    // One that the cells' values depend on stays, so that its loss is reported.
+    if (!attribute && contains(cf_encoding_names, name)) attribute = {name, "unreadable"};
+    if (attribute) attributes.push_back(std::move(*attribute));
   }
   return attributes;
 }
 
 // The dimension scale library's own calls trust the attribute's shape and type.
-std::vector<std::string> scale_paths_of(hid_t dataset, std::size_t rank) {
+std::vector<std::string> scale_paths_of(hid_t dataset, std::size_t rank,
+                                        const std::function<std::string(hobj_ref_t)>& path_of) {
   std::vector<std::string> paths(rank);
   if (probe(H5Aexists(dataset, "DIMENSION_LIST")) <= 0) return paths;
   std::vector<hvl_t> lists(rank);
@@ -107,7 +115,7 @@ std::vector<std::string> scale_paths_of(hid_t dataset, std::size_t rank) {
   }
   for (std::size_t axis = 0; axis < rank; ++axis) {
     const LibraryMemory owned(lists[axis].p, H5free_memory);
-    if (lists[axis].len > 0) paths[axis] = path_of(dataset, *static_cast<hobj_ref_t*>(owned.get()));
+    if (lists[axis].len > 0) paths[axis] = path_of(*static_cast<hobj_ref_t*>(owned.get()));
   }
   return paths;
 }

@@ -1,13 +1,15 @@
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <chunkrun/core/error.hpp>
 #include <chunkrun/core/units.hpp>
 #include <chunkrun/io/attribute_values.hpp>
 #include <chunkrun/io/hdf5_input.hpp>
 
+#include "alignment.hpp"
 #include "cell_sizes.hpp"
 #include "cf_decoding.hpp"
 #include "coordinates.hpp"
+#include "encoding_warnings.hpp"
 #include "input_metadata.hpp"
 #include "source_file.hpp"
 
@@ -20,10 +22,32 @@ struct Hdf5Input::Dataset {
         cells(find_grid(*file, wanted, options.slice)),
         variable(*cells.variable),
         axes(kept_axes(cells.selection)),
-        files(variable.files()),
+
         reader(variable.open_reader(ascending(cells.selection), options.most_cache_bytes)),
         raw(options.raw),
-        decoding(raw ? Attributes{} : variable.attributes(), *variable.type) {}
+        decoding(raw ? Attributes{} : variable.attributes(), *variable.type,
+                 !raw && variable.has_default_fill),
+        warnings(cells.warnings) {
+    if (raw) return;
+    for (std::string& warning : encoding_warnings(*file, variable, decoding))
+      warnings.push_back(std::move(warning));
+  }
+
+  const GridAxes& grid_axes() const {
+    if (!described_axes) described_axes.emplace(*file, cells);
+    return *described_axes;
+  }
+
+  std::vector<std::string> warnings_for(std::optional<ElementType> type) const {
+    std::vector<std::string> all = warnings;
+    if (type == ElementType::float32 && decoding.merges_counts_in_float32()) {
+      all.push_back(
+          fmt::format("{} is packed in steps of {:.3g} about {:.9g}, which float32 cannot tell "
+                      "apart. Pass --precision float64.",
+                      variable.label, decoding.scale(), decoding.offset()));
+    }
+    return all;
+  }
 
   std::size_t row_axis() const { return axes[axes.size() - 2]; }
   std::size_t col_axis() const { return axes.back(); }
@@ -35,10 +59,17 @@ struct Hdf5Input::Dataset {
   SelectedCells cells;
   const Variable& variable;
   std::vector<std::size_t> axes;  // Those that the slice leaves.
-  std::vector<std::filesystem::path> files;
+
   std::unique_ptr<CellReader> reader;
   bool raw;
   CfDecoding decoding;
+  std::vector<std::string> warnings;
+  mutable std::optional<GridAxes> described_axes;
+};
+
+struct Hdf5Input::Turned {
+  Turn turn;
+  Hdf5Input first;
 };
 
 class Hdf5Input::Source final : public TileSource {
@@ -55,6 +86,7 @@ class Hdf5Input::Source final : public TileSource {
   Shape shape() const override { return dataset_->shape(); }
   ElementType type() const override { return type_; }
   bool reads_in_parallel() const override { return true; }
+  std::vector<std::string> warnings() const override { return dataset_->warnings_for(type_); }
 
   bool is_uniform(const Box& region) const override {
     return dataset_->reader->is_unwritten(ascending(selection_of(region)));
@@ -63,7 +95,9 @@ class Hdf5Input::Source final : public TileSource {
   void read(const Box& region, void* cells) override {
     if (region.empty()) return;
     const ElementType stored = *dataset_->variable.type;
-    if (type_ == stored && !dataset_->decoding.changes_values()) return read_stored(region, cells);
+    const bool is_real = type_ == ElementType::float32 || type_ == ElementType::float64;
+    if (type_ == stored && !(is_real && dataset_->decoding.changes_values()))
+      return read_stored(region, cells);
     auto* values = static_cast<std::byte*>(cells);
     if (size_of(stored) > size_of(type_)) return read_narrowing(region, values);
     // The stored numbers go at the end, where each is used before a value overwrites it.
@@ -124,8 +158,21 @@ const std::string& Hdf5Input::dataset() const {
   return dataset_->variable.path;
 }
 
-const std::vector<std::filesystem::path>& Hdf5Input::files() const {
-  return dataset_->files;
+const std::string& Hdf5Input::label() const {
+  return dataset_->variable.label;
+}
+
+std::vector<std::filesystem::path> Hdf5Input::files() const {
+  std::vector<std::filesystem::path> all = dataset_->variable.files();
+  for (const Coordinate& coordinate : dataset_->grid_axes().coordinates()) {
+    try {
+      for (std::filesystem::path& file : coordinate.variable->files())
+        all.push_back(std::move(file));
+    } catch (const UsageError&) {
+      continue;  // The coordinate is left out, with a warning.
+    }
+  }
+  return all;
 }
 
 std::int64_t Hdf5Input::cache_bytes() const {
@@ -140,11 +187,13 @@ std::vector<std::int64_t> Hdf5Input::sides() const {
   Sides sides;
   for (const std::size_t axis : dataset_->axes)
     sides.push_back(dataset_->cells.selection[axis].count);
+  if (turned_ && turned_->turn.transposes) std::swap(sides[sides.size() - 2], sides.back());
   return sides;
 }
 
 Shape Hdf5Input::shape() const {
-  return dataset_->shape();
+  const Sides all = sides();
+  return {all[all.size() - 2], all.back()};
 }
 
 std::int64_t Hdf5Input::slice_count() const {
@@ -156,7 +205,25 @@ ElementType Hdf5Input::stored_type() const {
 }
 
 bool Hdf5Input::is_encoded() const {
-  return dataset_->decoding.changes_values();
+  return dataset_->decoding.is_declared();
+}
+
+bool Hdf5Input::has_default_fill() const {
+  return dataset_->decoding.masks_default_fill();
+}
+
+Shape Hdf5Input::chunk_shape() const {
+  const Sides& chunk = dataset_->variable.chunk;
+  if (chunk.empty()) return {1, 1};
+  const auto along = [&](std::size_t axis) {
+    return ceil_div(chunk[axis], std::abs(dataset_->cells.selection[axis].step));
+  };
+  const Shape stored{along(dataset_->row_axis()), along(dataset_->col_axis())};
+  return turned_ && turned_->turn.transposes ? Shape{stored.cols, stored.rows} : stored;
+}
+
+std::vector<std::string> Hdf5Input::warnings(std::optional<ElementType> type) const {
+  return dataset_->warnings_for(type);
 }
 
 std::shared_ptr<TileSource> Hdf5Input::source(ElementType type, std::int64_t slice_index) const {
@@ -169,40 +236,55 @@ std::shared_ptr<TileSource> Hdf5Input::source(ElementType type, std::int64_t sli
     throw UsageError(fmt::format("{} has no 2D slice {}. They are numbered from 0 to {}.",
                                  dataset_->variable.label, slice_index, slice_count() - 1));
   }
-  return std::make_shared<Source>(dataset_, type, slice_index);
+  return turned(std::make_shared<Source>(dataset_, type, slice_index),
+                turned_ ? turned_->turn : Turn{});
 }
 
 Metadata Hdf5Input::metadata() const {
-  return metadata_of(*dataset_->file, dataset_->cells, dataset_->raw);
+  Metadata own = metadata_of(*dataset_->file, dataset_->cells, dataset_->raw);
+  return turned_ ? with_grid_of(std::move(own), turned_->first.metadata()) : own;
 }
 
-std::optional<CellSizes> Hdf5Input::cell_sizes() const {
-  return cell_sizes_of(*dataset_->file, dataset_->cells);
+Ground Hdf5Input::ground() const {
+  return turned_ ? turned_->first.ground() : ground_of(dataset_->grid_axes());
 }
 
-std::vector<double> read_series(const std::filesystem::path& file, const std::string& dataset,
-                                const Slice& slice) {
-  const auto input = open_input_file(file);
-  const SelectedCells cells = find_series(*input, dataset, slice);
-  constexpr std::int64_t longest = std::int64_t{1} << 27;
-  if (product_of(counts_of(cells.selection)) > longest) {
-    throw UsageError(fmt::format("{} is too long for a series. Take part of it, as in [:{}].",
-                                 cells.variable->label, longest));
-  }
-  // This refuses a virtual dataset that lacks a source.
-  cells.variable->files();
-  return read_values(*cells.variable, cells.selection);
+std::optional<double> Hdf5Input::metres_in_value() const {
+  return dataset_->grid_axes().metres_in_value();
 }
 
-std::vector<std::filesystem::path> files_of_series(const std::filesystem::path& file,
-                                                   const std::string& dataset, const Slice& slice) {
-  return find_series(*open_input_file(file), dataset, slice).variable->files();
+std::optional<std::string> Hdf5Input::axis_order_warning() const {
+  return dataset_->grid_axes().order_warning();
+}
+
+Hdf5Input Hdf5Input::lined_up_with(const Hdf5Input& first, const Warn& warn) const {
+  const Alignment alignment = alignment_of(dataset_->grid_axes(), first.dataset_->grid_axes());
+  for (const std::string& warning : alignment.warnings) warn(warning);
+  Hdf5Input result = *this;
+  if (alignment.turn != Turn{})
+    result.turned_ = std::make_shared<Turned>(Turned{alignment.turn, first});
+  return result;
+}
+
+bool Hdf5Input::is_transposed() const {
+  return turned_ ? turned_->first.is_transposed() : dataset_->grid_axes().is_transposed();
+}
+
+bool Hdf5Input::has_coordinates() const {
+  const std::vector<Coordinate>& all = dataset_->grid_axes().coordinates();
+  return std::any_of(all.begin(), all.end(), [&](const Coordinate& coordinate) {
+    return std::any_of(coordinate.axes.begin(), coordinate.axes.end(), [&](std::size_t axis) {
+      return axis == dataset_->row_axis() || axis == dataset_->col_axis();
+    });
+  });
 }
 
 FileInfo describe_file(const std::filesystem::path& file) {
   const auto input = open_input_file(file);
   const GridList grids = list_grids(*input);
-  FileInfo info{.format = input->format()};
+  const Unopenable unopenable = list_unopenable(*input);
+  FileInfo info{.format = input->format(), .warnings = unopenable.datasets};
+  info.warnings.insert(info.warnings.end(), unopenable.links.begin(), unopenable.links.end());
   for (const std::string& path : grids.all) {
     const auto variable = input->open(path);
     const Attributes attributes = variable->attributes();
@@ -216,7 +298,7 @@ FileInfo describe_file(const std::filesystem::path& file) {
                           .codec = variable->codec,
                           .units = units_in(attributes),
                           .long_name = text_in(attributes, "long_name"),
-                          .is_encoded = CfDecoding(attributes, *variable->type).changes_values(),
+                          .is_encoded = CfDecoding(attributes, *variable->type).is_declared(),
                           .is_coordinate = grids.coordinates.contains(path)});
   }
   return info;

@@ -5,6 +5,7 @@
 #include <array>
 #include <chunkrun/core/error.hpp>
 #include <chunkrun/core/text.hpp>
+#include <chunkrun/io/file_unavailable.hpp>
 
 #include "file_signature.hpp"
 
@@ -34,17 +35,33 @@ Id open_file(const fs::path& path) {
     const Id access(H5Pcreate(H5P_FILE_ACCESS));
     // The sieve would read 64 KiB for each row of a tile.
     check(H5Pset_sieve_buf_size(access.get(), 0));
+    try {
+      return Id(H5Fopen(path.c_str(), H5F_ACC_RDONLY, access.get()));
+    } catch (const Failure& failure) {
+      // Unless a writer holds the lock, the file system has none, as on some clusters.
+      if (!failure.is_of_lock() || failure.system_error() == EWOULDBLOCK) throw;
+    }
+    check(H5Pset_file_locking(access.get(), false, true));
     return Id(H5Fopen(path.c_str(), H5F_ACC_RDONLY, access.get()));
   } catch (const Failure& failure) {
-    throw UsageError(fmt::format("cannot open {}: {}.{}", quote(path.string()), failure.what(),
-                                 remedy_for(failure.what())));
+    const std::string message = fmt::format("cannot open {}: {}.{}", quote(path.string()),
+                                            failure.what(), remedy_for(failure.what()));
+    if (failure.system_error() != 0) throw FileUnavailable(message);
+    throw UsageError(message);
   }
 }
 
+std::filesystem::path file_name_of(hid_t object) {
+  return text_from([&](char* text, std::size_t size) { return H5Fget_name(object, text, size); });
+}
+
 Sides sides_of(hid_t dataset) {
+  return sides_of_space(Id(H5Dget_space(dataset)).get());
+}
+
+Sides sides_of_space(hid_t space) {
   std::array<hsize_t, H5S_MAX_RANK> sides{};
-  const Id space(H5Dget_space(dataset));
-  const int rank = check(H5Sget_simple_extent_dims(space.get(), sides.data(), nullptr));
+  const int rank = check(H5Sget_simple_extent_dims(space, sides.data(), nullptr));
   return {sides.begin(), sides.begin() + rank};
 }
 

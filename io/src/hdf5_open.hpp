@@ -12,7 +12,11 @@ namespace chunkrun::hdf5 {
 /// Throws UsageError.
 Id open_file(const std::filesystem::path& path);
 
+/// The file that holds an object, which a link may have led to.
+std::filesystem::path file_name_of(hid_t object);
+
 Sides sides_of(hid_t dataset);
+Sides sides_of_space(hid_t space);
 
 /// The narrowest type that holds the values of an HDF5 type, if they are numbers.
 std::optional<ElementType> element_type_of(hid_t type);

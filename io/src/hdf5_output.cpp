@@ -1,15 +1,20 @@
-#include <fmt/core.h>
+#include <fmt/format.h>
 
+#include <array>
 #include <chunkrun/core/error.hpp>
 #include <chunkrun/core/text.hpp>
+#include <chunkrun/io/attribute_values.hpp>
 #include <chunkrun/io/hdf5_output.hpp>
 #include <list>
 
+#include "chosen_fill.hpp"
 #include "output_cells.hpp"
 #include "output_metadata.hpp"
 
 namespace chunkrun {
 namespace {
+
+constexpr int most_open_files = 16;
 
 // With one slash before each part and none at the end, so that equal paths are equal strings.
 std::string normal_path(std::string_view dataset) {
@@ -33,6 +38,7 @@ void check_fit(const std::string& path, const OutputOptions& options, Shape grid
 // Cells arrive only at the end of a run, so what could fail with the metadata is tried before it.
 void check_options(const std::string& path, const OutputOptions& options) {
   options.compression.check();
+  if (options.nodata) nodata_bits(*options.nodata, options.type.value(), path);
   const std::vector<std::int64_t>& leading = options.leading_sides;
   if (leading.size() + 2 > H5S_MAX_RANK) {
     throw UsageError(fmt::format("{} would have {} axes, and HDF5 allows {}. Slice some away.",
@@ -106,6 +112,13 @@ class DatasetHandle final : public OutputDataset {
 
   void truncate(std::int64_t length) override { dataset_->cells.truncate(length); }
   std::int64_t saturated_cells() const override { return dataset_->cells.saturated_cells(); }
+  std::int64_t moved_cells() const override { return dataset_->cells.moved_cells(); }
+  ElementType type() const override { return dataset_->cells.type(); }
+
+  std::optional<long double> nodata() const override {
+    const std::optional<Numbers> fill = dataset_->cells.fill_attribute();
+    return fill ? std::optional(number_at(fill->bytes.data(), fill->type)) : std::nullopt;
+  }
 
  private:
   std::shared_ptr<Dataset> dataset_;
@@ -115,7 +128,15 @@ class DatasetHandle final : public OutputDataset {
 
 class Hdf5Output::File {
  public:
-  File(const std::filesystem::path& path, IfExists if_exists) : draft_(path, if_exists) {}
+  File(const std::filesystem::path& path, IfExists if_exists, std::shared_ptr<EncoderPool> pool)
+      : draft_(path, if_exists, pool && pool->count_file() > most_open_files),
+        pool_(pool ? std::move(pool) : std::make_shared<EncoderPool>()) {}
+  // The pool's jobs use the datasets.
+  ~File() { pool_->drain(); }
+  File(const File&) = delete;
+  File& operator=(const File&) = delete;
+
+  const std::filesystem::path& draft_path() const { return draft_.draft_path(); }
 
   const std::filesystem::path& target() const { return draft_.target(); }
 
@@ -136,7 +157,7 @@ class Hdf5Output::File {
                       quote(target().string()), quote(other.path), quote(path)));
     }
     check_options(path, options);
-    return datasets_.emplace_back(draft_, pool_, path, std::move(options));
+    return datasets_.emplace_back(draft_, *pool_, path, std::move(options));
   }
 
   void add_history(std::string line) {
@@ -164,7 +185,7 @@ class Hdf5Output::File {
  private:
   // Names are shared out only now, when every dataset and its final length are known.
   void write_the_rest() {
-    pool_.wait_for_all();
+    pool_->wait_for_all();
     std::vector<DescribedDataset> described;
     std::vector<hdf5::Id> ids;
     for (Dataset& dataset : datasets_) {
@@ -196,12 +217,16 @@ class Hdf5Output::File {
   bool is_finished_ = false;
   bool is_committed_ = false;
   std::exception_ptr finish_error_;
-  // Last, so that its threads stop before anything that they use goes.
-  EncoderPool pool_;
+  std::shared_ptr<EncoderPool> pool_;
 };
 
-Hdf5Output::Hdf5Output(const std::filesystem::path& file, IfExists if_exists)
-    : file_(std::make_shared<File>(file, if_exists)) {}
+Hdf5Output::Hdf5Output(const std::filesystem::path& file, IfExists if_exists,
+                       std::shared_ptr<EncoderPool> pool)
+    : file_(std::make_shared<File>(file, if_exists, std::move(pool))) {}
+
+const std::filesystem::path& Hdf5Output::draft_path() const {
+  return file_->draft_path();
+}
 
 const std::filesystem::path& Hdf5Output::target() const {
   return file_->target();
@@ -223,6 +248,41 @@ void Hdf5Output::finish() {
 
 void Hdf5Output::commit() {
   file_->commit();
+}
+
+std::vector<std::string> output_warnings(const std::filesystem::path& file, ElementType type) {
+  const std::string extension = lower_case(file.extension().string());
+  std::vector<std::string> warnings;
+  if (type == ElementType::float16 &&
+      contains(std::array{".nc", ".nc4", ".cdf", ".netcdf"}, extension)) {
+    warnings.push_back(
+        fmt::format("NetCDF has no float16, and netCDF4-python and xarray may crash on {}. Pass "
+                    "--dtype float32, or give it a name such as .h5 and read it with h5py.",
+                    quote(file.string())));
+  }
+  if (contains(std::array{".tif", ".tiff", ".zarr"}, extension))
+    warnings.push_back(fmt::format("{} is written as HDF5, whatever its name. Call it .nc or .h5.",
+                                   quote(file.string())));
+  return warnings;
+}
+
+std::vector<std::string> storage_warnings(const OutputDataset& dataset, const std::string& name) {
+  const auto cells = [&](std::int64_t count) {
+    return fmt::format("{} cell{} of {}", count, count == 1 ? "" : "s", quote(name));
+  };
+  std::vector<std::string> warnings;
+  if (const std::int64_t count = dataset.saturated_cells(); count > 0) {
+    warnings.push_back(fmt::format(
+        "{} {} outside the range of {}, and saturated. Choose a wider type with --dtype.",
+        cells(count), count == 1 ? "was" : "were", name_of(dataset.type())));
+  }
+  if (const std::int64_t count = dataset.moved_cells(); count > 0) {
+    warnings.push_back(
+        fmt::format("{} had its nodata value, and {} given the next value so as not to read as "
+                    "missing. Choose another --nodata.",
+                    cells(count), count == 1 ? "was" : "were"));
+  }
+  return warnings;
 }
 
 }  // namespace chunkrun

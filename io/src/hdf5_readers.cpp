@@ -1,6 +1,7 @@
 #include "hdf5_readers.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <chunkrun/core/units.hpp>
@@ -11,18 +12,6 @@
 
 namespace chunkrun::hdf5 {
 namespace {
-
-template <class Call>
-auto locked(Call call) {
-  const Lock lock;
-  try {
-    return call();
-  } catch (const Failure& failure) {
-    throw ReadFailure(failure.what());
-  } catch (const ReadError& error) {
-    throw ReadFailure(error.cause());
-  }
-}
 
 void fill_cells(std::vector<CopyAxis> axes, std::int64_t cell_bytes, std::uint64_t bits,
                 std::byte* cells) {
@@ -259,7 +248,7 @@ class CachedChunkReader final : public ChunkReader {
       const std::size_t stored = storage().stored_bytes(origin);
       if (stored > 2 * bytes + mebibyte) throw ReadFailure("its stored size is impossible");
       spare.resize(stored);
-      return storage().read_stored(origin, spare.data());
+      return storage().read_stored(origin, spare.bytes());
     });
     decode_chunk(storage().filters, skipped, static_cast<std::size_t>(cell_bytes()), bytes, spare,
                  chunk);

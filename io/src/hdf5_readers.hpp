@@ -10,4 +10,17 @@ namespace chunkrun::hdf5 {
 std::unique_ptr<CellReader> open_reader(hid_t dataset, const Variable& variable,
                                         const Selection& wanted, std::int64_t most_cache_bytes);
 
+/// Makes libhdf5's calls for a CellReader, whose failures are ReadFailures.
+template <class Call>
+auto locked(Call call) {
+  const Lock lock;
+  try {
+    return call();
+  } catch (const Failure& failure) {
+    throw ReadFailure(failure.what());
+  } catch (const ReadError& error) {
+    throw ReadFailure(error.cause());
+  }
+}
+
 }  // namespace chunkrun::hdf5

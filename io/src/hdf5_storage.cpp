@@ -21,18 +21,30 @@ Id share(hid_t id) {
   return Id(id);
 }
 
-void select(hid_t space, const Selection& selection) {
+}  // namespace
+
+Id space_of(const Sides& sides, const Selection& selection) {
+  Id space(H5Screate_simple(static_cast<int>(sides.size()), extents_of(sides).data(), nullptr));
+  if (selection.empty()) return space;
   Extents start{};
   Extents step{};
   for (std::size_t axis = 0; axis < selection.size(); ++axis) {
     start[axis] = static_cast<hsize_t>(selection[axis].start);
     step[axis] = static_cast<hsize_t>(selection[axis].step);
   }
-  check(H5Sselect_hyperslab(space, H5S_SELECT_SET, start.data(), step.data(),
+  check(H5Sselect_hyperslab(space.get(), H5S_SELECT_SET, start.data(), step.data(),
                             extents_of(counts_of(selection)).data(), nullptr));
+  return space;
 }
 
-}  // namespace
+std::optional<std::uint64_t> fill_bits_of(hid_t creation, ElementType type) {
+  H5D_fill_value_t status{};
+  check(H5Pfill_value_defined(creation, &status));
+  if (status != H5D_FILL_VALUE_USER_DEFINED) return std::nullopt;
+  std::uint64_t bits = 0;
+  check(H5Pget_fill_value(creation, memory_type(type).get(), &bits));
+  return bits;
+}
 
 Sides chunk_of(hid_t dataset) {
   const Id creation(H5Dget_create_plist(dataset));
@@ -59,10 +71,7 @@ Storage::Storage(hid_t dataset, ElementType cell_type)
     is_plain = check(H5Tequal(same_order.get(), stored.get())) > 0;
     is_swapped = is_plain && order != H5Tget_order(memory_type_.get());
   }
-  H5D_fill_value_t status{};
-  check(H5Pfill_value_defined(creation_.get(), &status));
-  if (status == H5D_FILL_VALUE_USER_DEFINED)
-    check(H5Pget_fill_value(creation_.get(), memory_type_.get(), &fill));
+  fill = fill_bits_of(creation_.get(), type).value_or(0);
   if (chunk.empty()) return;
   if (chunk.size() != sides.size() || product_of(chunk) <= 0)
     throw Failure("its chunks do not match its shape");
@@ -72,13 +81,8 @@ Storage::Storage(hid_t dataset, ElementType cell_type)
 }
 
 void Storage::read(const Selection& selection, const Sides& into, std::byte* cells) const {
-  const Id in_file(H5Dget_space(dataset_.get()));
-  const Id in_memory(
-      H5Screate_simple(static_cast<int>(into.size()), extents_of(into).data(), nullptr));
-  if (!selection.empty()) {
-    select(in_file.get(), selection);
-    select(in_memory.get(), all_of(counts_of(selection)));
-  }
+  const Id in_file = space_of(sides, selection);
+  const Id in_memory = space_of(into, all_of(counts_of(selection)));
   check(H5Dread(dataset_.get(), memory_type_.get(), in_memory.get(), in_file.get(), H5P_DEFAULT,
                 cells));
 }
@@ -95,9 +99,8 @@ std::size_t Storage::stored_bytes(const Sides& origin) const {
   }
 }
 
-std::uint32_t Storage::read_stored(const Sides& origin, std::byte* bytes) const {
-  std::uint32_t skipped = 0;
-  check(H5Dread_chunk(dataset_.get(), H5P_DEFAULT, extents_of(origin).data(), &skipped, bytes));
+std::uint32_t Storage::read_stored(const Sides& origin, std::span<std::byte> bytes) const {
+  const std::uint32_t skipped = read_raw_chunk(dataset_.get(), extents_of(origin).data(), bytes);
   for (std::size_t axis = 0; axis < sides.size() && !filters_partial_chunks_; ++axis) {
     if (origin[axis] + chunk[axis] > sides[axis]) return ~std::uint32_t{0};
   }

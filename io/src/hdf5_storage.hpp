@@ -19,7 +19,7 @@ class Storage {
   /// The size in the file of the chunk that starts at `origin`, or 0 if it was never written.
   std::size_t stored_bytes(const Sides& origin) const;
   /// Reads that chunk as it is stored. Returns a set bit for each filter that was not applied.
-  std::uint32_t read_stored(const Sides& origin, std::byte* bytes) const;
+  std::uint32_t read_stored(const Sides& origin, std::span<std::byte> bytes) const;
   /// Where it is in the file, if it was written. This searches all the chunks.
   std::optional<std::int64_t> address_of(const Sides& origin) const;
   bool has_reliable_addresses() const;
@@ -55,5 +55,11 @@ class Storage {
 
 /// Empty if the dataset has no chunks.
 Sides chunk_of(hid_t dataset);
+
+/// A dataspace with those sides, of which `selection` is selected.
+Id space_of(const Sides& sides, const Selection& selection);
+
+/// The fill value in a dataset's creation list, if its writer set one.
+std::optional<std::uint64_t> fill_bits_of(hid_t creation, ElementType type);
 
 }  // namespace chunkrun::hdf5

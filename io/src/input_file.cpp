@@ -1,6 +1,6 @@
 #include "input_file.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <chunkrun/core/error.hpp>
 
@@ -17,6 +17,13 @@ std::shared_ptr<const Variable> InputFile::find(const std::string& path) const {
   } catch (const UsageError&) {
     return nullptr;
   }
+}
+
+bool InputFile::fails_to_open(const std::string& path) const try {
+  open(path);
+  return false;
+} catch (const UsageError&) {
+  return true;
 }
 
 std::shared_ptr<const Variable> InputFile::find_near(const std::string& from,
@@ -49,6 +56,16 @@ void read_cells(const Variable& variable, CellReader& reader, const Selection& s
 
 std::string base_name(const std::string& path) {
   return path.substr(path.rfind('/') + 1);
+}
+
+std::vector<std::string> strings_of(std::string_view characters, std::size_t length) {
+  std::vector<std::string> strings;
+  for (std::size_t start = 0; start < characters.size() && length > 0; start += length) {
+    std::string_view text = characters.substr(start, length);
+    text = text.substr(0, text.find('\0'));
+    strings.emplace_back(text.substr(0, text.find_last_not_of(' ') + 1));
+  }
+  return strings;
 }
 
 }  // namespace chunkrun

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chunkrun/core/error.hpp>
 #include <chunkrun/io/metadata.hpp>
 #include <filesystem>
 #include <memory>
@@ -14,6 +15,11 @@ namespace chunkrun {
 class ReadFailure : public std::runtime_error {
  public:
   using std::runtime_error::runtime_error;
+};
+
+class BrokenLink : public UsageError {
+ public:
+  using UsageError::UsageError;
 };
 
 /// Reads a variable's stored numbers. The selections that it is given have positive steps.
@@ -45,6 +51,13 @@ class Variable {
   virtual std::unique_ptr<CellReader> open_reader(const Selection& wanted,
                                                   std::int64_t most_cache_bytes) const = 0;
 
+  /// What makes its stored numbers doubtful, beside its own attributes.
+  virtual std::vector<std::string> warnings() const { return {}; }
+
+  /// Its strings, if it `is_text`. With `has_character_axis`, its last axis runs along each string.
+  /// Throws UsageError.
+  virtual std::vector<std::string> texts() const { return {}; }
+
   std::string path;   ///< From the file's root.
   std::string label;  ///< The file and the path, quoted for messages.
   Sides sides;
@@ -52,6 +65,10 @@ class Variable {
   std::string contents;             ///< What it holds otherwise, such as "strings".
   Sides chunk;                      ///< Empty if it has none.
   std::string codec = "none";
+  bool is_text = false;
+  bool has_character_axis = false;
+  /// Whether NetCDF wrote it, and so marks missing cells even if no attribute says how.
+  bool has_default_fill = false;
 };
 
 class InputFile {
@@ -62,15 +79,23 @@ class InputFile {
   const std::filesystem::path& path() const { return path_; }
 
   virtual std::string format() const = 0;
+  /// The root's.
   virtual Attributes attributes() const = 0;
+  /// Empty if there is no such group.
+  virtual Attributes group_attributes(const std::string& path) const {
+    return path == "/" ? attributes() : Attributes{};
+  }
   /// The paths of its variables, and of its broken links. Throws UsageError.
   virtual std::vector<std::string> variable_paths() const = 0;
-  /// Null if there is no such variable. Throws UsageError if it is damaged or a broken link.
+  /// Null if there is no such variable. Throws UsageError if it is damaged, or BrokenLink.
   virtual std::shared_ptr<const Variable> open(const std::string& path) const = 0;
   virtual bool is_group(const std::string& /*path*/) const { return false; }
 
   /// Like open(), but null in all of those cases.
   std::shared_ptr<const Variable> find(const std::string& path) const;
+  /// Whether there is something at that path which open() refuses.
+  bool fails_to_open(const std::string& path) const;
+
   /// The variable that an attribute of the one at `from` means by `name`: the nearest in its group
   /// or those above. Null if there is none.
   std::shared_ptr<const Variable> find_near(const std::string& from, const std::string& name) const;
@@ -88,5 +113,8 @@ void read_cells(const Variable& variable, CellReader& reader, const Selection& s
 
 /// What follows the last slash.
 std::string base_name(const std::string& path);
+
+/// Joins characters into strings of that length, which end at a zero or at trailing spaces.
+std::vector<std::string> strings_of(std::string_view characters, std::size_t length);
 
 }  // namespace chunkrun

@@ -1,6 +1,6 @@
 #include "input_metadata.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <chunkrun/core/error.hpp>
@@ -27,6 +27,20 @@ bool is_whole(const AxisRange& range, std::int64_t side) {
   return range.start == 0 && range.count == side;
 }
 
+Names selected_texts(const Variable& variable, const Selection& selection) {
+  // They are read whole, and a sparse file may declare any length.
+  constexpr std::int64_t most_cells = std::int64_t{1} << 24;
+  if (product_of(variable.sides) > most_cells) throw UsageError("it is too long");
+  Names all = variable.texts();
+  const AxisRange range = selection.empty() ? AxisRange{0, 1} : selection.front();
+  all.resize(std::max(all.size(),
+                      static_cast<std::size_t>(selection.empty() ? 1 : variable.sides.front())));
+  Names selected;
+  for (std::int64_t i = 0; i < range.count; ++i)
+    selected.push_back(all[static_cast<std::size_t>(range.at(i))]);
+  return selected;
+}
+
 class MetadataBuilder {
  public:
   MetadataBuilder(const InputFile& file, const SelectedCells& cells)
@@ -34,9 +48,9 @@ class MetadataBuilder {
 
   Metadata build(bool raw) {
     const Attributes stored = dataset_.attributes();
-    const std::vector<Coordinate> coordinates = coordinates_of(file_, dataset_);
-    name_axes(coordinates);
     Metadata metadata{.attributes = stored, .file_attributes = file_.attributes()};
+    const std::vector<Coordinate> coordinates = coordinates_of(file_, dataset_, &metadata.left_out);
+    name_axes(coordinates);
     erase_references(metadata.attributes);
     if (!raw) CfDecoding::erase_from(metadata.attributes);
     if (!raw || selection_ != all_of(dataset_.sides))
@@ -44,13 +58,18 @@ class MetadataBuilder {
     Names listed;
     for (const Coordinate& coordinate : coordinates) {
       const bool is_implied = coordinate.is_dimension && !selection_[coordinate.axes[0]].is_dropped;
-      if (add_coordinate(coordinate) && !is_implied)
-        listed.push_back(base_name(coordinate.variable->path));
+      const std::string name = base_name(coordinate.variable->path);
+      if (!add_coordinate(coordinate)) {
+        metadata.left_out.push_back(name);
+      } else if (!is_implied) {
+        listed.push_back(name);
+      }
     }
     set_words(metadata.attributes, "coordinates", listed);
     set_words(metadata.attributes, "grid_mapping", add_mappings(words_in(stored, "grid_mapping")));
     for (const std::size_t axis : kept_axes(selection_))
       metadata.dimensions.push_back({axis_names_[axis], selection_[axis].count});
+    drop_stale_transforms();
     metadata.companions = std::move(companions_);
     return metadata;
   }
@@ -80,12 +99,17 @@ class MetadataBuilder {
   bool add(const std::shared_ptr<const Variable>& variable, const Selection& selection,
            const Names& names) {
     Companion companion{.name = base_name(variable->path),
-                        .type = *variable->type,
+                        .type = variable->type.value_or(ElementType::int8),
                         .attributes = variable->attributes()};
     if (has(companion.name)) return false;
     std::shared_ptr<CellReader> reader;
     try {
-      reader = variable->open_reader(ascending(selection), 16 * mebibyte);
+      if (variable->is_text) {
+        companion.texts = selected_texts(*variable, selection);
+        erase_attributes(companion.attributes, {"_FillValue", "_Encoding"});
+      } else {
+        reader = variable->open_reader(ascending(selection), 16 * mebibyte);
+      }
     } catch (const UsageError&) {
       return false;
     }
@@ -95,12 +119,13 @@ class MetadataBuilder {
     const std::vector<std::size_t> kept = kept_axes(selection);
     for (const std::size_t axis : kept)
       companion.dimensions.push_back({names[axis], selection[axis].count});
-    companion.read = [variable, reader, selection, kept](std::int64_t first, std::int64_t count,
-                                                         void* cells) {
-      Selection part = selection;
-      if (!kept.empty()) part[kept.front()] = part_of(part[kept.front()], first, count);
-      if (count > 0) read_cells(*variable, *reader, part, cells);
-    };
+    if (reader)
+      companion.read = [variable, reader, selection, kept](std::int64_t first, std::int64_t count,
+                                                           void* cells) {
+        Selection part = selection;
+        if (!kept.empty()) part[kept.front()] = part_of(part[kept.front()], first, count);
+        if (count > 0) read_cells(*variable, *reader, part, cells);
+      };
     companions_.push_back(std::move(companion));
     return true;
   }
@@ -134,7 +159,9 @@ class MetadataBuilder {
 
   bool add_mapping(const std::string& name) {
     const auto variable = file_.find_near(dataset_.path, name);
-    if (!variable || has(base_name(variable->path))) return false;
+    if (!variable) return false;
+    // xarray lists it among the coordinates too.
+    if (has(base_name(variable->path))) return true;
     if (!variable->type || !variable->sides.empty() || !add(variable, {}, {})) {
       // Only its attributes mean anything. GDAL, for one, makes it a character.
       Attributes attributes = variable->attributes();
@@ -145,14 +172,18 @@ class MetadataBuilder {
                              .read = [](std::int64_t /*first*/, std::int64_t /*count*/,
                                         void* cells) { std::memset(cells, 0, 4); }});
     }
-    // GDAL works the transform out from the coordinates when it is absent.
+    return true;
+  }
+
+  // GDAL works the transform out from the coordinates when it is absent.
+  void drop_stale_transforms() {
     const std::size_t rank = selection_.size();
     const auto is_intact = [&](std::size_t axis) {
       return is_whole(selection_[axis], dataset_.sides[axis]) && !selection_[axis].is_dropped;
     };
-    if (!is_intact(rank - 2) || !is_intact(rank - 1))
-      erase_attributes(companions_.back().attributes, {"GeoTransform"});
-    return true;
+    if (is_intact(rank - 2) && is_intact(rank - 1)) return;
+    for (Companion& companion : companions_)
+      erase_attributes(companion.attributes, {"GeoTransform"});
   }
 
   // The words are one name, or as in "crs: x y other: lat lon". Returns those that still hold.

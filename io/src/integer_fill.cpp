@@ -99,7 +99,12 @@ IntegerFill::Marks IntegerFill::store(const void* cells, ElementType type, std::
   return marks;
 }
 
-void IntegerFill::settle(bool has_gaps, bool has_background) {
+void IntegerFill::settle(bool has_gaps, bool has_background, bool has_default_fill) {
+  const bool uses_default = is_used_[netcdf_default_candidate(type_)] != 0;
+  if (has_default_fill && uses_default) {
+    chosen_ = netcdf_default_candidate(type_);
+    return;
+  }
   const std::optional<std::size_t> unused = first_unused(is_used_);
   if (has_nans_ || has_gaps) {
     chosen_ = unused.value_or(0);
@@ -109,7 +114,6 @@ void IntegerFill::settle(bool has_gaps, bool has_background) {
   }
   // With nothing declared, GDAL masks the HDF5 fill value, except in bytes. netCDF4-python masks
   // NetCDF's default, and in bytes only if there is an HDF5 fill value.
-  const bool uses_default = is_used_[netcdf_default_candidate(type_)] != 0;
   if (size_of(type_) == 1 ? has_background && uses_default : has_background || uses_default) {
     chosen_ = unused;
     forbids_background_ = has_background && !unused;

@@ -29,8 +29,9 @@ class IntegerFill {
               void* result);
 
   /// Chooses, after the last store(). `has_gaps` is whether any cell was never written, and
-  /// `has_background` whether the dataset has an HDF5 fill value.
-  void settle(bool has_gaps, bool has_background);
+  /// `has_background` whether the dataset has an HDF5 fill value. With `has_default_fill`, cells
+  /// that hold NetCDF's default are missing.
+  void settle(bool has_gaps, bool has_background, bool has_default_fill);
 
   /// The bits of the value to declare, if one is needed and there is one.
   std::optional<std::uint64_t> declared() const;

@@ -1,6 +1,6 @@
 #include "netcdf3_file.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <array>
 #include <chunkrun/core/descriptor.hpp>
@@ -167,10 +167,20 @@ class Netcdf3Variable final : public Variable {
     label = quote(file_->path.string() + ":" + name);
     type = element_type_of(stored);
     contents = "characters";
+    is_text = !type;
+    has_character_axis = is_text && !sides.empty();
+    has_default_fill = true;
   }
 
   Attributes attributes() const override { return file_->attributes_of(id_); }
   std::vector<std::string> dimension_paths() const override { return dimension_paths_; }
+  std::vector<std::string> texts() const override {
+    std::string characters(static_cast<std::size_t>(product_of(sides)), '\0');
+    read_cells(*this, *std::make_unique<Netcdf3Reader>(file_, id_, 1), all_of(sides),
+               characters.data());
+    return strings_of(characters, sides.empty() ? 1 : static_cast<std::size_t>(sides.back()));
+  }
+
   std::vector<fs::path> files() const override { return {file_->path}; }
 
   std::unique_ptr<CellReader> open_reader(const Selection& /*wanted*/,

@@ -1,6 +1,6 @@
 #include "netcdf3_length.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <netcdf.h>
 #include <sys/stat.h>
 

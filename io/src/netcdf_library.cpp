@@ -1,31 +1,23 @@
 #include "netcdf_library.hpp"
 
 #include <dlfcn.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <chunkrun/core/error.hpp>
 
 namespace chunkrun {
 
-NetcdfLibrary::NetcdfLibrary(const std::string& label) : handle_(load(label)) {}
+NetcdfLibrary::NetcdfLibrary(const std::string& label) : library_(load(label)) {}
 
-void NetcdfLibrary::Close::operator()(void* handle) const {
-  dlclose(handle);
-}
-
-void* NetcdfLibrary::load(const std::string& label) {
-  // It registers handlers for exit, so it must stay in memory.
-  void* handle = dlopen(CHUNKRUN_NETCDF_LIBRARY, RTLD_LAZY | RTLD_LOCAL | RTLD_NODELETE);
-  if (handle != nullptr) return handle;
+SharedLibrary NetcdfLibrary::load(const std::string& label) {
+  if (SharedLibrary library(CHUNKRUN_NETCDF_LIBRARY); library) return library;
   throw UsageError(
       fmt::format("{} is a NetCDF-3 file, which needs libnetcdf: {}. Install it, or convert the "
                   "file elsewhere with 'nccopy -k nc4 IN OUT'.",
                   label, dlerror()));  // NOLINT(concurrency-mt-unsafe): glibc's is per thread.
 }
 
-void* NetcdfLibrary::address_of(const char* name) const {
-  void* address = dlsym(handle_.get(), name);
-  if (address != nullptr) return address;
+void NetcdfLibrary::refuse_missing(const char* name) {
   throw UsageError(fmt::format("{} lacks {}. Install it again.", CHUNKRUN_NETCDF_LIBRARY, name));
 }
 

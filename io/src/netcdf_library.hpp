@@ -2,6 +2,7 @@
 
 #include <netcdf.h>
 
+#include <chunkrun/core/shared_library.hpp>
 #include <memory>
 #include <string>
 
@@ -15,19 +16,16 @@ class NetcdfLibrary {
   explicit NetcdfLibrary(const std::string& label);
 
  private:
-  struct Close {
-    void operator()(void* handle) const;
-  };
-
-  static void* load(const std::string& label);
-  void* address_of(const char* name) const;
-
+  static SharedLibrary load(const std::string& label);
+  [[noreturn]] static void refuse_missing(const char* name);
   template <class Function>
   Function* find(const char* name) const {
-    return reinterpret_cast<Function*>(address_of(name));
+    auto* const function = library_.find<Function>(name);
+    if (function == nullptr) refuse_missing(name);
+    return function;
   }
 
-  std::unique_ptr<void, Close> handle_;
+  SharedLibrary library_;
 
  public:
 // NOLINTBEGIN(bugprone-macro-parentheses): it declares that name.

@@ -1,6 +1,6 @@
 #include "output_cells.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <chunkrun/core/cell_conversion.hpp>
 #include <chunkrun/core/error.hpp>
@@ -9,6 +9,7 @@
 #include <cmath>
 #include <cstring>
 
+#include "chosen_fill.hpp"
 #include "chunk_decoder.hpp"
 
 namespace chunkrun {
@@ -102,6 +103,10 @@ Shape OutputCells::begin(Shape grid, ElementType type, Shape tile) {
 }
 
 void OutputCells::choose_fill() {
+  if (has_chosen_fill()) {
+    fixed_fill_ = nodata_bits(*options_.nodata, type_, path_);
+    return;
+  }
   bool has_missing_value = false;
   for (const Attribute& attribute : options_.metadata.attributes) {
     if (attribute.name == "_FillValue") fixed_fill_ = bits_as(attribute, type_);
@@ -117,7 +122,7 @@ void OutputCells::choose_fill() {
 }
 
 std::uint64_t OutputCells::missing_bits() const {
-  if (!is_integer(type_)) return nan_bits(type_);
+  if (!is_integer(type_) && !has_chosen_fill()) return nan_bits(type_);
   return (integer_fill_ ? integer_fill_->declared() : fixed_fill_).value_or(0);
 }
 
@@ -133,7 +138,7 @@ std::size_t OutputCells::chunk_number(const Box& block) const {
 void OutputCells::write(const SlicePlace& slice, const Box& block, const void* cells,
                         Workbench& bench) {
   const bool is_uniform = uniform_bits(cells, given_type_, block.cells()).has_value();
-  if (type_ == given_type_ && !integer_fill_ && options_.compression.codec == Codec::none)
+  if (!converts() && options_.compression.codec == Codec::none)
     return convert_and_store(slice, block, cells, is_uniform, bench);
   const auto* bytes = static_cast<const std::byte*>(cells);
   std::vector<std::byte> copy(bytes,
@@ -149,15 +154,18 @@ void OutputCells::convert_and_store(const SlicePlace& slice, const Box& block, c
   const std::int64_t count = is_uniform ? 1 : block.cells();
   const std::int64_t weight = block.cells() / count;
   ChunkNote note{.rows_written = static_cast<std::int32_t>(block.rows())};
-  if (integer_fill_ || type_ != given_type_) {
+  if (converts()) {
     bench.converted.resize(chunk_bytes());
     void* const result = bench.converted.data();
     if (integer_fill_) {
       note.marks = integer_fill_->store(cells, given_type_, count, weight, result);
     } else {
-      const StoreCounts counts =
-          store_cells(cells, given_type_, count, result, type_, missing_bits());
-      saturated_ += weight * (counts.too_low + counts.too_high);
+      const NodataCounts counts =
+          has_chosen_fill()
+              ? store_with_nodata(cells, given_type_, count, result, type_, missing_bits())
+              : NodataCounts{store_cells(cells, given_type_, count, result, type_, missing_bits())};
+      saturated_ += weight * (counts.stored.too_low + counts.stored.too_high);
+      moved_ += weight * counts.moved;
     }
     cells = result;
   }
@@ -169,7 +177,7 @@ void OutputCells::store(const SlicePlace& slice, const Box& block, const void* c
                         std::optional<std::uint64_t> uniform, ChunkNote note, Workbench& bench) {
   const std::vector<hsize_t> start = joined(slice, block.top, block.left);
   draft_.locked([&] {
-    if (!id_) {
+    if (!is_created_) {
       background_ = choose_background(uniform);
       create();
     }
@@ -181,6 +189,7 @@ void OutputCells::store(const SlicePlace& slice, const Box& block, const void* c
     std::vector<ChunkNote>& notes = notes_[slice];
     notes.resize(std::max(notes.size(), chunk_number(block) + 1));
     notes[chunk_number(block)] = note;
+    draft_.rest(id_);
   });
   if (!note.is_stored) return;
 
@@ -198,7 +207,10 @@ void OutputCells::store(const SlicePlace& slice, const Box& block, const void* c
   draft_.guarded([&] {
     const auto bytes = bench.encoder.encode({static_cast<const std::byte*>(cells), chunk_bytes()},
                                             size_of(type_), options_.compression);
-    draft_.locked([&] { draft_.write_chunk(id_, start, bytes); });
+    draft_.locked([&] {
+      draft_.write_chunk(opened(), start, bytes);
+      draft_.rest(id_);
+    });
   });
 }
 
@@ -227,12 +239,19 @@ void OutputCells::create() {
   // As a mandatory filter it would need its plugin here too.
   if (codec == Codec::zstd)
     check(H5Pset_filter(creation.get(), filter_id::zstd, H5Z_FLAG_OPTIONAL, 1, &level));
-  id_ = draft_.create_dataset(path_, type_, extent_, options_.growing_axis, creation);
+  id_ = draft_.create_dataset(path_, hdf5::memory_type(type_), extent_, options_.growing_axis,
+                              creation);
+  is_created_ = true;
+}
+
+const Id& OutputCells::opened() {
+  if (!id_) id_ = Id(H5Dopen2(draft_.root(), path_.c_str(), H5P_DEFAULT));
+  return id_;
 }
 
 void OutputCells::resize(hsize_t length) {
   extent_[options_.growing_axis.value_or(0)] = length;
-  check(H5Dset_extent(id_.get(), extent_.data()));
+  check(H5Dset_extent(opened().get(), extent_.data()));
 }
 
 void OutputCells::truncate(std::int64_t length) {
@@ -281,11 +300,14 @@ void OutputCells::finish() {
   }
   // To cut through chunks libhdf5 would decode them, for which it may lack the filter.
   const bool cuts_chunks = grows_by_rows() && final_length_ && *final_length_ < extent_[*axis];
+  hid_t from = H5I_INVALID_HID;
   draft_.locked([&] {
-    if (!id_) {
+    draft_.stop_resting();
+    if (!is_created_) {
       background_ = choose_background(std::nullopt);
       create();
     }
+    from = opened().get();
     if (axis && final_length_ && cuts_chunks) extent_[*axis] = *final_length_;
     if (final_length_ && !cuts_chunks) resize(*final_length_);
   });
@@ -295,11 +317,11 @@ void OutputCells::finish() {
     has_gaps = has_gaps || note.rows_written < block.rows();
     if (has_gaps && !axis) throw hdf5::Failure(incomplete);
   });
-  if (integer_fill_) integer_fill_->settle(has_gaps, background_ != 0);
+  if (integer_fill_) integer_fill_->settle(has_gaps, background_ != 0, options_.has_default_fill);
 
   // A dataset's fill value cannot be changed, so it too takes a copy to be rid of it.
   const bool drops_background = integer_fill_ && integer_fill_->forbids_background();
-  const hid_t from = id_.get();
+
   const std::uint64_t background = background_;
   if (cuts_chunks || drops_background) {
     draft_.locked([&] {
@@ -333,8 +355,7 @@ void OutputCells::rewrite(hid_t from, std::uint64_t background, const SlicePlace
       hsize_t size = 0;
       check(H5Dget_chunk_storage_size(from, start.data(), &size));
       bench.chunk.resize(size);
-      std::uint32_t skipped_filters = 0;
-      check(H5Dread_chunk(from, H5P_DEFAULT, start.data(), &skipped_filters, bench.chunk.data()));
+      hdf5::read_raw_chunk(from, start.data(), bench.chunk);
     });
     draft_.guarded(
         [&] { bench.encoder.decode(bench.chunk, size_of(type_), options_.compression, cells); });

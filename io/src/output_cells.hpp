@@ -2,6 +2,7 @@
 
 #include <atomic>
 #include <chunkrun/io/hdf5_output.hpp>
+#include <cmath>
 #include <map>
 
 #include "encoder_pool.hpp"
@@ -37,6 +38,8 @@ class OutputCells {
   std::optional<Numbers> fill_attribute() const;
   hdf5::Id take_id() { return std::move(id_); }
   std::int64_t saturated_cells() const;
+  std::int64_t moved_cells() const { return moved_; }
+  ElementType type() const { return type_; }
 
  private:
   struct ChunkNote {
@@ -46,6 +49,8 @@ class OutputCells {
   };
 
   bool grows_by_rows() const { return options_.growing_axis == options_.leading_sides.size(); }
+  bool has_chosen_fill() const { return options_.nodata && !std::isnan(*options_.nodata); }
+  bool converts() const { return type_ != given_type_ || integer_fill_ || has_chosen_fill(); }
   std::size_t chunk_bytes() const;
   std::size_t chunk_number(const Box& block) const;
   void choose_fill();
@@ -57,6 +62,7 @@ class OutputCells {
              std::optional<std::uint64_t> uniform, ChunkNote note, Workbench& bench);
   std::uint64_t choose_background(std::optional<std::uint64_t> first_uniform) const;
   void create();
+  const hdf5::Id& opened();
   void resize(hsize_t length);
 
   template <class Visit>
@@ -78,6 +84,7 @@ class OutputCells {
   std::optional<IntegerFill> integer_fill_;
 
   // Guarded by the HDF5 lock.
+  bool is_created_ = false;
   hdf5::Id id_;
   hdf5::Id replaced_;  ///< The dataset that finish() copies from, if it must.
   std::vector<hsize_t> extent_;
@@ -86,6 +93,7 @@ class OutputCells {
   std::map<SlicePlace, std::vector<ChunkNote>> notes_;
 
   std::atomic<std::int64_t> saturated_ = 0;
+  std::atomic<std::int64_t> moved_ = 0;
 };
 
 }  // namespace chunkrun

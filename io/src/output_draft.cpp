@@ -1,6 +1,6 @@
 #include "output_draft.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <chunkrun/core/error.hpp>
 #include <chunkrun/core/text.hpp>
@@ -30,9 +30,12 @@ hid_t OutputDraft::root() {
     const Id access(H5Pcreate(H5P_FILE_ACCESS));
     // No one else knows the draft's name, and some cluster file systems have no locks.
     check(H5Pset_file_locking(access.get(), false, true));
-    id_ = Id(H5Fcreate(atomic_.draft().c_str(), H5F_ACC_TRUNC,
-                       ordered_creation_list(H5P_FILE_CREATE).get(), access.get()));
-    write_back_.emplace(atomic_.draft());
+    const char* name = atomic_.draft().c_str();
+    id_ = Id(is_created_ ? H5Fopen(name, H5F_ACC_RDWR, access.get())
+                         : H5Fcreate(name, H5F_ACC_TRUNC,
+                                     ordered_creation_list(H5P_FILE_CREATE).get(), access.get()));
+    is_created_ = true;
+    if (!rests_) write_back_.emplace(atomic_.draft());
   }
   return id_.get();
 }
@@ -43,7 +46,7 @@ Id OutputDraft::dataset_creation_list(std::span<const hsize_t> chunk) {
   return list;
 }
 
-Id OutputDraft::create_dataset(const std::string& path, ElementType type,
+Id OutputDraft::create_dataset(const std::string& path, const Id& type,
                                std::span<const hsize_t> sides,
                                std::optional<std::size_t> unlimited_axis, const Id& creation) {
   const Id links(H5Pcreate(H5P_LINK_CREATE));
@@ -59,14 +62,20 @@ Id OutputDraft::create_dataset(const std::string& path, ElementType type,
   std::vector<hsize_t> limits(sides.begin(), sides.end());
   if (unlimited_axis) limits[*unlimited_axis] = H5S_UNLIMITED;
   const Id space(H5Screate_simple(static_cast<int>(sides.size()), sides.data(), limits.data()));
-  return Id(H5Dcreate2(root(), path.c_str(), hdf5::memory_type(type).get(), space.get(),
-                       links.get(), creation.get(), H5P_DEFAULT));
+  return Id(H5Dcreate2(root(), path.c_str(), type.get(), space.get(), links.get(), creation.get(),
+                       H5P_DEFAULT));
 }
 
 void OutputDraft::write_chunk(const Id& dataset, std::span<const hsize_t> start,
                               std::span<const std::byte> bytes) {
   check(H5Dwrite_chunk(dataset.get(), H5P_DEFAULT, 0, start.data(), bytes.size(), bytes.data()));
   if (write_back_) write_back_->count_written(std::ssize(bytes));
+}
+
+void OutputDraft::rest(Id& dataset) {
+  if (!rests_) return;
+  dataset.close();
+  id_.close();
 }
 
 void OutputDraft::close() {

@@ -12,10 +12,13 @@ namespace chunkrun {
 /// An output's HDF5 file under its hidden name. It is created when it is first needed.
 class OutputDraft {
  public:
-  OutputDraft(const std::filesystem::path& target, IfExists if_exists)
-      : atomic_(target, if_exists) {}
+  /// An open file costs libhdf5 half a MiB. So one of very many `rests`: it is closed between
+  /// writes.
+  OutputDraft(const std::filesystem::path& target, IfExists if_exists, bool rests)
+      : atomic_(target, if_exists), rests_(rests) {}
 
   const std::filesystem::path& target() const { return atomic_.target(); }
+  const std::filesystem::path& draft_path() const { return atomic_.draft_path(); }
 
   /// Runs `work`, and turns an hdf5::Failure into an IoError. After one failure the draft cannot
   /// be trusted, so every later call fails too.
@@ -44,11 +47,16 @@ class OutputDraft {
   static hdf5::Id dataset_creation_list(std::span<const hsize_t> chunk);
 
   /// Makes groups as needed. `path` starts with a slash.
-  hdf5::Id create_dataset(const std::string& path, ElementType type, std::span<const hsize_t> sides,
-                          std::optional<std::size_t> unlimited_axis, const hdf5::Id& creation);
+  hdf5::Id create_dataset(const std::string& path, const hdf5::Id& type,
+                          std::span<const hsize_t> sides, std::optional<std::size_t> unlimited_axis,
+                          const hdf5::Id& creation);
 
   void write_chunk(const hdf5::Id& dataset, std::span<const hsize_t> start,
                    std::span<const std::byte> bytes);
+
+  /// Closes the dataset and the file, if this draft rests. root() opens the file again.
+  void rest(hdf5::Id& dataset);
+  void stop_resting() { rests_ = false; }
 
   void close();
 
@@ -61,6 +69,8 @@ class OutputDraft {
   AtomicFile atomic_;
   std::optional<WriteBack> write_back_;
   hdf5::Id id_;
+  bool rests_;
+  bool is_created_ = false;
   bool is_closed_ = false;
   std::string failure_;
 };

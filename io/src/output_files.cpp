@@ -1,8 +1,10 @@
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <chunkrun/core/error.hpp>
 #include <chunkrun/core/text.hpp>
 #include <chunkrun/io/output_files.hpp>
+
+#include "encoder_pool.hpp"
 
 namespace chunkrun {
 
@@ -24,22 +26,22 @@ void refuse_if_input(const fs::path& output, const std::vector<fs::path>& inputs
   }
 }
 
+OutputFiles::OutputFiles(std::string history)
+    : history_(std::move(history)), pool_(std::make_shared<EncoderPool>()) {}
+
 Hdf5Output& OutputFiles::open(const fs::path& file, IfExists if_exists) {
-  const Hdf5Output opened(file, if_exists);
+  const Hdf5Output opened(file, if_exists, pool_);
   const auto [entry, is_new] = files_.try_emplace(identity_of(opened.target()), opened);
   if (is_new && !history_.empty()) entry->second.add_history(history_);
   return entry->second;
 }
 
-std::vector<fs::path> OutputFiles::identities() const {
-  std::vector<fs::path> paths;
-  paths.reserve(files_.size());
-  for (const auto& file : files_) paths.push_back(file.first);
-  return paths;
+void OutputFiles::finish() {
+  for (auto& file : files_) file.second.finish();
 }
 
 void OutputFiles::commit() {
-  for (auto& file : files_) file.second.finish();
+  finish();
   for (auto& file : files_) file.second.commit();
 }
 

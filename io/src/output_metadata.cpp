@@ -1,6 +1,7 @@
 #include "output_metadata.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <hdf5_hl.h>
 
 #include <array>
@@ -43,6 +44,13 @@ void write_attribute(hid_t object, const std::string& name, const Id& type, cons
   attribute.close();
 }
 
+std::vector<const char*> pointers_to(const std::vector<std::string>& texts) {
+  std::vector<const char*> pointers;
+  pointers.reserve(texts.size());
+  for (const std::string& text : texts) pointers.push_back(text.c_str());
+  return pointers;
+}
+
 // Of several with one name, the first is written.
 void write_attributes(hid_t object, const Attributes& attributes) {
   for (const auto& [name, value] : attributes) {
@@ -59,9 +67,7 @@ void write_attributes(hid_t object, const Attributes& attributes) {
           line_of(numbers->bytes.size() / static_cast<std::size_t>(size_of(numbers->type))),
           numbers->bytes.data());
     } else {
-      std::vector<const char*> texts;
-      for (const std::string& one : std::get<std::vector<std::string>>(value))
-        texts.push_back(one.c_str());
+      const std::vector<const char*> texts = pointers_to(std::get<std::vector<std::string>>(value));
       write_attribute(object, name, text_type(H5T_VARIABLE), line_of(texts.size()), texts.data());
     }
   }
@@ -80,14 +86,17 @@ Id create_variable(OutputDraft& draft, const SharedVariable& variable) {
     for (const hsize_t side : sides) chunk.push_back(std::max<hsize_t>(side, 1));
     chunk[0] = sides.size() == 1 ? 512 : 1;
   }
-  Id id = draft.create_dataset(
-      fmt::format("/{}", variable.name),
-      variable.companion != nullptr ? variable.companion->type : ElementType::float32, sides,
-      variable.grows ? std::optional<std::size_t>(0) : std::nullopt,
-      OutputDraft::dataset_creation_list(chunk));
+  const Companion* companion = variable.companion;
+  const Id type =
+      companion != nullptr && companion->texts
+          ? text_type(H5T_VARIABLE)
+          : hdf5::memory_type(companion != nullptr ? companion->type : ElementType::float32);
+  Id id = draft.create_dataset(variable.group + variable.name, type, sides,
+                               variable.grows ? std::optional<std::size_t>(0) : std::nullopt,
+                               OutputDraft::dataset_creation_list(chunk));
   if (variable.is_dimension) {
     const std::string label =
-        variable.companion != nullptr
+        companion != nullptr
             ? variable.name
             : fmt::format("This is a netCDF dimension but not a netCDF variable.{:10}", sides[0]);
     check(H5DSset_scale(id.get(), label.c_str()));
@@ -97,6 +106,12 @@ Id create_variable(OutputDraft& draft, const SharedVariable& variable) {
 }
 
 void copy_values(OutputDraft& draft, const SharedVariable& variable, const Id& id) {
+  if (const auto& texts = variable.companion->texts) {
+    return draft.locked([&] {
+      check(H5Dwrite(id.get(), text_type(H5T_VARIABLE).get(), H5S_ALL, H5S_ALL, H5P_DEFAULT,
+                     pointers_to(*texts).data()));
+    });
+  }
   const auto write_part = [&](std::int64_t first, std::int64_t count,
                               std::span<const std::byte> bytes) {
     draft.locked([&] {
@@ -142,7 +157,7 @@ void write_variables(OutputDraft& draft, const OutputNames& names,
   std::map<std::string, Id> ids;
   std::int32_t dimension_count = 0;
   for (const SharedVariable& variable : names.variables) {
-    Id& id = ids[variable.name];
+    Id& id = ids[variable.group + variable.name];
     draft.locked([&] {
       id = create_variable(draft, variable);
       if (variable.is_dimension) write_integer(id.get(), "_Netcdf4Dimid", dimension_count++);
@@ -150,14 +165,15 @@ void write_variables(OutputDraft& draft, const OutputNames& names,
     if (variable.companion != nullptr) copy_values(draft, variable, id);
   }
   draft.locked([&] {
-    const auto attach = [&](const Id& id, const std::vector<std::string>& dimensions) {
+    const auto attach = [&](const Id& id, const std::string& group,
+                            const std::vector<std::string>& dimensions) {
       for (unsigned axis = 0; axis < dimensions.size(); ++axis)
-        check(H5DSattach_scale(id.get(), ids.at(dimensions[axis]).get(), axis));
+        check(H5DSattach_scale(id.get(), ids.at(group + dimensions[axis]).get(), axis));
     };
     for (const SharedVariable& variable : names.variables)
-      attach(ids.at(variable.name), variable.dimensions);
+      attach(ids.at(variable.group + variable.name), variable.group, variable.dimensions);
     for (std::size_t i = 0; i < datasets.size(); ++i) {
-      attach(datasets[i], names.datasets[i].dimensions);
+      attach(datasets[i], names.datasets[i].group, names.datasets[i].dimensions);
       write_attributes(datasets[i].get(), names.datasets[i].attributes);
     }
     for (auto& variable : ids) variable.second.close();

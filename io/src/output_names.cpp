@@ -1,11 +1,12 @@
 #include "output_names.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <array>
 #include <chunkrun/core/error.hpp>
 #include <chunkrun/core/text.hpp>
+#include <map>
 #include <numeric>
 #include <set>
 #include <utility>
@@ -13,7 +14,7 @@
 namespace chunkrun {
 namespace {
 
-// What one dataset would put in the root, under its own names.
+// What one dataset would put in its group, under its own names.
 struct Family {
   std::vector<std::string> dimensions;
   std::vector<SharedVariable> members;
@@ -145,6 +146,7 @@ bool same_by_itself(const SharedVariable& a, const SharedVariable& b) {
                            b.attributes.end(), same_attribute))
     return false;
   if (a.companion == nullptr || b.companion == nullptr) return a.companion == b.companion;
+  if (a.companion->texts || b.companion->texts) return a.companion->texts == b.companion->texts;
   bool is_same = a.companion->type == b.companion->type;
   if (!is_same) return false;
   read_in_parts(*a.companion, a.sides.empty() ? 1 : a.sides[0],
@@ -237,13 +239,16 @@ void read_in_parts(
 }
 
 OutputNames share_names(const std::vector<DescribedDataset>& datasets) {
-  // A name inside a group would hide the root's from the datasets there.
-  std::set<std::string> taken{"", "."};
+  struct Group {
+    std::set<std::string> taken{"", "."};
+    std::vector<Family> families;
+  };
+  std::map<std::string, Group> groups;
   for (const DescribedDataset& dataset : datasets) {
-    const std::string_view path = dataset.path;
+    const std::string& path = dataset.path;
     for (std::size_t start = 1, end = 0; start < path.size(); start = end + 1) {
       end = std::min(path.find('/', start), path.size());
-      taken.emplace(path.substr(start, end - start));
+      groups[path.substr(0, start)].taken.insert(path.substr(start, end - start));
     }
   }
   // A dataset with coordinates has the better claim to their names.
@@ -253,8 +258,10 @@ OutputNames share_names(const std::vector<DescribedDataset>& datasets) {
                         [&](std::size_t i) { return !datasets[i].metadata->companions.empty(); });
 
   OutputNames names{.datasets = std::vector<OutputNames::OfDataset>(datasets.size())};
-  std::vector<Family> families;
   for (const std::size_t index : order) {
+    const std::string group = datasets[index].path.substr(0, datasets[index].path.rfind('/') + 1);
+    auto& [taken, families] = groups[group];
+    names.datasets[index].group = group;
     Family family = family_of(datasets[index]);
     for (const Family& earlier : families) {
       if (contains(family.final_names, "")) adopt_twins(family, earlier);
@@ -266,6 +273,7 @@ OutputNames share_names(const std::vector<DescribedDataset>& datasets) {
       names.variables.emplace_back(family.members[i]).name = family.final_names[i];
     }
     for (SharedVariable& variable : std::span(names.variables).subspan(first_new)) {
+      variable.group = group;
       for (std::string& name : variable.dimensions) name = family.final_name(name, true);
       variable.attributes = with_final_names(std::move(variable.attributes), family);
     }

@@ -23,8 +23,11 @@ struct DescribedDataset {
   std::optional<std::size_t> growing_axis;
 };
 
-/// A dimension, a companion, or a coordinate, which is both. They all go in the file's root.
+/// A dimension, a companion, or a coordinate, which is both. It goes in its datasets' group, where
+/// GDAL and xarray look for it.
 struct SharedVariable {
+  /// With a slash at each end.
+  std::string group;
   std::string name;
   bool is_dimension = false;
   const Companion* companion = nullptr;
@@ -36,6 +39,7 @@ struct SharedVariable {
 
 struct OutputNames {
   struct OfDataset {
+    std::string group;
     std::vector<std::string> dimensions;
     Attributes attributes;
   };
@@ -44,7 +48,7 @@ struct OutputNames {
   std::vector<OfDataset> datasets;
 };
 
-/// Lets the datasets of one file share what is equal, renames what clashes, and updates the
+/// Lets the datasets of each group share what is equal, renames what clashes, and updates the
 /// attributes that refer to it.
 OutputNames share_names(const std::vector<DescribedDataset>& datasets);
 

@@ -1,4 +1,4 @@
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <chunkrun/core/error.hpp>
 #include <chunkrun/core/text.hpp>
@@ -60,7 +60,8 @@ void Preview::write_uniform(const Box& block, double value) {
   means_->add_uniform(block, value);
 }
 
-PreviewFacts Preview::commit() {
+PreviewFacts Preview::finish() {
+  if (facts_) return *facts_;
   if (!means_) throw IoError("a preview cannot be committed before it has been given a grid.");
   const Layout layout = lay_out(means_->grid(), options_);
   const ColourScale scale(*means_, options_);
@@ -68,8 +69,13 @@ PreviewFacts Preview::commit() {
       draw_figure(layout, *means_, scale, options_).save_png(file_.draft());
   if (failure)
     throw IoError(fmt::format("cannot write {}: {}.", quote(file_.target().string()), *failure));
+  return facts_.emplace(PreviewFacts{layout.size, layout.area, scale.low(), scale.high()});
+}
+
+PreviewFacts Preview::commit() {
+  const PreviewFacts facts = finish();
   file_.commit();
-  return {layout.size, layout.area, scale.low(), scale.high()};
+  return facts;
 }
 
 }  // namespace chunkrun

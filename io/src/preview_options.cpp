@@ -1,4 +1,4 @@
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <chunkrun/core/text.hpp>
 #include <chunkrun/io/attribute_values.hpp>
@@ -36,7 +36,7 @@ void describe_axis(const Dimension& dimension, const Metadata& metadata, Preview
   if (dimension.name.empty()) return;
   axis.label = fmt::format("{} ({})", dimension.name, axis.label);
   for (const Companion& companion : metadata.companions) {
-    if (companion.name == dimension.name && companion.dimensions.size() == 1)
+    if (companion.name == dimension.name && companion.dimensions.size() == 1 && !companion.texts)
       axis = axis_of(companion);
   }
 }

@@ -1,6 +1,7 @@
 #include "selection.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <limits>
 

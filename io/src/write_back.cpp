@@ -5,6 +5,7 @@
 
 #include <chunkrun/core/descriptor.hpp>
 #include <chunkrun/core/geometry.hpp>
+#include <chunkrun/core/host_limits.hpp>
 #include <chunkrun/core/units.hpp>
 
 namespace chunkrun {
@@ -18,7 +19,7 @@ void WriteBack::count_written(std::int64_t bytes) {
   const std::lock_guard lock(mutex_);
   if ((unsent_bytes_ += bytes) < batch_bytes) return;
   if (!thread_.joinable())
-    thread_ = std::jthread([this](const std::stop_token& stop) { work(stop); });
+    thread_ = start_thread([this](const std::stop_token& stop) { work(stop); });
   is_due_.notify_one();
 }
 

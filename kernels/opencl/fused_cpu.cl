@@ -30,8 +30,8 @@
 #define SHIFTED(cells, dx) CELLS_AT(private, (cells) + (dx))
 #endif
 
-// PoCL's prefetch() does nothing, and a SPIR target has no such instruction.
-#if defined(__clang__) && !defined(__SPIR__)
+// PoCL's prefetch() does nothing, and a compiler that goes through SPIR-V has no such instruction.
+#if defined(__x86_64__) || defined(__aarch64__)
 #define PREFETCH(address, for_writing) __builtin_prefetch((const void*)(size_t)(address), for_writing, 2)
 #else
 #define PREFETCH(address, for_writing)

@@ -47,6 +47,7 @@ kernel void summarize(global const real* cells, long offset, long count, global 
   }
   barrier(CLK_LOCAL_MEM_FENCE);
   for (int i = get_local_id(0); i < WORD_COUNT; i += get_local_size(0)) {
-    if (own[i] != 0) i == 3 || i == 4 ? atom_max(words + i, own[i]) : atom_add(words + i, own[i]);
+    if (own[i] == 0) continue;
+    i == 3 || i == 4 ? RAISE_WORD(global, words + i, own[i]) : ADD_TO_WORD(global, words + i, own[i]);
   }
 }

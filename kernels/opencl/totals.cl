@@ -1,8 +1,20 @@
 // Totals that do not depend on the order of their cells. A work-item keeps its own, and at its end
-// adds them atomically to words that started as 0. It needs `real` and REAL_BYTES.
+// adds them atomically to words that started as 0. It needs `real`, REAL_BYTES and LONG_ATOMICS.
 
+#if LONG_ATOMICS
 #pragma OPENCL EXTENSION cl_khr_int64_base_atomics : enable
 #pragma OPENCL EXTENSION cl_khr_int64_extended_atomics : enable
+#define ADD_TO_WORD(space, word, value) atom_add(word, value)
+#define RAISE_WORD(space, word, key) atom_max(word, key)
+#else
+// A word is read only once all have added to it, so its halves may be added apart, with the carry.
+// The key of a float32 fits the low half.
+#define HALF(space, word, index) ((volatile space uint*)(word) + (index))
+#define ADD_TO_WORD(space, word, value)                   \
+  atomic_add(HALF(space, word, 1), (uint)((value) >> 32) + \
+                                       (atomic_add(HALF(space, word, 0), (uint)(value)) > ~(uint)(value)))
+#define RAISE_WORD(space, word, key) atomic_max(HALF(space, word, 0), (uint)(key))
+#endif
 
 #ifndef WORDS_SPACE
 #define WORDS_SPACE global
@@ -31,11 +43,11 @@ TOTALS_INLINE bits raised(bits key, real value, bool rises) {
 }
 
 TOTALS_INLINE void send_key(volatile WORDS_SPACE ulong* word, bits key) {
-  if (key != 0) atom_max(word, (ulong)key);
+  if (key != 0) RAISE_WORD(WORDS_SPACE, word, (ulong)key);
 }
 
 TOTALS_INLINE void send_count(volatile WORDS_SPACE ulong* word, ulong count) {
-  if (count != 0) atom_add(word, count);
+  if (count != 0) ADD_TO_WORD(WORDS_SPACE, word, count);
 }
 
 // A sum is one long fixed-point integer, in 32-bit digits that each have room for carries. Its unit

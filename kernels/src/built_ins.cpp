@@ -1,11 +1,13 @@
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <built_in_stencils.hpp>
 #include <chunkrun/core/descriptor.hpp>
 #include <chunkrun/core/error.hpp>
 #include <chunkrun/core/text.hpp>
 #include <chunkrun/kernels/stencil.hpp>
+#include <chunkrun/kernels/stencil_setup.hpp>
 #include <cstdio>
+#include <retired_stencils.hpp>
 #include <system_error>
 
 #include "program.hpp"
@@ -50,6 +52,16 @@ Stencil Stencil::load(const std::string& name_or_path) {
   Stencil stencil(read_stencil_file(name_or_path), printable(name_or_path));
   stencil.file_ = name_or_path;
   return stencil;
+}
+
+std::vector<Stencil> retired_forms_of(const Stencil& stencil) {
+  std::vector<Stencil> forms;
+  if (embedded_text(built_in_stencils, stencil.origin()) != stencil.text()) return forms;
+  for (const EmbeddedFile& file : retired_stencils) {
+    if (file.name == stencil.origin())
+      forms.push_back(Syntax::with_text(stencil, std::string(file.text)));
+  }
+  return forms;
 }
 
 }  // namespace chunkrun

@@ -2,8 +2,20 @@
 
 #include "functions.hpp"
 
+#include <bit>
+#include <cmath>
+
 namespace chunkrun {
 namespace {
+
+std::string on_one_line(std::string_view text) {
+  std::string line;
+  for (const char c : text) {
+    const bool is_space = std::string_view(" \t\r\n").find(c) != std::string_view::npos;
+    if (!is_space || !line.ends_with(' ')) line += is_space ? ' ' : c;
+  }
+  return line;
+}
 
 struct BinaryOperator {
   std::string_view symbol;
@@ -116,18 +128,60 @@ NodeId ExpressionParser::parse_expression() {
 }
 
 NodeId ExpressionParser::parse_binary(int least_precedence) {
+  const std::size_t start = position();
   NodeId left = parse_unary();
-  while (true) {
+  for (int earlier_precedence = 0;;) {
     const auto* found =
         std::find_if(binary_operators.begin(), binary_operators.end(),
                      [&](const BinaryOperator& op) { return op.symbol == peek().text; });
     if (found == binary_operators.end() || found->precedence < least_precedence) return left;
-    take();
-    NodeId right = parse_binary(found->precedence + 1);
-    if (found->swaps_operands) std::swap(left, right);
-    left = tree_.apply(found->op, {left, right});
+    const std::string_view left_text = text_since(start);
+    const Token& symbol = take();
+    const NodeId right = parse_binary(found->precedence + 1);
+    const NodeId result = tree_.apply(
+        found->op, found->swaps_operands ? std::vector{right, left} : std::vector{left, right});
+    if (found->op >= Op::less && found->op <= Op::not_equal) {
+      check_comparison(symbol, found->precedence == earlier_precedence, left, right);
+      if (totals_ != nullptr)
+        comparisons.insert(
+            {result,
+             {left, right, on_one_line(left_text.substr(0, 200)), std::string(symbol.text)}});
+    }
+    earlier_precedence = found->precedence;
+    left = result;
     check_size();
   }
+}
+
+void ExpressionParser::warn(const Token& token, std::string_view message) {
+  constexpr std::size_t most_warnings = 8;
+  if (program_.warnings.size() < most_warnings) program_.warnings.push_back(remark(token, message));
+}
+
+void ExpressionParser::check_comparison(const Token& symbol, bool is_chained, NodeId left,
+                                        NodeId right) {
+  if (is_chained) {
+    warn(symbol, fmt::format("comparisons do not chain, so this compares the 0 or 1 from the one "
+                             "before. Write a {0} b && b {0} c.",
+                             symbol.text));
+  }
+  const auto is_nan = [&](NodeId id) {
+    return tree_[id].op == Op::literal && tree_[id].type == ValueType::real &&
+           std::isnan(std::bit_cast<double>(tree_[id].value));
+  };
+  if (is_nan(left) || is_nan(right))
+    warn(symbol, "a comparison with nan has the same result in every cell. Write isnan(x).");
+}
+
+void ExpressionParser::check_fold(const Token& name, NodeId only_argument) {
+  const std::vector<NodeId> parts = tree_.needed_by({&only_argument, 1});
+  if (std::none_of(parts.begin(), parts.end(), [&](NodeId id) { return is_of_cell(tree_[id]); }))
+    return;
+  warn(name,
+       fmt::format("{0} of one value works on this cell alone, and not on the whole grid. For a "
+                   "neighbourhood, give a window, as in {0}(u[-1..1,-1..1]). For the whole grid, "
+                   "take the figure from 'chunkrun stats', and pass it as a param.",
+                   name.text));
 }
 
 NodeId ExpressionParser::parse_unary() {
@@ -187,6 +241,9 @@ std::vector<NodeId> ExpressionParser::parse_cells() {
   if (!has_all_fields) program_.fields[field].is_read = true;
   if (!accept("[")) return {tree_.read({field, 0, 0})};
   const OffsetRange down = parse_offsets();
+  if (peek().text == "]")
+    fail(peek(),
+         fmt::format("a neighbour has two offsets, rows first, as in {}[-1,0].", name.text));
   expect(",");
   const OffsetRange across = parse_offsets();
   expect("]");
@@ -225,6 +282,8 @@ ExpressionParser::OffsetRange ExpressionParser::parse_offsets() {
   const Token& start = peek();
   const std::int64_t first = parse_offset();
   const OffsetRange range{first, accept("..") ? parse_offset() : first};
+  if (peek().text == ":")
+    fail(peek(), "a window is written with two points and includes both ends, as in u[-1..1,0].");
   if (range.size() < 1) fail(start, "this range is empty. Put the lower offset first.");
   return range;
 }
@@ -232,7 +291,8 @@ ExpressionParser::OffsetRange ExpressionParser::parse_offsets() {
 std::int64_t ExpressionParser::parse_offset() {
   const bool is_negative = accept("-");
   if (!is_negative) accept("+");
-  if (peek().kind != Token::Kind::integer) fail_expecting("a whole number as the offset");
+  if (peek().kind != Token::Kind::integer)
+    fail_expecting("a whole number as the offset from this cell, as in u[-1,0] or u[-1..1,0]");
   const Token& token = peek();
   const std::int64_t distance = parse_whole_number();
   if (distance > limits::reach)
@@ -266,32 +326,66 @@ NodeId ExpressionParser::parse_total() {
   const auto kind = static_cast<TotalKind>(
       std::find(total_names.begin(), total_names.end(), name.text) - total_names.begin());
   std::vector<Condition::Total>& totals = *totals_;
-  const std::size_t index = totals.size();
   expect("(");
   const NodeId value = tree_.convert(parse_expression(), ValueType::real);
   expect(")");
-  if (totals.size() != index) fail(name, "one total cannot be inside another.");
-  if (index == limits::totals)
-    fail(name, fmt::format("a condition may have at most {} totals.", limits::totals));
   if (kind >= TotalKind::changed && tree_[value].op != Op::read)
     fail(name, fmt::format("{} takes the name of a field.", quote(name.text)));
   for (const NodeId id : tree_.needed_by({&value, 1})) {
-    if (tree_[id].read.dy != 0 || tree_[id].read.dx != 0)
+    const Node& node = tree_[id];
+    if (node.op == Op::param && static_cast<std::size_t>(node.value) >= limits::params)
+      fail(name, "one total cannot be inside another, and nor can epsilon().");
+    if (node.read.dy != 0 || node.read.dx != 0)
       fail(name, "a total takes an expression of one cell, with no neighbours.");
   }
-  totals.push_back({kind, value});
+  std::size_t index = 0;
+  while (index < totals.size() && (totals[index].kind != kind || totals[index].value != value))
+    ++index;
+  if (index == limits::totals)
+    fail(name, fmt::format("a condition may have at most {} totals.", limits::totals));
+  if (index == totals.size()) totals.push_back({kind, value});
   return tree_.param(limits::params + index);
+}
+
+// A fact about the inputs is a param that is named as it is written, which no other name can be.
+NodeId ExpressionParser::parse_fact(const Token& name) {
+  const bool is_of_field = name.text == "metres_in";
+  expect("(");
+  std::string_view field;
+  if (is_of_field) {
+    field = peek().text;
+    if (value_named(field)) fail_expecting("the name of a field");
+    field_named(take_name());
+  }
+  expect(")");
+  if (name.text == "epsilon") {
+    if (totals_ == nullptr || !has_all_fields)
+      fail(name, "epsilon() may stand only in a stop test.");
+    return tree_.param(Condition::epsilon_param);
+  }
+  const std::string fact = fmt::format("{}({})", name.text, field);
+  if (!value_named(fact)) {
+    add_param(
+        {name.kind, fact, name.offset}, tree_.real(is_of_field ? 1 : 0),
+        is_of_field ? "by default from the file's units" : "1 if the file is stored as (x, y)");
+  }
+  return *value_named(fact);
 }
 
 NodeId ExpressionParser::parse_call() {
   if (is_at_total()) return parse_total();
   const Token& name = take();
+  if (contains(std::array{"axes_swapped", "metres_in", "epsilon"}, name.text))
+    return parse_fact(name);
   const Function* function = find_function(name.text);
   if (function == nullptr) {
+    std::string hint = hint_for_call(name.text);
+    if (find_field(name.text)) hint = fmt::format(" A neighbour is written {}[-1,0].", name.text);
     fail(name, fmt::format("{} is not a function.{}", quote(name.text),
-                           suggestion(name.text, function_names())));
+                           hint.empty() ? suggestion(name.text, function_names()) : hint));
   }
   expect("(");
+  const std::size_t first_argument = position();
   std::vector<NodeId> arguments;
   do {
     if (function->arity == 0 && is_at_window()) {
@@ -302,6 +396,9 @@ NodeId ExpressionParser::parse_call() {
     }
     if (arguments.size() > limits::operations) fail(name, "this call has too many arguments.");
   } while (accept(","));
+  if (function->arity == 0 && arguments.size() == 1 &&
+      text_since(first_argument).find("..") == std::string_view::npos)
+    check_fold(name, arguments.front());
   expect(")");
   if (function->arity != 0 && arguments.size() != function->arity) {
     fail(name, fmt::format("{} takes {} argument{}, not {}.", quote(name.text), function->arity,

@@ -26,6 +26,8 @@ class ExpressionParser : public TokenCursor {
   std::size_t field_named(const Token& name);
   void add_param(const Token& name, NodeId default_value, std::string help);
 
+  /// The comparisons among totals that have been parsed.
+  std::map<NodeId, Condition::Comparison> comparisons;
   /// Whether an unknown name is refused, and not made a field.
   bool has_all_fields = false;
   /// Lets that read a field which a stage has assigned since, with that field's name.
@@ -55,6 +57,10 @@ class ExpressionParser : public TokenCursor {
   bool is_at_total() const;
   NodeId parse_total();
   NodeId parse_call();
+  NodeId parse_fact(const Token& name);
+  void warn(const Token& token, std::string_view message);
+  void check_comparison(const Token& symbol, bool is_chained, NodeId left, NodeId right);
+  void check_fold(const Token& name, NodeId only_argument);
 
   Program& program_;
   Tree& tree_;

@@ -1,12 +1,14 @@
 #include "lexer.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <array>
 #include <chunkrun/core/error.hpp>
 #include <chunkrun/core/text.hpp>
 #include <functional>
+
+#include "hints.hpp"
 
 namespace chunkrun {
 namespace {
@@ -118,8 +120,9 @@ class Lexer {
     if (std::string_view("+-*/%<>=!?:,()[]").find(c) == std::string_view::npos) {
       std::size_t length = 1;
       while (continues_character(peek(length))) ++length;
-      source_.fail(
-          at_, fmt::format("{} is not part of the language.", quote(text_.substr(at_, length))));
+      const std::string_view symbol = text_.substr(at_, length);
+      source_.fail(at_, fmt::format("{} is not part of the language.{}", quote(symbol),
+                                    hint_for_word(symbol)));
     }
     if (c == '(' || c == '[') open_brackets_.push_back(at_);
     if ((c == ')' || c == ']') && !open_brackets_.empty()) open_brackets_.pop_back();
@@ -136,6 +139,10 @@ class Lexer {
 }  // namespace
 
 void SourceText::fail(std::size_t offset, std::string_view message) const {
+  throw UsageError(remark(offset, message));
+}
+
+std::string SourceText::remark(std::size_t offset, std::string_view message) const {
   const std::string_view before = std::string_view(text).substr(0, offset);
   const std::size_t line_start = before.find_last_of("\r\n") + 1;
   const std::size_t line_end = std::min(text.find_first_of("\r\n", offset), text.size());
@@ -150,10 +157,9 @@ void SourceText::fail(std::size_t offset, std::string_view message) const {
   };
   const std::string lead = shown(offset);
   const auto caret = std::count_if(lead.begin(), lead.end(), std::not_fn(continues_character));
-  throw UsageError(fmt::format("{}, line {}: {}\n    {}\n    {}^", origin,
-                               line_number(text, offset), message,
-                               shown(std::min(line_end, offset + context)),
-                               std::string(static_cast<std::size_t>(caret), ' ')));
+  return fmt::format("{}, line {}: {}\n    {}\n    {}^", origin, line_number(text, offset), message,
+                     shown(std::min(line_end, offset + context)),
+                     std::string(static_cast<std::size_t>(caret), ' '));
 }
 
 std::vector<Token> tokenise(const SourceText& source) {

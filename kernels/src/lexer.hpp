@@ -12,7 +12,9 @@ struct SourceText {
   std::string origin;
   std::string text;
 
-  /// Throws a UsageError that shows the line at `offset` with a caret.
+  /// The message, and under it the line at `offset` with a caret.
+  std::string remark(std::size_t offset, std::string_view message) const;
+  /// Throws that as a UsageError.
   [[noreturn]] void fail(std::size_t offset, std::string_view message) const;
 };
 

@@ -14,10 +14,6 @@ std::optional<Node> find_node(const Tree& tree, NodeId root, Test test) {
   return std::nullopt;
 }
 
-bool is_of_cell(const Node& node) {
-  return node.op == Op::read || node.op == Op::row || node.op == Op::col;
-}
-
 // Reads statements, and leaves their expressions to its base.
 class Parser : public ExpressionParser {
  public:
@@ -50,9 +46,17 @@ class Parser : public ExpressionParser {
 
   // It is read last, when every field and param is known.
   void parse_own_condition() {
-    if (!until_) return;
-    move_to(*until_);
+    if (untils_.empty()) return;
+    move_to(untils_.front());
     parse_condition();
+    end_statement();
+    if (untils_.size() == 1) return;
+    move_to(untils_.back());
+    const NodeId holds = parse_test();
+    if (!accept(","))
+      fail(peek(),
+           "a second 'until' needs a comma and a warning. Join plain conditions with && or ||.");
+    program_.condition->fallback = {holds, take_string("a warning in double quotes")};
     end_statement();
   }
 
@@ -60,24 +64,33 @@ class Parser : public ExpressionParser {
     has_all_fields = true;
     outdated_lets.clear();
     Condition& condition = program_.condition.emplace();
-    const Token& start = peek();
-    condition.holds = parse_with_totals(condition.totals);
-    if (condition.totals.empty() || find_node(tree_, condition.holds, is_of_cell)) {
-      fail(start,
-           "a condition compares values of the whole grid, as in max_change(u) < 0.001. Put cells "
-           "inside sum, mean, min, max or count.");
-    }
+    condition.holds = parse_test();
+    condition.comparisons = comparisons;
   }
 
   NodeId parse_series() {
     const Token& start = peek();
+    const std::size_t known_params = program_.params.size();
     const NodeId value = tree_.convert(parse_expression(), ValueType::real);
     if (!is_at_end()) fail_expecting("an operator or the end of the expression");
-    require_only(start, value, "a series may use only numbers, params and step", Op::step);
+    const char* rule = "a series may use only numbers, params and step";
+    require_only(start, value, rule, Op::step);
+    if (program_.params.size() > known_params) fail(start, fmt::format("{}.", rule));
     return value;
   }
 
  private:
+  NodeId parse_test() {
+    const Token& start = peek();
+    const NodeId holds = parse_with_totals(program_.condition->totals);
+    if (program_.condition->totals.empty() || find_node(tree_, holds, is_of_cell)) {
+      fail(start,
+           "a condition compares values of the whole grid, as in max_change(u) < 0.001. Put cells "
+           "inside sum, mean, min, max or count.");
+    }
+    return holds;
+  }
+
   void end_statement() {
     if (peek().text == "then") return;
     if (!is_at_statement_end()) fail_expecting("an operator or the end of the statement");
@@ -266,8 +279,9 @@ class Parser : public ExpressionParser {
   }
 
   void skip_until() {
-    if (until_) fail(peek(), "a stencil has one 'until'. Join conditions with && or ||.");
-    until_ = position();
+    if (untils_.size() == 2)
+      fail(peek(), "a stencil has one 'until', and perhaps a second with a warning.");
+    untils_.push_back(position());
     take_rest("a condition");
   }
 
@@ -296,6 +310,9 @@ class Parser : public ExpressionParser {
     }
     if (peek().text == "[")
       fail(peek(), "a stencil assigns to its own cell, so no offset can stand here.");
+    if (peek().kind == Token::Kind::symbol && peek(1).text == "=" && peek().text != "=")
+      fail(peek(),
+           fmt::format("there is no '{1}='. Write {0} = {0} {1} x.", name.text, peek().text));
     expect("=");
     assignments.push_back({field, tree_.convert(parse_expression(), ValueType::real)});
   }
@@ -319,7 +336,7 @@ class Parser : public ExpressionParser {
 
   Program& program_;
   Tree& tree_;
-  std::optional<std::size_t> until_;
+  std::vector<std::size_t> untils_;
   std::vector<std::pair<Token, std::size_t>> declared_;
   std::map<std::string, Token> boundary_fields_;
 };

@@ -1,6 +1,7 @@
 #include "prelude_source.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <kernel_templates.hpp>
 
@@ -65,6 +66,7 @@ std::string prelude_source(const Rule& rule, const DeviceInfo& device, std::int6
   define("REAL_BYTES", size_of(options.type));
   define("WIDTH", width);
   define("FAST_MATH", options.fast_math);
+  define("LONG_ATOMICS", device.has_int64_atomics);
   define("NATIVE_MIN", device.nvidia_capability >= 80 && width == 1 &&
                            options.type == ElementType::float32 &&
                            options.kernel != KernelChoice::fused_gpu_portable);

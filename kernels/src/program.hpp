@@ -43,8 +43,26 @@ struct Condition {
     NodeId value;  ///< An expression of one cell.
   };
 
+  /// A comparison as it was written, so that progress can say how near it is.
+  struct Comparison {
+    NodeId left;
+    NodeId right;
+    std::string left_text;
+    std::string symbol;
+  };
+  /// A second `until`, which stops a run that cannot reach the first.
+  struct Fallback {
+    NodeId holds;
+    std::string warning;
+  };
+
+  /// Where epsilon() stands among the params.
+  static constexpr std::size_t epsilon_param = limits::params + limits::totals;
+
   std::vector<Total> totals;
   NodeId holds = 0;
+  std::optional<Fallback> fallback;
+  std::map<NodeId, Comparison> comparisons;
 };
 
 inline constexpr std::array<std::string_view, 2> cell_size_names{"cell_dx", "cell_dy"};
@@ -94,6 +112,8 @@ struct Program {
   std::vector<Stage> stages;
   Boundaries boundaries;
   std::optional<Condition> condition;
+  /// About text that is legal, but unlikely to be what its author meant.
+  std::vector<std::string> warnings;
 };
 
 /// A stencil's private parts, for this module and its tests.
@@ -102,8 +122,13 @@ struct Syntax {
   static const std::shared_ptr<const Program>& shared(const Stencil& stencil) {
     return stencil.program_;
   }
+  /// The same stencil, with its settings and condition, but with other text.
+  static Stencil with_text(Stencil stencil, std::string text);
   /// The value of each of the program's params.
   static std::vector<double> param_values(const Stencil& stencil) { return stencil.param_values(); }
+  static bool is_set(const Stencil& stencil, std::string_view param) {
+    return stencil.settings_.contains(param);
+  }
 };
 
 struct ParseOptions {

@@ -1,5 +1,5 @@
 #include <clblast.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <chunkrun/core/cell_conversion.hpp>
 #include <chunkrun/core/error.hpp>
@@ -28,15 +28,17 @@ totals::Words sum_in(totals::Words words, ElementType type) {
 
 TileKernel summarize_kernel(Context& context, ElementType type, bool with_moments,
                             bool guards_norm) {
+  require_support(context.device(), {type, true});
   const bool is_cpu = context.device().kind == DeviceKind::cpu;
   const std::string source = fmt::format(
       "{}#define WORDS_SPACE local\n#define REAL_BYTES {}\n#define MOMENTS {:d}\n"
-      "#define GUARDS_NORM {:d}\n#define RUN {}\n{}{}",
+      "#define GUARDS_NORM {:d}\n#define RUN {}\n#define LONG_ATOMICS {:d}\n{}{}",
       type == ElementType::float64
           ? "#pragma OPENCL EXTENSION cl_khr_fp64 : enable\ntypedef double real;\n"
           : "typedef float real;\n",
       size_of(type), with_moments, guards_norm, is_cpu ? 16384 : 1,
-      embedded_text(kernel_templates, "totals"), embedded_text(kernel_templates, "summarize"));
+      context.device().has_int64_atomics, embedded_text(kernel_templates, "totals"),
+      embedded_text(kernel_templates, "summarize"));
   const auto kernel = std::make_shared<cl::Kernel>(context.make_kernel(source, "", "summarize"));
   // Each work-item ends with atomics, so it takes many cells first.
   const std::int64_t group_size = is_cpu ? 1 : 32;
@@ -123,6 +125,7 @@ class Blas final : public ReductionTo<double> {
   }
 
   TileKernel compile(Context& context) const override {
+    require_support(context.device(), {type_});
     // CLBlast does not scale, so cells of 1e20 would give inf and cells of 1e-25 would give 0.
     const TileKernel guard = is_norm() ? summarize_kernel(context, type_, true, true) : nullptr;
     const auto enqueue =
@@ -162,6 +165,7 @@ class Blas final : public ReductionTo<double> {
 template <class Enqueue>
 TileUpdate blas_update(double alpha, Enqueue enqueue) {
   return [=](Context& context, ElementType type) {
+    require_support(context.device(), {type});
     return guard_blas(context.device(), [=](cl_command_queue queue, const TileLaunch& launch) {
       check_blas(type == ElementType::float32 ? enqueue(static_cast<float>(alpha), queue, launch)
                                               : enqueue(alpha, queue, launch));

@@ -1,4 +1,5 @@
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <chunkrun/core/error.hpp>
 #include <chunkrun/core/text.hpp>

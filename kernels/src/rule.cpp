@@ -1,6 +1,6 @@
 #include "rule.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <chunkrun/core/error.hpp>

@@ -1,4 +1,4 @@
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <bit>
@@ -33,6 +33,16 @@ const std::string& Stencil::text() const {
   return program_->source.text;
 }
 
+const std::vector<std::string>& Stencil::warnings() const {
+  return program_->warnings;
+}
+
+Stencil Syntax::with_text(Stencil stencil, std::string text) {
+  stencil.program_ = Stencil(std::move(text), stencil.origin()).program_;
+  stencil.parse_again();
+  return stencil;
+}
+
 std::string Stencil::help() const {
   std::string_view line = trimmed(std::string_view(text()).substr(0, text().find_first_of("\r\n")));
   if (line.starts_with(byte_order_mark)) line.remove_prefix(byte_order_mark.size());
@@ -58,6 +68,8 @@ std::vector<Stencil::Param> Stencil::params() const {
   std::vector<Param> params;
   for (const Program::Param& param : program_->params)
     params.push_back({param.name, values[params.size()], param.help});
+  std::stable_partition(params.begin(), params.end(),
+                        [](const Param& param) { return is_identifier(param.name); });
   return params;
 }
 

@@ -1,6 +1,6 @@
 #include "stencil_operator.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <chunkrun/core/error.hpp>
 
@@ -20,17 +20,15 @@ class StencilOperator final : public TileOperator {
   Footprint footprint() const override { return rule_->footprint; }
   const StopTest* stop_test() const override { return rule_->totals.empty() ? nullptr : &test_; }
   const StepTable* step_table() const override { return rule_->has_taps() ? &table_ : nullptr; }
+  std::vector<std::string> warnings() const override { return rule_->program->warnings; }
+
   bool keeps_uniform(std::span<const std::uint64_t> bits, bool at_edge) const override {
     return chunkrun::keeps_uniform(*rule_, bits, at_edge);
   }
 
   std::unique_ptr<WindowKernel> compile(Context& context, Shape grid,
                                         std::int64_t longest_visit) const override {
-    const DeviceInfo& device = context.device();
-    if (rule_->options.type == ElementType::float64 && !device.has_float64) {
-      throw UsageError(fmt::format(
-          "{} cannot compute in float64. Choose another device, or float32.", device.name));
-    }
+    require_support(context.device(), {rule_->options.type, stop_test() != nullptr});
     table_.check(grid);
     return compile_shape(context, grid, longest_visit, 0);
   }

@@ -70,4 +70,55 @@ std::string bare_code(const std::string& text, const std::string& origin) {
   return code;
 }
 
+bool has_param(const Stencil& stencil, std::string_view param) {
+  return contains(Program::names_of(Syntax::of(stencil).params), param);
+}
+
+std::string param_that_settles(const Stencil& stencil, const std::string& param) {
+  const Program& program = Syntax::of(stencil);
+  for (const Program::Param& other : program.params) {
+    if (other.default_value == program.values.at(param)) return other.name;
+  }
+  return param;
+}
+
+bool depends_on_default(const Stencil& stencil, std::string_view param) {
+  const Program& program = Syntax::of(stencil);
+  std::vector<NodeId> roots;
+  for (const Assignment& init : program.inits) roots.push_back(init.value);
+  for (const Stage& stage : program.stages) {
+    for (const Assignment& assignment : stage) roots.push_back(assignment.value);
+  }
+  if (program.condition) {
+    roots.push_back(program.condition->holds);
+    for (const Condition::Total& total : program.condition->totals) roots.push_back(total.value);
+  }
+  // A default uses only earlier params, so one pass from the last finds them all.
+  for (std::size_t index = program.params.size(); index-- > 0;) {
+    const Program::Param& candidate = program.params[index];
+    const std::vector<NodeId> needed = program.tree.needed_by(roots);
+    const bool is_used =
+        std::binary_search(needed.begin(), needed.end(), program.values.at(candidate.name));
+    if (!is_used || Syntax::is_set(stencil, candidate.name)) continue;
+    if (candidate.name == param) return true;
+    roots.push_back(candidate.default_value);
+  }
+  return false;
+}
+
+bool takes_totals(const Stencil& stencil) {
+  const std::vector<Program::Requirement>& all = Syntax::of(stencil).requirements;
+  return stencil.has_stop_test() ||
+         std::any_of(all.begin(), all.end(),
+                     [](const Program::Requirement& each) { return !each.bounds.empty(); });
+}
+
+bool reads_neighbours(const Stencil& stencil) {
+  const Tree& tree = Syntax::of(stencil).tree;
+  for (NodeId id = 0; id < tree.size(); ++id) {
+    if (tree[id].read.dy != 0 || tree[id].read.dx != 0) return true;
+  }
+  return false;
+}
+
 }  // namespace chunkrun

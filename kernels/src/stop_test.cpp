@@ -3,6 +3,11 @@
 #include "evaluate.hpp"
 #include "totals.hpp"
 
+#include <fmt/format.h>
+
+#include <chunkrun/core/text.hpp>
+#include <limits>
+
 namespace chunkrun {
 namespace {
 
@@ -39,16 +44,59 @@ void ConditionTest::merge(std::span<const std::uint64_t> part,
   }
 }
 
-bool ConditionTest::holds(std::span<const std::uint64_t> words, Shape grid,
-                          std::int64_t steps_done) const {
+Evaluator<double> ConditionTest::evaluated(std::span<const std::uint64_t> words, Shape grid,
+                                           std::int64_t steps_done) const {
+  const ElementType type = rule_.options.type;
   std::vector<double> values = rule_.program_params;
   values.resize(limits::params);
   for (const Rule::Total& total : rule_.totals)
-    values.push_back(value_of(total.kind, words_of(total, words), rule_.options.type));
-  const NodeId holds = rule_.program->condition->holds;
-  Evaluator<double> evaluator(rule_.program->tree, {&holds, 1}, values);
+    values.push_back(value_of(total.kind, words_of(total, words), type));
+  values.resize(Condition::epsilon_param);
+  values.push_back(type == ElementType::float32 ? std::numeric_limits<float>::epsilon()
+                                                : std::numeric_limits<double>::epsilon());
+  std::vector<NodeId> roots{condition().holds};
+  if (const auto& fallback = condition().fallback) roots.push_back(fallback->holds);
+  Evaluator<double> evaluator(rule_.program->tree, roots, values);
   evaluator.evaluate({.step = steps_done, .grid = grid});
-  return evaluator.flag(holds);
+  return evaluator;
+}
+
+bool ConditionTest::holds(std::span<const std::uint64_t> words, Shape grid,
+                          std::int64_t steps_done) const {
+  const Evaluator<double> values = evaluated(words, grid, steps_done);
+  return values.flag(condition().holds) ||
+         (condition().fallback && values.flag(condition().fallback->holds));
+}
+
+std::string ConditionTest::caveat(std::span<const std::uint64_t> words, Shape grid,
+                                  std::int64_t steps_done) const {
+  if (evaluated(words, grid, steps_done).flag(condition().holds)) return {};
+  return fmt::format("{} stopped short: {}", rule_.program->source.origin,
+                     printable(condition().fallback->warning));
+}
+
+// Follows the first operand that stands in the way, down to a comparison.
+std::string ConditionTest::distance(std::span<const std::uint64_t> words, Shape grid,
+                                    std::int64_t steps_done) const {
+  const Tree& tree = rule_.program->tree;
+  const Evaluator<double> values = evaluated(words, grid, steps_done);
+  NodeId id = condition().holds;
+  bool wanted = true;
+  while (tree[id].op == Op::both || tree[id].op == Op::either || tree[id].op == Op::invert) {
+    const std::vector<NodeId>& operands = tree[id].operands;
+    wanted = wanted != (tree[id].op == Op::invert);
+    id = values.flag(operands.front()) != wanted ? operands.front() : operands.back();
+  }
+  const auto found = condition().comparisons.find(id);
+  if (found == condition().comparisons.end()) return {};
+  const auto number = [&](NodeId side) {
+    return tree[side].type == ValueType::real ? values.real(side)
+                                              : static_cast<double>(values.integer(side));
+  };
+  const Condition::Comparison& comparison = found->second;
+  return fmt::format("{} is {:.4g}, and must {}be {} {:.4g}", printable(comparison.left_text),
+                     number(comparison.left), wanted ? "" : "not ", comparison.symbol,
+                     number(comparison.right));
 }
 
 }  // namespace chunkrun

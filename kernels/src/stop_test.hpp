@@ -1,5 +1,6 @@
 #pragma once
 
+#include "evaluate.hpp"
 #include "rule.hpp"
 
 namespace chunkrun {
@@ -17,8 +18,16 @@ class ConditionTest final : public StopTest {
   void merge(std::span<const std::uint64_t> part, std::span<std::uint64_t> words) const override;
   bool holds(std::span<const std::uint64_t> words, Shape grid,
              std::int64_t steps_done) const override;
+  std::string distance(std::span<const std::uint64_t> words, Shape grid,
+                       std::int64_t steps_done) const override;
+  std::string caveat(std::span<const std::uint64_t> words, Shape grid,
+                     std::int64_t steps_done) const override;
 
  private:
+  Evaluator<double> evaluated(std::span<const std::uint64_t> words, Shape grid,
+                              std::int64_t steps_done) const;
+  const Condition& condition() const { return *rule_.program->condition; }
+
   const Rule& rule_;
 };
 

@@ -1,6 +1,6 @@
 #include "tap_table.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <bit>
 #include <chunkrun/core/cell_conversion.hpp>

@@ -1,10 +1,11 @@
 #pragma once
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <chunkrun/core/text.hpp>
 
+#include "hints.hpp"
 #include "lexer.hpp"
 
 namespace chunkrun {
@@ -41,9 +42,24 @@ class TokenCursor {
   }
 
   [[noreturn]] void fail_expecting(std::string_view wanted) const {
-    fail(peek(),
-         fmt::format("expected {}, but found {}.", wanted,
-                     is_at_statement_end() ? "the end of the statement" : quote(peek().text)));
+    // A word such as `not` has been taken for a field by the time that the next one is at fault.
+    std::string hint = hint_for_word(peek().text);
+    if (hint.empty() && at_ > 0 && at_ <= tokens_.size())
+      hint = hint_for_word(tokens_[at_ - 1].text);
+    fail(
+        peek(),
+        fmt::format("expected {}, but found {}.{}", wanted,
+                    is_at_statement_end() ? "the end of the statement" : quote(peek().text), hint));
+  }
+
+  std::string remark(const Token& token, std::string_view message) const {
+    return source_.remark(token.offset, message);
+  }
+
+  /// The source from the token at that position up to the next one to be taken.
+  std::string_view text_since(std::size_t position) const {
+    const std::size_t start = tokens_[position].offset;
+    return trimmed(std::string_view(source_.text).substr(start, peek().offset - start));
   }
 
  private:

@@ -54,6 +54,11 @@ struct Node {
   auto operator<=>(const Node&) const = default;
 };
 
+/// Whether it is a leaf that differs from cell to cell.
+inline bool is_of_cell(const Node& node) {
+  return node.op == Op::read || node.op == Op::row || node.op == Op::col;
+}
+
 /// Typed expressions. Operands come before their users, and equal expressions share one node, so
 /// the size follows the text however often a `let` is used.
 class Tree {

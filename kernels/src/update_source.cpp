@@ -1,6 +1,7 @@
 #include "update_source.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <bit>
 #include <cmath>

@@ -1,6 +1,6 @@
 #include "mpi_network.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <array>
 #include <chunkrun/core/error.hpp>

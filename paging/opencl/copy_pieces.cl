@@ -17,7 +17,7 @@ typedef struct __attribute__((packed, aligned(4))) {
 #endif
 
 // A tile's rows are too short for a CPU to see that they are a stream. PoCL's prefetch() does nothing.
-#if WIDTH > 1 && defined(__clang__) && !defined(__SPIR__)
+#if WIDTH > 1 && (defined(__x86_64__) || defined(__aarch64__))
 #define PREFETCH(address, for_writing) __builtin_prefetch((const void*)(size_t)(address), for_writing, 2)
 #else
 #define PREFETCH(address, for_writing)

@@ -35,7 +35,7 @@ BlockStream::BlockStream(Store& store, const GridState& grid, TileSink& sink, st
       sink_(sink),
       stop_(std::move(stop)),
       blocks_(grid.tiling.grid(), begin_sink(store, grid, sink)),
-      buffer_(blocks_.tile().cells() * size_of(grid.type)) {}
+      buffer_(store.host().block_buffer(blocks_.tile().cells() * size_of(grid.type))) {}
 
 void BlockStream::add(std::size_t index, const TileRef& tile) {
   held_.emplace(index, Held{tile, tile->box.cells()});
@@ -65,7 +65,7 @@ void BlockStream::write(std::size_t block) {
   const Box box = blocks_.box(block);
   for (const Piece& piece : grid_.tiling.pieces(box)) {
     Held& held = held_.at(piece.tile);
-    copy_piece_out(host, *held.tile, piece, buffer_.data(), box.cols());
+    copy_piece_out(host, *held.tile, piece, buffer_->data(), box.cols());
     if ((held.cells_unwritten -= piece.in_tile.cells()) > 0) continue;
     // A copy from file to file then takes no more memory for a larger grid.
     host.drop_if_backed(*held.tile);
@@ -75,8 +75,8 @@ void BlockStream::write(std::size_t block) {
       {},
       [this, box] {
         if (stop_.stop_requested()) throw Cancelled();
-        canonicalise_nans(buffer_.data(), grid_.type, box.cells());
-        sink_.write(box, buffer_.data());
+        canonicalise_nans(buffer_->data(), grid_.type, box.cells());
+        sink_.write(box, buffer_->data());
         return nullptr;
       },
       "write");

@@ -31,7 +31,7 @@ class BlockStream {
   TileSink& sink_;
   std::stop_token stop_;
   Tiling blocks_;
-  HostMapping buffer_;
+  std::shared_ptr<HostMapping> buffer_;
   std::unordered_map<std::size_t, Held> held_;
   std::unordered_map<std::size_t, std::int64_t> cells_arrived_;
 };

@@ -1,6 +1,6 @@
 #include "change_finder.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <bit>
 #include <chunkrun/core/device_words.hpp>

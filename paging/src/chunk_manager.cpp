@@ -1,4 +1,4 @@
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <chunkrun/core/error.hpp>
 #include <chunkrun/core/quantities.hpp>
@@ -63,6 +63,8 @@ Grid ChunkManager::make_grid(Shape shape, ElementType type, std::shared_ptr<Tile
   engine_->queue([grid, source = std::move(source)](Store& store) {
     if (store.peers() != nullptr) store.peers()->enrol(*grid);
     store.populate(*grid, source, 0);
+    if (!source) return;
+    for (const std::string& warning : source->warnings()) store.warn_once_for_all(warning);
   });
   // The last handle passes the state to the manager's thread, behind the calls that use it.
   return Grid({grid, [engine = engine_, state](GridState* /*grid*/) mutable {

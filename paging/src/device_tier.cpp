@@ -1,6 +1,8 @@
 #include "device_tier.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
+
+#include <chunkrun/core/error.hpp>
 
 namespace chunkrun {
 namespace {
@@ -54,6 +56,12 @@ void DeviceTier::shrink_cache_for(std::int64_t bytes) {
   }
 }
 
+void DeviceTier::set_budget(std::int64_t budget) {
+  budget_ = budget;
+  if (spare_bytes() < 0) windows_.clear();
+  shrink_cache_for(0);
+}
+
 void DeviceTier::reserve_windows(std::int64_t count, std::int64_t bytes) {
   if (bytes != window_bytes_ || count != std::ssize(windows_)) {
     windows_.clear();
@@ -69,7 +77,15 @@ void DeviceTier::reserve_windows(std::int64_t count, std::int64_t bytes) {
 Memory DeviceTier::lend(std::int64_t bytes) {
   if (spare_bytes() < bytes) windows_.clear();
   shrink_cache_for(bytes);
-  Memory memory = link_.allocate(bytes);
+  Memory memory;
+  try {
+    memory = link_.allocate(bytes);
+  } catch (const DeviceMemoryError&) {
+    // Other programs hold part of the device, so the budget's spare bytes do not all exist.
+    shrink_cache_for(budget_ - committed_bytes() - std::ssize(windows_) * window_bytes_);
+    windows_.clear();
+    memory = link_.allocate(bytes);
+  }
   lent_bytes_ += bytes;
   note_peak();
   return memory;

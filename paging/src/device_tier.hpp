@@ -30,7 +30,8 @@ class DeviceTier {
   cl_command_queue second_compute_queue();
 
   std::int64_t budget() const { return budget_; }
-  void lower_budget(std::int64_t budget) { budget_ = budget; }
+  /// Frees windows and tiles as far as a lower budget needs. It must cover committed_bytes().
+  void set_budget(std::int64_t budget);
   /// The part of the budget that is for neither windows nor tiles.
   std::int64_t committed_bytes() const { return link_.device_bytes() + lent_bytes_; }
   /// The host's blocks that are in the cache.

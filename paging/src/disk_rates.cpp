@@ -1,7 +1,7 @@
 #include "disk_rates.hpp"
 
 #include <fcntl.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <sys/stat.h>
 
 #include <chunkrun/core/stopwatch.hpp>

@@ -1,4 +1,4 @@
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <chunkrun/core/cell_conversion.hpp>
 #include <chunkrun/core/error.hpp>
@@ -8,6 +8,7 @@
 #include "block_stream.hpp"
 #include "engine.hpp"
 #include "lending.hpp"
+#include "packing.hpp"
 #include "regions.hpp"
 #include "tile_passes.hpp"
 
@@ -19,6 +20,33 @@ void require_inside(const Box& region, Shape grid) {
   throw UsageError(fmt::format(
       "the region of rows [{}, {}) and columns [{}, {}) is empty or outside the {} grid.",
       region.top, region.bottom, region.left, region.right, format_shape(grid)));
+}
+
+// Queues a call on those grids, which every rank must make with the same `arguments`.
+Pending<> queue_call(const char* name, std::vector<GridState*> grids, std::string arguments,
+                     std::function<void(Store&)> work) {
+  Engine& engine = *grids.front()->engine;
+  return engine.queue([name, grids = std::move(grids), arguments = std::move(arguments),
+                       work = std::move(work)](Store& store) {
+    Packer outline;
+    for (const GridState* grid : grids)
+      outline.add(grid->serial).add(grid->tiling.grid()).add(grid->type);
+    store.require_same_call(name, outline.bytes() + arguments);
+    work(store);
+  });
+}
+
+// A bad region is refused at once. Other ranks may have queued a good one, and must hear of it.
+Pending<> queue_on_region(const char* name, GridState& grid, const Box& region,
+                          std::function<void(Store&)> work) {
+  try {
+    require_inside(region, grid.tiling.grid());
+  } catch (const UsageError&) {
+    if (grid.engine->options().ranks)
+      queue_call(name, {&grid}, packed(region), [](Store& /*store*/) {}).get();
+    throw;
+  }
+  return queue_call(name, {&grid}, packed(region), std::move(work));
 }
 
 }  // namespace
@@ -41,33 +69,36 @@ ElementType Grid::type() const {
 }
 
 Pending<> Grid::read(const Box& region, void* cells) const {
-  require_inside(region, shape());
-  return state_->engine->queue([grid = state_.get(), region, cells](Store& store) {
-    read_region(store, *grid, region, cells);
-  });
+  return queue_on_region("read()", *state_, region,
+                         [grid = state_.get(), region, cells](Store& store) {
+                           read_region(store, *grid, region, cells);
+                         });
 }
 
 Pending<> Grid::write(const Box& region, const void* cells) const {
-  require_inside(region, shape());
-  return state_->engine->queue([grid = state_.get(), region, cells](Store& store) {
-    write_region(store, *grid, region, cells);
-  });
+  return queue_on_region("write()", *state_, region,
+                         [grid = state_.get(), region, cells](Store& store) {
+                           write_region(store, *grid, region, cells);
+                         });
 }
 
 Pending<> Grid::fill(double value) const {
-  return state_->engine->queue([grid = state_.get(), bits = cell_bits(value, type())](
-                                   Store& store) { store.populate(*grid, nullptr, bits); });
+  const std::uint64_t bits = cell_bits(value, type());
+  return queue_call(
+      "fill()", {state_.get()}, packed(bits),
+      [grid = state_.get(), bits](Store& store) { store.populate(*grid, nullptr, bits); });
 }
 
 Pending<> Grid::copy_from(const Grid& other) const {
   const std::vector<GridState*> grids = states_of(*state_->engine, {*this, other});
   require_alike(grids, type());
-  return state_->engine->queue(
-      [grids](Store& /*store*/) { grids.front()->tiles = grids.back()->tiles; });
+  return queue_call("copy_from()", grids, "",
+                    [grids](Store& /*store*/) { grids.front()->tiles = grids.back()->tiles; });
 }
 
 Pending<> Grid::write_to(std::shared_ptr<TileSink> sink, std::stop_token stop) const {
-  return state_->engine->queue(
+  return queue_call(
+      "write_to()", {state_.get()}, "",
       [grid = state_.get(), sink = std::move(sink), stop = std::move(stop)](Store& store) {
         const bool has_sink = store.peers() == nullptr || store.peers()->is_first();
         const std::shared_ptr<TileSink> used = has_sink ? sink : no_sink();
@@ -88,15 +119,17 @@ Pending<> Grid::reduce(std::shared_ptr<TileReduction> reduction, const std::vect
                        std::stop_token stop) const {
   std::vector<GridState*> grids = states_of(*state_->engine, others);
   grids.insert(grids.begin(), state_.get());
-  return state_->engine->queue([grids, reduction = std::move(reduction), stop = std::move(stop)](
-                                   Store& store) { reduce_tiles(store, grids, *reduction, stop); });
+  return queue_call("reduce()", grids, "",
+                    [grids, reduction = std::move(reduction), stop = std::move(stop)](
+                        Store& store) { reduce_tiles(store, grids, *reduction, stop); });
 }
 
 Pending<> Grid::update(TileUpdate update, const std::vector<Grid>& others) const {
   std::vector<GridState*> grids = states_of(*state_->engine, others);
   grids.insert(grids.begin(), state_.get());
-  return state_->engine->queue(
-      [grids, update = std::move(update)](Store& store) { update_tiles(store, grids, update); });
+  return queue_call("update()", grids, "", [grids, update = std::move(update)](Store& store) {
+    update_tiles(store, grids, update);
+  });
 }
 
 Lease Grid::lease(const Box& region, const LeaseOptions& options) const {
@@ -112,10 +145,16 @@ Lease Grid::lease(const Box& region, const LeaseOptions& options) const {
                    std::min(options.halo.cols, shape().cols)};
   const auto state = std::make_shared<LeaseState>(
       LeaseState{region, region.grown(halo).clipped(Box::of(shape())), options});
-  // An earlier call's failure must come out before there is a loan to take back.
-  state_->engine->queue([](Store& /*store*/) {}).get();
-  state_->engine->queue([grid = state_.get(), state](Store& store) { lend(store, *grid, *state); })
-      .get();
+  const Pending<> lent = state_->engine->queue(
+      [grid = state_.get(), state](Store& store) { lend(store, *grid, *state); });
+  try {
+    lent.get();
+  } catch (...) {
+    // The exception may be an earlier call's, from any thread. The loan was then made all the same.
+    state->options.writes = false;
+    const Lease returned(state_, state);
+    throw;
+  }
   return {state_, state};
 }
 

@@ -1,10 +1,11 @@
 #include "host_mapping.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <sys/mman.h>
 
 #include <boost/interprocess/file_mapping.hpp>
 #include <chunkrun/core/error.hpp>
+#include <chunkrun/core/host_limits.hpp>
 #include <chunkrun/core/quantities.hpp>
 
 namespace chunkrun {
@@ -17,8 +18,8 @@ HostMapping::HostMapping(std::int64_t bytes) {
     region_ = ipc::mapped_region(ipc::file_mapping("/dev/zero", ipc::read_only), ipc::copy_on_write,
                                  0, static_cast<std::size_t>(bytes));
   } catch (const ipc::interprocess_exception& error) {
-    throw Error(
-        fmt::format("could not get {} more of host memory: {}.", format_size(bytes), error.what()));
+    throw Error(fmt::format("could not get {} more of host memory: {}.{}", format_size(bytes),
+                            error.what(), note_on_tight_limits()));
   }
   madvise(data(), region_.get_size(), MADV_HUGEPAGE);
 }

@@ -1,6 +1,6 @@
 #include "host_tier.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <chunkrun/core/host_limits.hpp>
 #include <chunkrun/core/units.hpp>
@@ -180,12 +180,20 @@ Tile* HostTier::next_victim() const {
   return keeps_backed && unbacked != nullptr ? unbacked : backed;
 }
 
+// The spill comes first, so that the tile is still here if that throws.
 void HostTier::evict(Tile& tile) {
-  const BlockRef block = cache_for(tile).block_of(tile);
-  cache_for(tile).erase(tile);
+  TileCache& cache = cache_for(tile);
   const auto holds_tile = [&](const DeviceTier& device) { return device.holds(tile); };
-  if (tile.is_backed() || std::any_of(devices_.begin(), devices_.end(), holds_tile)) return;
-  tile.spilled = scratch_.write(*block, tile.bytes());
+  if (!tile.is_backed() && std::none_of(devices_.begin(), devices_.end(), holds_tile))
+    tile.spilled = scratch_.write(*cache.block_of(tile), tile.bytes());
+  cache.erase(tile);
+}
+
+std::shared_ptr<HostMapping> HostTier::block_buffer(std::int64_t bytes) {
+  std::shared_ptr<HostMapping> buffer = block_buffer_.lock();
+  if (!buffer || buffer->size() < bytes)
+    block_buffer_ = buffer = std::make_shared<HostMapping>(bytes);
+  return buffer;
 }
 
 void HostTier::forget(const Tile& tile) {

@@ -48,6 +48,8 @@ class HostTier {
 
   ScratchFile& scratch() { return scratch_; }
   Lane& writer() { return writer_; }
+  /// Room to put a sink's block together. The writer takes one block at a time, so sinks share it.
+  std::shared_ptr<HostMapping> block_buffer(std::int64_t bytes);
 
   /// Adds a ticket for the end of each lane's work.
   void mark(Tickets& tickets);
@@ -80,6 +82,7 @@ class HostTier {
   std::deque<Lane> preparers_;
   std::deque<Lane> readers_;
   Lane writer_;
+  std::weak_ptr<HostMapping> block_buffer_;
   std::int64_t tile_count_ = 0;
   std::size_t reads_ = 0;
   std::int64_t peak_bytes_ = 0;

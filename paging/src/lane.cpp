@@ -1,6 +1,7 @@
 #include "lane.hpp"
 
 #include <algorithm>
+#include <chunkrun/core/host_limits.hpp>
 
 namespace chunkrun {
 
@@ -61,11 +62,20 @@ Lane::Lane(Failure& failure, cl::Queue queue, std::uint64_t most_in_flight, Time
       queue_(std::move(queue)),
       most_in_flight_(most_in_flight),
       track_(std::move(track)) {
-  server_ = std::thread([this] { serve(); });
-  if (queue_) watcher_ = std::thread([this] { watch(); });
+  server_ = start_thread([this] { serve(); });
+  try {
+    if (queue_) watcher_ = start_thread([this] { watch(); });
+  } catch (...) {
+    close();
+    throw;
+  }
 }
 
 Lane::~Lane() {
+  close();
+}
+
+void Lane::close() {
   std::unique_lock lock(mutex_);
   done_changed_.wait(lock, [&] { return done_ == submitted_; });
   closing_ = true;

@@ -100,6 +100,7 @@ class Lane {
     Timeline::Clock::time_point time;
   };
 
+  void close();
   void serve();
   cl::Event perform(const Task& task);
   void watch();
@@ -122,9 +123,9 @@ class Lane {
   std::uint64_t submitted_ = 0;
   std::uint64_t done_ = 0;
   bool closing_ = false;
-  std::thread server_;
+  std::jthread server_;
   /// Follows the queue's events, so that the server is free to keep the queue fed.
-  std::thread watcher_;
+  std::jthread watcher_;
 };
 
 }  // namespace chunkrun

@@ -12,6 +12,9 @@ struct EpochSteps {
   std::vector<std::int64_t> checks;
   /// Whether the last launch takes one step, so that its two buffers show what that step changed.
   bool ends_with_one_step = false;
+
+  /// The only way to change the count. Windows' margins and tables are sized for the planned one.
+  void shorten_to(std::int64_t most) { count = std::min(count, most); }
 };
 
 /// Divides an epoch into launches, one at a time.

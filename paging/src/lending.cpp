@@ -1,6 +1,6 @@
 #include "lending.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <chunkrun/core/error.hpp>
 #include <chunkrun/core/planner.hpp>
@@ -24,8 +24,8 @@ Surface surface_of(const LeaseState& lease) {
 
 void publish(Store& store, DeviceTier& device, GridState& grid, const LeaseState& lease) {
   const std::vector<Piece> pieces = grid.tiling.pieces(lease.region);
-  device.reserve_slots(slot_bytes(grid.tiling, grid.type), std::ssize(pieces) + slots_to_publish,
-                       slots_to_publish);
+  reserve_free_slots(store, device, slot_bytes(grid.tiling, grid.type),
+                     std::ssize(pieces) + slots_to_publish, slots_to_publish);
   CopyBatch batch(device);
   for (const Piece& piece : pieces) {
     const TileRef tile = store.make_tile(grid, piece.tile);
@@ -58,6 +58,31 @@ void require_room(DeviceTier& device, std::int64_t bytes, std::string_view purpo
       needed);
 }
 
+void warn_of_lower_budget(const Store& store, DeviceTier& device) {
+  store.warn(fmt::format(
+      "{} has less free memory than its budget, which is now {}. The result is not affected.",
+      device.context().device().name, format_size(device.budget())));
+}
+
+void reserve_free_slots(Store& store, DeviceTier& device, std::int64_t slot_bytes,
+                        std::int64_t count, std::int64_t least) {
+  const std::int64_t asked = device.budget();
+  const std::int64_t lowest =
+      device.committed_bytes() +
+      std::max(least * slot_bytes, slots_to_publish * device.largest_leased_slot);
+  while (true) {
+    try {
+      device.reserve_slots(slot_bytes, count, least);
+      break;
+    } catch (const DeviceMemoryError&) {
+      const bool is_lowest = device.budget() <= lowest;
+      device.set_budget(is_lowest ? asked : std::max(lowest, device.budget() / 4 * 3));
+      if (is_lowest) throw;
+    }
+  }
+  if (device.budget() != asked) warn_of_lower_budget(store, device);
+}
+
 void lend(Store& store, const GridState& grid, LeaseState& lease) {
   require_real(grid.type);
   DeviceTier& device = store.devices()[lease.options.device];
@@ -67,13 +92,21 @@ void lend(Store& store, const GridState& grid, LeaseState& lease) {
   if (bytes > device.context().device().max_buffer_bytes)
     throw UsageError(purpose + " is larger than the device's largest buffer.");
   // Whichever lease is released first must find room for its slots.
-  device.largest_leased_slot = std::max(device.largest_leased_slot, slot);
-  require_room(device, bytes + slots_to_publish * device.largest_leased_slot, purpose);
+  const std::int64_t largest_slot = std::max(device.largest_leased_slot, slot);
+  require_room(device, bytes + slots_to_publish * largest_slot, purpose);
   lease.queue = device.context().make_queue();
+  const std::vector<Piece> pieces = grid.tiling.pieces(lease.extent);
+  Memory memory = device.lend(bytes);
+  try {
+    reserve_free_slots(store, device, slot, std::max(std::ssize(pieces), slots_to_publish),
+                       slots_to_publish);
+  } catch (...) {
+    device.end_loan(bytes);
+    throw;
+  }
+  lease.memory = std::move(memory);
+  device.largest_leased_slot = largest_slot;
   store.perform([&] {
-    lease.memory = device.lend(bytes);
-    const std::vector<Piece> pieces = grid.tiling.pieces(lease.extent);
-    device.reserve_slots(slot, std::ssize(pieces), 1);
     CopyBatch batch(device);
     for (const Piece& piece : pieces)
       batch.gather(*grid.tiles[piece.tile], {&piece, 1}, surface_of(lease));
@@ -82,6 +115,7 @@ void lend(Store& store, const GridState& grid, LeaseState& lease) {
 }
 
 void take_back(Store& store, GridState& grid, LeaseState& lease) {
+  if (!lease.memory.buffer) return;
   DeviceTier& device = store.devices()[lease.options.device];
   store.perform([&] {
     cl::wait(cl::marker(lease.queue.get()).get());

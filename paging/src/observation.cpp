@@ -62,7 +62,8 @@ void Observation::meanwhile() {
   }
 }
 
-void Observation::at_end(std::int64_t steps_done, bool has_converged) {
+void Observation::at_end(std::int64_t steps_done, bool has_converged, std::string caveat) {
+  caveat_ = std::move(caveat);
   steps_done_ = steps_done;
   has_converged_ = has_converged;
   if (is_watched()) observer_->at_end(*this);

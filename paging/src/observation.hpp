@@ -18,10 +18,11 @@ class Observation final : public RunView {
   /// The most steps that the next epoch may take.
   std::int64_t at_barrier(std::int64_t steps_done);
   void meanwhile();
-  void at_end(std::int64_t steps_done, bool has_converged);
+  void at_end(std::int64_t steps_done, bool has_converged, std::string caveat);
 
   std::int64_t steps_done() const override { return steps_done_; }
   bool has_converged() const override { return has_converged_; }
+  std::string caveat() const override { return caveat_; }
   Statistics statistics() const override { return running_.store.statistics(); }
   bool has_room_to_hold(std::int64_t grid_count) const override;
   std::unique_ptr<HeldGrid> hold(std::size_t index) override;
@@ -43,6 +44,7 @@ class Observation final : public RunView {
   RunObserver* observer_;
   std::int64_t steps_done_ = 0;
   bool has_converged_ = false;
+  std::string caveat_;
   std::deque<Write> writes_;
 };
 

@@ -1,9 +1,10 @@
 #include "peers.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <chunkrun/core/environment.hpp>
 #include <chunkrun/core/planner.hpp>
+#include <chunkrun/core/text.hpp>
 #include <set>
 
 #include "packing.hpp"
@@ -29,9 +30,11 @@ std::string joined(const std::vector<std::string>& parts) {
   return whole;
 }
 
-// A launcher may show each rank only its own GPU, and every one of those is then the first.
+// A launcher may show each rank only its own GPU, and every one of those is then the first. Under
+// cgroups even the variables below are alike, so they serve only if the driver gives no identity.
 std::string hardware_of(const DeviceInfo& device, int node) {
-  if (device.kind == DeviceKind::cpu) return fmt::format("{} cpu", node);
+  if (device.shares_host_memory) return fmt::format("{} host", node);
+  if (!device.hardware_id.empty()) return fmt::format("{} {}", node, device.hardware_id);
   std::string name = fmt::format("{} {} {}", node, device.index, device.name);
   for (const char* variable :
        {"CUDA_VISIBLE_DEVICES", "ROCR_VISIBLE_DEVICES", "ZE_AFFINITY_MASK"}) {
@@ -84,7 +87,7 @@ GridState* Peers::grid_for(std::int64_t serial) const {
 
 void Peers::note_warning(const std::string& message) {
   const std::lock_guard lock(mutex_);
-  warnings_.push_back(message);
+  if (!contains(warnings_, message)) warnings_.push_back(message);
 }
 
 void Peers::pass_warnings() {
@@ -97,7 +100,7 @@ void Peers::pass_warnings() {
   for (std::size_t rank = 0; rank < all.size(); ++rank) {
     for (Unpacker from(all[rank]); !from.is_done();) {
       const auto message = from.take<std::string>();
-      if (told.insert(message).second && store_.options().on_warning)
+      if (told.insert(message).second)
         store_.options().on_warning(rank == 0 ? message
                                               : fmt::format("rank {}: {}", rank, message));
     }

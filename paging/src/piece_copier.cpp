@@ -1,6 +1,6 @@
 #include "piece_copier.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <paging_kernels.hpp>

@@ -59,6 +59,7 @@ class Leader final : public RunObserver, private RunView {
 
   std::int64_t steps_done() const override { return view_->steps_done(); }
   bool has_converged() const override { return view_->has_converged(); }
+  std::string caveat() const override { return view_->caveat(); }
   Statistics statistics() const override { return view_->statistics(); }
   bool has_room_to_hold(std::int64_t count) const override {
     return view_->has_room_to_hold(count);

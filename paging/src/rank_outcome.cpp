@@ -1,6 +1,6 @@
 #include "rank_outcome.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

@@ -24,10 +24,10 @@ void RunLoop::run(RunSummary& summary) {
     const std::int64_t most_steps = observation_.at_barrier(summary.steps);
     summary.was_interrupted = most_steps < 1;
     if (summary.was_interrupted) break;
-    EpochSteps steps{
-        summary.steps,
-        std::min(most_steps, epoch_length(running_.work, running_.prepared.plan, summary.steps))};
-    if (Peers* peers = running_.store.peers()) steps.count = peers->ranks().least(steps.count);
+    EpochSteps steps{summary.steps,
+                     epoch_length(running_.work, running_.prepared.plan, summary.steps)};
+    steps.shorten_to(most_steps);
+    if (Peers* peers = running_.store.peers()) steps.shorten_to(peers->ranks().least(steps.count));
     has_stopped = run_epoch(steps, index);
     summary.steps += steps.count;
   }
@@ -36,7 +36,9 @@ void RunLoop::run(RunSummary& summary) {
     open_streams(0, true);
     feed_streams(true);
   }
-  if (!summary.was_interrupted) observation_.at_end(summary.steps, has_stopped);
+  summary.caveat = stop_check_.caveat();
+  if (!summary.caveat.empty()) running_.store.warn(summary.caveat);
+  if (!summary.was_interrupted) observation_.at_end(summary.steps, has_stopped, summary.caveat);
   if (has_test) summary.converged = has_stopped;
   sweep_.catch_up();
   if (!run_.options.discards_grids) return;

@@ -1,6 +1,6 @@
 #include "run_operator.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <chunkrun/core/error.hpp>
 #include <chunkrun/core/stopwatch.hpp>
@@ -53,6 +53,7 @@ RunSummary run_checked(Store& store, const Run& run) {
   if (options.only_plans) return summary;
   if (summary.forecast.scratch_bytes > 0)
     store.host().scratch().require(summary.forecast.scratch_bytes);
+  store.warn_if_scratch_is_memory();
   if (peers != nullptr) peers->pass_warnings();
   if (run.has_steps() && options.on_start) options.on_start(summary.plan, summary.kernel);
 
@@ -68,6 +69,7 @@ RunSummary run_checked(Store& store, const Run& run) {
 RunSummary run_operator(Store& store, const Run& run) {
   store.check(run.options.stop);
   check_grids(run.rule->footprint(), run.grids);
+  for (const std::string& warning : run.rule->warnings()) store.warn_once_for_all(warning);
   if (store.peers() == nullptr) return run_checked(store, run);
   return run_checked(store, joint_run(*store.peers(), run));
 }

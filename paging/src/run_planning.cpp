@@ -1,11 +1,12 @@
 #include "run_planning.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <chunkrun/core/drivers.hpp>
 #include <chunkrun/core/error.hpp>
 #include <chunkrun/core/quantities.hpp>
 
+#include "lending.hpp"
 #include "tuning.hpp"
 
 namespace chunkrun {
@@ -20,10 +21,13 @@ SideWords needed_words(const Workload& work, const TileOperator& rule) {
   return words;
 }
 
-// A step table takes a small share of the budget, and so limits the epoch.
-std::int64_t steps_in_table(const StepTable& table, std::int64_t budget) {
+// A step table takes a small share of the budgets, and so limits the epoch. The host has a few
+// copies.
+std::int64_t steps_in_table(const StepTable& table, const Store::Means& means) {
+  const std::int64_t budget = std::min(means.device_budget, means.host_budget);
   const std::int64_t words = std::clamp(budget / 32, 4 * kibibyte, 64 * mebibyte) / 8;
-  return std::max<std::int64_t>(1, words / (table.word_count(1) - table.word_count(0)));
+  const std::int64_t words_a_step = table.word_count(1) - table.word_count(0);
+  return words_a_step < 1 ? max_steps : std::max<std::int64_t>(1, words / words_a_step);
 }
 
 Machine machine_of(DeviceTier& tier, const SideWords& words) {
@@ -99,16 +103,13 @@ void reserve_or_shrink(Store& store, const Workload& work, const Run& run,
           std::min(machines[i].budget, plan.buffer_count * band.buffer_bytes + slots * slot) / 4 *
           3;
       if (!fits_budget(work, machines[i])) throw;
-      device.lower_budget(machines[i].budget);
+      device.set_budget(machines[i].budget);
       plan = make_plan(work, machines);
       i = 0;
     }
   }
   for (std::size_t i = 0; i < machines.size(); ++i) {
-    if (machines[i].budget == asked[i].budget) continue;
-    store.warn(fmt::format(
-        "{} has less free memory than its budget, which is now {}. The result is not affected.",
-        store.options().devices[i].name, format_size(machines[i].budget)));
+    if (machines[i].budget != asked[i].budget) warn_of_lower_budget(store, store.devices()[i]);
   }
 }
 
@@ -133,9 +134,14 @@ Workload workload_of(Store& store, const Tiling& tiling, const Run& run) {
                 .tile_follows_budget = !store.options().tile,
                 .host_bytes = store.host().cell_budget(),
                 .snapshot_every = options.every};
-  if (const StopTest* test = run.rule->stop_test()) work.check_every = test->interval();
+  if (const StopTest* test = run.rule->stop_test()) {
+    if (test->interval() < 1 || test->interval() > max_steps || test->word_count() < 1)
+      throw UsageError(fmt::format(
+          "a stop test needs an interval of 1 to {} steps, and at least one word.", max_steps));
+    work.check_every = test->interval();
+  }
   if (const StepTable* table = run.rule->step_table())
-    work.longest_epoch = steps_in_table(*table, *store.options().device_memory);
+    work.longest_epoch = steps_in_table(*table, store.means());
   constexpr std::int64_t most_reach = std::int64_t{1} << 20;
   const Shape reach = work.footprint.reach;
   if (work.footprint.written_count() == 0 || std::min(reach.rows, reach.cols) < 0 ||
@@ -182,6 +188,9 @@ Preparation prepare(Store& store, Workload& work, const Run& run) {
         run.rule->compile(device.context(), work.tiling.grid(), prepared.longest_visit));
     Machine& machine = prepared.machines.emplace_back(machine_of(device, prepared.words));
     machine.kernel = prepared.kernels.back()->profile();
+    if (std::min(machine.kernel.fused_steps, machine.kernel.tallied_steps) < 1 ||
+        !(machine.kernel.updates_per_second > 0))
+      throw UsageError("a kernel's profile must allow a step a launch, at a speed above 0.");
     if (run.options.discards_grids) limit_windows_for_streaming(work, machine);
   }
   recall_tuning(store, work, run, prepared);

@@ -1,8 +1,10 @@
 #include "scratch_file.hpp"
 
 #include <fcntl.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
+#include <linux/magic.h>
 #include <sys/resource.h>
+#include <sys/vfs.h>
 #include <unistd.h>
 
 #include <chunkrun/core/error.hpp>
@@ -49,6 +51,12 @@ void ScratchFile::require(std::int64_t bytes) {
     throw UsageError(fmt::format("{} has room for {}. {}", need,
                                  format_size(static_cast<std::int64_t>(room)), remedy));
   }
+}
+
+bool ScratchFile::is_open_in_memory() const {
+  struct statfs system {};
+  return file_.get() >= 0 && fstatfs(file_.get(), &system) == 0 &&
+         (system.f_type == TMPFS_MAGIC || system.f_type == RAMFS_MAGIC);
 }
 
 void ScratchFile::fail(const char* action, int code) const {

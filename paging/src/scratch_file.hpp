@@ -25,6 +25,8 @@ class ScratchFile {
   void read(Block& slot, Block& to, std::int64_t bytes);
 
   void mark(Tickets& tickets);
+  /// Whether it has been needed, and lies on a file system such as tmpfs.
+  bool is_open_in_memory() const;
   bool holds_tiles() const { return slots_.bytes_taken() > 0; }
   std::int64_t bytes_written() const { return bytes_written_; }
 

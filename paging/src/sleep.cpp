@@ -18,7 +18,7 @@ Sleep::Sleep(const Running& running)
       work_(running.work),
       finder_(running),
       is_enabled_(running.prepared.words.changes > 0),
-      next_look_(first_look) {}
+      next_look_(running.run.options.first_step + first_look) {}
 
 std::vector<Box> Sleep::with_taps(std::vector<Box> changes) const {
   if (const StepTable* table = running_.run.rule->step_table()) {
@@ -54,19 +54,19 @@ std::vector<Box> Sleep::begin(EpochSteps& steps) {
   if (changes_) {
     // Changes die down as well as spread, so an epoch is not much longer than the run so far.
     if (may_shorten_ && is_resident && !changes_->empty())
-      steps.count = std::min(steps.count, std::max<std::int64_t>(256, steps.first_step));
+      steps.shorten_to(std::max<std::int64_t>(256, steps.first_step));
     AwakeTiles tiles =
         (may_shorten_ ? cheapest_awake_tiles : awake_tiles)(work_, machine, *changes_, steps.count);
-    steps.count = tiles.steps;
+    steps.shorten_to(tiles.steps);
     awake = std::move(tiles.boxes);
   } else if (may_shorten_ && has_hint_ && (is_resident || is_first) &&
              work_.steps - steps.first_step > fewest_steps_left) {
-    steps.count = 1;
+    steps.shorten_to(1);
     keep_backed_tiles();
   } else if (may_shorten_ && is_resident && !work_.check_every &&
              steps.first_step + steps.count > next_look_ + first_look / 2) {
-    steps.count = round_up(std::max<std::int64_t>(1, next_look_ - steps.first_step),
-                           machine.kernel.fused_steps);
+    steps.shorten_to(round_up(std::max<std::int64_t>(1, next_look_ - steps.first_step),
+                              machine.kernel.fused_steps));
   }
   const std::int64_t end = steps.first_step + steps.count;
   is_examining_ = end < work_.steps && (has_hint_ || end >= next_look_ ||
@@ -94,8 +94,9 @@ void Sleep::end(const EpochSteps& steps, const std::function<void()>& catch_up) 
   changes = with_taps(std::move(changes));
   const std::int64_t done = steps.first_step + steps.count;
   // Cells that flicker fool a hint, so one that proves false is not followed by another at once.
-  const bool may_hint = saw_last_step_ || done >= next_look_ || next_look_ == first_look;
-  if (done >= next_look_ || has_hint_) next_look_ = done + std::max(first_look, done);
+  const std::int64_t start = running_.run.options.first_step;
+  const bool may_hint = saw_last_step_ || done >= next_look_ || next_look_ == start + first_look;
+  if (done >= next_look_ || has_hint_) next_look_ = done + std::max(first_look, done - start);
   has_hint_ = may_hint && is_promising(changes);
   if (has_hint_ && saw_last_step_) changes_ = std::move(changes);
 }

@@ -26,6 +26,24 @@ void StopCheck::begin(EpochSteps& steps) {
   }
 }
 
+// Returns which check is the first to hold, or their count.
+std::size_t StopCheck::judge(const EpochSteps& steps) {
+  const Shape grid = running_.work.tiling.grid();
+  const auto count = static_cast<std::size_t>(test_->word_count());
+  const auto& on_test = running_.run.options.on_test;
+  for (std::size_t check = 0; check < steps.checks.size(); ++check) {
+    const auto words = std::span(words_).subspan(check * count, count);
+    const std::int64_t done = steps.first_step + steps.checks[check];
+    if (test_->holds(words, grid, done)) {
+      caveat_ = test_->caveat(words, grid, done);
+      return check;
+    }
+    if (on_test && check + 1 == steps.checks.size())
+      on_test(done, test_->distance(words, grid, done));
+  }
+  return steps.checks.size();
+}
+
 std::optional<std::int64_t> StopCheck::first_that_holds(const EpochSteps& steps,
                                                         const std::function<void()>& catch_up) {
   const std::vector<std::int64_t>& checks = steps.checks;
@@ -58,11 +76,7 @@ std::optional<std::int64_t> StopCheck::first_that_holds(const EpochSteps& steps,
       for (std::size_t check = 0; check < checks.size(); ++check)
         test_->merge(std::span(theirs).subspan(check * count, count), words_at(0, check));
     }
-    std::size_t check = 0;
-    while (check < checks.size() && !test_->holds(words_at(0, check), running_.work.tiling.grid(),
-                                                  steps.first_step + checks[check]))
-      ++check;
-    return packed(check);
+    return packed(judge(steps));
   };
   Peers* const peers = running_.store.peers();
   const auto first = unpacked<std::size_t>(

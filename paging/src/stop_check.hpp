@@ -19,10 +19,16 @@ class StopCheck {
   std::optional<std::int64_t> first_that_holds(const EpochSteps& steps,
                                                const std::function<void()>& catch_up);
 
+  /// What the test said when it held, on the rank that judges it.
+  const std::string& caveat() const { return caveat_; }
+
  private:
+  std::size_t judge(const EpochSteps& steps);
+
   const Running& running_;
   const StopTest* test_;
   std::vector<std::uint64_t> words_;
+  std::string caveat_;
 };
 
 }  // namespace chunkrun

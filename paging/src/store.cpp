@@ -1,6 +1,6 @@
 #include "store.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <chunkrun/core/drivers.hpp>
 #include <chunkrun/core/environment.hpp>
@@ -9,7 +9,10 @@
 #include <chunkrun/core/planner.hpp>
 #include <chunkrun/core/quantities.hpp>
 #include <chunkrun/core/text.hpp>
+#include <chunkrun/core/warnings.hpp>
 #include <chunkrun/paging/host_budget.hpp>
+
+#include "lending.hpp"
 
 namespace chunkrun {
 namespace {
@@ -29,18 +32,18 @@ ManagerOptions with_defaults(ManagerOptions options) {
   if (options.ranks && options.ranks->count() == 1) options.ranks = nullptr;
   if (options.contexts.empty()) {
     if (options.devices.empty()) {
-      options.devices = select_devices(list_devices(), "auto");
+      options.devices = select_devices(find_devices(), "auto");
       if (options.ranks) options.devices = options.ranks->own_devices(options.devices);
     }
     for (const DeviceInfo& device : options.devices) {
       // PoCL has the same kind of cache, and would compile each program twice to fill ours.
-      const bool keeps_own = device.platform == "Portable Computing Language";
       options.contexts.push_back(
-          std::make_shared<Context>(device, keeps_own ? DiskCache() : options.cache));
+          std::make_shared<Context>(device, is_pocl(device) ? DiskCache() : options.cache));
     }
   }
   options.devices.clear();
   for (const auto& context : options.contexts) options.devices.push_back(context->device());
+  options.on_warning = once_each(std::move(options.on_warning));
   options.host_memory = host_budget_of(options);
   if (!options.scratch) options.scratch = default_scratch();
   return options;
@@ -51,8 +54,7 @@ std::vector<std::int64_t> count_sharers(const std::vector<DeviceInfo>& all) {
   counts.reserve(all.size());
   for (const DeviceInfo& device : all) {
     counts.push_back(std::count_if(all.begin(), all.end(), [&](const DeviceInfo& other) {
-      return other.id == device.id ||
-             (other.kind == DeviceKind::cpu && device.kind == DeviceKind::cpu);
+      return other.id == device.id || (other.shares_host_memory && device.shares_host_memory);
     }));
   }
   return counts;
@@ -108,7 +110,27 @@ Store::~Store() {
 
 void Store::warn(const std::string& message) const {
   if (peers_ && !peers_->is_first()) return peers_->note_warning(message);
-  if (options_.on_warning) options_.on_warning(message);
+  options_.on_warning(message);
+}
+
+void Store::warn_once_for_all(const std::string& message) const {
+  if (!peers_ || peers_->is_first()) warn(message);
+}
+
+void Store::warn_if_scratch_is_memory() {
+  if (!host_->scratch().is_open_in_memory()) return;
+  warn(
+      fmt::format("the scratch folder {} is in memory (tmpfs), so the tiles that spill there are "
+                  "on top of the host's budget. Give --scratch a folder on a disk.",
+                  quote(options_.scratch->string())));
+}
+
+void Store::require_same_call(const std::string& name, const std::string& arguments) {
+  if (!peers_ || peers_->ranks().are_alike(name + arguments)) return;
+  throw UsageError(
+      fmt::format("the ranks did not all call {} with the same grids and arguments. Every rank "
+                  "must make the same call, with the same box or value.",
+                  name));
 }
 
 std::pair<std::size_t, std::size_t> Store::own_tiles(const Tiling& tiling) const {
@@ -180,11 +202,11 @@ void Store::move_to_host(GridState& grid) {
 
 void Store::prefetch(GridState& grid) {
   const std::int64_t slot = slot_bytes(grid.tiling, grid.type);
-  perform([&] {
-    const auto [first, end] = own_tiles(grid.tiling);
-    const auto count = static_cast<std::int64_t>(end - first);
-    for (DeviceTier& device : devices_)
-      device.reserve_slots(slot, ceil_div(count, std::ssize(devices_)), 0);
+  const auto [own_first, own_end] = own_tiles(grid.tiling);
+  const auto count = static_cast<std::int64_t>(own_end - own_first);
+  for (DeviceTier& device : devices_)
+    reserve_free_slots(*this, device, slot, ceil_div(count, std::ssize(devices_)), 0);
+  perform([&, first = own_first, end = own_end] {
     for (std::size_t index = first; index < end; ++index) {
       Tile& tile = *grid.tiles[index];
       DeviceTier& device = device_for(grid, index);
@@ -206,6 +228,7 @@ void Store::perform(const std::function<void()>& submit_tasks) {
   is_performing_ = false;
   barrier();
   failure_.rethrow();
+  warn_if_scratch_is_memory();
 }
 
 void Store::barrier() {

@@ -23,6 +23,12 @@ class Store {
   /// Null if this is the only rank.
   Peers* peers() const { return peers_.get(); }
   void warn(const std::string& message) const;
+  /// For what every rank knows alike, so that rank 0 alone says it.
+  void warn_once_for_all(const std::string& message) const;
+  void warn_if_scratch_is_memory();
+
+  /// Throws UsageError on every rank, unless all of them name the same call and arguments.
+  void require_same_call(const std::string& name, const std::string& arguments);
 
   /// What the default tile follows from: the least budgets of any rank, and all ranks' devices.
   struct Means {

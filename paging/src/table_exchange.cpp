@@ -8,8 +8,10 @@ namespace chunkrun {
 
 void TableExchange::send(const EpochSteps& steps) {
   if (table_ == nullptr) return;
-  constexpr std::size_t most_trips = 3;
-  if (trips_.size() == most_trips) {
+  // A table is small unless one step alone is large. Epochs then do not overlap, to spare the host.
+  const std::int64_t bytes = 8 * table_->word_count(steps.count);
+  const std::size_t most_trips = bytes > running_.store.means().host_budget / 16 ? 1 : 3;
+  while (trips_.size() >= most_trips) {
     trips_.front().done.wait();
     trips_.pop_front();
   }

@@ -43,8 +43,9 @@ class Pass {
           return !tile->uniform && !device.holds(*tile);
         });
       }
-      device.reserve_slots(slot_, ceil_div(absent, std::ssize(store_.devices())) + least_slots(),
-                           least_slots());
+      reserve_free_slots(store_, device, slot_,
+                         ceil_div(absent, std::ssize(store_.devices())) + least_slots(),
+                         least_slots());
     }
   }
 
@@ -142,6 +143,7 @@ void reduce_tiles(Store& store, const std::vector<GridState*>& grids, TileReduct
     Ticket ready;
   };
   const std::int64_t word_count = reduction.word_count();
+  if (word_count < 1) throw UsageError("a reduction needs at least one word.");
   Pass pass(store, grids, word_count, [&](Context& context) { return reduction.compile(context); });
   std::deque<WordBuffer> buffers;
   // A read into memory that is not pinned would stall the queue until it was done.
@@ -169,13 +171,13 @@ void reduce_tiles(Store& store, const std::vector<GridState*>& grids, TileReduct
     DeviceTier& device = pass.device_for(index);
     return Result{words, pass.launch(device, index, nullptr, buffers[device.index()].get(), words)};
   };
+  for (DeviceTier& device : store.devices()) buffers.emplace_back(device, word_count);
+  pass.reserve(0);
   store.perform([&] {
-    for (DeviceTier& device : store.devices()) buffers.emplace_back(device, word_count);
     const auto [first, end] = store.own_tiles(grids.front()->tiling);
     const Link& link = store.devices().front().link();
     if (end - first > results_ahead && link.transfer() == Transfer::pinned)
       ring.buffer = link.prepare(ring.host);
-    pass.reserve(0);
     for (std::size_t index = first; index < end; ++index) {
       if (const std::vector<std::uint64_t> key = uniform_key(store, grids, index); key.empty()) {
         results.push_back(
@@ -196,11 +198,11 @@ void reduce_tiles(Store& store, const std::vector<GridState*>& grids, TileReduct
 void update_tiles(Store& store, const std::vector<GridState*>& grids, const TileUpdate& update) {
   GridState& target = *grids.front();
   Pass pass(store, grids, 0, [&](Context& context) { return update(context, target.type); });
+  const std::span own = own_tiles(store, target);
+  pass.reserve(std::count_if(own.begin(), own.end(), [](const TileRef& tile) {
+    return tile->uniform || tile.use_count() > 1;
+  }));
   store.perform([&] {
-    const std::span own = own_tiles(store, target);
-    pass.reserve(std::count_if(own.begin(), own.end(), [](const TileRef& tile) {
-      return tile->uniform || tile.use_count() > 1;
-    }));
     for (std::size_t index = 0; index < target.tiles.size(); ++index) {
       TileRef fresh = store.if_elsewhere(target.tiling, index);
       if (!fresh) {

@@ -1,6 +1,6 @@
 #include "tuning.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <chunkrun/core/drivers.hpp>
 #include <chunkrun/core/stopwatch.hpp>

@@ -1,7 +1,7 @@
-#include <catch2/catch.hpp>
 #include <cmath>
 #include <numeric>
 
+#include "support/catch.hpp"
 #include "support/grids.hpp"
 
 namespace chunkrun::test::api_algebra {
@@ -44,7 +44,7 @@ TEST_CASE("BLAS on paged grids agrees with loops in float64", "[algebra]") {
   CHECK(difference(read_all(snapshot), b) == "");
   for (std::size_t i = 0; i < b.cells.size(); ++i)
     b.cells[i] = -0.5 * (2 * a.cells[i] + b.cells[i]);
-  CHECK_THAT(read_all(y).cells, Catch::Approx(b.cells).margin(1e-6));
+  CHECK_THAT(read_all(y).cells, Catch::Matchers::Approx(b.cells).margin(1e-6));
   CHECK(manager.statistics().get().devices.front().evictions > 0);
   CHECK(manager.statistics().get().devices.front().peak_bytes <= 40 * kibibyte);
 }

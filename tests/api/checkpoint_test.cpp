@@ -1,6 +1,5 @@
 #include <sys/resource.h>
 
-#include <catch2/catch.hpp>
 #include <chunkrun/paging/run_observer.hpp>
 #include <csignal>
 #include <nlohmann/json.hpp>
@@ -10,6 +9,7 @@
 #include "checkpoint/manifest.hpp"
 #include "checkpoint/saved_work.hpp"
 #include "checkpoint/schedule.hpp"
+#include "support/catch.hpp"
 #include "support/errors.hpp"
 #include "support/process.hpp"
 #include "support/reference.hpp"
@@ -17,7 +17,6 @@
 namespace chunkrun::test::api_checkpoint {
 namespace {
 
-using Catch::Contains;
 using nlohmann::json;
 
 // It depends on the step and never settles, so a step that is lost or taken twice shows.
@@ -25,19 +24,6 @@ constexpr const char* restless = R"(
   param gain = 0.2
   u = 0.9 * u + gain * speed * (u[-1,0] + u[1,0] + u[0,-1] + u[0,1] - 4*u) - 0.1 * old + step % 7
   old = u)";
-
-// The last axis is the columns, and all the others are the rows.
-Array read_flat(const fs::path& file, const std::string& dataset) {
-  const H5 id(H5Dopen2(H5(H5Fopen(file.c_str(), H5F_ACC_RDONLY, H5P_DEFAULT)), dataset.c_str(),
-                       H5P_DEFAULT));
-  const H5 space(H5Dget_space(id));
-  std::array<hsize_t, H5S_MAX_RANK> sides{};
-  const auto cols = static_cast<std::int64_t>(
-      sides.at(H5Sget_simple_extent_dims(space, sides.data(), nullptr) - 1));
-  Array array = Array::filled({H5Sget_simple_extent_npoints(space) / cols, cols}, 0);
-  REQUIRE(H5Dread(id, H5T_NATIVE_DOUBLE, H5S_ALL, H5S_ALL, H5P_DEFAULT, array.cells.data()) >= 0);
-  return array;
-}
 
 void check_same(const fs::path& file, const fs::path& expected, const Words& datasets) {
   for (const std::string& dataset : datasets) {
@@ -520,7 +506,7 @@ TEST_CASE("a signal or the time limit ends a job with a checkpoint", "[checkpoin
               Words{chunkrun_binary()} + setting.endless_command() + Words{"--epoch", "100000000"});
   job.await_message("plan:");
   std::this_thread::sleep_for(std::chrono::milliseconds(200));
-  job.send(SIGUSR1);
+  job.send(SIGINT);
   job.send(SIGTERM);
   CHECK(job.wait().status > 128);
   CHECK(saved_step(setting.saves) >= step);

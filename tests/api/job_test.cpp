@@ -1,14 +1,12 @@
-#include <catch2/catch.hpp>
 #include <chunkrun/io/hdf5_input.hpp>
 
+#include "support/catch.hpp"
 #include "support/errors.hpp"
 #include "support/files.hpp"
 #include "support/reference.hpp"
 
 namespace chunkrun::test::api_job {
 namespace {
-
-using Catch::Contains;
 
 // A folder with one input, and a job that reads it.
 struct Setting {
@@ -219,6 +217,24 @@ TEST_CASE("no output replaces a file that a source's series is linked to", "[api
   CHECK_THAT(setting.refusal(), Contains("out.h5' is also an input"));
   setting.job.outputs = {{.file = links}};
   CHECK_THAT(setting.refusal(), Contains("links.h5' is also an input"));
+}
+
+TEST_CASE("the library tells on_warning what the command warns of, once", "[api]") {
+  Setting setting("u = u - mean(u)", {.attributes = {{"Slope", {0.01}}}});
+  std::vector<std::string> warnings;
+  setting.job.manager.on_warning = [&](const std::string& text) { warnings.push_back(text); };
+  run_job(setting.job);
+  REQUIRE(warnings.size() == 2);
+  CHECK_THAT(warnings[0] + warnings[1], Contains("Slope") && Contains("this cell alone"));
+
+  ChunkManager manager(setting.job.manager);
+  warnings.clear();
+  const Grid u = manager.attach(open_hdf5(setting.in.string()));
+  for (int call = 0; call < 2; ++call)
+    simulate(manager, *setting.job.stencil, {{"u", u}}, {}).get();
+  REQUIRE(warnings.size() == 2);
+  CHECK_THAT(warnings[0], Contains("Slope"));
+  CHECK_THAT(warnings[1], Contains("this cell alone"));
 }
 
 }  // namespace chunkrun::test::api_job

@@ -1,19 +1,18 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include <catch2/catch.hpp>
 #include <csignal>
 #include <nlohmann/json.hpp>
 #include <thread>
 
 #include "share/host.hpp"
+#include "support/catch.hpp"
 #include "support/errors.hpp"
 #include "support/process.hpp"
 
 namespace chunkrun::test::api_sharing {
 namespace {
 
-using Catch::Contains;
 using nlohmann::json;
 
 // Each cell tells both its place and its step, exactly, and `u` moves right across the tiles.

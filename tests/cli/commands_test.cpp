@@ -1,14 +1,14 @@
-#include <catch2/catch.hpp>
 #include <chunkrun/core/drivers.hpp>
 #include <nlohmann/json.hpp>
 #include <set>
 #include <sstream>
 
+#include <dlfcn.h>
+#include "support/catch.hpp"
 #include "support/process.hpp"
 
 namespace chunkrun::test::cli_commands {
 
-using Catch::Contains;
 using nlohmann::json;
 
 namespace {
@@ -76,7 +76,7 @@ TEST_CASE("devices lists what OpenCL has, and marks the default", "[cli]") {
   const DeviceInfo device = test_device();
   CHECK_THAT(run_chunkrun(folder, {"devices"}).out, Contains(device.name) && Contains("[default]"));
   const json listed = json::parse(run_chunkrun(folder, {"devices", "--json"}).out).at("devices");
-  CHECK(listed.size() == list_devices().size());
+  CHECK(listed.size() == find_devices().size());
   CHECK(listed.at(static_cast<std::size_t>(device.index)).at("default") == true);
 }
 
@@ -94,6 +94,24 @@ TEST_CASE("devices and run both tell of an NVIDIA driver that OpenCL does not li
   CHECK_THAT(
       run_chunkrun(folder, {"run", "in.h5", "-o", "out.h5", "--steps", "0"}, environment).err,
       Contains("nvidia.icd"));
+}
+
+TEST_CASE("a driver with no ICD file is found by the name of NVIDIA's library", "[cli]") {
+  const Scratch folder;
+  // PoCL stands in for it, and is the library that holds its devices' table of functions. It is
+  // loaded under its own name first, by which it finds its other files.
+  const DeviceInfo cpu = select_devices(list_devices(), "cpu").front();
+  Dl_info pocl{};
+  REQUIRE(dladdr(**reinterpret_cast<void***>(cpu.id), &pocl) != 0);
+  fs::create_symlink(pocl.dli_fname, folder / "libnvidia-opencl.so.1");
+  write_dataset(folder / "in.h5", "grid", Array::filled({2, 2}, 1));
+  const Words no_drivers{"-u", "OCL_ICD_FILENAMES", "OCL_ICD_VENDORS=" + folder.path().string()};
+  const Exit exit = run_chunkrun(folder, {"run", "in.h5", "-o", "out.h5", "--expr", "u = u + 1"},
+                                 no_drivers + Words{"LD_LIBRARY_PATH=" + folder.path().string(),
+                                                    std::string("LD_PRELOAD=") + pocl.dli_fname});
+  CAPTURE(exit.err);
+  REQUIRE(exit.status == 0);
+  CHECK(read_dataset(folder / "out.h5", "grid").cells == std::vector<double>(4, 2));
 }
 
 TEST_CASE("the demo pages under an eighth of its grid, and draws it", "[cli]") {

@@ -1,16 +1,15 @@
-#include <catch2/catch.hpp>
 #include <chunkrun/io/hdf5_input.hpp>
 #include <cmath>
 #include <csignal>
 #include <nlohmann/json.hpp>
 #include <numeric>
 
+#include "support/catch.hpp"
 #include "support/process.hpp"
 
 namespace chunkrun::test::cli_grid_commands {
 namespace {
 
-using Catch::Contains;
 using nlohmann::json;
 
 struct Folder : Scratch {

@@ -1,14 +1,13 @@
-#include <catch2/catch.hpp>
 #include <cmath>
 #include <nlohmann/json.hpp>
 #include <set>
 
+#include "support/catch.hpp"
 #include "support/other_tools.hpp"
 
 namespace chunkrun::test::cli_jobs {
 namespace {
 
-using Catch::Contains;
 using nlohmann::json;
 
 struct JobFolder : Scratch {
@@ -34,7 +33,7 @@ Words outputs_for(const Words& fields) {
 
 }  // namespace
 
-TEST_CASE("B1: one NaN spoils just the windows that hold it", "[jobs]") {
+TEST_CASE("one NaN spoils just the windows that hold it", "[jobs]") {
   const JobFolder folder;
   Array ones = Array::filled({9, 9}, 1);
   ones.at(4, 4) = std::nan("");
@@ -58,7 +57,7 @@ TEST_CASE("B1: one NaN spoils just the windows that hold it", "[jobs]") {
   }
 }
 
-TEST_CASE("B3: an output drops its input's packing, and a narrow type reports what saturated",
+TEST_CASE("an output drops its input's packing, and a narrow type reports what saturated",
           "[jobs]") {
   const JobFolder folder;
   write_dataset(folder / "in.h5", "/u", Array::filled({4, 4}, 30000),
@@ -75,7 +74,7 @@ TEST_CASE("B3: an output drops its input's packing, and a narrow type reports wh
     run_python(folder, "np.testing.assert_allclose(read('out.h5', 'u'), 2700, rtol=1e-6)");
 }
 
-TEST_CASE("B4: integer fields round to the nearest, and are saved in their type", "[jobs]") {
+TEST_CASE("integer fields round to the nearest, and are saved in their type", "[jobs]") {
   const JobFolder folder;
   Array start = Array::filled({5, 27}, 255);
   for (std::int64_t col = 0; col < 27; ++col) start.at(0, col) = col / 9 == 1 ? 1 : 0;
@@ -91,7 +90,7 @@ TEST_CASE("B4: integer fields round to the nearest, and are saved in their type"
   CHECK(folder.result("/b").at(3, 5) == 255);
 }
 
-TEST_CASE("B5 and B6: slope and aspect follow the cells' size and direction", "[jobs]") {
+TEST_CASE("slope and aspect follow the cells' size and direction", "[jobs]") {
   if (!has_python()) return;
   const JobFolder folder;
   run_python(folder, R"(
@@ -131,7 +130,7 @@ save('globe.nc', 0 * y[:, None] + np.radians(degrees) * 6371008.8 / 2, 59.998 + 
   CHECK(globe[1].at(2, 2) == Approx(270));
 }
 
-TEST_CASE("B9: a glider crosses the corners of a torus", "[jobs]") {
+TEST_CASE("a glider crosses the corners of a torus", "[jobs]") {
   const JobFolder folder;
   Array glider = Array::filled({8, 8}, 0);
   glider.at(0, 1) = glider.at(1, 2) = glider.at(2, 0) = glider.at(2, 1) = glider.at(2, 2) = 1;

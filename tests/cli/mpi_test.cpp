@@ -1,14 +1,13 @@
-#include <catch2/catch.hpp>
 #include <csignal>
 #include <nlohmann/json.hpp>
 
+#include "support/catch.hpp"
 #include "support/process.hpp"
 #include "support/reference.hpp"
 
 namespace chunkrun::test::cli_mpi {
 namespace {
 
-using Catch::Contains;
 using nlohmann::json;
 
 // A folder that holds in.h5, which has three rows of these tiles.
@@ -32,7 +31,8 @@ TEST_CASE("a command without MPI refuses several ranks, and only those", "[ranks
         .wait();
   };
   for (const Words& launched : {Words{"OMPI_COMM_WORLD_SIZE=4"}, Words{"PMI_SIZE=4"},
-                                Words{"PMIX_RANK=1", "SLURM_STEP_NUM_TASKS=4"}}) {
+                                Words{"PMIX_RANK=1", "SLURM_STEP_NUM_TASKS=4"},
+                                Words{"PMI_SIZE=4", "PMIX_RANK=0", "SLURM_STEP_NUM_TASKS=1"}}) {
     const Exit exit = copy_with(launched);
     CHECK(exit.status == 2);
     CHECK_THAT(exit.err, Contains("4 ranks were started, but this chunkrun has no MPI"));

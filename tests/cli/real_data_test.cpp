@@ -1,6 +1,6 @@
-#include <catch2/catch.hpp>
 #include <nlohmann/json.hpp>
 
+#include "support/catch.hpp"
 #include "support/other_tools.hpp"
 
 namespace chunkrun::test::cli_real_data {
@@ -114,7 +114,7 @@ TEST_CASE("files by other programs read as their physical values", "[real-data]"
   }
 }
 
-TEST_CASE("B8: real files that cannot be read are refused with the remedy", "[real-data]") {
+TEST_CASE("real files that cannot be read are refused with the remedy", "[real-data]") {
   if (!has_real_data()) return;
   const auto [spec, remedy] = GENERATE(table<std::string, std::string>({
       {"left_open.h5", "h5clear -s"},
@@ -124,7 +124,7 @@ TEST_CASE("B8: real files that cannot be read are refused with the remedy", "[re
   const Exit exit =
       run_chunkrun(folder, {"run", real_file(spec), "-o", "out.h5", "--stencil", "heat"});
   CHECK(exit.status == 2);
-  CHECK_THAT(exit.err, Catch::Contains(remedy) && !Catch::Contains("HDF5-DIAG"));
+  CHECK_THAT(exit.err, Contains(remedy) && !Contains("HDF5-DIAG"));
 }
 
 }  // namespace chunkrun::test::cli_real_data

@@ -1,16 +1,15 @@
-#include <catch2/catch.hpp>
 #include <chunkrun/io/preview_options.hpp>
 #include <csignal>
 #include <nlohmann/json.hpp>
 #include <regex>
 
+#include "support/catch.hpp"
 #include "support/process.hpp"
 #include "support/reference.hpp"
 
 namespace chunkrun::test::cli_run {
 namespace {
 
-using Catch::Contains;
 using nlohmann::json;
 
 // A folder that holds in.h5.

@@ -1,14 +1,13 @@
-#include <catch2/catch.hpp>
 #include <csignal>
 #include <nlohmann/json.hpp>
 
+#include "support/catch.hpp"
 #include "support/process.hpp"
 #include "support/reference.hpp"
 
 namespace chunkrun::test::cli_store {
 namespace {
 
-using Catch::Contains;
 using nlohmann::json;
 
 // A chunked uint8 dataset with nothing written but `patch`, at its far corner.
@@ -60,7 +59,7 @@ TEST_CASE("until stops the run, or else exits with 3 and still writes", "[cli]")
   CHECK(read_dataset(folder / "out.h5", "u").at(0, 0) == 5);
 }
 
-TEST_CASE("B2: stats gives the physical values' figures", "[cli]") {
+TEST_CASE("stats gives the physical values' figures", "[cli]") {
   const Scratch folder;
   Array packed = Array::filled({3, 3}, 2000);
   packed.at(1, 1) = -999;
@@ -124,7 +123,7 @@ TEST_CASE("a 1 GiB grid keeps its bits within small budgets", "[large]") {
   CHECK(run_chunkrun(folder, {"diff", "out.h5", "roomy.h5"}).status == 0);
 }
 
-TEST_CASE("A5: a sparse 70000x70000 grid is right at its far corner, and stays sparse", "[large]") {
+TEST_CASE("a sparse 70000x70000 grid is right at its far corner, and stays sparse", "[large]") {
   const Scratch folder;
   Array patch = Array::random({40, 40}, 1);
   for (std::int64_t i = 0; i < patch.shape.cells(); ++i)

@@ -1,7 +1,7 @@
-#include <catch2/catch.hpp>
 #include <sstream>
 #include <test_texts.hpp>
 
+#include "support/catch.hpp"
 #include "support/other_tools.hpp"
 
 namespace chunkrun::test::cli_tutorials {

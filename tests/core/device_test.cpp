@@ -1,13 +1,12 @@
-#include <catch2/catch.hpp>
 #include <chunkrun/core/device.hpp>
 #include <chunkrun/core/drivers.hpp>
 
+#include <chunkrun/core/host_limits.hpp>
+#include "support/catch.hpp"
 #include "support/errors.hpp"
 
 namespace chunkrun::test::core_device {
 namespace {
-
-using Catch::Contains;
 
 std::vector<DeviceInfo> machine_with(const std::vector<DeviceKind>& kinds) {
   std::vector<DeviceInfo> devices;
@@ -49,6 +48,32 @@ TEST_CASE("an NVIDIA driver that OpenCL does not list gets the remedy that fits"
   CHECK_THAT(hidden_gpu_advice(devices, {true, false}).value(), Contains("is missing"));
   devices.push_back({.kind = DeviceKind::gpu, .nvidia_capability = 90});
   CHECK_FALSE(hidden_gpu_advice(devices, {true, true}));
+}
+
+TEST_CASE("auto passes over a device that cannot run the job, and a choice of it is refused",
+          "[core]") {
+  std::vector<DeviceInfo> devices =
+      machine_with({DeviceKind::gpu, DeviceKind::gpu, DeviceKind::cpu});
+  devices[1].has_float64 = devices[2].has_float64 = devices[2].has_int64_atomics = true;
+  const auto first_for = [&](DeviceNeeds needs) {
+    return select_devices(devices, "auto", needs).front().index;
+  };
+  CHECK(first_for({ElementType::float32, true}) == 0);
+  CHECK(first_for({ElementType::float64, false}) == 1);
+  CHECK(first_for({ElementType::float64, true}) == 2);
+  CHECK_THAT(message_of([&] { require_support(devices[0], {ElementType::float64}); }),
+             Contains("cannot compute in float64"));
+  CHECK_THAT(message_of([&] {
+               require_support(devices[1], {ElementType::float64, true});
+             }),
+             Contains("no 64-bit atomics"));
+}
+
+TEST_CASE("a GPU that shares the host's memory takes a CPU's share of it", "[core]") {
+  DeviceInfo gpu{.kind = DeviceKind::gpu, .memory_bytes = 5 * host_memory_limit()};
+  CHECK(default_device_budget(gpu) == 4 * host_memory_limit());
+  gpu.shares_host_memory = true;
+  CHECK(default_device_budget(gpu) == host_memory_limit() / 4);
 }
 
 }  // namespace chunkrun::test::core_device

@@ -1,8 +1,8 @@
 #include <atomic>
-#include <catch2/catch.hpp>
 #include <chunkrun/core/device_words.hpp>
 #include <thread>
 
+#include "support/catch.hpp"
 #include "support/files.hpp"
 
 namespace chunkrun::test::core_disk_cache {

@@ -1,9 +1,9 @@
-#include <catch2/catch.hpp>
 #include <chunkrun/core/error.hpp>
 #include <chunkrun/core/planner.hpp>
 #include <chunkrun/core/units.hpp>
 #include <random>
 
+#include "support/catch.hpp"
 #include "support/epochs.hpp"
 
 namespace chunkrun::test::core_planner {

@@ -1,10 +1,11 @@
-#include <catch2/catch.hpp>
 #include <chunkrun/core/cell_conversion.hpp>
 #include <chunkrun/core/element_type.hpp>
 #include <chunkrun/core/error.hpp>
 #include <chunkrun/core/quantities.hpp>
 #include <chunkrun/core/text.hpp>
 #include <cmath>
+
+#include "support/catch.hpp"
 
 namespace chunkrun::test::core_units {
 

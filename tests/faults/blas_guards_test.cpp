@@ -1,9 +1,9 @@
-#include <catch2/catch.hpp>
 #include <chunkrun/core/kernel_turn.hpp>
 #include <cmath>
 
 #include "faults/injector.hpp"
 #include "faults/watchdog.hpp"
+#include "support/catch.hpp"
 #include "support/files.hpp"
 #include "support/grids.hpp"
 
@@ -61,7 +61,7 @@ TEST_CASE("CLBlast's kernels are kept through the failure of each command", "[fa
       check_blas_on_tiles(2, as_if_nvidia());
     } catch (const Error& error) {
       REQUIRE(injector.has_fired());
-      CHECK_THAT(error.what(), Catch::Contains("OpenCL could not"));
+      CHECK_THAT(error.what(), Contains("OpenCL could not"));
     }
     CHECK(injector.kernels_released_early() == 0);
     CHECK(injector.live_objects() == 0);

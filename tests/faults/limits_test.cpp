@@ -1,15 +1,13 @@
 #include <fmt/format.h>
 
-#include <catch2/catch.hpp>
 #include <chunkrun/core/text.hpp>
 #include <chunkrun/core/tiling.hpp>
 
+#include "support/catch.hpp"
 #include "support/other_tools.hpp"
 
 namespace chunkrun::test::faults_limits {
 namespace {
-
-using Catch::Contains;
 
 constexpr hsize_t power(int exponent) {
   return hsize_t{1} << exponent;
@@ -29,7 +27,8 @@ struct Measured : Exit {
                                           chunkrun_binary()} +
                                         arguments)
                  .wait()) {
-    peak_resident_bytes = parse_integer(trimmed(read_file(folder / "peak"))).value_or(0) * kibibyte;
+    peak_resident_bytes = parse_integer(trimmed(read_file(folder / "peak"))).value() * kibibyte;
+    REQUIRE(peak_resident_bytes > mebibyte);
   }
 };
 

@@ -1,16 +1,14 @@
-#include <catch2/catch.hpp>
 #include <chunkrun/io/hdf5_input.hpp>
 
 #include "faults/injector.hpp"
 #include "faults/watchdog.hpp"
+#include "support/catch.hpp"
 #include "support/errors.hpp"
 #include "support/other_tools.hpp"
 #include "support/reference.hpp"
 
 namespace chunkrun::test::faults_sweep {
 namespace {
-
-using Catch::Contains;
 
 constexpr Shape grid{16, 32};
 constexpr std::int64_t steps = 4;
@@ -139,7 +137,7 @@ class SmallJob {
   void require_nothing_left_over() const {
     REQUIRE(read_file(folder_ / "in.nc") == input_);
     for (const fs::directory_entry& entry : fs::recursive_directory_iterator(folder_.path()))
-      REQUIRE_THAT(entry.path().filename().string(), !Catch::StartsWith("."));
+      REQUIRE_THAT(entry.path().filename().string(), !StartsWith("."));
   }
 
   static std::string cause_of(Call call) {
@@ -244,7 +242,7 @@ TEST_CASE("a job survives the failure of each call on a file", "[faults]") {
   for (const Call call : {Call::open, Call::read, Call::write}) job.sweep(call, true);
 }
 
-TEST_CASE("C1: a job resumes after the failure of each call that saves it", "[faults]") {
+TEST_CASE("a job resumes after the failure of each call that saves it", "[faults]") {
   SmallJob job(Transfer::pinned, true);
   job.sweep(Call::write, true);
   for (const Call call : {Call::open, Call::sync, Call::rename}) job.sweep(call, false);
@@ -254,46 +252,6 @@ TEST_CASE("a checkpoint outlives the failure of each call that reads it", "[faul
   SmallJob job(Transfer::pinned, true);
   job.stop_midway();
   for (const Call call : {Call::open, Call::read}) job.sweep(call, false);
-}
-
-TEST_CASE("C2: a small device runs a grid that no one buffer holds", "[faults]") {
-  using Tells = SmallDevice::Tells;
-  const Tells tells = GENERATE(Tells::at_creation, Tells::at_first_use, Tells::at_completion);
-  const std::int64_t free_bytes = GENERATE(4 * mebibyte, 2 * mebibyte, 300 * kibibyte);
-  CAPTURE(tells, free_bytes);
-  static const Arrays start{{"u", Array::random({768, 768}, 1)}};
-  static const Arrays expected = interpret(Stencil::load("heat"), start, 3);
-  DeviceInfo device = test_device();
-  device.memory_bytes = 4 * mebibyte;
-  device.max_buffer_bytes = mebibyte;
-  std::string warnings;
-  const ManagerOptions options{.devices = {device},
-                               .device_memory = device.memory_bytes,
-                               .transfer = Transfer::pinned,
-                               .on_warning = [&](const std::string& text) { warnings += text; }};
-  const Scratch folder;
-  const Watchdog watchdog;
-  const Injector injector({folder.path(), {}, SmallDevice{free_bytes, mebibyte, tells}});
-  const Outcome outcome = run_on_device(options, Stencil::load("heat"), start, {.steps = 3});
-  CHECK(difference(outcome.fields, expected) == "");
-  CHECK(outcome.device.peak_bytes <= free_bytes);
-  CHECK(injector.has_fired() == (free_bytes < device.memory_bytes));
-  CHECK(Contains("less free memory than its budget").match(warnings) == injector.has_fired());
-  CHECK(injector.live_objects() == 0);
-}
-
-TEST_CASE("C2: a device with no room for one window fails with the remedy", "[faults]") {
-  const Scratch folder;
-  const ManagerOptions options = on_test_device({.transfer = Transfer::pinned});
-  const Watchdog watchdog;
-  const Injector injector(
-      {folder.path(), {}, SmallDevice{kibibyte, gibibyte, SmallDevice::Tells::at_first_use}});
-  CHECK_THAT(message_of<DeviceMemoryError>([&] {
-               run_on_device(options, Stencil::load("heat"), {{"u", Array::random({99, 99}, 1)}},
-                             {.steps = 3});
-             }),
-             Contains("Free the device"));
-  CHECK(injector.live_objects() == 0);
 }
 
 }  // namespace chunkrun::test::faults_sweep

@@ -1,15 +1,13 @@
-#include <catch2/catch.hpp>
 #include <chunkrun/core/text.hpp>
 #include <nlohmann/json.hpp>
 
+#include "support/catch.hpp"
 #include "support/errors.hpp"
 #include "support/other_tools.hpp"
 #include "support/reference.hpp"
 
 namespace chunkrun::test::faults_system {
 namespace {
-
-using Catch::Contains;
 
 // A folder that holds in.h5.
 struct Workplace : Scratch {
@@ -37,7 +35,7 @@ Words heat_job() {
 
 }  // namespace
 
-TEST_CASE("C1: a full disk or a file-size limit spares an earlier file", "[faults]") {
+TEST_CASE("a full disk or a file-size limit spares an earlier file", "[faults]") {
   const Workplace place({1024, 1024});
   const Words job =
       heat_job() + GENERATE(Words{"-o", "disk/old"}, Words{"-o", "disk/old", "--compress", "gzip"},

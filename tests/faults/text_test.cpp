@@ -1,12 +1,13 @@
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
-#include <catch2/catch.hpp>
 #include <chunkrun/core/quantities.hpp>
 #include <chunkrun/core/shell_word.hpp>
 #include <chunkrun/core/text.hpp>
 #include <clocale>
 #include <nlohmann/json.hpp>
 
+#include "support/catch.hpp"
 #include "support/errors.hpp"
 #include "support/other_tools.hpp"
 #include "support/reference.hpp"
@@ -14,7 +15,6 @@
 namespace chunkrun::test::faults_text {
 namespace {
 
-using Catch::Contains;
 using nlohmann::json;
 
 constexpr std::string_view c1_escape = "\xc2\x9b";
@@ -151,7 +151,7 @@ TEST_CASE("a stencil's file may have any line ends and a byte-order mark", "[tex
   CHECK(interpret(stencil, {{"u", {{1, 2}, {2, 6}}}}, 1).at("u").cells == std::vector{3.0, 3.0});
   write_file(folder / "bad", text + "v = $" + end);
   CHECK_THAT(message_of([&] { Stencil::load(folder / "bad"); }),
-             Contains("line 6") && Catch::EndsWith("\n    v = $\n        ^"));
+             Contains("line 6") && EndsWith("\n    v = $\n        ^"));
 }
 
 TEST_CASE("numbers mean the same where a comma is the decimal sign", "[text]") {

@@ -1,12 +1,10 @@
-#include <catch2/catch.hpp>
 #include <chunkrun/io/atomic_file.hpp>
 
+#include "support/catch.hpp"
 #include "support/errors.hpp"
 #include "support/files.hpp"
 
 namespace chunkrun::test::io_atomic_file {
-
-using Catch::Contains;
 
 TEST_CASE("a file is replaced only on request, and only by a commit", "[io]") {
   const Scratch folder;

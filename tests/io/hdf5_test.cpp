@@ -1,15 +1,13 @@
-#include <catch2/catch.hpp>
 #include <chunkrun/io/hdf5_input.hpp>
 #include <chunkrun/io/hdf5_output.hpp>
 #include <cmath>
 
+#include "support/catch.hpp"
 #include "support/errors.hpp"
 #include "support/files.hpp"
 
 namespace chunkrun::test::io_hdf5 {
 namespace {
-
-using Catch::Contains;
 
 Array counting(Shape shape) {
   Array array = Array::filled(shape, 0);

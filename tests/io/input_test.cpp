@@ -1,19 +1,17 @@
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <zstd.h>
 
-#include <catch2/catch.hpp>
 #include <chunkrun/io/hdf5_input.hpp>
 #include <cmath>
 #include <cstring>
 #include <nlohmann/json.hpp>
 
+#include "support/catch.hpp"
 #include "support/errors.hpp"
 #include "support/other_tools.hpp"
 
 namespace chunkrun::test::io_input {
 namespace {
-
-using Catch::Contains;
 
 InputOptions sliced(std::string_view slice) {
   return {.slice = Slice::parse(slice)};
@@ -263,7 +261,7 @@ with netCDF4.Dataset('a.nc', 'w') as f:
         f.createVariable(rows + '_grid', 'f4', (rows, cols))
 )");
   const auto sizes = [&](const char* name, const char* slice = "[:]") {
-    return Hdf5Input(folder / "a.nc", name, sliced(slice)).cell_sizes();
+    return Hdf5Input(folder / "a.nc", name, sliced(slice)).ground().cell_sizes;
   };
   using Values = std::vector<double>;
   CHECK(sizes("y_grid").value().dx == Values{30});
@@ -272,13 +270,13 @@ with netCDF4.Dataset('a.nc', 'w') as f:
   CHECK(sizes("y_grid", "[::-1,::2]").value().dy == Values{2000});
   constexpr double degree = 111195.08;
   CHECK_THAT(sizes("lat_grid").value().dx,
-             Catch::Approx(Values{degree, degree * std::sqrt(0.75), degree / 2}));
-  CHECK_THAT(sizes("lat_grid").value().dy, Catch::Approx(Values{30 * degree}));
+             Catch::Matchers::Approx(Values{degree, degree * std::sqrt(0.75), degree / 2}));
+  CHECK_THAT(sizes("lat_grid").value().dy, Catch::Matchers::Approx(Values{30 * degree}));
   CHECK(sizes("uneven_grid").value().dy == Values{1, 2.5, 4});
   CHECK_FALSE(sizes("t_grid"));
 }
 
-TEST_CASE("B7: a missing virtual source or link target is named", "[io]") {
+TEST_CASE("a missing virtual source or link target is named", "[io]") {
   const Scratch folder;
   const Words parts{"a.h5", "b.h5", "c.h5"};
   for (double value = 1; const std::string& part : parts)

@@ -1,18 +1,17 @@
-#include <fmt/core.h>
+#include <fmt/format.h>
 
-#include <catch2/catch.hpp>
 #include <chunkrun/io/hdf5_input.hpp>
 #include <chunkrun/io/hdf5_output.hpp>
 #include <cmath>
 #include <nlohmann/json.hpp>
 
+#include "support/catch.hpp"
 #include "support/errors.hpp"
 #include "support/other_tools.hpp"
 
 namespace chunkrun::test::io_output {
 namespace {
 
-using Catch::Contains;
 using Sides = std::vector<std::int64_t>;
 
 // Gives the sink the blocks that it asks for, from the last to the first.

@@ -1,9 +1,9 @@
-#include <catch2/catch.hpp>
 #include <chunkrun/io/preview.hpp>
 #include <cmath>
 #include <numeric>
 
 #include "../io/src/picture/ticks.hpp"
+#include "support/catch.hpp"
 #include "support/files.hpp"
 
 namespace chunkrun::test::io_preview {
@@ -123,7 +123,7 @@ TEST_CASE("a tick stands where its coordinate is, however cells are spaced", "[i
       columns.push_back((x - area.left + 0.5) * 100 / area.cols() - 0.5);
   }
   // These are the ticks at 1 and 2.
-  CHECK_THAT(columns, Catch::Approx(std::vector{50 * 0.9 / 1.9, 50.0}).margin(0.5));
+  CHECK_THAT(columns, Catch::Matchers::Approx(std::vector{50 * 0.9 / 1.9, 50.0}).margin(0.5));
 }
 
 }  // namespace chunkrun::test::io_preview

@@ -1,7 +1,7 @@
-#include <catch2/catch.hpp>
 #include <cmath>
 #include <limits>
 
+#include "support/catch.hpp"
 #include "support/reference.hpp"
 #include "support/variations.hpp"
 
@@ -88,7 +88,8 @@ TEST_CASE("library functions are near the host's, and the same in every kernel",
                                        {.kernel = KernelChoice::general})
                              .fields;
   for (const auto& [name, expected] : interpret(stencil, inputs, 2)) {
-    CHECK_THAT(general.at(name).cells, Catch::Approx(expected.cells).epsilon(1e-5).margin(1e-4));
+    CHECK_THAT(general.at(name).cells,
+               Catch::Matchers::Approx(expected.cells).epsilon(1e-5).margin(1e-4));
   }
   const Outcome fused =
       run_on_device({.device_memory = 4096, .tile = Shape{3, 5}}, stencil, inputs, {.steps = 2});
@@ -147,7 +148,7 @@ TEST_CASE("the kernel is chosen from the stencil, whoever wrote it", "[kernels]"
                          {.steps = steps})
         .summary.kernel;
   };
-  CHECK_THAT(kernel_for("u = u[0,-1] - 0.5 * u[0,2]", 2), Catch::StartsWith("fused"));
+  CHECK_THAT(kernel_for("u = u[0,-1] - 0.5 * u[0,2]", 2), StartsWith("fused"));
   CHECK(kernel_for("u = u[0,-1] - 0.5 * u[0,2]", 1) == "general");
   CHECK(kernel_for("u = u[20,0]", 2) == "general");
 }

@@ -1,17 +1,15 @@
-#include <fmt/core.h>
+#include <fmt/format.h>
 
-#include <catch2/catch.hpp>
 #include <cmath>
 
 #include "program.hpp"
+#include "support/catch.hpp"
 #include "support/errors.hpp"
 #include "support/files.hpp"
 #include "support/reference.hpp"
 
 namespace chunkrun::test::kernels_language {
 namespace {
-
-using Catch::Contains;
 
 // The value at the centre of 1 2 3 / 4 5 6 / 7 8 9.
 double centre_after(const std::string& text) {
@@ -120,7 +118,7 @@ TEST_CASE("a mistake is named, with the nearest known name", "[language]") {
       {"u = ", "found the end of the statement"},
       {"u = (u + 1", "never closed"},
       {"u = u + 1)", "found ')'"},
-      {"u = u[1]", "expected ','"},
+      {"u = u[1]", "two offsets"},
       {"u = u[0.5,0]", "whole number"},
       {"u = u ** 2", "pow(x, y)"},
       {"u = 2u", "suffix"},
@@ -184,7 +182,7 @@ TEST_CASE("lets that double at each line stay small", "[language]") {
   CHECK(centre_after(text + "u = a100") == 5 * 0x1p100);
 }
 
-TEST_CASE("A4: an unstable heat step is refused with the limit", "[language]") {
+TEST_CASE("an unstable heat step is refused with the limit", "[language]") {
   Stencil heat = Stencil::load("heat");
   heat.set("alpha", 0.25);
   CHECK_NOTHROW(heat.check({"u"}));

@@ -1,16 +1,14 @@
 #include <algorithm>
-#include <catch2/catch.hpp>
 #include <chunkrun/paging/device_probe.hpp>
 #include <cstring>
 
+#include "support/catch.hpp"
 #include "support/epochs.hpp"
 #include "support/errors.hpp"
 #include "support/reference.hpp"
 
 namespace chunkrun::test::paging_chunk_manager {
 namespace {
-
-using Catch::Contains;
 
 constexpr Shape shape{256, 256};
 constexpr Shape tile{32, 32};

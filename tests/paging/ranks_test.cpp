@@ -1,9 +1,9 @@
-#include <catch2/catch.hpp>
 #include <chunkrun/core/host_limits.hpp>
 #include <chunkrun/core/planner.hpp>
 #include <chunkrun/paging/run_observer.hpp>
 #include <numeric>
 
+#include "support/catch.hpp"
 #include "support/errors.hpp"
 #include "support/reference.hpp"
 #include "support/thread_ranks.hpp"
@@ -13,7 +13,6 @@
 namespace chunkrun::test::paging_ranks {
 namespace {
 
-using Catch::Contains;
 using Messages = std::vector<std::string>;
 using SharedRanks = std::shared_ptr<Ranks>;
 
@@ -238,6 +237,51 @@ TEST_CASE("a call that one rank refuses is refused by all, and changes nothing",
     CHECK_THAT(refusals[rank][2], Contains("cannot be leased"));
     CHECK(difference(results[rank], blurred(start, 7)) == "");
   }
+}
+
+TEST_CASE("a call whose box or value differs between ranks is refused by all", "[ranks]") {
+  const Array start = Array::random({64, 48}, 5);
+  std::vector<Messages> refusals(2);
+  std::vector<Array> results(2);
+  CHECK(on_ranks(2, [&](const SharedRanks& ranks) {
+          const std::int64_t rank = ranks->rank();
+          ChunkManager manager(on_rank(ranks));
+          const Grid u = manager.attach(source_of(start));
+          const Grid zeros = manager.create(start.shape);
+          const Box own{32 * rank, 0, 32 * rank + 32, 48};
+          std::vector<float> ones(32 * 48, 1);
+          refusals[rank] = {message_of([&] { u.write(own, ones.data()).get(); }),
+                            message_of([&] { u.read(own, ones.data()).get(); }), message_of([&] {
+                              u.read({0, 0, 1, 48 + rank}, ones.data()).get();
+                            }),
+                            message_of([&] { u.fill(static_cast<double>(rank)).get(); }),
+                            message_of([&] { u.copy_from(rank == 0 ? u : zeros).get(); })};
+          results[rank] = cells_of(u);
+        }) == Messages(2));
+  for (const std::size_t rank : {0U, 1U}) {
+    for (const std::string& refusal : refusals[rank])
+      CHECK_THAT(refusal, Contains("Every rank must make the same call"));
+    CHECK(difference(results[rank], start) == "");
+  }
+}
+
+TEST_CASE("ranks divide a card's budget only if it is the same card", "[ranks]") {
+  const auto budget_with = [](const Messages& cards) {
+    std::int64_t budget = 0;
+    CHECK(on_ranks(2, [&](const SharedRanks& ranks) {
+            DeviceInfo card = test_device();
+            card.kind = DeviceKind::gpu;
+            card.shares_host_memory = false;
+            card.memory_bytes = 100 * mebibyte;
+            card.hardware_id = cards.at(ranks->rank());
+            ChunkManager manager({.devices = {card}, .transfer = Transfer::pinned, .ranks = ranks});
+            const Statistics statistics = manager.statistics().get();
+            if (ranks->rank() == 0) budget = statistics.devices.front().budget_bytes;
+          }) == Messages(2));
+    return budget;
+  };
+  CHECK(budget_with({"a", "b"}) == 80 * mebibyte);
+  CHECK(budget_with({"a", "a"}) == 40 * mebibyte);
 }
 
 TEST_CASE("a rank that leaves or skips a call fails the others, and none hangs", "[ranks]") {

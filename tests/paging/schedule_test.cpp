@@ -1,8 +1,8 @@
-#include <catch2/catch.hpp>
 #include <chunkrun/core/planner.hpp>
 #include <chunkrun/core/quantities.hpp>
 #include <random>
 
+#include "support/catch.hpp"
 #include "support/reference.hpp"
 #include "support/trial.hpp"
 #include "support/variations.hpp"
@@ -35,7 +35,7 @@ Arrays run_tile_by_tile(const Stencil& stencil, const Array& u, Shape tile, cons
 
 }  // namespace
 
-TEST_CASE("A1: a reach wider than the grid folds as often as it must", "[schedules]") {
+TEST_CASE("a reach wider than the grid folds as often as it must", "[schedules]") {
   const auto [boundary, expected] = GENERATE(table<std::string, std::vector<double>>({
       {"wrap", {18, 18, 18}},
       {"reflect", {20, 18, 16}},
@@ -81,7 +81,7 @@ TEST_CASE("launches that are halved over two queues keep their bits, samples and
   CHECK(launches_with(0) > 3 * launches_with(1e9) / 2);
 }
 
-TEST_CASE("A1: radius 2 on 4x4 tiles equals one tile", "[schedules]") {
+TEST_CASE("radius 2 on 4x4 tiles equals one tile", "[schedules]") {
   const Stencil box("u = mean(u[-2..2,-2..2])");
   const Array u = Array::random({9, 9}, 1);
   const Arrays whole = run_on_device({.tile = Shape{9, 9}}, box, {{"u", u}}, {.steps = 3}).fields;
@@ -89,14 +89,14 @@ TEST_CASE("A1: radius 2 on 4x4 tiles equals one tile", "[schedules]") {
   CHECK(difference(whole, interpret(box, {{"u", u}}, 3)) == "");
 }
 
-TEST_CASE("A2: wrap goes round the grid, and not round the tile", "[schedules]") {
+TEST_CASE("wrap goes round the grid, and not round the tile", "[schedules]") {
   const Array u{{1, 9}, {1, 2, 3, 4, 5, 6, 7, 8, 9}};
   CHECK(
       run_tile_by_tile(Stencil("u = u[0,-1] + u + u[0,1]"), u, {1, 5}, {}, "wrap").at("u").cells ==
       std::vector<double>{12, 6, 9, 12, 15, 18, 21, 24, 18});
 }
 
-TEST_CASE("A3: epochs of 1, 3 and 7 give the same bits", "[schedules]") {
+TEST_CASE("epochs of 1, 3 and 7 give the same bits", "[schedules]") {
   const std::string boundary =
       GENERATE("nearest", "wrap", "reflect", "mirror", "constant:0.5", "fixed");
   const std::int64_t hot = GENERATE(0, 7);
@@ -111,7 +111,7 @@ TEST_CASE("A3: epochs of 1, 3 and 7 give the same bits", "[schedules]") {
   }
 }
 
-TEST_CASE("A4: the step that heat refuses does blow up", "[schedules]") {
+TEST_CASE("the step that heat refuses does blow up", "[schedules]") {
   const Stencil unchecked(
       "init u = 1 - 2 * ((row + col) % 2); u = u + alpha * (u[-1,0] + u[1,0] + u[0,-1] + u[0,1] - "
       "4*u)");

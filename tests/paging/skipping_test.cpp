@@ -1,5 +1,5 @@
-#include <catch2/catch.hpp>
 
+#include "support/catch.hpp"
 #include "support/files.hpp"
 #include "support/trial.hpp"
 

@@ -1,7 +1,7 @@
-#include <catch2/catch.hpp>
 
 #include "disk_rates.hpp"
 #include "store.hpp"
+#include "support/catch.hpp"
 #include "support/files.hpp"
 #include "support/reference.hpp"
 #include "support/variations.hpp"
@@ -90,6 +90,22 @@ TEST_CASE("a host fills up before it spills, and then lets an eighth of its bloc
   int rested_for = 0;
   while (rested_for < 20 && place_next() != freed) ++rested_for;
   CHECK(rested_for == 8);
+}
+
+TEST_CASE("a tile stays on the host if it cannot be spilled", "[store]") {
+  const Scratch scratch;
+  fs::create_directory(scratch / "missing");
+  Store store(on_test_device({.host_memory = mebibyte, .scratch = scratch / "missing"}));
+  fs::remove(scratch / "missing");
+  GridState grid{.tiling = Tiling({16384, 128}, {128, 128}), .type = ElementType::float32};
+  const auto fill_host = [&] {
+    while (grid.tiles.size() < 128)
+      store.host().place(*grid.tiles.emplace_back(store.make_tile(grid, grid.tiles.size())));
+  };
+  CHECK_THROWS_WITH(fill_host(), Contains("missing"));
+  grid.tiles.pop_back();
+  REQUIRE(grid.tiles.size() > 8);
+  for (const TileRef& placed : grid.tiles) CHECK(store.host().holds(*placed));
 }
 
 }  // namespace

@@ -1,6 +1,7 @@
-#include <catch2/catch.hpp>
 #include <cmath>
 
+#include "support/catch.hpp"
+#include "support/errors.hpp"
 #include "support/reference.hpp"
 #include "support/variations.hpp"
 
@@ -25,7 +26,56 @@ double largest_change(const Array& now, const Array& before) {
   return largest;
 }
 
+struct NeverTested final : TileOperator, StopTest {
+  Footprint footprint() const override { return rule->footprint(); }
+  const StopTest* stop_test() const override { return this; }
+  std::unique_ptr<WindowKernel> compile(Context& context, Shape grid,
+                                        std::int64_t visit) const override {
+    return rule->compile(context, grid, visit);
+  }
+
+  std::int64_t interval() const override { return 0; }
+  std::int64_t word_count() const override { return 1; }
+  void merge(std::span<const std::uint64_t> /*part*/,
+             std::span<std::uint64_t> /*words*/) const override {}
+  bool holds(std::span<const std::uint64_t> /*words*/, Shape /*grid*/,
+             std::int64_t /*steps*/) const override {
+    return false;
+  }
+
+  std::shared_ptr<const TileOperator> rule = Stencil::load("heat").step_operator({}).rule;
+};
+
 }  // namespace
+
+TEST_CASE("a stop test of the caller's own with an interval of 0 is refused", "[stopping]") {
+  ChunkManager manager(on_test_device());
+  const Grid u = manager.create({8, 8});
+  CHECK_THAT(message_of([&] { manager.run(std::make_shared<NeverTested>(), {u}).get(); }),
+             Contains("interval of 1 to"));
+}
+
+TEST_CASE("a second until ends a run with its warning, unless the first holds too", "[stopping]") {
+  const auto caveat_and_steps = [](const std::string& goal, ElementType type) {
+    Stencil stencil("u = u / 2\nuntil max(u) < " + goal +
+                    "\nuntil max(u) < epsilon(), \"at the limit\"");
+    stencil.check_every(1);
+    std::string warnings;
+    const RunSummary summary =
+        run_on_device(
+            on_test_device({.on_warning = [&](const std::string& text) { warnings += text; }}),
+            stencil, {{"u", Array::filled({4, 4}, 1)}}, {.steps = 99}, {.type = type})
+            .summary;
+    CHECK(summary.converged == true);
+    CHECK(warnings == summary.caveat);
+    return std::pair(Contains("at the limit").match(summary.caveat), summary.steps);
+  };
+  using Expected = std::pair<bool, std::int64_t>;
+  CHECK(caveat_and_steps("0.1", ElementType::float32) == Expected(false, 4));
+  CHECK(caveat_and_steps("epsilon()", ElementType::float32) == Expected(false, 24));
+  CHECK(caveat_and_steps("0", ElementType::float32) == Expected(true, 24));
+  CHECK(caveat_and_steps("0", ElementType::float64) == Expected(true, 53));
+}
 
 TEST_CASE("a run stops at the same step, with the same bits, under every schedule", "[stopping]") {
   const std::int64_t interval = GENERATE(1, 5);

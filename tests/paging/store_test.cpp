@@ -1,11 +1,11 @@
-#include <fmt/core.h>
+#include <fmt/format.h>
 
-#include <catch2/catch.hpp>
 #include <chunkrun/core/host_limits.hpp>
 #include <chunkrun/core/quantities.hpp>
 #include <random>
 #include <thread>
 
+#include "support/catch.hpp"
 #include "support/errors.hpp"
 #include "support/files.hpp"
 #include "support/property.hpp"
@@ -14,8 +14,6 @@
 
 namespace chunkrun::test::paging_store {
 namespace {
-
-using Catch::Contains;
 
 constexpr Shape shape{192, 128};
 constexpr Shape tile{16, 32};
@@ -250,6 +248,17 @@ TEST_CASE("a refusal that nobody waited for comes out at the next wait, once", "
   CHECK_THROWS_AS(watched.get(), BudgetError);
 }
 
+TEST_CASE("a lease that meets an earlier call's refusal keeps none of the budget", "[store]") {
+  ChunkManager manager(on_test_device({.device_memory = grid_bytes / 2, .tile = tile}));
+  const Array start = Array::random(shape, 1);
+  const Grid u = manager.attach(source_of(start));
+  const Box most{0, 0, 60, 128};
+  simulate(manager, Stencil::load("heat"), {{"u", u}}, {.steps = 99, .epoch = 99});
+  CHECK_THAT(message_of<BudgetError>([&] { u.lease(most, {.writes = true}); }), Contains("window"));
+  CHECK(u.lease(most).extent() == most);
+  CHECK(difference(read_all(u), start) == "");
+}
+
 TEST_CASE("a manager works in the caller's own context", "[store]") {
   const DeviceInfo device = test_device();
   const cl::ContextHandle own(clCreateContext(nullptr, 1, &device.id, nullptr, nullptr, nullptr));
@@ -308,13 +317,16 @@ TEST_CASE("the threads of an idle manager never wake", "[store]") {
   const auto idle = switches();
   std::this_thread::sleep_for(std::chrono::milliseconds(100));
   const auto later = switches();
-  int unchanged = 0;
+  int own = 0;
   for (const auto& thread : with_manager) {
-    if (!before_manager.contains(thread.first) && later.contains(thread.first))
-      unchanged += idle.at(thread.first) == later.at(thread.first) ? 1 : 0;
+    const std::string& task = thread.first;
+    if (before_manager.contains(task) || !later.contains(task)) continue;
+    ++own;
+    CAPTURE(task);
+    CHECK(idle.at(task) == later.at(task));
   }
   // The manager's own thread, two for each queue, a writer, two for scratch, and the pools.
-  CHECK(unchanged >= 10 + std::min(host_core_count(), 4) + std::min(host_core_count(), 8));
+  CHECK(own == 10 + std::min(host_core_count(), 4) + std::min(host_core_count(), 16));
 }
 
 }  // namespace chunkrun::test::paging_store

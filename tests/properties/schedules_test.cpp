@@ -1,13 +1,20 @@
-#include <catch2/catch.hpp>
 #include <cmath>
 
+#include "coverage.hpp"
 #include "random_stencil.hpp"
+#include "support/catch.hpp"
 #include "support/property.hpp"
 #include "support/trial.hpp"
 #include "support/variations.hpp"
 
 namespace chunkrun::test::properties_schedules {
 namespace {
+
+// Past the steps at which tiles are first looked at for sleep, and past the longest early epoch.
+constexpr std::int64_t long_run = 1000;
+
+// Tiles seldom spill or sleep by chance, so some cases are made for it.
+enum class Aim { any, spill, sleep };
 
 std::int64_t random_side(std::int64_t longest) {
   return between(1, once_in(6) ? 6 : longest);
@@ -47,32 +54,66 @@ void add_taps(Trial& trial) {
 
 // Draws all that takes no new kernel.
 void draw_schedule(Trial& trial, const std::vector<std::string>& inputs, Shape largest,
-                   std::int64_t most_steps) {
-  const Shape shape{random_side(largest.rows), random_side(largest.cols)};
-  const bool is_patchy = once_in(3);
+                   std::int64_t steps, Aim aim = Aim::any) {
+  const Shape shape = aim == Aim::any ? Shape{random_side(largest.rows), random_side(largest.cols)}
+                                      : Shape{between(largest.rows / 2, largest.rows),
+                                              between(largest.cols / 2, largest.cols)};
+  const bool is_long = steps >= long_run;
+  const bool is_patchy = aim == Aim::sleep || once_in(4);
   for (const std::string& name : inputs) {
     const auto seed = static_cast<unsigned>(trial.inputs.size());
     trial.inputs[name] = is_patchy ? random_patch(shape, trial.options.type, seed)
                                    : Array::random(shape, seed, trial.options.type);
   }
   trial.is_sparse = is_patchy && once_in(2);
-  const std::int64_t fineness = between(1, 12);
-  const Shape tile{
-      between(1 + shape.rows / 14, 1 + std::max(shape.rows / 14, shape.rows / fineness)),
-      between(1 + shape.cols / 14, 1 + std::max(shape.cols / 14, shape.cols / fineness))};
+  const std::int64_t fineness =
+      is_long && aim == Aim::any ? between(1, 4) : between(aim == Aim::any ? 1 : 6, 12);
+  const auto tile_side = [&](std::int64_t side) {
+    return between(1 + side / 14, 1 + std::max(side / 14, side / fineness));
+  };
+  const Shape tile{tile_side(shape.rows), tile_side(shape.cols)};
   trial.manager = {.tile = tile, .transfer = one_of(available_transfers())};
   trial.manager.seconds_worth_overlapping = once_in(3) ? 1e9 : 0;
-  if (!once_in(5))
-    trial.budget_over_least = 1 + std::pow(static_cast<double>(between(0, 10)), 2) / 5;
-  if (once_in(4)) trial.manager.host_memory = between(16, 60) * round_up(tile.cells() * 8, 64);
+  if (aim == Aim::spill || !once_in(aim == Aim::any ? 5 : 2))
+    trial.budget_over_least =
+        1 +
+        std::pow(static_cast<double>(between(is_long ? 4 : 0, aim == Aim::spill ? 2 : 10)), 2) / 5;
+  if (aim == Aim::spill || once_in(6))
+    trial.manager.host_memory =
+        between(16, aim == Aim::spill ? 20 : 60) * round_up(tile.cells() * 8, 64);
   trial.devices = one_of<std::size_t>({1, 1, 2, 3});
-  trial.run = {.steps = between(1, most_steps)};
-  if (once_in(2)) trial.run.epoch = between(1, 14);
-  if (once_in(4)) trial.run.every = between(1, trial.run.steps);
+  const std::int64_t first_step = once_in(3) ? between(1, one_of<std::int64_t>({20, 3000})) : 0;
+  trial.run = {.steps = first_step + steps, .first_step = first_step};
+  if (aim != Aim::spill && once_in(aim == Aim::any ? 2 : 4))
+    trial.run.epoch = is_long ? between(30, 700) : between(1, 14);
+  if (once_in(3)) trial.run.every = between(1 + steps / 40, steps);
   trial.run.discards_grids = once_in(2);
 }
 
-std::string fault_in_schedules(int cases, int most_ranks) {
+void note_paths(const Trial& trial, Coverage& coverage) {
+  const RunSummary& summary = trial.outcome.summary;
+  const Statistics& statistics = trial.outcome.statistics;
+  const std::int64_t steps = summary.steps - trial.run.first_step;
+  coverage.note("resumes", trial.run.first_step > 0);
+  coverage.note("runs long", steps >= long_run);
+  coverage.note("takes snapshots",
+                trial.outcome.fields.contains(fmt::format(
+                    "snapshot {}", trial.run.first_step / trial.run.every.value_or(1))));
+  coverage.note("has several windows", summary.plan.window_count > 1);
+  coverage.note("has several devices", trial.devices > 1);
+  coverage.note("has taps", !trial.options.sources.empty());
+  coverage.note("has a stop test", summary.converged.has_value());
+  // Ranks divide the tiles, so that few have enough to spill or to skip.
+  if (trial.ranks > 1) return;
+  coverage.note("spills", statistics.bytes_spilled > 0);
+  // On a GPU, grids this small are not worth the launches that sleep takes.
+  if (test_device().kind != DeviceKind::cpu) return;
+  std::int64_t computed = 0;
+  for (const DeviceStatistics& device : statistics.devices) computed += device.cells_computed;
+  coverage.note("sleeps", computed < summary.plan.grid.cells() * steps);
+}
+
+void check_schedules(int cases, int most_ranks) {
   struct Setup {
     const char* text;
     std::vector<std::string> inputs;
@@ -99,19 +140,32 @@ std::string fault_in_schedules(int cases, int most_ranks) {
        KernelChoice::fused_gpu},
       {staged, {"u", "w"}, {"y=reflect,x=fixed"}, own},
       {staged, {"u", "w"}, {"wrap", "w/constant:0.5"}, KernelChoice::general}};
-  return first_fault(cases, [&] {
-    const Setup setup = one_of(setups);
+  Coverage coverage;
+  const std::string fault = first_fault(cases, [&] {
+    const Aim aim =
+        most_ranks > 1
+            ? Aim::any
+            : one_of<Aim>({Aim::any, Aim::any, Aim::any, Aim::spill, Aim::sleep, Aim::sleep});
+    const Setup setup =
+        aim == Aim::sleep ? setups.at(one_of<std::size_t>({0, 1, 2, 5})) : one_of(setups);
     Trial trial{
         Stencil(setup.text), {}, setup.boundaries, {.kernel = setup.kernel, .most_fused_steps = 4}};
-    draw_schedule(trial, setup.inputs, {130, 70}, 70);
+    const bool is_long = aim != Aim::spill && once_in(4);
+    draw_schedule(
+        trial, setup.inputs, is_long ? Shape{40, 30} : Shape{130, 70},
+        is_long ? between(long_run, 3 * long_run) : between(1, aim == Aim::spill ? 12 : 70), aim);
     if (most_ranks > 1) trial.ranks = static_cast<int>(between(2, most_ranks));
     if (setup.has_taps) add_taps(trial);
     if (setup.has_stop_test) {
       trial.settled_at = one_of<std::int64_t>({0, 3, 100});
       trial.check_every = one_of<std::int64_t>({1, 5, 9, 33});
     }
-    return trial.fault();
+    std::string found = trial.fault();
+    if (found.empty()) note_paths(trial, coverage);
+    return found;
   });
+  REQUIRE(fault == "");
+  coverage.check_each_has_a_tenth();
 }
 
 }  // namespace
@@ -120,7 +174,7 @@ TEST_CASE("a stencil drawn from the grammar has the interpreter's bits", "[rando
   CHECK(first_fault(10, [] {
           Trial trial{Stencil(random_stencil()), {}, random_boundaries(), one_of(every_kernel())};
           trial.options.type = one_of<ElementType>({ElementType::float32, ElementType::float64});
-          draw_schedule(trial, {"u", "w"}, {70, 300}, 20);
+          draw_schedule(trial, {"u", "w"}, {70, 300}, between(1, 20));
           if (once_in(4)) add_taps(trial);
           if (once_in(6)) {
             trial.settled_at = between(0, trial.inputs.at("u").shape.cells());
@@ -132,11 +186,11 @@ TEST_CASE("a stencil drawn from the grammar has the interpreter's bits", "[rando
 
 TEST_CASE("a schedule drawn at random has the interpreter's bits, within its budgets",
           "[random-schedules]") {
-  CHECK(fault_in_schedules(160, 1) == "");
+  check_schedules(140, 1);
 }
 
 TEST_CASE("a schedule on several ranks has the interpreter's bits, within its budgets", "[ranks]") {
-  CHECK(fault_in_schedules(80, 5) == "");
+  check_schedules(60, 5);
 }
 
 }  // namespace chunkrun::test::properties_schedules

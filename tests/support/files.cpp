@@ -3,6 +3,7 @@
 #include <png.h>
 
 #include <algorithm>
+#include <chunkrun/io/series_reader.hpp>
 #include <cstdlib>
 #include <fstream>
 
@@ -150,6 +151,29 @@ Picture read_png(const fs::path& path) {
   must(png_image_finish_read(&image, nullptr, picture.pixels.data(), 0, nullptr) != 0,
        "read a PNG");
   return picture;
+}
+
+Array read_flat(const fs::path& file, const std::string& dataset) {
+  const H5 id(H5Dopen2(H5(H5Fopen(file.c_str(), H5F_ACC_RDONLY, H5P_DEFAULT)), dataset.c_str(),
+                       H5P_DEFAULT));
+  const H5 space(H5Dget_space(id));
+  std::array<hsize_t, H5S_MAX_RANK> sides{};
+  const auto cols = static_cast<std::int64_t>(
+      sides.at(H5Sget_simple_extent_dims(space, sides.data(), nullptr) - 1));
+  Array array = Array::filled({H5Sget_simple_extent_npoints(space) / cols, cols}, 0);
+  if (H5Dread(id, H5T_NATIVE_DOUBLE, H5S_ALL, H5S_ALL, H5P_DEFAULT, array.cells.data()) < 0)
+    throw std::runtime_error("cannot read " + dataset);
+  return array;
+}
+
+std::vector<double> read_series(const fs::path& file, const std::string& dataset,
+                                const Slice& slice) {
+  SeriesReader reader({{file, dataset, slice}}, mebibyte, once_each(nullptr));
+  std::vector<double> values;
+  values.reserve(static_cast<std::size_t>(reader.length(0)));
+  for (std::int64_t step = 0; step < reader.length(0); ++step)
+    values.push_back(reader.value(0, step));
+  return values;
 }
 
 }  // namespace chunkrun::test

@@ -2,6 +2,7 @@
 
 #include <hdf5.h>
 
+#include <chunkrun/core/slice.hpp>
 #include <filesystem>
 #include <functional>
 #include <optional>
@@ -64,6 +65,12 @@ void write_dataset(const fs::path& file, const std::string& dataset, const Array
 void declare_dataset(const fs::path& file, const std::string& dataset, hid_t type,
                      const std::vector<hsize_t>& sides, hid_t creation = H5P_DEFAULT);
 Array read_dataset(const fs::path& file, const std::string& dataset);
+/// The last axis is the columns, and all the others are the rows.
+Array read_flat(const fs::path& file, const std::string& dataset);
+/// By the product's own reader.
+std::vector<double> read_series(const fs::path& file, const std::string& dataset,
+                                const Slice& slice = {});
+
 /// These two take the cells at the last rows and columns.
 void write_corner(const fs::path& file, const std::string& dataset, const Array& array);
 Array read_corner(const fs::path& file, const std::string& dataset, Shape shape);

@@ -1,6 +1,6 @@
 #include "support/grids.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <bit>
 #include <chunkrun/core/cell_conversion.hpp>
@@ -136,7 +136,7 @@ Array read_all(const Grid& grid) {
 }
 
 DeviceInfo test_device() {
-  return select_devices(list_devices(), "auto").front();
+  return select_devices(find_devices(), "auto").front();
 }
 
 ManagerOptions on_test_device(ManagerOptions options, std::size_t device_count) {

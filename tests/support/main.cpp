@@ -1,7 +1,8 @@
 #define CATCH_CONFIG_RUNNER
-#include <catch2/catch.hpp>
+
 #include <csignal>
 
+#include "support/catch.hpp"
 #include "support/files.hpp"
 
 int main(int argc, char** argv) {

@@ -1,18 +1,22 @@
 #include "support/other_tools.hpp"
+#include "support/catch.hpp"
 
-#include <catch2/catch.hpp>
+#include <chunkrun/core/environment.hpp>
 #include <test_texts.hpp>
 
 namespace chunkrun::test {
 namespace {
 
-constexpr const char* python = "/usr/bin/python3";
+constexpr const char* python = CHUNKRUN_TEST_PYTHON;
 constexpr const char* imports = "import numpy as np, h5py, netCDF4, scipy\n";
 
 bool succeeds(const Words& words, const std::string& what) {
   const Scratch folder;
   const bool is_there = Process(folder.path(), Words{"env"} + words).wait().status == 0;
-  if (!is_there) WARN("skipped for want of " << what << ". See scripts/install-packages test.");
+  const std::string advice = what + ". See scripts/install-packages test.";
+  if (!is_there && environment_variable("CHUNKRUN_TEST_NEEDS_TOOLS"))
+    FAIL("this test needs " << advice);
+  if (!is_there) WARN("skipped for want of " << advice);
   return is_there;
 }
 

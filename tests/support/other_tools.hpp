@@ -5,7 +5,8 @@
 /// The programs that users make and open their files with.
 namespace chunkrun::test {
 
-/// These report what is absent, so that the test can be skipped.
+/// These report what is absent, so that the test can be skipped. With CHUNKRUN_TEST_NEEDS_TOOLS
+/// set, as scripts/test has it, a missing program fails the test.
 bool has_program(const std::string& name);
 /// Debian's, with NumPy, h5py and netCDF4.
 bool has_python();

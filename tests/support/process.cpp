@@ -45,13 +45,15 @@ Process::~Process() {
   waitpid(id_, nullptr, 0);
 }
 
+bool Process::has_ended() const {
+  siginfo_t ended{};
+  waitid(P_PID, static_cast<id_t>(id_), &ended, WEXITED | WNOHANG | WNOWAIT);
+  return ended.si_pid != 0;
+}
+
 void Process::await_message(std::string_view text) const {
-  while (read_file(captures_ / "err").find(text) == std::string::npos) {
-    siginfo_t ended{};
-    waitid(P_PID, static_cast<id_t>(id_), &ended, WEXITED | WNOHANG | WNOWAIT);
-    if (ended.si_pid != 0) return;
+  while (read_file(captures_ / "err").find(text) == std::string::npos && !has_ended())
     std::this_thread::sleep_for(std::chrono::milliseconds(5));
-  }
 }
 
 void Process::send(int signal) const {

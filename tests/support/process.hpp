@@ -27,6 +27,7 @@ class Process {
   /// Waits until the program has written `text` to stderr, or has ended.
   void await_message(std::string_view text) const;
   void send(int signal) const;
+  bool has_ended() const;
   Exit wait();
 
  private:

@@ -110,7 +110,8 @@ void apply_taps(const Program& program, const StencilOptions& options, std::vect
 
 template <class Real>
 Arrays interpret_as(const Stencil& stencil, const Arrays& inputs, std::int64_t steps,
-                    const StencilOptions& options, const AfterStep& after_step) {
+                    const StencilOptions& options, const AfterStep& after_step,
+                    std::int64_t first_step) {
   const Program& program = Syntax::of(stencil);
   FieldCells fields;
   for (const Program::Field& field : program.fields) {
@@ -129,7 +130,7 @@ Arrays interpret_as(const Stencil& stencil, const Arrays& inputs, std::int64_t s
       result.emplace(program.fields[i].name, fields.arrays[i]);
     return result;
   };
-  for (std::int64_t step = 0; step < steps; ++step) {
+  for (std::int64_t step = first_step; step < steps; ++step) {
     for (const Stage& stage : program.stages) assign<Real>(stencil, stage, fields, step, false);
     apply_taps<Real>(program, options, fields.arrays, step);
     if (after_step && after_step(step + 1, by_name())) break;
@@ -140,10 +141,11 @@ Arrays interpret_as(const Stencil& stencil, const Arrays& inputs, std::int64_t s
 }  // namespace
 
 Arrays interpret(const Stencil& stencil, const Arrays& inputs, std::int64_t steps,
-                 const StencilOptions& options, const AfterStep& after_step) {
+                 const StencilOptions& options, const AfterStep& after_step,
+                 std::int64_t first_step) {
   return (options.type == ElementType::float32
               ? interpret_as<float>
-              : interpret_as<double>)(stencil, inputs, steps, options, after_step);
+              : interpret_as<double>)(stencil, inputs, steps, options, after_step, first_step);
 }
 
 }  // namespace chunkrun::test

@@ -1,6 +1,7 @@
 #include "support/trial.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <bit>
 #include <chunkrun/core/cell_conversion.hpp>
@@ -19,15 +20,17 @@ struct Record {
   Arrays arrays;
   std::int64_t steps = 0;
 
-  StencilOptions listening(StencilOptions options) {
+  StencilOptions listening(const Trial& trial) {
+    StencilOptions options = trial.options;
     for (std::size_t i = 0; i < options.receivers.size(); ++i) {
       Array& rows =
           arrays[fmt::format("receivers {}", i)] = {{0, options.receivers[i].count()}, {}};
-      options.receivers[i].take = [&rows, type = options.type](std::int64_t step,
-                                                               const void* samples) {
-        if (step != rows.shape.rows++) throw std::logic_error("the samples are out of order");
+      options.receivers[i].take = [&rows, type = options.type, first = trial.run.first_step](
+                                      std::int64_t step, const void* samples) {
+        if (step - first != rows.shape.rows++)
+          throw std::logic_error("the samples are out of order");
         rows.cells.resize(static_cast<std::size_t>(rows.shape.cells()));
-        convert_cells(samples, type, rows.shape.cols, &rows.at(step, 0));
+        convert_cells(samples, type, rows.shape.cols, &rows.at(step - first, 0));
       };
     }
     return options;
@@ -58,8 +61,8 @@ Record on_host(const Trial& trial) {
         changed_cells(std::exchange(before, fields.at("u")), fields.at("u"));
     return trial.settled_at && done % trial.check_every == 0 && changed <= *trial.settled_at;
   };
-  Arrays fields = interpret(trial.stencil, trial.inputs, trial.run.steps,
-                            record.listening(trial.options), after_step);
+  Arrays fields = interpret(trial.stencil, trial.inputs, trial.run.steps, record.listening(trial),
+                            after_step, trial.run.first_step);
   record.arrays.merge(fields);
   return record;
 }
@@ -80,9 +83,8 @@ Record on_rank(const Trial& trial, const std::shared_ptr<Ranks>& ranks, Outcome&
   for (const auto& [name, grid] : fields) {
     if (run.discards_grids) run.outputs.push_back({grid, sink_into(record.arrays[name])});
   }
-  outcome = {
-      .summary =
-          simulate(manager, trial.stencil, fields, run, record.listening(trial.options)).get()};
+  outcome = {.summary =
+                 simulate(manager, trial.stencil, fields, run, record.listening(trial)).get()};
   outcome.statistics = manager.statistics().get();
   outcome.device = outcome.statistics.devices.front();
   for (const auto& [name, grid] : fields) {
@@ -134,7 +136,7 @@ std::string describe(const Trial& trial) {
   const Plan& plan = trial.outcome.summary.plan;
   std::string text = fmt::format(
       "{}\nboundaries {}; {} {} {}; tile {}; {} ranks of {} devices of {} bytes by {}; host "
-      "{}\nsteps {}; "
+      "{}\nsteps {} to {}; "
       "epoch {}; every {}; settled at {} every {}; "
       "discards {}; overlaps over {} s\nplan: {} windows of {}, skewed {}, epoch {}, {} of depth "
       "{}\n",
@@ -142,11 +144,12 @@ std::string describe(const Trial& trial) {
       format_shape(trial.inputs.begin()->second.shape), name_of(trial.options.type),
       format_shape(trial.manager.tile.value_or(Shape{})), trial.ranks, trial.devices,
       trial.manager.device_memory.value_or(0), name_of(trial.manager.transfer),
-      trial.manager.host_memory.value_or(0), trial.run.steps, trial.run.epoch.value_or(0),
-      trial.run.every.value_or(0), trial.settled_at.value_or(-1), trial.check_every,
-      trial.run.discards_grids, trial.manager.seconds_worth_overlapping, plan.window_count,
-      format_shape(plan.window), plan.bands.empty() ? 0 : plan.bands.front().skewed_steps,
-      plan.epoch, trial.outcome.summary.kernel, plan.fused);
+      trial.manager.host_memory.value_or(0), trial.run.first_step, trial.run.steps,
+      trial.run.epoch.value_or(0), trial.run.every.value_or(0), trial.settled_at.value_or(-1),
+      trial.check_every, trial.run.discards_grids, trial.manager.seconds_worth_overlapping,
+      plan.window_count, format_shape(plan.window),
+      plan.bands.empty() ? 0 : plan.bands.front().skewed_steps, plan.epoch,
+      trial.outcome.summary.kernel, plan.fused);
   for (const Source& source : trial.options.sources)
     text += fmt::format("source {}@{},{}\n", source.field, source.row, source.col);
   for (const auto& [field, rows, cols, take] : trial.options.receivers) {

@@ -17,7 +17,7 @@ struct Trial {
   int ranks = 1;
   /// Without this the manager's own budget stands. It is a multiple of the smallest that works.
   std::optional<double> budget_over_least;
-  /// With `every`, the snapshots are of `u`.
+  /// With `every`, the snapshots are of `u`. The inputs stand for the fields at `first_step`.
   RunOptions run;
   /// If set, the run stops when no more cells of `u` than this changed.
   std::optional<std::int64_t> settled_at;

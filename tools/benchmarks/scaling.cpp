@@ -1,5 +1,5 @@
 // Prints the table in docs/mpi.md: what the planner's counts come to on invented clusters of H200s.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <chunkrun/core/planner.hpp>
 #include <chunkrun/core/quantities.hpp>

@@ -1,13 +1,15 @@
 #include "fingerprint.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <chunkrun/core/text.hpp>
 #include <chunkrun/kernels/stencil_setup.hpp>
 #include <set>
 
-#include "../job_taps.hpp"
 #include "checksum.hpp"
+#include "folder.hpp"
+#include "manifest_file.hpp"
 
 namespace chunkrun {
 namespace {
@@ -30,8 +32,12 @@ std::string text_of(const Boundary& boundary) {
   return fmt::format("top={},bottom={},left={},right={}", sides[0], sides[1], sides[2], sides[3]);
 }
 
+std::string digest_of(const Stencil& stencil) {
+  return digest(crc_of(bare_code(stencil.text(), stencil.origin())));
+}
+
 void add_rule(Fingerprint& print, const Stencil& stencil, const StencilOptions& options) {
-  print["stencil"] = digest(crc_of(bare_code(stencil.text(), stencil.origin())));
+  print["stencil"] = digest_of(stencil);
   for (const Stencil::Param& param : stencil.params())
     print[fmt::format("param {}", param.name)] = fmt::format("{}", param.value);
   for (const Stencil::Field& field : stencil.fields()) {
@@ -47,18 +53,12 @@ void add_rule(Fingerprint& print, const Stencil& stencil, const StencilOptions& 
       fmt::format("{}", stencil.step_operator(options).rule->stop_test()->interval());
 }
 
-std::string series_digest(const SourceSpec& source) {
-  const std::optional<DatasetSpec> file = series_file(source);
-  if (!file) return digest(crc_of(source.series));
-  const std::vector<double> values = read_series(file->file, file->dataset, file->slice);
-  return digest(crc_of(values.data(), std::ssize(values) * size_of(ElementType::float64)));
-}
-
 void add_taps(Fingerprint& print, const JobSubject& subject) {
-  int number = 0;
-  for (const SourceSpec& source : subject.job.sources) {
-    print[fmt::format("source {}", ++number)] = fmt::format(
-        "{}@{},{} with {}", source.field, source.row, source.col, series_digest(source));
+  const std::vector<std::uint32_t> checksums = subject.sources.checksums(subject.job.run.stop);
+  for (std::size_t i = 0; i < checksums.size(); ++i) {
+    const SourceSpec& source = subject.job.sources[i];
+    print[fmt::format("source {}", i + 1)] =
+        fmt::format("{}@{},{} with {}", source.field, source.row, source.col, digest(checksums[i]));
   }
   const auto text = [](const Spacing& axis) {
     return fmt::format("{} from {} by {}", axis.count, axis.first, axis.stride);
@@ -126,6 +126,18 @@ std::string differences(const Fingerprint& saved, const Fingerprint& given) {
         fmt::format("a different {} ({} there, {} here)", printable(aspect.first), was, is));
   }
   return fmt::format("{}", fmt::join(clauses, " and "));
+}
+
+std::optional<Stencil> retired_stencil_to_resume(const Job& job) {
+  if (!job.stencil || !job.checkpoints || !job.checkpoints->resume) return std::nullopt;
+  for (const Stencil& retired : retired_forms_of(*job.stencil)) {
+    const std::optional<Manifest> saved =
+        manifest_of(CheckpointFolder(job.checkpoints->folder).current());
+    if (saved && saved->fingerprint.contains("stencil") &&
+        saved->fingerprint.at("stencil") == digest_of(retired))
+      return retired;
+  }
+  return std::nullopt;
 }
 
 }  // namespace chunkrun

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "../job_inputs.hpp"
+#include "../job_taps.hpp"
 #include "../watched_cells.hpp"
 #include "manifest.hpp"
 
@@ -14,6 +15,7 @@ struct JobSubject {
   const Stencil& stencil;
   const StencilOptions& options;
   const std::map<std::string, std::shared_ptr<TileSource>>& cell_sizes;
+  const JobSources& sources;
 
   /// Those that are saved as snapshots, sorted and each once.
   std::vector<std::string> snapshot_fields() const;
@@ -24,5 +26,8 @@ Fingerprint fingerprint_of(const JobSubject& subject, const std::shared_ptr<Oddi
 
 /// The aspects that differ, as a clause for a message. Empty if none does.
 std::string differences(const Fingerprint& saved, const Fingerprint& given);
+
+/// If the job resumes a checkpoint that an earlier text of its built-in made, that text.
+std::optional<Stencil> retired_stencil_to_resume(const Job& job);
 
 }  // namespace chunkrun

@@ -1,16 +1,21 @@
 #include "folder.hpp"
 
 #include <fcntl.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <sys/file.h>
 
 #include <array>
 #include <chunkrun/core/error.hpp>
 #include <chunkrun/core/text.hpp>
+#include <chunkrun/core/units.hpp>
 #include <chunkrun/io/atomic_file.hpp>
+#include <chunkrun/io/file_unavailable.hpp>
 #include <climits>
-#include <fstream>
 #include <thread>
+
+#include "manifest_file.hpp"
+#include "output_claims.hpp"
+#include "small_files.hpp"
 
 namespace chunkrun {
 namespace {
@@ -19,8 +24,6 @@ namespace fs = std::filesystem;
 
 constexpr std::string_view lock_name = "lock";
 constexpr std::string_view current_name = "checkpoint.h5";
-constexpr std::string_view claims_name = "outputs";
-constexpr std::string_view finished_name = "finished";
 
 std::optional<std::int64_t> part_number(std::string_view name) {
   if (!name.starts_with("part-") || !name.ends_with(".h5")) return std::nullopt;
@@ -28,48 +31,34 @@ std::optional<std::int64_t> part_number(std::string_view name) {
 }
 
 bool is_own_name(std::string_view name) {
-  return contains(std::array{lock_name, current_name, claims_name, finished_name}, name) ||
+  return contains(std::array{lock_name, current_name, OutputClaims::claims_name,
+                             OutputClaims::finished_name},
+                  name) ||
          part_number(name);
 }
 
-// The name that AtomicFile would give this draft, or the start of a very long one. Empty if it is
-// not a draft.
-std::string_view target_of_draft(std::string_view name) {
-  constexpr std::size_t suffix = std::string_view(".0123456789abcdef.partial").size();
-  if (name.size() <= suffix + 1 || !name.starts_with('.') || !name.ends_with(".partial")) return {};
-  return name[name.size() - suffix] == '.' ? name.substr(1, name.size() - suffix - 1) : "";
+// A draft is `.NAME.TAG.partial`.
+bool is_own_draft(const fs::path& file) {
+  return !AtomicFile::tag_of(file).empty() && is_own_name(file.stem().stem().string().substr(1));
 }
 
-template <class Test>
-void remove_where(const fs::path& folder, Test test) {
+std::vector<fs::path> files_in(const fs::path& folder) {
   std::error_code error;
-  std::vector<fs::path> doomed;
-  for (const fs::directory_entry& entry : fs::directory_iterator(folder, error)) {
-    if (test(entry.path().filename().string())) doomed.push_back(entry.path());
-  }
-  for (const fs::path& file : doomed) fs::remove(file, error);
+  const fs::directory_iterator entries(folder, error);
+  return {begin(entries), end(entries)};
 }
 
-// Empty if there is no such file.
-std::string contents_of(const fs::path& file) {
-  std::ifstream stream(file);
-  std::string text;
-  for (char next = 0; stream.get(next);) text += next;
-  if (stream.eof() || (!stream.is_open() && errno == ENOENT)) return text;
-  throw IoError(fmt::format("cannot read {}: {}.", quote(file.string()),
-                            std::generic_category().message(errno)));
+bool names_a_process(const std::string& lock_text) {
+  const std::vector<std::string_view> words = split(lock_text, ' ');
+  return words.size() == 4 && words[0] == "process" && parse_integer(words[1]) && words[2] == "on";
 }
 
-void replace_contents(const fs::path& path, const std::string& text) {
-  AtomicFile file(path, IfExists::replace);
-  if (!(std::ofstream(file.draft()) << text << std::flush))
-    throw IoError(fmt::format("cannot write {}: {}.", quote(path.string()),
-                              std::generic_category().message(errno)));
-  file.commit();
-}
-
-std::string line_for(const fs::path& output) {
-  return printable(output.string()) + '\n';
+bool has_manifest(const fs::path& file) try {
+  return !manifest_text(file).empty();
+} catch (const FileUnavailable&) {
+  throw;
+} catch (const UsageError&) {
+  return false;
 }
 
 }  // namespace
@@ -78,28 +67,55 @@ CheckpointFolder::CheckpointFolder(Path path, const std::function<void(const std
     : path_(std::move(path)) {
   std::error_code error;
   fs::create_directories(path_, error);
+  const Path lock_file = path_ / lock_name;
+  bool is_new = false;
   if (!error) {
-    was_used_before_ = fs::exists(path_ / lock_name, error);
-    lock_ = Descriptor(open((path_ / lock_name).c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0666));
+    refuse_foreign_files();
+    is_new = !fs::exists(lock_file, error);
+    lock_ = Descriptor(open(lock_file.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0666));
     if (lock_.get() < 0 || access(path_.c_str(), W_OK) != 0)
       error = {errno, std::generic_category()};
   }
   if (error) {
     throw UsageError(fmt::format("cannot keep checkpoints in {}: {}. Give a folder to write in.",
-                                 quote(path_.string()), error.message()));
+                                 quote(path_.string()), describe_errno(error.value())));
   }
-  lock(warn);
+  // An empty lock may be the user's, or that of a job which was killed as it began.
+  lock(is_new || !contents_of(lock_file, 1).empty(), warn);
 }
 
-void CheckpointFolder::lock(const std::function<void(const std::string&)>& warn) {
+void CheckpointFolder::refuse_foreign_files() const {
+  const auto require_own = [&](std::string_view name, const auto& is_own) {
+    const Path file = path_ / name;
+    std::error_code error;
+    if (!fs::exists(fs::symlink_status(file, error)) ||
+        (fs::is_regular_file(file, error) && is_own(file)))
+      return;
+    throw UsageError(
+        fmt::format("{} does not look like a file of chunkrun's, and checkpoints need its name. "
+                    "Move it away, or give them a folder of their own.",
+                    quote(file.string())));
+  };
+  bool was_used = false;
+  require_own(lock_name, [&](const Path& file) {
+    const std::string text = contents_of(file, kibibyte);
+    was_used = names_a_process(text);
+    return was_used || text.empty();
+  });
+  // Where jobs have been, one that cannot be recognised is more likely damaged.
+  require_own(current_name, [&](const Path& file) { return was_used || has_manifest(file); });
+  for (const std::string_view name : {OutputClaims::claims_name, OutputClaims::finished_name})
+    require_own(
+        name, [&](const Path& file) { return OutputClaims::is_own_file(file, has_checkpoint()); });
+}
+
+void CheckpointFolder::lock(bool may_write, const std::function<void(const std::string&)>& warn) {
   // A job that has just been killed takes a moment to let go.
   for (int tries = 0; flock(lock_.get(), LOCK_EX | LOCK_NB) != 0; ++tries) {
     if (errno != EWOULDBLOCK) {
-      if (warn) {
-        warn(fmt::format("the file system of {} has no locks. See that no other job uses it.",
-                         quote(path_.string())));
-      }
-      return;
+      warn(fmt::format("the file system of {} has no locks. See that no other job uses it.",
+                       quote(path_.string())));
+      break;
     }
     if (tries == 10) {
       throw UsageError(fmt::format(
@@ -109,10 +125,11 @@ void CheckpointFolder::lock(const std::function<void(const std::string&)>& warn)
     }
     std::this_thread::sleep_for(std::chrono::milliseconds(30));
   }
+  if (!may_write) return;
   std::array<char, HOST_NAME_MAX + 1> host{};
   gethostname(host.data(), HOST_NAME_MAX);
   const std::string holder = fmt::format("process {} on {}\n", getpid(), host.data());
-  // Only the message above needs it, so a failure does no harm.
+  // A failure does no harm, since an empty lock serves too.
   [[maybe_unused]] const bool is_written =
       ftruncate(lock_.get(), 0) == 0 && write(lock_.get(), holder.data(), holder.size()) > 0;
 }
@@ -135,46 +152,35 @@ bool CheckpointFolder::owns(const Path& file) const {
   return is_own_name(real.filename().string()) && fs::equivalent(real.parent_path(), path_, error);
 }
 
-void CheckpointFolder::clear() const {
-  for (const std::string_view name : {finished_name, claims_name, current_name})
-    fs::remove(path_ / name);
+void CheckpointFolder::clear(const std::function<void(const std::string&)>& warn) const {
+  if (has_checkpoint() && !has_manifest(current())) {
+    Path aside = current().concat(".damaged");
+    for (int copy = 2; fs::exists(aside); ++copy)
+      aside = current().concat(fmt::format(".damaged-{}", copy));
+    fs::rename(current(), aside);
+    warn(fmt::format("{} is not a sound checkpoint, so it is kept as {}.",
+                     quote(current().string()), quote(aside.string())));
+  }
+  fs::remove(current());
+  sweep(0);
 }
 
-void CheckpointFolder::sweep(std::int64_t next_part, const std::vector<Path>& outputs) const {
-  remove_where(path_, [&](const std::string& name) {
-    return is_own_name(target_of_draft(name)) || part_number(name) >= next_part;
-  });
-  if (!was_used_before_) return;
-  for (const Path& output : outputs) {
-    remove_where(output.parent_path(), [&](const std::string& name) {
-      return target_of_draft(name) == output.filename().string();
-    });
+void CheckpointFolder::sweep(std::int64_t next_part) const {
+  for (const Path& file : files_in(path_)) {
+    std::error_code error;
+    if (is_own_draft(file) ||
+        (part_number(file.filename().string()) >= next_part && manifest_of(file)))
+      fs::remove(file, error);
   }
 }
 
-void CheckpointFolder::claim(const std::vector<Path>& outputs) const {
-  std::string text = contents_of(path_ / claims_name);
-  for (const Path& output : outputs) {
-    if (!has_claimed(output)) text += line_for(output);
+std::int64_t CheckpointFolder::free_part(std::int64_t least) const {
+  for (const Path& file : files_in(path_)) {
+    const std::int64_t number = part_number(file.filename().string()).value_or(-1);
+    // No job gets as far as the larger ones.
+    if (number < max_grid_side) least = std::max(least, number + 1);
   }
-  replace_contents(path_ / claims_name, text);
-}
-
-bool CheckpointFolder::has_claimed(const Path& output) const {
-  return fmt::format("\n{}", contents_of(path_ / claims_name))
-             .find(fmt::format("\n{}", line_for(output))) != std::string::npos;
-}
-
-void CheckpointFolder::mark_finished(const std::string& summary) const {
-  replace_contents(path_ / finished_name, summary);
-}
-
-bool CheckpointFolder::is_finished(const std::string& summary) const {
-  return contents_of(path_ / finished_name) == summary;
-}
-
-void CheckpointFolder::mark_unfinished() const {
-  fs::remove(path_ / finished_name);
+  return least;
 }
 
 }  // namespace chunkrun

@@ -8,12 +8,14 @@
 
 namespace chunkrun {
 
-/// A checkpoint's folder, which is locked for as long as this lasts.
+/// A checkpoint's folder, which is locked for as long as this lasts. It may hold the user's own
+/// files too, so nothing is removed or replaced unless its contents show that a job wrote it.
 class CheckpointFolder {
  public:
   using Path = std::filesystem::path;
 
-  /// Throws UsageError if it cannot be written, or if a live job is using it.
+  /// Throws UsageError if it cannot be written, if a live job is using it, or if a file of the
+  /// user's has a name that jobs need.
   CheckpointFolder(Path path, const std::function<void(const std::string&)>& warn);
   /// Only to read, while another rank of the job has the lock.
   explicit CheckpointFolder(Path path) : path_(std::move(path)) {}
@@ -25,25 +27,18 @@ class CheckpointFolder {
   /// Whether jobs write or remove that file, for being in this folder under one of their names.
   bool owns(const Path& file) const;
 
-  /// Removes the checkpoint and all that goes with it.
-  void clear() const;
-  /// Removes what killed jobs left: drafts, here and of those outputs, and parts from that on.
-  void sweep(std::int64_t next_part, const std::vector<Path>& outputs) const;
-
-  /// Notes that these outputs are about to be committed, so that a resumed job may replace them.
-  void claim(const std::vector<Path>& outputs) const;
-  bool has_claimed(const Path& output) const;
-
-  /// `summary` says what was committed.
-  void mark_finished(const std::string& summary) const;
-  bool is_finished(const std::string& summary) const;
-  void mark_unfinished() const;
+  /// Removes the checkpoint and its parts. One that cannot be recognised is put aside.
+  void clear(const std::function<void(const std::string&)>& warn) const;
+  /// Removes what killed jobs left here: drafts, and parts from that number on.
+  void sweep(std::int64_t next_part) const;
+  /// The first number from `least` on that is past every file with a part's name.
+  std::int64_t free_part(std::int64_t least) const;
 
  private:
-  void lock(const std::function<void(const std::string&)>& warn);
+  void refuse_foreign_files() const;
+  void lock(bool may_write, const std::function<void(const std::string&)>& warn);
 
   Path path_;
-  bool was_used_before_ = false;
   Descriptor lock_;
 };
 

@@ -1,6 +1,6 @@
 #include "job_checkpoints.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <chunkrun/core/text.hpp>
 
@@ -42,6 +42,7 @@ JobCheckpoints::JobCheckpoints(const Job& job, const std::vector<Path>& files_re
       watch_(watch),
       folder_(writes_files(job) ? CheckpointFolder(options_.folder, job.manager.on_warning)
                                 : CheckpointFolder(options_.folder)),
+      claims_(options_.folder),
       schedule_(options_, options_.resume && folder_.has_checkpoint()),
       on_stop_(job.run.stop, [ranks = several_ranks(job)] {
         if (ranks != nullptr) ranks->stop_source().request_stop();
@@ -69,7 +70,7 @@ JobCheckpoints::JobCheckpoints(const Job& job, const std::vector<Path>& files_re
 }
 
 bool JobCheckpoints::may_replace(const Path& output) const {
-  return saved_ && folder_.has_claimed(output);
+  return saved_ && claims_.has_made(output);
 }
 
 void JobCheckpoints::refuse_if_foreign(const Fingerprint& fingerprint) const {
@@ -90,7 +91,7 @@ void JobCheckpoints::refuse_if_foreign(const Fingerprint& fingerprint) const {
 }
 
 void JobCheckpoints::start(const JobSubject& subject, const std::shared_ptr<Oddities>& oddities,
-                           std::vector<Path> outputs) try {
+                           std::vector<OutputFile> outputs) try {
   Fingerprint fingerprint = fingerprint_of(subject, oddities);
   const std::vector<std::string> fields = sorted_fields(subject.stencil);
   const Shape grid = subject.inputs.shape();
@@ -106,17 +107,17 @@ void JobCheckpoints::start(const JobSubject& subject, const std::shared_ptr<Oddi
 
   if (saved_) {
     refuse_if_foreign(fingerprint);
-    report_.was_finished = folder_.is_finished(outputs_summary()) &&
-                           std::all_of(outputs_.begin(), outputs_.end(),
-                                       [](const Path& file) { return exists(file); });
+    report_.was_finished = claims_.is_finished(outputs_summary(), outputs_);
     if (report_.was_finished) return;
     saved_->verify(grid, type, fields, job_.run.stop);
     report_resume();
   }
   Manifest base{.fingerprint = std::move(fingerprint)};
   if (saved_) base.parts = saved_->manifest().parts;
-  folder_.sweep(folder_.has_checkpoint() && !saved_ ? INT64_MAX : base.next_part(), outputs_);
-  writer_.emplace(folder_, std::move(base), fields, type);
+  folder_.sweep(folder_.has_checkpoint() && !saved_ ? INT64_MAX : base.next_part());
+  claims_.begin(outputs_);
+  const std::int64_t first_part = folder_.free_part(base.next_part());
+  writer_.emplace(folder_, std::move(base), first_part, fields, type);
 } catch (const Cancelled&) {
   was_stopped_in_checks_ = true;
 }
@@ -159,6 +160,7 @@ std::optional<RunSummary> JobCheckpoints::early_end() const {
   for (const auto& [slice, record] : saved_->progress()) {
     summary.steps = std::max(summary.steps, record.step);
     if (check_every_) summary.converged = summary.converged.value_or(true) && record.converged;
+    if (!record.caveat.empty()) summary.caveat = record.caveat;
   }
   return summary;
 }
@@ -198,10 +200,10 @@ std::shared_ptr<RunObserver> JobCheckpoints::follow(std::int64_t slice, const Fi
 // Not before the first barrier, so that a job that is refused loses nothing.
 void JobCheckpoints::take_over_folder() {
   if (std::exchange(has_taken_over_, true)) return;
-  folder_.mark_unfinished();
+  claims_.mark_unfinished();
   if (saved_) return;
-  folder_.clear();
-  folder_.sweep(0, {});
+  claims_.forget_outputs();
+  folder_.clear(job_.manager.on_warning);
 }
 
 std::int64_t JobCheckpoints::at_barrier(RunView& view) {
@@ -230,12 +232,12 @@ void JobCheckpoints::at_end(RunView& view) {
 
 void JobCheckpoints::before_commit() {
   writer_->save_parts(slice_, last_step_);
-  folder_.mark_unfinished();
-  folder_.claim(outputs_);
+  claims_.mark_unfinished();
+  claims_.claim(outputs_);
 }
 
 void JobCheckpoints::after_commit() const {
-  folder_.mark_finished(outputs_summary());
+  claims_.mark_finished(outputs_summary(), outputs_);
 }
 
 std::string JobCheckpoints::outputs_summary() const {
@@ -246,7 +248,15 @@ std::string JobCheckpoints::outputs_summary() const {
     text += fmt::format("output {}={}:{}\n", printable(output.field),
                         printable(output.file.filename().string()), printable(output.dataset));
   }
-  for (const Path& file : outputs_) text += fmt::format("file {}\n", printable(file.string()));
+  for (const DatasetSpec& output : job_.outputs) {
+    if (job_.output_types.contains(output.field))
+      text +=
+          fmt::format("type of {} {}\n", output.field, name_of(job_.output_types.at(output.field)));
+    if (const auto nodata = asked_nodata(job_, output.field))
+      text += fmt::format("nodata of {} {}\n", output.field, *nodata);
+  }
+  for (const OutputFile& file : outputs_)
+    text += fmt::format("file {}\n", printable(file.target.string()));
   return text;
 }
 

@@ -3,6 +3,7 @@
 #include <chunkrun/api/simulate.hpp>
 
 #include "fingerprint.hpp"
+#include "output_claims.hpp"
 #include "saved_work.hpp"
 #include "schedule.hpp"
 #include "writer.hpp"
@@ -24,7 +25,7 @@ class JobCheckpoints final : private RunObserver {
   /// Checks that the checkpoint is this job's and whole, unless a request to stop comes first.
   /// Notes in `oddities` what the inputs hold. Throws UsageError.
   void start(const JobSubject& subject, const std::shared_ptr<Oddities>& oddities,
-             std::vector<Path> outputs);
+             std::vector<OutputFile> outputs);
   /// Every rank calls it next. The others open the checkpoint that rank 0 has checked.
   void join_ranks(const JobSubject& subject);
 
@@ -40,7 +41,7 @@ class JobCheckpoints final : private RunObserver {
   std::shared_ptr<RunObserver> follow(std::int64_t slice, const Fields& fields, RunOptions& run,
                                       StencilOptions& options);
 
-  /// To be called on either side of the outputs' commit.
+  /// To be called on either side of the outputs' commit, once they are finished.
   void before_commit();
   void after_commit() const;
 
@@ -59,12 +60,13 @@ class JobCheckpoints final : private RunObserver {
   const CheckpointOptions& options_;
   const Stopwatch& watch_;
   CheckpointFolder folder_;
+  OutputClaims claims_;
   std::optional<SavedWork> saved_;
   CheckpointSchedule schedule_;
   /// Passes a request to stop on to the other ranks.
   std::stop_callback<std::function<void()>> on_stop_;
   std::optional<CheckpointWriter> writer_;
-  std::vector<Path> outputs_;
+  std::vector<OutputFile> outputs_;
   std::vector<std::string> snapshot_fields_;
   std::optional<std::int64_t> check_every_;
   std::int64_t slice_count_ = 1;

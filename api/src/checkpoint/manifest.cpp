@@ -1,6 +1,6 @@
 #include "manifest.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <array>
 #include <chunkrun/core/planner.hpp>
@@ -22,14 +22,16 @@ std::string dumped(const Json& json) {
 }
 
 Json json_of(const Record& record) {
-  return {{"group", groups.at(static_cast<std::size_t>(record.kind))},
-          {"name", record.name},
-          {"slice", record.slice},
-          {"step", record.step},
-          {"place", record.place},
-          {"block", {record.block.rows, record.block.cols}},
-          {"checksum", record.checksum},
-          {"converged", record.converged}};
+  Json json{{"group", groups.at(static_cast<std::size_t>(record.kind))},
+            {"name", record.name},
+            {"slice", record.slice},
+            {"step", record.step},
+            {"place", record.place},
+            {"block", {record.block.rows, record.block.cols}},
+            {"checksum", record.checksum},
+            {"converged", record.converged}};
+  if (!record.caveat.empty()) json["caveat"] = record.caveat;
+  return json;
 }
 
 [[noreturn]] void malformed() {
@@ -59,7 +61,8 @@ Record record_in(const Json& json) {
                 .block = {number_in(json.at("block").at(0), max_grid_side),
                           number_in(json.at("block").at(1), max_grid_side)},
                 .checksum = number_in(json.at("checksum"), UINT64_MAX),
-                .converged = json.at("converged").get<bool>()};
+                .converged = json.at("converged").get<bool>(),
+                .caveat = json.value("caveat", "")};
   const Shape block = record.block;
   if (!is_identifier(record.name) || block.rows < 1 || block.cols < 1) malformed();
   // A grid's block is read whole.

@@ -33,6 +33,8 @@ struct Record {
   std::uint64_t checksum = 0;
   /// Whether the stop test held for a field at that step.
   bool converged = false;
+  /// The warning that it held with, if any.
+  std::string caveat;
 
   std::string dataset() const;
   bool operator==(const Record&) const = default;

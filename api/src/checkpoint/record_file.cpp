@@ -27,7 +27,9 @@ class RecordFile::Sink final : public TileSink {
 };
 
 RecordFile::RecordFile(const std::filesystem::path& path, Role role, ElementType type)
-    : role_(role), type_(type), file_(path, IfExists::replace) {}
+    : role_(role),
+      type_(type),
+      file_(path, role == Role::part ? IfExists::refuse : IfExists::replace) {}
 
 std::shared_ptr<TileSink> RecordFile::add_grid(Record record) {
   const std::lock_guard lock(mutex_);

@@ -1,25 +1,33 @@
 #include "saved_work.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <chunkrun/core/text.hpp>
 #include <chunkrun/core/units.hpp>
 #include <chunkrun/io/attribute_values.hpp>
+#include <chunkrun/io/file_unavailable.hpp>
 
 #include "checksum.hpp"
+#include "manifest_file.hpp"
 
 namespace chunkrun {
 namespace {
 
 namespace fs = std::filesystem;
 
-// Says of any failure in `read` that the file is damaged.
+// Says of a failure in `read` that the file is damaged, unless the system was at fault.
 template <class Read>
 auto reading(const fs::path& file, Read read) {
   try {
     return read();
   } catch (const Cancelled&) {
     throw;
+  } catch (const FileUnavailable& error) {
+    throw UsageError(fmt::format(
+        "{} The checkpoint is as it was, so resume once that is put right.", error.what()));
+  } catch (const IoError& error) {
+    throw UsageError(fmt::format(
+        "{} The checkpoint is as it was, so try again before you give it up.", error.what()));
   } catch (const NewerCheckpoint& error) {
     throw UsageError(fmt::format("the checkpoint {} {}. Resume it with a newer chunkrun.",
                                  quote(file.string()), error.what()));
@@ -30,17 +38,6 @@ auto reading(const fs::path& file, Read read) {
         "with --force in place of --resume.",
         quote(file.string()), cause, cause.ends_with('.') ? "" : "."));
   }
-}
-
-Hdf5Input open_dataset(const fs::path& file, const std::string& dataset) {
-  return Hdf5Input(file, dataset, {.raw = true, .most_cache_bytes = 2 * mebibyte});
-}
-
-std::string manifest_text(const fs::path& file) {
-  const Metadata metadata = open_dataset(file, std::string(step_dataset)).metadata();
-  std::string text = text_in(metadata.file_attributes, manifest_attribute);
-  if (text.empty()) throw UsageError("it has no manifest");
-  return text;
 }
 
 }  // namespace
@@ -60,7 +57,7 @@ SavedWork::SavedWork(const CheckpointFolder& folder)
   add(current_, manifest_);
   reading(current_, [&] {
     for (const Record& record : manifest_.records)
-      current_datasets_.emplace(record.dataset(), open_dataset(current_, record.dataset()));
+      current_datasets_.emplace(record.dataset(), open_saved_dataset(current_, record.dataset()));
   });
 }
 
@@ -77,9 +74,9 @@ std::shared_ptr<TileSource> SavedWork::source_of(const Entry& entry) const {
   if (entry.file == current_) return current_datasets_.at(record.dataset()).source(type_, layer);
   const std::pair key(entry.file, record.dataset());
   if (!recent_datasets_.contains(key)) {
-    constexpr std::size_t most_open = 64;
+    constexpr std::size_t most_open = 4;
     if (recent_datasets_.size() == most_open) recent_datasets_.clear();
-    recent_datasets_.emplace(key, open_dataset(key.first, key.second));
+    recent_datasets_.emplace(key, open_saved_dataset(key.first, key.second));
   }
   return recent_datasets_.at(key).source(type_, layer);
 }
@@ -138,7 +135,7 @@ void SavedWork::verify(Shape grid, ElementType type, const std::vector<std::stri
 std::optional<SavedSlice> SavedWork::slice(std::int64_t slice) const {
   const auto reached = progress_.find(slice);
   if (reached == progress_.end()) return std::nullopt;
-  SavedSlice saved{reached->second.step, reached->second.converged};
+  SavedSlice saved{reached->second.step, reached->second.converged, reached->second.caveat};
   for (const Entry& entry : entries_.at(slice)) {
     if (entry.record.kind == Record::Kind::field && entry.record.step == saved.step)
       saved.fields[entry.record.name] = source_of(entry);

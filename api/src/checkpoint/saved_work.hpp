@@ -12,6 +12,7 @@ namespace chunkrun {
 struct SavedSlice {
   std::int64_t step = 0;
   bool converged = false;
+  std::string caveat;
   std::map<std::string, std::shared_ptr<TileSource>> fields;
 };
 

@@ -3,12 +3,13 @@
 namespace chunkrun {
 
 CheckpointWriter::CheckpointWriter(const CheckpointFolder& folder, Manifest base,
-                                   std::vector<std::string> fields, ElementType type)
+                                   std::int64_t first_part, std::vector<std::string> fields,
+                                   ElementType type)
     : folder_(folder),
       manifest_(std::move(base)),
       fields_(std::move(fields)),
       type_(type),
-      managers_part_(manifest_.next_part()),
+      managers_part_(first_part),
       writers_part_(managers_part_) {}
 
 std::shared_ptr<RecordFile> CheckpointWriter::new_file(const std::filesystem::path& path,
@@ -44,7 +45,8 @@ void CheckpointWriter::write_fields(RunView& view, std::int64_t slice, RecordFil
     view.hold(index)->write_to(file.add_grid({.name = fields_[index],
                                               .slice = slice,
                                               .step = view.steps_done(),
-                                              .converged = view.has_converged()}));
+                                              .converged = view.has_converged(),
+                                              .caveat = view.caveat()}));
   }
 }
 

@@ -18,8 +18,8 @@ namespace chunkrun {
 class CheckpointWriter {
  public:
   /// `base` has the job's fingerprint and the parts so far. `fields` are the observed grids' names.
-  CheckpointWriter(const CheckpointFolder& folder, Manifest base, std::vector<std::string> fields,
-                   ElementType type);
+  CheckpointWriter(const CheckpointFolder& folder, Manifest base, std::int64_t first_part,
+                   std::vector<std::string> fields, ElementType type);
 
   /// On the manager's thread.
   std::shared_ptr<TileSink> add_snapshot(const std::string& field, std::int64_t slice,

@@ -1,6 +1,6 @@
 #include "layout.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <bit>
 #include <chunkrun/core/error.hpp>

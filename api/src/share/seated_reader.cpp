@@ -1,6 +1,6 @@
 #include "seated_reader.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <chunkrun/core/error.hpp>
 #include <chunkrun/core/text.hpp>

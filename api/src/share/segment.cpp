@@ -1,7 +1,7 @@
 #include "segment.hpp"
 
 #include <fcntl.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <sys/stat.h>
 
 #include <boost/interprocess/mapped_region.hpp>

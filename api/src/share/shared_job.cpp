@@ -1,4 +1,4 @@
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <chunkrun/api/shared_job.hpp>
 #include <chunkrun/core/cell_conversion.hpp>

@@ -1,6 +1,6 @@
 #include "figure.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <chunkrun/core/text.hpp>
 #include <cmath>

@@ -10,6 +10,15 @@
 
 namespace chunkrun {
 
+/// How inputs whose coordinates differ are combined.
+enum class Align {
+  /// Those that are the first one flipped, transposed or rolled in longitude are lined up with it.
+  /// That, and any other mismatch, goes to `on_warning`.
+  automatic,
+  /// Cell by cell as they are stored, in silence.
+  position,
+};
+
 /// A run from files to files: what `chunkrun run` does. With inputs of more than two axes, the
 /// stencil runs on each 2D slice.
 struct Job {
@@ -52,6 +61,24 @@ struct Job {
   std::optional<CheckpointOptions> checkpoints;
   /// Lets the user's other processes read the running job's fields as `shm://NAME/FIELD`.
   std::optional<std::string> share;
+
+  Align align = Align::automatic;
+  /// In place of `output_type`, by the name of the field or receivers.
+  std::map<std::string, ElementType> output_types;
+  /// The value that stands for missing cells in every output, and in its place by name. A cell that
+  /// has the value is given the next one. By default NaN, or an integer that no cell has.
+  std::optional<long double> nodata;
+  std::map<std::string, long double> output_nodata;
+};
+
+/// A dataset as it was saved.
+struct OutputReport {
+  /// With its field and dataset filled in.
+  DatasetSpec spec;
+  ElementType type = ElementType::float32;
+  /// Its `_FillValue`, if it needs one.
+  std::optional<long double> nodata;
+  std::int64_t saturated_cells = 0;
 };
 
 struct JobReport {
@@ -70,6 +97,8 @@ struct JobReport {
   CheckpointReport checkpoints;
   /// The step of each input that came from a running job, by its field.
   std::map<std::string, std::int64_t> shared_steps;
+  /// Empty unless this job wrote them, and on ranks other than 0.
+  std::vector<OutputReport> outputs;
 };
 
 /// Inputs are never modified, and each output is complete or absent. A UsageError comes before the

@@ -2,6 +2,7 @@
 
 #include <CL/cl.h>
 
+#include <chunkrun/core/element_type.hpp>
 #include <cstdint>
 #include <string>
 #include <string_view>
@@ -16,7 +17,7 @@ std::string_view name_of(DeviceKind kind);
 /// What OpenCL reports of one device.
 struct DeviceInfo {
   cl_device_id id = nullptr;
-  int index = 0;  ///< Its place in list_devices().
+  int index = 0;  ///< Its place in list_devices() and find_devices().
   DeviceKind kind = DeviceKind::other;
   std::string name;
   std::string platform;
@@ -30,17 +31,41 @@ struct DeviceInfo {
   bool has_exact_float32 = false;
   /// NVIDIA's compute capability times ten, or 0 on any other driver.
   int nvidia_capability = 0;
+  bool has_int64_atomics = false;
+  /// Whether its memory is the host's, as with a CPU or a GPU that is built into one.
+  bool shares_host_memory = false;
+  /// Its UUID or PCI address, which is the same in every process. Empty if the driver gives
+  /// neither.
+  std::string hardware_id;
 };
 
 /// Every device of every platform. The program's signal handlers are left as they were.
 std::vector<DeviceInfo> list_devices();
 
+/// The same, followed by the GPUs of an NVIDIA driver that is installed but has no ICD file, as in
+/// most containers. It needs no root, works with any ICD loader, and changes no environment.
+std::vector<DeviceInfo> find_devices();
+
+/// What a piece of work asks of a device.
+struct DeviceNeeds {
+  ElementType type = ElementType::float32;
+  /// Whether it reduces a grid, as a stop test or a summary does.
+  bool has_totals = false;
+};
+
+/// Throws a UsageError that says what the device lacks, if anything.
+void require_support(const DeviceInfo& device, DeviceNeeds needs);
+
 /// Picks from `available` by `auto`, `gpu`, `cpu`, `all`, or indices such as `0,1`.
 /// Throws UsageError if that leaves no device.
 std::vector<DeviceInfo> select_devices(const std::vector<DeviceInfo>& available,
                                        std::string_view selection);
+/// The same, but `auto` passes over devices that lack what is needed, unless all do.
+std::vector<DeviceInfo> select_devices(const std::vector<DeviceInfo>& available,
+                                       std::string_view selection, DeviceNeeds needs);
 
-/// 80% of a GPU's memory, which leaves the driver its share, or a quarter of the host's for a CPU.
+/// 80% of a GPU's memory, which leaves the driver its share, or a quarter of the host's for a
+/// device that shares that.
 std::int64_t default_device_budget(const DeviceInfo& device);
 
 }  // namespace chunkrun

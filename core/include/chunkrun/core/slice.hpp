@@ -34,6 +34,9 @@ class Slice {
   /// or nothing is left.
   std::vector<AxisRange> resolve(const std::vector<std::int64_t>& sides) const;
 
+  /// For each of that many axes, whether it is given an index or a range other than a bare colon.
+  std::vector<bool> named_axes(std::size_t count) const;
+
  private:
   struct Item {
     enum class Kind { range, index, ellipsis } kind = Kind::range;
@@ -42,6 +45,7 @@ class Slice {
     std::int64_t step = 1;
   };
 
+  std::vector<Item> items_for(std::size_t axis_count) const;
   Item parse_item(std::string_view text) const;
   AxisRange resolve_item(const Item& item, std::size_t axis, std::int64_t side) const;
   [[noreturn]] void refuse(std::string_view problem) const;

@@ -2,6 +2,8 @@
 
 #include <chunkrun/core/element_type.hpp>
 #include <chunkrun/core/geometry.hpp>
+#include <string>
+#include <vector>
 
 namespace chunkrun {
 
@@ -22,6 +24,9 @@ class TileSource {
 
   /// Whether several threads may call read() at once.
   virtual bool reads_in_parallel() const { return false; }
+
+  /// What it has assumed that could make its cells wrong. A manager passes these to `on_warning`.
+  virtual std::vector<std::string> warnings() const { return {}; }
 };
 
 /// Receives a grid's contents in blocks of its own choosing, whatever the grid's tiles are.

@@ -127,6 +127,17 @@ class StopTest {
   virtual void merge(std::span<const std::uint64_t> part, std::span<std::uint64_t> words) const = 0;
   virtual bool holds(std::span<const std::uint64_t> words, Shape grid,
                      std::int64_t steps_done) const = 0;
+
+  /// While it does not hold, how near it is, in words for a display of progress.
+  virtual std::string distance(std::span<const std::uint64_t> /*words*/, Shape /*grid*/,
+                               std::int64_t /*steps_done*/) const {
+    return {};
+  }
+  /// Once it holds, a warning if the result may still fall short.
+  virtual std::string caveat(std::span<const std::uint64_t> /*words*/, Shape /*grid*/,
+                             std::int64_t /*steps_done*/) const {
+    return {};
+  }
 };
 
 /// Words that pass between the host and an operator's kernels, for a stretch of steps at a time.
@@ -158,6 +169,9 @@ class TileOperator {
   /// Null if runs take all their steps. Otherwise the kernels must honour Launch::tally.
   virtual const StopTest* stop_test() const { return nullptr; }
   virtual const StepTable* step_table() const { return nullptr; }
+
+  /// What its author may not have meant. A run passes these to the manager's `on_warning`.
+  virtual std::vector<std::string> warnings() const { return {}; }
 
   /// Whether a step is sure to change nothing where each field has one value, with these bits, all
   /// round. `at_edge` asks the same of a place beside the grid's edges.

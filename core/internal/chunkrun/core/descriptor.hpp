@@ -7,6 +7,8 @@
 #include <cstdint>
 #include <cstdio>
 #include <memory>
+#include <string>
+#include <system_error>
 #include <utility>
 
 namespace chunkrun {
@@ -35,6 +37,11 @@ using Stream = std::unique_ptr<std::FILE, int (*)(std::FILE*)>;
 /// Null on failure, with the reason in errno.
 inline Stream open_to_read(const char* path) {
   return {std::fopen(path, "rbe"), std::fclose};
+}
+
+/// The system's words for an errno, with the limit to raise if that is the cause.
+inline std::string describe_errno(int code) {
+  return std::generic_category().message(code) + (code == EMFILE ? " (see ulimit -n)" : "");
 }
 
 /// What move_all() returns if the file ends too soon.

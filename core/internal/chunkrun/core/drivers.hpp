@@ -1,6 +1,7 @@
 #pragma once
 
 #include <chunkrun/core/device.hpp>
+#include <filesystem>
 #include <optional>
 
 namespace chunkrun {
@@ -24,5 +25,16 @@ struct NvidiaDriver {
 /// A message with the remedy if the driver is present but none of `available` is its device.
 std::optional<std::string> hidden_gpu_advice(const std::vector<DeviceInfo>& available,
                                              NvidiaDriver driver = NvidiaDriver::detect());
+
+inline bool is_pocl(const DeviceInfo& device) {
+  return device.platform == "Portable Computing Language";
+}
+
+/// Where PoCL keeps its compiled programs.
+std::filesystem::path pocl_cache_folder();
+
+/// A sentence, after a space, for a failure that a damaged cache of the driver's could have caused.
+/// Empty if the driver is not known to fail so.
+std::string note_on_driver_cache(const DeviceInfo& device);
 
 }  // namespace chunkrun

@@ -28,6 +28,9 @@ bool contains(const Names& names, std::string_view name) {
 
 std::string_view trimmed(std::string_view text);
 
+/// Only ASCII letters are changed.
+std::string lower_case(std::string_view text);
+
 /// The trimmed parts of `text` between separators.
 std::vector<std::string_view> split(std::string_view text, char separator);
 

@@ -19,6 +19,11 @@ class AtomicFile {
   /// Where the file will be, with symbolic links followed.
   const std::filesystem::path& target() const { return target_; }
 
+  /// The draft's name, `.FILE.TAG.partial`, whether or not it exists yet.
+  const std::filesystem::path& draft_path() const { return draft_; }
+  /// The 16 random digits in such a name. Empty for any other.
+  static std::string tag_of(const std::filesystem::path& draft);
+
   /// The file to write, which the first call creates empty. Throws IoError.
   const std::filesystem::path& draft();
 
@@ -33,6 +38,7 @@ class AtomicFile {
   std::filesystem::path target_;
   std::filesystem::path draft_;
   IfExists if_exists_;
+  bool has_draft_ = false;
 };
 
 }  // namespace chunkrun

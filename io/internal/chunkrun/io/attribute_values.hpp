@@ -6,6 +6,8 @@
 
 namespace chunkrun {
 
+bool has_attribute(const Attributes& attributes, std::string_view name);
+
 /// Empty if the attribute is absent or is not text.
 std::string text_in(const Attributes& attributes, std::string_view name);
 
@@ -15,7 +17,16 @@ std::vector<std::string> words_in(const Attributes& attributes, std::string_view
 /// Empty if the attribute is absent or is not numbers. A long double holds any int64 exactly.
 std::vector<long double> numbers_in(const Attributes& attributes, std::string_view name);
 
-/// The first of those numbers.
+/// The same, or else the numbers that its text spells, as in "-9999.f" or "0, 255".
+std::vector<long double> written_numbers_in(const Attributes& attributes, std::string_view name);
+
+/// Empty if the attribute is absent or is not numbers.
+std::optional<ElementType> type_in(const Attributes& attributes, std::string_view name);
+
+/// The value of one stored number.
+long double number_at(const std::byte* bytes, ElementType type);
+
+/// The first of numbers_in().
 std::optional<long double> number_in(const Attributes& attributes, std::string_view name);
 
 /// Under NetCDF's spelling or HDF-EOS's.
@@ -26,5 +37,11 @@ void erase_attributes(Attributes& attributes, std::initializer_list<std::string_
 /// Replaces or adds an attribute, or erases it if there are no words.
 void set_words(Attributes& attributes, const std::string& name,
                const std::vector<std::string>& words);
+
+/// In lower case, and without the separators on which writers differ.
+std::string simplified(std::string_view text);
+
+/// Erases those that other conventions than CF use for packing and missing cells, such as `Slope`.
+void erase_foreign_encoding(Attributes& attributes);
 
 }  // namespace chunkrun

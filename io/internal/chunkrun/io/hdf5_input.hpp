@@ -2,6 +2,7 @@
 
 #include <chunkrun/core/slice.hpp>
 #include <chunkrun/core/tile_io.hpp>
+#include <chunkrun/core/warnings.hpp>
 #include <chunkrun/io/metadata.hpp>
 #include <filesystem>
 #include <memory>
@@ -19,11 +20,23 @@ struct InputOptions {
   std::int64_t most_cache_bytes = std::int64_t{256} << 20;
 };
 
-/// The signed size of cells in metres, eastwards and northwards. Each has one value if that holds
-/// for all rows, and otherwise one for each row.
+/// The signed metres from one column to the next, and from one row to the next, eastwards or
+/// northwards. Each has one value, or else one for each place along y.
 struct CellSizes {
   std::vector<double> dx;
   std::vector<double> dy;
+};
+
+/// How a grid lies on the ground.
+struct Ground {
+  /// Whether x runs down the rows, and y along them.
+  bool is_transposed = false;
+  /// Empty unless its coordinates are degrees or lengths.
+  std::optional<CellSizes> cell_sizes;
+  /// Empty unless they are lengths.
+  std::optional<double> metres_in_coordinate;
+  /// What the sizes, or the lack of them, assume. Each is a clause that follows the grid's name.
+  std::vector<std::string> guesses;
 };
 
 /// Cells that are in no file, and what to call them.
@@ -52,8 +65,11 @@ class Hdf5Input {
 
   /// The dataset's path in the file, from the root.
   const std::string& dataset() const;
-  /// The file that was named, and any others that hold its cells through links or virtual sources.
-  const std::vector<std::filesystem::path>& files() const;
+  /// Its file and dataset, quoted for a message.
+  const std::string& label() const;
+
+  /// The file that was named, and any others that hold its cells or coordinates.
+  std::vector<std::filesystem::path> files() const;
 
   /// The two or more axes that the slice leaves.
   std::vector<std::int64_t> sides() const;
@@ -67,6 +83,16 @@ class Hdf5Input {
   /// not simply its values.
   bool is_encoded() const;
 
+  /// Whether NetCDF's default fill value marks missing cells. Read in its stored type, an integer
+  /// keeps that value.
+  bool has_default_fill() const;
+
+  /// The file's chunks along the grid's two axes, or one cell if it has none.
+  Shape chunk_shape() const;
+
+  /// What was assumed in choosing and decoding it. With `type`, also what that type loses.
+  std::vector<std::string> warnings(std::optional<ElementType> type) const;
+
   /// One 2D slice's values, with NaN where they are missing, in `type`. That is float32, float64,
   /// or, if the dataset is not encoded, its stored type. Slices are counted in row-major order.
   std::shared_ptr<TileSource> source(ElementType type, std::int64_t slice_index = 0) const;
@@ -74,23 +100,30 @@ class Hdf5Input {
   /// What describes the values that source() gives. Whatever cannot be read is left out.
   Metadata metadata() const;
 
-  /// From the coordinates of the grid's axes, if they are degrees or lengths.
-  std::optional<CellSizes> cell_sizes() const;
+  /// These four may load PROJ, and are not thread-safe.
+  Ground ground() const;
+  /// The metres in one unit of its values, if the file says.
+  std::optional<double> metres_in_value() const;
+  /// A warning for a stencil that reads neighbours, if the last two axes do not look like a grid's.
+  std::optional<std::string> axis_order_warning() const;
+  /// This input in the order of `first`, if its coordinates are that one's flipped, transposed or
+  /// rolled. Tells `warn` of that, and of any other mismatch.
+  Hdf5Input lined_up_with(const Hdf5Input& first, const Warn& warn) const;
+
+  /// As Ground::is_transposed.
+  bool is_transposed() const;
+  /// Whether either of the grid's axes has a coordinate.
+  bool has_coordinates() const;
 
  private:
   struct Dataset;
+  struct Turned;
   class Source;
 
   std::shared_ptr<const Dataset> dataset_;
+  /// Null unless it has been turned to line up with another.
+  std::shared_ptr<const Turned> turned_;
 };
-
-/// The physical values of a dataset of which `slice` leaves one axis. Throws UsageError or IoError.
-std::vector<double> read_series(const std::filesystem::path& file, const std::string& dataset,
-                                const Slice& slice = {});
-
-/// The files that hold that series, as Hdf5Input::files(). Throws UsageError.
-std::vector<std::filesystem::path> files_of_series(const std::filesystem::path& file,
-                                                   const std::string& dataset, const Slice& slice);
 
 /// A dataset of numbers with two or more axes.
 struct GridInfo {
@@ -109,6 +142,8 @@ struct GridInfo {
 struct FileInfo {
   std::string format;  ///< Such as "HDF5", "NetCDF-4" or "NetCDF-3 classic".
   std::vector<GridInfo> grids;
+  /// About datasets and links that cannot be opened.
+  std::vector<std::string> warnings;
 };
 
 /// Lists grids whether or not their cells can be read. Throws UsageError.

@@ -11,6 +11,8 @@
 
 namespace chunkrun {
 
+class EncoderPool;
+
 /// Stored in each output as the root's attribute `chunkrun_format`.
 inline constexpr int hdf5_output_format = 1;
 
@@ -25,6 +27,11 @@ struct OutputOptions {
   /// A leading axis or the rows, counted among all the axes, whose length is only a limit. Cells
   /// that are never written then read as missing. Growing rows take blocks that are cut short.
   std::optional<std::size_t> growing_axis;
+  /// Stands for missing cells, and needs a `type` that holds it. A cell that has this value is
+  /// given the next one. By default NaN, or an integer that no cell has.
+  std::optional<long double> nodata;
+  /// Whether integer cells, which are given in `type`, mark missing ones by NetCDF's default.
+  bool has_default_fill = false;
 };
 
 /// One dataset of an Hdf5Output. Thread-safe.
@@ -42,16 +49,23 @@ class OutputDataset {
 
   /// The cells that the type could not hold. Valid after Hdf5Output::finish().
   virtual std::int64_t saturated_cells() const = 0;
+  /// The cells that were moved off OutputOptions::nodata. Valid likewise.
+  virtual std::int64_t moved_cells() const = 0;
+  /// Its type, and its `_FillValue` if it has one. Valid likewise.
+  virtual ElementType type() const = 0;
+  virtual std::optional<long double> nodata() const = 0;
 };
 
 /// A new file that is both HDF5 and NetCDF-4, and appears only when it is committed. Thread-safe.
 class Hdf5Output {
  public:
-  /// Throws UsageError if the file could not be written.
-  Hdf5Output(const std::filesystem::path& file, IfExists if_exists);
+  /// Throws UsageError if the file could not be written. Files may share the threads that encode.
+  Hdf5Output(const std::filesystem::path& file, IfExists if_exists,
+             std::shared_ptr<EncoderPool> pool = nullptr);
 
   /// Where the file will be, with symbolic links followed.
   const std::filesystem::path& target() const;
+  const std::filesystem::path& draft_path() const;
 
   /// Declares the dataset at that path. Groups are made as needed. Companions are read now, to find
   /// faults early, and again by finish(). Throws UsageError if the options or the path are not
@@ -72,5 +86,11 @@ class Hdf5Output {
 
   std::shared_ptr<File> file_;
 };
+
+/// Why other programs may fail to open a file of that name with a dataset of that type.
+std::vector<std::string> output_warnings(const std::filesystem::path& file, ElementType type);
+
+/// What a finished dataset's type or nodata did to its cells. `name` is for the messages.
+std::vector<std::string> storage_warnings(const OutputDataset& dataset, const std::string& name);
 
 }  // namespace chunkrun

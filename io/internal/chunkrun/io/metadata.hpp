@@ -38,6 +38,8 @@ struct Companion {
   /// Fills `cells` with the stored numbers at `count` places along the first dimension from
   /// `first`, so that a large one need not be held whole. A scalar has one place.
   std::function<void(std::int64_t first, std::int64_t count, void* cells)> read;
+  /// Set for a coordinate of strings, which has at most one dimension, and no `type` or `read`.
+  std::optional<std::vector<std::string>> texts;
 };
 
 struct Metadata {
@@ -46,6 +48,14 @@ struct Metadata {
   Attributes attributes;
   std::vector<Companion> companions;
   Attributes file_attributes;
+  /// The names of coordinates that could not be carried along.
+  std::vector<std::string> left_out;
 };
+
+/// Whether any companion lies along one of the grid's two axes.
+bool has_grid_coordinates(const Metadata& metadata);
+
+/// `metadata` with the grid's two dimensions, their coordinates and the mapping of `other`.
+Metadata with_grid_of(Metadata metadata, const Metadata& other);
 
 }  // namespace chunkrun

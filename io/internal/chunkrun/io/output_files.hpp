@@ -16,18 +16,23 @@ void refuse_if_input(const std::filesystem::path& output,
 class OutputFiles {
  public:
   /// Each file's `history` gains that line, unless it is empty.
-  explicit OutputFiles(std::string history) : history_(std::move(history)) {}
+  explicit OutputFiles(std::string history);
 
   /// Throws UsageError if the file could not be written.
   Hdf5Output& open(const std::filesystem::path& file, IfExists if_exists);
 
-  std::vector<std::filesystem::path> identities() const;
+  /// By identity_of() their names.
+  const std::map<std::filesystem::path, Hdf5Output>& all() const { return files_; }
+
+  /// Throws IoError.
+  void finish();
 
   /// Finishes every file before it commits any. Throws IoError.
   void commit();
 
  private:
   std::string history_;
+  std::shared_ptr<EncoderPool> pool_;
   std::map<std::filesystem::path, Hdf5Output> files_;
 };
 

@@ -21,6 +21,7 @@ class Preview final : public TileSink {
 
   /// Where the file will be, with symbolic links followed.
   const std::filesystem::path& target() const { return file_.target(); }
+  const std::filesystem::path& draft_path() const { return file_.draft_path(); }
   /// The most memory that a picture of that grid will take.
   std::int64_t bytes_for(Shape grid) const;
 
@@ -29,7 +30,9 @@ class Preview final : public TileSink {
   /// Takes a block whose cells all hold `value`.
   void write_uniform(const Box& block, double value);
 
-  /// Writes the picture and gives it its name. Throws IoError.
+  /// Writes the picture under its hidden name. Throws IoError.
+  PreviewFacts finish();
+  /// Finishes it if need be, and gives it its name. Throws IoError.
   PreviewFacts commit();
 
  private:
@@ -37,6 +40,7 @@ class Preview final : public TileSink {
   PreviewOptions options_;
   ElementType type_ = ElementType::float32;
   std::unique_ptr<PixelMeans> means_;
+  std::optional<PreviewFacts> facts_;
 };
 
 }  // namespace chunkrun

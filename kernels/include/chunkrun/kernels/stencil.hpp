@@ -78,10 +78,12 @@ class Stencil {
   std::string help() const;
   /// The file that it was loaded from, if any.
   const std::string& file() const { return file_; }
+  /// About text that is legal, but unlikely to be what was meant. A run gives them to `on_warning`.
+  const std::vector<std::string>& warnings() const;
 
   /// In the order of their first mention.
   std::vector<Field> fields() const;
-  /// `cell_dx` and `cell_dy` are among them if it uses those.
+  /// `cell_dx`, `cell_dy`, `axes_swapped()` and `metres_in(FIELD)` are among them if it uses those.
   std::vector<Param> params() const;
 
   /// Throws UsageError if there is no such param.

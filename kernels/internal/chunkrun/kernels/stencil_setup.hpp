@@ -37,4 +37,23 @@ bool mentions_nan(const Stencil& stencil, const StencilOptions& options);
 /// by a space, and each statement by a line end. Throws UsageError.
 std::string bare_code(const std::string& text, const std::string& origin);
 
+/// Whether its results depend on a param, such as `metres_in(z)`, that has not been set.
+bool depends_on_default(const Stencil& stencil, std::string_view param);
+
+/// The param that takes that one as its default, and so is the one for users to set. Else itself.
+std::string param_that_settles(const Stencil& stencil, const std::string& param);
+
+/// Whether its text mentions that param, set or not.
+bool has_param(const Stencil& stencil, std::string_view param);
+
+/// Whether it has a stop test, or a `require` on a field's range.
+bool takes_totals(const Stencil& stencil);
+
+/// Whether a step or an init reads any cell but its own.
+bool reads_neighbours(const Stencil& stencil);
+
+/// For a built-in, the texts that earlier releases had, with this one's settings. Old checkpoints
+/// resume with those.
+std::vector<Stencil> retired_forms_of(const Stencil& stencil);
+
 }  // namespace chunkrun

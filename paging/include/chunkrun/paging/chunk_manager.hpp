@@ -49,6 +49,8 @@ struct RunOptions {
   std::function<void(double)> on_progress;
   /// A request to stop, from a callback or any thread, fails the run with Cancelled.
   std::stop_token stop;
+  /// Called after stop tests that did not hold, with the steps done and how near the test is.
+  std::function<void(std::int64_t, const std::string&)> on_test;
 };
 
 struct RunSummary {
@@ -62,6 +64,8 @@ struct RunSummary {
   std::optional<bool> converged;
   /// From the first transfer to the last. Compiling and reserving memory come before that.
   double seconds = 0;
+  /// The warning that the stop test gave, if it held although the result may fall short.
+  std::string caveat;
 };
 
 /// Stores grids as tiles, and pages them between disk, host and devices within memory budgets.

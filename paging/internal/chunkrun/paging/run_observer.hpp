@@ -27,6 +27,8 @@ class RunView {
   virtual std::int64_t steps_done() const = 0;
   /// Whether the stop test held at that step.
   virtual bool has_converged() const = 0;
+  /// As RunSummary::caveat.
+  virtual std::string caveat() const = 0;
   virtual Statistics statistics() const = 0;
 
   /// Whether the host's budget, or else the scratch folder, has room for that many held grids.
