@@ -65,7 +65,7 @@ void draw_schedule(Trial& trial, const std::vector<std::string>& inputs, Shape l
     trial.inputs[name] = is_patchy ? random_patch(shape, trial.options.type, seed)
                                    : Array::random(shape, seed, trial.options.type);
   }
-  trial.is_sparse = is_patchy && once_in(2);
+  trial.is_sparse = is_patchy && !once_in(aim == Aim::sleep ? 5 : 2);
   const std::int64_t fineness =
       is_long && aim == Aim::any ? between(1, 4) : between(aim == Aim::any ? 1 : 6, 12);
   const auto tile_side = [&](std::int64_t side) {
@@ -81,7 +81,8 @@ void draw_schedule(Trial& trial, const std::vector<std::string>& inputs, Shape l
   if (aim == Aim::spill || once_in(6))
     trial.manager.host_memory =
         between(16, aim == Aim::spill ? 20 : 60) * round_up(tile.cells() * 8, 64);
-  trial.devices = one_of<std::size_t>({1, 1, 2, 3});
+  // Other devices' margins would hide in the count what sleep has saved.
+  trial.devices = aim == Aim::sleep && !once_in(3) ? 1 : one_of<std::size_t>({1, 1, 2, 3});
   const std::int64_t first_step = once_in(3) ? between(1, one_of<std::int64_t>({20, 3000})) : 0;
   trial.run = {.steps = first_step + steps, .first_step = first_step};
   if (aim != Aim::spill && once_in(aim == Aim::any ? 2 : 4))
@@ -147,7 +148,7 @@ void check_schedules(int cases, int most_ranks) {
             ? Aim::any
             : one_of<Aim>({Aim::any, Aim::any, Aim::any, Aim::spill, Aim::sleep, Aim::sleep});
     const Setup setup =
-        aim == Aim::sleep ? setups.at(one_of<std::size_t>({0, 1, 2, 5})) : one_of(setups);
+        aim == Aim::sleep ? setups.at(one_of<std::size_t>({0, 0, 1, 1, 2, 5})) : one_of(setups);
     Trial trial{
         Stencil(setup.text), {}, setup.boundaries, {.kernel = setup.kernel, .most_fused_steps = 4}};
     const bool is_long = aim != Aim::spill && once_in(4);

@@ -70,7 +70,7 @@ class Released(Scenario):
                 job = f"run {inputs} --stencil {name} --steps 20 --checkpoint built-ins/{name} --resume"
                 result = self.attempt(f"{job} -o {field}={name}.h5:/u")
                 self.assertIn(result.returncode, (0, 3), result.stderr)
-                self.assertRegex(result.stderr, "(?s)earlier.*at step 10")
+                self.assertRegex(result.stderr, "(?s)earlier.*of step 10")
                 expected = references.read("results.h5", name)
                 # Only atan() may differ between devices.
                 np.testing.assert_allclose(references.read(f"{name}.h5", "u"), expected, 1e-6 * (name == "terrain"))
