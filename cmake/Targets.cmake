@@ -21,6 +21,7 @@ function(chunkrun_add_module name)
   target_include_directories(chunkrun_${name} PUBLIC
     $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>
     $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/internal>)
+  target_include_directories(chunkrun_${name} PRIVATE src)
   target_link_libraries(chunkrun_${name} PRIVATE fmt::fmt)
   chunkrun_check_source(chunkrun_${name})
 endfunction()

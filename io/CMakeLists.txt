@@ -5,5 +5,5 @@ target_link_libraries(chunkrun_io PUBLIC chunkrun::core
 # libnetcdf is loaded at run time, so only its header and its name are needed here.
 target_include_directories(chunkrun_io SYSTEM PRIVATE
   $<TARGET_PROPERTY:netCDF::netcdf,INTERFACE_INCLUDE_DIRECTORIES>)
-set_source_files_properties(src/netcdf_library.cpp PROPERTIES
+set_source_files_properties(src/netcdf3/netcdf_library.cpp PROPERTIES
   COMPILE_DEFINITIONS CHUNKRUN_NETCDF_LIBRARY="$<TARGET_SONAME_FILE_NAME:netCDF::netcdf>")

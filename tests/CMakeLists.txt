@@ -13,7 +13,7 @@ target_include_directories(chunkrun-tests PRIVATE . ${PROJECT_SOURCE_DIR}/kernel
 # So are the checkpoints' schedule and the parsers of manifests and segments, to the api module.
 target_include_directories(chunkrun-tests PRIVATE ${PROJECT_SOURCE_DIR}/api/src)
 # And the tiers and the timing of the disk, to the paging module.
-target_include_directories(chunkrun-tests PRIVATE ${PROJECT_SOURCE_DIR}/paging/src)
+target_include_directories(chunkrun-tests PRIVATE ${PROJECT_SOURCE_DIR}/paging/src ${PROJECT_SOURCE_DIR}/io/src)
 target_link_libraries(chunkrun-tests PRIVATE
   Catch2::Catch2 rapidcheck fmt::fmt hdf5::hdf5
   nlohmann_json::nlohmann_json PNG::PNG codec::zstd)
@@ -68,7 +68,7 @@ add_dependencies(chunkrun-tests empty_library)
 
 if(TARGET chunkrun::mpi)
   add_dependencies(chunkrun-tests example_mpi_heat)
-  set_property(SOURCE cli/mpi_test.cpp APPEND PROPERTY COMPILE_DEFINITIONS
+  set_property(SOURCE tools/mpi_test.cpp APPEND PROPERTY COMPILE_DEFINITIONS
     CHUNKRUN_MPIEXEC="${MPIEXEC_EXECUTABLE}")
   add_test(NAME mpi COMMAND chunkrun-tests [mpi] --warn ${no_tests})
 endif()

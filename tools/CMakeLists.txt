@@ -1,4 +1,4 @@
-file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
 add_executable(chunkrun_tool ${sources})
 set_target_properties(chunkrun_tool PROPERTIES
   OUTPUT_NAME chunkrun
@@ -6,6 +6,7 @@ set_target_properties(chunkrun_tool PROPERTIES
   BUILD_RPATH $ORIGIN
   RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 chunkrun_check_source(chunkrun_tool)
+target_include_directories(chunkrun_tool PRIVATE .)
 target_compile_definitions(chunkrun_tool PRIVATE CHUNKRUN_VERSION="${PROJECT_VERSION}")
 target_link_libraries(chunkrun_tool PRIVATE
   chunkrun::chunkrun CLI11::CLI11 fmt::fmt nlohmann_json::nlohmann_json ${CMAKE_DL_LIBS})
@@ -13,7 +14,7 @@ if(TARGET chunkrun_mpi_plugin)
   add_dependencies(chunkrun_tool chunkrun_mpi_plugin)
 endif()
 # CLI11 is slow to optimise, and runs once.
-set_source_files_properties(command_line.cpp PROPERTIES COMPILE_OPTIONS -O0)
+set_source_files_properties(arguments/command_line.cpp PROPERTIES COMPILE_OPTIONS -O0)
 
 if(NOT CMAKE_CROSSCOMPILING)
   foreach(shell bash zsh fish)
@@ -21,10 +22,4 @@ if(NOT CMAKE_CROSSCOMPILING)
       COMMAND chunkrun_tool completion ${shell} > completion.${shell}
       BYPRODUCTS completion.${shell})
   endforeach()
-endif()
-
-if(CHUNKRUN_BUILD_TESTS)
-  add_executable(scaling_estimate benchmarks/scaling.cpp)
-  chunkrun_check_source(scaling_estimate)
-  target_link_libraries(scaling_estimate PRIVATE chunkrun::core fmt::fmt)
 endif()

@@ -2,12 +2,12 @@
 #include <chunkrun/core/host_limits.hpp>
 #include <iostream>
 
-#include "command_line.hpp"
-#include "commands.hpp"
-#include "driver_cache.hpp"
-#include "launched_ranks.hpp"
-#include "process_limits.hpp"
-#include "stop_signals.hpp"
+#include "arguments/command_line.hpp"
+#include "commands/commands.hpp"
+#include "process/driver_cache.hpp"
+#include "process/launched_ranks.hpp"
+#include "process/process_limits.hpp"
+#include "process/stop_signals.hpp"
 
 namespace {
 

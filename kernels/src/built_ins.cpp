@@ -10,7 +10,7 @@
 #include <retired_stencils.hpp>
 #include <system_error>
 
-#include "program.hpp"
+#include "language/program.hpp"
 
 namespace chunkrun {
 namespace {

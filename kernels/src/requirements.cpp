@@ -5,8 +5,8 @@
 #include <chunkrun/core/text.hpp>
 #include <chunkrun/kernels/stencil_setup.hpp>
 
-#include "evaluate.hpp"
-#include "program.hpp"
+#include "language/evaluate.hpp"
+#include "language/program.hpp"
 
 namespace chunkrun {
 

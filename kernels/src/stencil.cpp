@@ -3,16 +3,16 @@
 #include <algorithm>
 #include <bit>
 #include <chunkrun/core/error.hpp>
-#include <chunkrun/core/planner.hpp>
 #include <chunkrun/core/text.hpp>
 #include <chunkrun/kernels/stencil.hpp>
 #include <chunkrun/kernels/stencil_setup.hpp>
 #include <cmath>
+#include "plan/planner.hpp"
 
-#include "evaluate.hpp"
-#include "functions.hpp"
-#include "program.hpp"
-#include "stencil_operator.hpp"
+#include "language/evaluate.hpp"
+#include "language/functions.hpp"
+#include "language/program.hpp"
+#include "launch/stencil_operator.hpp"
 
 namespace chunkrun {
 

@@ -4,9 +4,9 @@
 #include <chunkrun/core/quantities.hpp>
 #include <chunkrun/paging/chunk_manager.hpp>
 
-#include "engine.hpp"
-#include "run_operator.hpp"
-#include "run_planning.hpp"
+#include "run/run_operator.hpp"
+#include "run/run_planning.hpp"
+#include "store/engine.hpp"
 
 namespace chunkrun {
 

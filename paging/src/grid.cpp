@@ -5,12 +5,12 @@
 #include <chunkrun/core/quantities.hpp>
 #include <chunkrun/paging/grid.hpp>
 
-#include "block_stream.hpp"
-#include "engine.hpp"
-#include "lending.hpp"
-#include "packing.hpp"
-#include "regions.hpp"
-#include "tile_passes.hpp"
+#include "passes/block_stream.hpp"
+#include "passes/lending.hpp"
+#include "passes/regions.hpp"
+#include "passes/tile_passes.hpp"
+#include "ranks/packing.hpp"
+#include "store/engine.hpp"
 
 namespace chunkrun {
 namespace {

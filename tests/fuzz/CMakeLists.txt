@@ -25,14 +25,14 @@ function(chunkrun_add_fuzzer name)
 endfunction()
 
 chunkrun_add_fuzzer(boundaries LIBRARIES chunkrun::kernels)
-chunkrun_add_fuzzer(chunks SOURCES io/src/chunk_decoder.cpp
+chunkrun_add_fuzzer(chunks SOURCES io/src/chunks/chunk_decoder.cpp
   LIBRARIES codec::deflate codec::lzf codec::zstd)
 chunkrun_add_fuzzer(language LIBRARIES chunkrun::kernels)
 chunkrun_add_fuzzer(manifest SOURCES api/src/checkpoint/checksum.cpp api/src/checkpoint/manifest.cpp
   LIBRARIES codec::deflate nlohmann_json::nlohmann_json)
-chunkrun_add_fuzzer(netcdf3 SOURCES io/src/netcdf3_length.cpp)
+chunkrun_add_fuzzer(netcdf3 SOURCES io/src/netcdf3/netcdf3_length.cpp)
 target_include_directories(fuzz-netcdf3 SYSTEM PRIVATE
   $<TARGET_PROPERTY:netCDF::netcdf,INTERFACE_INCLUDE_DIRECTORIES>)
-chunkrun_add_fuzzer(quantities SOURCES io/src/compression.cpp tools/duration.cpp)
+chunkrun_add_fuzzer(quantities SOURCES io/src/dataset/compression.cpp tools/arguments/duration.cpp)
 chunkrun_add_fuzzer(segment SOURCES api/src/share/layout.cpp)
-chunkrun_add_fuzzer(specs SOURCES api/src/dataset_spec.cpp api/src/tap_specs.cpp)
+chunkrun_add_fuzzer(specs SOURCES api/src/datasets/dataset_spec.cpp api/src/job/tap_specs.cpp)

@@ -1,9 +1,9 @@
 #include <array>
 #include <cstring>
 
-#include "chunk_decoder.hpp"
+#include "chunks/chunk_decoder.hpp"
+#include "dataset/input_file.hpp"
 #include "fuzz_target.hpp"
-#include "input_file.hpp"
 
 namespace chunkrun::test {
 

@@ -1,10 +1,10 @@
 #include <chunkrun/kernels/stencil.hpp>
 #include <chunkrun/kernels/stencil_setup.hpp>
 
+#include "codegen/update_source.hpp"
 #include "fuzz_target.hpp"
-#include "program.hpp"
-#include "rule.hpp"
-#include "update_source.hpp"
+#include "language/program.hpp"
+#include "rule/rule.hpp"
 
 namespace chunkrun::test {
 

@@ -4,7 +4,7 @@
 #include <memory>
 
 #include "fuzz_target.hpp"
-#include "netcdf3_length.hpp"
+#include "netcdf3/netcdf3_length.hpp"
 
 namespace chunkrun::test {
 

@@ -1,7 +1,7 @@
 #include <chunkrun/core/quantities.hpp>
 #include <chunkrun/io/compression.hpp>
 
-#include "duration.hpp"
+#include "arguments/duration.hpp"
 #include "fuzz_target.hpp"
 
 namespace chunkrun::test {

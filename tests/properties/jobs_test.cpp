@@ -5,7 +5,7 @@
 #include <nlohmann/json.hpp>
 #include <thread>
 
-#include "coverage.hpp"
+#include "properties/coverage.hpp"
 #include "support/other_tools.hpp"
 #include "support/property.hpp"
 

@@ -1,4 +1,4 @@
-#include "random_stencil.hpp"
+#include "properties/random_stencil.hpp"
 
 #include <fmt/format.h>
 

@@ -1,7 +1,7 @@
 #include <cmath>
 
-#include "coverage.hpp"
-#include "random_stencil.hpp"
+#include "properties/coverage.hpp"
+#include "properties/random_stencil.hpp"
 #include "support/catch.hpp"
 #include "support/property.hpp"
 #include "support/trial.hpp"

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <chunkrun/core/planner.hpp>
+#include "plan/planner.hpp"
 
 namespace chunkrun::test {
 

@@ -2,8 +2,8 @@
 
 #include <optional>
 
-#include "evaluate.hpp"
-#include "program.hpp"
+#include "language/evaluate.hpp"
+#include "language/program.hpp"
 
 namespace chunkrun::test {
 namespace {

@@ -1,4 +1,4 @@
-#include "checksum.hpp"
+#include "checkpoint/checksum.hpp"
 
 #include <libdeflate.h>
 

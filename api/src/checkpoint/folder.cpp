@@ -1,4 +1,4 @@
-#include "folder.hpp"
+#include "checkpoint/folder.hpp"
 
 #include <fcntl.h>
 #include <fmt/format.h>
@@ -13,9 +13,9 @@
 #include <climits>
 #include <thread>
 
-#include "manifest_file.hpp"
-#include "output_claims.hpp"
-#include "small_files.hpp"
+#include "checkpoint/manifest_file.hpp"
+#include "checkpoint/output_claims.hpp"
+#include "checkpoint/small_files.hpp"
 
 namespace chunkrun {
 namespace {

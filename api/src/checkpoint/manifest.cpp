@@ -1,13 +1,13 @@
-#include "manifest.hpp"
+#include "checkpoint/manifest.hpp"
 
 #include <fmt/format.h>
 
 #include <array>
-#include <chunkrun/core/planner.hpp>
 #include <chunkrun/core/text.hpp>
 #include <nlohmann/json.hpp>
+#include "plan/planner.hpp"
 
-#include "checksum.hpp"
+#include "checkpoint/checksum.hpp"
 
 namespace chunkrun {
 namespace {

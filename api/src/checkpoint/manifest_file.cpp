@@ -1,4 +1,4 @@
-#include "manifest_file.hpp"
+#include "checkpoint/manifest_file.hpp"
 
 #include <chunkrun/core/units.hpp>
 #include <chunkrun/io/attribute_values.hpp>

@@ -2,7 +2,7 @@
 
 #include <chunkrun/io/hdf5_input.hpp>
 
-#include "manifest.hpp"
+#include "checkpoint/manifest.hpp"
 
 namespace chunkrun {
 

@@ -1,4 +1,4 @@
-#include "output_claims.hpp"
+#include "checkpoint/output_claims.hpp"
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
@@ -10,8 +10,8 @@
 #include <chunkrun/core/units.hpp>
 #include <chunkrun/io/atomic_file.hpp>
 
-#include "checksum.hpp"
-#include "small_files.hpp"
+#include "checkpoint/checksum.hpp"
+#include "checkpoint/small_files.hpp"
 
 namespace chunkrun {
 namespace {

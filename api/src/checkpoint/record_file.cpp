@@ -1,8 +1,8 @@
-#include "record_file.hpp"
+#include "checkpoint/record_file.hpp"
 
 #include <chunkrun/core/cell_conversion.hpp>
 
-#include "checksum.hpp"
+#include "checkpoint/checksum.hpp"
 
 namespace chunkrun {
 

@@ -4,8 +4,8 @@
 #include <deque>
 #include <mutex>
 
-#include "../job_taps.hpp"
-#include "manifest.hpp"
+#include "checkpoint/manifest.hpp"
+#include "job/job_taps.hpp"
 
 namespace chunkrun {
 

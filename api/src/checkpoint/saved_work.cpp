@@ -1,4 +1,4 @@
-#include "saved_work.hpp"
+#include "checkpoint/saved_work.hpp"
 
 #include <fmt/format.h>
 
@@ -7,8 +7,8 @@
 #include <chunkrun/io/attribute_values.hpp>
 #include <chunkrun/io/file_unavailable.hpp>
 
-#include "checksum.hpp"
-#include "manifest_file.hpp"
+#include "checkpoint/checksum.hpp"
+#include "checkpoint/manifest_file.hpp"
 
 namespace chunkrun {
 namespace {

@@ -3,8 +3,8 @@
 #include <chunkrun/io/hdf5_input.hpp>
 #include <stop_token>
 
-#include "folder.hpp"
-#include "manifest.hpp"
+#include "checkpoint/folder.hpp"
+#include "checkpoint/manifest.hpp"
 
 namespace chunkrun {
 

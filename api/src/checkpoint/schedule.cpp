@@ -1,7 +1,7 @@
-#include "schedule.hpp"
+#include "checkpoint/schedule.hpp"
 
 #include <algorithm>
-#include <chunkrun/core/planner.hpp>
+#include "plan/planner.hpp"
 
 namespace chunkrun {
 namespace {

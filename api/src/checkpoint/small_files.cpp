@@ -1,4 +1,4 @@
-#include "small_files.hpp"
+#include "checkpoint/small_files.hpp"
 
 #include <fmt/format.h>
 

@@ -1,4 +1,4 @@
-#include "writer.hpp"
+#include "checkpoint/writer.hpp"
 
 namespace chunkrun {
 

@@ -5,8 +5,8 @@
 #include <chunkrun/core/stopwatch.hpp>
 #include <chunkrun/paging/run_observer.hpp>
 
-#include "folder.hpp"
-#include "record_file.hpp"
+#include "checkpoint/folder.hpp"
+#include "checkpoint/record_file.hpp"
 
 namespace chunkrun {
 

@@ -1,7 +1,7 @@
-#include "host.hpp"
+#include "share/host.hpp"
 
 #include <bit>
-#include <chunkrun/core/planner.hpp>
+#include "plan/planner.hpp"
 
 namespace chunkrun::share {
 namespace {

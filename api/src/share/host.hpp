@@ -3,7 +3,7 @@
 #include <chunkrun/core/stopwatch.hpp>
 #include <chunkrun/paging/run_observer.hpp>
 
-#include "segment.hpp"
+#include "share/segment.hpp"
 
 namespace chunkrun::share {
 

@@ -1,4 +1,4 @@
-#include "layout.hpp"
+#include "share/layout.hpp"
 
 #include <fmt/format.h>
 

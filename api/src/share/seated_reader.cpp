@@ -1,4 +1,4 @@
-#include "seated_reader.hpp"
+#include "share/seated_reader.hpp"
 
 #include <fmt/format.h>
 

@@ -2,7 +2,7 @@
 
 #include <mutex>
 
-#include "segment.hpp"
+#include "share/segment.hpp"
 
 namespace chunkrun {
 

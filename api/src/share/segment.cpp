@@ -1,4 +1,4 @@
-#include "segment.hpp"
+#include "share/segment.hpp"
 
 #include <fcntl.h>
 #include <fmt/format.h>

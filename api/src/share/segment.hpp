@@ -2,7 +2,7 @@
 
 #include <memory>
 
-#include "layout.hpp"
+#include "share/layout.hpp"
 
 namespace chunkrun::share {
 

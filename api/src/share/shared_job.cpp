@@ -6,7 +6,7 @@
 #include <chunkrun/core/text.hpp>
 #include <thread>
 
-#include "seated_reader.hpp"
+#include "share/seated_reader.hpp"
 
 namespace chunkrun {
 namespace {

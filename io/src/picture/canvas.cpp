@@ -1,4 +1,4 @@
-#include "canvas.hpp"
+#include "picture/canvas.hpp"
 
 #include <png.h>
 

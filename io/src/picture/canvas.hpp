@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "font.hpp"
+#include "picture/font.hpp"
 
 namespace chunkrun {
 

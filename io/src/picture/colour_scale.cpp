@@ -1,4 +1,4 @@
-#include "colour_scale.hpp"
+#include "picture/colour_scale.hpp"
 
 #include <cmath>
 #include <limits>

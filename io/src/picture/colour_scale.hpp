@@ -2,8 +2,8 @@
 
 #include <chunkrun/io/preview_options.hpp>
 
-#include "canvas.hpp"
-#include "pixel_means.hpp"
+#include "picture/canvas.hpp"
+#include "picture/pixel_means.hpp"
 
 namespace chunkrun {
 

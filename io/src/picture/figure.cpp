@@ -1,11 +1,11 @@
-#include "figure.hpp"
+#include "picture/figure.hpp"
 
 #include <fmt/format.h>
 
 #include <chunkrun/core/text.hpp>
 #include <cmath>
 
-#include "ticks.hpp"
+#include "picture/ticks.hpp"
 
 namespace chunkrun {
 namespace {

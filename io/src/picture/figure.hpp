@@ -1,6 +1,6 @@
 #pragma once
 
-#include "colour_scale.hpp"
+#include "picture/colour_scale.hpp"
 
 namespace chunkrun {
 

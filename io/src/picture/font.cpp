@@ -1,4 +1,4 @@
-#include "font.hpp"
+#include "picture/font.hpp"
 
 #include <algorithm>
 #include <array>

@@ -1,4 +1,4 @@
-#include "pixel_means.hpp"
+#include "picture/pixel_means.hpp"
 
 #include <chunkrun/core/cell_conversion.hpp>
 #include <cmath>

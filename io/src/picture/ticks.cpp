@@ -1,4 +1,4 @@
-#include "ticks.hpp"
+#include "picture/ticks.hpp"
 
 #include <fmt/format.h>
 

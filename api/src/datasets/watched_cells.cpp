@@ -1,0 +1,90 @@
+#include "datasets/watched_cells.hpp"
+
+#include <cmath>
+#include <limits>
+#include <span>
+
+namespace chunkrun {
+namespace {
+
+// The loop has no branch, so that it is vectorised.
+template <class Real>
+void look_at_reals(Oddities& oddities, const void* cells, std::int64_t count) {
+  int infinities = 0;
+  int nans = 0;
+  for (const Real cell :
+       std::span(static_cast<const Real*>(cells), static_cast<std::size_t>(count))) {
+    infinities |= std::abs(cell) == std::numeric_limits<Real>::infinity() ? 1 : 0;
+    nans |= std::isnan(cell) ? 1 : 0;
+  }
+  if (infinities != 0) oddities.has_infinity = true;
+  if (nans != 0) oddities.has_nan = true;
+}
+
+class WatchedSource final : public TileSource {
+ public:
+  WatchedSource(std::shared_ptr<TileSource> source, std::shared_ptr<Oddities> oddities,
+                std::optional<ElementType> stored)
+      : source_(std::move(source)), oddities_(std::move(oddities)), stored_(stored) {}
+
+  Shape shape() const override { return source_->shape(); }
+  ElementType type() const override { return source_->type(); }
+  bool is_uniform(const Box& region) const override { return source_->is_uniform(region); }
+  bool reads_in_parallel() const override { return source_->reads_in_parallel(); }
+
+  void read(const Box& region, void* cells) override {
+    source_->read(region, cells);
+    oddities_->look_at(cells, type(), region.cells());
+    if (!stored_) return;
+    if (type() == ElementType::float32)
+      round_cells(static_cast<float*>(cells), region.cells(), *stored_);
+    if (type() == ElementType::float64)
+      round_cells(static_cast<double*>(cells), region.cells(), *stored_);
+  }
+
+ private:
+  std::shared_ptr<TileSource> source_;
+  std::shared_ptr<Oddities> oddities_;
+  std::optional<ElementType> stored_;
+};
+
+class WatchedSink final : public TileSink {
+ public:
+  WatchedSink(std::shared_ptr<TileSink> sink, std::shared_ptr<Oddities> oddities)
+      : sink_(std::move(sink)), oddities_(std::move(oddities)) {}
+
+  Shape begin(Shape grid, ElementType type, Shape tile) override {
+    type_ = type;
+    return sink_->begin(grid, type, tile);
+  }
+
+  void write(const Box& block, const void* cells) override {
+    oddities_->look_at(cells, type_, block.cells());
+    sink_->write(block, cells);
+  }
+
+ private:
+  std::shared_ptr<TileSink> sink_;
+  std::shared_ptr<Oddities> oddities_;
+  ElementType type_ = ElementType::float32;
+};
+
+}  // namespace
+
+void Oddities::look_at(const void* cells, ElementType type, std::int64_t count) {
+  if (type == ElementType::float32) look_at_reals<float>(*this, cells, count);
+  if (type == ElementType::float64) look_at_reals<double>(*this, cells, count);
+}
+
+std::shared_ptr<TileSource> watched(std::shared_ptr<TileSource> source,
+                                    std::shared_ptr<Oddities> oddities,
+                                    std::optional<ElementType> stored) {
+  return std::make_shared<WatchedSource>(std::move(source), std::move(oddities), stored);
+}
+
+std::shared_ptr<TileSink> watched(std::shared_ptr<TileSink> sink,
+                                  std::shared_ptr<Oddities> oddities) {
+  return std::make_shared<WatchedSink>(std::move(sink), std::move(oddities));
+}
+
+}  // namespace chunkrun

@@ -1,0 +1,143 @@
+#include "job/fingerprint.hpp"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <chunkrun/core/text.hpp>
+#include <chunkrun/kernels/stencil_setup.hpp>
+#include <set>
+
+#include "checkpoint/checksum.hpp"
+#include "checkpoint/folder.hpp"
+#include "checkpoint/manifest_file.hpp"
+
+namespace chunkrun {
+namespace {
+
+constexpr Shape input_block{512, 512};
+
+std::string digest(std::uint64_t checksum) {
+  return fmt::format("checksum {:x}", checksum);
+}
+
+std::string text_of(const Boundary& boundary) {
+  constexpr std::array modes{"nearest", "wrap", "reflect", "mirror", "constant", "fixed"};
+  const auto side = [&](const Edge& edge) -> std::string {
+    const char* mode = modes.at(static_cast<std::size_t>(edge.mode));
+    return edge.mode == EdgeMode::constant ? fmt::format("{}:{}", mode, edge.value) : mode;
+  };
+  const std::array sides{side(boundary.top), side(boundary.bottom), side(boundary.left),
+                         side(boundary.right)};
+  if (std::count(sides.begin(), sides.end(), sides[0]) == std::ssize(sides)) return sides[0];
+  return fmt::format("top={},bottom={},left={},right={}", sides[0], sides[1], sides[2], sides[3]);
+}
+
+std::string digest_of(const Stencil& stencil) {
+  return digest(crc_of(bare_code(stencil.text(), stencil.origin())));
+}
+
+void add_rule(Fingerprint& print, const Stencil& stencil, const StencilOptions& options) {
+  print["stencil"] = digest_of(stencil);
+  for (const Stencil::Param& param : stencil.params())
+    print[fmt::format("param {}", param.name)] = fmt::format("{}", param.value);
+  for (const Stencil::Field& field : stencil.fields()) {
+    print[fmt::format("boundary of {}", field.name)] =
+        text_of(boundary_of(stencil, field.name, options.boundary));
+  }
+  print["precision"] = name_of(options.type);
+  print["--fast-math"] = options.fast_math ? "on" : "off";
+  if (!stencil.has_stop_test()) return;
+  print["--until"] =
+      stencil.condition() ? trimmed(bare_code(*stencil.condition(), "--until")) : "the stencil's";
+  print["--check-every"] =
+      fmt::format("{}", stencil.step_operator(options).rule->stop_test()->interval());
+}
+
+void add_taps(Fingerprint& print, const JobSubject& subject) {
+  const std::vector<std::uint32_t> checksums = subject.sources.checksums(subject.job.run.stop);
+  for (std::size_t i = 0; i < checksums.size(); ++i) {
+    const SourceSpec& source = subject.job.sources[i];
+    print[fmt::format("source {}", i + 1)] =
+        fmt::format("{}@{},{} with {}", source.field, source.row, source.col, digest(checksums[i]));
+  }
+  const auto text = [](const Spacing& axis) {
+    return fmt::format("{} from {} by {}", axis.count, axis.first, axis.stride);
+  };
+  for (std::size_t i = 0; i < subject.job.receivers.size(); ++i) {
+    const Receivers& cells = subject.options.receivers[i];
+    print[fmt::format("receivers {}", subject.job.receivers[i].name)] =
+        fmt::format("{}[{}, {}]", cells.field, text(cells.rows), text(cells.cols));
+  }
+  if (const auto every = subject.job.run.every)
+    print["--every"] = fmt::format("{} of {}", *every, fmt::join(subject.snapshot_fields(), ","));
+}
+
+}  // namespace
+
+std::vector<std::string> JobSubject::snapshot_fields() const {
+  if (!job.run.every) return {};
+  std::set<std::string> fields;
+  for (const DatasetSpec& output : names.outputs) fields.insert(output.field);
+  for (const ReceiverSpec& receivers : job.receivers) fields.erase(receivers.name);
+  return {fields.begin(), fields.end()};
+}
+
+Fingerprint fingerprint_of(const JobSubject& subject, const std::shared_ptr<Oddities>& oddities) {
+  Fingerprint print;
+  add_rule(print, subject.stencil, subject.options);
+  add_taps(print, subject);
+  for (const auto& [name, input] : subject.inputs.by_field()) {
+    // An odd factor makes the order of the slices count.
+    constexpr std::uint64_t factor = 0x9e3779b97f4a7c15;
+    std::uint64_t sum = 0;
+    for (std::int64_t slice = 0; slice < input.slice_count(); ++slice) {
+      const auto source = watched(input.source(subject.options.type, slice), oddities, {});
+      sum = sum * factor + checksum_of(*source, input_block, subject.job.run.stop);
+    }
+    print[fmt::format("input {}", name)] =
+        fmt::format("{} with {}", fmt::join(input.sides(), "x"), digest(sum));
+  }
+  for (const auto& [name, source] : subject.cell_sizes)
+    print[fmt::format("input {}", name)] =
+        digest(checksum_of(*source, input_block, subject.job.run.stop));
+  return print;
+}
+
+std::string differences(const Fingerprint& saved, const Fingerprint& given) {
+  const auto value_in = [](const Fingerprint& print, const std::string& aspect) {
+    const auto found = print.find(aspect);
+    return found == print.end() ? "none" : printable(found->second);
+  };
+  Fingerprint all = saved;
+  all.insert(given.begin(), given.end());
+  // Either of these changes much else, which would only hide the cause.
+  for (const char* cause : {"stencil", "precision"}) {
+    if (value_in(saved, cause) != value_in(given, cause)) {
+      all = {{cause, ""}};
+      break;
+    }
+  }
+  std::vector<std::string> clauses;
+  for (const auto& aspect : all) {
+    const std::string was = value_in(saved, aspect.first);
+    const std::string is = value_in(given, aspect.first);
+    if (was == is) continue;
+    clauses.push_back(
+        fmt::format("a different {} ({} there, {} here)", printable(aspect.first), was, is));
+  }
+  return fmt::format("{}", fmt::join(clauses, " and "));
+}
+
+std::optional<Stencil> retired_stencil_to_resume(const Job& job) {
+  if (!job.stencil || !job.checkpoints || !job.checkpoints->resume) return std::nullopt;
+  for (const Stencil& retired : retired_forms_of(*job.stencil)) {
+    const std::optional<Manifest> saved =
+        manifest_of(CheckpointFolder(job.checkpoints->folder).current());
+    if (saved && saved->fingerprint.contains("stencil") &&
+        saved->fingerprint.at("stencil") == digest_of(retired))
+      return retired;
+  }
+  return std::nullopt;
+}
+
+}  // namespace chunkrun

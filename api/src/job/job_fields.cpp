@@ -1,0 +1,190 @@
+#include "job/job_fields.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <chunkrun/api/output_spec.hpp>
+#include <chunkrun/core/error.hpp>
+#include <chunkrun/core/text.hpp>
+
+namespace chunkrun {
+namespace {
+
+using Names = std::vector<std::string>;
+using Field = Stencil::Field;
+
+constexpr const char* default_field = "u";
+
+template <class Test>
+Names names_where(const std::vector<Field>& fields, Test test) {
+  Names names;
+  for (const Field& field : fields) {
+    if (test(field)) names.push_back(field.name);
+  }
+  return names;
+}
+
+// `u` if the stencil reads it, else the only field that it reads or that nothing else starts.
+std::string default_input(const std::vector<Field>& fields, const Names& named,
+                          const DatasetSpec& spec) {
+  const Names read = names_where(fields, [](const Field& field) { return field.read; });
+  if (contains(read, default_field) && !contains(named, default_field)) return default_field;
+  const Names needed = names_where(fields, [&](const Field& field) {
+    return field.read && !field.assigned && !field.has_init && !contains(named, field.name);
+  });
+  const Names evolving = names_where(fields, [&](const Field& field) {
+    return field.read && field.assigned && !field.has_init && !contains(named, field.name);
+  });
+  // Taking a forgotten param or a misspelt name as the input would quietly start these from 0.
+  if (evolving.size() == 1) return evolving.front();
+  if (needed.size() == 1 && evolving.empty()) return needed.front();
+  if (read.size() == 1) return read.front();
+  // The input then gives only the shape.
+  if (read.empty() && fields.size() == 1) return fields.front().name;
+  const Names all = names_where(fields, [](const Field& /*field*/) { return true; });
+  if (contains(all, default_field) && needed.empty()) return default_field;
+  throw UsageError(
+      fmt::format("it is not clear which of the fields {} the input {} is. Name it, as in {}.",
+                  quote_all(all), quote(spec.file.string()),
+                  quote((needed.empty() ? all : needed).front() + "=" + spec.file.string())));
+}
+
+std::string default_output(const std::vector<Field>& fields) {
+  const Names assigned = names_where(fields, [](const Field& field) { return field.assigned; });
+  if (contains(assigned, default_field)) return default_field;
+  if (assigned.size() == 1) return assigned.front();
+  throw UsageError(
+      fmt::format("it is not clear which of the fields {} to write. Name it, as in -o {}=FILE.",
+                  quote_all(assigned), assigned.front()));
+}
+
+// With no stencil, each input is a field that passes through.
+std::vector<Field> fields_of(const Job& job) {
+  if (job.stencil) return job.stencil->fields();
+  if (job.run.steps != 0)
+    throw UsageError("there is no stencil to run. Give --stencil or --expr, or --steps 0 to copy.");
+  std::vector<Field> fields;
+  for (const DatasetSpec& input : job.inputs) {
+    fields.push_back({.name = input.field.empty() ? default_field : input.field,
+                      .read = true,
+                      .assigned = true});
+  }
+  return fields;
+}
+
+void check_run(const Job& job) {
+  if (job.run.steps == 0 && !job.receivers.empty())
+    throw UsageError("receivers need at least 1 step.");
+  if (const auto every = job.run.every; every && (*every < 1 || *every > job.run.steps)) {
+    throw UsageError(
+        fmt::format("a snapshot every {} steps would keep nothing of a run of {}. Give more steps, "
+                    "or a shorter interval.",
+                    *every, job.run.steps));
+  }
+}
+
+template <class Value>
+void require_among(const std::map<std::string, Value>& by_name,
+                   const std::vector<DatasetSpec>& outputs, std::string_view what) {
+  Names saved;
+  for (const DatasetSpec& output : outputs) saved.push_back(output.field);
+  for (const auto& entry : by_name) {
+    if (contains(saved, entry.first)) continue;
+    throw UsageError(fmt::format("{} is given {}, but is not an output. Those are {}.{}",
+                                 quote(entry.first), what, quote_all(saved),
+                                 suggestion(entry.first, saved)));
+  }
+}
+
+// Returns `names` with the receivers' added.
+Names with_receivers(Names names, const Job& job) {
+  for (const ReceiverSpec& receivers : job.receivers) {
+    if (contains(names, receivers.name))
+      throw UsageError(fmt::format("the name {} is taken, so give the receivers another.",
+                                   quote(receivers.name)));
+    names.push_back(receivers.name);
+    const bool is_saved =
+        std::any_of(job.outputs.begin(), job.outputs.end(),
+                    [&](const DatasetSpec& output) { return output.field == receivers.name; });
+    if (!is_saved && !job.run.only_plans)
+      throw UsageError(fmt::format("the receivers '{0}' would be lost. Save them with -o {0}=FILE.",
+                                   receivers.name));
+  }
+  return names;
+}
+
+}  // namespace
+
+JobFields::JobFields(const Job& job) : inputs(job.inputs), outputs(job.outputs) {
+  if (inputs.empty()) throw UsageError("there is no input. Give one as [NAME=]FILE[:/DATASET].");
+  if (outputs.empty() && !job.preview && !job.run.only_plans)
+    throw UsageError("there is no output, so the result would be lost. Give -o FILE.");
+  const std::vector<Field> fields = fields_of(job);
+  check_run(job);
+  const Names named = input_names();
+  for (DatasetSpec& input : inputs) {
+    if (input.field.empty())
+      input.field = job.stencil ? default_input(fields, named, input) : default_field;
+  }
+  const Names bound = input_names();
+  for (auto input = inputs.begin(); input != inputs.end(); ++input) {
+    const auto earlier = std::find_if(inputs.begin(), input, [&](const DatasetSpec& other) {
+      return other.field == input->field;
+    });
+    if (earlier == input) continue;
+    throw UsageError(fmt::format(
+        "two inputs are both the field {}: {} and {}. Give each its own, as NAME=FILE.",
+        quote(input->field), quote(earlier->file.string()), quote(input->file.string())));
+  }
+  if (job.stencil) job.stencil->check(bound);
+
+  const Names savable =
+      with_receivers(names_where(fields, [](const Field& /*field*/) { return true; }), job);
+  for (DatasetSpec& output : outputs) {
+    check_as_output(output);
+    if (output.field.empty()) output.field = default_output(fields);
+    const bool is_field = std::any_of(fields.begin(), fields.end(), [&](const Field& field) {
+      return field.name == output.field;
+    });
+    if (is_field && previewed.empty()) previewed = output.field;
+    if (contains(savable, output.field)) continue;
+    throw UsageError(fmt::format("unknown field {} among the outputs. The fields are {}.{}",
+                                 quote(output.field), quote_all(savable),
+                                 suggestion(output.field, savable)));
+  }
+  require_among(job.output_types, outputs, "a type");
+  require_among(job.output_nodata, outputs, "a nodata value");
+  if (job.preview && previewed.empty()) previewed = default_output(fields);
+}
+
+std::vector<std::string> JobFields::input_names() const {
+  Names names;
+  for (const DatasetSpec& input : inputs) names.push_back(input.field);
+  return names;
+}
+
+std::optional<ElementType> declared_type(const Job& job, const std::string& field) {
+  for (const Field& each : fields_of(job)) {
+    if (each.name == field) return each.stored;
+  }
+  return std::nullopt;
+}
+
+std::optional<ElementType> asked_type(const Job& job, const std::string& name) {
+  const auto own = job.output_types.find(name);
+  return own != job.output_types.end() ? own->second : job.output_type;
+}
+
+std::optional<long double> asked_nodata(const Job& job, const std::string& name) {
+  const auto own = job.output_nodata.find(name);
+  return own != job.output_nodata.end() ? own->second : job.nodata;
+}
+
+bool changes_field(const Job& job, const std::string& field) {
+  const std::vector<Field> fields = fields_of(job);
+  return job.run.steps > 0 && std::any_of(fields.begin(), fields.end(), [&](const Field& each) {
+           return each.name == field && each.assigned;
+         });
+}
+
+}  // namespace chunkrun

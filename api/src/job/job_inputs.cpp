@@ -1,0 +1,105 @@
+#include "job/job_inputs.hpp"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <chunkrun/api/host_shares.hpp>
+#include <chunkrun/core/error.hpp>
+#include <chunkrun/kernels/stencil_setup.hpp>
+
+namespace chunkrun {
+
+std::int64_t cache_share_of(const Job& job) {
+  return input_cache_budget(job.manager, std::ssize(job.inputs) + (job.sources.empty() ? 0 : 1));
+}
+
+JobInputs::JobInputs(const Job& job, const JobFields& names)
+    : job_(job),
+      opener_(names.inputs, job.run.stop),
+      placed_(names.inputs.front().field),
+      leader_(placed_) {
+  for (const DatasetSpec& spec : names.inputs) {
+    const Hdf5Input& input =
+        inputs_
+            .emplace(spec.field,
+                     opener_.open(spec, {.raw = job.raw, .most_cache_bytes = cache_share_of(job)}))
+            .first->second;
+    if (const SharedStep* held = opener_.shared_step(spec))
+      shared_steps_[spec.field] = held->step();
+    if (std::pair(input.slice_count(), input.sides().size()) >
+        std::pair(slice_count(), leader().sides().size()))
+      leader_ = spec.field;
+    if (!placed().has_coordinates() && input.has_coordinates()) placed_ = spec.field;
+  }
+  if (job.align == Align::automatic) line_up(names);
+  for (const DatasetSpec& spec : names.inputs) {
+    require_alike(spec.field);
+    // Whoever gives a precision has settled that matter.
+    for (const std::string& warning :
+         inputs_.at(spec.field)
+             .warnings(job.precision ? std::nullopt : std::optional(compute_type())))
+      job.manager.on_warning(warning);
+  }
+}
+
+void JobInputs::line_up(const JobFields& names) {
+  for (const DatasetSpec& spec : names.inputs) {
+    Hdf5Input& input = inputs_.at(spec.field);
+    if (spec.field != placed_) input = input.lined_up_with(placed(), job_.manager.on_warning);
+  }
+}
+
+void JobInputs::require_alike(const std::string& field) const {
+  const Hdf5Input& input = inputs_.at(field);
+  if (input.shape() == shape() && (input.slice_count() == 1 || input.sides() == leader().sides()))
+    return;
+  throw UsageError(fmt::format("the inputs must have one shape{}, but '{}' is {} and '{}' is {}.",
+                               input.shape() == shape() ? ", or just two axes" : "", leader_,
+                               fmt::join(leader().sides(), "x"), field,
+                               fmt::join(input.sides(), "x")));
+}
+
+std::vector<std::int64_t> JobInputs::leading_sides() const {
+  std::vector<std::int64_t> sides = leader().sides();
+  sides.resize(sides.size() - 2);
+  return sides;
+}
+
+ElementType JobInputs::compute_type() const {
+  const bool needs_float64 = std::any_of(inputs_.begin(), inputs_.end(), [](const auto& input) {
+    return compute_type_for(input.second.stored_type()) == ElementType::float64;
+  });
+  return job_.precision.value_or(needs_float64 ? ElementType::float64 : ElementType::float32);
+}
+
+DeviceNeeds JobInputs::needs() const {
+  if (!job_.stencil) return {};
+  return {compute_type(), takes_totals(*job_.stencil)};
+}
+
+std::int64_t JobInputs::cache_bytes() const {
+  std::int64_t bytes = 0;
+  for (const auto& input : inputs_) bytes += input.second.cache_bytes();
+  return bytes;
+}
+
+bool JobInputs::is_plain_copy(const std::string& field) const {
+  return job_.run.steps == 0 && !job_.precision && inputs_.contains(field) &&
+         !inputs_.at(field).is_encoded() && !shared_steps_.contains(field);
+}
+
+ElementType JobInputs::natural_type(const std::string& field) const {
+  return declared_type(job_, field)
+      .value_or(is_plain_copy(field) ? inputs_.at(field).stored_type() : compute_type());
+}
+
+// NetCDF's default fill value means nothing in another type, or beside another fill value.
+bool JobInputs::copies_stored_numbers(const std::string& field) const {
+  if (!is_plain_copy(field)) return false;
+  const Hdf5Input& input = inputs_.at(field);
+  return !input.has_default_fill() ||
+         (asked_type(job_, field).value_or(natural_type(field)) == input.stored_type() &&
+          !asked_nodata(job_, field));
+}
+
+}  // namespace chunkrun

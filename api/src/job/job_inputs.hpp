@@ -1,0 +1,58 @@
+#pragma once
+
+#include <chunkrun/api/input_opener.hpp>
+#include <chunkrun/api/shared_job.hpp>
+
+#include "job/job_fields.hpp"
+
+namespace chunkrun {
+
+/// A job's open inputs, which have one grid shape. Those with more axes have the same ones.
+class JobInputs {
+ public:
+  /// Lines them up, and warns of what it assumes. The job must outlive it. Throws UsageError.
+  JobInputs(const Job& job, const JobFields& names);
+
+  const std::map<std::string, Hdf5Input>& by_field() const { return inputs_; }
+  /// The first with the most axes, which gives its dimensions to fields that have no input.
+  const Hdf5Input& leader() const { return inputs_.at(leader_); }
+
+  /// The step of each field that comes from a running job.
+  const std::map<std::string, std::int64_t>& shared_steps() const { return shared_steps_; }
+  /// Lets those jobs drop their steps, which can then no longer be read.
+  void release_shared() const { opener_.release(); }
+
+  Shape shape() const { return leader().shape(); }
+  std::int64_t slice_count() const { return leader().slice_count(); }
+  /// The axes before the grid's.
+  std::vector<std::int64_t> leading_sides() const;
+  /// The job's, or else float64 if any input needs it, or else float32.
+  ElementType compute_type() const;
+  DeviceNeeds needs() const;
+  std::int64_t cache_bytes() const;
+
+  /// The first that has coordinates along the grid, or else the first. It says where the grid lies.
+  const Hdf5Input& placed() const { return inputs_.at(placed_); }
+
+  /// The type that a field has when it is saved, unless another is asked for. A copy keeps its own.
+  ElementType natural_type(const std::string& field) const;
+  /// Whether a copy takes the field's stored numbers to its outputs without decoding them.
+  bool copies_stored_numbers(const std::string& field) const;
+
+ private:
+  void line_up(const JobFields& names);
+  void require_alike(const std::string& field) const;
+  bool is_plain_copy(const std::string& field) const;
+
+  const Job& job_;
+  InputOpener opener_;
+  std::map<std::string, Hdf5Input> inputs_;
+  std::map<std::string, std::int64_t> shared_steps_;
+  std::string placed_;
+  std::string leader_;
+};
+
+/// The most that each input, and all of the sources' series together, may take for decoded chunks.
+std::int64_t cache_share_of(const Job& job);
+
+}  // namespace chunkrun

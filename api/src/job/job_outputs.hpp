@@ -1,0 +1,83 @@
+#pragma once
+
+#include <chunkrun/api/simulate.hpp>
+#include <chunkrun/io/output_files.hpp>
+#include <chunkrun/io/preview.hpp>
+
+#include "checkpoint/output_claims.hpp"
+#include "datasets/watched_cells.hpp"
+#include "job/job_inputs.hpp"
+#include "job/job_taps.hpp"
+
+namespace chunkrun {
+
+/// Every file that the job reads. `sources` is null for a copy.
+std::vector<std::filesystem::path> files_read(const Job& job, const JobInputs& inputs,
+                                              const JobSources* sources);
+
+/// A job's output files, from the checks before the first step to the commit after the last.
+/// On ranks that write no files its sinks are null, and there is nothing to commit.
+class JobOutputs {
+ public:
+  using PathTest = std::function<bool(const std::filesystem::path&)>;
+
+  /// `read` is from files_read(), `type` is the compute type, and `is_own` names files that may be
+  /// replaced in any case. Throws UsageError if an output could not be written.
+  JobOutputs(const Job& job, const JobFields& names, const JobInputs& inputs,
+             const std::vector<std::filesystem::path>& read, ElementType type, PathTest is_own);
+
+  /// Every file that commit() makes.
+  std::vector<OutputFile> files() const;
+  /// Where one snapshot of that field is saved.
+  std::vector<std::shared_ptr<TileSink>> snapshot_sinks(const std::string& field,
+                                                        std::int64_t slice,
+                                                        std::int64_t index) const;
+
+  /// Directs a run on one slice to the outputs. `options` must have the job's receivers.
+  void begin_slice(std::int64_t slice, const Fields& fields, RunOptions& run,
+                   StencilOptions& options);
+  /// To be called when that run is over, with the steps that it took.
+  void end_slice(std::int64_t steps);
+
+  /// Completes every file under its hidden name.
+  void finish();
+  /// Gives the finished files their names.
+  void commit();
+
+  /// Of the fields and samples that were saved.
+  const Oddities& oddities() const { return *oddities_; }
+  /// Warns of cells that could not be stored as they were. Valid after finish().
+  std::vector<OutputReport> report() const;
+  /// What went into the picture, which the manager counts as written.
+  std::int64_t previewed_bytes() const { return previewed_bytes_; }
+
+ private:
+  struct Saved {
+    std::string field;
+    /// Which of the job's receivers it holds, unless it holds the field.
+    std::optional<std::size_t> receivers;
+    std::shared_ptr<OutputDataset> dataset;
+    DatasetSpec spec;
+  };
+
+  IfExists if_exists(const std::filesystem::path& path) const;
+  void add(const DatasetSpec& output, const JobInputs& inputs);
+  void add_preview(const std::string& field, const JobInputs& inputs);
+  std::shared_ptr<TileSink> sink_of(const Saved& saved, std::int64_t slice) const;
+
+  const Job& job_;
+  ElementType type_;
+  PathTest is_own_;
+  std::int64_t slice_count_;
+  bool may_stop_early_;
+  OutputFiles files_;
+  std::vector<Saved> saved_;
+  std::shared_ptr<Preview> preview_;
+  std::string previewed_;
+  std::int64_t previewed_bytes_ = 0;
+  std::vector<std::shared_ptr<RowWriter>> row_writers_;
+  std::int64_t most_steps_ = 0;
+  std::shared_ptr<Oddities> oddities_ = std::make_shared<Oddities>();
+};
+
+}  // namespace chunkrun

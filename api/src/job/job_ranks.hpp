@@ -1,0 +1,21 @@
+#pragma once
+
+#include <chunkrun/api/job.hpp>
+#include <chunkrun/paging/ranks.hpp>
+
+#include "datasets/watched_cells.hpp"
+
+/// A job on several ranks. Each reads the inputs and makes the same calls, and rank 0 alone writes.
+namespace chunkrun {
+
+/// Null if the job has only one.
+Ranks* several_ranks(const Job& job);
+
+bool writes_files(const Job& job);
+
+/// Every rank calls these two, while its manager is idle. The first throws UsageError.
+void require_one_job(const Job& job);
+/// Adds what the other ranks found in their bands.
+void pool_oddities(const Job& job, Oddities& oddities);
+
+}  // namespace chunkrun

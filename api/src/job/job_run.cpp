@@ -1,0 +1,284 @@
+#include "job/job_run.hpp"
+
+#include <fmt/format.h>
+#include <unistd.h>
+
+#include <chunkrun/api/host_shares.hpp>
+#include <chunkrun/core/error.hpp>
+#include <chunkrun/kernels/stencil_setup.hpp>
+#include <chunkrun/paging/ranks.hpp>
+
+#include "job/fingerprint.hpp"
+#include "job/job_ranks.hpp"
+#include "job/joint_observer.hpp"
+#include "simulation/job_ground.hpp"
+
+namespace chunkrun {
+namespace {
+
+void add_slice(JobReport& report, const RunSummary& slice, std::int64_t first_step) {
+  const RunSummary before = std::exchange(report.run, slice);
+  report.run.steps = std::max(before.steps, slice.steps);
+  if (slice.steps == first_step) {
+    report.run.plan = before.plan;
+    report.run.kernel = before.kernel;
+  }
+  report.run.seconds += before.seconds;
+  if (before.converged == false) report.run.converged = false;
+  if (slice.caveat.empty()) report.run.caveat = before.caveat;
+  report.updates +=
+      static_cast<double>(report.shape.cells()) * static_cast<double>(slice.steps - first_step);
+}
+
+// Blocks that hold whole default tiles are written without copying any twice.
+Grid copy_of(TileSource& source, ChunkManager& manager) {
+  Grid grid = manager.create(source.shape(), source.type());
+  const Tiling blocks(source.shape(), tile_of_area(source.shape(), std::int64_t{1} << 20));
+  std::vector<std::byte> cells(
+      static_cast<std::size_t>(blocks.tile().cells() * size_of(source.type())));
+  for (std::size_t block = 0; block < blocks.size(); ++block) {
+    source.read(blocks.box(block), cells.data());
+    grid.write(blocks.box(block), cells.data()).get();
+  }
+  return grid;
+}
+
+}  // namespace
+
+JobRun::JobRun(const Job& job)
+    : job_(job),
+      names_(job),
+      inputs_(job, names_),
+      stencil_(job.stencil),
+      options_{.boundary = job.boundary,
+               .type = inputs_.compute_type(),
+               .kernel = job.kernel,
+               .fast_math = job.fast_math} {
+  if (stencil_) settle_stencil();
+  if (!job.run.only_plans) {
+    const std::vector<std::filesystem::path> read =
+        files_read(job, inputs_, sources_ ? &*sources_ : nullptr);
+    if (job.checkpoints) checkpoints_.emplace(job, read, watch_);
+    outputs_.emplace(job, names_, inputs_, read, options_.type, [this](const auto& file) {
+      return checkpoints_ && checkpoints_->may_replace(file);
+    });
+  }
+  manager_.emplace(manager_options());
+  if (stencil_) check_budget();
+  if (job.share && !job.run.only_plans) start_sharing();
+}
+
+void JobRun::settle_stencil() {
+  cell_size_sources_ = put_on_ground(*stencil_, job_, inputs_);
+  options_.sources = sources_.emplace(job_, *stencil_, cache_share_of(job_)).all();
+  for (const ReceiverSpec& receivers : job_.receivers)
+    options_.receivers.push_back(receivers_for(receivers, inputs_.shape()));
+}
+
+ManagerOptions JobRun::manager_options() const {
+  ManagerOptions options = job_.manager;
+  options.host_memory = host_budget_beside(
+      options, inputs_.cache_bytes() + (sources_ ? sources_->reader().most_bytes() : 0));
+  if (options.devices.empty() && options.contexts.empty()) {
+    options.devices = select_devices(find_devices(), "auto", inputs_.needs());
+    if (options.ranks) options.devices = options.ranks->own_devices(options.devices);
+  }
+  return options;
+}
+
+// All of the job's operators are checked together, so that a refusal names a budget for them all.
+void JobRun::check_budget() {
+  std::vector<std::pair<std::shared_ptr<const TileOperator>, RunOptions>> runs{
+      {stencil_->step_operator(options_).rule, job_.run}};
+  for (const Init& init : inits_of(*stencil_, names_.input_names(), options_)) {
+    if (const auto* bound = std::get_if<BoundOperator>(&init.start))
+      runs.emplace_back(bound->rule, RunOptions{});
+  }
+  manager_->check_budget(inputs_.shape(), runs).get();
+}
+
+void JobRun::start_sharing() {
+  if (job_.run.steps == 0) throw UsageError("a copy has no steps to share. Give at least 1.");
+  JobStatus status{.process = getpid(),
+                   .shape = inputs_.shape(),
+                   .type = options_.type,
+                   .slices = inputs_.slice_count(),
+                   .steps = job_.run.steps,
+                   .statistics = manager_->statistics().get()};
+  for (const Stencil::Field& field : stencil_->fields()) status.fields.push_back(field.name);
+  std::sort(status.fields.begin(), status.fields.end());
+  host_ = std::make_shared<share::Host>(*job_.share, std::move(status));
+}
+
+Grid JobRun::attach(const std::string& field, std::int64_t slice, ElementType type) {
+  const Hdf5Input& input = inputs_.by_field().at(field);
+  const auto source = watched(input.source(type, input.slice_count() == 1 ? 0 : slice),
+                              input_oddities_, declared_type(job_, field));
+  // A run may read its inputs at any time, and another job holds a step only briefly.
+  return inputs_.shared_steps().contains(field) ? copy_of(*source, *manager_)
+                                                : manager_->attach(source);
+}
+
+Fields JobRun::start_fields(std::int64_t slice) {
+  Fields fields;
+  for (const auto& [name, input] : inputs_.by_field()) {
+    if (input.slice_count() > 1) {
+      fields.emplace(name, attach(name, slice, options_.type));
+    } else if (!common_fields_.contains(name)) {
+      common_fields_.emplace(name, attach(name, slice, options_.type));
+    }
+  }
+  inputs_.release_shared();
+  for (const auto& [name, source] : cell_size_sources_)
+    fields.emplace(name, manager_->attach(source));
+  for (const auto& [name, grid] : common_fields_)
+    fields.emplace(name, manager_->create(grid.shape(), grid.type())).first->second.copy_from(grid);
+  if (slice + 1 == inputs_.slice_count()) common_fields_.clear();
+  if (stencil_) add_missing_fields(*manager_, *stencil_, fields, options_);
+  for (const auto& [name, input] : inputs_.by_field()) {
+    if (inputs_.copies_stored_numbers(name))
+      fields.at(name) = attach(name, slice, input.stored_type());
+  }
+  return fields;
+}
+
+Fields JobRun::resumed_fields(const SavedSlice& saved) {
+  Fields fields;
+  for (const auto& [name, source] : saved.fields) fields.emplace(name, manager_->attach(source));
+  return fields;
+}
+
+// Gives the outputs what earlier jobs made of the slice's first steps.
+void JobRun::replay(std::int64_t slice, std::int64_t steps) {
+  const SavedWork& saved = *checkpoints_->saved();
+  saved.for_each_snapshot(slice, steps, [&](const Record& record, const auto& source) {
+    const Grid grid = manager_->attach(source);
+    const std::int64_t index = record.step / *job_.run.every - 1;
+    for (const auto& sink : outputs_->snapshot_sinks(record.name, slice, index))
+      grid.write_to(sink).get();
+  });
+  for (std::size_t i = 0; i < job_.receivers.size() && writes_files(job_); ++i)
+    saved.for_each_row(slice, steps, job_.receivers[i].name, options_.receivers[i].take);
+}
+
+void JobRun::observe(std::int64_t slice, const Fields& fields, RunOptions& run) {
+  if ((!checkpoints_ && !host_) || !writes_files(job_)) return;
+  if (host_) host_->begin_slice(slice);
+  for (const auto& field : fields) run.observed.push_back(field.second);
+  const auto observers = std::make_shared<JointObserver>();
+  observers->add(run.observer);
+  observers->add(host_);
+  run.observer = observers;
+  if (checkpoints_) observers->add(checkpoints_->follow(slice, fields, run, options_));
+}
+
+void JobRun::run_slice(std::int64_t slice, JobReport& report) {
+  const std::optional<SavedSlice> saved =
+      checkpoints_ ? checkpoints_->saved_slice(slice) : std::nullopt;
+  const Fields fields = saved ? resumed_fields(*saved) : start_fields(slice);
+  RunOptions run = job_.run;
+  run.discards_grids = true;
+  if (checkpoints_) run.stop = {};
+  if (has_stepped_) run.on_start = nullptr;
+  if (run.on_progress) {
+    run.on_progress = [this, slice](double share) {
+      job_.run.on_progress((static_cast<double>(slice) + share) /
+                           static_cast<double>(inputs_.slice_count()));
+    };
+  }
+  outputs_->begin_slice(slice, fields, run, options_);
+  RunSummary summary;
+  if (saved) {
+    replay(slice, saved->step);
+    summary.steps = run.first_step = saved->step;
+    if (stencil_->has_stop_test()) summary.converged = saved->converged;
+    summary.caveat = saved->caveat;
+  }
+  if (run.steps == 0 || (saved && checkpoints_->is_over(*saved))) {
+    for (const RunOutput& output : run.outputs) output.grid.write_to(output.sink, run.stop).get();
+  } else {
+    observe(slice, fields, run);
+    has_stepped_ = true;
+    summary = simulate(*manager_, *stencil_, fields, run, options_).get();
+  }
+  outputs_->end_slice(summary.steps);
+  add_slice(report, summary, run.first_step);
+}
+
+void JobRun::run_slices(JobReport& report) {
+  if (checkpoints_) {
+    const JobSubject subject{job_,     names_, inputs_, *stencil_, options_, cell_size_sources_,
+                             *sources_};
+    if (writes_files(job_)) checkpoints_->start(subject, input_oddities_, outputs_->files());
+    checkpoints_->join_ranks(subject);
+    if (const std::optional<RunSummary> summary = checkpoints_->early_end()) {
+      report.run = *summary;
+      return;
+    }
+  }
+  for (std::int64_t slice = 0; slice < report.slices; ++slice) {
+    run_slice(slice, report);
+    if (report.run.was_interrupted) return;
+  }
+  // Readers learn now, and not after the commit, that no barrier will come.
+  host_.reset();
+  pool_oddities(job_, *input_oddities_);
+  if (!writes_files(job_)) return;
+  outputs_->finish();
+  if (checkpoints_) checkpoints_->before_commit();
+  outputs_->commit();
+  if (checkpoints_) checkpoints_->after_commit();
+  report.outputs = outputs_->report();
+  for (const OutputReport& output : report.outputs)
+    report.saturated_cells += output.saturated_cells;
+  warn_of_results(report);
+}
+
+RunSummary JobRun::plan() {
+  if (job_.run.steps == 0) throw UsageError("a copy has no plan. Give at least 1 step.");
+  Fields fields;
+  for (const Stencil::Field& field : stencil_->fields())
+    fields.emplace(field.name, manager_->create(inputs_.shape(), options_.type));
+  RunOptions run = job_.run;
+  run.discards_grids = true;
+  return simulate(*manager_, *stencil_, fields, run, options_).get();
+}
+
+void JobRun::warn_of_results(const JobReport& report) const {
+  const auto& warn = job_.manager.on_warning;
+  if (const auto every = job_.run.every; every && report.run.steps % *every != 0) {
+    warn(fmt::format("the last {} of the {} steps are in no snapshot.", report.run.steps % *every,
+                     report.run.steps));
+  }
+  if (!stencil_ || input_oddities_->has_infinity) return;
+  // Infinities soon meet one another, and leave only NaNs to show for it.
+  const Oddities& result = outputs_->oddities();
+  if (result.has_infinity ||
+      (result.has_nan && !input_oddities_->has_nan && !mentions_nan(*stencil_, options_))) {
+    warn(
+        fmt::format("the result has {}, though the input had none. The steps may be unstable, or "
+                    "overflow or divide by zero.",
+                    result.has_infinity ? "infinities" : "NaNs"));
+  }
+}
+
+JobReport JobRun::run() {
+  JobReport report{.shape = inputs_.shape(),
+                   .slices = inputs_.slice_count(),
+                   .type = options_.type,
+                   .shared_steps = inputs_.shared_steps()};
+  if (job_.run.only_plans) {
+    report.run = plan();
+  } else {
+    run_slices(report);
+  }
+  // A job that had finished gives its warning again.
+  if (!report.run.caveat.empty()) job_.manager.on_warning(report.run.caveat);
+  if (checkpoints_) report.checkpoints = checkpoints_->report();
+  report.statistics = manager_->statistics().get();
+  if (outputs_ && !report.run.was_interrupted)
+    report.statistics.bytes_written -= outputs_->previewed_bytes();
+  return report;
+}
+
+}  // namespace chunkrun

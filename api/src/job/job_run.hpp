@@ -1,0 +1,53 @@
+#pragma once
+
+#include "job/job_checkpoints.hpp"
+#include "job/job_outputs.hpp"
+#include "share/host.hpp"
+
+namespace chunkrun {
+
+/// A job from the opening of its inputs to the commit of its outputs. The job must outlive it.
+class JobRun {
+ public:
+  /// Makes every check that needs no cells. The job's `on_warning` must not be null. Throws
+  /// UsageError.
+  explicit JobRun(const Job& job);
+
+  /// Leaves the report's time to the caller.
+  JobReport run();
+
+ private:
+  void settle_stencil();
+  ManagerOptions manager_options() const;
+  void check_budget();
+  void start_sharing();
+  Grid attach(const std::string& field, std::int64_t slice, ElementType type);
+  Fields start_fields(std::int64_t slice);
+  Fields resumed_fields(const SavedSlice& saved);
+  void replay(std::int64_t slice, std::int64_t steps);
+  void observe(std::int64_t slice, const Fields& fields, RunOptions& run);
+  void run_slice(std::int64_t slice, JobReport& report);
+  void run_slices(JobReport& report);
+  RunSummary plan();
+  void warn_of_results(const JobReport& report) const;
+
+  const Job& job_;
+  Stopwatch watch_;
+  JobFields names_;
+  JobInputs inputs_;
+  /// The job's, with its cell sizes.
+  std::optional<Stencil> stencil_;
+  StencilOptions options_;
+  std::map<std::string, std::shared_ptr<TileSource>> cell_size_sources_;
+  std::optional<JobSources> sources_;
+  std::shared_ptr<Oddities> input_oddities_ = std::make_shared<Oddities>();
+  std::optional<JobCheckpoints> checkpoints_;
+  std::optional<JobOutputs> outputs_;
+  std::shared_ptr<share::Host> host_;
+  std::optional<ChunkManager> manager_;
+  /// The fields that start alike in every slice, so that their tiles are read once.
+  Fields common_fields_;
+  bool has_stepped_ = false;
+};
+
+}  // namespace chunkrun

@@ -1,0 +1,44 @@
+#pragma once
+
+#include <set>
+
+#include "dataset/input_file.hpp"
+
+/// Finding the cells that a user means, and saying what is wrong when there are none.
+namespace chunkrun {
+
+/// A variable of numbers, and the part of it that a slice takes.
+struct SelectedCells {
+  std::shared_ptr<const Variable> variable;
+  Selection selection;
+  /// For each axis, whether the slice says anything of it.
+  std::vector<bool> is_named;
+  /// About how it was chosen.
+  std::vector<std::string> warnings;
+};
+
+/// `dataset`, or the file's only grid if that is empty. The slice leaves two axes or more. Throws
+/// UsageError.
+SelectedCells find_grid(const InputFile& file, const std::string& dataset, const Slice& slice);
+
+/// The same where the slice leaves one axis.
+SelectedCells find_series(const InputFile& file, const std::string& dataset, const Slice& slice);
+
+struct GridList {
+  /// The paths of variables of numbers with two axes or more.
+  std::vector<std::string> all;
+  /// Those that are other variables' coordinates or bounds.
+  std::set<std::string> coordinates;
+};
+
+GridList list_grids(const InputFile& file);
+
+/// Why each dataset or link that cannot be opened cannot be.
+struct Unopenable {
+  std::vector<std::string> datasets;
+  std::vector<std::string> links;
+};
+
+Unopenable list_unopenable(const InputFile& file);
+
+}  // namespace chunkrun

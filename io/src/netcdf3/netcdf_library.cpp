@@ -1,0 +1,24 @@
+#include "netcdf3/netcdf_library.hpp"
+
+#include <dlfcn.h>
+#include <fmt/format.h>
+
+#include <chunkrun/core/error.hpp>
+
+namespace chunkrun {
+
+NetcdfLibrary::NetcdfLibrary(const std::string& label) : library_(load(label)) {}
+
+SharedLibrary NetcdfLibrary::load(const std::string& label) {
+  if (SharedLibrary library(CHUNKRUN_NETCDF_LIBRARY); library) return library;
+  throw UsageError(
+      fmt::format("{} is a NetCDF-3 file, which needs libnetcdf: {}. Install it, or convert the "
+                  "file elsewhere with 'nccopy -k nc4 IN OUT'.",
+                  label, dlerror()));  // NOLINT(concurrency-mt-unsafe): glibc's is per thread.
+}
+
+void NetcdfLibrary::refuse_missing(const char* name) {
+  throw UsageError(fmt::format("{} lacks {}. Install it again.", CHUNKRUN_NETCDF_LIBRARY, name));
+}
+
+}  // namespace chunkrun

@@ -1,0 +1,67 @@
+#include <fmt/format.h>
+
+#include <chunkrun/core/text.hpp>
+#include <chunkrun/io/attribute_values.hpp>
+#include <chunkrun/io/preview_options.hpp>
+#include <cmath>
+
+#include "cf/cf_decoding.hpp"
+#include "dataset/input_file.hpp"
+
+namespace chunkrun {
+namespace {
+
+// Enough to place ticks within a pixel where coordinates are unevenly spaced.
+constexpr std::int64_t most_marks = 256;
+
+PreviewAxis axis_of(const Companion& coordinate) {
+  const std::string units = units_in(coordinate.attributes);
+  PreviewAxis axis{units.empty() ? coordinate.name
+                                 : fmt::format("{} ({})", coordinate.name, units)};
+  const CfDecoding decoding(coordinate.attributes, coordinate.type);
+  const std::int64_t size = coordinate.dimensions.front().size;
+  const std::int64_t count = std::min(size, most_marks);
+  for (std::int64_t i = 0; i < count; ++i) {
+    const std::int64_t index = i * (size - 1) / std::max<std::int64_t>(1, count - 1);
+    std::uint64_t stored = 0;
+    coordinate.read(index, 1, &stored);
+    double value = 0;
+    decoding.decode(&stored, 1, &value);
+    axis.marks.push_back({index, value});
+  }
+  return axis;
+}
+
+void describe_axis(const Dimension& dimension, const Metadata& metadata, PreviewAxis& axis) {
+  if (dimension.name.empty()) return;
+  axis.label = fmt::format("{} ({})", dimension.name, axis.label);
+  for (const Companion& companion : metadata.companions) {
+    if (companion.name == dimension.name && companion.dimensions.size() == 1 && !companion.texts)
+      axis = axis_of(companion);
+  }
+}
+
+}  // namespace
+
+PreviewOptions preview_options_for(const std::string& name, const Metadata& metadata,
+                                   const std::optional<CellSizes>& cell_sizes) {
+  const std::string last_name = base_name(name);
+  PreviewOptions options{.title = std::string(trimmed(text_in(metadata.attributes, "long_name"))),
+                         .units = units_in(metadata.attributes)};
+  if (options.title.empty()) options.title = last_name;
+  if (last_name == "hillshade") options.colormap = Colormap::gray;
+  if (last_name == "aspect") options.colormap = Colormap::cyclic;
+  if (const std::size_t rank = metadata.dimensions.size(); rank >= 2) {
+    describe_axis(metadata.dimensions[rank - 2], metadata, options.y);
+    describe_axis(metadata.dimensions[rank - 1], metadata, options.x);
+  }
+  if (cell_sizes) {
+    const double dx = cell_sizes->dx.at(cell_sizes->dx.size() / 2);
+    const double dy = cell_sizes->dy.at(cell_sizes->dy.size() / 2);
+    options.rows_rise = dy > 0;
+    if (std::isnormal(dy / dx)) options.cell_aspect = std::abs(dy / dx);
+  }
+  return options;
+}
+
+}  // namespace chunkrun

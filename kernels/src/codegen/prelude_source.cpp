@@ -1,0 +1,96 @@
+#include "codegen/prelude_source.hpp"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <kernel_templates.hpp>
+
+#include "codegen/update_source.hpp"
+
+namespace chunkrun {
+namespace {
+
+std::string_view mode_name(const Edge& edge) {
+  switch (edge.mode) {
+    case EdgeMode::reflect: return "REFLECT";
+    case EdgeMode::mirror: return "MIRROR";
+    case EdgeMode::constant: return "CONSTANT";
+    case EdgeMode::wrap: return "WRAP";
+    default: return "NEAREST";
+  }
+}
+
+std::string edge_definitions(const Rule& rule, std::size_t field) {
+  const Boundary& boundary = rule.boundaries[field];
+  std::vector<std::string_view> modes;
+  std::vector<std::string> values;
+  for (const Edge& edge : {boundary.top, boundary.bottom, boundary.left, boundary.right}) {
+    modes.push_back(mode_name(edge));
+    values.push_back(real_literal(rule, edge.value));
+  }
+  return fmt::format("#define EDGES{0} ((int4)({1}))\n#define EDGE_VALUES{0} ((real4)({2}))\n",
+                     field, fmt::join(modes, ", "), fmt::join(values, ", "));
+}
+
+std::string stage_lists(const Rule& rule, std::size_t index) {
+  const Rule::Stage& stage = rule.stages[index];
+  std::string text = fmt::format("#define READS{}(X)", index);
+  for (const Read& read : stage.reads) {
+    text += fmt::format(" X({}, {}, {}, {}, {})", stage.read_index(read), read.field, read.dy,
+                        read.dx, rule.writes(read.field, index));
+  }
+  text += fmt::format("\n#define RESULTS{}(X)", index);
+  for (const Assignment& assignment : stage.assignments)
+    text += fmt::format(" X({}, {})", assignment.field, rule.writes(assignment.field, index + 1));
+  return text + "\n";
+}
+
+template <class IsListed>
+std::string list(std::string_view name, std::size_t count, IsListed is_listed) {
+  std::string text = fmt::format("#define FOR_EACH_{}(X)", name);
+  for (std::size_t i = 0; i < count; ++i) {
+    if (is_listed(i)) text += fmt::format(" X({})", i);
+  }
+  return text + "\n";
+}
+
+}  // namespace
+
+std::string prelude_source(const Rule& rule, const DeviceInfo& device, std::int64_t width) {
+  const std::vector<FieldAccess>& fields = rule.footprint.fields;
+  const StencilOptions& options = rule.options;
+  std::string text;
+  const auto define = [&](const char* name, auto value) {
+    text += fmt::format("#define {} {:d}\n", name, value);
+  };
+  define("REAL_BYTES", size_of(options.type));
+  define("WIDTH", width);
+  define("FAST_MATH", options.fast_math);
+  define("LONG_ATOMICS", device.has_int64_atomics);
+  define("NATIVE_MIN", device.nvidia_capability >= 80 && width == 1 &&
+                           options.type == ElementType::float32 &&
+                           options.kernel != KernelChoice::fused_gpu_portable);
+  define("REACH_Y", rule.footprint.reach.rows);
+  define("REACH_X", rule.footprint.reach.cols);
+  define("LAST_STAGE", rule.stages.size() - 1);
+  define("ROW_WRAPS", rule.footprint.wraps_rows);
+  define("COL_WRAPS", rule.footprint.wraps_cols);
+  define("ROW_SEAMS", rule.has_row_seams);
+  define("COL_SEAMS", rule.has_col_seams);
+  define("SOURCES", options.sources.size());
+  define("RECEIVERS", options.receivers.size());
+  for (std::size_t field = 0; field < fields.size(); ++field) text += edge_definitions(rule, field);
+  for (std::size_t stage = 0; stage < rule.stages.size(); ++stage) text += stage_lists(rule, stage);
+  const auto always = [](std::size_t /*index*/) { return true; };
+  return text + list("STAGE", rule.stages.size(), always) +
+         list("PARAM", rule.params.size(), always) + list("FIELD", fields.size(), always) +
+         list("INPUT", fields.size(), [&](std::size_t i) { return fields[i].read; }) +
+         list("OUTPUT", fields.size(), [&](std::size_t i) { return fields[i].written; }) +
+         list("TAPPED", fields.size(),
+              [&](std::size_t i) {
+                return std::count(rule.tapped_fields.begin(), rule.tapped_fields.end(), i) > 0;
+              }) +
+         std::string(embedded_text(kernel_templates, "prelude"));
+}
+
+}  // namespace chunkrun

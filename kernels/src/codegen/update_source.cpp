@@ -1,0 +1,242 @@
+#include "codegen/update_source.hpp"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <bit>
+#include <cmath>
+#include <kernel_templates.hpp>
+#include <set>
+
+#include "codegen/median_source.hpp"
+#include "rule/tap_table.hpp"
+
+namespace chunkrun {
+namespace {
+
+// The library functions, which prelude.cl calls lane by lane.
+std::string_view library_name(const Node& node) {
+  if (node.op == Op::remainder && node.type == ValueType::real) return "fmod";
+  if (node.op < Op::hypot) return {};
+  constexpr std::array names{"hypot", "pow",  "exp",  "log",  "sin",   "cos",
+                             "tan",   "asin", "acos", "atan", "atan2", "tanh"};
+  return names.at(static_cast<std::size_t>(node.op) - static_cast<std::size_t>(Op::hypot));
+}
+
+std::string_view conversion_pattern(ValueType from, ValueType to) {
+  if (to == ValueType::flag)
+    return from == ValueType::real ? "{0} != (realv)0" : "TO_FLAG({0} != (longv)0)";
+  if (from == ValueType::integer) return "TO_REAL({0})";
+  return to == ValueType::real ? "{0} ? (realv)1 : (realv)0" : "TO_LONG({0}) ? (longv)1 : (longv)0";
+}
+
+std::string_view real_pattern(Op op) {
+  switch (op) {
+    case Op::negate: return "-{0}";
+    case Op::add: return "{0} + {1}";
+    case Op::subtract: return "{0} - {1}";
+    case Op::multiply: return "{0} * {1}";
+    case Op::divide: return "{0} / {1}";
+    case Op::abs: return "fabs({0})";
+    case Op::min: return "least({0}, {1})";
+    case Op::max: return "greatest({0}, {1})";
+    case Op::floor: return "floor({0})";
+    case Op::ceil: return "ceil({0})";
+    case Op::round: return "rint({0})";
+    case Op::sqrt: return "sqrt({0})";
+    case Op::fma: return "fma({0}, {1}, {2})";
+    case Op::less: return "{0} < {1}";
+    case Op::less_equal: return "{0} <= {1}";
+    case Op::equal: return "{0} == {1}";
+    case Op::not_equal: return "{0} != {1}";
+    case Op::select: return "{0} ? {1} : {2}";
+    default: throw std::logic_error("the operation takes no reals");
+  }
+}
+
+std::string_view integer_pattern(Op op) {
+  switch (op) {
+    case Op::negate: return "WRAPPING((longv)0, -, {0})";
+    case Op::add: return "WRAPPING({0}, +, {1})";
+    case Op::subtract: return "WRAPPING({0}, -, {1})";
+    case Op::multiply: return "WRAPPING({0}, *, {1})";
+    case Op::remainder: return "{0} % ((({1} == (longv)0) | ({1} == (longv)-1)) ? (longv)1 : {1})";
+    case Op::abs: return "{0} < (longv)0 ? WRAPPING((longv)0, -, {0}) : {0}";
+    case Op::min: return "min({0}, {1})";
+    case Op::max: return "max({0}, {1})";
+    case Op::less: return "TO_FLAG({0} < {1})";
+    case Op::less_equal: return "TO_FLAG({0} <= {1})";
+    case Op::equal: return "TO_FLAG({0} == {1})";
+    case Op::not_equal: return "TO_FLAG({0} != {1})";
+    case Op::select: return "TO_LONG({0}) ? {1} : {2}";
+    default: throw std::logic_error("the operation takes no integers");
+  }
+}
+
+std::string_view flag_pattern(Op op) {
+  if (op == Op::invert) return "!{0}";
+  return op == Op::both ? "{0} & {1}" : "{0} | {1}";
+}
+
+std::string leaf(const Rule& rule, const Node& node) {
+  switch (node.op) {
+    case Op::literal:
+      return node.type == ValueType::integer
+                 ? fmt::format("as_long({:#x}UL)", static_cast<std::uint64_t>(node.value))
+                 : real_literal(rule, std::bit_cast<double>(node.value));
+    case Op::param: return fmt::format("param{}", node.value);
+    case Op::row: return "grid_row(first_row + y, rows)";
+    case Op::col: return "grid_cols(first_col + x, cols)";
+    case Op::step: return "first_step + level";
+    case Op::rows: return "rows";
+    default: return "cols";
+  }
+}
+
+std::string stored(const Rule& rule, std::string_view value, ElementType type) {
+  if (type == ElementType::float64) return std::string(value);
+  if (type == ElementType::float32 || type == ElementType::float16)
+    return fmt::format("to_{}({})", name_of(type), value);
+  const auto [low, high] = integer_range(type);
+  return fmt::format("to_integer({}, {}, {})", value, real_literal(rule, low),
+                     real_literal(rule, high));
+}
+
+// Cheaper ways to the same quotient, for the divisors that have one. Otherwise "".
+std::string division_by_literal(const Rule& rule, const std::string& dividend,
+                                const Node& divisor) {
+  if (divisor.op != Op::literal) return {};
+  const auto value = std::bit_cast<double>(divisor.value);
+  if (!(value >= 1 && value <= 0x1p20) || value != std::floor(value)) return {};
+  const auto whole = static_cast<std::uint64_t>(value);
+  const std::string reciprocal = real_literal(
+      rule, rule.options.type == ElementType::float32 ? 1 / static_cast<float>(value) : 1 / value);
+  if (std::has_single_bit(whole)) return fmt::format("{} * {}", dividend, reciprocal);
+  return whole % 2 == 0
+             ? ""
+             : fmt::format("over_odd({}, {}, {})", dividend, real_literal(rule, value), reciprocal);
+}
+
+std::string expression(const Rule& rule, const Node& node) {
+  if (node.operands.empty()) return leaf(rule, node);
+  std::vector<std::string> operands;
+  for (const NodeId id : node.operands) operands.push_back(fmt::format("v{}", id));
+  if (node.op == Op::store)
+    return stored(rule, operands.front(), static_cast<ElementType>(node.value));
+  if (const std::string_view name = library_name(node); !name.empty()) {
+    return fmt::format("each_{}({})", name, fmt::join(operands, ", "));
+  }
+  if (node.op == Op::divide) {
+    if (std::string quick =
+            division_by_literal(rule, operands.front(), rule.tree[node.operands.back()]);
+        !quick.empty())
+      return quick;
+  }
+  const ValueType takes = rule.tree[node.operands.back()].type;
+  std::string_view pattern;
+  if (node.op == Op::convert) {
+    pattern = conversion_pattern(takes, node.type);
+  } else if (takes == ValueType::flag) {
+    pattern = flag_pattern(node.op);
+  } else {
+    pattern = takes == ValueType::real ? real_pattern(node.op) : integer_pattern(node.op);
+  }
+  operands.resize(3);
+  return fmt::format(fmt::runtime(pattern), operands[0], operands[1], operands[2]);
+}
+
+// A line for each node. They are not const, since clang would fold a long chain by recursion.
+template <class NameRead>
+std::string statements(const Rule& rule, const std::vector<NodeId>& nodes, NameRead name_read) {
+  std::string body;
+  for (const NodeId id : nodes) {
+    const Node& node = rule.tree[id];
+    if (node.op == Op::median || node.op == Op::nan_median) {
+      body += median_statements(rule.tree, id);
+      continue;
+    }
+    constexpr std::array types{"flagv", "longv", "realv"};
+    body += fmt::format("  {} v{} = {};\n", types.at(static_cast<std::size_t>(node.type)), id,
+                        node.op == Op::read ? name_read(node.read) : expression(rule, node));
+  }
+  return body;
+}
+
+std::string library_wrappers(const Rule& rule) {
+  std::set<std::string> wrappers;
+  for (NodeId id = 0; id < rule.tree.size(); ++id) {
+    if (const std::string_view name = library_name(rule.tree[id]); !name.empty())
+      wrappers.insert(fmt::format("DEFINE_EACH_{}({})\n", rule.tree[id].operands.size(), name));
+  }
+  return fmt::format("{}", fmt::join(wrappers, ""));
+}
+
+std::string tally_function(const Rule& rule) {
+  std::string lists = "#define FOR_EACH_TALLIED(X)";
+  for (const std::size_t field : rule.tallied_fields) lists += fmt::format(" X({})", field);
+  lists += "\n#define FOR_EACH_TOTAL(X)";
+  std::string body = statements(rule, rule.total_nodes,
+                                [](const Read& read) { return fmt::format("now{}", read.field); });
+  for (std::size_t i = 0; i < rule.totals.size(); ++i) {
+    const Rule::Total& total = rule.totals[i];
+    // Some compilers define min and max as macros, so the kinds go by their names in capitals.
+    constexpr std::array kinds{"SUM", "MEAN", "MIN", "MAX", "COUNT", "CHANGED", "MAX_CHANGE"};
+    const char* kind = kinds.at(static_cast<std::size_t>(total.kind));
+    lists += fmt::format(" X({}, {}, {})", i, kind, total.first_word);
+    const Node& value = rule.tree[total.value];
+    body += fmt::format("  TAKE_{}(own->total{}, v{}, {});\n", kind, i, total.value,
+                        value.op == Op::read ? fmt::format("before{}", value.read.field) : "0");
+  }
+  return fmt::format("#define TALLIES 1\n{}\n{}{}INLINE void tally(TALLY_PARAMETERS) {{\n{}}}\n",
+                     lists, embedded_text(kernel_templates, "totals"),
+                     embedded_text(kernel_templates, "tally_prelude"), body);
+}
+
+std::string update_function(const Rule& rule, std::size_t index) {
+  const Rule::Stage& stage = rule.stages[index];
+  const auto name_read = [&](const Read& read) {
+    return fmt::format("read{}", stage.read_index(read));
+  };
+  std::string body = statements(rule, stage.nodes, name_read);
+  for (const auto& [field, value] : stage.assignments) {
+    body += fmt::format("  *result{} = v{};\n", field, value);
+    const SideReach depths = rule.fixed_depths(stage, field);
+    if (depths.is_zero()) continue;
+    body += fmt::format(
+        "  if (at_edge) *result{} = IS_FIXED(((int4)({}, {}, {}, {}))) ? {} : v{};\n", field,
+        depths.top, depths.bottom, depths.left, depths.right, name_read({field, 0, 0}), value);
+  }
+  return fmt::format("INLINE void update{0}(UPDATE_PARAMETERS({0})) {{\n{1}}}\n", index, body);
+}
+
+std::string tap_functions(const Rule& rule) {
+  std::string body;
+  for (const std::size_t field : rule.tapped_fields) {
+    if (const auto type = rule.stored_types[field])
+      body += fmt::format("  if (field == {}) return {};\n", field, stored(rule, "value", *type));
+  }
+  return fmt::format(
+      "#define RECORD {}\nINLINE realv stored(int field, realv value) {{\n{}  return "
+      "value;\n}}\n{}",
+      TapTable(rule).record_reals(), body, embedded_text(kernel_templates, "taps"));
+}
+
+}  // namespace
+
+// Its bits are written, which no locale or compiler can read differently.
+std::string real_literal(const Rule& rule, double value) {
+  if (rule.options.type == ElementType::float64)
+    return fmt::format("as_double({:#x}UL)", std::bit_cast<std::uint64_t>(value));
+  return fmt::format("as_float({:#x}U)", std::bit_cast<std::uint32_t>(static_cast<float>(value)));
+}
+
+std::string update_source(const Rule& rule, bool tallies) {
+  std::string text =
+      fmt::format("{}{}", embedded_text(kernel_templates, "arithmetic"), library_wrappers(rule));
+  for (std::size_t stage = 0; stage < rule.stages.size(); ++stage)
+    text += update_function(rule, stage);
+  if (rule.has_taps()) text += tap_functions(rule);
+  return tallies ? text + tally_function(rule) : text;
+}
+
+}  // namespace chunkrun

@@ -1,0 +1,147 @@
+#pragma once
+
+#include <array>
+#include <chunkrun/kernels/stencil.hpp>
+#include <optional>
+#include <string>
+
+#include "language/lexer.hpp"
+#include "language/tree.hpp"
+
+namespace chunkrun {
+
+/// The language's limits. Each is far above what a stencil written by hand needs.
+namespace limits {
+inline constexpr std::size_t text_bytes = std::size_t{1} << 20;
+inline constexpr std::size_t operations = 20'000;
+inline constexpr int nesting = 200;
+inline constexpr std::int64_t reach = 65'536;
+inline constexpr std::int64_t fold_cells = 4096;
+inline constexpr std::int64_t all_fold_cells = 65'536;
+inline constexpr std::size_t requirements = 128;
+inline constexpr std::size_t fields = 32;
+inline constexpr std::size_t params = 128;
+inline constexpr std::size_t totals = 16;
+inline constexpr std::size_t stages = 32;
+}  // namespace limits
+
+struct Assignment {
+  std::size_t field;
+  NodeId value;
+};
+
+enum class TotalKind { sum, mean, min, max, count, changed, max_change };
+
+/// In the order of TotalKind.
+inline constexpr std::array<std::string_view, 7> total_names{"sum",   "mean",    "min",       "max",
+                                                             "count", "changed", "max_change"};
+
+/// When to stop. In `holds`, the totals stand as params, counted from limits::params.
+struct Condition {
+  struct Total {
+    TotalKind kind;
+    NodeId value;  ///< An expression of one cell.
+  };
+
+  /// A comparison as it was written, so that progress can say how near it is.
+  struct Comparison {
+    NodeId left;
+    NodeId right;
+    std::string left_text;
+    std::string symbol;
+  };
+  /// A second `until`, which stops a run that cannot reach the first.
+  struct Fallback {
+    NodeId holds;
+    std::string warning;
+  };
+
+  /// Where epsilon() stands among the params.
+  static constexpr std::size_t epsilon_param = limits::params + limits::totals;
+
+  std::vector<Total> totals;
+  NodeId holds = 0;
+  std::optional<Fallback> fallback;
+  std::map<NodeId, Comparison> comparisons;
+};
+
+inline constexpr std::array<std::string_view, 2> cell_size_names{"cell_dx", "cell_dy"};
+
+/// Assignments that are made all at once.
+using Stage = std::vector<Assignment>;
+
+/// A parsed stencil. It knows nothing of grids or schedules.
+struct Program {
+  struct Field {
+    std::string name;
+    std::size_t first_mention;  ///< An offset into the text.
+    std::optional<ElementType> stored;
+    std::optional<std::string> units;
+    std::optional<std::size_t> units_like;
+    bool is_read = false;
+  };
+  struct Param {
+    std::string name;
+    NodeId default_value;
+    std::string help;
+  };
+  /// In `condition`, each bound stands as a param, counted from limits::params.
+  struct Requirement {
+    NodeId condition;
+    std::string message;
+    std::vector<Condition::Total> bounds;
+  };
+
+  /// The fields' names, or the params'.
+  template <class Named>
+  static std::vector<std::string> names_of(const std::vector<Named>& items) {
+    std::vector<std::string> names;
+    names.reserve(items.size());
+    for (const Named& item : items) names.push_back(item.name);
+    return names;
+  }
+
+  SourceText source;
+  Tree tree;
+  std::vector<Field> fields;
+  std::vector<Param> params;
+  /// What the names of params and lets stand for.
+  std::map<std::string, NodeId, std::less<>> values;
+  std::vector<Requirement> requirements;
+  std::vector<Assignment> inits;  ///< Made one after another.
+  std::vector<Stage> stages;
+  Boundaries boundaries;
+  std::optional<Condition> condition;
+  /// About text that is legal, but unlikely to be what its author meant.
+  std::vector<std::string> warnings;
+};
+
+/// A stencil's private parts, for this module and its tests.
+struct Syntax {
+  static const Program& of(const Stencil& stencil) { return *stencil.program_; }
+  static const std::shared_ptr<const Program>& shared(const Stencil& stencil) {
+    return stencil.program_;
+  }
+  /// The same stencil, with its settings and condition, but with other text.
+  static Stencil with_text(Stencil stencil, std::string text);
+  /// The value of each of the program's params.
+  static std::vector<double> param_values(const Stencil& stencil) { return stencil.param_values(); }
+  static bool is_set(const Stencil& stencil, std::string_view param) {
+    return stencil.settings_.contains(param);
+  }
+};
+
+struct ParseOptions {
+  /// Takes the place of the stencil's own `until`.
+  std::optional<SourceText> condition;
+  /// Those of cell_size_names that are fields, and not params.
+  std::vector<std::string> varying_cell_sizes;
+};
+
+/// Throws UsageError.
+Program parse_program(SourceText source, const ParseOptions& options = {});
+
+/// Adds to `program` an expression of `step` and its params. Throws UsageError.
+NodeId parse_series(Program& program, const SourceText& source);
+
+}  // namespace chunkrun

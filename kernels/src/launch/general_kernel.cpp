@@ -1,0 +1,106 @@
+#include <fmt/format.h>
+
+#include <deque>
+
+#include "launch/kernel_base.hpp"
+
+namespace chunkrun {
+namespace {
+
+struct WorkShape {
+  std::int64_t width;
+  Shape item;
+  std::int64_t group_size;
+};
+
+WorkShape work_shape(const DeviceInfo& device, const Rule& rule, const Rule::Stage& stage) {
+  if (device.kind == DeviceKind::cpu) return {cpu_vector_width(rule), {32, 4096}, 1};
+  // A long stencil has loads enough in one row, and unrolling it would slow the compiler.
+  return {1, {stage.nodes.size() < 200 ? 4 : 1, 1}, 128};
+}
+
+std::string definitions(const Rule& rule, std::size_t stage, const WorkShape& shape) {
+  const Shape reach = rule.stages[stage].reach;
+  return fmt::format(
+      "#define STAGE {}\n#define STAGE_REACH_Y {}\n#define STAGE_REACH_X {}\n"
+      "#define TAKES_TAPS {:d}\n"
+      "#define ITEM_ROWS {}\n#define ITEM_COLS {}\n",
+      stage, reach.rows, reach.cols, rule.has_taps() && stage + 1 == rule.stages.size(),
+      shape.item.rows, shape.item.cols);
+}
+
+class StageKernel final : public KernelBase {
+ public:
+  StageKernel(Context& context, const std::shared_ptr<const Rule>& rule, Shape grid,
+              std::size_t stage, WorkShape shape)
+      : KernelBase(context, rule, grid, {"general", 1, estimated_rate(context.device(), *rule, 1)},
+                   "general", shape.width, false, definitions(*rule, stage, shape)),
+        shape_(shape) {}
+
+  void enqueue(cl_command_queue queue, const Launch& launch) override {
+    Box target = launch.target;
+    target.left = round_down(target.left, pitch_multiple);
+    const std::int64_t across = ceil_div(target.cols(), shape_.item.cols * shape_.group_size);
+    common_arguments(launch).add(packed(target)).add(static_cast<cl_int>(across));
+    // One axis holds all the groups, since NVIDIA allows only 65535 along the second.
+    cl::launch(queue, kernel(), {across * ceil_div(target.rows(), shape_.item.rows), 1},
+               {shape_.group_size, 1});
+  }
+
+ private:
+  WorkShape shape_;
+};
+
+// A launch for each stage, on as many cells as the later stages will read.
+class GeneralKernel final : public WindowKernel {
+ public:
+  GeneralKernel(Context& context, const std::shared_ptr<const Rule>& rule, Shape grid)
+      : rule_(rule) {
+    for (const Rule::Stage& stage : rule->stages)
+      stages_.emplace_back(context, rule, grid, stages_.size(),
+                           work_shape(context.device(), *rule, stage));
+  }
+
+  KernelProfile profile() const override {
+    KernelProfile profile = stages_.front().profile();
+    profile.keeps_to_target_rows = stages_.size() == 1;
+    return profile;
+  }
+
+  std::string identity() const override { return stages_.front().identity(); }
+
+  void enqueue(cl_command_queue queue, const Launch& launch) override {
+    std::vector<cl_mem> latest(launch.before.begin(), launch.before.end());
+    Shape reach_left = rule_->footprint.reach;
+    for (std::size_t index = 0; index < stages_.size(); ++index) {
+      const Rule::Stage& stage = rule_->stages[index];
+      reach_left = {reach_left.rows - stage.reach.rows, reach_left.cols - stage.reach.cols};
+      // A field's versions alternate between two buffers, so as to end in `after`.
+      std::vector<cl_mem> results(latest.size());
+      for (const auto& [field, value] : stage.assignments) {
+        const bool is_even = (rule_->writes(field) - rule_->writes(field, index + 1)) % 2 == 0;
+        results[field] = is_even ? launch.after[field] : launch.spare[field];
+      }
+      Launch part = launch;
+      part.target = launch.target.grown(reach_left).clipped(Box::of(launch.window.shape()));
+      part.before = latest;
+      part.after = results;
+      stages_[index].enqueue(queue, part);
+      for (const auto& [field, value] : stage.assignments) latest[field] = results[field];
+    }
+  }
+
+ private:
+  std::shared_ptr<const Rule> rule_;
+  std::deque<StageKernel> stages_;
+};
+
+}  // namespace
+
+std::unique_ptr<WindowKernel> make_general_kernel(Context& context,
+                                                  const std::shared_ptr<const Rule>& rule,
+                                                  Shape grid) {
+  return with_tally_pass(context, rule, grid, std::make_unique<GeneralKernel>(context, rule, grid));
+}
+
+}  // namespace chunkrun

@@ -1,0 +1,65 @@
+#pragma once
+
+#include "rule/rule.hpp"
+
+namespace chunkrun {
+
+/// What the three kernels do alike on the host: building, and passing the common arguments.
+class KernelBase : public WindowKernel {
+ public:
+  KernelProfile profile() const final { return profile_; }
+  std::string identity() const override { return identity_; }
+
+ protected:
+  /// Builds the kernel of opencl/`name`.cl, for `width` cells side by side, after `definitions`.
+  KernelBase(Context& context, std::shared_ptr<const Rule> rule, Shape grid, KernelProfile profile,
+             const char* name, std::int64_t width, bool tallies, const std::string& definitions);
+
+  const Rule& rule() const { return *rule_; }
+  cl_kernel kernel() const { return kernel_.get(); }
+
+  /// Sets KERNEL_PARAMETERS of opencl/prelude.cl, and TOTALS_PARAMETERS if the kernel tallies.
+  /// The kernel's own follow them.
+  cl::Arguments common_arguments(const Launch& launch) const;
+
+  static cl_int4 packed(const Box& box);
+
+ private:
+  std::shared_ptr<const Rule> rule_;
+  Shape grid_;
+  KernelProfile profile_;
+  bool tallies_;
+  cl_ulong4 tap_map_;
+  std::string identity_;
+  cl::Kernel kernel_;
+};
+
+/// Updates a second, for a kernel that is bound by its arithmetic or by moving `fused_steps` steps'
+/// worth of cells through memory at once. It is a guess from the device's size.
+double estimated_rate(const DeviceInfo& device, const Rule& rule, std::int64_t fused_steps);
+
+/// The cells in a 64-byte vector.
+std::int64_t cpu_vector_width(const Rule& rule);
+
+/// Each gives the steps that a launch could fuse, with the likeliest to be fastest first. It is
+/// empty if that kernel does not serve the rule.
+std::vector<std::int64_t> cpu_depths(const Rule& rule);
+std::vector<std::int64_t> gpu_depths(const Rule& rule);
+
+std::unique_ptr<WindowKernel> make_cpu_kernel(Context& context,
+                                              const std::shared_ptr<const Rule>& rule, Shape grid,
+                                              std::int64_t depth);
+std::unique_ptr<WindowKernel> make_gpu_kernel(Context& context,
+                                              const std::shared_ptr<const Rule>& rule, Shape grid,
+                                              std::int64_t depth);
+
+/// `stepper`, followed where the rule has a stop test by a pass that tallies.
+std::unique_ptr<WindowKernel> with_tally_pass(Context& context,
+                                              const std::shared_ptr<const Rule>& rule, Shape grid,
+                                              std::unique_ptr<WindowKernel> stepper);
+
+std::unique_ptr<WindowKernel> make_general_kernel(Context& context,
+                                                  const std::shared_ptr<const Rule>& rule,
+                                                  Shape grid);
+
+}  // namespace chunkrun

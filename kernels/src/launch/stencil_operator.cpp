@@ -1,0 +1,84 @@
+#include "launch/stencil_operator.hpp"
+
+#include <fmt/format.h>
+
+#include <chunkrun/core/error.hpp>
+
+#include "launch/kernel_base.hpp"
+#include "rule/stop_test.hpp"
+#include "rule/tap_table.hpp"
+#include "rule/uniform_regions.hpp"
+
+namespace chunkrun {
+namespace {
+
+class StencilOperator final : public TileOperator {
+ public:
+  explicit StencilOperator(Rule rule)
+      : rule_(std::make_shared<const Rule>(std::move(rule))), test_(*rule_), table_(*rule_) {}
+
+  Footprint footprint() const override { return rule_->footprint; }
+  const StopTest* stop_test() const override { return rule_->totals.empty() ? nullptr : &test_; }
+  const StepTable* step_table() const override { return rule_->has_taps() ? &table_ : nullptr; }
+  std::vector<std::string> warnings() const override { return rule_->program->warnings; }
+
+  bool keeps_uniform(std::span<const std::uint64_t> bits, bool at_edge) const override {
+    return chunkrun::keeps_uniform(*rule_, bits, at_edge);
+  }
+
+  std::unique_ptr<WindowKernel> compile(Context& context, Shape grid,
+                                        std::int64_t longest_visit) const override {
+    require_support(context.device(), {rule_->options.type, stop_test() != nullptr});
+    table_.check(grid);
+    return compile_shape(context, grid, longest_visit, 0);
+  }
+
+  std::unique_ptr<WindowKernel> compile_rival(Context& context, Shape grid,
+                                              std::int64_t longest_visit,
+                                              std::size_t index) const override {
+    return compile_shape(context, grid, longest_visit, index + 1);
+  }
+
+ private:
+  // The fused depths come first, and then the general kernel unless the caller has ruled it out.
+  std::unique_ptr<WindowKernel> compile_shape(Context& context, Shape grid,
+                                              std::int64_t longest_visit, std::size_t index) const {
+    const KernelChoice choice = choice_for(context.device(), longest_visit);
+    const bool is_cpu = choice == KernelChoice::fused_cpu;
+    std::vector<std::int64_t> depths;
+    if (choice != KernelChoice::general && reflects_only_once(grid) && !rule_->has_row_seams &&
+        !rule_->has_col_seams)
+      depths = is_cpu ? cpu_depths(*rule_) : gpu_depths(*rule_);
+    if (index < depths.size())
+      return (is_cpu ? make_cpu_kernel : make_gpu_kernel)(context, rule_, grid, depths[index]);
+    const bool may_be_general = depths.empty() || rule_->options.kernel == KernelChoice::automatic;
+    return index == depths.size() && may_be_general ? make_general_kernel(context, rule_, grid)
+                                                    : nullptr;
+  }
+
+  KernelChoice choice_for(const DeviceInfo& device, std::int64_t longest_visit) const {
+    if (rule_->options.kernel != KernelChoice::automatic) return rule_->options.kernel;
+    if (longest_visit < 2) return KernelChoice::general;
+    return device.kind == DeviceKind::cpu ? KernelChoice::fused_cpu : KernelChoice::fused_gpu;
+  }
+
+  // The fused kernels hold only the cells within reach, so they cannot follow a second reflection.
+  bool reflects_only_once(Shape grid) const {
+    const Footprint& footprint = rule_->footprint;
+    return (footprint.wraps_rows || grid.rows > footprint.reach.rows) &&
+           (footprint.wraps_cols || grid.cols > footprint.reach.cols);
+  }
+
+  std::shared_ptr<const Rule> rule_;
+  ConditionTest test_;
+  TapTable table_;
+};
+
+}  // namespace
+
+BoundOperator make_operator(Rule rule) {
+  std::vector<std::string> fields = rule.field_names;
+  return {std::make_shared<StencilOperator>(std::move(rule)), std::move(fields)};
+}
+
+}  // namespace chunkrun

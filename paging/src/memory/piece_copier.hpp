@@ -1,0 +1,36 @@
+#pragma once
+
+#include <chunkrun/core/context.hpp>
+#include <chunkrun/core/geometry.hpp>
+#include <vector>
+
+#include "memory/block_pool.hpp"
+
+namespace chunkrun {
+
+/// One rectangle to copy or fill on a device. Places and pitches are in bytes, multiples of four.
+struct PieceCopy {
+  /// With no memory, the piece is filled with `pattern`.
+  Place from;
+  std::int64_t from_pitch = 0;
+  Place to;
+  std::int64_t to_pitch = 0;
+  std::int64_t rows = 0;
+  std::int64_t row_bytes = 0;
+  std::uint64_t pattern = 0;
+};
+
+/// Copies rectangles between tiles and windows, many in each launch. For one thread at a time.
+class PieceCopier {
+ public:
+  PieceCopier(Context& context, std::size_t device);
+
+  void enqueue(cl_command_queue queue, std::vector<PieceCopy> copies);
+
+ private:
+  std::size_t device_;
+  bool is_cpu_;
+  cl::Kernel kernel_;
+};
+
+}  // namespace chunkrun

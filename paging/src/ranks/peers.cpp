@@ -1,0 +1,156 @@
+#include "ranks/peers.hpp"
+
+#include <fmt/format.h>
+
+#include <chunkrun/core/environment.hpp>
+#include <chunkrun/core/text.hpp>
+#include <set>
+#include "plan/planner.hpp"
+
+#include "ranks/packing.hpp"
+#include "store/store.hpp"
+
+namespace chunkrun {
+namespace {
+
+constexpr std::array host_counts{&Statistics::host_budget_bytes, &Statistics::host_peak_bytes,
+                                 &Statistics::bytes_read,        &Statistics::bytes_written,
+                                 &Statistics::bytes_spilled,     &Statistics::halo_bytes,
+                                 &Statistics::gathered_bytes};
+constexpr std::array device_counts{
+    &DeviceStatistics::budget_bytes,  &DeviceStatistics::peak_bytes,
+    &DeviceStatistics::bytes_up,      &DeviceStatistics::bytes_down,
+    &DeviceStatistics::cache_hits,    &DeviceStatistics::cache_misses,
+    &DeviceStatistics::evictions,     &DeviceStatistics::launches,
+    &DeviceStatistics::cells_computed};
+
+std::string joined(const std::vector<std::string>& parts) {
+  std::string whole;
+  for (const std::string& part : parts) whole += part;
+  return whole;
+}
+
+// A launcher may show each rank only its own GPU, and every one of those is then the first. Under
+// cgroups even the variables below are alike, so they serve only if the driver gives no identity.
+std::string hardware_of(const DeviceInfo& device, int node) {
+  if (device.shares_host_memory) return fmt::format("{} host", node);
+  if (!device.hardware_id.empty()) return fmt::format("{} {}", node, device.hardware_id);
+  std::string name = fmt::format("{} {} {}", node, device.index, device.name);
+  for (const char* variable :
+       {"CUDA_VISIBLE_DEVICES", "ROCR_VISIBLE_DEVICES", "ZE_AFFINITY_MASK"}) {
+    name += fmt::format(" {}", environment_variable(variable).value_or(""));
+  }
+  return name;
+}
+
+}  // namespace
+
+Peers::Peers(Store& store, Failure& failure, const Timeline& timeline)
+    : store_(store),
+      ranks_(*store.options().ranks),
+      halo_post_(failure, timeline, ranks_, store.host(), Ranks::Channel::halo, "halo"),
+      gather_post_(failure, timeline, ranks_, store.host(), Ranks::Channel::gather, "gather") {}
+
+std::pair<std::size_t, std::size_t> Peers::band_of(const Tiling& tiling, int rank) const {
+  const Box band = band_of_rank(tiling, rank, ranks_.count());
+  return {band.top * band.cols(), band.bottom * band.cols()};
+}
+
+int Peers::owner_of(const Tiling& tiling, std::size_t index) const {
+  return rank_of_row(tiling, static_cast<std::int64_t>(index) / tiling.counts().cols,
+                     ranks_.count());
+}
+
+void Peers::keep_own_tiles(GridState& grid) const {
+  const auto [first, end] = band_of(grid.tiling, ranks_.rank());
+  for (std::size_t index = 0; index < grid.tiles.size(); ++index) {
+    TileRef& tile = grid.tiles[index];
+    if ((index < first || index >= end) && !tile->is_common()) tile = elsewhere_;
+  }
+}
+
+TileRef Peers::bring(const GridState& grid, std::size_t index, const TileRef& own, int to) {
+  const int owner = owner_of(grid.tiling, index);
+  if (own->is_common() || owner == to) return ranks_.rank() == to ? own : nullptr;
+  if (ranks_.rank() == owner) gather_post_.send(*own, to);
+  if (ranks_.rank() != to) return nullptr;
+  TileRef copy = store_.make_tile(grid, index);
+  gather_post_.receive(*copy, owner);
+  return copy;
+}
+
+GridState* Peers::grid_for(std::int64_t serial) const {
+  const auto found = grids_.find(serial);
+  if (found == grids_.end()) throw UsageError("the run saves a grid that this rank has dropped.");
+  return found->second;
+}
+
+void Peers::note_warning(const std::string& message) {
+  const std::lock_guard lock(mutex_);
+  if (!contains(warnings_, message)) warnings_.push_back(message);
+}
+
+void Peers::pass_warnings() {
+  Packer own;
+  std::unique_lock lock(mutex_);
+  for (const std::string& message : std::exchange(warnings_, {})) own.add(message);
+  lock.unlock();
+  const std::vector<std::string> all = ranks_.gather(own.bytes());
+  std::set<std::string> told;
+  for (std::size_t rank = 0; rank < all.size(); ++rank) {
+    for (Unpacker from(all[rank]); !from.is_done();) {
+      const auto message = from.take<std::string>();
+      if (told.insert(message).second)
+        store_.options().on_warning(rank == 0 ? message
+                                              : fmt::format("rank {}: {}", rank, message));
+    }
+  }
+  ranks_.broadcast("");
+}
+
+Statistics Peers::total(const Statistics& own) {
+  Statistics sent = own;
+  sent.halo_bytes = halo_post_.bytes_sent();
+  sent.gathered_bytes = gather_post_.bytes_sent();
+  Packer to;
+  for (const auto count : host_counts) to.add(sent.*count);
+  to.add(sent.devices.size());
+  for (const DeviceStatistics& device : sent.devices) {
+    to.add(device.name).add(device.transfer);
+    for (const auto count : device_counts) to.add(device.*count);
+  }
+  const std::string all = ranks_.agree(to.bytes(), joined);
+  Unpacker from(all);
+  Statistics sum{.ranks = ranks_.count()};
+  for (int rank = 0; rank < ranks_.count(); ++rank) {
+    for (const auto count : host_counts) sum.*count += from.take<std::int64_t>();
+    for (auto left = from.take<std::size_t>(); left > 0; --left) {
+      DeviceStatistics device{
+          .name = from.take<std::string>(), .transfer = from.take<Transfer>(), .rank = rank};
+      for (const auto count : device_counts) device.*count = from.take<std::int64_t>();
+      sum.devices.push_back(std::move(device));
+    }
+  }
+  return sum;
+}
+
+void Peers::mark(Tickets& tickets) {
+  halo_post_.mark(tickets);
+  gather_post_.mark(tickets);
+}
+
+std::vector<std::int64_t> Peers::count_sharers() {
+  const std::vector<DeviceInfo>& devices = store_.options().devices;
+  const int node = ranks_.place().node;
+  Packer own;
+  for (const DeviceInfo& device : devices) own.add(hardware_of(device, node));
+  const std::string all = ranks_.agree(own.bytes(), joined);
+  std::map<std::string, std::int64_t> listed;
+  for (Unpacker from(all); !from.is_done();) ++listed[from.take<std::string>()];
+  std::vector<std::int64_t> counts;
+  counts.reserve(devices.size());
+  for (const DeviceInfo& device : devices) counts.push_back(listed[hardware_of(device, node)]);
+  return counts;
+}
+
+}  // namespace chunkrun

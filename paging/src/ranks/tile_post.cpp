@@ -1,0 +1,45 @@
+#include "ranks/tile_post.hpp"
+
+namespace chunkrun {
+
+TilePost::TilePost(Failure& failure, const Timeline& timeline, Ranks& ranks, HostTier& host,
+                   Ranks::Channel channel, const std::string& name)
+    : ranks_(ranks),
+      host_(host),
+      channel_(channel),
+      sender_(failure, timeline.track(name + " sender")),
+      receiver_(failure, timeline.track(name + " receiver")) {}
+
+void TilePost::send(Tile& tile, int to) {
+  const HostTier::Pin pin = host_.fetch(tile);
+  Block& block = pin.block();
+  Tickets after;
+  after.add(block.writer);
+  block.note_read(sender_.submit(
+      std::move(after),
+      [this, to, cells = block.place.host(), size = static_cast<std::size_t>(tile.bytes())] {
+        ranks_.send(to, channel_, {reinterpret_cast<const char*>(cells), size});
+        return nullptr;
+      },
+      "send"));
+  bytes_sent_ += tile.bytes();
+}
+
+void TilePost::receive(Tile& tile, int from) {
+  const HostTier::Pin pin = host_.place(tile);
+  Block& block = pin.block();
+  block.note_write(receiver_.submit(
+      block.users,
+      [this, from, cells = block.place.host(), size = static_cast<std::size_t>(tile.bytes())] {
+        ranks_.receive(from, channel_, {cells, size});
+        return nullptr;
+      },
+      "receive"));
+}
+
+void TilePost::mark(Tickets& tickets) {
+  tickets.add(sender_.mark());
+  tickets.add(receiver_.mark());
+}
+
+}  // namespace chunkrun

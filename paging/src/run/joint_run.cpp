@@ -1,0 +1,65 @@
+#include "run/joint_run.hpp"
+
+#include "passes/block_stream.hpp"
+#include "ranks/packing.hpp"
+#include "ranks/rank_observers.hpp"
+
+namespace chunkrun {
+namespace {
+
+std::string outline_of(const Run& run) {
+  const Footprint footprint = run.rule->footprint();
+  const StopTest* test = run.rule->stop_test();
+  const StepTable* table = run.rule->step_table();
+  Packer outline;
+  for (const GridState* grid : run.grids)
+    outline.add(grid->serial).add(grid->tiling.grid()).add(grid->tiling.tile()).add(grid->type);
+  for (const FieldAccess field : footprint.fields) outline.add(field.read).add(field.written);
+  outline.add(footprint.reach).add(footprint.wraps_rows).add(footprint.wraps_cols);
+  outline.add(test != nullptr ? test->interval() : 0);
+  outline.add(table != nullptr ? table->word_count(1) : 0);
+  const RunOptions& options = run.options;
+  outline.add(options.steps).add(options.first_step).add(options.every.value_or(0));
+  return outline.add(options.only_plans).add(options.discards_grids).bytes();
+}
+
+std::string wants_of(const Run& run) {
+  Packer wants;
+  wants.add(run.outputs.size());
+  for (const auto& output : run.outputs) wants.add(output.first->serial);
+  wants.add(run.snapshots.size());
+  for (const auto& snapshots : run.snapshots) wants.add(snapshots.first->serial);
+  wants.add(run.observed.size());
+  for (const GridState* grid : run.observed) wants.add(grid->serial);
+  return wants.add(run.options.observer != nullptr).bytes();
+}
+
+std::vector<GridState*> take_grids(Peers& peers, Unpacker& wants) {
+  std::vector<GridState*> grids(wants.take<std::size_t>());
+  for (GridState*& grid : grids) grid = peers.grid_for(wants.take<std::int64_t>());
+  return grids;
+}
+
+}  // namespace
+
+Run joint_run(Peers& peers, const Run& run) {
+  Ranks& ranks = peers.ranks();
+  if (!ranks.are_alike(outline_of(run)))
+    throw UsageError("the ranks were given different grids, tiles, operators or steps.");
+  const std::string wanted = ranks.broadcast(wants_of(run));
+  Run joint{.rule = run.rule, .grids = run.grids, .options = run.options};
+  if (peers.is_first()) {
+    joint = run;
+    if (run.options.observer) joint.options.observer = leading(ranks, run.options.observer);
+    return joint;
+  }
+  Unpacker wants(wanted);
+  for (GridState* grid : take_grids(peers, wants)) joint.outputs.emplace_back(grid, no_sink());
+  for (GridState* grid : take_grids(peers, wants))
+    joint.snapshots.emplace_back(grid, [](std::int64_t /*index*/) { return no_sink(); });
+  joint.observed = take_grids(peers, wants);
+  joint.options.observer = wants.take<bool>() ? following(ranks) : nullptr;
+  return joint;
+}
+
+}  // namespace chunkrun

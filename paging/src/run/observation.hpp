@@ -1,0 +1,51 @@
+#pragma once
+
+#include "passes/block_stream.hpp"
+#include "stepping/running.hpp"
+
+namespace chunkrun {
+
+/// Calls a run's observer, if it has one, and is the view that the observer is given.
+class Observation final : public RunView {
+ public:
+  explicit Observation(const Running& running)
+      : running_(running), observer_(running.run.options.observer.get()) {}
+  ~Observation() override;
+  Observation(const Observation&) = delete;
+  Observation& operator=(const Observation&) = delete;
+
+  bool is_watched() const { return observer_ != nullptr; }
+  /// The most steps that the next epoch may take.
+  std::int64_t at_barrier(std::int64_t steps_done);
+  void meanwhile();
+  void at_end(std::int64_t steps_done, bool has_converged, std::string caveat);
+
+  std::int64_t steps_done() const override { return steps_done_; }
+  bool has_converged() const override { return has_converged_; }
+  std::string caveat() const override { return caveat_; }
+  Statistics statistics() const override { return running_.store.statistics(); }
+  bool has_room_to_hold(std::int64_t grid_count) const override;
+  std::unique_ptr<HeldGrid> hold(std::size_t index) override;
+  void then(std::function<void()> work) override;
+
+ private:
+  class Held;
+
+  struct Write {
+    Write(Store& store, const GridState& grid, std::shared_ptr<TileSink> to)
+        : sink(std::move(to)), blocks(store, grid, *sink, {}) {}
+
+    std::shared_ptr<TileSink> sink;
+    BlockStream blocks;
+    Ticket done;
+  };
+
+  const Running& running_;
+  RunObserver* observer_;
+  std::int64_t steps_done_ = 0;
+  bool has_converged_ = false;
+  std::string caveat_;
+  std::deque<Write> writes_;
+};
+
+}  // namespace chunkrun

@@ -1,0 +1,77 @@
+#include "run/run_operator.hpp"
+
+#include <fmt/format.h>
+
+#include <chunkrun/core/error.hpp>
+#include <chunkrun/core/stopwatch.hpp>
+
+#include "run/joint_run.hpp"
+#include "run/run_loop.hpp"
+
+namespace chunkrun {
+namespace {
+
+void check_grids(const Footprint& footprint, const std::vector<GridState*>& grids) {
+  if (grids.empty() || grids.size() != footprint.fields.size()) {
+    throw UsageError(fmt::format("the operator has {} fields, but was given {} grids.",
+                                 footprint.fields.size(), grids.size()));
+  }
+  require_alike(grids, footprint.type);
+  for (const GridState* grid : grids) {
+    if (std::count(grids.begin(), grids.end(), grid) > 1)
+      throw UsageError("one grid cannot serve as two fields of a run.");
+  }
+}
+
+RunSummary run_checked(Store& store, const Run& run) {
+  const RunOptions& options = run.options;
+  Peers* const peers = store.peers();
+  Workload work = workload_of(store, run.grids.front()->tiling, run);
+  if (peers != nullptr) {
+    work.rank_band = band_of_rank(work.tiling, peers->ranks().rank(), peers->ranks().count());
+    work.footprint.lets_tiles_sleep = false;
+  }
+  Preparation prepared{.plan = {.grid = work.tiling.grid(), .tile = work.tiling.tile()}};
+  RunSummary summary;
+  if (run.has_steps()) prepared = prepare(store, work, run);
+  std::deque<SideBuffers> side_buffers;
+  if (run.has_steps() && !options.only_plans) {
+    for (DeviceTier& device : store.devices()) {
+      device.copier();
+      side_buffers.emplace_back(device, prepared.words);
+    }
+    reserve(store, work, run, prepared);
+  }
+  // Each rank plans its own band, and its windows serve any shorter epoch too.
+  if (peers != nullptr) prepared.plan.epoch = peers->ranks().least(prepared.plan.epoch);
+  summary.plan = prepared.plan;
+  if (run.has_steps()) {
+    summary.kernel = prepared.machines.front().kernel.name;
+    summary.forecast = forecast(work, summary.plan,
+                                !options.discards_grids || options.observer || peers != nullptr);
+  }
+  if (options.only_plans) return summary;
+  if (summary.forecast.scratch_bytes > 0)
+    store.host().scratch().require(summary.forecast.scratch_bytes);
+  store.warn_if_scratch_is_memory();
+  if (peers != nullptr) peers->pass_warnings();
+  if (run.has_steps() && options.on_start) options.on_start(summary.plan, summary.kernel);
+
+  const Stopwatch watch;
+  RunLoop loop({store, run, work, prepared, side_buffers});
+  store.perform([&] { loop.run(summary); });
+  summary.seconds = watch.seconds();
+  return summary;
+}
+
+}  // namespace
+
+RunSummary run_operator(Store& store, const Run& run) {
+  store.check(run.options.stop);
+  check_grids(run.rule->footprint(), run.grids);
+  for (const std::string& warning : run.rule->warnings()) store.warn_once_for_all(warning);
+  if (store.peers() == nullptr) return run_checked(store, run);
+  return run_checked(store, joint_run(*store.peers(), run));
+}
+
+}  // namespace chunkrun

@@ -1,0 +1,218 @@
+#include "run/run_planning.hpp"
+
+#include <fmt/format.h>
+
+#include <chunkrun/core/drivers.hpp>
+#include <chunkrun/core/error.hpp>
+#include <chunkrun/core/quantities.hpp>
+
+#include "passes/lending.hpp"
+#include "tuning/tuning.hpp"
+
+namespace chunkrun {
+namespace {
+
+SideWords needed_words(const Workload& work, const TileOperator& rule) {
+  SideWords words;
+  if (const StopTest* test = rule.stop_test())
+    words.totals = most_checks_in_epoch(work) * test->word_count();
+  if (const StepTable* table = rule.step_table())
+    words.table = table->word_count(std::min(work.steps, work.longest_epoch));
+  return words;
+}
+
+// A step table takes a small share of the budgets, and so limits the epoch. The host has a few
+// copies.
+std::int64_t steps_in_table(const StepTable& table, const Store::Means& means) {
+  const std::int64_t budget = std::min(means.device_budget, means.host_budget);
+  const std::int64_t words = std::clamp(budget / 32, 4 * kibibyte, 64 * mebibyte) / 8;
+  const std::int64_t words_a_step = table.word_count(1) - table.word_count(0);
+  return words_a_step < 1 ? max_steps : std::max<std::int64_t>(1, words / words_a_step);
+}
+
+Machine machine_of(DeviceTier& tier, const SideWords& words) {
+  const DeviceInfo& device = tier.context().device();
+  Machine machine{
+      .budget = tier.budget(),
+      .reserved_bytes = tier.committed_bytes() + 8 * (words.totals + words.table + words.changes),
+      .max_buffer_bytes = device.max_buffer_bytes,
+      .shares_host_memory = tier.link().transfer() == Transfer::shared};
+  if (device.kind == DeviceKind::cpu) {
+    machine.copy_bytes_per_second =
+        6e9 * static_cast<double>(std::min<std::int64_t>(device.compute_units, 8));
+    machine.command_seconds = 20e-6;
+  }
+  if (tier.link().transfer() == Transfer::staged) machine.link_bytes_per_second = 8e9;
+  return machine;
+}
+
+// A few steps from files to files are bound by reading and writing, which overlap only from one
+// window to the next. Small windows also touch little fresh memory.
+void limit_windows_for_streaming(const Workload& work, Machine& machine) {
+  constexpr std::int64_t few_steps = 8;
+  constexpr std::int64_t thin_margin = 64;
+  if (work.steps > few_steps || work.check_every) return;
+  const Shape margin = work.footprint.reach * work.steps;
+  if (std::max(margin.rows, margin.cols) > thin_margin) return;
+  const std::int64_t grid_bytes = work.tiling.grid().cells() * size_of(work.footprint.type);
+  Machine limited = machine;
+  limited.max_buffer_bytes = std::min(machine.max_buffer_bytes,
+                                      std::clamp(grid_bytes / 32, 32 * mebibyte, 128 * mebibyte));
+  if (fits_budget(work, limited)) machine = limited;
+}
+
+// The tiles that the device would take in, and the new versions made while old ones are still kept.
+std::int64_t most_useful_slots(const Workload& work, const Plan& plan, const Run& run,
+                               const DeviceTier& device) {
+  const Box band = plan.bands[device.index()].tiles;
+  const Shape margin = work.footprint.reach * plan.epoch;
+  const std::int64_t with_halo =
+      std::min(band.rows() + 2 * ceil_div(margin.rows, plan.tile.rows), work.tiling.counts().rows) *
+      std::min(band.cols() + 2 * ceil_div(margin.cols, plan.tile.cols), work.tiling.counts().cols);
+  std::int64_t slots =
+      plan.window_count == 1 && !work.check_every ? 0 : with_halo * work.footprint.written_count();
+  for (const GridState* grid : run.grids) {
+    // A tile that another grid shares stays when this one's version goes.
+    slots += std::max<std::int64_t>(
+        0,
+        with_halo - std::count_if(grid->tiles.begin(), grid->tiles.end(), [&](const TileRef& tile) {
+          return tile.use_count() == 1 && device.holds(*tile);
+        }));
+  }
+  return slots;
+}
+
+// A device may have less free than its budget, if other programs use it too.
+void reserve_or_shrink(Store& store, const Workload& work, const Run& run,
+                       std::vector<Machine>& machines, Plan& plan) {
+  const std::vector<Machine> asked = machines;
+  const std::int64_t slot = slot_bytes(work.tiling, work.footprint.type);
+  for (std::size_t i = 0; i < machines.size();) {
+    DeviceTier& device = store.devices()[i];
+    const Band& band = plan.bands[i];
+    const std::int64_t slots = most_useful_slots(work, plan, run, device);
+    try {
+      if (!band.tiles.empty()) {
+        device.reserve_windows(plan.buffer_count, band.buffer_bytes);
+        // The windows may have displaced tiles, so the count is taken again.
+        device.reserve_slots(slot, most_useful_slots(work, plan, run, device), 1);
+      }
+      ++i;
+    } catch (const DeviceMemoryError&) {
+      machines[i].budget =
+          std::min(machines[i].budget, plan.buffer_count * band.buffer_bytes + slots * slot) / 4 *
+          3;
+      if (!fits_budget(work, machines[i])) throw;
+      device.set_budget(machines[i].budget);
+      plan = make_plan(work, machines);
+      i = 0;
+    }
+  }
+  for (std::size_t i = 0; i < machines.size(); ++i) {
+    if (machines[i].budget != asked[i].budget) warn_of_lower_budget(store, store.devices()[i]);
+  }
+}
+
+}  // namespace
+
+Workload workload_of(Store& store, const Tiling& tiling, const Run& run) {
+  const RunOptions& options = run.options;
+  if (options.steps < 0 || options.steps > max_steps)
+    throw UsageError(
+        fmt::format("the steps must be from 0 to {}, not {}.", max_steps, options.steps));
+  if (options.first_step < 0 || options.first_step > options.steps)
+    throw UsageError(fmt::format("a run of {} steps cannot start at step {}.", options.steps,
+                                 options.first_step));
+  if (options.epoch && *options.epoch < 1)
+    throw UsageError(fmt::format("an epoch must have at least 1 step, not {}.", *options.epoch));
+  if (options.every.value_or(run.snapshots.empty() ? 1 : 0) < 1)
+    throw UsageError("snapshots must be at least 1 step apart.");
+  Workload work{.tiling = tiling,
+                .footprint = run.rule->footprint(),
+                .steps = options.steps,
+                .epoch = options.epoch,
+                .tile_follows_budget = !store.options().tile,
+                .host_bytes = store.host().cell_budget(),
+                .snapshot_every = options.every};
+  if (const StopTest* test = run.rule->stop_test()) {
+    if (test->interval() < 1 || test->interval() > max_steps || test->word_count() < 1)
+      throw UsageError(fmt::format(
+          "a stop test needs an interval of 1 to {} steps, and at least one word.", max_steps));
+    work.check_every = test->interval();
+  }
+  if (const StepTable* table = run.rule->step_table())
+    work.longest_epoch = steps_in_table(*table, store.means());
+  constexpr std::int64_t most_reach = std::int64_t{1} << 20;
+  const Shape reach = work.footprint.reach;
+  if (work.footprint.written_count() == 0 || std::min(reach.rows, reach.cols) < 0 ||
+      std::max(reach.rows, reach.cols) > most_reach)
+    throw UsageError("an operator must write a field, and have a reach from 0 to 2^20.");
+  require_real(work.footprint.type);
+  return work;
+}
+
+void require_budget(Store& store, const Tiling& tiling, const std::vector<Run>& runs) {
+  std::vector<Workload> works;
+  SideWords most;
+  for (const Run& run : runs) {
+    if (!run.has_steps()) continue;
+    const SideWords words =
+        needed_words(works.emplace_back(workload_of(store, tiling, run)), *run.rule);
+    most = {std::max(most.totals, words.totals), std::max(most.table, words.table)};
+  }
+  for (DeviceTier& device : store.devices()) {
+    if (!works.empty()) require_budget(works, machine_of(device, most));
+  }
+}
+
+Preparation prepare(Store& store, Workload& work, const Run& run) {
+  // A refusal should not wait for the compiler.
+  require_budget(store, work.tiling, {run});
+  Preparation prepared{.words = needed_words(work, *run.rule)};
+  if (work.footprint.lets_tiles_sleep && work.steps > 1) {
+    std::int64_t tiles_in_window = 1;
+    for (const DeviceTier& device : store.devices())
+      tiles_in_window = std::max(
+          tiles_in_window,
+          device.budget() / (2 * work.tiling.tile().cells() * size_of(work.footprint.type)));
+    prepared.words.changes = std::min(tiles_in_window, work.tiling.counts().cells());
+    // Sleeping is a luxury, for which no budget is refused.
+    for (DeviceTier& device : store.devices()) {
+      if (!fits_budget(work, machine_of(device, prepared.words))) prepared.words.changes = 0;
+    }
+  }
+  prepared.longest_visit = std::min({work.steps, work.epoch.value_or(work.steps),
+                                     work.snapshot_every.value_or(work.steps), work.longest_epoch});
+  for (DeviceTier& device : store.devices()) {
+    prepared.kernels.push_back(
+        run.rule->compile(device.context(), work.tiling.grid(), prepared.longest_visit));
+    Machine& machine = prepared.machines.emplace_back(machine_of(device, prepared.words));
+    machine.kernel = prepared.kernels.back()->profile();
+    if (std::min(machine.kernel.fused_steps, machine.kernel.tallied_steps) < 1 ||
+        !(machine.kernel.updates_per_second > 0))
+      throw UsageError("a kernel's profile must allow a step a launch, at a speed above 0.");
+    if (run.options.discards_grids) limit_windows_for_streaming(work, machine);
+  }
+  recall_tuning(store, work, run, prepared);
+  prepared.plan = make_plan(work, prepared.machines);
+  if (run.options.observer && !work.epoch) {
+    work.longest_epoch =
+        std::min(work.longest_epoch, brief_epoch(work, prepared.plan, prepared.machines));
+    prepared.plan = make_plan(work, prepared.machines);
+  }
+  return prepared;
+}
+
+void reserve(Store& store, const Workload& work, const Run& run, Preparation& prepared) {
+  reserve_or_shrink(store, work, run, prepared.machines, prepared.plan);
+  if (work.footprint.depends_on_device && !are_one_model(store.options().devices)) {
+    store.warn(
+        "the devices are of different models, so the last bits of exp, sin and their kin "
+        "depend on which one computes a cell.");
+  }
+  if (!tune(store, work, run, prepared)) return;
+  prepared.plan = make_plan(work, prepared.machines);
+  reserve_or_shrink(store, work, run, prepared.machines, prepared.plan);
+}
+
+}  // namespace chunkrun

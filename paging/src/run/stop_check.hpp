@@ -1,0 +1,34 @@
+#pragma once
+
+#include "stepping/launch_schedule.hpp"
+#include "stepping/running.hpp"
+
+namespace chunkrun {
+
+/// Gathers every rank's devices' totals for a run's stop test, and applies it.
+class StopCheck {
+ public:
+  explicit StopCheck(const Running& running)
+      : running_(running), test_(running.run.rule->stop_test()) {}
+
+  /// Fills in the epoch's checks, and clears their totals.
+  void begin(EpochSteps& steps);
+
+  /// The first of the checks at which the test holds. This is where every device meets, since none
+  /// may go on until all of their totals are in. `catch_up` is called to wait for them.
+  std::optional<std::int64_t> first_that_holds(const EpochSteps& steps,
+                                               const std::function<void()>& catch_up);
+
+  /// What the test said when it held, on the rank that judges it.
+  const std::string& caveat() const { return caveat_; }
+
+ private:
+  std::size_t judge(const EpochSteps& steps);
+
+  const Running& running_;
+  const StopTest* test_;
+  std::vector<std::uint64_t> words_;
+  std::string caveat_;
+};
+
+}  // namespace chunkrun

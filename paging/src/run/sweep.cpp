@@ -1,0 +1,184 @@
+#include "run/sweep.hpp"
+
+#include <algorithm>
+
+namespace chunkrun {
+namespace {
+
+constexpr std::size_t most_milestones = 1024;
+// One window computes while the next uploads and the last downloads.
+constexpr std::size_t visits_ahead = 3;
+
+// The pieces that a window gathers, in runs that share a tile. Only a wrapped margin makes a run
+// longer than one.
+class PiecesByTile {
+ public:
+  PiecesByTile(const Tiling& tiling, const Window& window)
+      : pieces_(tiling.pieces(window.gathered)) {
+    for (Piece& piece : pieces_)
+      piece.in_region = piece.in_region.moved({window.gathered.top - window.extent.top, 0});
+    const auto by_tile = [](const Piece& a, const Piece& b) { return a.tile < b.tile; };
+    std::sort(pieces_.begin(), pieces_.end(), by_tile);
+    for (auto first = pieces_.begin(); first != pieces_.end();) {
+      const auto last = std::upper_bound(first, pieces_.end(), *first, by_tile);
+      runs_.emplace_back(&*first, static_cast<std::size_t>(last - first));
+      first = last;
+    }
+  }
+
+  auto begin() const { return runs_.begin(); }
+  auto end() const { return runs_.end(); }
+
+ private:
+  std::vector<Piece> pieces_;
+  std::vector<std::span<const Piece>> runs_;
+};
+
+}  // namespace
+
+Sweep::Sweep(const Running& running, std::function<void()> meanwhile)
+    : running_(running),
+      meanwhile_(std::move(meanwhile)),
+      grids_(running.run.grids),
+      work_(running.work),
+      next_tiles_(grids_.size()),
+      visits_(running.prepared.kernels.size()) {
+  for (std::size_t i = 0; i < visits_.size(); ++i)
+    visitors_.emplace_back(running, running.store.devices()[i]);
+}
+
+void Sweep::rewind(std::vector<std::vector<TileRef>> tiles) {
+  for (std::size_t field = 0; field < tiles.size(); ++field)
+    grids_[field]->tiles = std::move(tiles[field]);
+  window_holds_grid_ = false;
+}
+
+// Sleeping tiles carry over, and the others' old versions go at once if nothing will read them.
+void Sweep::start_versions(const std::vector<Window>& windows, bool reads_tiles,
+                           const Hooks& hooks) {
+  readers_left_.assign(work_.tiling.size(), 0);
+  std::vector<bool> is_computed(work_.tiling.size());
+  for (const Window& window : windows) {
+    for (const auto pieces : PiecesByTile(work_.tiling, window))
+      ++readers_left_[pieces.front().tile];
+    for (const Piece& piece : work_.tiling.pieces(window.core)) is_computed[piece.tile] = true;
+  }
+  for (std::size_t field = 0; field < grids_.size(); ++field) {
+    const FieldAccess access = work_.footprint.fields[field];
+    if (!access.written) continue;
+    std::vector<TileRef>& tiles = grids_[field]->tiles;
+    next_tiles_[field].assign(tiles.size(), nullptr);
+    for (std::size_t index = 0; index < tiles.size(); ++index) {
+      next_tiles_[field][index] = running_.store.if_elsewhere(work_.tiling, index);
+      const bool sleeps = !is_computed[index] && !next_tiles_[field][index];
+      if (sleeps && hooks.on_tile) hooks.on_tile(field, index, tiles[index]);
+      if (sleeps && !hooks.drops_tiles) next_tiles_[field][index] = tiles[index];
+      if (!access.read || !reads_tiles) tiles[index].reset();
+    }
+  }
+}
+
+// No barrier is needed between epochs: each task waits for just the tiles that it reads.
+void Sweep::run(const EpochSteps& steps, const std::vector<Window>& windows, const Hooks& hooks) {
+  // One window that is the whole grid still holds what it last scattered.
+  const bool is_whole = windows.size() == 1 &&
+                        windows.front().core == Box::of(work_.tiling.grid()) &&
+                        windows.front().extent == windows.front().core;
+  const bool gathers = !(std::exchange(window_holds_grid_, is_whole) && is_whole);
+  start_versions(windows, gathers, hooks);
+  double cells = 0;
+  for (const Window& window : windows) cells += static_cast<double>(window.core.cells());
+  share_submitted_ = static_cast<double>(steps.first_step) / static_cast<double>(work_.steps);
+  for (const Window& window : windows) {
+    Visitor& visitor = visitors_[window.device];
+    visitor.begin(window);
+    if (gathers) gather(window, hooks.drops_tiles);
+    Ticket last;
+    visitor.advance(steps, window, [&](Ticket ticket, double updates) {
+      last = ticket;
+      share_submitted_ += updates / cells / static_cast<double>(work_.steps);
+      milestones_.push_back({ticket, std::min(1.0, share_submitted_)});
+      follow_devices(most_milestones);
+    });
+    if (hooks.on_advanced) hooks.on_advanced(visitor, window);
+    scatter(window, hooks);
+    std::deque<Ticket>& visits = visits_[window.device];
+    visits.push_back(last);
+    if (visits.size() > visits_ahead) {
+      while (!visits.front().is_done()) follow_devices(milestones_.size() - 1);
+      visits.pop_front();
+    }
+  }
+  milestones_.push_back(
+      {{}, static_cast<double>(steps.first_step + steps.count) / static_cast<double>(work_.steps)});
+  for (std::size_t field = 0; field < grids_.size(); ++field) {
+    if (work_.footprint.fields[field].written) grids_[field]->tiles = std::move(next_tiles_[field]);
+  }
+}
+
+void Sweep::gather(const Window& window, bool is_last_read) {
+  const Visitor& visitor = visitors_[window.device];
+  const PiecesByTile runs(work_.tiling, window);
+  std::vector<std::pair<std::size_t, std::span<const Piece>>> wanted;
+  for (const auto pieces : runs) {
+    --readers_left_[pieces.front().tile];
+    for (std::size_t field = 0; field < grids_.size(); ++field) {
+      if (work_.footprint.fields[field].read) wanted.emplace_back(field, pieces);
+    }
+  }
+  // Hits are pinned first, so that no miss evicts a tile that this window needs.
+  std::stable_partition(wanted.begin(), wanted.end(), [&](const auto& want) {
+    return visitor.device().holds(*grids_[want.first]->tiles[want.second.front().tile]);
+  });
+  CopyBatch batch(visitor.device());
+  for (const auto& [field, pieces] : wanted) {
+    TileRef& tile = grids_[field]->tiles[pieces.front().tile];
+    batch.gather(*tile, pieces, visitor.surface(field));
+    if ((is_last_read || work_.footprint.fields[field].written) &&
+        readers_left_[pieces.front().tile] == 0) {
+      batch.then([&tile, &device = visitor.device(),
+                  is_paged = !running_.prepared.plan.bands[window.device].is_resident] {
+        // A version that is kept for a replay, or by another grid, must not crowd the cache.
+        if (is_paged && tile.use_count() > 1) device.release(*tile);
+        tile.reset();
+      });
+    }
+  }
+  batch.submit();
+}
+
+void Sweep::scatter(const Window& window, const Hooks& hooks) {
+  const Visitor& visitor = visitors_[window.device];
+  CopyBatch batch(visitor.device());
+  for (const Piece& piece : work_.tiling.pieces(window.core)) {
+    for (std::size_t field = 0; field < grids_.size(); ++field) {
+      if (!work_.footprint.fields[field].written) continue;
+      TileRef& tile = next_tiles_[field][piece.tile] =
+          running_.store.make_tile(*grids_[field], piece.tile);
+      batch.scatter(visitor.surface(field), tile->box.relative_to(window.extent), *tile);
+      batch.then([&hooks, field, &tile, index = piece.tile] {
+        if (hooks.on_tile) hooks.on_tile(field, index, tile);
+        if (hooks.drops_tiles) tile.reset();
+      });
+    }
+  }
+  batch.submit();
+}
+
+// Reports the milestones that the devices have passed, waiting until no more than `most` are left.
+void Sweep::follow_devices(std::size_t most) {
+  const RunOptions& options = running_.run.options;
+  running_.store.check(options.stop);
+  while (!milestones_.empty() &&
+         (milestones_.size() > most || milestones_.front().ticket.is_done())) {
+    milestones_.front().ticket.wait();
+    running_.store.check(options.stop);
+    // A replay goes back, and the report does not.
+    share_reported_ = std::max(share_reported_, milestones_.front().share_done);
+    if (options.on_progress) options.on_progress(share_reported_);
+    milestones_.pop_front();
+    meanwhile_();
+  }
+}
+
+}  // namespace chunkrun

@@ -1,0 +1,60 @@
+#pragma once
+
+#include "stepping/visitor.hpp"
+
+namespace chunkrun {
+
+/// Takes the grids through an epoch: for each window it gathers tiles, runs the steps, and scatters
+/// the core into new tile versions. It stays a few windows ahead of each device.
+class Sweep {
+ public:
+  struct Hooks {
+    /// Given each of this rank's tiles of each written field, as it will be after the epoch.
+    std::function<void(std::size_t field, std::size_t index, const TileRef&)> on_tile;
+    /// Called when a window's steps have been submitted.
+    std::function<void(const Visitor&, const Window&)> on_advanced;
+    /// Whether the grids are not needed again, so that tiles can go as soon as they have served.
+    bool drops_tiles = false;
+  };
+
+  /// `meanwhile` is called between the tasks that it submits or waits for.
+  Sweep(const Running& running, std::function<void()> meanwhile);
+
+  /// Tiles in no window's core stay as they are, unless they are another rank's.
+  void run(const EpochSteps& steps, const std::vector<Window>& windows, const Hooks& hooks);
+
+  /// Puts back earlier versions of the fields' tiles.
+  void rewind(std::vector<std::vector<TileRef>> tiles);
+
+  /// Reports the progress of the devices, until they have done all that was submitted.
+  void catch_up() { follow_devices(0); }
+
+ private:
+  // A point in the run, and the ticket that tells when a device has reached it.
+  struct Milestone {
+    Ticket ticket;
+    double share_done;
+  };
+
+  void start_versions(const std::vector<Window>& windows, bool reads_tiles, const Hooks& hooks);
+  void gather(const Window& window, bool is_last_read);
+  void scatter(const Window& window, const Hooks& hooks);
+  void follow_devices(std::size_t most);
+
+  const Running& running_;
+  std::function<void()> meanwhile_;
+  const std::vector<GridState*>& grids_;
+  const Workload& work_;
+  std::vector<Visitor> visitors_;
+  std::vector<std::vector<TileRef>> next_tiles_;
+  /// For each tile, how many of this epoch's windows have yet to read it.
+  std::vector<std::int32_t> readers_left_;
+  std::deque<Milestone> milestones_;
+  /// For each device, the end of its latest few visits.
+  std::vector<std::deque<Ticket>> visits_;
+  bool window_holds_grid_ = false;
+  double share_submitted_ = 0;
+  double share_reported_ = 0;
+};
+
+}  // namespace chunkrun

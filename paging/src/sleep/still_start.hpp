@@ -1,0 +1,14 @@
+#pragma once
+
+#include "stepping/running.hpp"
+
+/// What can be told before a run's first step about where nothing will happen.
+namespace chunkrun {
+
+/// Boxes round every cell that the first step may change, as far as uniform tiles show.
+std::vector<Box> first_changes(const Running& running);
+
+/// Whether much of the written fields looks flat, by their uniform tiles and a few cells of others.
+bool looks_still(const Running& running);
+
+}  // namespace chunkrun

@@ -1,0 +1,59 @@
+#pragma once
+
+#include "plan/planner.hpp"
+
+namespace chunkrun {
+
+/// What is asked of an epoch's steps, in counts from its start.
+struct EpochSteps {
+  std::int64_t first_step = 0;
+  std::int64_t count = 0;
+  /// The stop test's cells are tallied after each of these, which are in order.
+  std::vector<std::int64_t> checks;
+  /// Whether the last launch takes one step, so that its two buffers show what that step changed.
+  bool ends_with_one_step = false;
+
+  /// The only way to change the count. Windows' margins and tables are sized for the planned one.
+  void shorten_to(std::int64_t most) { count = std::min(count, most); }
+};
+
+/// Divides an epoch into launches, one at a time.
+class LaunchSchedule {
+ public:
+  /// Both must outlive it.
+  LaunchSchedule(const EpochSteps& steps, const KernelProfile& kernel)
+      : steps_(&steps), kernel_(&kernel) {}
+
+  /// Moves on to the next launch, if there is one.
+  bool next() {
+    if (done == steps_->count) return false;
+    const auto check = std::upper_bound(steps_->checks.begin(), steps_->checks.end(), done);
+    const bool has_check = check != steps_->checks.end();
+    const std::int64_t end = has_check ? *check : steps_->count;
+    std::int64_t last_steps = has_check ? kernel_->tallied_steps : kernel_->fused_steps;
+    if (end == steps_->count && steps_->ends_with_one_step) last_steps = 1;
+    const bool is_last = end - done <= last_steps;
+    const bool leaves_last = has_check || steps_->ends_with_one_step;
+    const std::int64_t earlier = steps;
+    steps = is_last ? end - done
+                    : std::min(kernel_->fused_steps, end - done - (leaves_last ? last_steps : 0));
+    tally = is_last && has_check ? std::optional(check - steps_->checks.begin()) : std::nullopt;
+    done += steps;
+    retreat += std::max(earlier, steps);
+    return true;
+  }
+
+  std::int64_t steps = 0;
+  std::int64_t done = 0;  ///< After this launch.
+  /// Which of the checks it ends on.
+  std::optional<std::int64_t> tally;
+  /// How many reaches a skewed window's seams have moved. A launch that moved them less than the
+  /// one before it reached would overwrite rows that the next window needs.
+  std::int64_t retreat = 0;
+
+ private:
+  const EpochSteps* steps_;
+  const KernelProfile* kernel_;
+};
+
+}  // namespace chunkrun

@@ -1,0 +1,85 @@
+#include "tiers/copy_batch.hpp"
+
+namespace chunkrun {
+
+Ticket submit_copies(DeviceTier& device, Tickets after, std::vector<PieceCopy> copies,
+                     const char* label) {
+  Lane& lane = device.compute();
+  return lane.submit(
+      std::move(after),
+      [copies = std::move(copies), &copier = device.copier(), &lane]() mutable {
+        copier.enqueue(lane.queue(), std::move(copies));
+        return cl::marker(lane.queue());
+      },
+      label);
+}
+
+PieceCopy piece_copy(const Surface& from, const Box& from_box, const Surface& to, const Box& to_box,
+                     std::int64_t cell_bytes) {
+  return {.from = {from.place.memory, from.place.offset + from_box.offset(from.pitch) * cell_bytes},
+          .from_pitch = from.pitch * cell_bytes,
+          .to = {to.place.memory, to.place.offset + to_box.offset(to.pitch) * cell_bytes},
+          .to_pitch = to.pitch * cell_bytes,
+          .rows = from_box.rows(),
+          .row_bytes = from_box.cols() * cell_bytes};
+}
+
+TileCache::Pin CopyBatch::pin(const std::function<std::optional<TileCache::Pin>()>& try_to_pin) {
+  while (true) {
+    if (std::optional<TileCache::Pin> pinned = try_to_pin()) return std::move(*pinned);
+    if (read_.empty() && written_.empty())
+      throw std::logic_error("the cache has no room for a tile");
+    submit();
+  }
+}
+
+void CopyBatch::gather(Tile& tile, std::span<const Piece> pieces, const Surface& to) {
+  Surface from;
+  if (!device_.host().is_uniform(tile)) {
+    const Block& block = read_.emplace_back(pin([&] { return device_.fetch(tile); })).block();
+    after_.add(block.writer);
+    from = {block.place, tile.box.cols()};
+  }
+  for (const Piece& piece : pieces) {
+    PieceCopy& copy =
+        copies_.emplace_back(piece_copy(from, piece.in_tile, to, piece.in_region, tile.cell_bytes));
+    if (tile.uniform)
+      copy.pattern = tile.cell_bytes == 4 ? *tile.uniform << 32 | *tile.uniform : *tile.uniform;
+  }
+}
+
+void CopyBatch::scatter(const Surface& from, const Box& box, Tile& tile) {
+  const Block& block = written_.emplace_back(pin([&] { return device_.place(tile); })).block();
+  after_.add(block.users);
+  copies_.push_back(piece_copy(from, box, {block.place, box.cols()}, {}, tile.cell_bytes));
+}
+
+Ticket CopyBatch::submit() {
+  const Ticket ticket =
+      submit_copies(device_, std::exchange(after_, {}), std::exchange(copies_, {}),
+                    written_.empty() ? "gather" : "scatter");
+  for (const TileCache::Pin& pinned : read_) pinned.block().note_read(ticket);
+  for (const TileCache::Pin& pinned : written_) pinned.block().note_write(ticket);
+  read_.clear();
+  written_.clear();
+  for (const auto& action : std::exchange(actions_, {})) action();
+  return ticket;
+}
+
+void copy_into(DeviceTier& device, const PieceCopy& copy, Block& block) {
+  block.note_write(submit_copies(device, block.users, {copy}, "scatter"));
+}
+
+TileCache::Pin duplicate(DeviceTier& device, Tile& tile, Tile& fresh) {
+  TileCache::Pin pinned = device.place(fresh).value();
+  Block& block = pinned.block();
+  const Box whole = Box::of(tile.box.shape());
+  const Piece piece{0, whole, whole};
+  CopyBatch batch(device);
+  batch.wait_for(block.users);
+  batch.gather(tile, {&piece, 1}, {block.place, whole.cols()});
+  block.note_write(batch.submit());
+  return pinned;
+}
+
+}  // namespace chunkrun

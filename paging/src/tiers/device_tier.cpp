@@ -1,0 +1,207 @@
+#include "tiers/device_tier.hpp"
+
+#include <fmt/format.h>
+
+#include <chunkrun/core/error.hpp>
+
+namespace chunkrun {
+namespace {
+
+// Enough to keep a queue fed while its completions are on their way to the host.
+constexpr std::uint64_t transfers_in_flight = 256;
+constexpr std::uint64_t compute_tasks_in_flight = 32;
+
+}  // namespace
+
+DeviceTier::DeviceTier(Failure& failure, const Timeline& timeline, Context& context,
+                       std::size_t index, HostTier& host, std::int64_t budget, Transfer transfer)
+    : context_(context),
+      index_(index),
+      host_(host),
+      budget_(budget),
+      link_(context, transfer, budget),
+      upload_(failure, context.make_queue(), transfers_in_flight,
+              timeline.track(fmt::format("device {} upload", index))),
+      compute_(failure, context.make_queue(), compute_tasks_in_flight,
+               timeline.track(fmt::format("device {} compute", index))),
+      download_(failure, context.make_queue(), transfers_in_flight,
+                timeline.track(fmt::format("device {} download", index))) {}
+
+PieceCopier& DeviceTier::copier() {
+  if (!copier_) copier_.emplace(context_, index_);
+  return *copier_;
+}
+
+cl_command_queue DeviceTier::second_compute_queue() {
+  if (!second_compute_queue_) second_compute_queue_ = context_.make_queue();
+  return second_compute_queue_.get();
+}
+
+std::int64_t DeviceTier::spare_bytes() const {
+  return budget_ - committed_bytes() - std::ssize(windows_) * window_bytes_ -
+         (is_shared() ? cache_.bytes() : pool_.bytes());
+}
+
+void DeviceTier::note_peak() {
+  statistics_.peak_bytes = std::max(statistics_.peak_bytes, budget_ - spare_bytes());
+}
+
+void DeviceTier::shrink_cache_for(std::int64_t bytes) {
+  while (spare_bytes() < bytes) {
+    if (!pool_.slabs().empty()) {
+      free_slab(pool_.slabs().back());
+    } else if (!evict_one()) {
+      throw std::logic_error("more was asked of a device than its budget");
+    }
+  }
+}
+
+void DeviceTier::set_budget(std::int64_t budget) {
+  budget_ = budget;
+  if (spare_bytes() < 0) windows_.clear();
+  shrink_cache_for(0);
+}
+
+void DeviceTier::reserve_windows(std::int64_t count, std::int64_t bytes) {
+  if (bytes != window_bytes_ || count != std::ssize(windows_)) {
+    windows_.clear();
+    window_bytes_ = bytes;
+  }
+  shrink_cache_for((count - std::ssize(windows_)) * bytes);
+  while (std::ssize(windows_) < count) {
+    windows_.push_back(link_.allocate(bytes));
+    note_peak();
+  }
+}
+
+Memory DeviceTier::lend(std::int64_t bytes) {
+  if (spare_bytes() < bytes) windows_.clear();
+  shrink_cache_for(bytes);
+  Memory memory;
+  try {
+    memory = link_.allocate(bytes);
+  } catch (const DeviceMemoryError&) {
+    // Other programs hold part of the device, so the budget's spare bytes do not all exist.
+    shrink_cache_for(budget_ - committed_bytes() - std::ssize(windows_) * window_bytes_);
+    windows_.clear();
+    memory = link_.allocate(bytes);
+  }
+  lent_bytes_ += bytes;
+  note_peak();
+  return memory;
+}
+
+void DeviceTier::reserve_slots(std::int64_t slot_bytes, std::int64_t count, std::int64_t least) {
+  if ((spare_bytes() + pool_.bytes() + borrowed_bytes()) / slot_bytes < least) windows_.clear();
+  if (is_shared()) return;
+  const auto missing = [&] { return count - pool_.free_count(slot_bytes); };
+  for (auto slab = pool_.slabs().begin(); slab != pool_.slabs().end();) {
+    const BlockPool::Slab& candidate = *slab++;
+    if (candidate.blocks.front().bytes != slot_bytes && spare_bytes() / slot_bytes < missing())
+      free_slab(candidate);
+  }
+  // With several slabs, larger windows later on cost only a part of the cache.
+  const std::int64_t most_in_slab =
+      std::min(context_.device().max_buffer_bytes, std::max(budget_ / 4, slot_bytes)) / slot_bytes;
+  while (true) {
+    const std::int64_t slots = std::min({missing(), spare_bytes() / slot_bytes, most_in_slab});
+    if (slots <= 0) return;
+    pool_.add(link_.allocate(slots * slot_bytes), slot_bytes, slots);
+    note_peak();
+  }
+}
+
+void DeviceTier::evict_from(const Memory& memory) {
+  for (Tile* tile : cache_.tiles_in(memory)) {
+    release(*tile);
+    ++statistics_.evictions;
+  }
+}
+
+void DeviceTier::free_slab(const BlockPool::Slab& slab) {
+  evict_from(slab.memory);
+  pool_.remove(slab);
+}
+
+bool DeviceTier::has_free_slot(std::int64_t slot_bytes) const {
+  return is_shared() ? spare_bytes() >= slot_bytes : pool_.free_count(slot_bytes) > 0;
+}
+
+bool DeviceTier::evict_one() {
+  Tile* victim = cache_.least_recently_used();
+  if (victim == nullptr) return false;
+  release(*victim);
+  ++statistics_.evictions;
+  return true;
+}
+
+bool DeviceTier::make_room(std::int64_t slot_bytes) {
+  while (!has_free_slot(slot_bytes)) {
+    if (!evict_one()) return false;
+  }
+  return true;
+}
+
+DeviceTier::Pin DeviceTier::insert(Tile& tile, BlockRef block) {
+  Pin pin = cache_.insert(tile, std::move(block));
+  note_peak();
+  return pin;
+}
+
+std::optional<DeviceTier::Pin> DeviceTier::fetch(Tile& tile) {
+  if (std::optional<Pin> pin = cache_.pin(tile)) {
+    ++statistics_.cache_hits;
+    return pin;
+  }
+  if (!make_room(tile.slot_bytes)) return std::nullopt;
+  ++statistics_.cache_misses;
+  statistics_.bytes_up += tile.bytes();
+  const HostTier::Pin on_host = host_.fetch(tile);
+  if (is_shared()) return insert(tile, on_host.shared_block());
+  BlockRef block = pool_.take(tile.slot_bytes);
+  submit_copy(upload_, on_host.block(), *block, "upload",
+              [this, bytes = tile.bytes()](Place from, Place to) {
+                return link_.upload(upload_.queue(), from.host(), to, bytes);
+              });
+  return insert(tile, std::move(block));
+}
+
+std::optional<DeviceTier::Pin> DeviceTier::place(Tile& tile) {
+  if (!make_room(tile.slot_bytes)) return std::nullopt;
+  return insert(tile, is_shared() ? host_.allocate(tile.slot_bytes) : pool_.take(tile.slot_bytes));
+}
+
+BlockRef DeviceTier::download(const Tile& tile) {
+  statistics_.bytes_down += tile.bytes();
+  if (is_shared()) return cache_.block_of(tile);
+  BlockRef block = host_.allocate(tile.slot_bytes);
+  submit_copy(download_, *cache_.block_of(tile), *block, "download",
+              [this, bytes = tile.bytes()](Place from, Place to) {
+                return link_.download(download_.queue(), from, to.host(), bytes);
+              });
+  return block;
+}
+
+void DeviceTier::release(Tile& tile) {
+  if (!tile.is_backed() && !host_.holds(tile)) host_.fetch(tile);
+  cache_.erase(tile);
+}
+
+void DeviceTier::mark(Tickets& tickets) {
+  for (Lane* lane : {&upload_, &compute_, &download_}) tickets.add(lane->mark());
+}
+
+void DeviceTier::count_launch(std::int64_t cells) {
+  ++statistics_.launches;
+  statistics_.cells_computed += cells;
+}
+
+DeviceStatistics DeviceTier::statistics() const {
+  DeviceStatistics result = statistics_;
+  result.name = context_.device().name;
+  result.transfer = link_.transfer();
+  result.budget_bytes = budget_;
+  return result;
+}
+
+}  // namespace chunkrun

@@ -1,0 +1,108 @@
+#pragma once
+
+#include <span>
+
+#include "memory/link.hpp"
+#include "memory/piece_copier.hpp"
+#include "tiers/host_tier.hpp"
+
+namespace chunkrun {
+
+/// One device's memory, which is windows, loans and a cache of tiles within one budget, and the
+/// lanes that upload, compute and download.
+///
+/// With Transfer::shared, the cache borrows the host's own blocks and nothing is copied.
+class DeviceTier {
+ public:
+  using Pin = TileCache::Pin;
+
+  DeviceTier(Failure& failure, const Timeline& timeline, Context& context, std::size_t index,
+             HostTier& host, std::int64_t budget, Transfer transfer);
+
+  Context& context() { return context_; }
+  const Link& link() const { return link_; }
+  HostTier& host() { return host_; }
+  Lane& compute() { return compute_; }
+  std::size_t index() const { return index_; }
+  /// Compiles it at the first call.
+  PieceCopier& copier();
+  /// For the compute lane's tasks, which must end with it idle. Makes it at the first call.
+  cl_command_queue second_compute_queue();
+
+  std::int64_t budget() const { return budget_; }
+  /// Frees windows and tiles as far as a lower budget needs. It must cover committed_bytes().
+  void set_budget(std::int64_t budget);
+  /// The part of the budget that is for neither windows nor tiles.
+  std::int64_t committed_bytes() const { return link_.device_bytes() + lent_bytes_; }
+  /// The host's blocks that are in the cache.
+  std::int64_t borrowed_bytes() const { return is_shared() ? cache_.bytes() : 0; }
+
+  // Windows and slots are reserved only while the device is idle. Each of these three may throw
+  // DeviceMemoryError.
+
+  void reserve_windows(std::int64_t count, std::int64_t bytes);
+  /// Grows the cache by `count` free slots of that size, or as near as the budget allows. Slots of
+  /// other sizes make way, and so do the windows if there would be fewer than `least` in all.
+  void reserve_slots(std::int64_t slot_bytes, std::int64_t count, std::int64_t least);
+  /// A buffer outside the cache, which counts against the budget until end_loan().
+  Memory lend(std::int64_t bytes);
+  void end_loan(std::int64_t bytes) { lent_bytes_ -= bytes; }
+
+  std::span<const Memory> windows() const { return windows_; }
+
+  bool holds(const Tile& tile) const { return cache_.block_of(tile) != nullptr; }
+  bool has_free_slot(std::int64_t slot_bytes) const;
+
+  /// Pins the tile on the device, starting its upload if need be. Empty if every slot is pinned.
+  std::optional<Pin> fetch(Tile& tile);
+  /// Pins a slot for a tile that is about to be computed. Empty if every slot is pinned.
+  std::optional<Pin> place(Tile& tile);
+
+  /// A host block to which a tile that is here has started to come down.
+  BlockRef download(const Tile& tile);
+  /// Takes the tile off the device, downloading it first unless a lower tier has it.
+  void release(Tile& tile);
+  void evict_from(const Memory& memory);
+  /// Takes the tile off the device, because nothing will read it again.
+  void forget(const Tile& tile) { cache_.erase(tile); }
+
+  /// Adds a ticket for a marker on each queue.
+  void mark(Tickets& tickets);
+
+  void count_launch(std::int64_t cells);
+  DeviceStatistics statistics() const;
+
+  /// What tuning has found, by kernel. It is kept so that bands stay where they are from run to
+  /// run.
+  std::map<std::string, std::string> tunings;
+  std::int64_t largest_leased_slot = 0;
+
+ private:
+  bool is_shared() const { return link_.transfer() == Transfer::shared; }
+  std::int64_t spare_bytes() const;
+  bool evict_one();
+  bool make_room(std::int64_t slot_bytes);
+  void shrink_cache_for(std::int64_t bytes);
+  void free_slab(const BlockPool::Slab& slab);
+  Pin insert(Tile& tile, BlockRef block);
+  void note_peak();
+
+  Context& context_;
+  std::size_t index_;
+  HostTier& host_;
+  std::int64_t budget_;
+  Link link_;
+  std::optional<PieceCopier> copier_;
+  std::vector<Memory> windows_;
+  std::int64_t window_bytes_ = 0;
+  std::int64_t lent_bytes_ = 0;
+  BlockPool pool_;
+  TileCache cache_;
+  DeviceStatistics statistics_;
+  cl::Queue second_compute_queue_;
+  Lane upload_;
+  Lane compute_;
+  Lane download_;
+};
+
+}  // namespace chunkrun

@@ -1,0 +1,46 @@
+#pragma once
+
+#include <chunkrun/core/descriptor.hpp>
+#include <filesystem>
+
+#include "memory/block_pool.hpp"
+
+namespace chunkrun {
+
+/// A new file that has no name, and so goes with the process however that ends. On failure, -1 and
+/// the reason in errno.
+Descriptor open_nameless(const std::filesystem::path& folder);
+
+/// Spilled tiles, in such a file.
+class ScratchFile {
+ public:
+  ScratchFile(Failure& failure, const Timeline& timeline, std::filesystem::path folder);
+
+  /// Throws UsageError unless the file can grow to `bytes`.
+  void require(std::int64_t bytes);
+
+  /// Starts writing the first `bytes` of a host block to a slot of the same size.
+  BlockRef write(Block& from, std::int64_t bytes);
+  /// Starts reading a slot back.
+  void read(Block& slot, Block& to, std::int64_t bytes);
+
+  void mark(Tickets& tickets);
+  /// Whether it has been needed, and lies on a file system such as tmpfs.
+  bool is_open_in_memory() const;
+  bool holds_tiles() const { return slots_.bytes_taken() > 0; }
+  std::int64_t bytes_written() const { return bytes_written_; }
+
+ private:
+  /// Returns 0, or the reason as an errno.
+  int open_once();
+  [[noreturn]] void fail(const char* action, int code) const;
+
+  std::filesystem::path folder_;
+  Descriptor file_;
+  BlockPool slots_;
+  std::int64_t bytes_written_ = 0;
+  Lane writer_;
+  Lane reader_;
+};
+
+}  // namespace chunkrun

@@ -1,0 +1,48 @@
+#pragma once
+
+#include <chunkrun/core/tile_io.hpp>
+#include <chunkrun/core/tiling.hpp>
+#include <optional>
+
+#include "memory/block_pool.hpp"
+
+namespace chunkrun {
+
+/// One version of one tile. Its cells never change, so any copy of them is right.
+///
+/// They are in one or more of the caches, the scratch file and the source.
+struct Tile {
+  Box box;
+  std::int64_t cell_bytes = 0;
+  std::int64_t slot_bytes = 0;
+  /// The bits of the value that every cell has, if the tile is kept as that alone.
+  std::optional<std::uint64_t> uniform;
+  std::shared_ptr<TileSource> source;
+  bool source_was_examined = false;
+  BlockRef spilled;
+
+  /// Whether the cells could be had again if every cache dropped them.
+  bool is_backed() const { return uniform || source || spilled; }
+  /// Whether every rank has the cells without being sent them.
+  bool is_common() const { return uniform || source; }
+
+  /// Cells lie row by row without gaps, in ragged tiles too.
+  std::int64_t bytes() const { return box.cells() * cell_bytes; }
+};
+
+/// A tile leaves every tier with its last reference.
+using TileRef = std::shared_ptr<Tile>;
+
+class Engine;
+
+/// A grid: a table of the current version of each tile. Only the manager's thread uses the table.
+struct GridState {
+  Engine* engine;
+  Tiling tiling;
+  ElementType type;
+  std::vector<TileRef> tiles;
+  /// Counts the manager's grids from 1, and so is the same on every rank.
+  std::int64_t serial = 0;
+};
+
+}  // namespace chunkrun

@@ -1,0 +1,88 @@
+#include <sstream>
+#include <test_texts.hpp>
+
+#include "support/catch.hpp"
+#include "support/other_tools.hpp"
+
+namespace chunkrun::test::tools_tutorials {
+namespace {
+
+// The indented lines of the tutorial's page.
+std::string commands_of(const std::string& tutorial) {
+  std::istringstream page{std::string(embedded_text(test_texts, "tutorial-" + tutorial))};
+  std::string commands;
+  for (std::string line; std::getline(page, line);) {
+    if (line.starts_with("    ")) commands += line + "\n";
+  }
+  return commands;
+}
+
+void run_script(const Scratch& folder, const std::string& commands) {
+  output_of(folder,
+            {"sh", "-ec", "PATH=$0:$PATH\n" + commands, fs::path(chunkrun_binary()).parent_path()});
+}
+
+}  // namespace
+
+TEST_CASE("the terrain tutorial gives gdaldem's slopes and a priority flood's fill",
+          "[tutorials]") {
+  const Scratch folder;
+  run_script(folder, commands_of("terrain"));
+  CHECK(read_png(folder / "hillshade.png").size.cols == 1100);
+  if (!has_python() || !has_program("gdaldem")) return;
+  for (const std::string product : {"slope", "aspect", "hillshade"})
+    output_of(folder, {"gdaldem", product, "-q", "-of", "netCDF", "dem.nc", product + ".nc"});
+  run_python(folder, R"(
+ours, theirs = ({name: read(*place(name))[::order][1:-1, 1:-1] for name in ('slope', 'aspect', 'hillshade')}
+                for place, order in [(lambda name: ('terrain.nc', name), 1), (lambda name: (name + '.nc', 'Band1'), -1)])
+assert ours['slope'].max() > 30
+np.testing.assert_allclose(ours['slope'], theirs['slope'], rtol=0, atol=0.001)
+assert abs((ours['aspect'] - theirs['aspect'] + 180) % 360 - 180)[ours['slope'] > 1].max() < 0.05
+np.testing.assert_allclose(ours['hillshade'], theirs['hillshade'] % 256, rtol=0, atol=1.5)
+np.testing.assert_array_equal(read('filled.nc', 'filled'), priority_flood(read('dem.nc', 'z')))
+assert netCDF4.Dataset('lakes.nc')['depth'].units == 'm'
+)");
+}
+
+TEST_CASE("the ocean tutorial gives a direct solve's fill, as does a far larger hole",
+          "[tutorials]") {
+  const Scratch folder;
+  run_script(folder, commands_of("ocean"));
+  CHECK(read_png(folder / "filled.png").size.cols == 1100);
+  if (!has_python()) return;
+  run_python(folder, R"(
+check_gap_fill(read('filled.nc', 'sst'), read('cloudy.nc', 'cloudy'), read('cloudy.nc', 'land'))
+row, col = np.indices((310, 310))
+u = np.where(np.hypot(row - 155, col - 155) < 150, np.nan, 15 + 15 * np.sin(row / 50) * np.cos(col / 70))
+write('hole.nc', u=u.astype('f4'))
+)");
+  run_script(folder, "chunkrun run hole.nc --stencil gap-fill --boundary x=wrap -o whole.nc");
+  run_python(folder,
+             "check_gap_fill(read('whole.nc', 'u'), read('hole.nc', 'u'), np.zeros((310, 310)))");
+}
+
+TEST_CASE("the seismic tutorial gives NumPy's traces, with the same bits under a small budget",
+          "[tutorials]") {
+  const Scratch folder;
+  const std::string commands = commands_of("seismic");
+  run_script(folder, commands);
+  const Scratch paged;
+  run_script(paged,
+             "chunkrun() { [ $1 = plot ] || command chunkrun \"$@\" --device-memory 1MiB --devices "
+             "0,0; }\n" +
+                 commands);
+  for (const std::string dataset : {"shot.h5:/traces", "shot.h5:/snapshots"})
+    CHECK(run_chunkrun(folder, {"diff", dataset, paged / dataset}).status == 0);
+  if (!has_python()) return;
+  run_python(folder, R"(
+traces, snapshots = read('shot.h5', 'traces'), read('shot.h5', 'snapshots')
+assert traces.shape == (1600, 340) and snapshots.shape == (8, 200, 400) and traces.max() > 1
+assert list(read('shot.h5', 'step')) == list(range(200, 1601, 200))
+assert list(read('shot.h5', 'traces_col')) == list(range(30, 370))
+for step, u in enumerate(ricker_shot(read('model.h5', 'velocity'), 1600, (32, 200))):
+    assert abs(traces[step] - u[32, 30:370]).max() < 2e-5 * traces.max()
+    assert step % 200 != 199 or abs(snapshots[step // 200] - u).max() < 2e-5 * traces.max()
+)");
+}
+
+}  // namespace chunkrun::test::tools_tutorials

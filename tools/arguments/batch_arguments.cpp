@@ -1,0 +1,59 @@
+#include "arguments/batch_arguments.hpp"
+
+#include <fmt/format.h>
+
+#include <chunkrun/core/environment.hpp>
+#include <chunkrun/core/text.hpp>
+
+#include "arguments/duration.hpp"
+#include "arguments/options.hpp"
+
+namespace chunkrun::tool {
+namespace {
+
+// A time that has passed belongs to an allocation that was extended, or to an earlier one.
+std::optional<Seconds> slurm_time_left() {
+  const std::optional<std::int64_t> end =
+      parse_integer(environment_variable("SLURM_JOB_END_TIME").value_or(""));
+  if (!end) return std::nullopt;
+  const Seconds left =
+      Seconds(static_cast<double>(*end)) - std::chrono::system_clock::now().time_since_epoch();
+  return left.count() > 0 ? std::optional(left) : std::nullopt;
+}
+
+}  // namespace
+
+void BatchArguments::describe(Usage& usage) {
+  usage.text("--checkpoint", "DIR", checkpoint,
+             "Saves the work there as it goes, and on SIGTERM, SIGINT or SIGUSR1");
+  usage.text("--checkpoint-every", "N|DURATION", every,
+             "Steps between checkpoints, or a time such as 90s or 2h (default 10m)");
+  usage.flag("--resume", resume,
+             "Goes on from the checkpoint if there is one, and does nothing if the\n"
+             "job is finished");
+  usage.text("--time-limit", "DURATION", time_limit,
+             "Ends with a checkpoint within that time (default: Slurm's end time)");
+  usage.text("--share", "NAME", share,
+             "Lets your other processes read the running job as shm://NAME/FIELD");
+}
+
+std::optional<CheckpointOptions> BatchArguments::checkpoint_options() const {
+  if (!checkpoint) {
+    if (!every && !resume && !time_limit) return std::nullopt;
+    const char* other = resume ? "--resume" : "--time-limit";
+    throw UsageError(fmt::format("{} needs a folder for the checkpoints. Add --checkpoint DIR.",
+                                 every ? "--checkpoint-every" : other));
+  }
+  if (checkpoint->starts_with("--"))
+    throw UsageError(fmt::format("--checkpoint needs a folder, not {}.", quote(*checkpoint)));
+  CheckpointOptions options{.folder = *checkpoint, .resume = resume};
+  if (every && parse_real(*every)) {
+    options.every = parse_count("--checkpoint-every", *every, 1, max_steps);
+  } else if (every) {
+    options.every = parse_duration("--checkpoint-every", *every);
+  }
+  options.time_limit = time_limit ? parse_duration("--time-limit", *time_limit) : slurm_time_left();
+  return options;
+}
+
+}  // namespace chunkrun::tool

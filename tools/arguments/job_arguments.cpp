@@ -1,0 +1,69 @@
+#include "arguments/job_arguments.hpp"
+
+#include <chunkrun/api/job_needs.hpp>
+
+namespace chunkrun::tool {
+
+void JobArguments::describe(Usage& usage) {
+  usage.words(
+      "[NAME=]FILE[:/DATASET][SLICE]...", inputs,
+      "Each input is a grid to start from. NAME is the stencil's field, and SLICE is NumPy's.\n"
+      "With more than two axes, the stencil runs on each 2D slice.");
+  usage.texts("-o,--output", "[NAME=]FILE[:/DATASET]", outputs,
+              "A field, or receivers, to save; repeatable");
+  stencil.describe(usage);
+  steps.describe(usage, "Steps to take (default 1, or 1000000 with a stop test; 0 copies)");
+  usage.text("--every", "N", every,
+             "Keeps the state after steps N, 2N and so on, along a new first axis");
+  usage.texts("--source", "FIELD@ROW,COL=SERIES", sources,
+              "Adds to one cell after each step; repeatable. SERIES is a 1-D\n"
+              "FILE:/DATASET, or an expression in step and params");
+  usage.texts("--receivers", "NAME=FIELD[SLICE]", receivers,
+              "Samples those cells after each step; repeatable. Save them with -o NAME=");
+  device.describe(usage, "80% of a GPU, or a quarter of the host for a CPU");
+  usage.flag("--raw", raw, "Takes stored numbers as they are, ignoring fill values and packing");
+  describe_align(usage, align);
+  storage.describe(usage, "the field's");
+  usage.text("--preview", "FILE.png", preview, "Saves a picture of the result");
+  usage.flag("--force", force,
+             "Replaces outputs that exist, and a checkpoint unless it is resumed");
+  batch.describe(usage);
+}
+
+Job JobArguments::job() const {
+  Job job{.raw = raw,
+          .output_type = storage.types().common,
+          .compression = storage.compression(),
+          .preview = preview,
+          .if_exists = force ? IfExists::replace : IfExists::refuse,
+          .stencil = stencil.stencil(),
+          .boundary = stencil.boundary(),
+          .precision = stencil.precision(),
+          .kernel = stencil.kernel(),
+          .fast_math = stencil.fast_math,
+          .checkpoints = batch.checkpoint_options(),
+          .share = batch.share,
+          .align = parse_align(align),
+          .output_types = storage.types().by_name,
+          .nodata = storage.nodata().common,
+          .output_nodata = storage.nodata().by_name};
+  constexpr std::int64_t most_tested_steps = 1'000'000;
+  job.run = steps.run_options(job.stencil && job.stencil->has_stop_test() ? most_tested_steps : 1);
+  if (every) job.run.every = parse_count("--every", *every, 1, max_steps);
+  for (const std::string& input : inputs) job.inputs.push_back(DatasetSpec::parse(input));
+  for (const std::string& output : outputs) {
+    require_file_name(output);
+    job.outputs.push_back(DatasetSpec::parse(output));
+  }
+  for (const std::string& source : sources)
+    job.sources.push_back(for_option("--source", [&] { return SourceSpec::parse(source); }));
+  for (const std::string& spec : receivers)
+    job.receivers.push_back(for_option("--receivers", [&] { return ReceiverSpec::parse(spec); }));
+  job.manager = device.manager_options([&] {
+    return job.inputs.empty() ? DeviceNeeds{job.precision.value_or(ElementType::float32)}
+                              : needs_of(job);
+  });
+  return job;
+}
+
+}  // namespace chunkrun::tool

@@ -1,0 +1,245 @@
+#include "arguments/options.hpp"
+
+#include <fmt/format.h>
+
+#include <charconv>
+#include <chunkrun/api/host_shares.hpp>
+#include <chunkrun/core/drivers.hpp>
+#include <chunkrun/core/host_limits.hpp>
+#include <chunkrun/core/quantities.hpp>
+#include <chunkrun/core/text.hpp>
+#include <iostream>
+#include <utility>
+
+namespace chunkrun::tool {
+namespace {
+
+// Where each tile is used once, a larger cache would only take memory.
+constexpr std::int64_t ample_for_one_pass = 256 * mebibyte;
+
+std::vector<DeviceInfo> choose_devices(const std::string& selection,
+                                       const std::function<DeviceNeeds()>& needs_of) {
+  const std::vector<DeviceInfo> available = find_devices();
+  const bool can_all_do_all = std::all_of(
+      available.begin(), available.end(),
+      [](const DeviceInfo& device) { return device.has_float64 && device.has_int64_atomics; });
+  const DeviceNeeds needs = can_all_do_all || !needs_of ? DeviceNeeds{} : needs_of();
+  const std::optional<std::string> advice = hidden_gpu_advice(available);
+  std::vector<DeviceInfo> chosen;
+  try {
+    chosen = select_devices(available, selection, needs);
+  } catch (const UsageError& error) {
+    throw UsageError(fmt::format("{}{}{}", available.empty() ? "" : "--devices: ", error.what(),
+                                 advice ? " Note that " + *advice : ""));
+  }
+  if (const DeviceInfo first = select_devices(available, selection).front();
+      first.index != chosen.front().index)
+    warn(
+        fmt::format("{} lacks the float64 or 64-bit atomics that this needs, so it is passed over.",
+                    first.name));
+  if (advice && selection != "cpu") warn(*advice);
+  for (const DeviceInfo& device : chosen) {
+    if (device.has_exact_float32) continue;
+    warn(
+        fmt::format("{} lacks float32 denormals or exact division, so its last bits may differ "
+                    "from other devices'.",
+                    device.name));
+  }
+  return chosen;
+}
+
+template <class Parse>
+auto per_output(std::string_view option, const std::vector<std::string>& texts, Parse parse) {
+  PerOutput<decltype(parse(std::string_view()))> result;
+  for (const std::string& text : texts) {
+    const std::size_t equals = text.find('=');
+    const std::string name(
+        trimmed(std::string_view(text).substr(0, equals == std::string::npos ? 0 : equals)));
+    const auto value = for_option(
+        option, [&] { return parse(trimmed(std::string_view(text).substr(equals + 1))); });
+    const bool is_new = name.empty() ? !std::exchange(result.common, value)
+                                     : result.by_name.emplace(name, value).second;
+    if (!is_new)
+      throw UsageError(fmt::format("{} is given twice for {}.", option,
+                                   name.empty() ? "all outputs" : quote(name)));
+  }
+  return result;
+}
+
+// A long double holds any 64-bit integer exactly.
+long double parse_nodata(std::string_view text) {
+  if (!parse_real(text))
+    throw UsageError(fmt::format("{} is not a number, such as -9999 or nan.", quote(text)));
+  if (std::uint64_t large = 0;
+      std::from_chars(text.begin(), text.end(), large).ptr == text.end() && large > 0)
+    return large;
+  if (const std::optional<std::int64_t> whole = parse_integer(text)) return *whole;
+  return *parse_real(text);
+}
+
+Choices<Align> align_choices() {
+  return {{{"auto", Align::automatic}, {"position", Align::position}}};
+}
+
+}  // namespace
+
+void StorageArguments::describe(Usage& usage, std::string_view default_type) {
+  usage
+      .texts(
+          "--dtype", "[NAME=]TYPE", dtypes,
+          fmt::format("The type of all outputs or of one, such as uint8; repeatable\n(default: {})",
+                      default_type))
+      .offers = {"int8",  "uint8",  "int16",   "uint16",  "int32",  "uint32",
+                 "int64", "uint64", "float16", "float32", "float64"};
+  usage.texts("--nodata", "[NAME=]VALUE", nodata_values,
+              "What stands for missing cells in all outputs or in one; repeatable\n(default: NaN, "
+              "or an integer that no cell has)");
+  usage
+      .text("--compress", "CODEC", compress,
+            "none (default), gzip[:LEVEL] or zstd[:LEVEL]. Other tools need a\n"
+            "plugin, such as hdf5plugin, to read zstd")
+      .offers = {"none", "gzip", "zstd"};
+}
+
+PerOutput<ElementType> StorageArguments::types() const {
+  return per_output("--dtype", dtypes, parse_element_type);
+}
+
+PerOutput<long double> StorageArguments::nodata() const {
+  return per_output("--nodata", nodata_values, parse_nodata);
+}
+
+Compression StorageArguments::compression() const {
+  return for_option("--compress", [&] { return Compression::parse(compress); });
+}
+
+void DeviceArguments::describe_choice(Usage& usage) {
+  usage
+      .text("--devices", "LIST", devices,
+            "auto (every GPU, else the CPU), gpu, cpu, all, or indices such as 0,1")
+      .offers = {"auto", "gpu", "cpu", "all"};
+}
+
+void DeviceArguments::describe_budgets(Usage& usage, std::string_view default_budget) {
+  describe_choice(usage);
+  usage.text(
+      "--device-memory", "SIZE", memory,
+      fmt::format("Each device's budget: 512K, 64MiB, 1.5G or 80%\n(default: {})", default_budget));
+  usage.text("--host-memory", "SIZE", host_memory,
+             "The host's budget (default: half of what the process may use)");
+}
+
+void DeviceArguments::describe(Usage& usage, std::string_view default_budget) {
+  describe_budgets(usage, default_budget);
+  usage.text("--scratch", "DIR", scratch, "Where tiles spill (default: $TMPDIR, else /var/tmp)");
+  usage.text("--tile", "RxC", tile, "Overrides the planner's tile shape");
+}
+
+void DeviceArguments::describe_host_only(Usage& usage) {
+  usage.text("--host-memory", "SIZE", host_memory,
+             "The host's budget (default: half of what the process may use)");
+  usage.text("--device-memory", "SIZE", memory, "Accepted as by run, though no device is used");
+  usage.text("--devices", "LIST", devices, "Accepted as by run, though no device is used");
+}
+
+std::optional<std::int64_t> DeviceArguments::host_bytes() const {
+  if (!host_memory) return std::nullopt;
+  return for_option("--host-memory", [&] { return parse_size(*host_memory, host_memory_limit()); });
+}
+
+HostBudget DeviceArguments::host_only_budget() const {
+  if (memory)
+    for_option("--device-memory", [&] { return parse_size(*memory, host_memory_limit()); });
+  const std::int64_t budget = host_bytes().value_or(default_host_budget());
+  constexpr std::int64_t least_for_blocks = 64 * kibibyte;
+  return {input_cache_budget({.host_memory = budget}, 1),
+          std::clamp(budget / 4, least_for_blocks, ample_for_one_pass), budget / 2};
+}
+
+ManagerOptions DeviceArguments::one_pass_options(DeviceNeeds needs,
+                                                 std::int64_t cache_bytes) const {
+  ManagerOptions options = manager_options([=] { return needs; });
+  options.host_memory = std::min(host_budget_beside(options, cache_bytes), ample_for_one_pass);
+  if (!options.device_memory)
+    options.device_memory =
+        std::min(ample_for_one_pass, default_device_budget(options.devices.front()));
+  return options;
+}
+
+ManagerOptions DeviceArguments::manager_options(const std::function<DeviceNeeds()>& needs) const {
+  ManagerOptions options{.host_memory = host_bytes(), .on_warning = warn};
+  if (tile) options.tile = for_option("--tile", [&] { return parse_shape(*tile); });
+  if (scratch) options.scratch = *scratch;
+  options.cache = DiskCache(DiskCache::default_folder());
+  options.devices = choose_devices(devices, needs);
+  if (memory) {
+    std::int64_t smallest = options.devices.front().memory_bytes;
+    for (const DeviceInfo& device : options.devices)
+      smallest = std::min(smallest, device.memory_bytes);
+    options.device_memory =
+        for_option("--device-memory", [&] { return parse_size(*memory, smallest); });
+  }
+  return options;
+}
+
+std::int64_t parse_count(std::string_view option, std::string_view text, std::int64_t least,
+                         std::int64_t most) {
+  const std::optional<std::int64_t> count = parse_integer(trimmed(text));
+  if (!count || *count < least || *count > most) {
+    throw UsageError(fmt::format("{}: {} is not a whole number from {} to {}.", option, quote(text),
+                                 least, most));
+  }
+  return *count;
+}
+
+std::size_t index_of_choice(std::string_view option, std::string_view text,
+                            const std::vector<std::string>& names) {
+  const auto found = std::find(names.begin(), names.end(), text);
+  if (found == names.end()) {
+    throw UsageError(fmt::format("{}: {} is not one of {}.{}", option, quote(text),
+                                 quote_all(names), suggestion(text, names)));
+  }
+  return static_cast<std::size_t>(found - names.begin());
+}
+
+Choices<ElementType> precision_choices() {
+  return {{{"float32", ElementType::float32}, {"float64", ElementType::float64}}};
+}
+
+void describe_align(Usage& usage, std::string& target) {
+  usage
+      .text("--align", "auto|position", target,
+            "auto (default) lines inputs up with the first, if their coordinates are\nflipped, "
+            "transposed or rolled. position takes cells as they are stored")
+      .offers = align_choices().names();
+}
+
+Align parse_align(std::string_view text) {
+  return align_choices().choose("--align", text);
+}
+
+void apply_setting(std::string_view setting, Stencil& stencil) {
+  const std::vector<std::string_view> parts = split(setting, '=');
+  const std::optional<double> value = parse_real(parts.back());
+  if (parts.size() != 2 || !value)
+    throw UsageError(fmt::format("--set: {} is not NAME=NUMBER, as in alpha=0.1.", quote(setting)));
+  for_option("--set", [&] { stencil.set(parts.front(), *value); });
+}
+
+void require_file_name(const std::string& output) {
+  if (!output.starts_with('-')) return;
+  throw UsageError(fmt::format(
+      "-o needs a file, but is followed by an option. Write ./{} for a file of that name.",
+      printable(output)));
+}
+
+void describe_report_flags(Usage& usage, bool& json, bool& quiet) {
+  usage.flag("--json", json, "Prints the report on stdout as JSON");
+  usage.flag("--quiet", quiet, "Shows no progress");
+}
+
+void warn(const std::string& message) {
+  std::cerr << "chunkrun: warning: " + message + "\n";
+}
+
+}  // namespace chunkrun::tool

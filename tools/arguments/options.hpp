@@ -1,0 +1,120 @@
+#pragma once
+
+#include <chunkrun/api/job.hpp>
+#include <chunkrun/chunkrun.hpp>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "arguments/usage.hpp"
+
+/// Options that several subcommands share, as they were typed, and what they mean.
+namespace chunkrun::tool {
+
+/// How a subcommand that needs no device divides the host's budget.
+struct HostBudget {
+  std::int64_t cache_bytes = 0;  ///< For the inputs' decoded chunks.
+  std::int64_t block_bytes = 0;  ///< For the blocks being read.
+  std::int64_t spare_bytes = 0;  ///< The other half.
+};
+
+struct DeviceArguments {
+  std::string devices = "auto";
+  std::optional<std::string> memory;
+  std::optional<std::string> host_memory;
+  std::optional<std::string> scratch;
+  std::optional<std::string> tile;
+
+  /// These describe --devices; that and the budgets; and those with --scratch and --tile.
+  void describe_choice(Usage& usage);
+  void describe_budgets(Usage& usage, std::string_view default_budget);
+  void describe(Usage& usage, std::string_view default_budget);
+  /// The same options as describe_budgets(), for a subcommand that needs no device.
+  void describe_host_only(Usage& usage);
+
+  /// Finds the devices, and warns if a better one is hidden or one of these is inexact. `needs` is
+  /// asked only if some device could not do all work.
+  ManagerOptions manager_options(const std::function<DeviceNeeds()>& needs = nullptr) const;
+  /// The same with smaller budgets, for a pass that uses each tile once.
+  ManagerOptions one_pass_options(DeviceNeeds needs, std::int64_t cache_bytes = 0) const;
+  /// Looks for no device.
+  HostBudget host_only_budget() const;
+  std::optional<std::int64_t> host_bytes() const;
+};
+
+/// What an option of the form [NAME=]VALUE says for all outputs, and for those that it names.
+template <class Value>
+struct PerOutput {
+  std::optional<Value> common;
+  std::map<std::string, Value> by_name;
+
+  std::optional<Value> of(const std::string& name) const {
+    return by_name.contains(name) ? by_name.at(name) : common;
+  }
+};
+
+/// How outputs are stored.
+struct StorageArguments {
+  std::vector<std::string> dtypes;
+  std::vector<std::string> nodata_values;
+  std::string compress = "none";
+
+  void describe(Usage& usage, std::string_view default_type);
+  PerOutput<ElementType> types() const;
+  PerOutput<long double> nodata() const;
+  Compression compression() const;
+};
+
+/// Reads a whole number from `least` to `most`. Throws a UsageError that names `option`.
+std::int64_t parse_count(std::string_view option, std::string_view text, std::int64_t least,
+                         std::int64_t most);
+
+/// Calls `parse`, and adds the option's name to any UsageError.
+template <class Parse>
+auto for_option(std::string_view option, Parse parse) {
+  try {
+    return parse();
+  } catch (const UsageError& error) {
+    throw UsageError(std::string(option) + ": " + error.what());
+  }
+}
+
+/// Where `text` is among `names`. Throws a UsageError that names `option`.
+std::size_t index_of_choice(std::string_view option, std::string_view text,
+                            const std::vector<std::string>& names);
+
+/// The values that an option may take, by name.
+template <class Value>
+struct Choices {
+  std::vector<std::pair<std::string, Value>> entries;
+
+  std::vector<std::string> names() const {
+    std::vector<std::string> names;
+    names.reserve(entries.size());
+    for (const auto& entry : entries) names.push_back(entry.first);
+    return names;
+  }
+
+  Value choose(std::string_view option, std::string_view text) const {
+    return entries[index_of_choice(option, text, names())].second;
+  }
+};
+
+Choices<ElementType> precision_choices();
+
+void describe_align(Usage& usage, std::string& target);
+Align parse_align(std::string_view text);
+
+/// Takes one value of --set. Throws UsageError.
+void apply_setting(std::string_view setting, Stencil& stencil);
+
+/// Throws UsageError if the value of -o is an option, which means that the file was left out.
+void require_file_name(const std::string& output);
+
+/// Describes --json and --quiet.
+void describe_report_flags(Usage& usage, bool& json, bool& quiet);
+
+void warn(const std::string& message);
+
+}  // namespace chunkrun::tool

@@ -1,0 +1,44 @@
+#pragma once
+
+#include <chunkrun/paging/manager_options.hpp>
+
+#include "arguments/usage.hpp"
+
+/// The subcommands. Each is a file of its own.
+namespace chunkrun::tool {
+
+/// `ranks` is null unless a launcher has started several.
+Subcommand run_subcommand(const std::shared_ptr<Ranks>& ranks);
+Subcommand status_subcommand();
+Subcommand info_subcommand();
+Subcommand stats_subcommand();
+Subcommand diff_subcommand();
+Subcommand plot_subcommand();
+Subcommand generate_subcommand();
+Subcommand stencils_subcommand();
+Subcommand plan_subcommand();
+Subcommand demo_subcommand();
+Subcommand devices_subcommand();
+Subcommand bench_subcommand();
+Subcommand completion_subcommand();
+
+/// In the order that help lists them.
+inline std::vector<Subcommand> all_subcommands(const std::shared_ptr<Ranks>& ranks = nullptr) {
+  std::vector<Subcommand> all;
+  all.push_back(run_subcommand(ranks));
+  all.push_back(status_subcommand());
+  all.push_back(info_subcommand());
+  all.push_back(stats_subcommand());
+  all.push_back(diff_subcommand());
+  all.push_back(plot_subcommand());
+  all.push_back(generate_subcommand());
+  all.push_back(stencils_subcommand());
+  all.push_back(plan_subcommand());
+  all.push_back(demo_subcommand());
+  all.push_back(devices_subcommand());
+  all.push_back(bench_subcommand());
+  all.push_back(completion_subcommand());
+  return all;
+}
+
+}  // namespace chunkrun::tool

@@ -1,0 +1,44 @@
+#include "commands/coordinates.hpp"
+
+namespace chunkrun::tool {
+namespace {
+
+// The cells' outer edges are at `start` and `start + length`.
+void add_axis(Metadata& metadata, const Dimension& dimension, double start, double length,
+              Attributes attributes) {
+  const auto read = [=, size = static_cast<double>(dimension.size)](
+                        std::int64_t first, std::int64_t count, void* cells) {
+    for (std::int64_t i = 0; i < count; ++i)
+      static_cast<double*>(cells)[i] =
+          start + (static_cast<double>(first + i) + 0.5) * length / size;
+  };
+  metadata.dimensions.push_back(dimension);
+  metadata.companions.push_back(
+      {dimension.name, {dimension}, ElementType::float64, std::move(attributes), read});
+}
+
+Attributes described(const std::string& standard_name, const std::string& units,
+                     const std::string& axis) {
+  return {{"standard_name", standard_name}, {"units", units}, {"axis", axis}};
+}
+
+}  // namespace
+
+Metadata projected_coordinates(Shape shape, double cell_size) {
+  const double height = static_cast<double>(shape.rows) * cell_size;
+  Metadata metadata;
+  add_axis(metadata, {"y", shape.rows}, height, -height,
+           described("projection_y_coordinate", "m", "Y"));
+  add_axis(metadata, {"x", shape.cols}, 0, static_cast<double>(shape.cols) * cell_size,
+           described("projection_x_coordinate", "m", "X"));
+  return metadata;
+}
+
+Metadata global_coordinates(Shape shape) {
+  Metadata metadata;
+  add_axis(metadata, {"lat", shape.rows}, 90, -180, described("latitude", "degrees_north", "Y"));
+  add_axis(metadata, {"lon", shape.cols}, -180, 360, described("longitude", "degrees_east", "X"));
+  return metadata;
+}
+
+}  // namespace chunkrun::tool

@@ -1,0 +1,62 @@
+#include "commands/formula.hpp"
+
+#include <fmt/format.h>
+
+#include <chunkrun/core/error.hpp>
+#include <chunkrun/core/text.hpp>
+#include <chunkrun/kernels/stencil_setup.hpp>
+
+namespace chunkrun::tool {
+namespace {
+
+bool has_assignment(const std::string& text) {
+  return bare_code(text, "--expr").find(" = ") != std::string::npos;
+}
+
+// A longer name that holds one of these merely takes the slower way.
+bool may_mention_place(std::string_view text) {
+  return text.find("row") != std::string_view::npos || text.find("col") != std::string_view::npos;
+}
+
+}  // namespace
+
+Formula::Formula(const std::string& text, const std::string& bare_field, bool has_noise)
+    : stencil_(has_assignment(text) ? text : fmt::format("{} = {}", bare_field, text), "--expr") {
+  bool reads_noise = false;
+  bool reads_fields = false;
+  for (const Stencil::Field& field : stencil_.fields()) {
+    if (field.has_init) {
+      throw UsageError(fmt::format("--expr: generate takes one step, so assign {} without 'init'.",
+                                   quote(field.name)));
+    }
+    if (field.assigned) assigned_.push_back(field.name);
+    reads_fields = reads_fields || field.read;
+    reads_noise = reads_noise || (field.read && field.name == noise_field);
+    if (!field.read || field.assigned || field.name == noise_field) continue;
+    throw UsageError(fmt::format(
+        "--expr: {} has no value. Use row, col, rows, cols, noise or a param.{}", quote(field.name),
+        suggestion(field.name, {"row", "col", "rows", "cols", noise_field})));
+  }
+  if (reads_noise && !has_noise)
+    throw UsageError(
+        "--expr reads 'noise'. Choose its kind with --noise uniform, normal or fractal.");
+  if (has_noise && !reads_noise)
+    throw UsageError(
+        "--expr does not read 'noise', so --noise would do nothing. Try '500 + 300*noise'.");
+  is_constant_ = !reads_fields && !may_mention_place(text);
+}
+
+std::string Formula::output_field(const std::string& name) const {
+  if (name.empty() && assigned_.size() == 1) return assigned_.front();
+  std::string field = name.empty() ? "u" : name;
+  if (contains(assigned_, field)) return field;
+  if (name.empty()) {
+    throw UsageError(
+        fmt::format("it is not clear which of the fields {} to write. Name it, as in -o {}=FILE.",
+                    quote_all(assigned_), assigned_.front()));
+  }
+  throw UsageError(fmt::format("unknown field {} among the outputs. The fields are {}.{}",
+                               quote(name), quote_all(assigned_), suggestion(name, assigned_)));
+}
+
+}  // namespace chunkrun::tool

@@ -1,0 +1,231 @@
+#include <fmt/format.h>
+
+#include <chunkrun/core/cell_conversion.hpp>
+#include <chunkrun/core/quantities.hpp>
+#include <chunkrun/core/stopwatch.hpp>
+#include <chunkrun/core/text.hpp>
+#include <cmath>
+#include <iostream>
+#include <nlohmann/json.hpp>
+
+#include "arguments/options.hpp"
+#include "commands/commands.hpp"
+#include "commands/coordinates.hpp"
+#include "commands/formula.hpp"
+#include "commands/generated_files.hpp"
+#include "noise_source.hpp"
+#include "reporting/progress.hpp"
+#include "reporting/report.hpp"
+
+namespace chunkrun::tool {
+namespace {
+
+Choices<NoiseKind> noise_kinds() {
+  return {{{"uniform", NoiseKind::uniform},
+           {"normal", NoiseKind::normal},
+           {"fractal", NoiseKind::fractal}}};
+}
+
+Fields fields_of(ChunkManager& manager, const Formula& formula, Shape shape, ElementType type,
+                 const std::optional<NoiseOptions>& noise) {
+  Fields fields;
+  if (noise)
+    fields.emplace(Formula::noise_field, manager.attach(noise_source(shape, type, *noise)));
+  for (const Stencil::Field& field : formula.stencil().fields()) {
+    if (!fields.contains(field.name)) fields.emplace(field.name, manager.create(shape, type));
+  }
+  return fields;
+}
+
+// One cell is computed, and the grid is filled with it.
+void write_constants(ChunkManager& manager, const Formula& formula, Shape shape, ElementType type,
+                     const GeneratedFiles& files, const std::stop_token& stop) {
+  const Fields fields = fields_of(manager, formula, {1, 1}, type, std::nullopt);
+  simulate(manager, formula.stencil(), fields, {.stop = stop}, {.type = type}).get();
+  for (const GeneratedFiles::Dataset& dataset : files.datasets()) {
+    std::uint64_t cell = 0;
+    fields.at(dataset.spec.field).read(Box::of({1, 1}), &cell).get();
+    double value = 0;
+    convert_cells(&cell, type, 1, &value);
+    const Grid grid = manager.create(shape, type);
+    grid.fill(value).get();
+    grid.write_to(dataset.output->slice(), stop).get();
+  }
+}
+
+struct GenerateCommand {
+  std::vector<std::string> outputs;
+  std::optional<std::string> shape_text;
+  std::optional<std::string> expression;
+  std::vector<std::string> settings;
+  std::optional<std::string> noise_name;
+  std::optional<std::string> seed;
+  std::optional<std::string> wavelength;
+  std::optional<std::string> cell_size;
+  bool is_global = false;
+  std::optional<std::string> units;
+  StorageArguments storage;
+  std::optional<std::string> precision;
+  DeviceArguments device;
+  bool force = false;
+  bool json = false;
+  bool quiet = false;
+  std::string command_line;
+
+  void describe(Usage& usage);
+  std::optional<NoiseOptions> noise_options(Shape shape) const;
+  OutputOptions output_options(Shape shape) const;
+  ElementType compute_type() const;
+  Formula formula(const DatasetSpec& first_output) const;
+  void report(const GeneratedFiles& files, Shape shape, ElementType stored, double seconds) const;
+  int operator()(const std::stop_token& stop) const;
+};
+
+void GenerateCommand::describe(Usage& usage) {
+  usage.texts("-o,--output", "[NAME=]FILE[:/DATASET]", outputs, "A field to save; repeatable");
+  usage.text("--shape,--size", "RxC", shape_text, "Rows and columns, or one number for a square");
+  usage.text("--expr", "TEXT", expression,
+             "An expression in row, col, rows, cols and noise, or statements");
+  usage.texts("--set", "NAME=VALUE", settings, "Sets a param; repeatable");
+  usage
+      .text("--noise", "KIND", noise_name,
+            "uniform (0 to 1), normal, or fractal (like terrain, -1 to 1)")
+      .offers = noise_kinds().names();
+  usage.text("--seed", "N", seed, "Chooses the noise (default 0)");
+  usage.text("--wavelength", "CELLS", wavelength,
+             "Between a fractal's largest hills (default: a third of the grid)");
+  usage.text("--cell-size", "METRES", cell_size,
+             "Adds projected coordinates y and x, with north at row 0");
+  usage.flag("--global", is_global, "Adds coordinates lat and lon that cover the globe");
+  usage.text("--units", "TEXT", units, "The values' units");
+  storage.describe(usage, "the compute type");
+  usage
+      .text("--precision", "TYPE", precision,
+            "The compute type (default: float32, unless --dtype needs float64)")
+      .offers = precision_choices().names();
+  device.describe(usage, "256MiB");
+  usage.flag("--force", force, "Replaces outputs that exist");
+  describe_report_flags(usage, json, quiet);
+  usage.command_line = &command_line;
+  usage.examples = {"chunkrun generate -o zeros.h5 --shape 32768x32768 --expr 0",
+                    "chunkrun generate -o z=dem.nc --shape 900x1200 --noise fractal --seed 7 \\\n"
+                    "      --expr '500 + 300*noise' --cell-size 30 --units m",
+                    "chunkrun generate -o a=ab.h5 -o b=ab.h5 --shape 512 \\\n"
+                    "      --expr 'a = sin(col/9); b = row < rows/2'"};
+}
+
+std::optional<NoiseOptions> GenerateCommand::noise_options(Shape shape) const {
+  if (wavelength && noise_name != "fractal")
+    throw UsageError("--wavelength needs --noise fractal.");
+  if (!noise_name) {
+    if (seed) throw UsageError("--seed needs --noise uniform, normal or fractal.");
+    return std::nullopt;
+  }
+  return NoiseOptions{
+      .kind = noise_kinds().choose("--noise", *noise_name),
+      .seed =
+          parse_count("--seed", seed.value_or("0"), 0, std::numeric_limits<std::int64_t>::max()),
+      .wavelength = wavelength ? parse_count("--wavelength", *wavelength, 2, max_grid_side)
+                               : std::max<std::int64_t>(2, std::max(shape.rows, shape.cols) / 3),
+      .wraps = is_global};
+}
+
+OutputOptions GenerateCommand::output_options(Shape shape) const {
+  OutputOptions options{.compression = storage.compression()};
+  if (cell_size && is_global) throw UsageError("--cell-size excludes --global. Give one of them.");
+  if (is_global) options.metadata = global_coordinates(shape);
+  if (cell_size) {
+    const std::optional<double> metres = parse_real(trimmed(*cell_size));
+    if (!metres || !std::isnormal(*metres) || *metres < 0)
+      throw UsageError(
+          fmt::format("--cell-size: {} is not a number of metres above 0.", quote(*cell_size)));
+    options.metadata = projected_coordinates(shape, *metres);
+  }
+  if (units) options.metadata.attributes.push_back({"units", *units});
+  return options;
+}
+
+ElementType GenerateCommand::compute_type() const {
+  if (precision) return precision_choices().choose("--precision", *precision);
+  const PerOutput<ElementType> types = storage.types();
+  ElementType widest = compute_type_for(types.common.value_or(ElementType::float32));
+  for (const auto& entry : types.by_name) widest = std::max(widest, compute_type_for(entry.second));
+  return widest;
+}
+
+Formula GenerateCommand::formula(const DatasetSpec& first_output) const {
+  if (!expression && !noise_name)
+    throw UsageError("generate needs --expr or --noise. For zeros, give --expr 0.");
+  Formula made(expression.value_or(Formula::noise_field),
+               first_output.field.empty() ? "u" : first_output.field, noise_name.has_value());
+  for (const std::string& setting : settings) apply_setting(setting, made.stencil());
+  made.stencil().check(noise_name ? std::vector<std::string>{Formula::noise_field}
+                                  : std::vector<std::string>{});
+  return made;
+}
+
+void GenerateCommand::report(const GeneratedFiles& files, Shape shape, ElementType stored,
+                             double seconds) const {
+  Json written = Json::array();
+  for (const auto& [spec, output] : files.datasets()) {
+    written.push_back({{"file", spec.file.string()},
+                       {"dataset", spec.dataset},
+                       {"type", name_of(output->type())},
+                       {"nodata", nodata_json(output->nodata())},
+                       {"saturated_cells", output->saturated_cells()}});
+    if (quiet) continue;
+    std::cerr << fmt::format("wrote {}:{}: {} {}{}\n", printable(spec.file.string()),
+                             printable(spec.dataset), format_shape(shape), name_of(output->type()),
+                             nodata_clause(output->nodata()));
+  }
+  if (json)
+    print({{"shape", {shape.rows, shape.cols}},
+           {"type", name_of(stored)},
+           {"seconds", seconds},
+           {"outputs", written}});
+}
+
+int GenerateCommand::operator()(const std::stop_token& stop) const {
+  const Stopwatch watch;
+  if (outputs.empty()) throw UsageError("there is no output. Give -o FILE.");
+  if (!shape_text) throw UsageError("generate needs the grid's shape. Give --shape ROWSxCOLS.");
+  const Shape shape = for_option("--shape", [&] { return parse_shape(*shape_text); });
+  const std::optional<NoiseOptions> noise = noise_options(shape);
+  OutputOptions options = output_options(shape);
+  const ElementType type = compute_type();
+  std::vector<DatasetSpec> specs;
+  for (const std::string& output : outputs) {
+    require_file_name(output);
+    specs.push_back(DatasetSpec::parse(output));
+  }
+  const Formula made = formula(specs.front());
+  for (DatasetSpec& spec : specs) spec.field = made.output_field(spec.field);
+  options.type = type;
+  GeneratedFiles files(specs, options, storage, force ? IfExists::replace : IfExists::refuse,
+                       command_line);
+
+  ChunkManager manager(device.one_pass_options({type}));
+  if (made.is_constant()) {
+    write_constants(manager, made, shape, type, files, stop);
+  } else {
+    const Fields fields = fields_of(manager, made, shape, type, noise);
+    Progress progress(static_cast<double>(shape.cells()));
+    RunOptions run{.discards_grids = true, .stop = stop};
+    if (!quiet) run.on_progress = [&](double share_done) { progress.show(share_done); };
+    for (const auto& [spec, output] : files.datasets())
+      run.outputs.push_back({fields.at(spec.field), output->slice()});
+    simulate(manager, made.stencil(), fields, run, {.type = type}).get();
+  }
+  files.commit();
+  report(files, shape, storage.types().common.value_or(type), watch.seconds());
+  return 0;
+}
+
+}  // namespace
+
+Subcommand generate_subcommand() {
+  return make_subcommand<GenerateCommand>("generate",
+                                          "Makes a grid from an expression or seeded noise");
+}
+
+}  // namespace chunkrun::tool

@@ -1,0 +1,121 @@
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <chunkrun/core/text.hpp>
+#include <iostream>
+#include <nlohmann/json.hpp>
+
+#include "arguments/input_arguments.hpp"
+#include "commands/commands.hpp"
+#include "reporting/report.hpp"
+
+namespace chunkrun::tool {
+namespace {
+
+Json grid_json(const GridInfo& grid) {
+  return {{"dataset", grid.dataset},
+          {"shape", grid.sides},
+          {"dimensions", grid.dimensions},
+          {"type", name_of(grid.type)},
+          {"chunks", grid.chunk.empty() ? Json() : Json(grid.chunk)},
+          {"codec", grid.codec},
+          {"units", grid.units.empty() ? Json() : Json(grid.units)},
+          {"long_name", grid.long_name.empty() ? Json() : Json(grid.long_name)},
+          {"encoded", grid.is_encoded},
+          {"coordinate", grid.is_coordinate}};
+}
+
+std::string grid_text(const GridInfo& grid) {
+  std::string text =
+      fmt::format("\n{}{}\n", printable(grid.dataset), grid.is_coordinate ? " (coordinates)" : "");
+  const auto add = [&](std::string_view name, std::string_view value) {
+    if (!value.empty()) text += fmt::format("  {:<12}{}\n", name, printable(value));
+  };
+  std::vector<std::string> dimensions = grid.dimensions;
+  const bool has_names =
+      std::count(dimensions.begin(), dimensions.end(), "") < std::ssize(dimensions);
+  std::replace(dimensions.begin(), dimensions.end(), std::string(), std::string("-"));
+  add("name", grid.long_name);
+  add("shape", format_sides(grid.sides));
+  if (has_names) add("dimensions", fmt::format("{}", fmt::join(dimensions, ", ")));
+  add("type", fmt::format("{}{}", name_of(grid.type),
+                          grid.is_encoded ? ", with missing or packed values" : ""));
+  add("chunks", grid.chunk.empty() ? "none" : format_sides(grid.chunk));
+  add("codec", grid.codec);
+  add("units", grid.units);
+  return text;
+}
+
+// A dataset picks one grid, and a group picks those in it.
+void keep_chosen(const DatasetSpec& spec, std::vector<GridInfo>& grids) {
+  std::vector<std::string> names;
+  names.reserve(grids.size());
+  for (const GridInfo& grid : grids) names.push_back(grid.dataset);
+  const std::string group = spec.dataset.ends_with('/') ? spec.dataset : spec.dataset + "/";
+  std::erase_if(grids, [&](const GridInfo& grid) {
+    return grid.dataset != spec.dataset && !grid.dataset.starts_with(group);
+  });
+  if (!grids.empty()) return;
+  throw UsageError(fmt::format("{} has no grid {}. Leave the dataset out to list them all.{}",
+                               quote(spec.file.string()), quote(spec.dataset),
+                               suggestion(spec.dataset, names)));
+}
+
+FileInfo info_of(const JobStatus& status) {
+  FileInfo info{.format = fmt::format("a running job, at step {}", status.step)};
+  for (const std::string& field : status.fields) {
+    info.grids.push_back({.dataset = fmt::format("/{}", field),
+                          .sides = {status.shape.rows, status.shape.cols},
+                          .dimensions = std::vector<std::string>(2),
+                          .type = status.type,
+                          .codec = "none"});
+  }
+  return info;
+}
+
+struct InfoCommand {
+  std::vector<std::string> words;
+  bool json = false;
+
+  void describe(Usage& usage) {
+    usage.words("FILE[:/DATASET]", words, "DATASET picks one grid, or those in a group.");
+    usage.flag("--json", json, "Prints the list as JSON");
+    usage.examples = {"chunkrun info sst.nc", "chunkrun info sst.nc:/sst --json"};
+  }
+
+  int operator()(const std::stop_token& /*stop*/) const {
+    if (words.size() != 1) throw UsageError("info takes one file, as FILE[:/DATASET].");
+    const DatasetSpec spec = DatasetSpec::parse(words.front());
+    if (!spec.slice.empty()) {
+      throw UsageError(fmt::format("info describes whole datasets. Leave out the slice {}.",
+                                   quote(spec.slice.text())));
+    }
+    std::optional<JobStatus> status;
+    if (spec.shared_job) status = status_of(*spec.shared_job);
+    FileInfo info = status ? info_of(*status) : describe_file(spec.file);
+    for (const std::string& warning : info.warnings) warn(warning);
+    if (!spec.dataset.empty()) keep_chosen(spec, info.grids);
+    if (json) {
+      Json grids = Json::array();
+      for (const GridInfo& grid : info.grids) grids.push_back(grid_json(grid));
+      Json report{{"file", spec.file.string()}, {"format", info.format}, {"grids", grids}};
+      if (status) report["step"] = status->step;
+      print(report);
+      return 0;
+    }
+    std::cout << fmt::format(
+        "{}: {}{}\n", printable(spec.file.string()), info.format,
+        info.grids.empty() ? ", with no dataset of numbers that has two or more axes" : "");
+    for (const GridInfo& grid : info.grids) std::cout << grid_text(grid);
+    return 0;
+  }
+};
+
+}  // namespace
+
+Subcommand info_subcommand() {
+  return make_subcommand<InfoCommand>("info",
+                                      "Lists a file's grids with their shapes, types and units");
+}
+
+}  // namespace chunkrun::tool

@@ -1,0 +1,140 @@
+#include <fmt/format.h>
+
+#include <chunkrun/core/quantities.hpp>
+#include <chunkrun/core/text.hpp>
+#include <iostream>
+#include <nlohmann/json.hpp>
+
+#include "arguments/job_arguments.hpp"
+#include "commands/commands.hpp"
+#include "reporting/report.hpp"
+
+namespace chunkrun::tool {
+namespace {
+
+struct PlanCommand {
+  JobArguments arguments;
+  std::optional<std::string> size;
+  bool json = false;
+  bool quiet = false;
+
+  void describe(Usage& usage);
+  int operator()(const std::stop_token& stop) const;
+};
+
+void PlanCommand::describe(Usage& usage) {
+  usage.text("--size", "RxC", size, "Plans for a grid of that size, in place of inputs");
+  arguments.describe(usage);
+  describe_report_flags(usage, json, quiet);
+  usage.notes =
+      "It takes the options of `run`, reads no cell and writes no file. The figures are for a\n"
+      "run that takes every step, and in which no tile sleeps.";
+  usage.examples = {"chunkrun plan dem.h5 --stencil heat --steps 1000 --device-memory 2GiB",
+                    "chunkrun plan --size 200000 --stencil wave --steps 5000 --host-memory 64GiB"};
+}
+
+JobReport plan_for_size(const Job& job, Shape shape) {
+  if (!job.inputs.empty() || !job.sources.empty() || !job.receivers.empty())
+    throw UsageError("--size takes the place of inputs, and excludes sources and receivers.");
+  if (!job.stencil || job.run.steps == 0)
+    throw UsageError("--size needs --stencil or --expr, and at least 1 step.");
+  const StencilOptions options{.boundary = job.boundary,
+                               .type = job.precision.value_or(ElementType::float32),
+                               .kernel = job.kernel,
+                               .fast_math = job.fast_math};
+  ChunkManager manager(job.manager);
+  Fields fields;
+  for (const Stencil::Field& field : job.stencil->fields())
+    fields.emplace(field.name, manager.create(shape, options.type));
+  return {.shape = shape,
+          .type = options.type,
+          .run = simulate(manager, *job.stencil, fields, job.run, options).get(),
+          .statistics = manager.statistics().get()};
+}
+
+// Of all the slices together.
+Forecast whole_forecast(const JobReport& report) {
+  Forecast forecast = report.run.forecast;
+  for (double* total : {&forecast.cells_computed, &forecast.bytes_up, &forecast.bytes_down})
+    *total *= static_cast<double>(report.slices);
+  return forecast;
+}
+
+std::string as_text(const JobReport& report, std::int64_t steps) {
+  const Plan& plan = report.run.plan;
+  const Forecast forecast = whole_forecast(report);
+  const double useful = static_cast<double>(report.shape.cells()) * static_cast<double>(steps) *
+                        static_cast<double>(report.slices);
+  const auto size = [](double bytes) {
+    return format_size(static_cast<std::int64_t>(std::min(bytes, 9e18)));
+  };
+  std::string text = fmt::format(
+      "grid:     {} {}{}, {}\nplan:     {}\nepochs:   {}\n", format_shape(report.shape),
+      name_of(report.type), report.slices == 1 ? "" : fmt::format(", {} slices", report.slices),
+      counted(steps, "step"), describe(plan, report.run.kernel), forecast.epochs);
+  for (std::size_t i = 0; i < plan.bands.size(); ++i) {
+    const Band& band = plan.bands[i];
+    const DeviceStatistics& device = report.statistics.devices[i];
+    text += fmt::format("device:   {}, within {}: {} tiles in {}{}, {}\n", printable(device.name),
+                        format_size(device.budget_bytes), format_shape(band.tiles.shape()),
+                        counted(band.window_counts.cells(), "window"),
+                        band.skewed_steps > 0 ? " (skewed)" : "",
+                        band.is_resident ? "resident" : "paged");
+  }
+  return text + fmt::format(
+                    "computed: {:.4g} cell updates, of which {:.1f}% are repeated in "
+                    "margins\nmoved:    at most {} up and {} down\nscratch:  {}\n",
+                    forecast.cells_computed,
+                    std::max(0.0, 100 - 100 * useful / forecast.cells_computed),
+                    size(forecast.bytes_up), size(forecast.bytes_down),
+                    forecast.scratch_bytes > 0 ? format_size(forecast.scratch_bytes) : "none");
+}
+
+Json as_json(const JobReport& report, std::int64_t steps) {
+  const Forecast forecast = whole_forecast(report);
+  Json devices = Json::array();
+  for (const Band& band : report.run.plan.bands) {
+    const DeviceStatistics& device = report.statistics.devices[devices.size()];
+    devices.push_back({{"name", device.name},
+                       {"budget_bytes", device.budget_bytes},
+                       {"windows", band.window_counts.cells()},
+                       {"skewed", band.skewed_steps > 0},
+                       {"resident", band.is_resident}});
+  }
+  return {{"shape", {report.shape.rows, report.shape.cols}},
+          {"slices", report.slices},
+          {"precision", name_of(report.type)},
+          {"steps", steps},
+          {"plan", to_json(report.run.plan, report.run.kernel)},
+          {"epochs", forecast.epochs},
+          {"cells_computed", forecast.cells_computed},
+          {"bytes_up", forecast.bytes_up},
+          {"bytes_down", forecast.bytes_down},
+          {"scratch_bytes", forecast.scratch_bytes},
+          {"devices", devices}};
+}
+
+int PlanCommand::operator()(const std::stop_token& stop) const {
+  Job job = arguments.job();
+  job.run.only_plans = true;
+  job.run.discards_grids = true;
+  job.run.stop = stop;
+  const JobReport report =
+      size ? plan_for_size(job, for_option("--size", [&] { return parse_shape(*size); }))
+           : run_job(job);
+  if (json) {
+    print(as_json(report, job.run.steps));
+  } else {
+    std::cout << as_text(report, job.run.steps);
+  }
+  return 0;
+}
+
+}  // namespace
+
+Subcommand plan_subcommand() {
+  return make_subcommand<PlanCommand>("plan",
+                                      "Shows how a run would be scheduled, and what it would move");
+}
+
+}  // namespace chunkrun::tool

@@ -1,0 +1,145 @@
+#include <fmt/format.h>
+
+#include <chunkrun/core/text.hpp>
+#include <chunkrun/paging/ranks.hpp>
+#include <iostream>
+#include <nlohmann/json.hpp>
+
+#include "arguments/job_arguments.hpp"
+#include "commands/commands.hpp"
+#include "reporting/narrator.hpp"
+#include "reporting/report.hpp"
+#include "reporting/trace_file.hpp"
+
+namespace chunkrun::tool {
+namespace {
+
+constexpr int not_converged = 3;
+constexpr int stopped_with_checkpoint = 75;
+
+// One command line serves every requeue, and each job has a timeline of its own.
+IfExists if_trace_exists(const Job& job, const std::string& file) {
+  const bool resumes = job.checkpoints && job.checkpoints->resume;
+  return resumes && TraceFile::is_trace(file) ? IfExists::replace : job.if_exists;
+}
+
+std::string outcome_of(const Job& job, const JobReport& report) {
+  const CheckpointReport& checkpoints = report.checkpoints;
+  if (checkpoints.was_finished)
+    return "done:   the job was already finished, and its outputs are in place\n";
+  if (report.run.was_interrupted) return "";
+  if (checkpoints.resumed_at && report.updates == 0)
+    return fmt::format("done:   wrote the outputs of step {} from the checkpoint\n",
+                       report.run.steps);
+  if (!job.checkpoints) return tool::describe(report);
+  return fmt::format("{}saved:  {}, written in {}\n", tool::describe(report),
+                     counted(checkpoints.written, "checkpoint"),
+                     format_duration(checkpoints.seconds));
+}
+
+std::string stop_notice(const Job& job, const CheckpointReport& checkpoints, bool was_asked) {
+  if (checkpoints.written == 0 && !checkpoints.resumed_at)
+    return "chunkrun: stopped by a signal before the first step. Run the same command again.\n";
+  return fmt::format(
+      "chunkrun: stopped {}, with a checkpoint in {}. Run it again with --resume to go on.\n",
+      was_asked ? "by a signal" : "for the time limit", quote(job.checkpoints->folder.string()));
+}
+
+Json json_of(const Job& job, const JobReport& report) {
+  Json json = to_json(report);
+  if (!report.shared_steps.empty()) json["shared_steps"] = report.shared_steps;
+  if (!job.checkpoints) return json;
+  const CheckpointReport& checkpoints = report.checkpoints;
+  json["checkpoints"] = {
+      {"written", checkpoints.written},
+      {"seconds", checkpoints.seconds},
+      {"resumed_at", checkpoints.resumed_at ? Json(*checkpoints.resumed_at) : Json()},
+      {"was_finished", checkpoints.was_finished},
+      {"stopped", report.run.was_interrupted}};
+  return json;
+}
+
+struct RunCommand {
+  std::shared_ptr<Ranks> ranks;
+  JobArguments arguments;
+  std::optional<std::string> trace;
+  bool json = false;
+  bool quiet = false;
+  std::string command_line;
+
+  void describe(Usage& usage);
+  int operator()(const std::stop_token& stop) const;
+};
+
+void RunCommand::describe(Usage& usage) {
+  arguments.describe(usage);
+  usage.text("--trace", "FILE", trace, "Saves a timeline that Perfetto opens");
+  describe_report_flags(usage, json, quiet);
+  usage.command_line = &command_line;
+  usage.examples = {
+      "chunkrun run dem.h5:/elevation -o smooth.h5 --stencil heat --steps 1000",
+      "chunkrun run dem.nc --stencil terrain -o slope=out.nc -o hillshade=out.nc",
+      "chunkrun run z=dem.nc -o relief.nc --expr 'relief = max(z[-2..2,-2..2]) - "
+      "min(z[-2..2,-2..2])'",
+      "chunkrun run 'sst.nc:/sst[0:30]' -o filled.nc --stencil gap-fill --boundary x=wrap"};
+}
+
+int RunCommand::operator()(const std::stop_token& stop) const {
+  Job job = arguments.job();
+  job.history = command_line;
+  job.run.stop = stop;
+  job.manager.ranks = ranks;
+  if (ranks) job.manager.devices = ranks->own_devices(job.manager.devices);
+  std::optional<TraceFile> timeline;
+  if (trace && (!ranks || ranks->rank() == 0)) {
+    job.other_outputs.emplace_back(*trace);
+    timeline.emplace(*trace, if_trace_exists(job, *trace));
+    job.manager.on_span = [&](const Span& span) { timeline->add(span); };
+  }
+
+  Narrator narrator(job.manager.devices, job.run, quiet,
+                    job.stencil && job.stencil->has_stop_test());
+
+  job.manager.on_warning = [&](const std::string& message) { narrator.warn(message); };
+  if (job.checkpoints) {
+    job.checkpoints->on_resume = [&](std::int64_t step, double share_done) {
+      if (!quiet) std::cerr << fmt::format("resume: from the checkpoint of step {}\n", step);
+      narrator.resume_at(share_done);
+    };
+  }
+  const JobReport report = run_job(job);
+  if (timeline && !report.checkpoints.was_finished) timeline->commit();
+  narrator.finish();
+  if (!quiet) {
+    for (const auto& [field, step] : report.shared_steps)
+      std::cerr << fmt::format("input:  {} was step {} of a running job\n", field, step);
+    std::cerr << outcome_of(job, report);
+    for (const OutputReport& output : report.outputs) {
+      if (const std::string clause = nodata_clause(output.nodata); !clause.empty())
+        std::cerr << fmt::format("output: {} is {}{}\n", output.spec.field, name_of(output.type),
+                                 clause);
+    }
+  }
+  if (json) print(json_of(job, report));
+  if (report.run.was_interrupted) {
+    const bool was_asked =
+        stop.stop_requested() || (ranks && ranks->stop_source().stop_requested());
+    std::cerr << stop_notice(job, report.checkpoints, was_asked);
+    return stopped_with_checkpoint;
+  }
+
+  if (report.run.converged.value_or(!arguments.stencil.until)) return 0;
+  warn(fmt::format("{} did not hold within {} steps. The result so far was written.",
+                   arguments.stencil.until ? "--until" : "the stencil's `until`",
+                   report.run.steps));
+  return not_converged;
+}
+
+}  // namespace
+
+Subcommand run_subcommand(const std::shared_ptr<Ranks>& ranks) {
+  return make_subcommand<RunCommand>("run", "Runs a stencil on HDF5 and NetCDF grids",
+                                     {.ranks = ranks});
+}
+
+}  // namespace chunkrun::tool

@@ -1,0 +1,81 @@
+#include <fmt/format.h>
+
+#include <chunkrun/api/host_shares.hpp>
+#include <chunkrun/core/text.hpp>
+#include <cmath>
+#include <iostream>
+#include <nlohmann/json.hpp>
+
+#include "arguments/input_arguments.hpp"
+#include "commands/commands.hpp"
+#include "reporting/report.hpp"
+#include "stacked_source.hpp"
+
+namespace chunkrun::tool {
+namespace {
+
+struct StatsCommand {
+  InputArguments inputs;
+  DeviceArguments device;
+  bool json = false;
+
+  void describe(Usage& usage);
+  int operator()(const std::stop_token& stop) const;
+};
+
+void StatsCommand::describe(Usage& usage) {
+  inputs.describe(usage, "FILE[:/DATASET][SLICE]",
+                  "The figures cover all of the input's 2D slices together.");
+  device.describe_budgets(usage, "256MiB");
+  usage.flag("--json", json, "Prints the figures as JSON");
+  usage.examples = {"chunkrun stats dem.h5:/elevation",
+                    "chunkrun stats 'sst.nc:/sst[0,0,20:70]' --json"};
+}
+
+int StatsCommand::operator()(const std::stop_token& stop) const {
+  inputs.require(1, "stats");
+  const InputOpener opener = inputs.opener(stop);
+  const Hdf5Input input =
+      inputs.open(opener, 0, input_cache_budget({.host_memory = device.host_bytes()}, 1));
+  const ElementType type = inputs.settle_type({input});
+  ChunkManager manager(device.one_pass_options({type, true}, input.cache_bytes()));
+  const Grid grid = manager.attach(stacked_source(input, type));
+  const Summary summary = summarize(grid, stop).get();
+
+  const std::int64_t missing = grid.shape().cells() - summary.count;
+  const std::vector<std::pair<const char*, double>> figures{{"min", summary.min},
+                                                            {"max", summary.max},
+                                                            {"mean", summary.mean},
+                                                            {"std", summary.standard_deviation},
+                                                            {"norm", summary.norm}};
+  Json report{{"dataset", input.dataset()},
+              {"shape", input.sides()},
+              {"count", summary.count},
+              {"missing", missing}};
+  std::string text =
+      fmt::format("dataset  {}\nshape    {}\ncount    {}\nmissing  {}\n",
+                  printable(input.dataset()), format_sides(input.sides()), summary.count, missing);
+  if (const std::optional<std::int64_t> step = inputs.step(opener, 0)) {
+    report["step"] = *step;
+    text = fmt::format("step     {}\n{}", *step, text);
+  }
+  for (const auto& [name, value] : figures) {
+    report[name] = number_json(value);
+    text += fmt::format("{:<9}{:.9g}\n", name, std::isnan(value) ? std::fabs(value) : value);
+  }
+  if (json) {
+    print(report);
+  } else {
+    std::cout << text;
+  }
+  return 0;
+}
+
+}  // namespace
+
+Subcommand stats_subcommand() {
+  return make_subcommand<StatsCommand>("stats",
+                                       "Prints a grid's count, range, mean, deviation and norm");
+}
+
+}  // namespace chunkrun::tool
