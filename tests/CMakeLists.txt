@@ -1,45 +1,64 @@
 find_package(rapidcheck REQUIRED)
+list(APPEND CMAKE_MODULE_PATH ${Catch2_DIR})
+include(Catch)
 
-file(GLOB_RECURSE test_sources CONFIGURE_DEPENDS *.cpp)
-list(FILTER test_sources EXCLUDE REGEX "/(fuzz|released)/")
-add_executable(chunkrun-tests ${test_sources})
-set_target_properties(chunkrun-tests PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
-# Catch2's macros are slow to optimise.
-target_compile_options(chunkrun-tests PRIVATE -O0 -ffp-contract=off)
-target_compile_definitions(chunkrun-tests PRIVATE CHUNKRUN_CATCH_VERSION=${Catch2_VERSION_MAJOR})
-set_source_files_properties(support/main.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
-# The host interpreter walks the syntax tree, which is private to the kernels module.
-target_include_directories(chunkrun-tests PRIVATE . ${PROJECT_SOURCE_DIR}/kernels/src)
-# So are the checkpoints' schedule and the parsers of manifests and segments, to the api module.
-target_include_directories(chunkrun-tests PRIVATE ${PROJECT_SOURCE_DIR}/api/src)
-# And the tiers and the timing of the disk, to the paging module.
-target_include_directories(chunkrun-tests PRIVATE ${PROJECT_SOURCE_DIR}/paging/src ${PROJECT_SOURCE_DIR}/io/src)
-target_link_libraries(chunkrun-tests PRIVATE
-  Catch2::Catch2 rapidcheck fmt::fmt hdf5::hdf5
-  nlohmann_json::nlohmann_json PNG::PNG codec::zstd)
-file(GLOB tutorials ${PROJECT_SOURCE_DIR}/docs/tutorial-*.md)
-chunkrun_embed(chunkrun-tests test_texts ${CMAKE_CURRENT_SOURCE_DIR}/support/references.py ${tutorials})
-target_link_libraries(chunkrun-tests PRIVATE chunkrun::chunkrun)
-# The host interpreter needs to be fast.
+set(CHUNKRUN_TEST_PYTHON /usr/bin/python3 CACHE FILEPATH "A Python with NumPy, SciPy, h5py, netCDF4 and xarray")
+# The tests find the command, and the other things that they run, beside themselves.
+function(chunkrun_add_test_program name)
+  add_executable(${name} $<TARGET_OBJECTS:test_support>)
+  target_link_libraries(${name} PRIVATE ${ARGN})
+  set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+endfunction()
+
+file(GLOB sources CONFIGURE_DEPENDS support/*.cpp)
+add_library(test_support OBJECT ${sources})
+# Catch2's macros are slow to optimise, but the host interpreter needs to be fast.
+target_compile_options(test_support PUBLIC -O0 -ffp-contract=off)
 set_source_files_properties(support/reference.cpp support/grids.cpp support/trial.cpp PROPERTIES COMPILE_OPTIONS -O2)
-# The end-to-end tests run the binary that stands beside theirs.
-add_dependencies(chunkrun-tests chunkrun_tool)
+set_source_files_properties(support/main.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+target_compile_definitions(test_support PUBLIC
+  CHUNKRUN_CATCH_VERSION=${Catch2_VERSION_MAJOR} CHUNKRUN_TEST_PYTHON="${CHUNKRUN_TEST_PYTHON}")
+target_include_directories(test_support PUBLIC .)
+foreach(module paging io kernels api)
+  target_include_directories(test_support PUBLIC ${PROJECT_SOURCE_DIR}/${module}/src)
+endforeach()
+target_link_libraries(test_support PUBLIC chunkrun::chunkrun chunkrun_internal
+  Catch2::Catch2 rapidcheck fmt::fmt hdf5::hdf5 nlohmann_json::nlohmann_json PNG::PNG codec::zstd)
+file(GLOB tutorials ${PROJECT_SOURCE_DIR}/docs/tutorial-*.md)
+chunkrun_embed(test_support test_texts ${CMAKE_CURRENT_SOURCE_DIR}/support/references.py ${tutorials})
+target_include_directories(test_support SYSTEM INTERFACE ${CMAKE_CURRENT_BINARY_DIR}/generated)
 
 set(no_tests NoTests)
 if(Catch2_VERSION_MAJOR GREATER 2)
   set(no_tests UnmatchedTestSpec)
 endif()
-# The slowest come first, so that two cores finish together.
-foreach(tag kernels random-kernels faults random-schedules random-jobs cli jobs checkpoints ranks large tutorials schedules
-            stopping random-store skipping algebra store paging sharing text limits api io core language)
-  add_test(NAME ${tag} COMMAND chunkrun-tests [${tag}] --warn ${no_tests})
+
+# Each folder is a program, FOLDER-tests. Its cases have the label quick-FOLDER, or slow-FOLDER if
+# they are tagged [slow]. The slowest folders come first, so that two cores finish together.
+foreach(folder properties faults kernels tools api paging io core)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${folder}/*.cpp)
+  add_library(${folder}_cases OBJECT ${sources})
+  target_link_libraries(${folder}_cases PUBLIC test_support)
+  list(APPEND all_cases ${folder}_cases)
+  chunkrun_add_test_program(${folder}-tests ${folder}_cases)
+  if(NOT folder MATCHES "core|paging|kernels")
+    add_dependencies(${folder}-tests chunkrun_tool)
+  endif()
+  foreach(tier "slow;[slow]" "quick;~[slow]")
+    list(POP_FRONT tier name)
+    catch_discover_tests(${folder}-tests TEST_SPEC ${tier} TEST_PREFIX "${folder}: " EXTRA_ARGS --warn ${no_tests}
+      PROPERTIES LABELS ${name}-${folder} SKIP_REGULAR_EXPRESSION "CHUNKRUN_TEST_DATA.is.not.set")
+  endforeach()
 endforeach()
-add_test(NAME real-data COMMAND chunkrun-tests [real-data] --warn ${no_tests})
-set_tests_properties(real-data PROPERTIES SKIP_RETURN_CODE 77)
+
+# All of them as one, for the sanitizers and for carrying to another machine.
+chunkrun_add_test_program(chunkrun-tests ${all_cases})
+add_dependencies(chunkrun-tests chunkrun_tool)
+
+add_test(NAME layout COMMAND ${CHUNKRUN_TEST_PYTHON} -B ${CMAKE_CURRENT_SOURCE_DIR}/layout_test.py)
+set_tests_properties(layout PROPERTIES LABELS quick-layout)
 
 # Whole jobs on files that other programs write, driven from Python.
-set(CHUNKRUN_TEST_PYTHON /usr/bin/python3 CACHE FILEPATH "A Python with NumPy, SciPy, h5py, netCDF4 and xarray")
-target_compile_definitions(chunkrun-tests PRIVATE CHUNKRUN_TEST_PYTHON="${CHUNKRUN_TEST_PYTHON}")
 file(GLOB scenarios CONFIGURE_DEPENDS scenarios/*_test.py)
 foreach(scenario IN LISTS scenarios)
   cmake_path(GET scenario STEM name)
@@ -59,18 +78,19 @@ endforeach()
 
 # Makes flock() fail, as it does on some cluster file systems.
 add_library(no_flock MODULE preload/no_flock.c)
-add_dependencies(chunkrun-tests no_flock)
 
 # Stands in for a GPU driver's library.
 file(CONFIGURE OUTPUT empty_library.c CONTENT "int empty_library;\n")
 add_library(empty_library SHARED ${CMAKE_CURRENT_BINARY_DIR}/empty_library.c)
-add_dependencies(chunkrun-tests empty_library)
+foreach(program chunkrun-tests tools-tests faults-tests api-tests core-tests)
+  add_dependencies(${program} no_flock empty_library)
+endforeach()
 
 if(TARGET chunkrun::mpi)
   add_dependencies(chunkrun-tests example_mpi_heat)
+  add_dependencies(tools-tests example_mpi_heat)
   set_property(SOURCE tools/mpi_test.cpp APPEND PROPERTY COMPILE_DEFINITIONS
     CHUNKRUN_MPIEXEC="${MPIEXEC_EXECUTABLE}")
-  add_test(NAME mpi COMMAND chunkrun-tests [mpi] --warn ${no_tests})
 endif()
 
 add_test(NAME example-heat COMMAND example_heat)

@@ -1,13 +1,13 @@
 #include <chunkrun/core/error.hpp>
-#include <chunkrun/core/host_limits.hpp>
+#include <chunkrun/core/host.hpp>
 #include <iostream>
 
 #include "arguments/command_line.hpp"
 #include "commands/commands.hpp"
-#include "process/driver_cache.hpp"
 #include "process/launched_ranks.hpp"
 #include "process/process_limits.hpp"
 #include "process/stop_signals.hpp"
+#include "reporting/messages.hpp"
 
 namespace {
 
@@ -16,7 +16,8 @@ constexpr int refused = 2;
 
 int report(std::string_view message, int status) {
   const std::string limits = status == failed ? chunkrun::note_on_tight_limits() : "";
-  std::cerr << "chunkrun: error: " << message << (message.ends_with(limits) ? "" : limits) << '\n';
+  std::cerr << "chunkrun: error: " << chunkrun::tool::with_options_named(std::string(message))
+            << (message.ends_with(limits) ? "" : limits) << '\n';
   return status;
 }
 
@@ -29,14 +30,14 @@ int act(int argc, char** argv, chunkrun::tool::LaunchedRanks& launch,
   return action ? action(stop) : 0;
 } catch (...) {
   if (!launch.ranks()) throw;
-  std::rethrow_exception(launch.ranks()->abandon(std::current_exception()));
+  std::rethrow_exception(abandon(*launch.ranks(), std::current_exception()));
 }
 
 }  // namespace
 
 int main(int argc, char** argv) try {
   chunkrun::tool::work_within_process_limits();
-  chunkrun::tool::find_room_for_driver_cache();
+  chunkrun::find_room_for_driver_cache();
   const chunkrun::tool::StopSignals signals;
   chunkrun::tool::LaunchedRanks launch;
   try {

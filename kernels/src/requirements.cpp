@@ -10,6 +10,16 @@
 
 namespace chunkrun {
 
+std::set<std::string> fields_with_required_range(const Stencil& stencil) {
+  const Program& program = Syntax::of(stencil);
+  std::set<std::string> names;
+  for (const Program::Requirement& requirement : program.requirements) {
+    for (const auto& [kind, value] : requirement.bounds)
+      names.insert(program.fields[program.tree[value].read.field].name);
+  }
+  return names;
+}
+
 void check_requirements(const Stencil& stencil,
                         const std::function<FieldRange(const std::string&)>& range_of) {
   const Program& program = Syntax::of(stencil);

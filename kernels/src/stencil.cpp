@@ -7,8 +7,8 @@
 #include <chunkrun/kernels/stencil.hpp>
 #include <chunkrun/kernels/stencil_setup.hpp>
 #include <cmath>
-#include "plan/planner.hpp"
 
+#include <chunkrun/core/plan.hpp>
 #include "language/evaluate.hpp"
 #include "language/functions.hpp"
 #include "language/program.hpp"

@@ -107,10 +107,7 @@ bool depends_on_default(const Stencil& stencil, std::string_view param) {
 }
 
 bool takes_totals(const Stencil& stencil) {
-  const std::vector<Program::Requirement>& all = Syntax::of(stencil).requirements;
-  return stencil.has_stop_test() ||
-         std::any_of(all.begin(), all.end(),
-                     [](const Program::Requirement& each) { return !each.bounds.empty(); });
+  return stencil.has_stop_test() || !fields_with_required_range(stencil).empty();
 }
 
 bool reads_neighbours(const Stencil& stencil) {

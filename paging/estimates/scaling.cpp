@@ -38,7 +38,7 @@ void print_row(std::int64_t side, int ranks) {
   const double down_and_up = 2 * counts.halo_bytes / machine.link_bytes_per_second;
   const double ideal = useful / machine.kernel.updates_per_second;
   fmt::print("| {} ({}) | {} | {} | {} | {:.1f}% | {} | {:.0f}% to {:.0f}% |\n", side,
-             format_size(grid.cells() * size_of(work.footprint.type)), ranks,
+             format_size(grid.cells() * work.cell().bytes()), ranks,
              are_all_resident(plan.bands) ? "resident" : "paged", plan.epoch,
              100 * (counts.cells_computed / useful - 1),
              format_size(static_cast<std::int64_t>(halo_bytes_in_epoch(work, plan.epoch))),

@@ -16,13 +16,8 @@ std::string_view name_of(Transfer transfer) {
 }
 
 ChunkManager::ChunkManager(ManagerOptions options) {
-  const std::shared_ptr<Ranks> ranks = options.ranks;
-  const auto start = [&] { engine_ = std::make_shared<Engine>(std::move(options)); };
-  if (ranks) {
-    ranks->together(start);
-  } else {
-    start();
-  }
+  const std::shared_ptr<Ranks> ranks = ranks_or_lone(options.ranks);
+  ranks->together([&] { engine_ = std::make_shared<Engine>(std::move(options)); });
 }
 
 ChunkManager::~ChunkManager() {
@@ -31,6 +26,10 @@ ChunkManager::~ChunkManager() {
 
 const std::vector<DeviceInfo>& ChunkManager::devices() const {
   return engine_->options().devices;
+}
+
+const ManagerOptions& ChunkManager::options() const {
+  return engine_->options();
 }
 
 Grid ChunkManager::create(Shape shape, ElementType type) {
@@ -51,50 +50,44 @@ Tiling ChunkManager::tiling_for(Shape shape) const {
 
 Grid ChunkManager::make_grid(Shape shape, ElementType type, std::shared_ptr<TileSource> source) {
   const Tiling tiling = tiling_for(shape);
-  if (const std::int64_t least = HostTier::least_budget(slot_bytes(tiling, type));
+  if (const std::int64_t least = HostTier::least_budget(slot_bytes(tiling, {type}));
       engine_->means().host_budget < least) {
     throw UsageError(
         fmt::format("the host memory budget is too small for tiles of {}. The smallest that works "
                     "is {} bytes ({}).",
                     format_shape(tiling.tile()), least, format_size(least)));
   }
-  auto state = std::make_shared<GridState>(GridState{engine_.get(), tiling, type});
-  GridState* grid = state.get();
-  engine_->queue([grid, source = std::move(source)](Store& store) {
-    if (store.peers() != nullptr) store.peers()->enrol(*grid);
-    store.populate(*grid, source, 0);
-    if (!source) return;
-    for (const std::string& warning : source->warnings()) store.warn_once_for_all(warning);
-  });
-  // The last handle passes the state to the manager's thread, behind the calls that use it.
-  return Grid({grid, [engine = engine_, state](GridState* /*grid*/) mutable {
-                 engine->queue_release([state = std::move(state)](Store& store) mutable {
-                   if (store.peers() != nullptr) store.peers()->withdraw(*state);
-                   state.reset();
-                 });
-               }});
+  return {*engine_, tiling, type, std::move(source)};
 }
 
 Pending<RunSummary> ChunkManager::run(std::shared_ptr<const TileOperator> rule,
                                       const std::vector<Grid>& fields, RunOptions options) {
-  Run run{.rule = std::move(rule), .grids = Grid::states_of(*engine_, fields)};
-  for (const RunOutput& output : options.outputs)
-    run.outputs.emplace_back(Grid::states_of(*engine_, {output.grid}).front(), output.sink);
-  for (const RunSnapshots& snapshots : options.snapshots)
-    run.snapshots.emplace_back(Grid::states_of(*engine_, {snapshots.grid}).front(),
+  return RunWatch().run(*this, std::move(rule), fields, std::move(options));
+}
+
+Pending<RunSummary> RunWatch::run(ChunkManager& manager, std::shared_ptr<const TileOperator> rule,
+                                  const std::vector<Grid>& fields, RunOptions options) const {
+  Engine& engine = *manager.engine_;
+  RunRequest run{.rule = std::move(rule),
+                 .grids = Grid::states_of(engine, fields),
+                 .observer = observer,
+                 .observed = Grid::states_of(engine, grids)};
+  // The queued call must own no Grid.
+  for (const RunOutput& output : std::exchange(options.outputs, {}))
+    run.outputs.emplace_back(Grid::states_of(engine, {output.grid}).front(), output.sink);
+  for (const RunSnapshots& snapshots : std::exchange(options.snapshots, {}))
+    run.snapshots.emplace_back(Grid::states_of(engine, {snapshots.grid}).front(),
                                snapshots.sink_for);
-  run.observed = Grid::states_of(*engine_, std::exchange(options.observed, {}));
-  options.outputs.clear();
-  options.snapshots.clear();
+  options.observed.clear();
   run.options = std::move(options);
-  return engine_->queue_for<RunSummary>(
+  return engine.queue_for<RunSummary>(
       [run = std::move(run)](Store& store) { return run_operator(store, run); });
 }
 
 Pending<> ChunkManager::check_budget(
     Shape shape,
     const std::vector<std::pair<std::shared_ptr<const TileOperator>, RunOptions>>& runs) {
-  std::vector<Run> plain;
+  std::vector<RunRequest> plain;
   plain.reserve(runs.size());
   for (const auto& [rule, options] : runs)
     plain.push_back(
@@ -105,15 +98,14 @@ Pending<> ChunkManager::check_budget(
   });
 }
 
-// Every call ends in the store's own barrier, so there is nothing left to do.
+// Every call waits for all the lanes as it ends, so there is nothing left to do.
 Pending<> ChunkManager::barrier() {
   return engine_->queue([](Store& /*store*/) {});
 }
 
 Pending<Statistics> ChunkManager::statistics() {
-  return engine_->queue_for<Statistics>([](Store& store) {
-    return store.peers() != nullptr ? store.peers()->total(store.statistics()) : store.statistics();
-  });
+  return engine_->queue_for<Statistics>(
+      [](Store& store) { return store.peers().total_statistics(); });
 }
 
 }  // namespace chunkrun

@@ -22,34 +22,60 @@ void require_inside(const Box& region, Shape grid) {
       region.top, region.bottom, region.left, region.right, format_shape(grid)));
 }
 
-// Queues a call on those grids, which every rank must make with the same `arguments`.
+// Queues a call on those grids, which every rank must make with the same `arguments`. It needs the
+// cells of all but the first `replaced` of them.
 Pending<> queue_call(const char* name, std::vector<GridState*> grids, std::string arguments,
-                     std::function<void(Store&)> work) {
+                     std::function<void(Store&)> work, std::size_t replaced = 0) {
   Engine& engine = *grids.front()->engine;
   return engine.queue([name, grids = std::move(grids), arguments = std::move(arguments),
-                       work = std::move(work)](Store& store) {
+                       work = std::move(work), replaced](Store& store) {
     Packer outline;
     for (const GridState* grid : grids)
-      outline.add(grid->serial).add(grid->tiling.grid()).add(grid->type);
-    store.require_same_call(name, outline.bytes() + arguments);
+      outline.add(grid->serial).add(grid->tiling.grid()).add(grid->cell.type);
+    if (!store.ranks().are_alike(name + outline.bytes() + arguments)) {
+      throw UsageError(
+          fmt::format("the ranks did not all call {} with the same grids and arguments. Every rank "
+                      "must make the same call, with the same box or value.",
+                      name));
+    }
+    for (const GridState* grid : std::span(grids).subspan(replaced)) require_cells(*grid);
     work(store);
   });
 }
 
-// A bad region is refused at once. Other ranks may have queued a good one, and must hear of it.
-Pending<> queue_on_region(const char* name, GridState& grid, const Box& region,
-                          std::function<void(Store&)> work) {
-  try {
-    require_inside(region, grid.tiling.grid());
-  } catch (const UsageError&) {
-    if (grid.engine->options().ranks)
-      queue_call(name, {&grid}, packed(region), [](Store& /*store*/) {}).get();
-    throw;
-  }
-  return queue_call(name, {&grid}, packed(region), std::move(work));
+// A bad argument is refused at once. Other ranks may have queued a good one, and must hear of it.
+void check_region(
+    const char* name, GridState& grid, const Box& region,
+    const std::function<void()>& check_more = [] {}) try {
+  require_inside(region, grid.tiling.grid());
+  check_more();
+} catch (const UsageError& refusal) {
+  if (grid.engine->options().ranks->count() > 1)
+    queue_call(name, {&grid}, refusal.what(), [](Store& /*store*/) {}).get();
+  throw;
 }
 
 }  // namespace
+
+Grid::Grid(Engine& engine, const Tiling& tiling, ElementType type,
+           std::shared_ptr<TileSource> source)
+    : provenance_(source ? source->provenance() : nullptr) {
+  auto state = std::make_shared<GridState>(GridState{&engine, tiling, {type}});
+  GridState* grid = state.get();
+  engine.queue([grid, source = std::move(source)](Store& store) {
+    store.enrol(*grid);
+    store.tiers().populate(*grid, source, 0);
+    if (!source) return;
+    for (const std::string& warning : source->warnings()) store.warn_once_for_all(warning);
+  });
+  // The last handle passes the state to the manager's thread, behind the calls that use it.
+  state_ = {grid, [owner = engine.shared_from_this(), state](GridState* /*grid*/) mutable {
+              owner->queue_release([state = std::move(state)](Store& store) mutable {
+                store.withdraw(*state);
+                state.reset();
+              });
+            }};
+}
 
 std::vector<GridState*> Grid::states_of(const Engine& engine, const std::vector<Grid>& grids) {
   std::vector<GridState*> states;
@@ -65,54 +91,90 @@ Shape Grid::shape() const {
 }
 
 ElementType Grid::type() const {
-  return state_->type;
+  return state_->cell.type;
+}
+
+Pending<std::optional<std::int64_t>> Grid::step() const {
+  return state_->engine->queue_for<std::optional<std::int64_t>>(
+      [grid = state_.get()](Store& /*store*/) {
+        return grid->loss ? std::nullopt : std::optional(grid->step);
+      });
+}
+
+Grid Grid::with_provenance(std::shared_ptr<const Provenance> provenance) const {
+  Grid handle = *this;
+  handle.provenance_ = std::move(provenance);
+  return handle;
+}
+
+void Grid::require_buffer(const Box& region, ElementType given, std::int64_t count) const {
+  check_region("read() or write()", *state_, region, [&] {
+    if (given == type() && count == region.cells()) return;
+    throw UsageError(fmt::format("the region has {} cells of {}, but the buffer has {} of {}.",
+                                 region.cells(), name_of(type()), count, name_of(given)));
+  });
 }
 
 Pending<> Grid::read(const Box& region, void* cells) const {
-  return queue_on_region("read()", *state_, region,
-                         [grid = state_.get(), region, cells](Store& store) {
-                           read_region(store, *grid, region, cells);
-                         });
+  check_region("read()", *state_, region);
+  return queue_call("read()", {state_.get()}, packed(region),
+                    [grid = state_.get(), region, cells](Store& store) {
+                      read_region(store, *grid, region, cells);
+                    });
 }
 
 Pending<> Grid::write(const Box& region, const void* cells) const {
-  return queue_on_region("write()", *state_, region,
-                         [grid = state_.get(), region, cells](Store& store) {
-                           write_region(store, *grid, region, cells);
-                         });
+  check_region("write()", *state_, region);
+  const auto work = [grid = state_.get(), region, cells](Store& store) {
+    write_region(store, *grid, region, cells);
+    grid->loss.reset();
+  };
+  return queue_call("write()", {state_.get()}, packed(region), work,
+                    region == Box::of(shape()) ? 1 : 0);
 }
 
 Pending<> Grid::fill(double value) const {
   const std::uint64_t bits = cell_bits(value, type());
   return queue_call(
       "fill()", {state_.get()}, packed(bits),
-      [grid = state_.get(), bits](Store& store) { store.populate(*grid, nullptr, bits); });
+      [grid = state_.get(), bits](Store& store) { store.tiers().populate(*grid, nullptr, bits); },
+      1);
 }
 
 Pending<> Grid::copy_from(const Grid& other) const {
   const std::vector<GridState*> grids = states_of(*state_->engine, {*this, other});
   require_alike(grids, type());
-  return queue_call("copy_from()", grids, "",
-                    [grids](Store& /*store*/) { grids.front()->tiles = grids.back()->tiles; });
+  const auto work = [grids](Store& /*store*/) {
+    grids.front()->tiles = grids.back()->tiles;
+    grids.front()->loss.reset();
+  };
+  return queue_call("copy_from()", grids, "", work, 1);
+}
+
+Grid Grid::clone() const {
+  const Grid copy(*state_->engine, state_->tiling, type(), nullptr);
+  copy.copy_from(*this);
+  return copy.with_provenance(provenance_);
 }
 
 Pending<> Grid::write_to(std::shared_ptr<TileSink> sink, std::stop_token stop) const {
   return queue_call(
       "write_to()", {state_.get()}, "",
       [grid = state_.get(), sink = std::move(sink), stop = std::move(stop)](Store& store) {
-        const bool has_sink = store.peers() == nullptr || store.peers()->is_first();
-        const std::shared_ptr<TileSink> used = has_sink ? sink : no_sink();
-        BlockStream stream(store, *grid, *used, stop);
+        const std::shared_ptr<TileSink> used = store.peers().is_first() ? sink : no_sink();
+        BlockStream stream(store.tiers(), store.peers(), *grid, *used, stop);
         store.perform([&] { stream.add_all(grid->tiles); });
       });
 }
 
 Pending<> Grid::prefetch() const {
-  return state_->engine->queue([grid = state_.get()](Store& store) { store.prefetch(*grid); });
+  return queue_call("prefetch()", {state_.get()}, "",
+                    [grid = state_.get()](Store& store) { chunkrun::prefetch(store, *grid); });
 }
 
 Pending<> Grid::move_to_host() const {
-  return state_->engine->queue([grid = state_.get()](Store& store) { store.move_to_host(*grid); });
+  return queue_call("move_to_host()", {state_.get()}, "",
+                    [grid = state_.get()](Store& store) { chunkrun::move_to_host(store, *grid); });
 }
 
 Pending<> Grid::reduce(std::shared_ptr<TileReduction> reduction, const std::vector<Grid>& others,
@@ -134,7 +196,7 @@ Pending<> Grid::update(TileUpdate update, const std::vector<Grid>& others) const
 
 Lease Grid::lease(const Box& region, const LeaseOptions& options) const {
   require_inside(region, shape());
-  if (state_->engine->options().ranks)
+  if (state_->engine->options().ranks->count() > 1)
     throw UsageError("a grid on several ranks cannot be leased. Use read(), write() or update().");
   if (options.device >= state_->engine->options().devices.size() || options.halo.rows < 0 ||
       options.halo.cols < 0) {

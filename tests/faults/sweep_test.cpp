@@ -1,4 +1,4 @@
-#include <chunkrun/io/hdf5_input.hpp>
+#include <chunkrun/io/input_dataset.hpp>
 
 #include "faults/injector.hpp"
 #include "faults/watchdog.hpp"
@@ -31,7 +31,7 @@ void add_packing(const fs::path& path) {
 }
 
 std::string names_in_metadata(const fs::path& file) {
-  const Metadata metadata = Hdf5Input(file, "/u").metadata();
+  const Metadata metadata = InputDataset(file, "/u").metadata();
   std::string names;
   const auto add = [&](const auto& items) {
     for (const auto& item : items) names += item.name + " ";
@@ -126,7 +126,7 @@ class SmallJob {
   }
 
   void require_the_answer() const {
-    const Hdf5Input saved(out_, "/u");
+    const InputDataset saved(out_, "/u");
     REQUIRE(saved.slice_count() == std::ssize(snapshots_));
     for (std::int64_t i = 0; i < saved.slice_count(); ++i)
       REQUIRE(difference(read_all(*saved.source(ElementType::float32, i)), snapshots_[i]) == "");

@@ -2,7 +2,6 @@
 #include <fmt/ranges.h>
 
 #include <chunkrun/core/quantities.hpp>
-#include <chunkrun/core/shell_word.hpp>
 #include <chunkrun/core/text.hpp>
 #include <clocale>
 #include <nlohmann/json.hpp>

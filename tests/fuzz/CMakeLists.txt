@@ -4,9 +4,9 @@ set(root ${PROJECT_SOURCE_DIR})
 add_library(fuzz_entry OBJECT EXCLUDE_FROM_ALL entry.cpp)
 add_library(fuzz_options INTERFACE)
 target_include_directories(fuzz_options INTERFACE
-  ${root}/api/include ${root}/api/internal ${root}/api/src ${root}/io/include ${root}/io/internal
+  ${root}/api/include ${root}/api/src ${root}/io/include
   ${root}/io/src ${root}/kernels/include ${root}/kernels/src ${root}/paging/include ${root}/tools)
-target_link_libraries(fuzz_options INTERFACE chunkrun::core fmt::fmt)
+target_link_libraries(fuzz_options INTERFACE chunkrun::core chunkrun_internal fmt::fmt)
 target_link_libraries(fuzz_entry PUBLIC fuzz_options)
 add_custom_target(fuzzers)
 
@@ -35,4 +35,4 @@ target_include_directories(fuzz-netcdf3 SYSTEM PRIVATE
   $<TARGET_PROPERTY:netCDF::netcdf,INTERFACE_INCLUDE_DIRECTORIES>)
 chunkrun_add_fuzzer(quantities SOURCES io/src/dataset/compression.cpp tools/arguments/duration.cpp)
 chunkrun_add_fuzzer(segment SOURCES api/src/share/layout.cpp)
-chunkrun_add_fuzzer(specs SOURCES api/src/datasets/dataset_spec.cpp api/src/job/tap_specs.cpp)
+chunkrun_add_fuzzer(specs SOURCES api/src/datasets/dataset_spec.cpp api/src/datasets/tap_specs.cpp)

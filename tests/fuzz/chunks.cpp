@@ -13,11 +13,11 @@ void fuzz(std::string_view input) {
   constexpr std::size_t header_bytes = 6;
   if (input.size() < header_bytes) return;
   const auto byte = [&](std::size_t place) { return static_cast<unsigned char>(input[place]); };
-  constexpr std::array ids{filter_id::gzip, filter_id::shuffle, filter_id::fletcher32,
-                           filter_id::lzf, filter_id::zstd};
+  constexpr std::array kinds{FilterKind::gzip, FilterKind::shuffle, FilterKind::fletcher32,
+                             FilterKind::lzf, FilterKind::zstd};
   ChunkFilters filters;
   for (std::size_t place = 0; place < 3; ++place) {
-    if (byte(place) < ids.size()) filters.push_back({ids.at(byte(place)), "", {byte(4)}});
+    if (byte(place) < kinds.size()) filters.push_back({kinds.at(byte(place)), "", {byte(4)}});
   }
   const std::size_t chunk_bytes = 4 * (byte(5) + std::size_t{1});
   ByteBuffer stored;

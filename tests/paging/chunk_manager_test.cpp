@@ -214,7 +214,7 @@ TEST_CASE("a refused run leaves the grid and the manager as they were", "[paging
   CHECK(bench.error_after(2) == "");
 }
 
-TEST_CASE("a source's failure reaches the caller, and every later call", "[paging]") {
+TEST_CASE("a source's failure reaches each call that reads it", "[paging]") {
   Bench bench(grid_bytes / 4, GENERATE(from_range(available_transfers())));
   bench.u = bench.manager.attach(std::make_shared<FailingSource>());
   CHECK(message_of<IoError>([&] { bench.run({.steps = 10}); }) == "the disk is on fire");

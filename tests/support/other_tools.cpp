@@ -1,7 +1,7 @@
 #include "support/other_tools.hpp"
 #include "support/catch.hpp"
 
-#include <chunkrun/core/environment.hpp>
+#include <chunkrun/core/host.hpp>
 #include <test_texts.hpp>
 
 namespace chunkrun::test {
@@ -31,6 +31,7 @@ bool has_python() {
 }
 
 bool has_real_data() {
+  // Catch2 2 has no skips, so CTest looks for these words.
   if (!real_data_folder()) WARN("skipped, since CHUNKRUN_TEST_DATA is not set");
   return real_data_folder().has_value();
 }

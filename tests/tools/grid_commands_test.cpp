@@ -1,4 +1,4 @@
-#include <chunkrun/io/hdf5_input.hpp>
+#include <chunkrun/io/input_dataset.hpp>
 #include <cmath>
 #include <csignal>
 #include <nlohmann/json.hpp>

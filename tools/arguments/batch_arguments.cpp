@@ -2,7 +2,7 @@
 
 #include <fmt/format.h>
 
-#include <chunkrun/core/environment.hpp>
+#include <chunkrun/core/host.hpp>
 #include <chunkrun/core/text.hpp>
 
 #include "arguments/duration.hpp"

@@ -5,7 +5,6 @@
 
 #include <CLI/CLI.hpp>
 #include <chunkrun/core/error.hpp>
-#include <chunkrun/core/shell_word.hpp>
 #include <chunkrun/core/text.hpp>
 #include <span>
 

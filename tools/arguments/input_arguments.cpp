@@ -21,37 +21,12 @@ void InputArguments::require(std::size_t count, std::string_view subcommand) con
                   count == 1 ? "one input" : fmt::format("{} inputs", count), words.size()));
 }
 
-InputOpener InputArguments::opener(const std::stop_token& stop) const {
-  std::vector<DatasetSpec> specs;
-  specs.reserve(words.size());
-  for (const std::string& word : words) specs.push_back(DatasetSpec::parse(word));
-  return {specs, stop};
-}
-
-Hdf5Input InputArguments::open(const InputOpener& opener, std::size_t index,
-                               std::int64_t most_cache_bytes) const {
-  return opener.open(DatasetSpec::parse(words.at(index)),
-                     {.raw = raw, .most_cache_bytes = most_cache_bytes});
-}
-
-std::optional<std::int64_t> InputArguments::step(const InputOpener& opener,
-                                                 std::size_t index) const {
-  const SharedStep* held = opener.shared_step(DatasetSpec::parse(words.at(index)));
-  return held == nullptr ? std::nullopt : std::optional(held->step());
-}
-
-ElementType InputArguments::settle_type(const std::vector<Hdf5Input>& opened) const {
-  // Packed values are decoded as a run on all of the inputs would decode them.
-  ElementType type = ElementType::float32;
-  for (const Hdf5Input& input : opened)
-    type = std::max(type, compute_type_for(input.stored_type()));
-  const Warn warn_once = once_each(warn);
-  for (const Hdf5Input& input : opened) {
-    for (const std::string& warning :
-         input.warnings(precision ? std::nullopt : std::optional(type)))
-      warn_once(warning);
-  }
-  return precision ? precision_choices().choose("--precision", *precision) : type;
+ReadOptions InputArguments::options(const DeviceArguments& device,
+                                    const std::stop_token& stop) const {
+  ReadOptions options{
+      .raw = raw, .host_memory = device.host_bytes(), .on_warning = warn, .stop = stop};
+  if (precision) options.precision = precision_choices().choose("--precision", *precision);
+  return options;
 }
 
 std::string format_sides(const std::vector<std::int64_t>& sides) {

@@ -1,7 +1,5 @@
 #include "arguments/job_arguments.hpp"
 
-#include <chunkrun/api/job_needs.hpp>
-
 namespace chunkrun::tool {
 
 void JobArguments::describe(Usage& usage) {

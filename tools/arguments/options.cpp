@@ -3,19 +3,13 @@
 #include <fmt/format.h>
 
 #include <charconv>
-#include <chunkrun/api/host_shares.hpp>
-#include <chunkrun/core/drivers.hpp>
-#include <chunkrun/core/host_limits.hpp>
+#include <chunkrun/core/host.hpp>
 #include <chunkrun/core/quantities.hpp>
 #include <chunkrun/core/text.hpp>
-#include <iostream>
 #include <utility>
 
 namespace chunkrun::tool {
 namespace {
-
-// Where each tile is used once, a larger cache would only take memory.
-constexpr std::int64_t ample_for_one_pass = 256 * mebibyte;
 
 std::vector<DeviceInfo> choose_devices(const std::string& selection,
                                        const std::function<DeviceNeeds()>& needs_of) {
@@ -143,27 +137,10 @@ void DeviceArguments::describe_host_only(Usage& usage) {
 }
 
 std::optional<std::int64_t> DeviceArguments::host_bytes() const {
-  if (!host_memory) return std::nullopt;
-  return for_option("--host-memory", [&] { return parse_size(*host_memory, host_memory_limit()); });
-}
-
-HostBudget DeviceArguments::host_only_budget() const {
   if (memory)
     for_option("--device-memory", [&] { return parse_size(*memory, host_memory_limit()); });
-  const std::int64_t budget = host_bytes().value_or(default_host_budget());
-  constexpr std::int64_t least_for_blocks = 64 * kibibyte;
-  return {input_cache_budget({.host_memory = budget}, 1),
-          std::clamp(budget / 4, least_for_blocks, ample_for_one_pass), budget / 2};
-}
-
-ManagerOptions DeviceArguments::one_pass_options(DeviceNeeds needs,
-                                                 std::int64_t cache_bytes) const {
-  ManagerOptions options = manager_options([=] { return needs; });
-  options.host_memory = std::min(host_budget_beside(options, cache_bytes), ample_for_one_pass);
-  if (!options.device_memory)
-    options.device_memory =
-        std::min(ample_for_one_pass, default_device_budget(options.devices.front()));
-  return options;
+  if (!host_memory) return std::nullopt;
+  return for_option("--host-memory", [&] { return parse_size(*host_memory, host_memory_limit()); });
 }
 
 ManagerOptions DeviceArguments::manager_options(const std::function<DeviceNeeds()>& needs) const {
@@ -236,10 +213,6 @@ void require_file_name(const std::string& output) {
 void describe_report_flags(Usage& usage, bool& json, bool& quiet) {
   usage.flag("--json", json, "Prints the report on stdout as JSON");
   usage.flag("--quiet", quiet, "Shows no progress");
-}
-
-void warn(const std::string& message) {
-  std::cerr << "chunkrun: warning: " + message + "\n";
 }
 
 }  // namespace chunkrun::tool

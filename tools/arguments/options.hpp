@@ -1,6 +1,5 @@
 #pragma once
 
-#include <chunkrun/api/job.hpp>
 #include <chunkrun/chunkrun.hpp>
 #include <map>
 #include <optional>
@@ -8,16 +7,10 @@
 #include <vector>
 
 #include "arguments/usage.hpp"
+#include "reporting/messages.hpp"
 
 /// Options that several subcommands share, as they were typed, and what they mean.
 namespace chunkrun::tool {
-
-/// How a subcommand that needs no device divides the host's budget.
-struct HostBudget {
-  std::int64_t cache_bytes = 0;  ///< For the inputs' decoded chunks.
-  std::int64_t block_bytes = 0;  ///< For the blocks being read.
-  std::int64_t spare_bytes = 0;  ///< The other half.
-};
 
 struct DeviceArguments {
   std::string devices = "auto";
@@ -36,10 +29,7 @@ struct DeviceArguments {
   /// Finds the devices, and warns if a better one is hidden or one of these is inexact. `needs` is
   /// asked only if some device could not do all work.
   ManagerOptions manager_options(const std::function<DeviceNeeds()>& needs = nullptr) const;
-  /// The same with smaller budgets, for a pass that uses each tile once.
-  ManagerOptions one_pass_options(DeviceNeeds needs, std::int64_t cache_bytes = 0) const;
-  /// Looks for no device.
-  HostBudget host_only_budget() const;
+  /// Looks for no device, but refuses a bad --device-memory too.
   std::optional<std::int64_t> host_bytes() const;
 };
 
@@ -114,7 +104,5 @@ void require_file_name(const std::string& output);
 
 /// Describes --json and --quiet.
 void describe_report_flags(Usage& usage, bool& json, bool& quiet);
-
-void warn(const std::string& message);
 
 }  // namespace chunkrun::tool

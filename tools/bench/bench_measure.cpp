@@ -1,12 +1,7 @@
 #include "bench/bench_measure.hpp"
 
 #include <algorithm>
-#include <chunkrun/core/stopwatch.hpp>
-#include <chunkrun/core/tiling.hpp>
-#include <cstring>
-
-#include "noise.hpp"
-#include "noise_source.hpp"
+#include "reporting/clock.hpp"
 
 namespace chunkrun::tool {
 namespace {
@@ -16,24 +11,15 @@ class ChecksumSink final : public TileSink {
  public:
   explicit ChecksumSink(Checksums& checksums) : checksums_(checksums) {}
 
-  Shape begin(Shape grid, ElementType type, Shape /*tile*/) override {
+  Shape begin(Shape /*grid*/, ElementType type, Shape /*tile*/) override {
     cell_bytes_ = static_cast<std::size_t>(size_of(type));
-    return tile_of_area(grid, std::int64_t{1} << 18);
+    return {512, 512};
   }
 
   void write(const Box& block, const void* cells) override {
-    const auto* bytes = static_cast<const std::byte*>(cells);
     const std::size_t size = static_cast<std::size_t>(block.cells()) * cell_bytes_;
-    std::uint64_t checksum = 0;
-    std::size_t at = 0;
-    const auto add = [&](std::size_t length) {
-      std::uint64_t word = 0;
-      std::memcpy(&word, bytes + at, length);
-      checksum += scrambled(word + at * 0xd6e8feb86659fd93);
-    };
-    for (; at + 8 <= size; at += 8) add(8);
-    add(size - at);
-    checksums_[{block.top, block.left}] = checksum;
+    checksums_[{block.top, block.left}] =
+        std::hash<std::string_view>()({static_cast<const char*>(cells), size});
   }
 
  private:
@@ -76,13 +62,19 @@ double time_run(ChunkManager& manager, const Trial& trial, const Fields& fields,
                 Measurement& result) {
   for (const auto& field : fields)
     (trial.from_host ? field.second.move_to_host() : field.second.prefetch()).get();
+  // simulate() might first check a field's range, and so bring it to the device before the clock.
+  const BoundOperator bound = trial.stencil.step_operator(trial.options);
+  std::vector<Grid> grids;
+  grids.reserve(bound.fields.size());
+  for (const std::string& name : bound.fields) grids.push_back(fields.at(name));
   const Statistics start = manager.statistics().get();
-  result.summary = simulate(manager, trial.stencil, fields, trial.run, trial.options).get();
-  const Stopwatch return_trip;
+  result.summary = manager.run(bound.rule, grids, trial.run).get();
+  const auto return_trip = Clock::now();
   if (trial.from_host) {
     for (const auto& field : fields) field.second.move_to_host().get();
   }
-  const double seconds = result.summary.seconds + (trial.from_host ? return_trip.seconds() : 0);
+  const double seconds =
+      result.summary.seconds + (trial.from_host ? seconds_since(return_trip) : 0);
   const Statistics end = manager.statistics().get();
   result.device = since(start.devices.front(), end.devices.front());
   result.bytes_spilled = end.bytes_spilled - start.bytes_spilled;
@@ -126,9 +118,9 @@ ReductionRates measure_reductions(const Trial& trial) {
     // The first pass compiles, and does not count.
     for (std::int64_t i = 0; i <= trial.repeats && !trial.run.stop.stop_requested(); ++i) {
       grid.move_to_host().get();
-      const Stopwatch watch;
+      const auto start = Clock::now();
       reduce(grid).get();
-      if (i > 0) seconds.push_back(watch.seconds());
+      if (i > 0) seconds.push_back(seconds_since(start));
     }
     if (trial.run.stop.stop_requested()) throw Cancelled();
     return static_cast<double>(trial.shape.cells() * size_of(grid.type())) / median(seconds);

@@ -2,7 +2,7 @@
 
 #include "arguments/options.hpp"
 #include "commands/commands.hpp"
-#include "reporting/completion_scripts.hpp"
+#include "commands/completion_scripts.hpp"
 
 namespace chunkrun::tool {
 namespace {

@@ -4,8 +4,8 @@ namespace chunkrun::tool {
 namespace {
 
 // The cells' outer edges are at `start` and `start + length`.
-void add_axis(Metadata& metadata, const Dimension& dimension, double start, double length,
-              Attributes attributes) {
+void add_centres(Metadata& metadata, const Dimension& dimension, double start, double length,
+                 Attributes attributes) {
   const auto read = [=, size = static_cast<double>(dimension.size)](
                         std::int64_t first, std::int64_t count, void* cells) {
     for (std::int64_t i = 0; i < count; ++i)
@@ -27,17 +27,18 @@ Attributes described(const std::string& standard_name, const std::string& units,
 Metadata projected_coordinates(Shape shape, double cell_size) {
   const double height = static_cast<double>(shape.rows) * cell_size;
   Metadata metadata;
-  add_axis(metadata, {"y", shape.rows}, height, -height,
-           described("projection_y_coordinate", "m", "Y"));
-  add_axis(metadata, {"x", shape.cols}, 0, static_cast<double>(shape.cols) * cell_size,
-           described("projection_x_coordinate", "m", "X"));
+  add_centres(metadata, {"y", shape.rows}, height, -height,
+              described("projection_y_coordinate", "m", "Y"));
+  add_centres(metadata, {"x", shape.cols}, 0, static_cast<double>(shape.cols) * cell_size,
+              described("projection_x_coordinate", "m", "X"));
   return metadata;
 }
 
 Metadata global_coordinates(Shape shape) {
   Metadata metadata;
-  add_axis(metadata, {"lat", shape.rows}, 90, -180, described("latitude", "degrees_north", "Y"));
-  add_axis(metadata, {"lon", shape.cols}, -180, 360, described("longitude", "degrees_east", "X"));
+  add_centres(metadata, {"lat", shape.rows}, 90, -180, described("latitude", "degrees_north", "Y"));
+  add_centres(metadata, {"lon", shape.cols}, -180, 360,
+              described("longitude", "degrees_east", "X"));
   return metadata;
 }
 

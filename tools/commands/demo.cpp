@@ -1,17 +1,16 @@
 #include <fmt/format.h>
 
-#include <chunkrun/core/host_limits.hpp>
+#include <chunkrun/core/host.hpp>
 #include <chunkrun/core/quantities.hpp>
-#include <chunkrun/core/stopwatch.hpp>
 #include <chunkrun/core/text.hpp>
-#include <chunkrun/io/preview.hpp>
 #include <cmath>
 #include <iostream>
 #include <nlohmann/json.hpp>
+#include "reporting/clock.hpp"
 
+#include <chunkrun/io/atomic_file.hpp>
 #include "arguments/options.hpp"
 #include "commands/commands.hpp"
-#include "noise.hpp"
 #include "reporting/narrator.hpp"
 #include "reporting/report.hpp"
 
@@ -47,11 +46,16 @@ class Plate final : public TileSource {
  public:
   explicit Plate(Shape shape) : shape_(shape) {
     constexpr std::int64_t ring_count = 90;
+    // Each of three seeds gives a number for each ring.
+    std::array<std::array<double, ring_count>, 3> noise{};
+    for (std::size_t seed = 0; seed < noise.size(); ++seed)
+      noise_source({1, ring_count}, ElementType::float64, {.seed = static_cast<std::int64_t>(seed)})
+          ->read({0, 0, 1, ring_count}, noise[seed].data());
     const auto side = static_cast<double>(std::min(shape.rows, shape.cols));
-    for (std::int64_t i = 0; i < ring_count; ++i) {
-      const double radius = side * (0.01 + 0.13 * std::pow(noise(0, i), 3));
-      rings_.push_back({noise(1, i) * static_cast<double>(shape.rows),
-                        noise(2, i) * static_cast<double>(shape.cols), radius,
+    for (std::size_t i = 0; i < ring_count; ++i) {
+      const double radius = side * (0.01 + 0.13 * std::pow(noise[0][i], 3));
+      rings_.push_back({noise[1][i] * static_cast<double>(shape.rows),
+                        noise[2][i] * static_cast<double>(shape.cols), radius,
                         radius - side * 0.014, i % 4 == 0 ? -20.0F : 60.0F});
     }
   }
@@ -104,7 +108,7 @@ Shape default_shape(const DeviceInfo& device) {
 }
 
 int DemoCommand::operator()(const std::stop_token& stop) const {
-  const Stopwatch watch;
+  const auto start = Clock::now();
   ManagerOptions options = device.manager_options();
   const DeviceInfo& first = options.devices.front();
   JobReport report{.shape = size ? for_option("--size", [&] { return parse_shape(*size); })
@@ -116,9 +120,11 @@ int DemoCommand::operator()(const std::stop_token& stop) const {
   const std::int64_t grid_bytes = report.shape.cells() * size_of(report.type);
   options.device_memory = grid_bytes / 8;
   const std::string picture = preview.value_or("chunkrun-demo.png");
-  const auto sink = std::make_shared<Preview>(
-      picture, force || !preview ? IfExists::replace : IfExists::refuse,
-      PreviewOptions{.title = fmt::format("The plate after {} steps", run.steps), .units = "°C"});
+  const DrawOptions drawing{.title = fmt::format("The plate after {} steps", run.steps),
+                            .units = "°C",
+                            .if_exists = force || !preview ? IfExists::replace : IfExists::refuse};
+  // A picture that could not be written is refused before the run.
+  const AtomicFile writable(picture, drawing.if_exists);
 
   Narrator narrator(options.devices, run, quiet);
   if (!quiet) {
@@ -132,10 +138,9 @@ int DemoCommand::operator()(const std::stop_token& stop) const {
     return simulate(manager, Stencil::load("heat"), {{"u", plate}}, run).get();
   });
   narrator.finish();
-  plate.write_to(sink, stop).get();
-  sink->commit();
+  draw(input_from("u", plate), picture, drawing, {.stop = stop});
   report.statistics = manager.statistics().get();
-  report.seconds = watch.seconds();
+  report.seconds = seconds_since(start);
   if (json) {
     print(to_json(report));
   } else {

@@ -1,6 +1,5 @@
 #include <fmt/format.h>
 
-#include <chunkrun/core/drivers.hpp>
 #include <chunkrun/core/quantities.hpp>
 #include <iostream>
 #include <nlohmann/json.hpp>

@@ -6,11 +6,10 @@
 #include <iostream>
 #include <nlohmann/json.hpp>
 
+#include <numeric>
 #include "arguments/input_arguments.hpp"
 #include "commands/commands.hpp"
-#include "comparison.hpp"
 #include "reporting/report.hpp"
-#include "stacked_source.hpp"
 
 namespace chunkrun::tool {
 namespace {
@@ -97,9 +96,6 @@ struct DiffCommand {
   bool json = false;
 
   void describe(Usage& usage);
-  Hdf5Input lined_up(const Hdf5Input& input, const Hdf5Input& first, const Warn& tell) const;
-  ComparedGrid compared(std::size_t index, const Hdf5Input& input, const Hdf5Input& first,
-                        ElementType type, std::int64_t cache_bytes) const;
   void report_shapes(const Sides& a, const Sides& b) const;
   int operator()(const std::stop_token& stop) const;
 };
@@ -119,26 +115,6 @@ void DiffCommand::describe(Usage& usage) {
                     "chunkrun diff 'filled.nc:/sst[0,0]' reference.h5:/sst --atol 0.01"};
 }
 
-Hdf5Input DiffCommand::lined_up(const Hdf5Input& input, const Hdf5Input& first,
-                                const Warn& tell) const {
-  return parse_align(align) == Align::automatic ? input.lined_up_with(first, tell) : input;
-}
-
-ComparedGrid DiffCommand::compared(std::size_t index, const Hdf5Input& input,
-                                   const Hdf5Input& first, ElementType type,
-                                   std::int64_t cache_bytes) const {
-  const ElementType stored = input.stored_type();
-  if ((stored != ElementType::int64 && stored != ElementType::uint64) ||
-      type != ElementType::float64)
-    return {stacked_source(input, type)};
-  const InputArguments raw{inputs.words, true};
-  return {stacked_source(input, type),
-          stacked_source(input.is_encoded() ? lined_up(raw.open(raw.opener({}), index, cache_bytes),
-                                                       first, once_each(nullptr))
-                                            : input,
-                         stored)};
-}
-
 void DiffCommand::report_shapes(const Sides& a, const Sides& b) const {
   if (json) {
     print({{"equal", false}, {"shapes", {a, b}}});
@@ -152,30 +128,21 @@ int DiffCommand::operator()(const std::stop_token& stop) const {
   inputs.require(2, "diff");
   const Tolerance tolerance{parse_tolerance("--atol", absolute),
                             parse_tolerance("--rtol", relative)};
-  const HostBudget budget = device.host_only_budget();
-  // What is spare serves a second view of 64-bit integers.
-  const std::int64_t cache_bytes = budget.cache_bytes / 2;
-  const InputOpener opener = inputs.opener(stop);
-  const Hdf5Input a = inputs.open(opener, 0, cache_bytes);
-  const Hdf5Input b = lined_up(inputs.open(opener, 1, cache_bytes), a, warn);
-  if (a.sides() != b.sides()) {
-    report_shapes(a.sides(), b.sides());
-    return grids_differ;
-  }
-  const ElementType type = inputs.settle_type({a, b});
-  const Shape a_chunk = a.chunk_shape();
-  const Shape b_chunk = b.chunk_shape();
-  const Shape chunk{std::max(a_chunk.rows, b_chunk.rows), std::max(a_chunk.cols, b_chunk.cols)};
-  const Comparison result =
-      compare(compared(0, a, a, type, cache_bytes), compared(1, b, a, type, cache_bytes), tolerance,
-              {budget.block_bytes, chunk, stop});
-  const std::int64_t cells = a.slice_count() * a.shape().cells();
-  if (json) {
-    print(as_json(result, a.sides(), cells));
+  ReadOptions options = inputs.options(device, stop);
+  options.align = parse_align(align);
+  const DatasetComparison result = compare(inputs.spec(0), inputs.spec(1), tolerance, options);
+  const Sides& sides = result.a.sides;
+  const std::int64_t cells =
+      result.cells ? std::reduce(sides.begin(), sides.end(), std::int64_t{1}, std::multiplies())
+                   : 0;
+  if (!result.cells) {
+    report_shapes(sides, result.b.sides);
+  } else if (json) {
+    print(as_json(*result.cells, sides, cells));
   } else {
-    std::cout << as_text(result, a.sides(), cells, type);
+    std::cout << as_text(*result.cells, sides, cells, result.a.type);
   }
-  return result.differing > 0 ? grids_differ : 0;
+  return result.agrees() ? 0 : grids_differ;
 }
 
 }  // namespace

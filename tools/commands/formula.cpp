@@ -4,13 +4,20 @@
 
 #include <chunkrun/core/error.hpp>
 #include <chunkrun/core/text.hpp>
-#include <chunkrun/kernels/stencil_setup.hpp>
 
 namespace chunkrun::tool {
 namespace {
 
+// Whether it has an `=` that is in no comment and no comparison.
 bool has_assignment(const std::string& text) {
-  return bare_code(text, "--expr").find(" = ") != std::string::npos;
+  for (const std::string_view line : split(text, '\n')) {
+    const std::string code = fmt::format(" {} ", line.substr(0, line.find('#')));
+    for (std::size_t at = code.find('='); at != std::string::npos; at = code.find('=', at + 1)) {
+      if (code[at + 1] != '=' && std::string_view("=<>!").find(code[at - 1]) == std::string::npos)
+        return true;
+    }
+  }
+  return false;
 }
 
 // A longer name that holds one of these merely takes the slower way.

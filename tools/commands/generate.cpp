@@ -1,19 +1,17 @@
 #include <fmt/format.h>
 
-#include <chunkrun/core/cell_conversion.hpp>
 #include <chunkrun/core/quantities.hpp>
-#include <chunkrun/core/stopwatch.hpp>
 #include <chunkrun/core/text.hpp>
 #include <cmath>
 #include <iostream>
 #include <nlohmann/json.hpp>
+#include "reporting/clock.hpp"
 
+#include <chunkrun/core/host.hpp>
 #include "arguments/options.hpp"
 #include "commands/commands.hpp"
 #include "commands/coordinates.hpp"
 #include "commands/formula.hpp"
-#include "commands/generated_files.hpp"
-#include "noise_source.hpp"
 #include "reporting/progress.hpp"
 #include "reporting/report.hpp"
 
@@ -37,19 +35,21 @@ Fields fields_of(ChunkManager& manager, const Formula& formula, Shape shape, Ele
   return fields;
 }
 
+using Sinks = std::vector<std::pair<std::string, std::shared_ptr<TileSink>>>;
+
 // One cell is computed, and the grid is filled with it.
 void write_constants(ChunkManager& manager, const Formula& formula, Shape shape, ElementType type,
-                     const GeneratedFiles& files, const std::stop_token& stop) {
+                     const Sinks& sinks, const std::stop_token& stop) {
   const Fields fields = fields_of(manager, formula, {1, 1}, type, std::nullopt);
   simulate(manager, formula.stencil(), fields, {.stop = stop}, {.type = type}).get();
-  for (const GeneratedFiles::Dataset& dataset : files.datasets()) {
-    std::uint64_t cell = 0;
-    fields.at(dataset.spec.field).read(Box::of({1, 1}), &cell).get();
-    double value = 0;
-    convert_cells(&cell, type, 1, &value);
+  for (const auto& [field, sink] : sinks) {
+    const auto value_as = [&grid = fields.at(field)](auto cell) -> double {
+      grid.read(Box::of({1, 1}), &cell).get();
+      return cell;
+    };
     const Grid grid = manager.create(shape, type);
-    grid.fill(value).get();
-    grid.write_to(dataset.output->slice(), stop).get();
+    grid.fill(type == ElementType::float32 ? value_as(0.0F) : value_as(0.0)).get();
+    grid.write_to(sink, stop).get();
   }
 }
 
@@ -74,10 +74,14 @@ struct GenerateCommand {
 
   void describe(Usage& usage);
   std::optional<NoiseOptions> noise_options(Shape shape) const;
-  OutputOptions output_options(Shape shape) const;
+  Metadata metadata(Shape shape) const;
+  Sinks open_outputs(GridWriter& writer, const std::vector<DatasetSpec>& specs,
+                     const StoredAs& common) const;
+  ManagerOptions manager_options(ElementType type) const;
   ElementType compute_type() const;
   Formula formula(const DatasetSpec& first_output) const;
-  void report(const GeneratedFiles& files, Shape shape, ElementType stored, double seconds) const;
+  void report(const std::vector<OutputReport>& saved, Shape shape, ElementType stored,
+              double seconds) const;
   int operator()(const std::stop_token& stop) const;
 };
 
@@ -130,18 +134,48 @@ std::optional<NoiseOptions> GenerateCommand::noise_options(Shape shape) const {
       .wraps = is_global};
 }
 
-OutputOptions GenerateCommand::output_options(Shape shape) const {
-  OutputOptions options{.compression = storage.compression()};
+Metadata GenerateCommand::metadata(Shape shape) const {
+  Metadata described;
   if (cell_size && is_global) throw UsageError("--cell-size excludes --global. Give one of them.");
-  if (is_global) options.metadata = global_coordinates(shape);
+  if (is_global) described = global_coordinates(shape);
   if (cell_size) {
     const std::optional<double> metres = parse_real(trimmed(*cell_size));
     if (!metres || !std::isnormal(*metres) || *metres < 0)
       throw UsageError(
           fmt::format("--cell-size: {} is not a number of metres above 0.", quote(*cell_size)));
-    options.metadata = projected_coordinates(shape, *metres);
+    described = projected_coordinates(shape, *metres);
   }
-  if (units) options.metadata.attributes.push_back({"units", *units});
+  if (units) described.attributes.push_back({"units", *units});
+  return described;
+}
+
+Sinks GenerateCommand::open_outputs(GridWriter& writer, const std::vector<DatasetSpec>& specs,
+                                    const StoredAs& common) const {
+  const PerOutput<ElementType> types = storage.types();
+  const PerOutput<long double> nodata = storage.nodata();
+  const auto require_output = [&](const std::string& name) {
+    if (std::ranges::count(specs, name, &DatasetSpec::field) == 0)
+      throw UsageError(
+          fmt::format("--dtype or --nodata names {}, which is not an output.", quote(name)));
+  };
+  for (const auto& entry : types.by_name) require_output(entry.first);
+  for (const auto& entry : nodata.by_name) require_output(entry.first);
+  Sinks sinks;
+  for (const DatasetSpec& spec : specs) {
+    const StoredAs stored{types.of(spec.field).value_or(*common.type), nodata.of(spec.field),
+                          common.metadata};
+    sinks.emplace_back(spec.field, writer.sink_for(spec, stored));
+  }
+  return sinks;
+}
+
+// Each tile is used once, so larger budgets would only take memory.
+ManagerOptions GenerateCommand::manager_options(ElementType type) const {
+  constexpr std::int64_t ample = 256 * mebibyte;
+  ManagerOptions options = device.manager_options([=] { return DeviceNeeds{type}; });
+  options.host_memory = std::min(options.host_memory.value_or(default_host_budget()), ample);
+  if (!options.device_memory)
+    options.device_memory = std::min(ample, default_device_budget(options.devices.front()));
   return options;
 }
 
@@ -164,19 +198,20 @@ Formula GenerateCommand::formula(const DatasetSpec& first_output) const {
   return made;
 }
 
-void GenerateCommand::report(const GeneratedFiles& files, Shape shape, ElementType stored,
-                             double seconds) const {
+void GenerateCommand::report(const std::vector<OutputReport>& saved, Shape shape,
+                             ElementType stored, double seconds) const {
   Json written = Json::array();
-  for (const auto& [spec, output] : files.datasets()) {
+  for (const OutputReport& output : saved) {
+    const DatasetSpec& spec = output.spec;
     written.push_back({{"file", spec.file.string()},
                        {"dataset", spec.dataset},
-                       {"type", name_of(output->type())},
-                       {"nodata", nodata_json(output->nodata())},
-                       {"saturated_cells", output->saturated_cells()}});
+                       {"type", name_of(output.type)},
+                       {"nodata", nodata_json(output.nodata)},
+                       {"saturated_cells", output.saturated_cells}});
     if (quiet) continue;
     std::cerr << fmt::format("wrote {}:{}: {} {}{}\n", printable(spec.file.string()),
-                             printable(spec.dataset), format_shape(shape), name_of(output->type()),
-                             nodata_clause(output->nodata()));
+                             printable(spec.dataset), format_shape(shape), name_of(output.type),
+                             nodata_clause(output.nodata));
   }
   if (json)
     print({{"shape", {shape.rows, shape.cols}},
@@ -186,12 +221,12 @@ void GenerateCommand::report(const GeneratedFiles& files, Shape shape, ElementTy
 }
 
 int GenerateCommand::operator()(const std::stop_token& stop) const {
-  const Stopwatch watch;
+  const auto start = Clock::now();
   if (outputs.empty()) throw UsageError("there is no output. Give -o FILE.");
   if (!shape_text) throw UsageError("generate needs the grid's shape. Give --shape ROWSxCOLS.");
   const Shape shape = for_option("--shape", [&] { return parse_shape(*shape_text); });
   const std::optional<NoiseOptions> noise = noise_options(shape);
-  OutputOptions options = output_options(shape);
+  const Metadata described = metadata(shape);
   const ElementType type = compute_type();
   std::vector<DatasetSpec> specs;
   for (const std::string& output : outputs) {
@@ -200,24 +235,23 @@ int GenerateCommand::operator()(const std::stop_token& stop) const {
   }
   const Formula made = formula(specs.front());
   for (DatasetSpec& spec : specs) spec.field = made.output_field(spec.field);
-  options.type = type;
-  GeneratedFiles files(specs, options, storage, force ? IfExists::replace : IfExists::refuse,
-                       command_line);
+  GridWriter writer(
+      {force ? IfExists::replace : IfExists::refuse, storage.compression(), command_line, warn});
+  const Sinks sinks = open_outputs(writer, specs, {.type = type, .metadata = described});
 
-  ChunkManager manager(device.one_pass_options({type}));
+  ChunkManager manager(manager_options(type));
   if (made.is_constant()) {
-    write_constants(manager, made, shape, type, files, stop);
+    write_constants(manager, made, shape, type, sinks, stop);
   } else {
     const Fields fields = fields_of(manager, made, shape, type, noise);
     Progress progress(static_cast<double>(shape.cells()));
     RunOptions run{.discards_grids = true, .stop = stop};
     if (!quiet) run.on_progress = [&](double share_done) { progress.show(share_done); };
-    for (const auto& [spec, output] : files.datasets())
-      run.outputs.push_back({fields.at(spec.field), output->slice()});
+    for (const auto& [field, sink] : sinks) run.outputs.push_back({fields.at(field), sink});
     simulate(manager, made.stencil(), fields, run, {.type = type}).get();
   }
-  files.commit();
-  report(files, shape, storage.types().common.value_or(type), watch.seconds());
+  const std::vector<OutputReport> saved = writer.commit();
+  report(saved, shape, storage.types().common.value_or(type), seconds_since(start));
   return 0;
 }
 

@@ -5,6 +5,7 @@
 #include <iostream>
 #include <nlohmann/json.hpp>
 
+#include <chunkrun/api/datasets.hpp>
 #include "arguments/input_arguments.hpp"
 #include "commands/commands.hpp"
 #include "reporting/report.hpp"
@@ -46,33 +47,6 @@ std::string grid_text(const GridInfo& grid) {
   return text;
 }
 
-// A dataset picks one grid, and a group picks those in it.
-void keep_chosen(const DatasetSpec& spec, std::vector<GridInfo>& grids) {
-  std::vector<std::string> names;
-  names.reserve(grids.size());
-  for (const GridInfo& grid : grids) names.push_back(grid.dataset);
-  const std::string group = spec.dataset.ends_with('/') ? spec.dataset : spec.dataset + "/";
-  std::erase_if(grids, [&](const GridInfo& grid) {
-    return grid.dataset != spec.dataset && !grid.dataset.starts_with(group);
-  });
-  if (!grids.empty()) return;
-  throw UsageError(fmt::format("{} has no grid {}. Leave the dataset out to list them all.{}",
-                               quote(spec.file.string()), quote(spec.dataset),
-                               suggestion(spec.dataset, names)));
-}
-
-FileInfo info_of(const JobStatus& status) {
-  FileInfo info{.format = fmt::format("a running job, at step {}", status.step)};
-  for (const std::string& field : status.fields) {
-    info.grids.push_back({.dataset = fmt::format("/{}", field),
-                          .sides = {status.shape.rows, status.shape.cols},
-                          .dimensions = std::vector<std::string>(2),
-                          .type = status.type,
-                          .codec = "none"});
-  }
-  return info;
-}
-
 struct InfoCommand {
   std::vector<std::string> words;
   bool json = false;
@@ -86,20 +60,14 @@ struct InfoCommand {
   int operator()(const std::stop_token& /*stop*/) const {
     if (words.size() != 1) throw UsageError("info takes one file, as FILE[:/DATASET].");
     const DatasetSpec spec = DatasetSpec::parse(words.front());
-    if (!spec.slice.empty()) {
-      throw UsageError(fmt::format("info describes whole datasets. Leave out the slice {}.",
-                                   quote(spec.slice.text())));
-    }
-    std::optional<JobStatus> status;
-    if (spec.shared_job) status = status_of(*spec.shared_job);
-    FileInfo info = status ? info_of(*status) : describe_file(spec.file);
+    const FileInfo info = list_datasets(spec);
     for (const std::string& warning : info.warnings) warn(warning);
-    if (!spec.dataset.empty()) keep_chosen(spec, info.grids);
+
     if (json) {
       Json grids = Json::array();
       for (const GridInfo& grid : info.grids) grids.push_back(grid_json(grid));
       Json report{{"file", spec.file.string()}, {"format", info.format}, {"grids", grids}};
-      if (status) report["step"] = status->step;
+      if (info.step) report["step"] = *info.step;
       print(report);
       return 0;
     }

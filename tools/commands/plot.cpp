@@ -1,24 +1,16 @@
 #include <fmt/format.h>
 
-#include <chunkrun/core/cell_conversion.hpp>
 #include <chunkrun/core/quantities.hpp>
 #include <chunkrun/core/text.hpp>
-#include <chunkrun/io/output_files.hpp>
-#include <chunkrun/io/preview.hpp>
 #include <iostream>
-#include <mutex>
 #include <nlohmann/json.hpp>
 
 #include "arguments/input_arguments.hpp"
-#include "block_scan.hpp"
 #include "commands/commands.hpp"
 #include "reporting/report.hpp"
 
 namespace chunkrun::tool {
 namespace {
-
-// A picture of the default size fits in this, and is drawn under any budget.
-constexpr std::int64_t picture_allowance = 32 * mebibyte;
 
 Choices<Colormap> colormaps() {
   return {{{"sequential", Colormap::sequential},
@@ -41,9 +33,9 @@ std::pair<ColourLimit, ColourLimit> parse_range(std::string_view text) {
   return {limits[0], limits[1]};
 }
 
-void apply_size(std::string_view text, PreviewOptions& options) {
+void apply_size(std::string_view text, DrawOptions& options) {
   const auto pixels = [](std::string_view side) {
-    return parse_count("--size", side, PreviewOptions::least_side, PreviewOptions::most_side);
+    return parse_count("--size", side, least_picture_side, most_picture_side);
   };
   const std::vector<std::string_view> sides = split(text, 'x');
   if (sides.size() == 2) {
@@ -51,31 +43,6 @@ void apply_size(std::string_view text, PreviewOptions& options) {
   } else {
     options.longest_side = pixels(text);
   }
-}
-
-void require_one_slice(const Hdf5Input& input, const DatasetSpec& spec) {
-  if (input.slice_count() == 1) return;
-  std::string indices;
-  for (std::size_t axis = 2; axis < input.sides().size(); ++axis) indices += "0,";
-  const std::string example =
-      fmt::format("{}:{}[{}:,:]", spec.file.string(), input.dataset(), indices);
-  throw UsageError(fmt::format(
-      "{} is {}, and a picture shows one 2D slice. Give an index for each axis but two{}.",
-      quote(input.dataset() + spec.slice.text()), format_sides(input.sides()),
-      spec.slice.empty() ? fmt::format(", as in {}", quote(example)) : ""));
-}
-
-void read_into(Preview& preview, const std::shared_ptr<TileSource>& source,
-               const ScanOptions& scan) {
-  preview.begin(source->shape(), source->type(), source->shape());
-  std::mutex mutex;
-  scan_blocks({source}, scan, [&](const Box& block, const std::vector<BlockCells>& read) {
-    const std::scoped_lock lock(mutex);
-    if (!read.front().is_uniform) return preview.write(block, read.front().cells);
-    double value = 0;
-    convert_cells(read.front().cells, source->type(), 1, &value);
-    preview.write_uniform(block, value);
-  });
 }
 
 struct PlotCommand {
@@ -91,8 +58,6 @@ struct PlotCommand {
   bool json = false;
 
   void describe(Usage& usage);
-  PreviewOptions picture_options(const Hdf5Input& input, const DatasetSpec& spec,
-                                 std::optional<std::int64_t> step) const;
   int operator()(const std::stop_token& stop) const;
 };
 
@@ -119,44 +84,18 @@ void PlotCommand::describe(Usage& usage) {
       "chunkrun plot 'shot.h5:/u[-1]' -o last.png --colormap diverging --range 1%,99%"};
 }
 
-PreviewOptions PlotCommand::picture_options(const Hdf5Input& input, const DatasetSpec& spec,
-                                            std::optional<std::int64_t> step) const {
-  PreviewOptions options =
-      preview_options_for(input.dataset(), input.metadata(), input.ground().cell_sizes);
-  if (!spec.slice.empty()) options.title += fmt::format(" {}", spec.slice.text());
-  if (step) options.title += fmt::format(" at step {}", *step);
-  // Units describe the values, which packed numbers are not.
-  if (inputs.raw) options.units = "stored numbers";
-  if (title) options.title = *title;
-  if (units) options.units = *units;
-  if (colormap) options.colormap = colormaps().choose("--colormap", *colormap);
-  if (range) options.range = parse_range(*range);
-  if (size) apply_size(*size, options);
-  return options;
-}
-
 int PlotCommand::operator()(const std::stop_token& stop) const {
   inputs.require(1, "plot");
   if (!output) throw UsageError("plot needs a file for the picture. Give -o FILE.png.");
   require_file_name(*output);
-  const HostBudget budget = device.host_only_budget();
-  const DatasetSpec spec = DatasetSpec::parse(inputs.words.front());
-  const InputOpener opener = inputs.opener(stop);
-  const Hdf5Input input = inputs.open(opener, 0, budget.cache_bytes);
-  const std::optional<std::int64_t> step = inputs.step(opener, 0);
-  require_one_slice(input, spec);
-  refuse_if_input(*output, input.files());
-  Preview preview(*output, force ? IfExists::replace : IfExists::refuse,
-                  picture_options(input, spec, step));
-  const std::int64_t picture_bytes = preview.bytes_for(input.shape());
-  if (picture_bytes > std::max(picture_allowance, budget.spare_bytes)) {
-    throw UsageError(fmt::format(
-        "a picture of that --size needs a --host-memory of {}. Raise that, or lower the size.",
-        format_size(2 * picture_bytes)));
-  }
-  read_into(preview, input.source(inputs.settle_type({input})),
-            {budget.block_bytes, input.chunk_shape(), stop});
-  const PreviewFacts facts = preview.commit();
+  DrawOptions options{
+      .title = title, .units = units, .if_exists = force ? IfExists::replace : IfExists::refuse};
+  if (colormap) options.colormap = colormaps().choose("--colormap", *colormap);
+  if (range) options.range = parse_range(*range);
+  if (size) apply_size(*size, options);
+  const auto [info, facts] = draw(inputs.spec(0), *output, options, inputs.options(device, stop));
+  const std::optional<std::int64_t> step = info.step;
+
   if (json) {
     Json report{{"file", *output},
                 {"width", facts.size.cols},

@@ -1,7 +1,7 @@
 #include <fmt/format.h>
 
 #include <chunkrun/core/text.hpp>
-#include <chunkrun/paging/ranks.hpp>
+#include <chunkrun/paging/network.hpp>
 #include <iostream>
 #include <nlohmann/json.hpp>
 
@@ -37,12 +37,13 @@ std::string outcome_of(const Job& job, const JobReport& report) {
                      format_duration(checkpoints.seconds));
 }
 
-std::string stop_notice(const Job& job, const CheckpointReport& checkpoints, bool was_asked) {
+std::string stop_notice(const Job& job, const CheckpointReport& checkpoints) {
   if (checkpoints.written == 0 && !checkpoints.resumed_at)
     return "chunkrun: stopped by a signal before the first step. Run the same command again.\n";
   return fmt::format(
       "chunkrun: stopped {}, with a checkpoint in {}. Run it again with --resume to go on.\n",
-      was_asked ? "by a signal" : "for the time limit", quote(job.checkpoints->folder.string()));
+      checkpoints.was_asked_to_stop ? "by a signal" : "for the time limit",
+      quote(job.checkpoints->folder.string()));
 }
 
 Json json_of(const Job& job, const JobReport& report) {
@@ -89,9 +90,9 @@ int RunCommand::operator()(const std::stop_token& stop) const {
   job.history = command_line;
   job.run.stop = stop;
   job.manager.ranks = ranks;
-  if (ranks) job.manager.devices = ranks->own_devices(job.manager.devices);
+  if (ranks) job.manager.devices = own_devices(*ranks, job.manager.devices);
   std::optional<TraceFile> timeline;
-  if (trace && (!ranks || ranks->rank() == 0)) {
+  if (trace && (!ranks || place_of(*ranks).rank == 0)) {
     job.other_outputs.emplace_back(*trace);
     timeline.emplace(*trace, if_trace_exists(job, *trace));
     job.manager.on_span = [&](const Span& span) { timeline->add(span); };
@@ -122,9 +123,7 @@ int RunCommand::operator()(const std::stop_token& stop) const {
   }
   if (json) print(json_of(job, report));
   if (report.run.was_interrupted) {
-    const bool was_asked =
-        stop.stop_requested() || (ranks && ranks->stop_source().stop_requested());
-    std::cerr << stop_notice(job, report.checkpoints, was_asked);
+    std::cerr << stop_notice(job, report.checkpoints);
     return stopped_with_checkpoint;
   }
 

@@ -1,6 +1,5 @@
 #include <fmt/format.h>
 
-#include <chunkrun/api/host_shares.hpp>
 #include <chunkrun/core/text.hpp>
 #include <cmath>
 #include <iostream>
@@ -9,7 +8,6 @@
 #include "arguments/input_arguments.hpp"
 #include "commands/commands.hpp"
 #include "reporting/report.hpp"
-#include "stacked_source.hpp"
 
 namespace chunkrun::tool {
 namespace {
@@ -34,28 +32,28 @@ void StatsCommand::describe(Usage& usage) {
 
 int StatsCommand::operator()(const std::stop_token& stop) const {
   inputs.require(1, "stats");
-  const InputOpener opener = inputs.opener(stop);
-  const Hdf5Input input =
-      inputs.open(opener, 0, input_cache_budget({.host_memory = device.host_bytes()}, 1));
-  const ElementType type = inputs.settle_type({input});
-  ChunkManager manager(device.one_pass_options({type, true}, input.cache_bytes()));
-  const Grid grid = manager.attach(stacked_source(input, type));
-  const Summary summary = summarize(grid, stop).get();
-
-  const std::int64_t missing = grid.shape().cells() - summary.count;
+  const DatasetSpec spec = inputs.spec(0);
+  const ReadOptions options = inputs.options(device, stop);
+  const auto needs = [&] {
+    return DeviceNeeds{
+        describe_dataset(spec, {.raw = options.raw, .precision = options.precision, .stop = stop})
+            .type,
+        true};
+  };
+  const auto [info, summary, missing] = summarize(spec, options, device.manager_options(needs));
   const std::vector<std::pair<const char*, double>> figures{{"min", summary.min},
                                                             {"max", summary.max},
                                                             {"mean", summary.mean},
                                                             {"std", summary.standard_deviation},
                                                             {"norm", summary.norm}};
-  Json report{{"dataset", input.dataset()},
-              {"shape", input.sides()},
+  Json report{{"dataset", info.dataset},
+              {"shape", info.sides},
               {"count", summary.count},
               {"missing", missing}};
   std::string text =
-      fmt::format("dataset  {}\nshape    {}\ncount    {}\nmissing  {}\n",
-                  printable(input.dataset()), format_sides(input.sides()), summary.count, missing);
-  if (const std::optional<std::int64_t> step = inputs.step(opener, 0)) {
+      fmt::format("dataset  {}\nshape    {}\ncount    {}\nmissing  {}\n", printable(info.dataset),
+                  format_sides(info.sides), summary.count, missing);
+  if (const std::optional<std::int64_t> step = info.step) {
     report["step"] = *step;
     text = fmt::format("step     {}\n{}", *step, text);
   }

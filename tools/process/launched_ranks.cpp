@@ -3,8 +3,8 @@
 #include <dlfcn.h>
 #include <fmt/format.h>
 
-#include <chunkrun/core/environment.hpp>
 #include <chunkrun/core/error.hpp>
+#include <chunkrun/core/host.hpp>
 #include <chunkrun/core/text.hpp>
 #include <iostream>
 
@@ -57,7 +57,7 @@ void LaunchedRanks::join() {
         "chunkrun was built with. {}",
         launched, place.count, ways_out));
   }
-  ranks_ = std::make_shared<Ranks>(std::move(network));
+  ranks_ = ranks_over(std::move(network));
   if (place.rank != 0) fall_silent();
 }
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <chunkrun/paging/ranks.hpp>
+#include <chunkrun/paging/network.hpp>
 #include <streambuf>
 
 namespace chunkrun::tool {

@@ -5,7 +5,7 @@
 #include <unistd.h>
 
 #include <array>
-#include <chunkrun/core/host_limits.hpp>
+#include <chunkrun/core/host.hpp>
 #include <csignal>
 #include <cstring>
 

@@ -1,8 +1,9 @@
 #include "process/stop_signals.hpp"
 
 #include <array>
-#include <chunkrun/core/host_limits.hpp>
+#include <chunkrun/core/error.hpp>
 #include <cstdlib>
+#include <system_error>
 #include <utility>
 
 namespace chunkrun::tool {
@@ -20,7 +21,11 @@ StopSignals::StopSignals() {
     if (action.sa_handler != SIG_IGN) sigaddset(&signals_, signal);
   }
   pthread_sigmask(SIG_BLOCK, &signals_, nullptr);
-  thread_ = start_thread([this] { watch(); });
+  try {
+    thread_ = std::jthread([this] { watch(); });
+  } catch (const std::system_error& error) {
+    throw Error("cannot start a thread: " + error.code().message() + ".");
+  }
 }
 
 StopSignals::~StopSignals() {

@@ -5,7 +5,7 @@
 #include <iostream>
 #include <utility>
 
-#include "arguments/options.hpp"
+#include "reporting/messages.hpp"
 #include "reporting/report.hpp"
 
 namespace chunkrun::tool {

@@ -42,7 +42,7 @@ void Progress::clear() {
 }
 
 void Progress::show(double share_done) {
-  const double seconds = watch_.seconds();
+  const double seconds = seconds_since(start_);
   const double share_gained = share_done - share_at_start_;
   if (seconds < next_seconds_ || share_gained <= 0) return;
   next_seconds_ =

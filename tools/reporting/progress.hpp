@@ -1,8 +1,8 @@
 #pragma once
 
-#include <chunkrun/core/stopwatch.hpp>
 #include <cstdint>
 #include <string>
+#include "reporting/clock.hpp"
 
 namespace chunkrun::tool {
 
@@ -32,7 +32,7 @@ class Progress {
   double share_at_start_;
   bool is_terminal_;
   bool bar_is_shown_ = false;
-  Stopwatch watch_;
+  Clock::time_point start_ = Clock::now();
   double next_seconds_;
   std::string reading_;
 };

@@ -7,6 +7,7 @@
 #include <cmath>
 #include <iostream>
 #include <nlohmann/json.hpp>
+#include "reporting/messages.hpp"
 
 namespace chunkrun::tool {
 namespace {
@@ -119,27 +120,28 @@ Json to_json(const JobReport& report) {
                        {"nodata", nodata_json(output.nodata)},
                        {"saturated_cells", output.saturated_cells}});
   }
-  return {{"shape", as_pair(report.shape)},
-          {"slices", report.slices},
-          {"precision", name_of(report.type)},
-          {"steps", report.run.steps},
-          {"converged", report.run.converged ? Json(*report.run.converged) : Json()},
-          {"caveat", report.run.caveat.empty() ? Json() : Json(report.run.caveat)},
-          {"seconds", report.seconds},
-          {"stepping_seconds", report.run.seconds},
-          {"cells_per_second", report.updates / report.seconds},
-          {"cells_computed", cells_computed},
-          {"saturated_cells", report.saturated_cells},
-          {"outputs", outputs},
-          {"host_peak_bytes", report.statistics.host_peak_bytes},
-          {"bytes_read", report.statistics.bytes_read},
-          {"bytes_written", report.statistics.bytes_written},
-          {"bytes_spilled", report.statistics.bytes_spilled},
-          {"ranks", report.statistics.ranks},
-          {"halo_bytes", report.statistics.halo_bytes},
-          {"gathered_bytes", report.statistics.gathered_bytes},
-          {"plan", to_json(report.run.plan, report.run.kernel)},
-          {"devices", devices}};
+  return {
+      {"shape", as_pair(report.shape)},
+      {"slices", report.slices},
+      {"precision", name_of(report.type)},
+      {"steps", report.run.steps},
+      {"converged", report.run.converged ? Json(*report.run.converged) : Json()},
+      {"caveat", report.run.caveat.empty() ? Json() : Json(with_options_named(report.run.caveat))},
+      {"seconds", report.seconds},
+      {"stepping_seconds", report.run.seconds},
+      {"cells_per_second", report.updates / report.seconds},
+      {"cells_computed", cells_computed},
+      {"saturated_cells", report.saturated_cells},
+      {"outputs", outputs},
+      {"host_peak_bytes", report.statistics.host_peak_bytes},
+      {"bytes_read", report.statistics.bytes_read},
+      {"bytes_written", report.statistics.bytes_written},
+      {"bytes_spilled", report.statistics.bytes_spilled},
+      {"ranks", report.statistics.ranks},
+      {"halo_bytes", report.statistics.halo_bytes},
+      {"gathered_bytes", report.statistics.gathered_bytes},
+      {"plan", to_json(report.run.plan, report.run.kernel)},
+      {"devices", devices}};
 }
 
 Json number_json(double value) {

@@ -3,6 +3,7 @@
 #include <libdeflate.h>
 
 #include <chunkrun/core/cell_conversion.hpp>
+#include <chunkrun/core/cell_layout.hpp>
 #include <chunkrun/core/error.hpp>
 #include <cstring>
 #include <map>
@@ -34,9 +35,9 @@ class BlockReader {
   std::uint32_t crc(const Box& block) {
     if (!source_.is_uniform(block)) return read(block);
     // A sparse grid may be far too large to read.
-    std::uint64_t bits = 0;
-    source_.read({block.top, block.left, block.top + 1, block.left + 1}, &bits);
-    const auto [entry, is_new] = uniform_crcs_.try_emplace({bits, block.cells()});
+
+    const auto [entry, is_new] =
+        uniform_crcs_.try_emplace({uniform_bits(source_, block), block.cells()});
     if (is_new) entry->second = read(block);
     return entry->second;
   }

@@ -5,8 +5,8 @@
 #include <array>
 #include <chunkrun/core/text.hpp>
 #include <nlohmann/json.hpp>
-#include "plan/planner.hpp"
 
+#include <chunkrun/core/plan.hpp>
 #include "checkpoint/checksum.hpp"
 
 namespace chunkrun {

@@ -5,8 +5,8 @@
 
 namespace chunkrun {
 
-Hdf5Input open_saved_dataset(const std::filesystem::path& file, const std::string& dataset) {
-  return Hdf5Input(file, dataset, {.raw = true, .most_cache_bytes = 2 * mebibyte});
+InputDataset open_saved_dataset(const std::filesystem::path& file, const std::string& dataset) {
+  return InputDataset(file, dataset, {.raw = true, .most_cache_bytes = 2 * mebibyte});
 }
 
 std::string manifest_text(const std::filesystem::path& file) {

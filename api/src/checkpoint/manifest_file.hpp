@@ -1,13 +1,13 @@
 #pragma once
 
-#include <chunkrun/io/hdf5_input.hpp>
+#include <chunkrun/io/input_dataset.hpp>
 
 #include "checkpoint/manifest.hpp"
 
 namespace chunkrun {
 
 /// A dataset of a checkpoint or a part. Throws UsageError.
-Hdf5Input open_saved_dataset(const std::filesystem::path& file, const std::string& dataset);
+InputDataset open_saved_dataset(const std::filesystem::path& file, const std::string& dataset);
 
 /// Throws UsageError, with a clause for a message if the file opens but has none.
 std::string manifest_text(const std::filesystem::path& file);

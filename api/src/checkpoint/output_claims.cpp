@@ -88,12 +88,12 @@ bool OutputClaims::has_made(const Path& output) const {
   return (!made.empty() && contains(made, line_for(output))) || was_made_by_version_1(output);
 }
 
-void OutputClaims::begin(const std::vector<OutputFile>& outputs) const {
+void OutputClaims::begin(const std::vector<ClaimedFile>& outputs) const {
   const std::vector<std::string> left = lines_starting("draft ");
   std::vector<std::string> made = lines_starting("made ");
   std::vector<std::string> drafts;
   std::map<Path, std::vector<Path>> doomed_by_folder;
-  for (const OutputFile& output : outputs) {
+  for (const ClaimedFile& output : outputs) {
     drafts.push_back(draft_line(output.draft));
     if (was_made_by_version_1(output.target)) made.push_back(line_for(output.target));
     if (!left.empty()) doomed_by_folder.try_emplace(output.target.parent_path());
@@ -108,9 +108,9 @@ void OutputClaims::begin(const std::vector<OutputFile>& outputs) const {
   replace_lines(drafts, made);
 }
 
-void OutputClaims::claim(const std::vector<OutputFile>& outputs) {
+void OutputClaims::claim(const std::vector<ClaimedFile>& outputs) {
   std::vector<std::string> made = lines_starting("made ");
-  for (const OutputFile& output : outputs)
+  for (const ClaimedFile& output : outputs)
     made.push_back(known_lines_[output.target] = made_line(output.draft, output.target));
   replace_lines(lines_starting("draft "), made);
 }
@@ -120,22 +120,22 @@ void OutputClaims::forget_outputs() const {
 }
 
 std::string OutputClaims::finished_text(std::string summary,
-                                        const std::vector<OutputFile>& outputs) const {
-  for (const OutputFile& output : outputs) summary += line_for(output.target) + '\n';
+                                        const std::vector<ClaimedFile>& outputs) const {
+  for (const ClaimedFile& output : outputs) summary += line_for(output.target) + '\n';
   return summary;
 }
 
 void OutputClaims::mark_finished(const std::string& summary,
-                                 const std::vector<OutputFile>& outputs) const {
+                                 const std::vector<ClaimedFile>& outputs) const {
   replace_contents(finished_, finished_text(summary, outputs));
 }
 
 bool OutputClaims::is_finished(const std::string& summary,
-                               const std::vector<OutputFile>& outputs) const {
+                               const std::vector<ClaimedFile>& outputs) const {
   const std::string text = contents_of(finished_);
   if (!text.starts_with(summary) ||
       !std::all_of(outputs.begin(), outputs.end(),
-                   [&](const OutputFile& output) { return has_made(output.target); }))
+                   [&](const ClaimedFile& output) { return has_made(output.target); }))
     return false;
   // Version 1 has only the summary.
   return text == summary || text == finished_text(summary, outputs);

@@ -7,7 +7,7 @@
 
 namespace chunkrun {
 
-struct OutputFile {
+struct ClaimedFile {
   /// One name for it, however it was spelt.
   std::filesystem::path target;
   std::filesystem::path draft;
@@ -32,15 +32,15 @@ class OutputClaims {
   bool has_made(const Path& output) const;
 
   /// Removes the drafts that killed jobs left beside these outputs, and notes the new ones.
-  void begin(const std::vector<OutputFile>& outputs) const;
+  void begin(const std::vector<ClaimedFile>& outputs) const;
   /// To be called when the drafts are finished, before they are committed.
-  void claim(const std::vector<OutputFile>& outputs);
+  void claim(const std::vector<ClaimedFile>& outputs);
   /// Drops the claims of an earlier job that is not resumed.
   void forget_outputs() const;
 
   /// `summary` says what was asked for.
-  void mark_finished(const std::string& summary, const std::vector<OutputFile>& outputs) const;
-  bool is_finished(const std::string& summary, const std::vector<OutputFile>& outputs) const;
+  void mark_finished(const std::string& summary, const std::vector<ClaimedFile>& outputs) const;
+  bool is_finished(const std::string& summary, const std::vector<ClaimedFile>& outputs) const;
   void mark_unfinished() const;
 
  private:
@@ -48,7 +48,7 @@ class OutputClaims {
   void replace_lines(const std::vector<std::string>& drafts,
                      const std::vector<std::string>& made) const;
   const std::string& line_for(const Path& output) const;
-  std::string finished_text(std::string summary, const std::vector<OutputFile>& outputs) const;
+  std::string finished_text(std::string summary, const std::vector<ClaimedFile>& outputs) const;
   bool was_made_by_version_1(const Path& output) const;
 
   Path claims_;

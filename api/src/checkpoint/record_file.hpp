@@ -1,6 +1,6 @@
 #pragma once
 
-#include <chunkrun/io/hdf5_output.hpp>
+#include <chunkrun/io/output_file.hpp>
 #include <deque>
 #include <mutex>
 
@@ -40,7 +40,7 @@ class RecordFile : public std::enable_shared_from_this<RecordFile> {
 
   Role role_;
   ElementType type_;
-  Hdf5Output file_;
+  OutputFile file_;
   std::mutex mutex_;
   std::map<std::string, Stack> stacks_;
   std::deque<Record> records_;

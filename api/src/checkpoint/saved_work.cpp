@@ -35,7 +35,7 @@ auto reading(const fs::path& file, Read read) {
     const std::string_view cause = error.what();
     throw UsageError(fmt::format(
         "the checkpoint file {} is damaged: {}{} Restore the folder from a copy, or start again "
-        "with --force in place of --resume.",
+        "by asking to replace it and not to resume.",
         quote(file.string()), cause, cause.ends_with('.') ? "" : "."));
   }
 }

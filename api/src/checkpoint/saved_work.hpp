@@ -1,6 +1,6 @@
 #pragma once
 
-#include <chunkrun/io/hdf5_input.hpp>
+#include <chunkrun/io/input_dataset.hpp>
 #include <stop_token>
 
 #include "checkpoint/folder.hpp"
@@ -60,8 +60,8 @@ class SavedWork {
   std::map<std::int64_t, Record> progress_;
   ElementType type_ = ElementType::float32;
   /// The checkpoint's own datasets stay open, since the next checkpoint takes its name.
-  std::map<std::string, Hdf5Input> current_datasets_;
-  mutable std::map<std::pair<Path, std::string>, Hdf5Input> recent_datasets_;
+  std::map<std::string, InputDataset> current_datasets_;
+  mutable std::map<std::pair<Path, std::string>, InputDataset> recent_datasets_;
 };
 
 }  // namespace chunkrun

@@ -1,7 +1,7 @@
 #include "checkpoint/schedule.hpp"
 
 #include <algorithm>
-#include "plan/planner.hpp"
+#include <chunkrun/core/plan.hpp>
 
 namespace chunkrun {
 namespace {

@@ -1,10 +1,11 @@
 #include <fmt/format.h>
 
 #include <chunkrun/api/dataset_spec.hpp>
-#include <chunkrun/api/output_spec.hpp>
 #include <chunkrun/core/error.hpp>
 #include <chunkrun/core/text.hpp>
 #include <optional>
+#include "datasets/caller_cells.hpp"
+#include "datasets/output_spec.hpp"
 
 namespace chunkrun {
 namespace {
@@ -101,9 +102,12 @@ DatasetSpec DatasetSpec::parse(std::string_view text) {
 }
 
 void check_as_output(const DatasetSpec& spec) {
+  if (spec.cells && !spec.cells->sink_for)
+    throw UsageError("what input_from() gives cannot be an output.");
   if (spec.shared_job) {
-    throw UsageError(fmt::format("{} cannot be an output. Give a file, and --share NAME.",
-                                 quote(spec.file.string())));
+    throw UsageError(
+        fmt::format("{} cannot be an output. Give a file, and share the job by a name.",
+                    quote(spec.file.string())));
   }
   if (!spec.slice.empty())
     throw UsageError(

@@ -2,13 +2,13 @@
 
 #include <chunkrun/api/dataset_spec.hpp>
 #include <chunkrun/api/files.hpp>
-#include <chunkrun/api/input_opener.hpp>
-#include <chunkrun/api/output_spec.hpp>
 #include <chunkrun/api/shared_job.hpp>
 #include <chunkrun/core/error.hpp>
 #include <chunkrun/core/text.hpp>
-#include <chunkrun/io/hdf5_input.hpp>
-#include <chunkrun/io/hdf5_output.hpp>
+#include <chunkrun/io/input_dataset.hpp>
+#include <chunkrun/io/output_file.hpp>
+#include "datasets/input_opener.hpp"
+#include "datasets/output_spec.hpp"
 
 namespace chunkrun {
 namespace {
@@ -33,7 +33,7 @@ class CommittingSink final : public TileSink {
   }
 
  private:
-  Hdf5Output file_;
+  OutputFile file_;
   std::shared_ptr<TileSink> dataset_;
   std::int64_t cells_missing_ = 0;
 };
@@ -42,7 +42,7 @@ class CommittingSink final : public TileSink {
 
 std::shared_ptr<TileSource> open_hdf5(std::string_view spec) {
   const DatasetSpec parts = DatasetSpec::parse(spec);
-  const Hdf5Input input = InputOpener({parts}, {}).open(parts);
+  const InputDataset input = InputOpener({parts}, {}).open(parts);
   if (input.slice_count() > 1) {
     throw UsageError(fmt::format("{} holds {} grids. Give an index for each axis but two.",
                                  quote(spec), input.slice_count()));

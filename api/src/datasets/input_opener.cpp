@@ -1,9 +1,10 @@
 #include <fmt/format.h>
 
-#include <chunkrun/api/input_opener.hpp>
 #include <chunkrun/core/error.hpp>
 #include <chunkrun/core/text.hpp>
+#include "datasets/input_opener.hpp"
 
+#include "datasets/caller_cells.hpp"
 #include "share/segment.hpp"
 
 namespace chunkrun {
@@ -44,16 +45,23 @@ InputOpener::InputOpener(const std::vector<DatasetSpec>& specs, const std::stop_
   }
 }
 
-Hdf5Input InputOpener::open(const DatasetSpec& spec, InputOptions options) const {
+InputDataset InputOpener::open(const DatasetSpec& spec, InputOptions options) const {
   options.slice = spec.slice;
-  if (!spec.shared_job) return Hdf5Input(spec.file, spec.dataset, options);
+  if (spec.cells) {
+    if (!spec.cells->source) throw UsageError("what output_to() gives cannot be an input.");
+    return {NamedSource{spec.cells->source, "memory:",
+                        "/" + (spec.field.empty() ? "u" : spec.field), spec.cells->metadata},
+            options};
+  }
+  if (!spec.shared_job) return InputDataset(spec.file, spec.dataset, options);
   const Held& held = jobs_.at(*spec.shared_job);
   const std::string field = field_of(spec, held.default_field);
-  return Hdf5Input(
-      NamedSource{.source = held.step.source(field),
-                  .origin = fmt::format("shm://{}", *spec.shared_job),
-                  .dataset = fmt::format("/{}", field),
-                  .file_attributes = {integer_attribute("shared_step", held.step.step())}},
+  return InputDataset(
+      NamedSource{
+          .source = held.step.source(field),
+          .origin = fmt::format("shm://{}", *spec.shared_job),
+          .dataset = fmt::format("/{}", field),
+          .metadata = {.file_attributes = {integer_attribute("shared_step", held.step.step())}}},
       options);
 }
 

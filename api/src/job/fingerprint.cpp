@@ -20,6 +20,15 @@ std::string digest(std::uint64_t checksum) {
   return fmt::format("checksum {:x}", checksum);
 }
 
+// Checkpoints of format 1 have these keys, which are not the library's words.
+std::string name_of_aspect(const std::string& key) {
+  const std::map<std::string, std::string> names{{"--fast-math", "choice of fast math"},
+                                                 {"--until", "stop test"},
+                                                 {"--check-every", "interval between stop tests"},
+                                                 {"--every", "interval between snapshots"}};
+  return names.contains(key) ? names.at(key) : printable(key);
+}
+
 std::string text_of(const Boundary& boundary) {
   constexpr std::array modes{"nearest", "wrap", "reflect", "mirror", "constant", "fixed"};
   const auto side = [&](const Edge& edge) -> std::string {
@@ -47,8 +56,8 @@ void add_rule(Fingerprint& print, const Stencil& stencil, const StencilOptions& 
   print["precision"] = name_of(options.type);
   print["--fast-math"] = options.fast_math ? "on" : "off";
   if (!stencil.has_stop_test()) return;
-  print["--until"] =
-      stencil.condition() ? trimmed(bare_code(*stencil.condition(), "--until")) : "the stencil's";
+  print["--until"] = stencil.condition() ? trimmed(bare_code(*stencil.condition(), "the stop test"))
+                                         : "the stencil's";
   print["--check-every"] =
       fmt::format("{}", stencil.step_operator(options).rule->stop_test()->interval());
 }
@@ -123,7 +132,7 @@ std::string differences(const Fingerprint& saved, const Fingerprint& given) {
     const std::string is = value_in(given, aspect.first);
     if (was == is) continue;
     clauses.push_back(
-        fmt::format("a different {} ({} there, {} here)", printable(aspect.first), was, is));
+        fmt::format("a different {} ({} there, {} here)", name_of_aspect(aspect.first), was, is));
   }
   return fmt::format("{}", fmt::join(clauses, " and "));
 }

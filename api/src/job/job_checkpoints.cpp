@@ -44,9 +44,7 @@ JobCheckpoints::JobCheckpoints(const Job& job, const std::vector<Path>& files_re
                                 : CheckpointFolder(options_.folder)),
       claims_(options_.folder),
       schedule_(options_, options_.resume && folder_.has_checkpoint()),
-      on_stop_(job.run.stop, [ranks = several_ranks(job)] {
-        if (ranks != nullptr) ranks->stop_source().request_stop();
-      }) {
+      on_stop_(job.run.stop, [ranks = job.manager.ranks] { ranks->stop_source().request_stop(); }) {
   if (!writes_files(job)) return;
   std::vector<Path> files = files_read;
   files.insert(files.end(), job.other_outputs.begin(), job.other_outputs.end());
@@ -64,7 +62,7 @@ JobCheckpoints::JobCheckpoints(const Job& job, const std::vector<Path>& files_re
     saved_.emplace(folder_);
   } else if (job.if_exists == IfExists::refuse) {
     throw UsageError(fmt::format(
-        "{} already holds a checkpoint. Pass --resume to go on from it, or --force to start again.",
+        "{} already holds a checkpoint. Resume from it, or ask to replace it and start again.",
         quote(folder_.path().string())));
   }
 }
@@ -84,14 +82,15 @@ void JobCheckpoints::refuse_if_foreign(const Fingerprint& fingerprint) const {
   std::int64_t step = 0;
   for (const auto& slice : saved_->progress()) step = std::max(step, slice.second.step);
   if (step <= job_.run.steps) return;
-  throw UsageError(fmt::format(
-      "the checkpoint in {} is at step {}, which is past --steps {}. Give at least that many, or "
-      "choose another folder.",
-      folder, step, job_.run.steps));
+  throw UsageError(
+      fmt::format("the checkpoint in {} is at step {}, which is past the last step, {}. Give at "
+                  "least that many, or "
+                  "choose another folder.",
+                  folder, step, job_.run.steps));
 }
 
 void JobCheckpoints::start(const JobSubject& subject, const std::shared_ptr<Oddities>& oddities,
-                           std::vector<OutputFile> outputs) try {
+                           std::vector<ClaimedFile> outputs) try {
   Fingerprint fingerprint = fingerprint_of(subject, oddities);
   const std::vector<std::string> fields = sorted_fields(subject.stencil);
   const Shape grid = subject.inputs.shape();
@@ -123,8 +122,7 @@ void JobCheckpoints::start(const JobSubject& subject, const std::shared_ptr<Oddi
 }
 
 void JobCheckpoints::join_ranks(const JobSubject& subject) {
-  Ranks* const ranks = several_ranks(job_);
-  if (ranks == nullptr) return;
+  Ranks* const ranks = job_.manager.ranks.get();
   was_stopped_in_checks_ = ranks->any(was_stopped_in_checks_);
   report_.was_finished = ranks->any(report_.was_finished);
   const std::string manifest = ranks->broadcast(saved_ ? text_of(saved_->manifest()) : "");
@@ -176,25 +174,23 @@ bool JobCheckpoints::is_over(const SavedSlice& slice) const {
          (slice.converged && check_every_ && slice.step % *check_every_ == 0);
 }
 
-std::shared_ptr<RunObserver> JobCheckpoints::follow(std::int64_t slice, const Fields& fields,
-                                                    RunOptions& run, StencilOptions& options) {
+SliceSinks JobCheckpoints::begin_slice(std::int64_t slice, const Fields& fields,
+                                       const std::vector<Receivers>& receivers) {
   slice_ = slice;
+  SliceSinks sinks;
   for (const std::string& name : snapshot_fields_) {
-    run.snapshots.push_back({fields.at(name), [this, name, slice](std::int64_t index) {
-                               return writer_->add_snapshot(name, slice,
-                                                            (index + 1) * *job_.run.every);
-                             }});
+    sinks.snapshots.push_back({fields.at(name), [this, name, slice](std::int64_t index) {
+                                 return writer_->add_snapshot(name, slice,
+                                                              (index + 1) * *job_.run.every);
+                               }});
   }
-  for (std::size_t i = 0; i < options.receivers.size(); ++i) {
-    Receivers& receivers = options.receivers[i];
-    receivers.take = [this, i, slice, count = receivers.count(), take = receivers.take](
-                         std::int64_t step, const void* samples) {
-      take(step, samples);
-      writer_->add_row(job_.receivers[i].name, slice, step + 1, samples, count);
-    };
+  for (std::size_t i = 0; i < receivers.size(); ++i) {
+    sinks.takes.emplace_back(
+        i, [this, i, slice, count = receivers[i].count()](std::int64_t step, const void* samples) {
+          writer_->add_row(job_.receivers[i].name, slice, step + 1, samples, count);
+        });
   }
-  // The job outlives its runs, so nothing need own this.
-  return {std::shared_ptr<void>(), static_cast<RunObserver*>(this)};
+  return sinks;
 }
 
 // Not before the first barrier, so that a job that is refused loses nothing.
@@ -208,12 +204,11 @@ void JobCheckpoints::take_over_folder() {
 
 std::int64_t JobCheckpoints::at_barrier(RunView& view) {
   take_over_folder();
-  Ranks* const ranks = several_ranks(job_);
+
   const CheckpointSchedule::Decision decision =
       schedule_.decide({.seconds = watch_.seconds(),
                         .steps = earlier_steps_ + view.steps_done(),
-                        .is_asked_to_stop = ranks != nullptr ? ranks->stop_source().stop_requested()
-                                                             : job_.run.stop.stop_requested(),
+                        .is_asked_to_stop = job_.manager.ranks->stop_source().stop_requested(),
                         .is_writing = writer_->is_writing(),
                         .write_seconds = writer_->last_seconds().value_or(guessed_write_seconds_)});
   if (decision.saves) writer_->save(view, slice_);
@@ -255,13 +250,14 @@ std::string JobCheckpoints::outputs_summary() const {
     if (const auto nodata = asked_nodata(job_, output.field))
       text += fmt::format("nodata of {} {}\n", output.field, *nodata);
   }
-  for (const OutputFile& file : outputs_)
+  for (const ClaimedFile& file : outputs_)
     text += fmt::format("file {}\n", printable(file.target.string()));
   return text;
 }
 
 CheckpointReport JobCheckpoints::report() const {
   CheckpointReport report = report_;
+  report.was_asked_to_stop = job_.manager.ranks->stop_source().stop_requested();
   if (writer_) {
     report.written = writer_->report().written;
     report.seconds = writer_->report().seconds;

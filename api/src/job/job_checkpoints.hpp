@@ -7,12 +7,14 @@
 #include "checkpoint/schedule.hpp"
 #include "checkpoint/writer.hpp"
 #include "job/fingerprint.hpp"
+#include "job/slice_sinks.hpp"
 
 namespace chunkrun {
 
 /// A job's checkpoints: what it resumes from, and the observer that has new ones written.
-/// Ranks other than 0 only read from it, and call neither start(), follow() nor the commits' two.
-class JobCheckpoints final : private RunObserver {
+/// Ranks other than 0 only read from it, and call neither start(), begin_slice() nor the commits'
+/// two.
+class JobCheckpoints final : public RunObserver {
  public:
   using Path = std::filesystem::path;
 
@@ -25,7 +27,7 @@ class JobCheckpoints final : private RunObserver {
   /// Checks that the checkpoint is this job's and whole, unless a request to stop comes first.
   /// Notes in `oddities` what the inputs hold. Throws UsageError.
   void start(const JobSubject& subject, const std::shared_ptr<Oddities>& oddities,
-             std::vector<OutputFile> outputs);
+             std::vector<ClaimedFile> outputs);
   /// Every rank calls it next. The others open the checkpoint that rank 0 has checked.
   void join_ranks(const JobSubject& subject);
 
@@ -36,10 +38,10 @@ class JobCheckpoints final : private RunObserver {
   /// Whether a slice has no steps left to take.
   bool is_over(const SavedSlice& slice) const;
 
-  /// Has the run's snapshots and receivers kept too. Returns an observer for the run, which must
-  /// observe `fields` in their order.
-  std::shared_ptr<RunObserver> follow(std::int64_t slice, const Fields& fields, RunOptions& run,
-                                      StencilOptions& options);
+  /// Where the run's snapshots and receivers are kept. This must then be its observer, and hold
+  /// `fields` in their order.
+  SliceSinks begin_slice(std::int64_t slice, const Fields& fields,
+                         const std::vector<Receivers>& receivers);
 
   /// To be called on either side of the outputs' commit, once they are finished.
   void before_commit();
@@ -63,10 +65,10 @@ class JobCheckpoints final : private RunObserver {
   OutputClaims claims_;
   std::optional<SavedWork> saved_;
   CheckpointSchedule schedule_;
-  /// Passes a request to stop on to the other ranks.
+  /// Passes a request to stop on to the ranks.
   std::stop_callback<std::function<void()>> on_stop_;
   std::optional<CheckpointWriter> writer_;
-  std::vector<OutputFile> outputs_;
+  std::vector<ClaimedFile> outputs_;
   std::vector<std::string> snapshot_fields_;
   std::optional<std::int64_t> check_every_;
   std::int64_t slice_count_ = 1;

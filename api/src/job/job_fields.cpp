@@ -3,9 +3,9 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <chunkrun/api/output_spec.hpp>
 #include <chunkrun/core/error.hpp>
 #include <chunkrun/core/text.hpp>
+#include "datasets/output_spec.hpp"
 
 namespace chunkrun {
 namespace {
@@ -53,16 +53,16 @@ std::string default_output(const std::vector<Field>& fields) {
   const Names assigned = names_where(fields, [](const Field& field) { return field.assigned; });
   if (contains(assigned, default_field)) return default_field;
   if (assigned.size() == 1) return assigned.front();
-  throw UsageError(
-      fmt::format("it is not clear which of the fields {} to write. Name it, as in -o {}=FILE.",
-                  quote_all(assigned), assigned.front()));
+  throw UsageError(fmt::format(
+      "it is not clear which of the fields {} to write. Name it, as in the output {}=FILE.",
+      quote_all(assigned), assigned.front()));
 }
 
 // With no stencil, each input is a field that passes through.
 std::vector<Field> fields_of(const Job& job) {
   if (job.stencil) return job.stencil->fields();
   if (job.run.steps != 0)
-    throw UsageError("there is no stencil to run. Give --stencil or --expr, or --steps 0 to copy.");
+    throw UsageError("there is no stencil to run. Give one, or take no steps to copy.");
   std::vector<Field> fields;
   for (const DatasetSpec& input : job.inputs) {
     fields.push_back({.name = input.field.empty() ? default_field : input.field,
@@ -73,6 +73,8 @@ std::vector<Field> fields_of(const Job& job) {
 }
 
 void check_run(const Job& job) {
+  if (!job.run.outputs.empty() || !job.run.snapshots.empty())
+    throw UsageError("a job has grids of its own, so give its sinks with output_to().");
   if (job.run.steps == 0 && !job.receivers.empty())
     throw UsageError("receivers need at least 1 step.");
   if (const auto every = job.run.every; every && (*every < 1 || *every > job.run.steps)) {
@@ -107,8 +109,8 @@ Names with_receivers(Names names, const Job& job) {
         std::any_of(job.outputs.begin(), job.outputs.end(),
                     [&](const DatasetSpec& output) { return output.field == receivers.name; });
     if (!is_saved && !job.run.only_plans)
-      throw UsageError(fmt::format("the receivers '{0}' would be lost. Save them with -o {0}=FILE.",
-                                   receivers.name));
+      throw UsageError(fmt::format(
+          "the receivers '{0}' would be lost. Save them as the output {0}=FILE.", receivers.name));
   }
   return names;
 }
@@ -118,7 +120,7 @@ Names with_receivers(Names names, const Job& job) {
 JobFields::JobFields(const Job& job) : inputs(job.inputs), outputs(job.outputs) {
   if (inputs.empty()) throw UsageError("there is no input. Give one as [NAME=]FILE[:/DATASET].");
   if (outputs.empty() && !job.preview && !job.run.only_plans)
-    throw UsageError("there is no output, so the result would be lost. Give -o FILE.");
+    throw UsageError("there is no output, so the result would be lost. Give a file for it.");
   const std::vector<Field> fields = fields_of(job);
   check_run(job);
   const Names named = input_names();

@@ -3,9 +3,9 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
-#include <chunkrun/api/host_shares.hpp>
 #include <chunkrun/core/error.hpp>
 #include <chunkrun/kernels/stencil_setup.hpp>
+#include "datasets/host_shares.hpp"
 
 namespace chunkrun {
 
@@ -19,7 +19,7 @@ JobInputs::JobInputs(const Job& job, const JobFields& names)
       placed_(names.inputs.front().field),
       leader_(placed_) {
   for (const DatasetSpec& spec : names.inputs) {
-    const Hdf5Input& input =
+    const InputDataset& input =
         inputs_
             .emplace(spec.field,
                      opener_.open(spec, {.raw = job.raw, .most_cache_bytes = cache_share_of(job)}))
@@ -44,13 +44,13 @@ JobInputs::JobInputs(const Job& job, const JobFields& names)
 
 void JobInputs::line_up(const JobFields& names) {
   for (const DatasetSpec& spec : names.inputs) {
-    Hdf5Input& input = inputs_.at(spec.field);
+    InputDataset& input = inputs_.at(spec.field);
     if (spec.field != placed_) input = input.lined_up_with(placed(), job_.manager.on_warning);
   }
 }
 
 void JobInputs::require_alike(const std::string& field) const {
-  const Hdf5Input& input = inputs_.at(field);
+  const InputDataset& input = inputs_.at(field);
   if (input.shape() == shape() && (input.slice_count() == 1 || input.sides() == leader().sides()))
     return;
   throw UsageError(fmt::format("the inputs must have one shape{}, but '{}' is {} and '{}' is {}.",
@@ -96,7 +96,7 @@ ElementType JobInputs::natural_type(const std::string& field) const {
 // NetCDF's default fill value means nothing in another type, or beside another fill value.
 bool JobInputs::copies_stored_numbers(const std::string& field) const {
   if (!is_plain_copy(field)) return false;
-  const Hdf5Input& input = inputs_.at(field);
+  const InputDataset& input = inputs_.at(field);
   return !input.has_default_fill() ||
          (asked_type(job_, field).value_or(natural_type(field)) == input.stored_type() &&
           !asked_nodata(job_, field));

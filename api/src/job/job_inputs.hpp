@@ -1,7 +1,7 @@
 #pragma once
 
-#include <chunkrun/api/input_opener.hpp>
 #include <chunkrun/api/shared_job.hpp>
+#include "datasets/input_opener.hpp"
 
 #include "job/job_fields.hpp"
 
@@ -13,9 +13,9 @@ class JobInputs {
   /// Lines them up, and warns of what it assumes. The job must outlive it. Throws UsageError.
   JobInputs(const Job& job, const JobFields& names);
 
-  const std::map<std::string, Hdf5Input>& by_field() const { return inputs_; }
+  const std::map<std::string, InputDataset>& by_field() const { return inputs_; }
   /// The first with the most axes, which gives its dimensions to fields that have no input.
-  const Hdf5Input& leader() const { return inputs_.at(leader_); }
+  const InputDataset& leader() const { return inputs_.at(leader_); }
 
   /// The step of each field that comes from a running job.
   const std::map<std::string, std::int64_t>& shared_steps() const { return shared_steps_; }
@@ -32,7 +32,7 @@ class JobInputs {
   std::int64_t cache_bytes() const;
 
   /// The first that has coordinates along the grid, or else the first. It says where the grid lies.
-  const Hdf5Input& placed() const { return inputs_.at(placed_); }
+  const InputDataset& placed() const { return inputs_.at(placed_); }
 
   /// The type that a field has when it is saved, unless another is asked for. A copy keeps its own.
   ElementType natural_type(const std::string& field) const;
@@ -46,7 +46,7 @@ class JobInputs {
 
   const Job& job_;
   InputOpener opener_;
-  std::map<std::string, Hdf5Input> inputs_;
+  std::map<std::string, InputDataset> inputs_;
   std::map<std::string, std::int64_t> shared_steps_;
   std::string placed_;
   std::string leader_;

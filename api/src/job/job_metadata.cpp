@@ -10,31 +10,19 @@
 namespace chunkrun {
 namespace {
 
-bool gives_place(const Attribute& attribute) {
-  return attribute.name == "coordinates" || attribute.name == "grid_mapping";
-}
-
 // Another convention's packing still holds for cells that are as they were stored.
-bool keeps_stored_numbers(const Job& job, const std::string& field, const Hdf5Input& input) {
+bool keeps_stored_numbers(const Job& job, const std::string& field, const InputDataset& input) {
   return !changes_field(job, field) && !input.is_encoded();
 }
 
-Attributes own_attributes(const Job& job, const std::string& field, const Hdf5Input& input) {
+Attributes own_attributes(const Job& job, const std::string& field, const InputDataset& input) {
   Attributes attributes = input.metadata().attributes;
   std::erase_if(attributes, gives_place);
   if (!keeps_stored_numbers(job, field, input)) erase_foreign_encoding(attributes);
   const bool is_exact_copy =
       job.run.steps == 0 && !asked_type(job, field) && !asked_nodata(job, field) && !job.precision;
   if (is_exact_copy) return attributes;
-  const bool is_packed =
-      std::any_of(attributes.begin(), attributes.end(), [](const Attribute& attribute) {
-        return attribute.name == "scale_factor" || attribute.name == "add_offset";
-      });
-  if (is_packed) erase_attributes(attributes, {"units"});
-  // Inputs keep these only when they are read raw.
-  erase_attributes(attributes,
-                   {"scale_factor", "add_offset", "_FillValue", "missing_value", "_Unsigned",
-                    "valid_min", "valid_max", "valid_range", "actual_range"});
+  erase_stored_meaning(attributes);
   return attributes;
 }
 

@@ -6,6 +6,8 @@
 #include <chunkrun/core/text.hpp>
 #include <set>
 
+#include "datasets/caller_cells.hpp"
+#include "datasets/output_spec.hpp"
 #include "job/job_metadata.hpp"
 #include "job/job_ranks.hpp"
 
@@ -34,7 +36,7 @@ JobOutputs::JobOutputs(const Job& job, const JobFields& names, const JobInputs& 
       may_stop_early_(job.stencil && job.stencil->has_stop_test()),
       files_(job.history) {
   for (const DatasetSpec& output : names.outputs) {
-    refuse_if_input(output.file, read);
+    if (!output.cells) refuse_if_input(output.file, read);
     add(output, inputs);
   }
   std::vector<fs::path> others = job.other_outputs;
@@ -50,8 +52,8 @@ JobOutputs::JobOutputs(const Job& job, const JobFields& names, const JobInputs& 
   if (job.preview) add_preview(names.previewed, inputs);
 }
 
-std::vector<OutputFile> JobOutputs::files() const {
-  std::vector<OutputFile> all;
+std::vector<ClaimedFile> JobOutputs::files() const {
+  std::vector<ClaimedFile> all;
   for (const auto& [identity, file] : files_.all()) all.push_back({identity, file.draft_path()});
   if (preview_) all.push_back({identity_of(*job_.preview), preview_->draft_path()});
   return all;
@@ -66,7 +68,9 @@ void JobOutputs::add(const DatasetSpec& output, const JobInputs& inputs) {
   for (std::size_t i = 0; i < job_.receivers.size(); ++i) {
     if (job_.receivers[i].name == output.field) saved = {job_.receivers[i].field, i};
   }
-  if (!writes_files(job_)) return saved_.push_back(std::move(saved));
+  saved.spec = output;
+  if (output.cells) check_in_memory(saved, inputs);
+  if (output.cells || !writes_files(job_)) return saved_.push_back(std::move(saved));
   OutputOptions options{
       .type = asked_type(job_, output.field).value_or(inputs.natural_type(saved.field)),
       .compression = job_.compression,
@@ -96,11 +100,35 @@ void JobOutputs::add(const DatasetSpec& output, const JobInputs& inputs) {
   const auto input = inputs.by_field().find(output.field);
   const std::string default_dataset =
       input == inputs.by_field().end() ? fmt::format("/{}", output.field) : input->second.dataset();
-  saved.spec = output;
   if (output.dataset.empty()) saved.spec.dataset = default_dataset;
   saved.dataset =
       files_.open(output.file, if_exists(output.file)).add(saved.spec.dataset, std::move(options));
   saved_.push_back(std::move(saved));
+}
+
+void JobOutputs::check_in_memory(const Saved& saved, const JobInputs& inputs) const {
+  const CallerCells& cells = *saved.spec.cells;
+  const std::string name = quote(saved.spec.field);
+  if (job_.checkpoints)
+    throw UsageError(fmt::format("with checkpoints, the output {} must be a file.", name));
+  if (job_.output_types.contains(saved.spec.field) || job_.output_nodata.contains(saved.spec.field))
+    throw UsageError(
+        fmt::format("the output {} is not a file, so it has no type or nodata to set.", name));
+  const std::int64_t in_slice =
+      saved.receivers
+          ? job_.run.steps * receivers_for(job_.receivers[*saved.receivers], inputs.shape()).count()
+          : (job_.run.every ? job_.run.steps / *job_.run.every : 1) * inputs.shape().cells();
+  if (cells.room && *cells.room != in_slice * slice_count_) {
+    throw UsageError(fmt::format("the output {} has {} cells, but was given room for {}.", name,
+                                 in_slice * slice_count_, *cells.room));
+  }
+  for (const DatasetSpec& input : job_.inputs) {
+    const auto other = input.cells ? input.cells->array : std::span<const std::byte>();
+    if (std::less()(other.data(), std::to_address(cells.array.end())) &&
+        std::less()(cells.array.data(), std::to_address(other.end())))
+      throw UsageError(
+          fmt::format("the output {} overlaps an input, and inputs are never modified.", name));
+  }
 }
 
 void JobOutputs::add_preview(const std::string& field, const JobInputs& inputs) {
@@ -113,7 +141,9 @@ void JobOutputs::add_preview(const std::string& field, const JobInputs& inputs) 
 }
 
 std::shared_ptr<TileSink> JobOutputs::sink_of(const Saved& saved, std::int64_t slice) const {
-  return saved.dataset ? watched(saved.dataset->slice(slice), oddities_) : nullptr;
+  if (!writes_files(job_)) return nullptr;
+  return watched(saved.dataset ? saved.dataset->slice(slice) : saved.spec.cells->sink_for(slice),
+                 oddities_);
 }
 
 std::vector<std::shared_ptr<TileSink>> JobOutputs::snapshot_sinks(const std::string& field,
@@ -127,32 +157,31 @@ std::vector<std::shared_ptr<TileSink>> JobOutputs::snapshot_sinks(const std::str
   return sinks;
 }
 
-void JobOutputs::begin_slice(std::int64_t slice, const Fields& fields, RunOptions& run,
-                             StencilOptions& options) {
-  std::vector<std::vector<std::shared_ptr<RowWriter>>> writers(options.receivers.size());
+SliceSinks JobOutputs::begin_slice(std::int64_t slice, const Fields& fields,
+                                   const std::vector<Receivers>& receivers) {
+  SliceSinks sinks;
   for (const Saved& saved : saved_) {
     if (saved.receivers) {
-      if (!saved.dataset) continue;
-      const Shape most{job_.run.steps, options.receivers[*saved.receivers].count()};
-      writers[*saved.receivers].push_back(row_writers_.emplace_back(
-          std::make_shared<RowWriter>(sink_of(saved, slice), most, type_)));
+      if (!writes_files(job_)) continue;
+      const Shape most{job_.run.steps, receivers[*saved.receivers].count()};
+      const auto writer = row_writers_.emplace_back(
+          std::make_shared<RowWriter>(sink_of(saved, slice), most, type_));
+      sinks.takes.emplace_back(
+          *saved.receivers,
+          [writer](std::int64_t /*step*/, const void* samples) { writer->add(samples); });
     } else if (job_.run.every) {
-      run.snapshots.push_back({fields.at(saved.field), [this, &saved, slice](std::int64_t index) {
-                                 return sink_of(saved, index * slice_count_ + slice);
-                               }});
+      sinks.snapshots.push_back({fields.at(saved.field), [this, &saved, slice](std::int64_t index) {
+                                   return sink_of(saved, index * slice_count_ + slice);
+                                 }});
     } else {
-      run.outputs.push_back({fields.at(saved.field), sink_of(saved, slice)});
+      sinks.outputs.push_back({fields.at(saved.field), sink_of(saved, slice)});
     }
   }
-  for (std::size_t i = 0; i < writers.size(); ++i) {
-    options.receivers[i].take = [own = writers[i]](std::int64_t /*step*/, const void* samples) {
-      for (const auto& writer : own) writer->add(samples);
-    };
-  }
-  if (!job_.preview || slice > 0) return;
+  if (!job_.preview || slice > 0) return sinks;
   const Grid& grid = fields.at(previewed_);
-  run.outputs.push_back({grid, preview_ ? watched(preview_, oddities_) : nullptr});
+  sinks.outputs.push_back({grid, preview_ ? watched(preview_, oddities_) : nullptr});
   previewed_bytes_ = grid.shape().cells() * size_of(grid.type());
+  return sinks;
 }
 
 void JobOutputs::end_slice(std::int64_t steps) {
@@ -162,7 +191,7 @@ void JobOutputs::end_slice(std::int64_t steps) {
 
 void JobOutputs::finish() {
   for (const Saved& saved : saved_) {
-    if (may_stop_early_ && (saved.receivers || job_.run.every))
+    if (saved.dataset && may_stop_early_ && (saved.receivers || job_.run.every))
       saved.dataset->truncate(saved.receivers ? most_steps_ : most_steps_ / *job_.run.every);
   }
   files_.finish();
@@ -177,10 +206,8 @@ void JobOutputs::commit() {
 std::vector<OutputReport> JobOutputs::report() const {
   std::vector<OutputReport> all;
   for (const Saved& saved : saved_) {
-    const OutputDataset& dataset = *saved.dataset;
-    all.push_back({saved.spec, dataset.type(), dataset.nodata(), dataset.saturated_cells()});
-    for (const std::string& warning : storage_warnings(dataset, saved.spec.field))
-      job_.manager.on_warning(warning);
+    if (saved.dataset)
+      all.push_back(report_on(saved.spec, *saved.dataset, job_.manager.on_warning));
   }
   return all;
 }

@@ -8,6 +8,7 @@
 #include "datasets/watched_cells.hpp"
 #include "job/job_inputs.hpp"
 #include "job/job_taps.hpp"
+#include "job/slice_sinks.hpp"
 
 namespace chunkrun {
 
@@ -27,15 +28,15 @@ class JobOutputs {
              const std::vector<std::filesystem::path>& read, ElementType type, PathTest is_own);
 
   /// Every file that commit() makes.
-  std::vector<OutputFile> files() const;
+  std::vector<ClaimedFile> files() const;
   /// Where one snapshot of that field is saved.
   std::vector<std::shared_ptr<TileSink>> snapshot_sinks(const std::string& field,
                                                         std::int64_t slice,
                                                         std::int64_t index) const;
 
-  /// Directs a run on one slice to the outputs. `options` must have the job's receivers.
-  void begin_slice(std::int64_t slice, const Fields& fields, RunOptions& run,
-                   StencilOptions& options);
+  /// Where a run on one slice is to send its results.
+  SliceSinks begin_slice(std::int64_t slice, const Fields& fields,
+                         const std::vector<Receivers>& receivers);
   /// To be called when that run is over, with the steps that it took.
   void end_slice(std::int64_t steps);
 
@@ -56,12 +57,14 @@ class JobOutputs {
     std::string field;
     /// Which of the job's receivers it holds, unless it holds the field.
     std::optional<std::size_t> receivers;
+    /// Null unless it is a file that this rank writes.
     std::shared_ptr<OutputDataset> dataset;
     DatasetSpec spec;
   };
 
   IfExists if_exists(const std::filesystem::path& path) const;
   void add(const DatasetSpec& output, const JobInputs& inputs);
+  void check_in_memory(const Saved& saved, const JobInputs& inputs) const;
   void add_preview(const std::string& field, const JobInputs& inputs);
   std::shared_ptr<TileSink> sink_of(const Saved& saved, std::int64_t slice) const;
 

@@ -6,19 +6,12 @@
 
 namespace chunkrun {
 
-Ranks* several_ranks(const Job& job) {
-  Ranks* const ranks = job.manager.ranks.get();
-  return ranks != nullptr && ranks->count() > 1 ? ranks : nullptr;
-}
-
 bool writes_files(const Job& job) {
-  return !job.manager.ranks || job.manager.ranks->rank() == 0;
+  return job.manager.ranks->rank() == 0;
 }
 
 // Processes that were meant as separate jobs would otherwise make one output from all their inputs.
 void require_one_job(const Job& job) {
-  Ranks* const ranks = several_ranks(job);
-  if (ranks == nullptr) return;
   std::string outline =
       fmt::format("{} {} {}\n{}\n", job.run.steps, job.checkpoints.has_value(),
                   job.preview.has_value(), job.stencil ? job.stencil->text() : "");
@@ -32,26 +25,25 @@ void require_one_job(const Job& job) {
                              spec.slice.text());
     }
   }
-  if (!ranks->are_alike(outline)) {
+  if (!job.manager.ranks->are_alike(outline)) {
     throw UsageError(
         "the ranks were given different inputs, outputs, stencils or steps. Give them all the "
         "same, or set CHUNKRUN_MPI=off if each one is a job of its own.");
   }
+  if (job.manager.ranks->count() == 1) return;
   if (job.share)
     throw UsageError("a job on several ranks cannot be shared, since no node has all of its grid.");
   for (const DatasetSpec& input : job.inputs) {
     if (!input.shared_job) continue;
     throw UsageError(
         "several ranks cannot read a running job, since each might be given another step. Copy it "
-        "to a file first, with --steps 0.");
+        "to a file first, with a job of no steps.");
   }
 }
 
 void pool_oddities(const Job& job, Oddities& oddities) {
-  Ranks* const ranks = several_ranks(job);
-  if (ranks == nullptr) return;
   for (std::atomic<bool>* found : {&oddities.has_infinity, &oddities.has_nan})
-    *found = ranks->any(*found);
+    *found = job.manager.ranks->any(*found);
 }
 
 }  // namespace chunkrun

@@ -5,11 +5,9 @@
 
 #include "datasets/watched_cells.hpp"
 
-/// A job on several ranks. Each reads the inputs and makes the same calls, and rank 0 alone writes.
+/// A job on its ranks, which must be set. Each reads the inputs and makes the same calls, and rank
+/// 0 alone writes.
 namespace chunkrun {
-
-/// Null if the job has only one.
-Ranks* several_ranks(const Job& job);
 
 bool writes_files(const Job& job);
 

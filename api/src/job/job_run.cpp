@@ -3,15 +3,17 @@
 #include <fmt/format.h>
 #include <unistd.h>
 
-#include <chunkrun/api/host_shares.hpp>
 #include <chunkrun/core/error.hpp>
 #include <chunkrun/kernels/stencil_setup.hpp>
 #include <chunkrun/paging/ranks.hpp>
+#include "datasets/host_shares.hpp"
 
+#include <chunkrun/core/tiling.hpp>
 #include "job/fingerprint.hpp"
 #include "job/job_ranks.hpp"
-#include "job/joint_observer.hpp"
-#include "simulation/job_ground.hpp"
+#include "simulation/ground.hpp"
+#include "simulation/joint_observer.hpp"
+#include "simulation/plain_run.hpp"
 
 namespace chunkrun {
 namespace {
@@ -45,8 +47,9 @@ Grid copy_of(TileSource& source, ChunkManager& manager) {
 
 }  // namespace
 
-JobRun::JobRun(const Job& job)
+JobRun::JobRun(const Job& job, std::shared_ptr<RunObserver> observer)
     : job_(job),
+      observer_(std::move(observer)),
       names_(job),
       inputs_(job, names_),
       stencil_(job.stencil),
@@ -69,7 +72,9 @@ JobRun::JobRun(const Job& job)
 }
 
 void JobRun::settle_stencil() {
-  cell_size_sources_ = put_on_ground(*stencil_, job_, inputs_);
+  cell_size_sources_ = put_on_ground(
+      *stencil_,
+      {inputs_.by_field(), inputs_.leader(), inputs_.placed(), options_, job_.manager.on_warning});
   options_.sources = sources_.emplace(job_, *stencil_, cache_share_of(job_)).all();
   for (const ReceiverSpec& receivers : job_.receivers)
     options_.receivers.push_back(receivers_for(receivers, inputs_.shape()));
@@ -79,10 +84,9 @@ ManagerOptions JobRun::manager_options() const {
   ManagerOptions options = job_.manager;
   options.host_memory = host_budget_beside(
       options, inputs_.cache_bytes() + (sources_ ? sources_->reader().most_bytes() : 0));
-  if (options.devices.empty() && options.contexts.empty()) {
-    options.devices = select_devices(find_devices(), "auto", inputs_.needs());
-    if (options.ranks) options.devices = options.ranks->own_devices(options.devices);
-  }
+  if (options.devices.empty() && options.contexts.empty())
+    options.devices =
+        own_devices(*options.ranks, select_devices(find_devices(), "auto", inputs_.needs()));
   return options;
 }
 
@@ -111,7 +115,7 @@ void JobRun::start_sharing() {
 }
 
 Grid JobRun::attach(const std::string& field, std::int64_t slice, ElementType type) {
-  const Hdf5Input& input = inputs_.by_field().at(field);
+  const InputDataset& input = inputs_.by_field().at(field);
   const auto source = watched(input.source(type, input.slice_count() == 1 ? 0 : slice),
                               input_oddities_, declared_type(job_, field));
   // A run may read its inputs at any time, and another job holds a step only briefly.
@@ -134,7 +138,7 @@ Fields JobRun::start_fields(std::int64_t slice) {
   for (const auto& [name, grid] : common_fields_)
     fields.emplace(name, manager_->create(grid.shape(), grid.type())).first->second.copy_from(grid);
   if (slice + 1 == inputs_.slice_count()) common_fields_.clear();
-  if (stencil_) add_missing_fields(*manager_, *stencil_, fields, options_);
+  if (stencil_) start_missing_fields(*manager_, *stencil_, fields, options_);
   for (const auto& [name, input] : inputs_.by_field()) {
     if (inputs_.copies_stored_numbers(name))
       fields.at(name) = attach(name, slice, input.stored_type());
@@ -149,7 +153,7 @@ Fields JobRun::resumed_fields(const SavedSlice& saved) {
 }
 
 // Gives the outputs what earlier jobs made of the slice's first steps.
-void JobRun::replay(std::int64_t slice, std::int64_t steps) {
+void JobRun::replay(std::int64_t slice, std::int64_t steps, const SliceSinks& sinks) {
   const SavedWork& saved = *checkpoints_->saved();
   saved.for_each_snapshot(slice, steps, [&](const Record& record, const auto& source) {
     const Grid grid = manager_->attach(source);
@@ -158,51 +162,78 @@ void JobRun::replay(std::int64_t slice, std::int64_t steps) {
       grid.write_to(sink).get();
   });
   for (std::size_t i = 0; i < job_.receivers.size() && writes_files(job_); ++i)
-    saved.for_each_row(slice, steps, job_.receivers[i].name, options_.receivers[i].take);
+    saved.for_each_row(slice, steps, job_.receivers[i].name, sinks.take_for(i));
 }
 
-void JobRun::observe(std::int64_t slice, const Fields& fields, RunOptions& run) {
-  if ((!checkpoints_ && !host_) || !writes_files(job_)) return;
+RunWatch JobRun::watch_for(std::int64_t slice, const Fields& fields) {
+  if ((!checkpoints_ && !host_) || !writes_files(job_)) return {};
   if (host_) host_->begin_slice(slice);
-  for (const auto& field : fields) run.observed.push_back(field.second);
   const auto observers = std::make_shared<JointObserver>();
-  observers->add(run.observer);
+  observers->add(observer_);
   observers->add(host_);
-  run.observer = observers;
-  if (checkpoints_) observers->add(checkpoints_->follow(slice, fields, run, options_));
+  // The job outlives its runs, so nothing need own its checkpoints.
+  if (checkpoints_) observers->add({std::shared_ptr<void>(), &*checkpoints_});
+  RunWatch watch{observers};
+  for (const auto& field : fields) watch.grids.push_back(field.second);
+  return watch;
+}
+
+RunSummary JobRun::step_slice(std::int64_t slice, const Fields& fields, std::int64_t first_step,
+                              SliceSinks sinks) {
+  if (checkpoints_ && writes_files(job_)) {
+    const SliceSinks kept = checkpoints_->begin_slice(slice, fields, options_.receivers);
+    sinks.snapshots.insert(sinks.snapshots.end(), kept.snapshots.begin(), kept.snapshots.end());
+    sinks.takes.insert(sinks.takes.end(), kept.takes.begin(), kept.takes.end());
+  }
+  StencilOptions options = options_;
+  for (std::size_t i = 0; i < options.receivers.size(); ++i)
+    options.receivers[i].take = sinks.take_for(i);
+
+  const RunOptions& asked = job_.run;
+  RunOptions run{.steps = asked.steps,
+                 .first_step = first_step,
+                 .epoch = asked.epoch,
+                 .outputs = std::move(sinks.outputs),
+                 .every = asked.every,
+                 .snapshots = std::move(sinks.snapshots),
+                 .discards_grids = true,
+                 .on_start = std::exchange(has_stepped_, true) ? nullptr : asked.on_start,
+                 // With checkpoints, it is their observer that obeys a request to stop.
+                 .stop = checkpoints_ ? std::stop_token() : asked.stop,
+                 .on_test = asked.on_test};
+  if (asked.on_progress) {
+    run.on_progress = [this, slice](double share) {
+      job_.run.on_progress((static_cast<double>(slice) + share) /
+                           static_cast<double>(inputs_.slice_count()));
+    };
+  }
+  return run_bound(*manager_, stencil_->step_operator(options), fields, std::move(run),
+                   watch_for(slice, fields))
+      .get();
 }
 
 void JobRun::run_slice(std::int64_t slice, JobReport& report) {
   const std::optional<SavedSlice> saved =
       checkpoints_ ? checkpoints_->saved_slice(slice) : std::nullopt;
   const Fields fields = saved ? resumed_fields(*saved) : start_fields(slice);
-  RunOptions run = job_.run;
-  run.discards_grids = true;
-  if (checkpoints_) run.stop = {};
-  if (has_stepped_) run.on_start = nullptr;
-  if (run.on_progress) {
-    run.on_progress = [this, slice](double share) {
-      job_.run.on_progress((static_cast<double>(slice) + share) /
-                           static_cast<double>(inputs_.slice_count()));
-    };
-  }
-  outputs_->begin_slice(slice, fields, run, options_);
+  const std::int64_t first_step = saved ? saved->step : job_.run.first_step;
+  SliceSinks sinks = outputs_->begin_slice(slice, fields, options_.receivers);
+
   RunSummary summary;
   if (saved) {
-    replay(slice, saved->step);
-    summary.steps = run.first_step = saved->step;
+    replay(slice, first_step, sinks);
+    summary.steps = first_step;
     if (stencil_->has_stop_test()) summary.converged = saved->converged;
     summary.caveat = saved->caveat;
   }
-  if (run.steps == 0 || (saved && checkpoints_->is_over(*saved))) {
-    for (const RunOutput& output : run.outputs) output.grid.write_to(output.sink, run.stop).get();
+  if (job_.run.steps == 0 || (saved && checkpoints_->is_over(*saved))) {
+    for (const RunOutput& output : sinks.outputs)
+      output.grid.write_to(output.sink, checkpoints_ ? std::stop_token() : job_.run.stop).get();
   } else {
-    observe(slice, fields, run);
-    has_stepped_ = true;
-    summary = simulate(*manager_, *stencil_, fields, run, options_).get();
+    summary = step_slice(slice, fields, first_step, std::move(sinks));
   }
   outputs_->end_slice(summary.steps);
-  add_slice(report, summary, run.first_step);
+  add_slice(report, summary, first_step);
 }
 
 void JobRun::run_slices(JobReport& report) {
@@ -241,7 +272,7 @@ RunSummary JobRun::plan() {
     fields.emplace(field.name, manager_->create(inputs_.shape(), options_.type));
   RunOptions run = job_.run;
   run.discards_grids = true;
-  return simulate(*manager_, *stencil_, fields, run, options_).get();
+  return run_bound(*manager_, stencil_->step_operator(options_), fields, run).get();
 }
 
 void JobRun::warn_of_results(const JobReport& report) const {

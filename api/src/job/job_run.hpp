@@ -9,9 +9,9 @@ namespace chunkrun {
 /// A job from the opening of its inputs to the commit of its outputs. The job must outlive it.
 class JobRun {
  public:
-  /// Makes every check that needs no cells. The job's `on_warning` must not be null. Throws
-  /// UsageError.
-  explicit JobRun(const Job& job);
+  /// Makes every check that needs no cells. The job's `on_warning` and `ranks` must not be null.
+  /// Throws UsageError.
+  JobRun(const Job& job, std::shared_ptr<RunObserver> observer);
 
   /// Leaves the report's time to the caller.
   JobReport run();
@@ -24,14 +24,17 @@ class JobRun {
   Grid attach(const std::string& field, std::int64_t slice, ElementType type);
   Fields start_fields(std::int64_t slice);
   Fields resumed_fields(const SavedSlice& saved);
-  void replay(std::int64_t slice, std::int64_t steps);
-  void observe(std::int64_t slice, const Fields& fields, RunOptions& run);
+  void replay(std::int64_t slice, std::int64_t steps, const SliceSinks& sinks);
+  RunWatch watch_for(std::int64_t slice, const Fields& fields);
+  RunSummary step_slice(std::int64_t slice, const Fields& fields, std::int64_t first_step,
+                        SliceSinks sinks);
   void run_slice(std::int64_t slice, JobReport& report);
   void run_slices(JobReport& report);
   RunSummary plan();
   void warn_of_results(const JobReport& report) const;
 
   const Job& job_;
+  std::shared_ptr<RunObserver> observer_;
   Stopwatch watch_;
   JobFields names_;
   JobInputs inputs_;
@@ -49,5 +52,8 @@ class JobRun {
   Fields common_fields_;
   bool has_stepped_ = false;
 };
+
+/// As run_job(). If it has checkpoints or is shared, `observer` is called before those.
+JobReport run_observed_job(Job job, std::shared_ptr<RunObserver> observer);
 
 }  // namespace chunkrun

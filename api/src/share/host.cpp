@@ -1,7 +1,7 @@
 #include "share/host.hpp"
 
 #include <bit>
-#include "plan/planner.hpp"
+#include <chunkrun/core/plan.hpp>
 
 namespace chunkrun::share {
 namespace {

@@ -93,9 +93,9 @@ void remove_all_dead() {
 }
 
 [[noreturn]] void refuse_absent(const std::string& name, std::string_view detail) {
-  throw UsageError(
-      fmt::format("no job of yours on this machine is sharing {}{}. Start one with --share {}.",
-                  label_of(name), detail, name));
+  throw UsageError(fmt::format(
+      "no job of yours on this machine is sharing {}{}. Start one that is shared as {}.",
+      label_of(name), detail, name));
 }
 
 }  // namespace
@@ -127,9 +127,9 @@ Segment::Segment(const std::string& name, const Description& description)
   int code = EINTR;
   while (code == EINTR) code = posix_fallocate(descriptor_of(memory_->object), 0, bytes);
   if (code != 0) {
-    throw UsageError(
-        fmt::format("cannot take {} of /dev/shm for {}: {}. Make room there, or leave out --share.",
-                    format_size(bytes), label_of(name), std::generic_category().message(code)));
+    throw UsageError(fmt::format(
+        "cannot take {} of /dev/shm for {}: {}. Make room there, or do not share the job.",
+        format_size(bytes), label_of(name), std::generic_category().message(code)));
   }
   map();
   header.magic = 0;
@@ -150,7 +150,7 @@ void Segment::create(const std::string& name) {
       if (memory_->is_owner) return;
     } catch (const ipc::interprocess_exception& error) {
       if (error.get_error_code() != ipc::already_exists_error) {
-        throw UsageError(fmt::format("cannot make {} in /dev/shm: {}. Leave out --share.",
+        throw UsageError(fmt::format("cannot make {} in /dev/shm: {}. Do not share the job.",
                                      label_of(name), error.what()));
       }
     }
@@ -158,7 +158,7 @@ void Segment::create(const std::string& name) {
     remove_if_dead(full_name);
   }
   throw UsageError(
-      fmt::format("{} is in use by a running job. Give --share another name.", label_of(name)));
+      fmt::format("{} is in use by a running job. Share the job by another name.", label_of(name)));
 }
 
 Segment::Segment(const std::string& name) : memory_(std::make_unique<Memory>()) {

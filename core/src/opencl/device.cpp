@@ -8,8 +8,8 @@
 #include <array>
 #include <chunkrun/core/device.hpp>
 #include <chunkrun/core/drivers.hpp>
-#include <chunkrun/core/environment.hpp>
 #include <chunkrun/core/error.hpp>
+#include <chunkrun/core/host.hpp>
 #include <chunkrun/core/host_limits.hpp>
 #include <chunkrun/core/opencl.hpp>
 #include <chunkrun/core/shared_library.hpp>
@@ -259,6 +259,10 @@ NvidiaDriver NvidiaDriver::detect() {
   return {.has_kernel_module = access("/proc/driver/nvidia/version", F_OK) == 0 ||
                                access("/dev/nvidiactl", F_OK) == 0,
           .has_opencl_library = static_cast<bool>(SharedLibrary(nvidia_library))};
+}
+
+std::optional<std::string> hidden_gpu_advice(const std::vector<DeviceInfo>& available) {
+  return hidden_gpu_advice(available, NvidiaDriver::detect());
 }
 
 std::optional<std::string> hidden_gpu_advice(const std::vector<DeviceInfo>& available,

@@ -4,7 +4,7 @@
 
 #include <chunkrun/core/descriptor.hpp>
 #include <chunkrun/core/disk_cache.hpp>
-#include <chunkrun/core/environment.hpp>
+#include <chunkrun/core/host.hpp>
 #include <chunkrun/core/units.hpp>
 #include <cstdlib>
 #include <fstream>

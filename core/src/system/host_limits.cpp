@@ -5,7 +5,7 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <chunkrun/core/environment.hpp>
+#include <chunkrun/core/host.hpp>
 #include <chunkrun/core/host_limits.hpp>
 #include <chunkrun/core/quantities.hpp>
 #include <chunkrun/core/text.hpp>

@@ -1,6 +1,5 @@
 #include <fmt/format.h>
 
-#include <chunkrun/core/shell_word.hpp>
 #include <chunkrun/core/text.hpp>
 
 namespace chunkrun {

@@ -81,7 +81,7 @@ std::vector<std::string> encoding_warnings(const InputFile& file, const Variable
   std::vector<std::string> warnings = variable.warnings();
   for (const std::string& doubt : decoding.doubts())
     warnings.push_back(fmt::format(
-        "{} has {}. Mend the attribute, or pass --raw and decode the cells in the stencil.",
+        "{} has {}. Mend the attribute, or read it raw and decode the cells in the stencil.",
         variable.label, doubt));
 
   Attributes own = variable.attributes();
@@ -98,7 +98,7 @@ std::vector<std::string> encoding_warnings(const InputFile& file, const Variable
     warnings.push_back(fmt::format(
         "{} has {}, which {} not applied, so its cells may be raw counts. Only CF's scale_factor, "
         "add_offset, _FillValue and their like on the dataset itself are. Apply the others in the "
-        "stencil, and pass --raw to say that stored numbers are meant.",
+        "stencil, and read it raw to say that stored numbers are meant.",
         variable.label, fmt::join(ignored, ", "), ignored.size() == 1 ? "is" : "are"));
   }
   return warnings;

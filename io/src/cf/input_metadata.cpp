@@ -212,4 +212,15 @@ Metadata metadata_of(const InputFile& file, const SelectedCells& cells, bool raw
   return MetadataBuilder(file, cells).build(raw);
 }
 
+std::vector<double> values_of(const Companion& companion) {
+  if (companion.texts) throw UsageError(fmt::format("{} holds text.", quote(companion.name)));
+  std::int64_t count = 1;
+  for (const Dimension& dimension : companion.dimensions) count *= dimension.size;
+  std::vector<std::byte> stored(static_cast<std::size_t>(count * size_of(companion.type)));
+  companion.read(0, companion.dimensions.empty() ? 1 : companion.dimensions[0].size, stored.data());
+  std::vector<double> values(static_cast<std::size_t>(count));
+  CfDecoding(companion.attributes, companion.type).decode(stored.data(), count, values.data());
+  return values;
+}
+
 }  // namespace chunkrun

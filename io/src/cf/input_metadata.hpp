@@ -4,7 +4,7 @@
 
 namespace chunkrun {
 
-/// See Hdf5Input::metadata().
+/// See InputDataset::metadata().
 Metadata metadata_of(const InputFile& file, const SelectedCells& cells, bool raw);
 
 }  // namespace chunkrun

@@ -8,7 +8,6 @@
 #include <algorithm>
 #include <climits>
 #include <cstring>
-#include <map>
 
 #include "dataset/input_file.hpp"
 
@@ -18,19 +17,6 @@ extern "C" {
 
 namespace chunkrun {
 namespace {
-
-using filter_id::fletcher32, filter_id::gzip, filter_id::lzf, filter_id::shuffle, filter_id::zstd;
-
-std::string filter_name(const ChunkFilter& filter) {
-  static const std::map<int, std::string> names{
-      {gzip, "gzip"}, {shuffle, "shuffle"},  {fletcher32, "fletcher32"},
-      {4, "szip"},    {5, "nbit"},           {6, "scaleoffset"},
-      {307, "bzip2"}, {lzf, "lzf"},          {32001, "blosc"},
-      {32004, "lz4"}, {32008, "bitshuffle"}, {32013, "zfp"},
-      {zstd, "zstd"}, {32026, "blosc2"}};
-  const auto known = names.find(filter.id);
-  return known != names.end() ? known->second : fmt::format("filter {}", filter.id);
-}
 
 // HDF5's variant: big-endian words, and sums from 1 to 65535 unless every word is 0.
 std::uint32_t checksum_of(const std::byte* bytes, std::size_t size) {
@@ -78,13 +64,13 @@ void unshuffle(const ByteBuffer& from, std::size_t size, ByteBuffer& to) {
 
 }  // namespace
 
-std::size_t decompress(int codec, std::span<const std::byte> from, std::span<std::byte> to) {
+std::size_t decompress(FilterKind codec, std::span<const std::byte> from, std::span<std::byte> to) {
   if (from.empty()) return 0;
-  if (codec == zstd) {
+  if (codec == FilterKind::zstd) {
     const std::size_t size = ZSTD_decompress(to.data(), to.size(), from.data(), from.size());
     return ZSTD_isError(size) != 0 ? 0 : size;
   }
-  if (codec == lzf) {
+  if (codec == FilterKind::lzf) {
     return lzf_decompress(from.data(), static_cast<unsigned>(from.size()), to.data(),
                           static_cast<unsigned>(std::min<std::size_t>(to.size(), UINT_MAX)));
   }
@@ -100,16 +86,12 @@ std::size_t decompress(int codec, std::span<const std::byte> from, std::span<std
 std::string describe_filters(const ChunkFilters& filters) {
   std::vector<std::string> names;
   for (const ChunkFilter& filter : filters) {
-    names.push_back(filter_name(filter));
-    if ((filter.id == gzip || filter.id == zstd) && !filter.parameters.empty())
+    names.push_back(filter.name);
+    if ((filter.kind == FilterKind::gzip || filter.kind == FilterKind::zstd) &&
+        !filter.parameters.empty())
       names.back() += fmt::format(":{}", static_cast<int>(filter.parameters.front()));
   }
   return names.empty() ? "none" : fmt::format("{}", fmt::join(names, "+"));
-}
-
-bool can_undo(const ChunkFilter& filter) {
-  return filter.id == gzip || filter.id == shuffle || filter.id == fletcher32 || filter.id == lzf ||
-         filter.id == zstd;
 }
 
 void decode_chunk(const ChunkFilters& filters, std::uint32_t skipped, std::size_t cell_bytes,
@@ -122,17 +104,18 @@ void decode_chunk(const ChunkFilters& filters, std::uint32_t skipped, std::size_
   for (std::size_t place = filters.size(); place-- > 0;) {
     const ChunkFilter& filter = filters[place];
     if ((skipped >> place & 1) != 0) continue;
-    if (filter.id == fletcher32) {
+    if (filter.kind == FilterKind::fletcher32) {
       verify_checksum(*current);
-    } else if (filter.id == shuffle && place == 0 && shuffled_size(filter) == cell_bytes) {
+    } else if (filter.kind == FilterKind::shuffle && place == 0 &&
+               shuffled_size(filter) == cell_bytes) {
       chunk.is_shuffled = true;
-    } else if (filter.id == shuffle) {
+    } else if (filter.kind == FilterKind::shuffle) {
       unshuffle(*current, shuffled_size(filter), *spare);
       std::swap(current, spare);
     } else {
       spare->resize(room);
-      const std::size_t size = decompress(filter.id, current->bytes(), spare->bytes());
-      if (size == 0) throw ReadFailure(fmt::format("it is not valid {} data", filter_name(filter)));
+      const std::size_t size = decompress(filter.kind, current->bytes(), spare->bytes());
+      if (size == 0) throw ReadFailure(fmt::format("it is not valid {} data", filter.name));
       spare->resize(size);
       std::swap(current, spare);
     }

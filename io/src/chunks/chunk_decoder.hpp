@@ -7,21 +7,15 @@
 
 #include "chunks/byte_buffer.hpp"
 
-/// Undoing HDF5's common filters without libhdf5, so that many threads can do it at once.
+/// Undoing the common filters on a chunk, which many threads may do at once.
 namespace chunkrun {
 
-/// The numbers that the HDF Group has registered.
-namespace filter_id {
-inline constexpr int gzip = 1;
-inline constexpr int shuffle = 2;
-inline constexpr int fletcher32 = 3;
-inline constexpr int lzf = 32000;
-inline constexpr int zstd = 32015;
-}  // namespace filter_id
+enum class FilterKind { shuffle, gzip, lzf, zstd, fletcher32, other };
 
 struct ChunkFilter {
-  int id = 0;
-  std::string name;  ///< As the file gives it.
+  FilterKind kind = FilterKind::other;
+  std::string name;
+  /// A level of compression, or the bytes in a cell that is shuffled, comes first.
   std::vector<unsigned> parameters;
 };
 
@@ -31,11 +25,9 @@ using ChunkFilters = std::vector<ChunkFilter>;
 /// For example "shuffle+gzip:4", or "none".
 std::string describe_filters(const ChunkFilters& filters);
 
-bool can_undo(const ChunkFilter& filter);
-
 /// Undoes gzip, LZF or zstd. Returns the result's size, or 0 if the data is not valid or does not
 /// fit.
-std::size_t decompress(int codec, std::span<const std::byte> from, std::span<std::byte> to);
+std::size_t decompress(FilterKind codec, std::span<const std::byte> from, std::span<std::byte> to);
 
 struct DecodedChunk {
   ByteBuffer bytes;

@@ -7,9 +7,10 @@
 #include <array>
 #include <new>
 
+#include <fmt/format.h>
+#include <chunkrun/core/error.hpp>
 #include "chunks/chunk_decoder.hpp"
 #include "dataset/cell_copy.hpp"
-#include "libhdf5/hdf5_api.hpp"
 
 namespace chunkrun {
 namespace {
@@ -69,7 +70,7 @@ std::size_t ChunkEncoder::pack_gzip(int level) {
   packed_.resize(libdeflate_zlib_compress_bound(gzip_.get(), shuffled_.size()));
   const std::size_t size = libdeflate_zlib_compress(gzip_.get(), shuffled_.data(), shuffled_.size(),
                                                     packed_.data(), packed_.size());
-  if (size == 0) throw hdf5::Failure("libdeflate could not compress a chunk");
+  if (size == 0) throw IoError("libdeflate could not compress a chunk of an output.");
   return size;
 }
 
@@ -79,21 +80,23 @@ std::size_t ChunkEncoder::pack_zstd(int level) {
   packed_.resize(ZSTD_compressBound(shuffled_.size()));
   const std::size_t size = ZSTD_compressCCtx(zstd_.get(), packed_.data(), packed_.size(),
                                              shuffled_.data(), shuffled_.size(), level);
-  if (ZSTD_isError(size) != 0) throw hdf5::Failure(ZSTD_getErrorName(size));
+  if (ZSTD_isError(size) != 0)
+    throw IoError(
+        fmt::format("zstd could not compress a chunk of an output: {}.", ZSTD_getErrorName(size)));
   return size;
 }
 
 void ChunkEncoder::decode(std::span<const std::byte> encoded, std::int64_t cell_bytes,
                           Compression compression, std::span<std::byte> cells) {
-  const hdf5::Failure damaged("a chunk did not read back as it was written");
+  const char* const damaged = "a chunk of an output did not read back as it was written.";
   if (compression.codec == Codec::none) {
-    if (encoded.size() != cells.size()) throw hdf5::Failure(damaged);
+    if (encoded.size() != cells.size()) throw IoError(damaged);
     std::copy(encoded.begin(), encoded.end(), cells.begin());
     return;
   }
   shuffled_.resize(cells.size());
-  const int codec = compression.codec == Codec::gzip ? filter_id::gzip : filter_id::zstd;
-  if (decompress(codec, encoded, shuffled_) != cells.size()) throw hdf5::Failure(damaged);
+  const FilterKind codec = compression.codec == Codec::gzip ? FilterKind::gzip : FilterKind::zstd;
+  if (decompress(codec, encoded, shuffled_) != cells.size()) throw IoError(damaged);
   const CopyAxis all{std::ssize(cells) / cell_bytes};
   copy_shuffled_cells({&all, 1}, cell_bytes, shuffled_.data(), all.count, cells.data());
 }

@@ -12,14 +12,14 @@ struct ZSTD_CCtx_s;
 
 namespace chunkrun {
 
-/// Does the work of HDF5's shuffle filter followed by its gzip or zstd filter. One thread's own.
+/// Shuffles a chunk's bytes, and then compresses them with gzip or zstd. One thread's own.
 class ChunkEncoder {
  public:
   /// The result is `cells` itself if there is no codec, and otherwise lasts until the next call.
   std::span<const std::byte> encode(std::span<const std::byte> cells, std::int64_t cell_bytes,
                                     Compression compression);
 
-  /// Undoes encode(), for a chunk that must be changed. Throws hdf5::Failure if it is damaged.
+  /// Undoes encode(), for a chunk that must be changed. Throws IoError if it is damaged.
   void decode(std::span<const std::byte> encoded, std::int64_t cell_bytes, Compression compression,
               std::span<std::byte> cells);
 

@@ -90,6 +90,12 @@ void copy_shuffled_cells(std::span<const CopyAxis> axes, std::int64_t cell_bytes
   });
 }
 
+void fill_cells(std::vector<CopyAxis> axes, std::int64_t cell_bytes, std::uint64_t bits,
+                std::byte* cells) {
+  for (CopyAxis& axis : axes) axis.from = 0;
+  copy_cells(axes, cell_bytes, reinterpret_cast<const std::byte*>(&bits), cells);
+}
+
 void swap_byte_order(std::byte* cells, std::int64_t count, std::int64_t cell_bytes) {
   if (cell_bytes == 2)
     swap_words<std::uint16_t>(cells, count, [](auto word) { return __builtin_bswap16(word); });

@@ -26,6 +26,10 @@ void copy_cells(std::span<const CopyAxis> axes, std::int64_t cell_bytes, const s
 void copy_shuffled_cells(std::span<const CopyAxis> axes, std::int64_t cell_bytes,
                          const std::byte* from, std::int64_t plane, std::byte* to);
 
+/// Gives the cells that such a copy would write those bits.
+void fill_cells(std::vector<CopyAxis> axes, std::int64_t cell_bytes, std::uint64_t bits,
+                std::byte* cells);
+
 void swap_byte_order(std::byte* cells, std::int64_t count, std::int64_t cell_bytes);
 
 /// Reverses a row-major array along one axis.

@@ -5,9 +5,6 @@
 #include <chunkrun/core/error.hpp>
 
 #include "dataset/cell_copy.hpp"
-#include "files/file_signature.hpp"
-#include "hdf5/hdf5_file.hpp"
-#include "netcdf3/netcdf3_file.hpp"
 
 namespace chunkrun {
 
@@ -32,10 +29,6 @@ std::shared_ptr<const Variable> InputFile::find_near(const std::string& from,
     if (auto variable = find((group / name).lexically_normal())) return variable;
     if (!group.has_relative_path()) return nullptr;
   }
-}
-
-std::shared_ptr<const InputFile> open_input_file(const std::filesystem::path& path) {
-  return is_netcdf3(signature_of(path)) ? open_netcdf3_file(path) : open_hdf5_file(path);
 }
 
 void read_cells(const Variable& variable, CellReader& reader, const Selection& selection,

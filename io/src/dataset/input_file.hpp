@@ -8,7 +8,7 @@
 
 #include "dataset/selection.hpp"
 
-/// What HDF5 and NetCDF-3 files have in common. Everything here is thread-safe.
+/// What a format implements to be read. Everything here is thread-safe.
 namespace chunkrun {
 
 /// Cells could not be read. The message is the cause, for the caller to put in context.
@@ -103,9 +103,6 @@ class InputFile {
  private:
   std::filesystem::path path_;
 };
-
-/// Throws UsageError. If the file has some other known format, that says how to convert it.
-std::shared_ptr<const InputFile> open_input_file(const std::filesystem::path& path);
 
 /// Reads with steps of either sign. Throws IoError, which names the place.
 void read_cells(const Variable& variable, CellReader& reader, const Selection& selection,

@@ -24,6 +24,41 @@ bool places_grid(const Companion& companion, const Metadata& metadata) {
 
 }  // namespace
 
+Attribute number_attribute(std::string name, double value) {
+  const auto bytes = std::as_bytes(std::span(&value, 1));
+  return {std::move(name), Numbers{ElementType::float64, {bytes.begin(), bytes.end()}}};
+}
+
+void add_axis(Metadata& metadata, const std::string& name, std::vector<double> values,
+              Attributes attributes) {
+  const Dimension& dimension =
+      metadata.dimensions.emplace_back(Dimension{name, std::ssize(values)});
+  metadata.companions.push_back(
+      {name,
+       {dimension},
+       ElementType::float64,
+       std::move(attributes),
+       [values = std::move(values)](std::int64_t first, std::int64_t count, void* cells) {
+         std::copy_n(values.begin() + first, count, static_cast<double*>(cells));
+       }});
+}
+
+bool gives_place(const Attribute& attribute) {
+  return attribute.name == "coordinates" || attribute.name == "grid_mapping";
+}
+
+void erase_stored_meaning(Attributes& attributes) {
+  const bool is_packed =
+      std::any_of(attributes.begin(), attributes.end(), [](const Attribute& attribute) {
+        return attribute.name == "scale_factor" || attribute.name == "add_offset";
+      });
+  if (is_packed) erase_attributes(attributes, {"units"});
+  // Inputs keep these only when they are read raw.
+  erase_attributes(attributes,
+                   {"scale_factor", "add_offset", "_FillValue", "missing_value", "_Unsigned",
+                    "valid_min", "valid_max", "valid_range", "actual_range"});
+}
+
 bool has_grid_coordinates(const Metadata& metadata) {
   return std::any_of(metadata.companions.begin(), metadata.companions.end(),
                      [&](const Companion& companion) {

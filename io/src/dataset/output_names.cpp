@@ -261,6 +261,7 @@ OutputNames share_names(const std::vector<DescribedDataset>& datasets) {
   for (const std::size_t index : order) {
     const std::string group = datasets[index].path.substr(0, datasets[index].path.rfind('/') + 1);
     auto& [taken, families] = groups[group];
+    names.datasets[index].path = datasets[index].path;
     names.datasets[index].group = group;
     Family family = family_of(datasets[index]);
     for (const Family& earlier : families) {

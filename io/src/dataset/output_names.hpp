@@ -39,6 +39,7 @@ struct SharedVariable {
 
 struct OutputNames {
   struct OfDataset {
+    std::string path;
     std::string group;
     std::vector<std::string> dimensions;
     Attributes attributes;

@@ -73,9 +73,8 @@ AtomicFile::AtomicFile(const fs::path& target, IfExists if_exists)
     throw UsageError(cannot_write(target, "it is not an ordinary file"));
   }
   if (fs::exists(status) && if_exists == IfExists::refuse) {
-    throw UsageError(
-        fmt::format("{} already exists. Choose another name, or pass --force to replace it.",
-                    quote(target.string())));
+    throw UsageError(fmt::format("{} already exists. Choose another name, or ask to replace it.",
+                                 quote(target.string())));
   }
   if (const int code = create_draft(); code != 0) {
     throw UsageError(

@@ -5,7 +5,6 @@
 #include <array>
 #include <chunkrun/core/descriptor.hpp>
 #include <chunkrun/core/error.hpp>
-#include <chunkrun/core/shell_word.hpp>
 #include <chunkrun/core/text.hpp>
 #include <chunkrun/io/file_unavailable.hpp>
 #include <cstdio>

@@ -235,13 +235,13 @@ Alignment alignment_of(const GridAxes& other, const GridAxes& first) {
   Alignment result{attempt.turn};
   if (!attempt.changes.empty()) {
     result.warnings.push_back(fmt::format(
-        "{} is {}, to line up with {}. Pass --align position to take its cells as they are stored.",
+        "{} is {}, to line up with {}. Align by position to take its cells as they are stored.",
         own, fmt::join(attempt.changes, " and "), wanted));
   }
   if (!attempt.mismatches.empty()) {
     result.warnings.push_back(
         fmt::format("{} differs from {} in {}, and is matched to it by position. Regrid or slice "
-                    "one of them, or pass --align position if that is meant.",
+                    "one of them, or align by position if that is meant.",
                     own, wanted, fmt::join(attempt.mismatches, " and ")));
   }
   return result;

@@ -1,12 +1,12 @@
 #pragma once
 
-#include <chunkrun/io/hdf5_input.hpp>
+#include <chunkrun/io/input_dataset.hpp>
 
 #include "ground/grid_axes.hpp"
 
 namespace chunkrun {
 
-/// See Hdf5Input::ground().
+/// See InputDataset::ground().
 Ground ground_of(const GridAxes& axes);
 
 }  // namespace chunkrun

@@ -105,6 +105,7 @@ GridAxis GridAxes::describe(std::size_t axis, const std::string& dimension) cons
 }
 
 const std::optional<proj::Units>& GridAxes::system_units() const {
+  const std::lock_guard lock(mutex_);
   if (!system_units_)
     system_units_ = mapping_.system.empty() ? std::nullopt : proj::units_of(mapping_.system);
   return *system_units_;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <mutex>
 #include "cf/coordinates.hpp"
 #include "cf/find_dataset.hpp"
 #include "ground/grid_mapping.hpp"
@@ -71,6 +72,7 @@ class GridAxes {
   std::vector<Coordinate> coordinates_;
   GridMapping mapping_;
   std::vector<GridAxis> axes_;
+  mutable std::mutex mutex_;
   mutable std::optional<std::optional<proj::Units>> system_units_;
 };
 

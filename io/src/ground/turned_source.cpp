@@ -39,6 +39,7 @@ class TurnedSource final : public TileSource {
   }
   ElementType type() const override { return source_->type(); }
   bool reads_in_parallel() const override { return source_->reads_in_parallel(); }
+  std::shared_ptr<const Provenance> provenance() const override { return source_->provenance(); }
   std::vector<std::string> warnings() const override { return source_->warnings(); }
 
   bool is_uniform(const Box& region) const override {

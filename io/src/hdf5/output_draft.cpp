@@ -84,7 +84,6 @@ void OutputDraft::close() {
 }
 
 void OutputDraft::fail(const std::string& cause) {
-  const hdf5::Lock lock;
   if (failure_.empty()) failure_ = cause;
   throw IoError(fmt::format("cannot write {}: {}.", quote(target().string()), failure_));
 }

@@ -20,25 +20,19 @@ class OutputDraft {
   const std::filesystem::path& target() const { return atomic_.target(); }
   const std::filesystem::path& draft_path() const { return atomic_.draft_path(); }
 
-  /// Runs `work`, and turns an hdf5::Failure into an IoError. After one failure the draft cannot
-  /// be trusted, so every later call fails too.
+  /// Runs `work` under the HDF5 lock, which the members below need, and turns an hdf5::Failure into
+  /// an IoError. After one failure the draft cannot be trusted, so every later call fails too.
   template <class Work>
-  void guarded(Work work) {
+  void locked(Work work) {
+    const hdf5::Lock lock;
+    if (!failure_.empty()) fail(failure_);
     try {
-      return work();
+      work();
     } catch (const hdf5::Failure& failure) {
       fail(failure.what());
     } catch (const hdf5::ReadError& error) {
       fail(error.cause());
     }
-  }
-
-  /// The same under the HDF5 lock, which the members below need.
-  template <class Work>
-  void locked(Work work) {
-    const hdf5::Lock lock;
-    if (!failure_.empty()) fail(failure_);
-    guarded(work);
   }
 
   hid_t root();

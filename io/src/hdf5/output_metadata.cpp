@@ -7,7 +7,6 @@
 #include <array>
 #include <chunkrun/core/error.hpp>
 #include <chunkrun/core/text.hpp>
-#include <chunkrun/io/hdf5_output.hpp>
 #include <map>
 
 namespace chunkrun {
@@ -15,6 +14,9 @@ namespace {
 
 using hdf5::check;
 using hdf5::Id;
+
+// Stored in each output as the root's attribute `chunkrun_format`.
+constexpr int output_format = 1;
 
 // These describe the structure of the file that they came from.
 constexpr std::array structural_attributes{
@@ -132,15 +134,6 @@ void copy_values(OutputDraft& draft, const SharedVariable& variable, const Id& i
   read_in_parts(*variable.companion, variable.sides.empty() ? 1 : variable.sides[0], write_part);
 }
 
-std::string history_in(const Attribute& attribute) {
-  std::string text;
-  if (const auto* one = std::get_if<std::string>(&attribute.value)) text = *one;
-  if (const auto* lines = std::get_if<std::vector<std::string>>(&attribute.value))
-    text = fmt::format("{}", fmt::join(*lines, "\n"));
-  while (text.ends_with('\n') || text.ends_with('\0')) text.pop_back();
-  return text;
-}
-
 }  // namespace
 
 void check_attributes(const Attributes& attributes, const std::string& dataset) {
@@ -152,8 +145,8 @@ void check_attributes(const Attributes& attributes, const std::string& dataset) 
   }
 }
 
-void write_variables(OutputDraft& draft, const OutputNames& names,
-                     const std::vector<Id>& datasets) {
+void write_metadata(OutputDraft& draft, const OutputNames& names,
+                    const Attributes& file_attributes) {
   std::map<std::string, Id> ids;
   std::int32_t dimension_count = 0;
   for (const SharedVariable& variable : names.variables) {
@@ -172,33 +165,15 @@ void write_variables(OutputDraft& draft, const OutputNames& names,
     };
     for (const SharedVariable& variable : names.variables)
       attach(ids.at(variable.group + variable.name), variable.group, variable.dimensions);
-    for (std::size_t i = 0; i < datasets.size(); ++i) {
-      attach(datasets[i], names.datasets[i].group, names.datasets[i].dimensions);
-      write_attributes(datasets[i].get(), names.datasets[i].attributes);
+    for (const OutputNames::OfDataset& dataset : names.datasets) {
+      Id id(H5Dopen2(draft.root(), dataset.path.c_str(), H5P_DEFAULT));
+      attach(id, dataset.group, dataset.dimensions);
+      write_attributes(id.get(), dataset.attributes);
+      id.close();
     }
     for (auto& variable : ids) variable.second.close();
-  });
-}
-
-void write_file_attributes(OutputDraft& draft, const std::vector<DescribedDataset>& datasets,
-                           const std::vector<std::string>& history) {
-  Attributes attributes;
-  std::vector<std::string> lines;
-  for (const DescribedDataset& dataset : datasets) {
-    for (const Attribute& attribute : dataset.metadata->file_attributes) {
-      if (attribute.name != "history") {
-        attributes.push_back(attribute);
-      } else if (std::string text = history_in(attribute);
-                 !text.empty() && !contains(lines, text)) {
-        lines.push_back(std::move(text));
-      }
-    }
-  }
-  lines.insert(lines.end(), history.begin(), history.end());
-  if (!lines.empty()) attributes.push_back({"history", fmt::format("{}", fmt::join(lines, "\n"))});
-  draft.locked([&] {
-    write_integer(draft.root(), "chunkrun_format", hdf5_output_format);
-    write_attributes(draft.root(), attributes);
+    write_integer(draft.root(), "chunkrun_format", output_format);
+    write_attributes(draft.root(), file_attributes);
   });
 }
 

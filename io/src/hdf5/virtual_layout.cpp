@@ -4,7 +4,7 @@
 
 #include <algorithm>
 #include <array>
-#include <chunkrun/core/environment.hpp>
+#include <chunkrun/core/host.hpp>
 #include <chunkrun/core/text.hpp>
 #include <chunkrun/core/units.hpp>
 #include <map>
@@ -55,9 +55,8 @@ std::string name_of_block(std::string name, std::int64_t block) {
 
 // libhdf5 decodes the sources, outside any budget.
 void require_decodable(hid_t source, const std::string& label) {
-  const ChunkFilters filters = filters_of(source);
-  if (filters.empty()) return;
-  require_filters(filters, label);
+  if (filters_of(source).empty()) return;
+  require_filters(source, label);
   const auto cell_bytes = static_cast<std::int64_t>(H5Tget_size(Id(H5Dget_type(source)).get()));
   require_chunk_within(product_of({product_of(chunk_of(source)), cell_bytes}), 256 * mebibyte,
                        label);
@@ -217,7 +216,7 @@ class LayoutBuilder {
     if (!decoding.changes_values() || CfDecoding(attributes_, type_).covers(decoding)) return;
     warnings.push_back(
         fmt::format("{} is virtual, and does not declare the fill value or packing of its source "
-                    "{}, so those are not applied. Give it the same attributes, or pass --raw if "
+                    "{}, so those are not applied. Give it the same attributes, or read it raw if "
                     "the stored numbers are meant.",
                     label_, label));
   }

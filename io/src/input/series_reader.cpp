@@ -12,6 +12,7 @@
 #include "cf/coordinates.hpp"
 #include "cf/encoding_warnings.hpp"
 #include "cf/find_dataset.hpp"
+#include "formats/formats.hpp"
 
 namespace chunkrun {
 namespace {

@@ -2,6 +2,10 @@
 
 #include <chunkrun/core/text.hpp>
 #include <cstring>
+#include <mutex>
+#include <utility>
+#include "chunks/chunk_walk.hpp"
+#include "dataset/output_names.hpp"
 
 namespace chunkrun {
 namespace {
@@ -11,6 +15,8 @@ class SourceReader final : public CellReader {
   explicit SourceReader(std::shared_ptr<TileSource> source) : source_(std::move(source)) {}
 
   void read(const Selection& selection, std::byte* cells) override {
+    std::unique_lock lock(mutex_, std::defer_lock);
+    if (!source_->reads_in_parallel()) lock.lock();
     const AxisRange& rows = selection[0];
     const AxisRange& cols = selection[1];
     if (rows.step == 1 && cols.step == 1) return source_->read(span_of(rows, cols), cells);
@@ -26,6 +32,10 @@ class SourceReader final : public CellReader {
                     cells + (row * cols.count + col) * size_of(source_->type()), cols.count);
       }
     }
+  }
+
+  bool is_unwritten(const Selection& selection) const override {
+    return source_->is_uniform(span_of(selection[0], selection[1]));
   }
 
  private:
@@ -49,42 +59,107 @@ class SourceReader final : public CellReader {
   }
 
   std::shared_ptr<TileSource> source_;
+  std::mutex mutex_;
 };
 
-class SourceVariable final : public Variable {
+class CompanionReader final : public CellReader {
  public:
-  explicit SourceVariable(const NamedSource& named) : source_(named.source) {
-    path = named.dataset;
-    label = quote(named.origin + named.dataset);
-    sides = {source_->shape().rows, source_->shape().cols};
-    type = source_->type();
-  }
+  CompanionReader(Companion companion, Sides sides)
+      : companion_(std::move(companion)), sides_(std::move(sides)) {}
 
-  Attributes attributes() const override { return {}; }
-  std::vector<std::string> dimension_paths() const override { return std::vector<std::string>(2); }
-  std::vector<std::filesystem::path> files() const override { return {}; }
-  std::unique_ptr<CellReader> open_reader(const Selection& /*wanted*/,
-                                          std::int64_t /*most_cache_bytes*/) const override {
-    return std::make_unique<SourceReader>(source_);
+  void read(const Selection& selection, std::byte* cells) override {
+    if (selection.empty()) return companion_.read(0, 1, cells);
+    Selection within = selection;
+    within[0].start = 0;
+    Sides sides = sides_;
+    sides[0] = within[0].at(within[0].count - 1) + 1;
+    const std::int64_t width = size_of(companion_.type);
+    std::vector<std::byte> all(static_cast<std::size_t>(product_of(sides) * width));
+    companion_.read(selection[0].start, sides[0], all.data());
+    ChunkWalk as_one_chunk(within, sides);
+    const ChunkPart& part = *as_one_chunk.next();
+    copy_cells(part.axes, width, all.data() + part.from * width, cells);
   }
 
  private:
-  std::shared_ptr<TileSource> source_;
+  Companion companion_;
+  Sides sides_;
+};
+
+// The source itself, or one of its companions.
+class MemoryVariable final : public Variable {
+ public:
+  MemoryVariable(const std::string& origin, const std::string& name, Companion described,
+                 std::weak_ptr<TileSource> source = {})
+      : described_(std::move(described)), source_(std::move(source)) {
+    path = name;
+    label = quote(origin + name);
+    for (const Dimension& dimension : described_.dimensions) sides.push_back(dimension.size);
+    is_text = described_.texts.has_value();
+    if (!is_text) type = described_.type;
+  }
+
+  Attributes attributes() const override { return described_.attributes; }
+  std::vector<std::string> texts() const override { return described_.texts.value(); }
+  std::vector<std::filesystem::path> files() const override { return {}; }
+
+  std::vector<std::string> dimension_paths() const override {
+    std::vector<std::string> paths;
+    for (const Dimension& dimension : described_.dimensions)
+      paths.push_back(dimension.name.empty() ? "" : "/" + dimension.name);
+    return paths;
+  }
+
+  std::unique_ptr<CellReader> open_reader(const Selection& /*wanted*/,
+                                          std::int64_t /*most_cache_bytes*/) const override {
+    if (auto source = source_.lock()) return std::make_unique<SourceReader>(std::move(source));
+    return std::make_unique<CompanionReader>(described_, sides);
+  }
+
+ private:
+  Companion described_;
+  std::weak_ptr<TileSource> source_;
 };
 
 class SourceFile final : public InputFile {
  public:
-  explicit SourceFile(NamedSource named) : InputFile(named.origin), named_(std::move(named)) {}
+  explicit SourceFile(NamedSource named)
+      : InputFile(named.origin), named_(std::move(named)), type_(named_.source->type()) {
+    const Shape shape = named_.source->shape();
+    source_ = std::exchange(named_.source, nullptr);
+    check_metadata(named_.metadata, {shape.rows, shape.cols}, std::nullopt, named_.dataset);
+    if (named_.metadata.dimensions.empty())
+      named_.metadata.dimensions = {{"", shape.rows}, {"", shape.cols}};
+  }
 
   std::string format() const override { return "memory"; }
-  Attributes attributes() const override { return named_.file_attributes; }
-  std::vector<std::string> variable_paths() const override { return {named_.dataset}; }
+  Attributes attributes() const override { return named_.metadata.file_attributes; }
+
+  std::vector<std::string> variable_paths() const override {
+    std::vector<std::string> paths{named_.dataset};
+    for (const Companion& companion : named_.metadata.companions)
+      paths.push_back("/" + companion.name);
+    return paths;
+  }
+
   std::shared_ptr<const Variable> open(const std::string& path) const override {
-    return path == named_.dataset ? std::make_shared<SourceVariable>(named_) : nullptr;
+    const Metadata& metadata = named_.metadata;
+    if (path == named_.dataset) {
+      return std::make_shared<MemoryVariable>(
+          named_.origin, path, Companion{"", metadata.dimensions, type_, metadata.attributes},
+          source_);
+    }
+    for (const Companion& companion : metadata.companions) {
+      if (path == "/" + companion.name)
+        return std::make_shared<MemoryVariable>(named_.origin, path, companion);
+    }
+    return nullptr;
   }
 
  private:
   NamedSource named_;
+  ElementType type_;
+  std::weak_ptr<TileSource> source_;
 };
 
 }  // namespace

@@ -6,12 +6,16 @@
 /// Whether a dataset's chunks can be decoded. The caller holds a Lock.
 namespace chunkrun::hdf5 {
 
+/// The numbers that the HDF Group has registered for two filters that libhdf5 may lack.
+inline constexpr H5Z_filter_t lzf_filter = 32000;
+inline constexpr H5Z_filter_t zstd_filter = 32015;
+
 /// Throws Failure.
 ChunkFilters filters_of(hid_t dataset);
 
-/// Throws UsageError unless libhdf5 itself can undo all of them. Where it has no plugin for LZF or
-/// zstd, it is lent the decoders that are here.
-void require_filters(const ChunkFilters& filters, const std::string& label);
+/// Throws UsageError unless libhdf5 itself can undo all its filters. Where it has no plugin for LZF
+/// or zstd, it is lent the decoders that are here.
+void require_filters(hid_t dataset, const std::string& label);
 
 /// A filtered chunk is decoded whole, so this throws UsageError if one takes more than
 /// `most_bytes`. `remedy` is a sentence or nothing.

@@ -49,7 +49,7 @@ std::uint64_t nodata_bits(long double nodata, ElementType type, const std::strin
     if (value_of(bits, type) == nodata) return bits;
   }
   throw UsageError(
-      fmt::format("{} is {}, which cannot hold a nodata of {}. Choose another --nodata or --dtype.",
+      fmt::format("{} is {}, which cannot hold a nodata of {}. Choose another nodata or type.",
                   quote(dataset), name_of(type), nodata));
 }
 

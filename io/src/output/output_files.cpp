@@ -29,8 +29,8 @@ void refuse_if_input(const fs::path& output, const std::vector<fs::path>& inputs
 OutputFiles::OutputFiles(std::string history)
     : history_(std::move(history)), pool_(std::make_shared<EncoderPool>()) {}
 
-Hdf5Output& OutputFiles::open(const fs::path& file, IfExists if_exists) {
-  const Hdf5Output opened(file, if_exists, pool_);
+OutputFile& OutputFiles::open(const fs::path& file, IfExists if_exists) {
+  const OutputFile opened(file, if_exists, pool_);
   const auto [entry, is_new] = files_.try_emplace(identity_of(opened.target()), opened);
   if (is_new && !history_.empty()) entry->second.add_history(history_);
   return entry->second;

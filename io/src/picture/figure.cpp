@@ -224,7 +224,7 @@ Layout lay_out(Shape grid, const PreviewOptions& options) {
   const Shape most = options.size.value_or(Shape{options.longest_side, options.longest_side});
   const std::int64_t zoom = std::max<std::int64_t>(
       1, std::min((std::max(most.rows, most.cols) + pixels_per_zoom / 2) / pixels_per_zoom,
-                  std::min(most.rows, most.cols) / PreviewOptions::least_side));
+                  std::min(most.rows, most.cols) / least_picture_side));
   const Shape margins = Shape{top_margin + bottom_margin, left_margin + right_margin} * zoom;
   Shape area{most.rows - margins.rows, most.cols - margins.cols};
   if (!options.size) {

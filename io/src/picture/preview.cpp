@@ -11,9 +11,9 @@ namespace chunkrun {
 namespace {
 
 void check_side(std::int64_t side) {
-  if (side >= PreviewOptions::least_side && side <= PreviewOptions::most_side) return;
+  if (side >= least_picture_side && side <= most_picture_side) return;
   throw UsageError(fmt::format("a picture's sides must be from {} to {} pixels, not {}.",
-                               PreviewOptions::least_side, PreviewOptions::most_side, side));
+                               least_picture_side, most_picture_side, side));
 }
 
 void check_range(ColourLimit low, ColourLimit high) {
@@ -60,7 +60,7 @@ void Preview::write_uniform(const Box& block, double value) {
   means_->add_uniform(block, value);
 }
 
-PreviewFacts Preview::finish() {
+PictureFacts Preview::finish() {
   if (facts_) return *facts_;
   if (!means_) throw IoError("a preview cannot be committed before it has been given a grid.");
   const Layout layout = lay_out(means_->grid(), options_);
@@ -69,11 +69,11 @@ PreviewFacts Preview::finish() {
       draw_figure(layout, *means_, scale, options_).save_png(file_.draft());
   if (failure)
     throw IoError(fmt::format("cannot write {}: {}.", quote(file_.target().string()), *failure));
-  return facts_.emplace(PreviewFacts{layout.size, layout.area, scale.low(), scale.high()});
+  return facts_.emplace(PictureFacts{layout.size, layout.area, scale.low(), scale.high()});
 }
 
-PreviewFacts Preview::commit() {
-  const PreviewFacts facts = finish();
+PictureFacts Preview::commit() {
+  const PictureFacts facts = finish();
   file_.commit();
   return facts;
 }

@@ -5,27 +5,6 @@
 
 namespace chunkrun {
 
-void Failure::record(std::exception_ptr error) {
-  const std::lock_guard lock(mutex_);
-  if (!error_) error_ = std::move(error);
-  if (on_record_) on_record_();
-}
-
-void Failure::explain(std::exception_ptr error) {
-  const std::lock_guard lock(mutex_);
-  if (error_) error_ = std::move(error);
-}
-
-bool Failure::occurred() const {
-  const std::lock_guard lock(mutex_);
-  return static_cast<bool>(error_);
-}
-
-void Failure::rethrow() const {
-  const std::lock_guard lock(mutex_);
-  if (error_) std::rethrow_exception(error_);
-}
-
 bool Ticket::is_done() const {
   if (lane == nullptr) return true;
   const std::lock_guard lock(lane->mutex_);
@@ -34,6 +13,13 @@ bool Ticket::is_done() const {
 
 void Ticket::wait() const {
   if (lane != nullptr) lane->wait_until_done(number);
+}
+
+bool Ticket::is_spoiled() const {
+  if (lane == nullptr) return false;
+  const std::lock_guard lock(lane->mutex_);
+  const auto later = lane->spoiled_.upper_bound(number);
+  return later != lane->spoiled_.begin() && number <= std::prev(later)->second;
 }
 
 void Tickets::add(Ticket ticket) {
@@ -57,45 +43,36 @@ void Tickets::wait(const Lane* except) const {
   }
 }
 
-Lane::Lane(Failure& failure, cl::Queue queue, std::uint64_t most_in_flight, Timeline::Track track)
+Lane::Lane(Failure& failure, Role role, Timeline::Track track, cl::Queue queue,
+           std::uint64_t most_in_flight)
     : failure_(failure),
+      role_(role),
       queue_(std::move(queue)),
       most_in_flight_(most_in_flight),
-      track_(std::move(track)) {
-  server_ = start_thread([this] { serve(); });
-  try {
-    if (queue_) watcher_ = start_thread([this] { watch(); });
-  } catch (...) {
-    close();
-    throw;
-  }
-}
+      track_(std::move(track)) {}
 
 Lane::~Lane() {
-  close();
-}
-
-void Lane::close() {
   std::unique_lock lock(mutex_);
   done_changed_.wait(lock, [&] { return done_ == submitted_; });
   closing_ = true;
-  lock.unlock();
   backlog_changed_.notify_all();
   in_flight_changed_.notify_all();
-  server_.join();
-  if (watcher_.joinable()) watcher_.join();
 }
 
-Ticket Lane::submit(Tickets after, Work work, const char* label) {
+Ticket Lane::submit(Tickets after, Work work, const char* label, Ticket input) {
   std::unique_lock lock(mutex_);
+  if (!server_.joinable()) server_ = start_thread([this] { serve(); });
+  if (queue_ && !watcher_.joinable()) watcher_ = start_thread([this] { watch(); });
   backlog_changed_.wait(lock, [&] { return backlog_.size() < longest_backlog_; });
-  backlog_.push_back({std::move(after), std::move(work), label});
+  after.add(input);
+  backlog_.push_back({std::move(after), std::move(work), label, input});
   backlog_changed_.notify_all();
   return {this, ++submitted_};
 }
 
 Ticket Lane::mark() {
-  return submit({}, [this] { return queue_ ? cl::marker(queue()) : nullptr; });
+  if (const std::lock_guard lock(mutex_); !queue_ || submitted_ == 0) return {this, submitted_};
+  return submit({}, [this] { return cl::marker(queue()); });
 }
 
 void Lane::serve() {
@@ -111,7 +88,7 @@ void Lane::serve() {
     // The queue is in order, so it keeps this lane's own tasks apart.
     task.after.wait(this);
     Started started{nullptr, task.label, Timeline::Clock::now()};
-    started.event = perform(task);
+    perform(task, started);
     // What the task holds is released before anyone learns that it is done.
     task = {};
     if (!queue_) {
@@ -124,16 +101,26 @@ void Lane::serve() {
   }
 }
 
-cl::Event Lane::perform(const Task& task) {
+bool Lane::is_stopped() const {
+  return role_ != Role::moves &&
+         failure_.stops(role_ == Role::works ? Failure::Stops::work : Failure::Stops::deliveries);
+}
+
+void Lane::record_failure() {
+  failure_.record(std::current_exception(),
+                  role_ == Role::delivers ? Failure::Stops::deliveries : Failure::Stops::work);
+}
+
+void Lane::perform(const Task& task, Started& started) {
+  started.is_spoiled = is_stopped() || task.input.is_spoiled();
   try {
-    cl::Event event = failure_.occurred() ? nullptr : task.work();
-    if (event) cl::flush(queue());
-    return event;
+    if (!started.is_spoiled) started.event = task.work();
+    if (started.event) cl::flush(queue());
   } catch (...) {
-    failure_.record(std::current_exception());
+    record_failure();
+    started.is_spoiled = true;
     // Commands that the task did enqueue still use their memory.
     if (queue_) clFinish(queue());
-    return nullptr;
   }
 }
 
@@ -142,14 +129,17 @@ void Lane::watch() {
     std::unique_lock lock(mutex_);
     in_flight_changed_.wait(lock, [&] { return closing_ || !in_flight_.empty(); });
     if (in_flight_.empty()) return;
-    const Started started = std::move(in_flight_.front());
+    Started started = std::move(in_flight_.front());
     in_flight_.pop_front();
     lock.unlock();
     try {
       if (started.event) cl::wait(started.event.get());
     } catch (...) {
-      failure_.record(std::current_exception());
+      record_failure();
+      started.is_spoiled = true;
     }
+    // A task that was enqueued behind a failed one may have read that one's results.
+    if (is_stopped()) started.is_spoiled = true;
     complete(started);
   }
 }
@@ -161,6 +151,10 @@ void Lane::complete(const Started& started) {
   }
   const std::lock_guard lock(mutex_);
   ++done_;
+  if (started.is_spoiled) {
+    const bool follows_on = !spoiled_.empty() && spoiled_.rbegin()->second + 1 == done_;
+    spoiled_[follows_on ? spoiled_.rbegin()->first : done_] = done_;
+  }
   done_changed_.notify_all();
 }
 

@@ -3,33 +3,16 @@
 #include <chunkrun/core/opencl.hpp>
 #include <condition_variable>
 #include <deque>
-#include <exception>
 #include <functional>
 #include <mutex>
 #include <thread>
 #include <vector>
 
+#include <map>
+#include "lanes/failure.hpp"
 #include "lanes/timeline.hpp"
 
 namespace chunkrun {
-
-/// The first exception on any of a manager's lanes. Once there is one, no more work starts.
-class Failure {
- public:
-  /// `on_record` is called after each exception, on its thread.
-  explicit Failure(std::function<void()> on_record = nullptr) : on_record_(std::move(on_record)) {}
-
-  void record(std::exception_ptr error);
-  /// If there has been a failure, reports this as its cause from now on.
-  void explain(std::exception_ptr error);
-  bool occurred() const;
-  void rethrow() const;
-
- private:
-  std::function<void()> on_record_;
-  mutable std::mutex mutex_;
-  std::exception_ptr error_;
-};
 
 class Lane;
 
@@ -41,6 +24,8 @@ struct Ticket {
   bool is_done() const;
   /// Sleeps until the task has completed, failed or been skipped.
   void wait() const;
+  /// Whether it is done and has failed or been skipped, so that what it wrote is not valid.
+  bool is_spoiled() const;
 };
 
 /// Tickets to wait for. A lane completes its tasks in order, so only its latest ticket is kept.
@@ -63,12 +48,17 @@ class Lane {
   /// Enqueues commands and returns the last one's event, or works on the host and returns null.
   using Work = std::function<cl::Event()>;
 
-  /// A lane for work on the host.
-  explicit Lane(Failure& failure, Timeline::Track track = nullptr)
-      : Lane(failure, nullptr, 1, std::move(track)) {}
-  /// A lane that drives `queue`, with at most `most_in_flight` tasks enqueued and incomplete.
-  Lane(Failure& failure, cl::Queue queue, std::uint64_t most_in_flight,
-       Timeline::Track track = nullptr);
+  /// What its tasks do, which decides whether they still run after a failure.
+  enum class Role {
+    moves,     ///< Tiles between tiers.
+    works,     ///< Reads or computes new cells.
+    delivers,  ///< Calls sinks and callbacks, or copies to and from the caller's memory.
+  };
+
+  /// With a `queue` it drives that, with at most `most_in_flight` tasks enqueued and incomplete.
+  /// Its threads start with its first task.
+  Lane(Failure& failure, Role role, Timeline::Track track = nullptr, cl::Queue queue = nullptr,
+       std::uint64_t most_in_flight = 1);
   /// Waits for every task.
   ~Lane();
   Lane(const Lane&) = delete;
@@ -80,7 +70,8 @@ class Lane {
   void allow_backlog(std::size_t tasks) { longest_backlog_ = std::max(longest_backlog_, tasks); }
 
   /// Blocks while the lane's backlog is full. A task with a label appears on the lane's track.
-  Ticket submit(Tickets after, Work work, const char* label = nullptr);
+  /// It comes after `input` too, and is skipped if that is spoiled.
+  Ticket submit(Tickets after, Work work, const char* label = nullptr, Ticket input = {});
 
   /// A ticket that is done when all that was submitted is: a marker, if the lane has a queue.
   Ticket mark();
@@ -92,22 +83,26 @@ class Lane {
     Tickets after;
     Work work;
     const char* label = nullptr;
+    Ticket input;
   };
 
   struct Started {
     cl::Event event;
     const char* label;
     Timeline::Clock::time_point time;
+    bool is_spoiled = false;
   };
 
-  void close();
   void serve();
-  cl::Event perform(const Task& task);
+  bool is_stopped() const;
+  void record_failure();
+  void perform(const Task& task, Started& started);
   void watch();
   void complete(const Started& started);
   void wait_until_done(std::uint64_t number);
 
   Failure& failure_;
+  Role role_;
   cl::Queue queue_;
   std::uint64_t most_in_flight_;
   Timeline::Track track_;
@@ -122,6 +117,8 @@ class Lane {
   Timeline::Clock::time_point last_end_;
   std::uint64_t submitted_ = 0;
   std::uint64_t done_ = 0;
+  /// The spoiled tasks, as runs from a first number to a last.
+  std::map<std::uint64_t, std::uint64_t> spoiled_;
   bool closing_ = false;
   std::jthread server_;
   /// Follows the queue's events, so that the server is free to keep the queue fed.

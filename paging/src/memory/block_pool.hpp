@@ -14,6 +14,7 @@ namespace chunkrun {
 struct Memory {
   HostMapping host;
   cl::Buffer buffer;
+  /// Empty until the host memory has been prepared for the devices.
   std::vector<cl::Buffer> views;
 };
 
@@ -50,10 +51,9 @@ struct Block {
 /// Has `lane` call `copy` with the two blocks' places, once both are ready for it.
 template <class Copy>
 void submit_copy(Lane& lane, Block& from, Block& to, const char* label, Copy copy) {
-  Tickets after = to.users;
-  after.add(from.writer);
   const Ticket ticket = lane.submit(
-      std::move(after), [copy, from = from.place, to = to.place] { return copy(from, to); }, label);
+      to.users, [copy, from = from.place, to = to.place] { return copy(from, to); }, label,
+      from.writer);
   from.note_read(ticket);
   to.note_write(ticket);
 }
@@ -85,7 +85,7 @@ class BlockPool {
   std::int64_t free_count(std::int64_t block_bytes) const;
   /// Whether none of the slab's blocks is taken.
   bool is_free(const Slab& slab) const;
-  const std::list<Slab>& slabs() const { return slabs_; }
+  std::list<Slab>& slabs() { return slabs_; }
   std::int64_t bytes() const { return bytes_; }
   std::int64_t bytes_taken() const { return bytes_taken_; }
 

@@ -1,18 +1,20 @@
 #pragma once
 
-#include "store/store.hpp"
+#include <stop_token>
+#include "ranks/peers.hpp"
 
 namespace chunkrun {
 
 /// Turns a grid's tiles, which may come in any order, into a sink's blocks. It holds a tile only
-/// until the last block that needs it. It must outlive the store's next barrier.
+/// until the last block that needs it. It must outlive its tasks.
 ///
 /// With several ranks, each makes one and calls add_all(). Rank 0 alone uses its sink, and the
 /// others send it their tiles as its blocks need them.
 class BlockStream {
  public:
   /// Calls the sink's begin().
-  BlockStream(Store& store, const GridState& grid, TileSink& sink, std::stop_token stop);
+  BlockStream(Tiers& tiers, Peers& peers, const GridState& grid, TileSink& sink,
+              std::stop_token stop);
 
   void add(std::size_t index, const TileRef& tile);
   /// In the order of the blocks.
@@ -24,9 +26,11 @@ class BlockStream {
     std::int64_t cells_unwritten;
   };
 
+  bool is_cancelled();
   void write(std::size_t block);
 
-  Store& store_;
+  Tiers& tiers_;
+  Peers& peers_;
   const GridState& grid_;
   TileSink& sink_;
   std::stop_token stop_;

@@ -4,7 +4,6 @@
 
 #include <chunkrun/core/error.hpp>
 #include <chunkrun/core/quantities.hpp>
-#include "plan/planner.hpp"
 
 #include "tiers/copy_batch.hpp"
 
@@ -15,7 +14,7 @@ namespace {
 constexpr std::int64_t slots_to_publish = 2;
 
 std::int64_t buffer_bytes(const GridState& grid, const LeaseState& lease) {
-  return round_up(lease.extent.cells() * size_of(grid.type), 8);
+  return round_up(lease.extent.cells() * grid.cell.bytes(), 8);
 }
 
 Surface surface_of(const LeaseState& lease) {
@@ -24,17 +23,18 @@ Surface surface_of(const LeaseState& lease) {
 
 void publish(Store& store, DeviceTier& device, GridState& grid, const LeaseState& lease) {
   const std::vector<Piece> pieces = grid.tiling.pieces(lease.region);
-  reserve_free_slots(store, device, slot_bytes(grid.tiling, grid.type),
-                     std::ssize(pieces) + slots_to_publish, slots_to_publish);
-  CopyBatch batch(device);
+  reserve_free_slots(store, device, grid.slot_bytes(), std::ssize(pieces) + slots_to_publish,
+                     slots_to_publish);
+  CopyBatch batch(store.tiers(), device);
   for (const Piece& piece : pieces) {
-    const TileRef tile = store.make_tile(grid, piece.tile);
+    store.changes().remember(grid, piece.tile);
+    const TileRef tile = store.tiers().make_tile(grid, piece.tile);
     const Box from = tile->box.clipped(lease.region).relative_to(lease.extent);
     if (piece.in_tile.shape() == tile->box.shape()) {
       batch.scatter(surface_of(lease), from, *tile);
     } else {
       batch.submit();
-      const TileCache::Pin pin = duplicate(device, *grid.tiles[piece.tile], *tile);
+      const TileCache::Pin pin = duplicate(store.tiers(), device, *grid.tiles[piece.tile], *tile);
       copy_into(device,
                 piece_copy(surface_of(lease), from, {pin.block().place, tile->box.cols()},
                            piece.in_tile, tile->cell_bytes),
@@ -58,8 +58,8 @@ void require_room(DeviceTier& device, std::int64_t bytes, std::string_view purpo
       needed);
 }
 
-void warn_of_lower_budget(const Store& store, DeviceTier& device) {
-  store.warn(fmt::format(
+void warn_of_lower_budget(Store& store, DeviceTier& device) {
+  store.peers().warn(fmt::format(
       "{} has less free memory than its budget, which is now {}. The result is not affected.",
       device.context().device().name, format_size(device.budget())));
 }
@@ -84,10 +84,11 @@ void reserve_free_slots(Store& store, DeviceTier& device, std::int64_t slot_byte
 }
 
 void lend(Store& store, const GridState& grid, LeaseState& lease) {
-  require_real(grid.type);
+  require_cells(grid);
+  require_real(grid.cell.type);
   DeviceTier& device = store.devices()[lease.options.device];
   const std::int64_t bytes = buffer_bytes(grid, lease);
-  const std::int64_t slot = slot_bytes(grid.tiling, grid.type);
+  const std::int64_t slot = grid.slot_bytes();
   const std::string purpose = fmt::format("a lease of {}", format_shape(lease.extent.shape()));
   if (bytes > device.context().device().max_buffer_bytes)
     throw UsageError(purpose + " is larger than the device's largest buffer.");
@@ -107,7 +108,7 @@ void lend(Store& store, const GridState& grid, LeaseState& lease) {
   lease.memory = std::move(memory);
   device.largest_leased_slot = largest_slot;
   store.perform([&] {
-    CopyBatch batch(device);
+    CopyBatch batch(store.tiers(), device);
     for (const Piece& piece : pieces)
       batch.gather(*grid.tiles[piece.tile], {&piece, 1}, surface_of(lease));
     batch.submit();
@@ -117,12 +118,18 @@ void lend(Store& store, const GridState& grid, LeaseState& lease) {
 void take_back(Store& store, GridState& grid, LeaseState& lease) {
   if (!lease.memory.buffer) return;
   DeviceTier& device = store.devices()[lease.options.device];
+  // The loan ends however the call does.
+  const auto end_loan = [&](LeaseState* ended) {
+    ended->memory.buffer.reset();
+    device.end_loan(buffer_bytes(grid, *ended));
+  };
+  const std::unique_ptr<LeaseState, decltype(end_loan)> ending(&lease, end_loan);
   store.perform([&] {
     cl::wait(cl::marker(lease.queue.get()).get());
-    if (lease.options.writes) publish(store, device, grid, lease);
+    if (!lease.options.writes) return;
+    require_cells(grid);
+    publish(store, device, grid, lease);
   });
-  lease.memory.buffer.reset();
-  device.end_loan(buffer_bytes(grid, lease));
 }
 
 }  // namespace chunkrun

@@ -29,6 +29,6 @@ void require_room(DeviceTier& device, std::int64_t bytes, std::string_view purpo
 void reserve_free_slots(Store& store, DeviceTier& device, std::int64_t slot_bytes,
                         std::int64_t count, std::int64_t least);
 
-void warn_of_lower_budget(const Store& store, DeviceTier& device);
+void warn_of_lower_budget(Store& store, DeviceTier& device);
 
 }  // namespace chunkrun

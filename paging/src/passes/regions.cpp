@@ -13,8 +13,9 @@ void copy_rows(const std::byte* from, std::int64_t from_pitch, std::byte* to, st
 }
 
 // Starts copying a piece of `tile` to `to`, after `after`.
-Ticket copy_from_tile(HostTier& host, Tile& tile, const Box& piece, std::byte* to,
+Ticket copy_from_tile(Tiers& tiers, Tile& tile, const Box& piece, std::byte* to,
                       std::int64_t to_cols, Tickets after) {
+  HostTier& host = tiers.host();
   const std::int64_t cell = tile.cell_bytes;
   if (host.is_uniform(tile)) {
     return host.writer().submit(std::move(after), [=, bits = *tile.uniform] {
@@ -24,7 +25,7 @@ Ticket copy_from_tile(HostTier& host, Tile& tile, const Box& piece, std::byte* t
       return nullptr;
     });
   }
-  const HostTier::Pin pin = host.fetch(tile);
+  const HostTier::Pin pin = tiers.on_host(tile);
   after.add(pin.block().writer);
   const Ticket ticket = host.writer().submit(
       std::move(after),
@@ -40,19 +41,20 @@ Ticket copy_from_tile(HostTier& host, Tile& tile, const Box& piece, std::byte* t
 
 }  // namespace
 
-void copy_piece_out(HostTier& host, Tile& tile, const Piece& piece, std::byte* region,
+void copy_piece_out(Tiers& tiers, Tile& tile, const Piece& piece, std::byte* region,
                     std::int64_t region_cols) {
-  copy_from_tile(host, tile, piece.in_tile,
+  copy_from_tile(tiers, tile, piece.in_tile,
                  region + piece.in_region.offset(region_cols) * tile.cell_bytes, region_cols, {});
 }
 
 void read_region(Store& store, const GridState& grid, const Box& region, void* cells) {
-  const int ranks = store.peers() == nullptr ? 1 : store.peers()->ranks().count();
   store.perform([&] {
     for (const Piece& piece : grid.tiling.pieces(region)) {
-      for (int rank = 0; rank < ranks; ++rank) {
-        if (const TileRef tile = store.bring(grid, piece.tile, grid.tiles[piece.tile], rank))
-          copy_piece_out(store.host(), *tile, piece, static_cast<std::byte*>(cells), region.cols());
+      for (int rank = 0; rank < store.ranks().count(); ++rank) {
+        if (const TileRef tile =
+                store.peers().bring(grid, piece.tile, grid.tiles[piece.tile], rank))
+          copy_piece_out(store.tiers(), *tile, piece, static_cast<std::byte*>(cells),
+                         region.cols());
       }
     }
   });
@@ -60,19 +62,21 @@ void read_region(Store& store, const GridState& grid, const Box& region, void* c
 
 void write_region(Store& store, GridState& grid, const Box& region, const void* cells) {
   HostTier& host = store.host();
-  const std::int64_t cell = size_of(grid.type);
+  const std::int64_t cell = grid.cell.bytes();
   store.perform([&] {
     for (const Piece& piece : grid.tiling.pieces(region)) {
-      if (TileRef elsewhere = store.if_elsewhere(grid.tiling, piece.tile)) {
+      store.changes().remember(grid, piece.tile);
+      if (TileRef elsewhere = store.peers().if_elsewhere(grid.tiling, piece.tile)) {
         grid.tiles[piece.tile] = std::move(elsewhere);
         continue;
       }
-      const TileRef tile = store.make_tile(grid, piece.tile);
+      const TileRef tile = store.tiers().make_tile(grid, piece.tile);
       const HostTier::Pin pin = host.place(*tile);
       const Box whole = Box::of(tile->box.shape());
       std::byte* to = pin.block().place.host();
       if (piece.in_tile != whole)
-        copy_from_tile(host, *grid.tiles[piece.tile], whole, to, whole.cols(), pin.block().users);
+        copy_from_tile(store.tiers(), *grid.tiles[piece.tile], whole, to, whole.cols(),
+                       pin.block().users);
       pin.block().note_write(host.writer().submit(pin.block().users, [=] {
         copy_rows(
             static_cast<const std::byte*>(cells) + piece.in_region.offset(region.cols()) * cell,

@@ -6,7 +6,7 @@
 namespace chunkrun {
 
 /// Starts copying a piece of `tile` into `region`, an array whose rows are `region_cols` long.
-void copy_piece_out(HostTier& host, Tile& tile, const Piece& piece, std::byte* region,
+void copy_piece_out(Tiers& tiers, Tile& tile, const Piece& piece, std::byte* region,
                     std::int64_t region_cols);
 
 void read_region(Store& store, const GridState& grid, const Box& region, void* cells);

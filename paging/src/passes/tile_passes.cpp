@@ -1,7 +1,6 @@
 #include "passes/tile_passes.hpp"
 
 #include <chunkrun/core/device_words.hpp>
-#include "plan/planner.hpp"
 
 #include "passes/lending.hpp"
 #include "ranks/packing.hpp"
@@ -14,8 +13,8 @@ namespace {
 // How many tiles' results may be on their way.
 constexpr std::size_t results_ahead = 256;
 
-std::span<const TileRef> own_tiles(const Store& store, const GridState& grid) {
-  const auto [first, end] = store.own_tiles(grid.tiling);
+std::span<const TileRef> own_tiles(Store& store, const GridState& grid) {
+  const auto [first, end] = store.peers().own_tiles(grid.tiling);
   return std::span(grid.tiles).subspan(first, end - first);
 }
 
@@ -24,11 +23,9 @@ class Pass {
  public:
   Pass(Store& store, const std::vector<GridState*>& grids, std::int64_t word_count,
        const std::function<TileKernel(Context&)>& compile)
-      : store_(store),
-        grids_(grids),
-        slot_(slot_bytes(grids.front()->tiling, grids.front()->type)) {
-    require_real(grids.front()->type);
-    require_alike(grids, grids.front()->type);
+      : store_(store), grids_(grids), slot_(grids.front()->slot_bytes()) {
+    require_real(grids.front()->cell.type);
+    require_alike(grids, grids.front()->cell.type);
     for (DeviceTier& device : store.devices())
       require_room(device, least_slots() * slot_ + 8 * word_count, "a tile of each grid");
     for (DeviceTier& device : store.devices()) kernels_.push_back(compile(device.context()));
@@ -66,12 +63,12 @@ class Pass {
     for (const GridState* grid : grids_) {
       Tile& tile = *grid->tiles[index];
       if (pins.empty() && fresh != nullptr) {
-        pins.push_back(duplicate(device, tile, *fresh));
+        pins.push_back(duplicate(store_.tiers(), device, tile, *fresh));
       } else if (store_.host().is_uniform(tile)) {
-        pins.push_back(
-            duplicate(device, tile, *stand_ins.emplace_back(store_.make_tile(*grid, index))));
+        pins.push_back(duplicate(store_.tiers(), device, tile,
+                                 *stand_ins.emplace_back(store_.tiers().make_tile(*grid, index))));
       } else {
-        pins.push_back(device.fetch(tile).value());
+        pins.push_back(store_.tiers().on_device(device, tile).value());
       }
     }
     Tickets after;
@@ -121,14 +118,15 @@ std::vector<std::uint64_t> uniform_key(Store& store, const std::vector<GridState
   return key;
 }
 
-// Bands are in the order of their ranks, so every rank adds every tile's words in the tiles' order.
+// Every rank adds every tile's words in the tiles' order. Rank 0 has added its own band already.
 void add_all_bands(Peers& peers, const Tiling& tiling, const std::string& own,
                    TileReduction& reduction) {
   const auto length = static_cast<std::size_t>(reduction.word_count());
   for (int rank = 0; rank < peers.ranks().count(); ++rank) {
+    const std::string bytes = peers.ranks().broadcast(own, rank);
+    if (rank == 0 && peers.is_first()) continue;
     const auto [first, end] = peers.band_of(tiling, rank);
-    const std::vector<std::uint64_t> words =
-        words_of(peers.ranks().broadcast(own, rank), (end - first) * length);
+    const std::vector<std::uint64_t> words = words_of(bytes, (end - first) * length);
     for (std::size_t tile = 0; tile < end - first; ++tile)
       reduction.add(std::span(words).subspan(tile * length, length));
   }
@@ -160,11 +158,8 @@ void reduce_tiles(Store& store, const std::vector<GridState*>& grids, TileReduct
     for (; results.size() > most_left; results.pop_front()) {
       results.front().ready.wait();
       store.check(stop);
-      if (store.peers() == nullptr) {
-        reduction.add(results.front().words);
-      } else {
-        band_words += bytes_of(results.front().words);
-      }
+      if (store.peers().is_first()) reduction.add(results.front().words);
+      if (store.ranks().count() > 1) band_words += bytes_of(results.front().words);
     }
   };
   const auto launch = [&](std::size_t index, std::span<std::uint64_t> words) {
@@ -174,7 +169,7 @@ void reduce_tiles(Store& store, const std::vector<GridState*>& grids, TileReduct
   for (DeviceTier& device : store.devices()) buffers.emplace_back(device, word_count);
   pass.reserve(0);
   store.perform([&] {
-    const auto [first, end] = store.own_tiles(grids.front()->tiling);
+    const auto [first, end] = store.peers().own_tiles(grids.front()->tiling);
     const Link& link = store.devices().front().link();
     if (end - first > results_ahead && link.transfer() == Transfer::pinned)
       ring.buffer = link.prepare(ring.host);
@@ -190,27 +185,54 @@ void reduce_tiles(Store& store, const std::vector<GridState*>& grids, TileReduct
       collect(results_ahead);
     }
     collect(0);
-    if (store.peers() != nullptr)
-      add_all_bands(*store.peers(), grids.front()->tiling, band_words, reduction);
+    add_all_bands(store.peers(), grids.front()->tiling, band_words, reduction);
   });
 }
 
 void update_tiles(Store& store, const std::vector<GridState*>& grids, const TileUpdate& update) {
   GridState& target = *grids.front();
-  Pass pass(store, grids, 0, [&](Context& context) { return update(context, target.type); });
+  Pass pass(store, grids, 0, [&](Context& context) { return update(context, target.cell.type); });
   const std::span own = own_tiles(store, target);
   pass.reserve(std::count_if(own.begin(), own.end(), [](const TileRef& tile) {
     return tile->uniform || tile.use_count() > 1;
   }));
   store.perform([&] {
     for (std::size_t index = 0; index < target.tiles.size(); ++index) {
-      TileRef fresh = store.if_elsewhere(target.tiling, index);
+      store.changes().remember(target, index);
+      TileRef fresh = store.peers().if_elsewhere(target.tiling, index);
       if (!fresh) {
         store.check({});
-        fresh = store.make_tile(target, index);
+        fresh = store.tiers().make_tile(target, index);
         pass.launch(pass.device_for(index), index, fresh.get(), nullptr, {});
       }
       target.tiles[index] = std::move(fresh);
+    }
+  });
+}
+
+void move_to_host(Store& store, GridState& grid) {
+  store.perform([&] {
+    for (const TileRef& tile : own_tiles(store, grid)) {
+      // Reading a tile into a full host would only push another one out, perhaps to the disk.
+      if (store.host().has_room(tile->slot_bytes) && !store.host().is_uniform(*tile))
+        store.tiers().on_host(*tile);
+      for (DeviceTier& device : store.devices()) device.release(*tile);
+    }
+  });
+}
+
+void prefetch(Store& store, GridState& grid) {
+  const std::int64_t each =
+      ceil_div(std::ssize(own_tiles(store, grid)), std::ssize(store.devices()));
+  for (DeviceTier& device : store.devices())
+    reserve_free_slots(store, device, grid.slot_bytes(), each, 0);
+  store.perform([&] {
+    for (auto [index, end] = store.peers().own_tiles(grid.tiling); index < end; ++index) {
+      Tile& tile = *grid.tiles[index];
+      DeviceTier& device = store.device_for(grid, index);
+      if (!device.holds(tile) && device.has_free_slot(tile.slot_bytes) &&
+          !store.host().is_uniform(tile))
+        store.tiers().on_device(device, tile);
     }
   });
 }

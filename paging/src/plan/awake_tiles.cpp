@@ -84,8 +84,7 @@ class Cover {
       : work_(work), machine_(machine), steps_(steps), reached_(work, seeds, steps) {
     const Box all = Box::of(work.tiling.counts());
     const double bytes =
-        as_real(reached_.count(all)) *
-        as_real(slot_bytes(work.tiling, work.footprint.type) * work.footprint.buffer_count());
+        as_real(reached_.count(all)) * as_real(work.slot_bytes() * work.footprint.buffer_count());
     // Gathering, scattering and a last launch of one step each pass over memory.
     seconds_to_move_ = 2 / machine.copy_bytes_per_second;
     if (bytes > as_real(machine.budget) / 2 && !machine.shares_host_memory)

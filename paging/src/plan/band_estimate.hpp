@@ -60,8 +60,8 @@ class BandEstimate {
  private:
   Shape window() const { return {down_.longest_extent(), across_.longest_extent()}; }
   std::int64_t windows() const { return down_.windows * across_.windows; }
-  std::int64_t cell_bytes() const { return size_of(work_.footprint.type); }
-  std::int64_t slot() const { return slot_bytes(work_.tiling, work_.footprint.type); }
+  std::int64_t cell_bytes() const { return work_.cell().bytes(); }
+  std::int64_t slot() const { return work_.slot_bytes(); }
   std::int64_t buffer_bytes() const;
   std::int64_t bytes_outside_cache() const;
   std::int64_t cache_slots() const { return (machine_.budget - bytes_outside_cache()) / slot(); }

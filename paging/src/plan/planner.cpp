@@ -18,10 +18,9 @@ constexpr std::int64_t most_planned_checks = 64;
 // test or a whole launch.
 std::vector<std::int64_t> epochs_to_try(const Workload& work, std::int64_t fused) {
   const std::int64_t steps = std::min(work.steps, work.snapshot_every.value_or(work.steps));
-  if (work.epoch) return {std::min({*work.epoch, steps, work.longest_epoch})};
+  if (work.epoch) return {work.longest_visit()};
   const std::int64_t check = work.check_every.value_or(steps);
-  std::vector<std::int64_t> epochs{
-      std::min({steps, check * most_planned_checks, work.longest_epoch})};
+  std::vector<std::int64_t> epochs{std::min(work.longest_visit(), check * most_planned_checks)};
   for (std::int64_t length = epochs.back() - 1; length >= 1; length -= length / 8 + 1) {
     const std::int64_t even = ceil_div(steps, ceil_div(steps, length));
     const std::int64_t epoch = round_up(even, even >= check ? check : even >= fused ? fused : 1);
@@ -104,7 +103,7 @@ double disk_seconds(const Workload& work, const std::vector<Band>& bands, std::i
   const Footprint& footprint = work.footprint;
   const double spilled_cells =
       as_real(work.own_cells()) -
-      as_real(work.host_bytes) / as_real(std::ssize(footprint.fields) * size_of(footprint.type));
+      as_real(work.host_bytes) / as_real(std::ssize(footprint.fields) * work.cell().bytes());
   if (are_all_resident(bands) || spilled_cells <= 0) return 0;
   double margin_cells = -as_real(work.own_cells());
   for (const Band& band : bands) margin_cells += cells_read_in_epoch(work, band, epoch);
@@ -112,7 +111,7 @@ double disk_seconds(const Workload& work, const std::vector<Band>& bands, std::i
   const double written = as_real(footprint.written_count()) * spilled_cells * (epochs - 1);
   const double read =
       as_real(footprint.read_count()) * (spilled_cells * (epochs - 1) + margin_cells * epochs);
-  return as_real(size_of(footprint.type)) * (written / work.disk.write + read / work.disk.read);
+  return as_real(work.cell().bytes()) * (written / work.disk.write + read / work.disk.read);
 }
 
 // Between epochs the ranks meet and trade edge tiles. Windows hide some of that, but it is all
@@ -125,8 +124,7 @@ double network_seconds(const Workload& work, std::int64_t epoch) {
 }
 
 std::int64_t shortest_epoch(const Workload& work) {
-  return std::min({work.epoch.value_or(1), work.steps, work.snapshot_every.value_or(work.steps),
-                   work.longest_epoch});
+  return work.epoch ? work.longest_visit() : 1;
 }
 
 // The budget for the smallest window, which has one tile as its core, and a cache of one tile.
@@ -169,11 +167,6 @@ const Workload& neediest(const std::vector<Workload>& works, const Machine& mach
 }
 
 }  // namespace
-
-std::int64_t slot_bytes(const Tiling& tiling, ElementType type) {
-  constexpr std::int64_t cache_line = 64;
-  return round_up(tiling.tile().cells() * size_of(type), cache_line);
-}
 
 bool fits_budget(const Workload& workload, const Machine& machine) {
   return least_bytes(workload, machine) <= machine.budget;

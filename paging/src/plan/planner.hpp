@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chunkrun/core/cell_layout.hpp>
 #include <chunkrun/core/plan.hpp>
 #include <chunkrun/core/tile_operator.hpp>
 #include <chunkrun/core/tiling.hpp>
@@ -35,6 +36,12 @@ struct Workload {
   std::optional<Box> rank_band;
   double network_bytes_per_second = 3e9;
 
+  CellLayout cell() const { return {footprint.type}; }
+  std::int64_t slot_bytes() const { return chunkrun::slot_bytes(tiling, cell()); }
+  /// No epoch of the run is longer.
+  std::int64_t longest_visit() const {
+    return std::min({steps, epoch.value_or(steps), snapshot_every.value_or(steps), longest_epoch});
+  }
   Box own_tiles() const { return rank_band.value_or(Box::of(tiling.counts())); }
   std::int64_t own_cells() const { return tiling.cells_of(own_tiles()).cells(); }
 };
@@ -79,9 +86,6 @@ struct Window {
   bool follows() const { return runs_upwards ? core.bottom < chain.bottom : core.top > chain.top; }
 };
 
-/// The bytes that one tile takes in a cache. Ragged tiles take as much as whole ones.
-std::int64_t slot_bytes(const Tiling& tiling, ElementType type);
-
 /// Whether the budget holds the smallest window. That does not depend on the kernel.
 bool fits_budget(const Workload& workload, const Machine& machine);
 
@@ -100,7 +104,7 @@ std::int64_t brief_epoch(const Workload& workload, const Plan& plan,
 /// The most stop tests that can fall within one epoch.
 std::int64_t most_checks_in_epoch(const Workload& workload);
 
-/// The steps of the epoch that starts at `first_step`.
+/// The planned steps of the epoch that starts at `first_step`. A run may only shorten it.
 std::int64_t epoch_length(const Workload& workload, const Plan& plan, std::int64_t first_step);
 
 /// The windows of the run's `index`th sweep, over `awake`, which are disjoint boxes of tiles. Each

@@ -2,13 +2,13 @@
 
 #include <fmt/format.h>
 
-#include <chunkrun/core/environment.hpp>
+#include <chunkrun/core/host.hpp>
 #include <chunkrun/core/text.hpp>
 #include <set>
 #include "plan/planner.hpp"
 
+#include <map>
 #include "ranks/packing.hpp"
-#include "store/store.hpp"
 
 namespace chunkrun {
 namespace {
@@ -45,11 +45,12 @@ std::string hardware_of(const DeviceInfo& device, int node) {
 
 }  // namespace
 
-Peers::Peers(Store& store, Failure& failure, const Timeline& timeline)
-    : store_(store),
-      ranks_(*store.options().ranks),
-      halo_post_(failure, timeline, ranks_, store.host(), Ranks::Channel::halo, "halo"),
-      gather_post_(failure, timeline, ranks_, store.host(), Ranks::Channel::gather, "gather") {}
+Peers::Peers(Tiers& tiers, const Timeline& timeline, const ManagerOptions& options)
+    : tiers_(tiers),
+      options_(options),
+      ranks_(*options.ranks),
+      halo_post_(tiers, timeline, ranks_, Ranks::Channel::halo, "halo"),
+      gather_post_(tiers, timeline, ranks_, Ranks::Channel::gather, "gather") {}
 
 std::pair<std::size_t, std::size_t> Peers::band_of(const Tiling& tiling, int rank) const {
   const Box band = band_of_rank(tiling, rank, ranks_.count());
@@ -61,11 +62,14 @@ int Peers::owner_of(const Tiling& tiling, std::size_t index) const {
                      ranks_.count());
 }
 
+TileRef Peers::if_elsewhere(const Tiling& tiling, std::size_t index) const {
+  return owner_of(tiling, index) == ranks_.rank() ? nullptr : elsewhere_;
+}
+
 void Peers::keep_own_tiles(GridState& grid) const {
-  const auto [first, end] = band_of(grid.tiling, ranks_.rank());
   for (std::size_t index = 0; index < grid.tiles.size(); ++index) {
     TileRef& tile = grid.tiles[index];
-    if ((index < first || index >= end) && !tile->is_common()) tile = elsewhere_;
+    if (if_elsewhere(grid.tiling, index) && !(tile && tile->is_common())) tile = elsewhere_;
   }
 }
 
@@ -74,18 +78,13 @@ TileRef Peers::bring(const GridState& grid, std::size_t index, const TileRef& ow
   if (own->is_common() || owner == to) return ranks_.rank() == to ? own : nullptr;
   if (ranks_.rank() == owner) gather_post_.send(*own, to);
   if (ranks_.rank() != to) return nullptr;
-  TileRef copy = store_.make_tile(grid, index);
+  TileRef copy = tiers_.make_tile(grid, index);
   gather_post_.receive(*copy, owner);
   return copy;
 }
 
-GridState* Peers::grid_for(std::int64_t serial) const {
-  const auto found = grids_.find(serial);
-  if (found == grids_.end()) throw UsageError("the run saves a grid that this rank has dropped.");
-  return found->second;
-}
-
-void Peers::note_warning(const std::string& message) {
+void Peers::warn(const std::string& message) {
+  if (is_first()) return options_.on_warning(message);
   const std::lock_guard lock(mutex_);
   if (!contains(warnings_, message)) warnings_.push_back(message);
 }
@@ -101,15 +100,14 @@ void Peers::pass_warnings() {
     for (Unpacker from(all[rank]); !from.is_done();) {
       const auto message = from.take<std::string>();
       if (told.insert(message).second)
-        store_.options().on_warning(rank == 0 ? message
-                                              : fmt::format("rank {}: {}", rank, message));
+        options_.on_warning(rank == 0 ? message : fmt::format("rank {}: {}", rank, message));
     }
   }
   ranks_.broadcast("");
 }
 
-Statistics Peers::total(const Statistics& own) {
-  Statistics sent = own;
+Statistics Peers::total_statistics() {
+  Statistics sent = tiers_.statistics();
   sent.halo_bytes = halo_post_.bytes_sent();
   sent.gathered_bytes = gather_post_.bytes_sent();
   Packer to;
@@ -134,13 +132,25 @@ Statistics Peers::total(const Statistics& own) {
   return sum;
 }
 
-void Peers::mark(Tickets& tickets) {
-  halo_post_.mark(tickets);
-  gather_post_.mark(tickets);
+std::set<std::int64_t> Peers::pool(const std::vector<std::int64_t>& own) {
+  Packer to;
+  for (const std::int64_t number : own) to.add(number);
+  const std::string all = ranks_.agree(to.bytes(), joined);
+  std::set<std::int64_t> numbers;
+  for (Unpacker from(all); !from.is_done();) numbers.insert(from.take<std::int64_t>());
+  return numbers;
+}
+
+void Peers::wait_for_lanes() {
+  Tickets markers;
+  tiers_.mark(markers);
+  halo_post_.mark(markers);
+  gather_post_.mark(markers);
+  markers.wait();
 }
 
 std::vector<std::int64_t> Peers::count_sharers() {
-  const std::vector<DeviceInfo>& devices = store_.options().devices;
+  const std::vector<DeviceInfo>& devices = options_.devices;
   const int node = ranks_.place().node;
   Packer own;
   for (const DeviceInfo& device : devices) own.add(hardware_of(device, node));

@@ -102,6 +102,7 @@ class Follower final : public RunObserver {
 }  // namespace
 
 std::shared_ptr<RunObserver> leading(Ranks& ranks, std::shared_ptr<RunObserver> observer) {
+  if (ranks.count() == 1) return observer;
   return std::make_shared<Leader>(ranks, std::move(observer));
 }
 

@@ -7,7 +7,8 @@
 /// written only at the barrier where it was held, and its regions cannot be read.
 namespace chunkrun {
 
-/// For rank 0. It tells the others what `observer` writes and answers.
+/// For rank 0. It tells the others what `observer` writes and answers. With no others, it is
+/// `observer` itself, which then has none of those limits.
 std::shared_ptr<RunObserver> leading(Ranks& ranks, std::shared_ptr<RunObserver> observer);
 
 /// For the others, which do as they are told.

@@ -70,7 +70,7 @@ std::exception_ptr agreed_failure(const std::vector<RankOutcome>& outcomes, int 
   if (worst->kind == Kind::done) return nullptr;
   const std::ptrdiff_t origin = worst - outcomes.begin();
   if (origin == rank) return own;
-  // A manager that has failed reports the same failure at each later call.
+  // A failure that was agreed on once already names its rank.
   const bool needs_no_name = origin == 0 || worst->message.starts_with("rank ");
   return exception_for(
       *worst, needs_no_name ? worst->message : fmt::format("rank {}: {}", origin, worst->message));

@@ -25,21 +25,47 @@ void sleep_until(const std::function<bool()>& is_over) {
     std::this_thread::sleep_for(std::clamp<Clock::duration>((Clock::now() - start) / 8, 20us, 1ms));
 }
 
+class LoneNetwork final : public Network {
+ public:
+  RankPlace place() const override { return {}; }
+  Poll send(int /*to*/, int /*tag*/, std::span<const std::byte> /*bytes*/) override {
+    throw_out_of_step();
+  }
+  std::optional<Envelope> peek(std::optional<int> /*from*/, std::optional<int> /*tag*/) override {
+    return std::nullopt;
+  }
+  Poll receive(const Envelope& /*envelope*/, std::byte* /*bytes*/) override { throw_out_of_step(); }
+};
+
 }  // namespace
+
+std::shared_ptr<Ranks> ranks_over(std::unique_ptr<Network> network) {
+  return std::make_shared<Ranks>(std::move(network));
+}
+
+std::shared_ptr<Ranks> ranks_or_lone(std::shared_ptr<Ranks> given) {
+  return given && given->count() > 1 ? std::move(given)
+                                     : ranks_over(std::make_unique<LoneNetwork>());
+}
+
+RankPlace place_of(const Ranks& ranks) {
+  return ranks.place();
+}
 
 Ranks::Ranks(std::unique_ptr<Network> network)
     : network_(std::move(network)), place_(network_->place()) {}
 
 Ranks::~Ranks() {
-  if (network_->is_open()) abandon(std::make_exception_ptr(RankLeft()));
+  if (network_->is_open()) abandon(*this, std::make_exception_ptr(RankLeft()));
 }
 
-std::vector<DeviceInfo> Ranks::own_devices(const std::vector<DeviceInfo>& on_node) const {
+std::vector<DeviceInfo> own_devices(const Ranks& ranks, const std::vector<DeviceInfo>& on_node) {
+  const RankPlace& place = ranks.place();
   // All ranks' bands are alike, so a device that only some could have would gain nothing.
-  const std::int64_t each = std::max<std::int64_t>(1, std::ssize(on_node) / place_.local_count);
+  const std::int64_t each = std::max<std::int64_t>(1, std::ssize(on_node) / place.local_count);
   std::vector<DeviceInfo> own;
   for (std::int64_t i = 0; i < each && !on_node.empty(); ++i) {
-    own.push_back(on_node[static_cast<std::size_t>(place_.local_rank + i * place_.local_count) %
+    own.push_back(on_node[static_cast<std::size_t>(place.local_rank + i * place.local_count) %
                           on_node.size()]);
   }
   return own;
@@ -47,7 +73,12 @@ std::vector<DeviceInfo> Ranks::own_devices(const std::vector<DeviceInfo>& on_nod
 
 void Ranks::check() {
   if (final_error_) std::rethrow_exception(final_error_);
-  if (is_interrupted_ || peek(std::nullopt, failed_tag)) throw WaitEnded();
+  if (peek(std::nullopt, failed_tag)) throw WaitEnded();
+}
+
+void Ranks::check_wait() {
+  check();
+  if (is_interrupted_) throw WaitEnded();
 }
 
 std::optional<Network::Envelope> Ranks::peek(std::optional<int> from, std::optional<int> tag) {
@@ -77,7 +108,7 @@ bool Ranks::have_gone(std::span<const std::shared_ptr<Parcel>> parcels) {
 void Ranks::await(std::span<const std::shared_ptr<Parcel>> parcels) {
   sleep_until([&] {
     if (have_gone(parcels)) return true;
-    check();
+    check_wait();
     return false;
   });
 }
@@ -90,7 +121,7 @@ Network::Envelope Ranks::await(int from, Channel channel) {
     const bool has_ended = peek(from, done_tag).has_value();
     found = peek(from, static_cast<int>(channel));
     if (found) return true;
-    check();
+    check_wait();
     if (has_ended) throw_out_of_step();
     return false;
   });
@@ -214,8 +245,8 @@ void Ranks::together(const std::function<void()>& work) {
   if (const std::exception_ptr failure = settle(error, false)) std::rethrow_exception(failure);
 }
 
-std::exception_ptr Ranks::abandon(const std::exception_ptr& error) {
-  return final_error_ ? final_error_ : settle(error, true);
+std::exception_ptr abandon(Ranks& ranks, const std::exception_ptr& error) {
+  return ranks.final_error_ ? ranks.final_error_ : ranks.settle(error, true);
 }
 
 }  // namespace chunkrun

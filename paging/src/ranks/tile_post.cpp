@@ -2,16 +2,16 @@
 
 namespace chunkrun {
 
-TilePost::TilePost(Failure& failure, const Timeline& timeline, Ranks& ranks, HostTier& host,
-                   Ranks::Channel channel, const std::string& name)
+TilePost::TilePost(Tiers& tiers, const Timeline& timeline, Ranks& ranks, Ranks::Channel channel,
+                   const std::string& name)
     : ranks_(ranks),
-      host_(host),
+      tiers_(tiers),
       channel_(channel),
-      sender_(failure, timeline.track(name + " sender")),
-      receiver_(failure, timeline.track(name + " receiver")) {}
+      sender_(tiers.failure(), Lane::Role::works, timeline.track(name + " sender")),
+      receiver_(tiers.failure(), Lane::Role::works, timeline.track(name + " receiver")) {}
 
 void TilePost::send(Tile& tile, int to) {
-  const HostTier::Pin pin = host_.fetch(tile);
+  const HostTier::Pin pin = tiers_.on_host(tile);
   Block& block = pin.block();
   Tickets after;
   after.add(block.writer);
@@ -26,7 +26,7 @@ void TilePost::send(Tile& tile, int to) {
 }
 
 void TilePost::receive(Tile& tile, int from) {
-  const HostTier::Pin pin = host_.place(tile);
+  const HostTier::Pin pin = tiers_.host().place(tile);
   Block& block = pin.block();
   block.note_write(receiver_.submit(
       block.users,

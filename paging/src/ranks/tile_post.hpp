@@ -2,7 +2,7 @@
 
 #include <chunkrun/paging/ranks.hpp>
 
-#include "tiers/host_tier.hpp"
+#include "tiers/tiers.hpp"
 
 namespace chunkrun {
 
@@ -12,8 +12,8 @@ namespace chunkrun {
 /// submit their sends and receives in one common order.
 class TilePost {
  public:
-  TilePost(Failure& failure, const Timeline& timeline, Ranks& ranks, HostTier& host,
-           Ranks::Channel channel, const std::string& name);
+  TilePost(Tiers& tiers, const Timeline& timeline, Ranks& ranks, Ranks::Channel channel,
+           const std::string& name);
 
   void send(Tile& tile, int to);
   /// `tile` is a new version, with no cells yet.
@@ -25,7 +25,7 @@ class TilePost {
 
  private:
   Ranks& ranks_;
-  HostTier& host_;
+  Tiers& tiers_;
   Ranks::Channel channel_;
   Lane sender_;
   Lane receiver_;

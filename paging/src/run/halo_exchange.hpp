@@ -1,6 +1,8 @@
 #pragma once
 
-#include "stepping/running.hpp"
+#include <map>
+#include "ranks/peers.hpp"
+#include "stepping/run_setup.hpp"
 
 namespace chunkrun {
 
@@ -11,7 +13,7 @@ namespace chunkrun {
 /// on while the rest of the band computes.
 class HaloExchange {
  public:
-  explicit HaloExchange(const Running& running);
+  HaloExchange(const RunSetup& setup, Tiers& tiers, Peers& peers);
 
   /// Before the first epoch, exchanges the tiles that the grids start with.
   void start();
@@ -36,8 +38,9 @@ class HaloExchange {
   void exchange(const std::function<bool(FieldAccess)>& is_wanted,
                 const std::function<Tile*(const Key&)>& tile_at);
 
-  const Running& running_;
-  Peers* peers_;
+  const RunSetup& setup_;
+  Tiers& tiers_;
+  Peers& peers_;
   /// In an order that all ranks share.
   std::vector<Crossing> crossings_;
   /// By field and index. A tile is null until it is made.

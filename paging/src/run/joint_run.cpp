@@ -7,13 +7,16 @@
 namespace chunkrun {
 namespace {
 
-std::string outline_of(const Run& run) {
+std::string outline_of(const RunRequest& run) {
   const Footprint footprint = run.rule->footprint();
   const StopTest* test = run.rule->stop_test();
   const StepTable* table = run.rule->step_table();
   Packer outline;
   for (const GridState* grid : run.grids)
-    outline.add(grid->serial).add(grid->tiling.grid()).add(grid->tiling.tile()).add(grid->type);
+    outline.add(grid->serial)
+        .add(grid->tiling.grid())
+        .add(grid->tiling.tile())
+        .add(grid->cell.type);
   for (const FieldAccess field : footprint.fields) outline.add(field.read).add(field.written);
   outline.add(footprint.reach).add(footprint.wraps_rows).add(footprint.wraps_cols);
   outline.add(test != nullptr ? test->interval() : 0);
@@ -23,7 +26,7 @@ std::string outline_of(const Run& run) {
   return outline.add(options.only_plans).add(options.discards_grids).bytes();
 }
 
-std::string wants_of(const Run& run) {
+std::string wants_of(const RunRequest& run) {
   Packer wants;
   wants.add(run.outputs.size());
   for (const auto& output : run.outputs) wants.add(output.first->serial);
@@ -31,34 +34,34 @@ std::string wants_of(const Run& run) {
   for (const auto& snapshots : run.snapshots) wants.add(snapshots.first->serial);
   wants.add(run.observed.size());
   for (const GridState* grid : run.observed) wants.add(grid->serial);
-  return wants.add(run.options.observer != nullptr).bytes();
+  return wants.add(run.observer != nullptr).bytes();
 }
 
-std::vector<GridState*> take_grids(Peers& peers, Unpacker& wants) {
+std::vector<GridState*> take_grids(Store& store, Unpacker& wants) {
   std::vector<GridState*> grids(wants.take<std::size_t>());
-  for (GridState*& grid : grids) grid = peers.grid_for(wants.take<std::int64_t>());
+  for (GridState*& grid : grids) grid = store.grid_for(wants.take<std::int64_t>());
   return grids;
 }
 
 }  // namespace
 
-Run joint_run(Peers& peers, const Run& run) {
-  Ranks& ranks = peers.ranks();
+RunRequest joint_run(Store& store, const RunRequest& run) {
+  Ranks& ranks = store.ranks();
   if (!ranks.are_alike(outline_of(run)))
     throw UsageError("the ranks were given different grids, tiles, operators or steps.");
   const std::string wanted = ranks.broadcast(wants_of(run));
-  Run joint{.rule = run.rule, .grids = run.grids, .options = run.options};
-  if (peers.is_first()) {
+  RunRequest joint{.rule = run.rule, .grids = run.grids, .options = run.options};
+  if (store.peers().is_first()) {
     joint = run;
-    if (run.options.observer) joint.options.observer = leading(ranks, run.options.observer);
+    if (run.observer) joint.observer = leading(ranks, run.observer);
     return joint;
   }
   Unpacker wants(wanted);
-  for (GridState* grid : take_grids(peers, wants)) joint.outputs.emplace_back(grid, no_sink());
-  for (GridState* grid : take_grids(peers, wants))
+  for (GridState* grid : take_grids(store, wants)) joint.outputs.emplace_back(grid, no_sink());
+  for (GridState* grid : take_grids(store, wants))
     joint.snapshots.emplace_back(grid, [](std::int64_t /*index*/) { return no_sink(); });
-  joint.observed = take_grids(peers, wants);
-  joint.options.observer = wants.take<bool>() ? following(ranks) : nullptr;
+  joint.observed = take_grids(store, wants);
+  joint.observer = wants.take<bool>() ? following(ranks) : nullptr;
   return joint;
 }
 

@@ -7,6 +7,6 @@ namespace chunkrun {
 /// The run as this rank is to make it beside the others. Its outputs, snapshots and observer are
 /// rank 0's: on the other ranks they have stand-ins, which send tiles when rank 0 wants them.
 /// Throws UsageError if the ranks were given different runs.
-Run joint_run(Peers& peers, const Run& run);
+RunRequest joint_run(Store& store, const RunRequest& run);
 
 }  // namespace chunkrun

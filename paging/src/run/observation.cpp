@@ -14,15 +14,16 @@ class Observation::Held final : public HeldGrid {
       : observation_(observation), grid_(grid), tiles_(grid.tiles) {}
 
   void write_to(std::shared_ptr<TileSink> sink) override {
-    Store& store = observation_.running_.store;
-    Write& write = observation_.writes_.emplace_back(store, grid_, std::move(sink));
+    Tiers& tiers = observation_.tiers_;
+    Write& write =
+        observation_.writes_.emplace_back(tiers, observation_.peers_, grid_, std::move(sink));
     write.blocks.add_all(tiles_);
-    write.done = store.host().writer().mark();
+    write.done = tiers.host().writer().mark();
   }
 
   void read(const Box& region, void* cells) override {
     for (const Piece& piece : grid_.tiling.pieces(region))
-      copy_piece_out(observation_.running_.store.host(), *tiles_[piece.tile], piece,
+      copy_piece_out(observation_.tiers_, *tiles_[piece.tile], piece,
                      static_cast<std::byte*>(cells), region.cols());
   }
 
@@ -48,8 +49,8 @@ void Observation::meanwhile() {
   if (!observer_->is_in_demand()) return;
   // A launch can take a second, so the observer has this thread until some device runs out of work.
   std::vector<Ticket> ends;
-  for (DeviceTier& device : running_.store.devices()) {
-    if (!running_.prepared.plan.bands[device.index()].tiles.empty())
+  for (DeviceTier& device : tiers_.devices()) {
+    if (!setup_.prepared.plan.bands[device.index()].tiles.empty())
       ends.push_back(device.compute().mark());
   }
   constexpr double longest_seconds = 1;
@@ -57,7 +58,7 @@ void Observation::meanwhile() {
        observer_->is_in_demand() && watch.seconds() < longest_seconds &&
        std::none_of(ends.begin(), ends.end(), std::mem_fn(&Ticket::is_done));) {
     std::this_thread::sleep_for(std::chrono::microseconds(100));
-    running_.store.check(running_.run.options.stop);
+    guard_.check();
     observer_->meanwhile(*this);
   }
 }
@@ -70,14 +71,13 @@ void Observation::at_end(std::int64_t steps_done, bool has_converged, std::strin
 }
 
 bool Observation::has_room_to_hold(std::int64_t grid_count) const {
-  const Workload& work = running_.work;
+  const Workload& work = setup_.work;
   // At the most, the host has two versions of each field that the run pages.
   const std::int64_t own_count =
-      are_all_resident(running_.prepared.plan.bands) ? 0 : 2 * work.footprint.written_count();
-  const std::int64_t bytes = (own_count + grid_count) *
-                             static_cast<std::int64_t>(work.tiling.size()) *
-                             slot_bytes(work.tiling, work.footprint.type);
-  HostTier& host = running_.store.host();
+      are_all_resident(setup_.prepared.plan.bands) ? 0 : 2 * work.footprint.written_count();
+  const std::int64_t bytes =
+      (own_count + grid_count) * static_cast<std::int64_t>(work.tiling.size()) * work.slot_bytes();
+  HostTier& host = tiers_.host();
   try {
     if (bytes > host.cell_budget() / 2) host.scratch().require(bytes);
     return true;
@@ -87,11 +87,11 @@ bool Observation::has_room_to_hold(std::int64_t grid_count) const {
 }
 
 std::unique_ptr<HeldGrid> Observation::hold(std::size_t index) {
-  return std::make_unique<Held>(*this, *running_.run.observed.at(index));
+  return std::make_unique<Held>(*this, *setup_.run.observed.at(index));
 }
 
 void Observation::then(std::function<void()> work) {
-  running_.store.host().writer().submit({}, [work = std::move(work)] {
+  tiers_.host().writer().submit({}, [work = std::move(work)] {
     work();
     return nullptr;
   });

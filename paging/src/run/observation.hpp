@@ -1,15 +1,20 @@
 #pragma once
 
 #include "passes/block_stream.hpp"
-#include "stepping/running.hpp"
+#include "stepping/run_guard.hpp"
+#include "stepping/run_setup.hpp"
 
 namespace chunkrun {
 
 /// Calls a run's observer, if it has one, and is the view that the observer is given.
 class Observation final : public RunView {
  public:
-  explicit Observation(const Running& running)
-      : running_(running), observer_(running.run.options.observer.get()) {}
+  Observation(const RunSetup& setup, Tiers& tiers, Peers& peers, RunGuard& guard)
+      : setup_(setup),
+        tiers_(tiers),
+        peers_(peers),
+        guard_(guard),
+        observer_(setup.run.observer.get()) {}
   ~Observation() override;
   Observation(const Observation&) = delete;
   Observation& operator=(const Observation&) = delete;
@@ -23,7 +28,7 @@ class Observation final : public RunView {
   std::int64_t steps_done() const override { return steps_done_; }
   bool has_converged() const override { return has_converged_; }
   std::string caveat() const override { return caveat_; }
-  Statistics statistics() const override { return running_.store.statistics(); }
+  Statistics statistics() const override { return tiers_.statistics(); }
   bool has_room_to_hold(std::int64_t grid_count) const override;
   std::unique_ptr<HeldGrid> hold(std::size_t index) override;
   void then(std::function<void()> work) override;
@@ -32,15 +37,18 @@ class Observation final : public RunView {
   class Held;
 
   struct Write {
-    Write(Store& store, const GridState& grid, std::shared_ptr<TileSink> to)
-        : sink(std::move(to)), blocks(store, grid, *sink, {}) {}
+    Write(Tiers& tiers, Peers& peers, const GridState& grid, std::shared_ptr<TileSink> to)
+        : sink(std::move(to)), blocks(tiers, peers, grid, *sink, {}) {}
 
     std::shared_ptr<TileSink> sink;
     BlockStream blocks;
     Ticket done;
   };
 
-  const Running& running_;
+  const RunSetup& setup_;
+  Tiers& tiers_;
+  Peers& peers_;
+  RunGuard& guard_;
   RunObserver* observer_;
   std::int64_t steps_done_ = 0;
   bool has_converged_ = false;

@@ -2,34 +2,32 @@
 
 namespace chunkrun {
 
-RunLoop::RunLoop(const Running& running)
-    : running_(running),
-      run_(running.run),
-      observation_(running_),
-      sweep_(running_, [this] { observation_.meanwhile(); }),
-      stop_check_(running_),
-      table_(running_),
-      sleep_(running_),
-      halos_(running_) {}
+RunLoop::RunLoop(const RunSetup& setup, Store& store, RunGuard& guard)
+    : setup_(setup),
+      run_(setup.run),
+      tiers_(store.tiers()),
+      peers_(store.peers()),
+      changes_(store.changes()),
+      guard_(guard),
+      observation_(setup_, tiers_, peers_, guard),
+      sweep_(setup_, tiers_, peers_, guard, store.options().seconds_worth_overlapping,
+             [this] { observation_.meanwhile(); }),
+      stop_check_(setup_, tiers_.devices(), peers_.ranks(), guard),
+      table_(setup_, tiers_, peers_.ranks()),
+      sleep_(setup_, tiers_.host(), guard),
+      halos_(setup_, tiers_, peers_) {}
 
 void RunLoop::run(RunSummary& summary) {
   const bool has_test = run_.rule->stop_test() != nullptr;
   bool has_stopped = false;
   summary.steps = run_.options.first_step;
   halos_.start();
-  for (std::int64_t index = 0; summary.steps < running_.work.steps && !has_stopped; ++index) {
-    // An observer goes by the clock, so the devices must not be whole epochs behind.
-    if (observation_.is_watched() && are_all_resident(running_.prepared.plan.bands))
-      sweep_.catch_up();
-    const std::int64_t most_steps = observation_.at_barrier(summary.steps);
-    summary.was_interrupted = most_steps < 1;
-    if (summary.was_interrupted) break;
-    EpochSteps steps{summary.steps,
-                     epoch_length(running_.work, running_.prepared.plan, summary.steps)};
-    steps.shorten_to(most_steps);
-    if (Peers* peers = running_.store.peers()) steps.shorten_to(peers->ranks().least(steps.count));
-    has_stopped = run_epoch(steps, index);
-    summary.steps += steps.count;
+  for (std::int64_t index = 0; summary.steps < setup_.work.steps && !has_stopped; ++index) {
+    std::optional<Epoch> epoch = next_epoch(summary.steps);
+    summary.was_interrupted = !epoch;
+    if (!epoch) break;
+    has_stopped = run_epoch(*epoch, index);
+    summary.steps += epoch->steps.count();
   }
   halos_.finish();
   if (!run_.has_steps()) {
@@ -37,30 +35,63 @@ void RunLoop::run(RunSummary& summary) {
     feed_streams(true);
   }
   summary.caveat = stop_check_.caveat();
-  if (!summary.caveat.empty()) running_.store.warn(summary.caveat);
+  if (!summary.caveat.empty()) peers_.warn(summary.caveat);
   if (!summary.was_interrupted) observation_.at_end(summary.steps, has_stopped, summary.caveat);
   if (has_test) summary.converged = has_stopped;
   sweep_.catch_up();
+  // An earlier failure takes precedence over this.
+  if (guard_.should_end()) throw Cancelled();
   if (!run_.options.discards_grids) return;
-  for (GridState* grid : run_.grids) running_.store.populate(*grid, nullptr, 0);
+  changes_.step.reset();
+  for (GridState* grid : run_.grids) tiers_.populate(*grid, nullptr, 0);
 }
 
-bool RunLoop::run_epoch(EpochSteps& steps, std::int64_t index) {
-  const Workload& work = running_.work;
-  const Plan& plan = running_.prepared.plan;
+std::optional<RunLoop::Epoch> RunLoop::next_epoch(std::int64_t first_step) {
+  const Plan& plan = setup_.prepared.plan;
+  // An observer goes by the clock, and a request to stop waits for all that has been submitted. So
+  // the devices must not be whole epochs behind, as they otherwise could be when resident.
+  constexpr std::size_t few_tasks = 16;
+  if (are_all_resident(plan.bands) && (observation_.is_watched() || guard_.finishes_epochs()))
+    sweep_.catch_up(observation_.is_watched() ? 0 : few_tasks);
+  guard_.check();
+
+  EpochSteps steps(first_step, epoch_length(setup_.work, plan, first_step));
+  steps.shorten_to(observation_.at_barrier(first_step));
+  if (steps.count() < 1) return std::nullopt;
+  steps.shorten_to(peers_.ranks().least(guard_.should_end() ? 0 : steps.count()));
+  if (steps.count() < 1) {
+    // A rank that throws interrupts the others, so all finish the last epoch first.
+    peers_.wait_for_lanes();
+    peers_.ranks().meet();
+    throw Cancelled();
+  }
+  std::vector<Box> awake = sleep_.begin(steps);
+  return Epoch{std::move(steps), std::move(awake)};
+}
+
+void RunLoop::sweep(const Epoch& epoch, std::int64_t index, const Sweep::Hooks& hooks) {
+  const std::int64_t count = epoch.steps.count();
+  sweep_.run(epoch.steps,
+             plan_windows(setup_.work, setup_.prepared.plan, index, count, epoch.awake), hooks);
+  changes_.step = epoch.steps.first_step + count;
+}
+
+bool RunLoop::run_epoch(Epoch& epoch, std::int64_t index) {
+  const Workload& work = setup_.work;
+  EpochSteps& steps = epoch.steps;
   const auto catch_up = [&] { sweep_.catch_up(); };
-  const std::vector<Box> awake = sleep_.begin(steps);
+
   stop_check_.begin(steps);
   table_.send(steps);
-  Sweep::Hooks hooks{.on_advanced = [&](const Visitor& visitor, const Window& window) {
-    sleep_.examine(visitor, window);
+  Sweep::Hooks hooks{.on_advanced = [&](const WindowStepper& stepper, const Window& window) {
+    sleep_.examine(stepper, window);
   }};
-  const bool is_last = steps.first_step + steps.count == work.steps;
+  const bool is_last = steps.first_step + steps.count() == work.steps;
   // With no test to wait for, tiles go to their sinks as soon as they are made. Other ranks' tiles
   // would come in no known order.
-  const bool is_streamed = steps.checks.empty() && running_.store.peers() == nullptr;
+  const bool is_streamed = steps.checks.empty() && !work.rank_band;
   if (is_streamed) {
-    open_streams(steps.first_step + steps.count, is_last);
+    open_streams(steps.first_step + steps.count(), is_last);
     feed_streams(false);
     hooks.drops_tiles = is_last && run_.options.discards_grids && !observation_.is_watched();
     hooks.on_tile = [&](std::size_t field, std::size_t tile_index, const TileRef& tile) {
@@ -75,27 +106,28 @@ bool RunLoop::run_epoch(EpochSteps& steps, std::int64_t index) {
   }
   // A test that holds midway needs the epoch's first versions again.
   std::vector<std::vector<TileRef>> start;
-  if (!steps.checks.empty() && steps.checks.front() < steps.count) {
+  if (!steps.checks.empty() && steps.checks.front() < steps.count()) {
     for (const GridState* grid : run_.grids) start.push_back(grid->tiles);
   }
-  sweep_.run(steps, plan_windows(work, plan, index, steps.count, awake), hooks);
+  sweep(epoch, index, hooks);
   halos_.install();
   const std::optional<std::int64_t> stop = stop_check_.first_that_holds(steps, catch_up);
   sleep_.end(steps, catch_up);
-  if (stop && *stop < steps.count) {
+  if (stop && *stop < steps.count()) {
     sweep_.rewind(std::move(start));
-    steps = {steps.first_step, *stop};
-    sweep_.run(steps, plan_windows(work, plan, index + 1, steps.count, awake), {});
+    changes_.step = steps.first_step;
+    steps = EpochSteps(steps.first_step, *stop);
+    sweep(epoch, index + 1, {});
   }
   table_.collect(steps);
   if (!is_streamed) {
-    open_streams(steps.first_step + steps.count,
-                 stop || steps.first_step + steps.count == work.steps);
+    open_streams(steps.first_step + steps.count(),
+                 stop || steps.first_step + steps.count() == work.steps);
     feed_streams(true);
   }
   for (Stream& stream : streams_) {
     stream.is_fed = true;
-    if (stream.written.lane == nullptr) stream.written = running_.store.host().writer().mark();
+    if (stream.written.lane == nullptr) stream.written = tiers_.host().writer().mark();
   }
   return stop.has_value();
 }
@@ -108,11 +140,14 @@ void RunLoop::open_streams(std::int64_t steps_done, bool is_last) {
   }
   const std::optional<std::int64_t> every = run_.options.every;
   if (every && steps_done > 0 && steps_done % *every == 0) {
+    // An epoch that is finished keeps its snapshot, so that a later run can go on from there.
+    const std::stop_token stop = guard_.finishes_epochs() ? std::stop_token() : run_.options.stop;
     for (const auto& [grid, sink_for] : run_.snapshots)
-      streams_.emplace_back(running_, *grid, sink_for(steps_done / *every - 1));
+      streams_.emplace_back(*this, *grid, sink_for(steps_done / *every - 1), stop);
   }
   if (!is_last) return;
-  for (const auto& [grid, sink] : run_.outputs) streams_.emplace_back(running_, *grid, sink);
+  for (const auto& [grid, sink] : run_.outputs)
+    streams_.emplace_back(*this, *grid, sink, run_.options.stop);
 }
 
 void RunLoop::feed_streams(bool all) {
@@ -120,7 +155,7 @@ void RunLoop::feed_streams(bool all) {
     const auto field = static_cast<std::size_t>(
         std::find(run_.grids.begin(), run_.grids.end(), &stream.grid) - run_.grids.begin());
     const bool is_written =
-        field < run_.grids.size() && running_.work.footprint.fields[field].written;
+        field < run_.grids.size() && setup_.work.footprint.fields[field].written;
     if ((all || !is_written) && !std::exchange(stream.is_fed, true))
       stream.blocks.add_all(stream.grid.tiles);
   }

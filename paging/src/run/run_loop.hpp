@@ -7,6 +7,7 @@
 #include "run/sweep.hpp"
 #include "run/table_exchange.hpp"
 #include "sleep/sleep.hpp"
+#include "store/store.hpp"
 
 namespace chunkrun {
 
@@ -14,17 +15,16 @@ namespace chunkrun {
 class RunLoop {
  public:
   /// The plan's memory must be reserved.
-  explicit RunLoop(const Running& running);
+  RunLoop(const RunSetup& setup, Store& store, RunGuard& guard);
 
   /// Sets the summary's steps, and whether the stop test held.
   void run(RunSummary& summary);
 
  private:
   struct Stream {
-    Stream(const Running& running, const GridState& from, std::shared_ptr<TileSink> to)
-        : grid(from),
-          sink(std::move(to)),
-          blocks(running.store, from, *sink, running.run.options.stop) {}
+    Stream(RunLoop& loop, const GridState& from, std::shared_ptr<TileSink> to,
+           const std::stop_token& stop)
+        : grid(from), sink(std::move(to)), blocks(loop.tiers_, loop.peers_, from, *sink, stop) {}
 
     const GridState& grid;
     std::shared_ptr<TileSink> sink;
@@ -33,14 +33,28 @@ class RunLoop {
     Ticket written;
   };
 
-  /// Returns whether the stop test held, in which case `steps` ends there.
-  bool run_epoch(EpochSteps& steps, std::int64_t index);
+  struct Epoch {
+    EpochSteps steps;
+    /// The tiles to compute.
+    std::vector<Box> awake;
+  };
+
+  /// Settles the length of the next epoch. It is empty if the observer ends the run here.
+  std::optional<Epoch> next_epoch(std::int64_t first_step);
+  /// Returns whether the stop test held, in which case the epoch is shortened to end there.
+  bool run_epoch(Epoch& epoch, std::int64_t index);
+  void sweep(const Epoch& epoch, std::int64_t index, const Sweep::Hooks& hooks);
+
   void open_streams(std::int64_t steps_done, bool is_last);
   /// Feeds the open streams whose grids the epoch does not write, or else all that are left.
   void feed_streams(bool all);
 
-  Running running_;
-  const Run& run_;
+  RunSetup setup_;
+  const RunRequest& run_;
+  Tiers& tiers_;
+  Peers& peers_;
+  Changes& changes_;
+  RunGuard& guard_;
   Observation observation_;
   Sweep sweep_;
   StopCheck stop_check_;

@@ -7,6 +7,7 @@
 
 #include "run/joint_run.hpp"
 #include "run/run_loop.hpp"
+#include "run/run_planning.hpp"
 
 namespace chunkrun {
 namespace {
@@ -18,17 +19,18 @@ void check_grids(const Footprint& footprint, const std::vector<GridState*>& grid
   }
   require_alike(grids, footprint.type);
   for (const GridState* grid : grids) {
+    require_cells(*grid);
     if (std::count(grids.begin(), grids.end(), grid) > 1)
       throw UsageError("one grid cannot serve as two fields of a run.");
   }
 }
 
-RunSummary run_checked(Store& store, const Run& run) {
+RunSummary run_checked(Store& store, const RunRequest& run) {
   const RunOptions& options = run.options;
-  Peers* const peers = store.peers();
+  Ranks& ranks = store.ranks();
   Workload work = workload_of(store, run.grids.front()->tiling, run);
-  if (peers != nullptr) {
-    work.rank_band = band_of_rank(work.tiling, peers->ranks().rank(), peers->ranks().count());
+  if (ranks.count() > 1) {
+    work.rank_band = band_of_rank(work.tiling, ranks.rank(), ranks.count());
     work.footprint.lets_tiles_sleep = false;
   }
   Preparation prepared{.plan = {.grid = work.tiling.grid(), .tile = work.tiling.tile()}};
@@ -43,35 +45,41 @@ RunSummary run_checked(Store& store, const Run& run) {
     reserve(store, work, run, prepared);
   }
   // Each rank plans its own band, and its windows serve any shorter epoch too.
-  if (peers != nullptr) prepared.plan.epoch = peers->ranks().least(prepared.plan.epoch);
+  prepared.plan.epoch = ranks.least(prepared.plan.epoch);
   summary.plan = prepared.plan;
   if (run.has_steps()) {
     summary.kernel = prepared.machines.front().kernel.name;
-    summary.forecast = forecast(work, summary.plan,
-                                !options.discards_grids || options.observer || peers != nullptr);
+    summary.forecast =
+        forecast(work, summary.plan, !options.discards_grids || run.observer || work.rank_band);
   }
   if (options.only_plans) return summary;
   if (summary.forecast.scratch_bytes > 0)
     store.host().scratch().require(summary.forecast.scratch_bytes);
   store.warn_if_scratch_is_memory();
-  if (peers != nullptr) peers->pass_warnings();
+  store.peers().pass_warnings();
   if (run.has_steps() && options.on_start) options.on_start(summary.plan, summary.kernel);
 
   const Stopwatch watch;
-  RunLoop loop({store, run, work, prepared, side_buffers});
+  RunGuard guard(store.tiers().failure(), ranks, options.stop,
+                 can_finish_epochs(work, run, prepared));
+  RunLoop loop({run, work, prepared, side_buffers}, store, guard);
   store.perform([&] { loop.run(summary); });
   summary.seconds = watch.seconds();
+  for (GridState* grid : run.grids) grid->step = summary.steps;
   return summary;
 }
 
 }  // namespace
 
-RunSummary run_operator(Store& store, const Run& run) {
-  store.check(run.options.stop);
+RunSummary run_operator(Store& store, const RunRequest& run) {
+  store.changes().begin_run(run.grids, run.options.first_step);
+  if (run.options.stop.stop_requested()) throw Cancelled();
   check_grids(run.rule->footprint(), run.grids);
+  for (const auto& output : run.outputs) require_cells(*output.first);
+  for (const auto& snapshots : run.snapshots) require_cells(*snapshots.first);
   for (const std::string& warning : run.rule->warnings()) store.warn_once_for_all(warning);
-  if (store.peers() == nullptr) return run_checked(store, run);
-  return run_checked(store, joint_run(*store.peers(), run));
+
+  return run_checked(store, joint_run(store, run));
 }
 
 }  // namespace chunkrun

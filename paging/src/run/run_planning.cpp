@@ -54,7 +54,7 @@ void limit_windows_for_streaming(const Workload& work, Machine& machine) {
   if (work.steps > few_steps || work.check_every) return;
   const Shape margin = work.footprint.reach * work.steps;
   if (std::max(margin.rows, margin.cols) > thin_margin) return;
-  const std::int64_t grid_bytes = work.tiling.grid().cells() * size_of(work.footprint.type);
+  const std::int64_t grid_bytes = work.tiling.grid().cells() * work.cell().bytes();
   Machine limited = machine;
   limited.max_buffer_bytes = std::min(machine.max_buffer_bytes,
                                       std::clamp(grid_bytes / 32, 32 * mebibyte, 128 * mebibyte));
@@ -62,7 +62,7 @@ void limit_windows_for_streaming(const Workload& work, Machine& machine) {
 }
 
 // The tiles that the device would take in, and the new versions made while old ones are still kept.
-std::int64_t most_useful_slots(const Workload& work, const Plan& plan, const Run& run,
+std::int64_t most_useful_slots(const Workload& work, const Plan& plan, const RunRequest& run,
                                const DeviceTier& device) {
   const Box band = plan.bands[device.index()].tiles;
   const Shape margin = work.footprint.reach * plan.epoch;
@@ -82,11 +82,22 @@ std::int64_t most_useful_slots(const Workload& work, const Plan& plan, const Run
   return slots;
 }
 
+// Observers are called, and a run that keeps its grids can stop, only between epochs. Brief epochs
+// cost a resident run next to nothing, so the second kind gets them too.
+Plan plan_for(Workload work, const RunRequest& run, const std::vector<Machine>& machines) {
+  Plan plan = make_plan(work, machines);
+  const bool wants_brief =
+      run.observer || (!run.options.discards_grids && are_all_resident(plan.bands));
+  if (work.epoch || !wants_brief) return plan;
+  work.longest_epoch = brief_epoch(work, plan, machines);
+  return plan.epoch > work.longest_epoch ? make_plan(work, machines) : plan;
+}
+
 // A device may have less free than its budget, if other programs use it too.
-void reserve_or_shrink(Store& store, const Workload& work, const Run& run,
+void reserve_or_shrink(Store& store, const Workload& work, const RunRequest& run,
                        std::vector<Machine>& machines, Plan& plan) {
   const std::vector<Machine> asked = machines;
-  const std::int64_t slot = slot_bytes(work.tiling, work.footprint.type);
+  const std::int64_t slot = work.slot_bytes();
   for (std::size_t i = 0; i < machines.size();) {
     DeviceTier& device = store.devices()[i];
     const Band& band = plan.bands[i];
@@ -104,7 +115,7 @@ void reserve_or_shrink(Store& store, const Workload& work, const Run& run,
           3;
       if (!fits_budget(work, machines[i])) throw;
       device.set_budget(machines[i].budget);
-      plan = make_plan(work, machines);
+      plan = plan_for(work, run, machines);
       i = 0;
     }
   }
@@ -115,7 +126,7 @@ void reserve_or_shrink(Store& store, const Workload& work, const Run& run,
 
 }  // namespace
 
-Workload workload_of(Store& store, const Tiling& tiling, const Run& run) {
+Workload workload_of(Store& store, const Tiling& tiling, const RunRequest& run) {
   const RunOptions& options = run.options;
   if (options.steps < 0 || options.steps > max_steps)
     throw UsageError(
@@ -151,10 +162,10 @@ Workload workload_of(Store& store, const Tiling& tiling, const Run& run) {
   return work;
 }
 
-void require_budget(Store& store, const Tiling& tiling, const std::vector<Run>& runs) {
+void require_budget(Store& store, const Tiling& tiling, const std::vector<RunRequest>& runs) {
   std::vector<Workload> works;
   SideWords most;
-  for (const Run& run : runs) {
+  for (const RunRequest& run : runs) {
     if (!run.has_steps()) continue;
     const SideWords words =
         needed_words(works.emplace_back(workload_of(store, tiling, run)), *run.rule);
@@ -165,27 +176,25 @@ void require_budget(Store& store, const Tiling& tiling, const std::vector<Run>& 
   }
 }
 
-Preparation prepare(Store& store, Workload& work, const Run& run) {
+Preparation prepare(Store& store, Workload& work, const RunRequest& run) {
   // A refusal should not wait for the compiler.
   require_budget(store, work.tiling, {run});
   Preparation prepared{.words = needed_words(work, *run.rule)};
   if (work.footprint.lets_tiles_sleep && work.steps > 1) {
     std::int64_t tiles_in_window = 1;
     for (const DeviceTier& device : store.devices())
-      tiles_in_window = std::max(
-          tiles_in_window,
-          device.budget() / (2 * work.tiling.tile().cells() * size_of(work.footprint.type)));
+      tiles_in_window =
+          std::max(tiles_in_window,
+                   device.budget() / (2 * work.tiling.tile().cells() * work.cell().bytes()));
     prepared.words.changes = std::min(tiles_in_window, work.tiling.counts().cells());
-    // Sleeping is a luxury, for which no budget is refused.
+    // A budget that has no room for these words is not refused. The run just skips no tiles.
     for (DeviceTier& device : store.devices()) {
       if (!fits_budget(work, machine_of(device, prepared.words))) prepared.words.changes = 0;
     }
   }
-  prepared.longest_visit = std::min({work.steps, work.epoch.value_or(work.steps),
-                                     work.snapshot_every.value_or(work.steps), work.longest_epoch});
   for (DeviceTier& device : store.devices()) {
     prepared.kernels.push_back(
-        run.rule->compile(device.context(), work.tiling.grid(), prepared.longest_visit));
+        run.rule->compile(device.context(), work.tiling.grid(), work.longest_visit()));
     Machine& machine = prepared.machines.emplace_back(machine_of(device, prepared.words));
     machine.kernel = prepared.kernels.back()->profile();
     if (std::min(machine.kernel.fused_steps, machine.kernel.tallied_steps) < 1 ||
@@ -193,26 +202,28 @@ Preparation prepare(Store& store, Workload& work, const Run& run) {
       throw UsageError("a kernel's profile must allow a step a launch, at a speed above 0.");
     if (run.options.discards_grids) limit_windows_for_streaming(work, machine);
   }
-  recall_tuning(store, work, run, prepared);
-  prepared.plan = make_plan(work, prepared.machines);
-  if (run.options.observer && !work.epoch) {
-    work.longest_epoch =
-        std::min(work.longest_epoch, brief_epoch(work, prepared.plan, prepared.machines));
-    prepared.plan = make_plan(work, prepared.machines);
-  }
+  recall_tuning(store.options(), store.devices(), work, run, prepared);
+  prepared.plan = plan_for(work, run, prepared.machines);
   return prepared;
 }
 
-void reserve(Store& store, const Workload& work, const Run& run, Preparation& prepared) {
+void reserve(Store& store, const Workload& work, const RunRequest& run, Preparation& prepared) {
   reserve_or_shrink(store, work, run, prepared.machines, prepared.plan);
   if (work.footprint.depends_on_device && !are_one_model(store.options().devices)) {
-    store.warn(
+    store.peers().warn(
         "the devices are of different models, so the last bits of exp, sin and their kin "
         "depend on which one computes a cell.");
   }
-  if (!tune(store, work, run, prepared)) return;
-  prepared.plan = make_plan(work, prepared.machines);
+  if (!tune(store.options(), store.devices(), work, run, prepared)) return;
+  prepared.plan = plan_for(work, run, prepared.machines);
   reserve_or_shrink(store, work, run, prepared.machines, prepared.plan);
+}
+
+bool can_finish_epochs(const Workload& work, const RunRequest& run, const Preparation& prepared) {
+  constexpr std::int64_t most_brief_epochs = 8;
+  return run.has_steps() && !run.options.discards_grids &&
+         prepared.plan.epoch <=
+             most_brief_epochs * brief_epoch(work, prepared.plan, prepared.machines);
 }
 
 }  // namespace chunkrun

@@ -1,15 +1,20 @@
 #pragma once
 
 #include "stepping/launch_schedule.hpp"
-#include "stepping/running.hpp"
+#include "stepping/run_guard.hpp"
+#include "stepping/run_setup.hpp"
 
 namespace chunkrun {
 
 /// Gathers every rank's devices' totals for a run's stop test, and applies it.
 class StopCheck {
  public:
-  explicit StopCheck(const Running& running)
-      : running_(running), test_(running.run.rule->stop_test()) {}
+  StopCheck(const RunSetup& setup, std::deque<DeviceTier>& devices, Ranks& ranks, RunGuard& guard)
+      : setup_(setup),
+        devices_(devices),
+        ranks_(ranks),
+        guard_(guard),
+        test_(setup.run.rule->stop_test()) {}
 
   /// Fills in the epoch's checks, and clears their totals.
   void begin(EpochSteps& steps);
@@ -25,7 +30,10 @@ class StopCheck {
  private:
   std::size_t judge(const EpochSteps& steps);
 
-  const Running& running_;
+  const RunSetup& setup_;
+  std::deque<DeviceTier>& devices_;
+  Ranks& ranks_;
+  RunGuard& guard_;
   const StopTest* test_;
   std::vector<std::uint64_t> words_;
   std::string caveat_;

@@ -36,15 +36,19 @@ class PiecesByTile {
 
 }  // namespace
 
-Sweep::Sweep(const Running& running, std::function<void()> meanwhile)
-    : running_(running),
+Sweep::Sweep(const RunSetup& setup, Tiers& tiers, const Peers& peers, RunGuard& guard,
+             double least_half_seconds, std::function<void()> meanwhile)
+    : setup_(setup),
+      tiers_(tiers),
+      peers_(peers),
+      guard_(guard),
       meanwhile_(std::move(meanwhile)),
-      grids_(running.run.grids),
-      work_(running.work),
+      grids_(setup.run.grids),
+      work_(setup.work),
       next_tiles_(grids_.size()),
-      visits_(running.prepared.kernels.size()) {
+      visits_(setup.prepared.kernels.size()) {
   for (std::size_t i = 0; i < visits_.size(); ++i)
-    visitors_.emplace_back(running, running.store.devices()[i]);
+    steppers_.emplace_back(setup, tiers.devices()[i], least_half_seconds);
 }
 
 void Sweep::rewind(std::vector<std::vector<TileRef>> tiles) {
@@ -69,7 +73,7 @@ void Sweep::start_versions(const std::vector<Window>& windows, bool reads_tiles,
     std::vector<TileRef>& tiles = grids_[field]->tiles;
     next_tiles_[field].assign(tiles.size(), nullptr);
     for (std::size_t index = 0; index < tiles.size(); ++index) {
-      next_tiles_[field][index] = running_.store.if_elsewhere(work_.tiling, index);
+      next_tiles_[field][index] = peers_.if_elsewhere(work_.tiling, index);
       const bool sleeps = !is_computed[index] && !next_tiles_[field][index];
       if (sleeps && hooks.on_tile) hooks.on_tile(field, index, tiles[index]);
       if (sleeps && !hooks.drops_tiles) next_tiles_[field][index] = tiles[index];
@@ -90,34 +94,35 @@ void Sweep::run(const EpochSteps& steps, const std::vector<Window>& windows, con
   for (const Window& window : windows) cells += static_cast<double>(window.core.cells());
   share_submitted_ = static_cast<double>(steps.first_step) / static_cast<double>(work_.steps);
   for (const Window& window : windows) {
-    Visitor& visitor = visitors_[window.device];
-    visitor.begin(window);
+    WindowStepper& stepper = steppers_[window.device];
+    stepper.begin(window);
     if (gathers) gather(window, hooks.drops_tiles);
     Ticket last;
-    visitor.advance(steps, window, [&](Ticket ticket, double updates) {
+    stepper.advance(steps, window, [&](Ticket ticket, double updates) {
       last = ticket;
       share_submitted_ += updates / cells / static_cast<double>(work_.steps);
       milestones_.push_back({ticket, std::min(1.0, share_submitted_)});
-      follow_devices(most_milestones);
+      catch_up(most_milestones);
     });
-    if (hooks.on_advanced) hooks.on_advanced(visitor, window);
+    if (hooks.on_advanced) hooks.on_advanced(stepper, window);
     scatter(window, hooks);
     std::deque<Ticket>& visits = visits_[window.device];
     visits.push_back(last);
     if (visits.size() > visits_ahead) {
-      while (!visits.front().is_done()) follow_devices(milestones_.size() - 1);
+      while (!visits.front().is_done()) catch_up(milestones_.size() - 1);
       visits.pop_front();
     }
   }
   milestones_.push_back(
-      {{}, static_cast<double>(steps.first_step + steps.count) / static_cast<double>(work_.steps)});
+      {{},
+       static_cast<double>(steps.first_step + steps.count()) / static_cast<double>(work_.steps)});
   for (std::size_t field = 0; field < grids_.size(); ++field) {
     if (work_.footprint.fields[field].written) grids_[field]->tiles = std::move(next_tiles_[field]);
   }
 }
 
 void Sweep::gather(const Window& window, bool is_last_read) {
-  const Visitor& visitor = visitors_[window.device];
+  const WindowStepper& stepper = steppers_[window.device];
   const PiecesByTile runs(work_.tiling, window);
   std::vector<std::pair<std::size_t, std::span<const Piece>>> wanted;
   for (const auto pieces : runs) {
@@ -128,16 +133,16 @@ void Sweep::gather(const Window& window, bool is_last_read) {
   }
   // Hits are pinned first, so that no miss evicts a tile that this window needs.
   std::stable_partition(wanted.begin(), wanted.end(), [&](const auto& want) {
-    return visitor.device().holds(*grids_[want.first]->tiles[want.second.front().tile]);
+    return stepper.device().holds(*grids_[want.first]->tiles[want.second.front().tile]);
   });
-  CopyBatch batch(visitor.device());
+  CopyBatch batch(tiers_, stepper.device());
   for (const auto& [field, pieces] : wanted) {
     TileRef& tile = grids_[field]->tiles[pieces.front().tile];
-    batch.gather(*tile, pieces, visitor.surface(field));
+    batch.gather(*tile, pieces, stepper.surface(field));
     if ((is_last_read || work_.footprint.fields[field].written) &&
         readers_left_[pieces.front().tile] == 0) {
-      batch.then([&tile, &device = visitor.device(),
-                  is_paged = !running_.prepared.plan.bands[window.device].is_resident] {
+      batch.then([&tile, &device = stepper.device(),
+                  is_paged = !setup_.prepared.plan.bands[window.device].is_resident] {
         // A version that is kept for a replay, or by another grid, must not crowd the cache.
         if (is_paged && tile.use_count() > 1) device.release(*tile);
         tile.reset();
@@ -148,14 +153,13 @@ void Sweep::gather(const Window& window, bool is_last_read) {
 }
 
 void Sweep::scatter(const Window& window, const Hooks& hooks) {
-  const Visitor& visitor = visitors_[window.device];
-  CopyBatch batch(visitor.device());
+  const WindowStepper& stepper = steppers_[window.device];
+  CopyBatch batch(tiers_, stepper.device());
   for (const Piece& piece : work_.tiling.pieces(window.core)) {
     for (std::size_t field = 0; field < grids_.size(); ++field) {
       if (!work_.footprint.fields[field].written) continue;
-      TileRef& tile = next_tiles_[field][piece.tile] =
-          running_.store.make_tile(*grids_[field], piece.tile);
-      batch.scatter(visitor.surface(field), tile->box.relative_to(window.extent), *tile);
+      TileRef& tile = next_tiles_[field][piece.tile] = tiers_.make_tile(*grids_[field], piece.tile);
+      batch.scatter(stepper.surface(field), tile->box.relative_to(window.extent), *tile);
       batch.then([&hooks, field, &tile, index = piece.tile] {
         if (hooks.on_tile) hooks.on_tile(field, index, tile);
         if (hooks.drops_tiles) tile.reset();
@@ -165,19 +169,18 @@ void Sweep::scatter(const Window& window, const Hooks& hooks) {
   batch.submit();
 }
 
-// Reports the milestones that the devices have passed, waiting until no more than `most` are left.
-void Sweep::follow_devices(std::size_t most) {
-  const RunOptions& options = running_.run.options;
-  running_.store.check(options.stop);
+void Sweep::catch_up(std::size_t most) {
+  const RunOptions& options = setup_.run.options;
+  guard_.check();
   while (!milestones_.empty() &&
          (milestones_.size() > most || milestones_.front().ticket.is_done())) {
     milestones_.front().ticket.wait();
-    running_.store.check(options.stop);
-    // A replay goes back, and the report does not.
+    guard_.check();
+    // An epoch that is replayed up to its stop test must not make the share fall.
     share_reported_ = std::max(share_reported_, milestones_.front().share_done);
-    if (options.on_progress) options.on_progress(share_reported_);
+    if (options.on_progress) guard_.call([&] { options.on_progress(share_reported_); });
     milestones_.pop_front();
-    meanwhile_();
+    guard_.call(meanwhile_);
   }
 }
 

@@ -1,6 +1,8 @@
 #pragma once
 
-#include "stepping/visitor.hpp"
+#include "ranks/peers.hpp"
+#include "stepping/run_guard.hpp"
+#include "stepping/window_stepper.hpp"
 
 namespace chunkrun {
 
@@ -12,13 +14,14 @@ class Sweep {
     /// Given each of this rank's tiles of each written field, as it will be after the epoch.
     std::function<void(std::size_t field, std::size_t index, const TileRef&)> on_tile;
     /// Called when a window's steps have been submitted.
-    std::function<void(const Visitor&, const Window&)> on_advanced;
+    std::function<void(const WindowStepper&, const Window&)> on_advanced;
     /// Whether the grids are not needed again, so that tiles can go as soon as they have served.
     bool drops_tiles = false;
   };
 
   /// `meanwhile` is called between the tasks that it submits or waits for.
-  Sweep(const Running& running, std::function<void()> meanwhile);
+  Sweep(const RunSetup& setup, Tiers& tiers, const Peers& peers, RunGuard& guard,
+        double least_half_seconds, std::function<void()> meanwhile);
 
   /// Tiles in no window's core stay as they are, unless they are another rank's.
   void run(const EpochSteps& steps, const std::vector<Window>& windows, const Hooks& hooks);
@@ -26,8 +29,8 @@ class Sweep {
   /// Puts back earlier versions of the fields' tiles.
   void rewind(std::vector<std::vector<TileRef>> tiles);
 
-  /// Reports the progress of the devices, until they have done all that was submitted.
-  void catch_up() { follow_devices(0); }
+  /// Reports the progress of the devices, waiting until they have no more than `most` tasks left.
+  void catch_up(std::size_t most = 0);
 
  private:
   // A point in the run, and the ticket that tells when a device has reached it.
@@ -39,13 +42,15 @@ class Sweep {
   void start_versions(const std::vector<Window>& windows, bool reads_tiles, const Hooks& hooks);
   void gather(const Window& window, bool is_last_read);
   void scatter(const Window& window, const Hooks& hooks);
-  void follow_devices(std::size_t most);
 
-  const Running& running_;
+  const RunSetup& setup_;
+  Tiers& tiers_;
+  const Peers& peers_;
+  RunGuard& guard_;
   std::function<void()> meanwhile_;
   const std::vector<GridState*>& grids_;
   const Workload& work_;
-  std::vector<Visitor> visitors_;
+  std::vector<WindowStepper> steppers_;
   std::vector<std::vector<TileRef>> next_tiles_;
   /// For each tile, how many of this epoch's windows have yet to read it.
   std::vector<std::int32_t> readers_left_;

@@ -1,7 +1,9 @@
 #pragma once
 
+#include <chunkrun/paging/ranks.hpp>
 #include "stepping/launch_schedule.hpp"
-#include "stepping/running.hpp"
+#include "stepping/run_setup.hpp"
+#include "tiers/tiers.hpp"
 
 namespace chunkrun {
 
@@ -9,8 +11,8 @@ namespace chunkrun {
 /// takes the results of all ranks.
 class TableExchange {
  public:
-  explicit TableExchange(const Running& running)
-      : running_(running), table_(running.run.rule->step_table()) {}
+  TableExchange(const RunSetup& setup, Tiers& tiers, Ranks& ranks)
+      : setup_(setup), tiers_(tiers), ranks_(ranks), table_(setup.run.rule->step_table()) {}
 
   void send(const EpochSteps& steps);
   /// Starts reading back the table of the epoch last sent, as far as `steps` goes.
@@ -23,7 +25,9 @@ class TableExchange {
     Tickets done;
   };
 
-  const Running& running_;
+  const RunSetup& setup_;
+  Tiers& tiers_;
+  Ranks& ranks_;
   const StepTable* table_;
   std::deque<Trip> trips_;
 };

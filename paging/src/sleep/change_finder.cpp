@@ -23,7 +23,7 @@ cl_int4 as_argument(std::int64_t a, std::int64_t b, std::int64_t c, std::int64_t
 }  // namespace
 
 Shape ChangeFinder::block() const {
-  const Shape tile = running_.work.tiling.tile();
+  const Shape tile = setup_.work.tiling.tile();
   return {ceil_div(tile.rows, blocks_in_side), ceil_div(tile.cols, blocks_in_side)};
 }
 
@@ -38,26 +38,26 @@ cl_kernel ChangeFinder::kernel_for(DeviceTier& device) {
   return kernel.get();
 }
 
-void ChangeFinder::examine(const Visitor& visitor, const Window& window) {
-  const Workload& work = running_.work;
-  DeviceTier& device = visitor.device();
+void ChangeFinder::examine(const WindowStepper& stepper, const Window& window) {
+  const Workload& work = setup_.work;
+  DeviceTier& device = stepper.device();
   Examined& examined = examined_.emplace_back(Examined{work.tiling.pieces(window.core)});
   examined.words.assign(examined.tiles.size(), ~std::uint64_t{0});
   // Ragged tiles can be more than the buffer allows for. They then all count as changed.
-  if (std::ssize(examined.words) > running_.prepared.words.changes) return;
-  const std::int64_t wide = size_of(work.footprint.type) / 4;
+  if (std::ssize(examined.words) > setup_.prepared.words.changes) return;
+  const std::int64_t wide = work.cell().bytes() / 4;
   const Box core = window.core.relative_to(window.extent);
   const Shape tile = work.tiling.tile();
   examined.read = device.compute().submit(
       {},
-      [=, this, &device, kernel = kernel_for(device), buffers = visitor.buffers(),
-       pitch = visitor.pitch(), words = std::span(examined.words)] {
+      [=, this, &device, kernel = kernel_for(device), buffers = stepper.buffers(),
+       pitch = stepper.pitch(), words = std::span(examined.words)] {
         cl_command_queue queue = device.compute().queue();
-        cl_mem marks = running_.side_buffers[device.index()].changes.get();
+        cl_mem marks = setup_.side_buffers[device.index()].changes.get();
         cl::clear_words(queue, marks, std::ssize(words));
         // A field that is only written follows from the others.
         for (std::size_t field = 0; field < buffers.after.size(); ++field) {
-          if (buffers.after[field] == nullptr || !running_.work.footprint.fields[field].read)
+          if (buffers.after[field] == nullptr || !setup_.work.footprint.fields[field].read)
             continue;
           cl::Arguments(kernel)
               .add(buffers.before[field]->buffer.get())
@@ -75,16 +75,16 @@ void ChangeFinder::examine(const Visitor& visitor, const Window& window) {
       "find changes");
 }
 
-std::vector<std::pair<std::size_t, Box>> ChangeFinder::collect() {
+std::vector<std::pair<std::size_t, Box>> ChangeFinder::collect(RunGuard& guard) {
   for (const Examined& examined : examined_) examined.read.wait();
-  running_.store.check(running_.run.options.stop);
+  guard.check();
   std::vector<std::pair<std::size_t, Box>> changes;
   for (const Examined& examined : examined_) {
     for (std::size_t i = 0; i < examined.tiles.size(); ++i) {
       const auto rows = static_cast<std::uint8_t>(examined.words[i]);
       const auto cols = static_cast<std::uint8_t>(examined.words[i] >> 8);
       if (rows == 0) continue;
-      const Box tile = running_.work.tiling.box(examined.tiles[i].tile);
+      const Box tile = setup_.work.tiling.box(examined.tiles[i].tile);
       const Box blocks{std::countr_zero(rows) * block().rows, std::countr_zero(cols) * block().cols,
                        std::bit_width(rows) * block().rows, std::bit_width(cols) * block().cols};
       changes.emplace_back(examined.tiles[i].tile,

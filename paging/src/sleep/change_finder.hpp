@@ -1,21 +1,22 @@
 #pragma once
 
-#include "stepping/visitor.hpp"
+#include "stepping/run_guard.hpp"
+#include "stepping/window_stepper.hpp"
 
 namespace chunkrun {
 
 /// Finds the cells that the last launch of each visit changed.
 class ChangeFinder {
  public:
-  explicit ChangeFinder(const Running& running)
-      : running_(running), kernels_(running.prepared.kernels.size()) {}
+  explicit ChangeFinder(const RunSetup& setup)
+      : setup_(setup), kernels_(setup.prepared.kernels.size()) {}
 
   /// Starts looking at the core of a window that has just been advanced.
-  void examine(const Visitor& visitor, const Window& window);
+  void examine(const WindowStepper& stepper, const Window& window);
 
   /// Waits for the windows examined since the last call. Returns, for each of their tiles that
   /// changed, its index and a box round its changes.
-  std::vector<std::pair<std::size_t, Box>> collect();
+  std::vector<std::pair<std::size_t, Box>> collect(RunGuard& guard);
 
  private:
   struct Examined {
@@ -27,7 +28,7 @@ class ChangeFinder {
   Shape block() const;
   cl_kernel kernel_for(DeviceTier& device);
 
-  const Running& running_;
+  const RunSetup& setup_;
   std::vector<cl::Kernel> kernels_;
   std::deque<Examined> examined_;
 };

@@ -3,6 +3,7 @@
 #include "plan/awake_tiles.hpp"
 
 #include "sleep/change_finder.hpp"
+#include "tiers/host_tier.hpp"
 
 namespace chunkrun {
 
@@ -13,12 +14,12 @@ namespace chunkrun {
 /// after a hint, such as a fused launch that left many tiles as they were.
 class Sleep {
  public:
-  explicit Sleep(const Running& running);
+  Sleep(const RunSetup& setup, HostTier& host, RunGuard& guard);
 
   /// May shorten the epoch, and ask for a last launch of one step. Returns the tiles to compute.
   std::vector<Box> begin(EpochSteps& steps);
   /// To be called for each of that epoch's windows, after its steps.
-  void examine(const Visitor& visitor, const Window& window);
+  void examine(const WindowStepper& stepper, const Window& window);
   /// Learns from the epoch, which may mean waiting for it. `catch_up` is called to do so.
   void end(const EpochSteps& steps, const std::function<void()>& catch_up);
 
@@ -29,7 +30,9 @@ class Sleep {
   void keep_backed_tiles();
   void restore_unchanged(const std::vector<std::pair<std::size_t, Box>>& changes);
 
-  const Running& running_;
+  const RunSetup& setup_;
+  HostTier& host_;
+  RunGuard& guard_;
   const Workload& work_;
   ChangeFinder finder_;
   bool is_enabled_;

@@ -5,16 +5,22 @@
 namespace chunkrun {
 
 /// What is asked of an epoch's steps, in counts from its start.
-struct EpochSteps {
-  std::int64_t first_step = 0;
-  std::int64_t count = 0;
+class EpochSteps {
+ public:
+  EpochSteps(std::int64_t first, std::int64_t planned) : first_step(first), count_(planned) {}
+
+  std::int64_t count() const { return count_; }
+  /// The only way to change the count. Windows' margins and tables are sized for the planned one.
+  void shorten_to(std::int64_t most) { count_ = std::min(count_, most); }
+
+  std::int64_t first_step;
   /// The stop test's cells are tallied after each of these, which are in order.
   std::vector<std::int64_t> checks;
   /// Whether the last launch takes one step, so that its two buffers show what that step changed.
   bool ends_with_one_step = false;
 
-  /// The only way to change the count. Windows' margins and tables are sized for the planned one.
-  void shorten_to(std::int64_t most) { count = std::min(count, most); }
+ private:
+  std::int64_t count_;
 };
 
 /// Divides an epoch into launches, one at a time.
@@ -26,12 +32,12 @@ class LaunchSchedule {
 
   /// Moves on to the next launch, if there is one.
   bool next() {
-    if (done == steps_->count) return false;
+    if (done == steps_->count()) return false;
     const auto check = std::upper_bound(steps_->checks.begin(), steps_->checks.end(), done);
     const bool has_check = check != steps_->checks.end();
-    const std::int64_t end = has_check ? *check : steps_->count;
+    const std::int64_t end = has_check ? *check : steps_->count();
     std::int64_t last_steps = has_check ? kernel_->tallied_steps : kernel_->fused_steps;
-    if (end == steps_->count && steps_->ends_with_one_step) last_steps = 1;
+    if (end == steps_->count() && steps_->ends_with_one_step) last_steps = 1;
     const bool is_last = end - done <= last_steps;
     const bool leaves_last = has_check || steps_->ends_with_one_step;
     const std::int64_t earlier = steps;
@@ -47,8 +53,8 @@ class LaunchSchedule {
   std::int64_t done = 0;  ///< After this launch.
   /// Which of the checks it ends on.
   std::optional<std::int64_t> tally;
-  /// How many reaches a skewed window's seams have moved. A launch that moved them less than the
-  /// one before it reached would overwrite rows that the next window needs.
+  /// How far a skewed window's seams have moved, in multiples of the reach. Each launch moves them
+  /// at least as far as the one before did, or it would overwrite rows that the next window needs.
   std::int64_t retreat = 0;
 
  private:

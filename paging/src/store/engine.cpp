@@ -38,6 +38,11 @@ class Engine::Call final : public Completion {
     return outcomes_->finished >= number_;
   }
 
+  bool wait_for(std::chrono::nanoseconds limit) override {
+    std::unique_lock lock(outcomes_->mutex);
+    return outcomes_->changed.wait_for(lock, limit, [&] { return outcomes_->finished >= number_; });
+  }
+
   void wait() override {
     std::unique_lock lock(outcomes_->mutex);
     outcomes_->changed.wait(lock, [&] { return outcomes_->finished >= number_; });

@@ -7,7 +7,7 @@
 namespace chunkrun {
 
 /// A store and the one thread that uses it. Grids keep it alive, since their tiles are in it.
-class Engine {
+class Engine : public std::enable_shared_from_this<Engine> {
  public:
   explicit Engine(ManagerOptions options) : store_(std::move(options)) {}
 
@@ -15,8 +15,8 @@ class Engine {
   const ManagerOptions& options() const { return store_.options(); }
   const Store::Means& means() const { return store_.means(); }
 
-  /// Queues `call`, which is skipped if the store has failed. It must not own a Grid, since the
-  /// last handle would destroy the engine from its own thread.
+  /// Queues `call`. It must not own a Grid, since the last handle would destroy the engine from its
+  /// own thread.
   Pending<> queue(std::function<void(Store&)> call);
 
   template <class Result>
@@ -26,7 +26,8 @@ class Engine {
         .giving([result] { return *result; });
   }
 
-  /// Queues `call` whether or not the store has failed. It must not throw.
+  /// Queues a call that the other ranks need not make, and that nothing waits for. It must not
+  /// throw.
   void queue_release(std::function<void(Store&)> call);
 
   /// Waits for the calls that are queued, and throws nothing.
@@ -39,7 +40,7 @@ class Engine {
   Store store_;
   std::shared_ptr<Outcomes> outcomes_ = make_outcomes();
   Failure no_failure_;
-  Lane calls_{no_failure_};
+  Lane calls_{no_failure_, Lane::Role::moves};
 
   static std::shared_ptr<Outcomes> make_outcomes();
 };

@@ -35,8 +35,9 @@ TileCache::Pin CopyBatch::pin(const std::function<std::optional<TileCache::Pin>(
 
 void CopyBatch::gather(Tile& tile, std::span<const Piece> pieces, const Surface& to) {
   Surface from;
-  if (!device_.host().is_uniform(tile)) {
-    const Block& block = read_.emplace_back(pin([&] { return device_.fetch(tile); })).block();
+  if (!tiers_.host().is_uniform(tile)) {
+    const Block& block =
+        read_.emplace_back(pin([&] { return tiers_.on_device(device_, tile); })).block();
     after_.add(block.writer);
     from = {block.place, tile.box.cols()};
   }
@@ -49,7 +50,8 @@ void CopyBatch::gather(Tile& tile, std::span<const Piece> pieces, const Surface&
 }
 
 void CopyBatch::scatter(const Surface& from, const Box& box, Tile& tile) {
-  const Block& block = written_.emplace_back(pin([&] { return device_.place(tile); })).block();
+  const Block& block =
+      written_.emplace_back(pin([&] { return tiers_.place(device_, tile); })).block();
   after_.add(block.users);
   copies_.push_back(piece_copy(from, box, {block.place, box.cols()}, {}, tile.cell_bytes));
 }
@@ -70,12 +72,12 @@ void copy_into(DeviceTier& device, const PieceCopy& copy, Block& block) {
   block.note_write(submit_copies(device, block.users, {copy}, "scatter"));
 }
 
-TileCache::Pin duplicate(DeviceTier& device, Tile& tile, Tile& fresh) {
-  TileCache::Pin pinned = device.place(fresh).value();
+TileCache::Pin duplicate(Tiers& tiers, DeviceTier& device, Tile& tile, Tile& fresh) {
+  TileCache::Pin pinned = tiers.place(device, fresh).value();
   Block& block = pinned.block();
   const Box whole = Box::of(tile.box.shape());
   const Piece piece{0, whole, whole};
-  CopyBatch batch(device);
+  CopyBatch batch(tiers, device);
   batch.wait_for(block.users);
   batch.gather(tile, {&piece, 1}, {block.place, whole.cols()});
   block.note_write(batch.submit());

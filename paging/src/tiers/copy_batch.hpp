@@ -1,6 +1,6 @@
 #pragma once
 
-#include "tiers/device_tier.hpp"
+#include "tiers/tiers.hpp"
 
 namespace chunkrun {
 
@@ -14,7 +14,7 @@ struct Surface {
 /// small for all of their tiles is filled and emptied several times.
 class CopyBatch {
  public:
-  explicit CopyBatch(DeviceTier& device) : device_(device) {}
+  CopyBatch(Tiers& tiers, DeviceTier& device) : tiers_(tiers), device_(device) {}
 
   /// Copies `pieces`, which are all of `tile`, to their places in the region at `to`.
   void gather(Tile& tile, std::span<const Piece> pieces, const Surface& to);
@@ -32,6 +32,7 @@ class CopyBatch {
  private:
   TileCache::Pin pin(const std::function<std::optional<TileCache::Pin>()>& try_to_pin);
 
+  Tiers& tiers_;
   DeviceTier& device_;
   std::vector<TileCache::Pin> read_;
   std::vector<TileCache::Pin> written_;
@@ -49,7 +50,7 @@ void copy_into(DeviceTier& device, const PieceCopy& copy, Block& block);
 
 /// Pins `fresh`, a new tile with the cells of `tile`, for the caller to change on the compute lane.
 /// The cache must have two slots to spare.
-TileCache::Pin duplicate(DeviceTier& device, Tile& tile, Tile& fresh);
+TileCache::Pin duplicate(Tiers& tiers, DeviceTier& device, Tile& tile, Tile& fresh);
 
 /// The copy of `from_box` of one surface to the same shape at `to_box` of another.
 PieceCopy piece_copy(const Surface& from, const Box& from_box, const Surface& to, const Box& to_box,

@@ -14,18 +14,20 @@ constexpr std::uint64_t compute_tasks_in_flight = 32;
 }  // namespace
 
 DeviceTier::DeviceTier(Failure& failure, const Timeline& timeline, Context& context,
-                       std::size_t index, HostTier& host, std::int64_t budget, Transfer transfer)
+                       std::size_t index, std::int64_t budget, Transfer transfer,
+                       std::function<void(Tile&)> before_release)
     : context_(context),
       index_(index),
-      host_(host),
+      before_release_(std::move(before_release)),
       budget_(budget),
       link_(context, transfer, budget),
-      upload_(failure, context.make_queue(), transfers_in_flight,
-              timeline.track(fmt::format("device {} upload", index))),
-      compute_(failure, context.make_queue(), compute_tasks_in_flight,
-               timeline.track(fmt::format("device {} compute", index))),
-      download_(failure, context.make_queue(), transfers_in_flight,
-                timeline.track(fmt::format("device {} download", index))) {}
+      upload_(failure, Lane::Role::moves, timeline.track(fmt::format("device {} upload", index)),
+              context.make_queue(), transfers_in_flight),
+      compute_(failure, Lane::Role::works, timeline.track(fmt::format("device {} compute", index)),
+               context.make_queue(), compute_tasks_in_flight),
+      download_(failure, Lane::Role::moves,
+                timeline.track(fmt::format("device {} download", index)), context.make_queue(),
+                transfers_in_flight) {}
 
 PieceCopier& DeviceTier::copier() {
   if (!copier_) copier_.emplace(context_, index_);
@@ -143,38 +145,33 @@ bool DeviceTier::make_room(std::int64_t slot_bytes) {
 }
 
 DeviceTier::Pin DeviceTier::insert(Tile& tile, BlockRef block) {
-  Pin pin = cache_.insert(tile, std::move(block));
+  Pin pin = cache_.insert(tile, block ? std::move(block) : pool_.take(tile.slot_bytes));
   note_peak();
   return pin;
 }
 
-std::optional<DeviceTier::Pin> DeviceTier::fetch(Tile& tile) {
-  if (std::optional<Pin> pin = cache_.pin(tile)) {
-    ++statistics_.cache_hits;
-    return pin;
-  }
-  if (!make_room(tile.slot_bytes)) return std::nullopt;
+std::optional<DeviceTier::Pin> DeviceTier::find(const Tile& tile) {
+  std::optional<Pin> pin = cache_.pin(tile);
+  if (pin) ++statistics_.cache_hits;
+  return pin;
+}
+
+DeviceTier::Pin DeviceTier::upload(Tile& tile, const BlockRef& on_host) {
   ++statistics_.cache_misses;
   statistics_.bytes_up += tile.bytes();
-  const HostTier::Pin on_host = host_.fetch(tile);
-  if (is_shared()) return insert(tile, on_host.shared_block());
+  if (is_shared()) return insert(tile, on_host);
   BlockRef block = pool_.take(tile.slot_bytes);
-  submit_copy(upload_, on_host.block(), *block, "upload",
+  submit_copy(upload_, *on_host, *block, "upload",
               [this, bytes = tile.bytes()](Place from, Place to) {
                 return link_.upload(upload_.queue(), from.host(), to, bytes);
               });
   return insert(tile, std::move(block));
 }
 
-std::optional<DeviceTier::Pin> DeviceTier::place(Tile& tile) {
-  if (!make_room(tile.slot_bytes)) return std::nullopt;
-  return insert(tile, is_shared() ? host_.allocate(tile.slot_bytes) : pool_.take(tile.slot_bytes));
-}
-
-BlockRef DeviceTier::download(const Tile& tile) {
+BlockRef DeviceTier::download(const Tile& tile, const std::function<BlockRef()>& allocate) {
   statistics_.bytes_down += tile.bytes();
   if (is_shared()) return cache_.block_of(tile);
-  BlockRef block = host_.allocate(tile.slot_bytes);
+  BlockRef block = allocate();
   submit_copy(download_, *cache_.block_of(tile), *block, "download",
               [this, bytes = tile.bytes()](Place from, Place to) {
                 return link_.download(download_.queue(), from, to.host(), bytes);
@@ -183,7 +180,7 @@ BlockRef DeviceTier::download(const Tile& tile) {
 }
 
 void DeviceTier::release(Tile& tile) {
-  if (!tile.is_backed() && !host_.holds(tile)) host_.fetch(tile);
+  before_release_(tile);
   cache_.erase(tile);
 }
 

@@ -2,9 +2,11 @@
 
 #include <span>
 
+#include <chunkrun/paging/manager_options.hpp>
+#include <map>
 #include "memory/link.hpp"
 #include "memory/piece_copier.hpp"
-#include "tiers/host_tier.hpp"
+#include "tiers/tile_cache.hpp"
 
 namespace chunkrun {
 
@@ -16,12 +18,13 @@ class DeviceTier {
  public:
   using Pin = TileCache::Pin;
 
+  /// `before_release` is called while a tile that is about to go is still here, to save its cells.
   DeviceTier(Failure& failure, const Timeline& timeline, Context& context, std::size_t index,
-             HostTier& host, std::int64_t budget, Transfer transfer);
+             std::int64_t budget, Transfer transfer, std::function<void(Tile&)> before_release);
 
-  Context& context() { return context_; }
+  Context& context() const { return context_; }
   const Link& link() const { return link_; }
-  HostTier& host() { return host_; }
+  bool is_shared() const { return link_.transfer() == Transfer::shared; }
   Lane& compute() { return compute_; }
   std::size_t index() const { return index_; }
   /// Compiles it at the first call.
@@ -53,18 +56,22 @@ class DeviceTier {
   bool holds(const Tile& tile) const { return cache_.block_of(tile) != nullptr; }
   bool has_free_slot(std::int64_t slot_bytes) const;
 
-  /// Pins the tile on the device, starting its upload if need be. Empty if every slot is pinned.
-  std::optional<Pin> fetch(Tile& tile);
-  /// Pins a slot for a tile that is about to be computed. Empty if every slot is pinned.
-  std::optional<Pin> place(Tile& tile);
-
-  /// A host block to which a tile that is here has started to come down.
-  BlockRef download(const Tile& tile);
-  /// Takes the tile off the device, downloading it first unless a lower tier has it.
+  /// Pins the tile if it is here, and counts that as a hit.
+  std::optional<Pin> find(const Tile& tile);
+  /// Evicts until a slot is free, as the next two need. False if every slot is pinned.
+  bool make_room(std::int64_t slot_bytes);
+  /// Pins the tile, and starts bringing its cells from the host's block.
+  Pin upload(Tile& tile, const BlockRef& on_host);
+  /// Pins `block`, or else a free slot, for a tile. A shared cache must be given a host's block.
+  Pin insert(Tile& tile, BlockRef block = nullptr);
+  /// Starts bringing a tile that is here down to a block from `allocate`, and returns that. A
+  /// shared cache returns its own.
+  BlockRef download(const Tile& tile, const std::function<BlockRef()>& allocate);
   void release(Tile& tile);
   void evict_from(const Memory& memory);
   /// Takes the tile off the device, because nothing will read it again.
   void forget(const Tile& tile) { cache_.erase(tile); }
+  void drop_spoiled() { cache_.drop_spoiled(); }
 
   /// Adds a ticket for a marker on each queue.
   void mark(Tickets& tickets);
@@ -78,18 +85,17 @@ class DeviceTier {
   std::int64_t largest_leased_slot = 0;
 
  private:
-  bool is_shared() const { return link_.transfer() == Transfer::shared; }
   std::int64_t spare_bytes() const;
   bool evict_one();
-  bool make_room(std::int64_t slot_bytes);
+
   void shrink_cache_for(std::int64_t bytes);
   void free_slab(const BlockPool::Slab& slab);
-  Pin insert(Tile& tile, BlockRef block);
+
   void note_peak();
 
   Context& context_;
   std::size_t index_;
-  HostTier& host_;
+  std::function<void(Tile&)> before_release_;
   std::int64_t budget_;
   Link link_;
   std::optional<PieceCopier> copier_;

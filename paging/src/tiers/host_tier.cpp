@@ -4,9 +4,6 @@
 
 #include <chunkrun/core/host_limits.hpp>
 #include <chunkrun/core/units.hpp>
-#include <set>
-
-#include "tiers/device_tier.hpp"
 
 namespace chunkrun {
 namespace {
@@ -19,18 +16,20 @@ constexpr std::int64_t spare_blocks = 8;
 }  // namespace
 
 HostTier::HostTier(Failure& failure, const Timeline& timeline, const ManagerOptions& options,
-                   std::deque<DeviceTier>& devices)
+                   HostClients& clients)
     : budget_(*options.host_memory),
-      devices_(devices),
+      failure_(failure),
+      clients_(clients),
       scratch_(failure, timeline, *options.scratch),
-      writer_(failure, timeline.track("writer")) {
+      writer_(failure, Lane::Role::delivers, timeline.track("writer")) {
   // Steps go on while a snapshot is written, provided that all of its blocks can wait in line.
   writer_.allow_backlog(static_cast<std::size_t>(budget_ / (128 * kibibyte)));
   const int cores = host_core_count();
   for (int i = 0; i < std::min(cores, 4); ++i)
-    preparers_.emplace_back(failure, timeline.track(fmt::format("host memory {}", i)));
+    preparers_.emplace_back(failure, Lane::Role::moves,
+                            timeline.track(fmt::format("host memory {}", i)));
   for (int i = 0; i < std::min(cores, 16); ++i)
-    readers_.emplace_back(failure, timeline.track(fmt::format("reader {}", i)));
+    readers_.emplace_back(failure, Lane::Role::works, timeline.track(fmt::format("reader {}", i)));
 }
 
 std::int64_t HostTier::cell_budget() const {
@@ -38,20 +37,18 @@ std::int64_t HostTier::cell_budget() const {
 }
 
 std::int64_t HostTier::held_bytes() const {
-  std::int64_t held = pool_.bytes_taken();
-  for (const DeviceTier& device : devices_) held -= device.borrowed_bytes();
-  return held;
+  return pool_.bytes_taken() - clients_.borrowed_bytes();
 }
 
 std::int64_t HostTier::spare_bytes() const {
   return cell_budget() - held_bytes() - (pool_.bytes() - pool_.bytes_taken());
 }
 
-// A block is free once its last task is submitted, long before that runs. Were it taken again at
-// once, the disk would wait for the device and the device for the disk. So a share of them rest.
+// While tiles are on the disk, an eighth of the budget is kept free. A block is freed when its last
+// task is submitted, so reusing it at once would make the disk and the device wait for each other.
 bool HostTier::has_room(std::int64_t bytes) const {
-  const std::int64_t resting = scratch_.holds_tiles() ? budget_ / 8 : 0;
-  return held_bytes() + bytes + resting <= cell_budget();
+  const std::int64_t kept_free = scratch_.holds_tiles() ? budget_ / 8 : 0;
+  return held_bytes() + bytes + kept_free <= cell_budget();
 }
 
 Lane& HostTier::reader_for(const TileSource& source) {
@@ -59,25 +56,21 @@ Lane& HostTier::reader_for(const TileSource& source) {
 }
 
 // The read goes through a lane, since a source may allow only one thread in at a time.
-void HostTier::read_now(TileSource& source, const Box& box, void* cells) {
-  reader_for(source)
-      .submit({},
-              [&] {
-                source.read(box, cells);
-                return nullptr;
-              })
-      .wait();
+void HostTier::read_now(const TileSource& source, const std::function<void()>& read) {
+  const Ticket ticket = reader_for(source).submit({}, [&] {
+    read();
+    return nullptr;
+  });
+  ticket.wait();
+  if (ticket.is_spoiled()) failure_.rethrow();
 }
 
 bool HostTier::is_uniform(Tile& tile) {
-  if (tile.source && !std::exchange(tile.source_was_examined, true) &&
-      tile.source->is_uniform(tile.box)) {
-    std::uint64_t bits = 0;
-    read_now(*tile.source, {tile.box.top, tile.box.left, tile.box.top + 1, tile.box.left + 1},
-             &bits);
-    tile.uniform = bits;
+  if (tile.source && !tile.source_was_examined && tile.source->is_uniform(tile.box)) {
+    read_now(*tile.source, [&] { tile.uniform = uniform_bits(*tile.source, tile.box); });
     tile.source.reset();
   }
+  tile.source_was_examined = true;
   return tile.uniform.has_value();
 }
 
@@ -86,34 +79,25 @@ bool HostTier::looks_flat(Tile& tile) {
   if (!tile.source) return false;
   constexpr std::int64_t side = 8;
   const Box corner = Box::of({side, side}).moved({tile.box.top, tile.box.left}).clipped(tile.box);
-  std::array<std::uint64_t, side * side> cells{};
-  read_now(*tile.source, corner, cells.data());
-  const auto* bytes = reinterpret_cast<const std::byte*>(cells.data());
-  return std::equal(bytes + tile.cell_bytes, bytes + corner.cells() * tile.cell_bytes, bytes);
+  std::vector<std::byte> cells(static_cast<std::size_t>(corner.cells() * tile.cell_bytes));
+  read_now(*tile.source, [&] { tile.source->read(corner, cells.data()); });
+  return std::equal(cells.begin() + tile.cell_bytes, cells.end(), cells.begin());
 }
 
-HostTier::Pin HostTier::fetch(Tile& tile) {
-  if (std::optional<Pin> pin = cache_for(tile).pin(tile)) return std::move(*pin);
-  for (DeviceTier& device : devices_) {
-    if (device.holds(tile)) return cache_for(tile).insert(tile, device.download(tile));
-  }
+HostTier::Pin HostTier::load(Tile& tile) {
   if (!tile.is_backed()) throw std::logic_error("a tile was read that only another rank has");
-  Pin pin = place(tile);
-  Block& block = pin.block();
+  BlockRef block = allocate(tile.slot_bytes);
   if (tile.spilled) {
-    scratch_.read(*tile.spilled, block, tile.bytes());
+    scratch_.read(*tile.spilled, *block, tile.bytes());
   } else {
-    block.note_write(reader_for(*tile.source)
-                         .submit(
-                             block.users,
-                             [source = tile.source, box = tile.box, to = block.place] {
-                               source->read(box, to.host());
-                               return nullptr;
-                             },
-                             "read"));
+    const auto read = [source = tile.source, box = tile.box, to = block->place] {
+      source->read(box, to.host());
+      return nullptr;
+    };
+    block->note_write(reader_for(*tile.source).submit(block->users, read, "read"));
     bytes_read_ += tile.bytes();
   }
-  return pin;
+  return adopt(tile, std::move(block));
 }
 
 BlockRef HostTier::allocate(std::int64_t bytes) {
@@ -128,26 +112,27 @@ BlockRef HostTier::allocate(std::int64_t bytes) {
 
 // Slabs grow with the pool, so that a small job stays small and a large one has few of them.
 void HostTier::grow(std::int64_t block_bytes) {
-  std::int64_t wanted = std::min(
-      {std::max(pool_.bytes() / 4, 4 * mebibyte), 256 * mebibyte, budget_ / 4, spare_bytes()});
-  for (DeviceTier& device : devices_)
-    wanted = std::min(wanted, device.context().device().max_buffer_bytes);
+  const std::int64_t wanted = std::min({std::max(pool_.bytes() / 4, 4 * mebibyte), 256 * mebibyte,
+                                        budget_ / 4, spare_bytes(), clients_.largest_slab()});
   const std::int64_t count = std::max<std::int64_t>(1, wanted / block_bytes);
   BlockPool::Slab& slab = pool_.add({.host = HostMapping(count * block_bytes)}, block_bytes, count);
   const Ticket prepared = preparers_[pool_.slabs().size() % preparers_.size()].submit(
       {},
       [this, &memory = slab.memory] {
-        // Memory that a driver has pinned for one context is pinned for all of them.
-        std::set<std::string> pinned_by;
-        for (DeviceTier& device : devices_) {
-          const bool is_pinned = device.link().transfer() == Transfer::pinned &&
-                                 !pinned_by.insert(device.context().device().platform).second;
-          memory.views.push_back(is_pinned ? nullptr : device.link().prepare(memory.host));
-        }
+        memory.views = clients_.views_of(memory.host);
         return nullptr;
       },
       "pin");
   for (Block& block : slab.blocks) block.note_write(prepared);
+}
+
+void HostTier::prepare_slabs() {
+  if (!has_failed_) return;
+  for (Lane& lane : preparers_) lane.mark().wait();
+  for (BlockPool::Slab& slab : pool_.slabs()) {
+    if (slab.memory.views.empty()) slab.memory.views = clients_.views_of(slab.memory.host);
+  }
+  has_failed_ = false;
 }
 
 void HostTier::make_room(std::int64_t block_bytes) {
@@ -163,7 +148,7 @@ void HostTier::make_room(std::int64_t block_bytes) {
 }
 
 bool HostTier::free_slab(const BlockPool::Slab& slab) {
-  for (DeviceTier& device : devices_) device.evict_from(slab.memory);
+  clients_.give_back(slab.memory);
   for (TileCache* cache : {&backed_, &unbacked_}) {
     for (Tile* tile : cache->tiles_in(slab.memory)) evict(*tile);
   }
@@ -172,7 +157,8 @@ bool HostTier::free_slab(const BlockPool::Slab& slab) {
   return true;
 }
 
-// Tiles that were read ahead keep a share, or they would be dropped for one another.
+// Backed tiles go first, down to an eighth of the budget. That much stays so that tiles which were
+// read ahead are not evicted before their use.
 Tile* HostTier::next_victim() const {
   Tile* backed = backed_.least_recently_used();
   Tile* unbacked = unbacked_.least_recently_used();
@@ -183,8 +169,7 @@ Tile* HostTier::next_victim() const {
 // The spill comes first, so that the tile is still here if that throws.
 void HostTier::evict(Tile& tile) {
   TileCache& cache = cache_for(tile);
-  const auto holds_tile = [&](const DeviceTier& device) { return device.holds(tile); };
-  if (!tile.is_backed() && std::none_of(devices_.begin(), devices_.end(), holds_tile))
+  if (!tile.is_backed() && !clients_.hold(tile))
     tile.spilled = scratch_.write(*cache.block_of(tile), tile.bytes());
   cache.erase(tile);
 }
@@ -199,6 +184,12 @@ std::shared_ptr<HostMapping> HostTier::block_buffer(std::int64_t bytes) {
 void HostTier::forget(const Tile& tile) {
   cache_for(tile).erase(tile);
   --tile_count_;
+}
+
+void HostTier::drop_spoiled() {
+  backed_.drop_spoiled();
+  unbacked_.drop_spoiled();
+  has_failed_ = true;
 }
 
 void HostTier::mark(Tickets& tickets) {

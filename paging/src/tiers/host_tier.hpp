@@ -7,16 +7,30 @@
 
 namespace chunkrun {
 
-class DeviceTier;
+/// What the host tier has to know of whoever else keeps tiles.
+class HostClients {
+ public:
+  virtual bool hold(const Tile& tile) const = 0;
+  /// The host's blocks that count against their budgets, and not against the host's.
+  virtual std::int64_t borrowed_bytes() const = 0;
+  /// Has them give back the blocks that they have borrowed from `memory`.
+  virtual void give_back(const Memory& memory) = 0;
+  virtual std::int64_t largest_slab() const = 0;
+  /// Their views of new memory. It is slow, and any thread may call it.
+  virtual std::vector<cl::Buffer> views_of(const HostMapping& memory) const = 0;
+
+ protected:
+  ~HostClients() = default;
+};
 
 /// Tiles in host memory within a budget, the scratch file behind them, and the lanes that read
-/// sources and write sinks. Blocks in a CPU device's cache count against that device instead.
+/// sources and write sinks.
 class HostTier {
  public:
   using Pin = TileCache::Pin;
 
   HostTier(Failure& failure, const Timeline& timeline, const ManagerOptions& options,
-           std::deque<DeviceTier>& devices);
+           HostClients& clients);
 
   static std::int64_t least_budget(std::int64_t slot_bytes) { return 8 * slot_bytes; }
 
@@ -33,10 +47,13 @@ class HostTier {
   /// Whether that much more can be held without evicting a tile.
   bool has_room(std::int64_t bytes) const;
 
-  /// Pins the tile, starting to bring it from a device, the scratch file or its source if need be.
-  Pin fetch(Tile& tile);
+  std::optional<Pin> find(const Tile& tile) { return cache_for(tile).pin(tile); }
+  /// Pins a tile that is not here, and starts reading it from the scratch file or its source.
+  Pin load(Tile& tile);
+  /// Pins a tile whose cells are, or are about to be, in `block`.
+  Pin adopt(Tile& tile, BlockRef block) { return cache_for(tile).insert(tile, std::move(block)); }
   /// Pins a block for a tile that is about to be written.
-  Pin place(Tile& tile) { return cache_for(tile).insert(tile, allocate(tile.slot_bytes)); }
+  Pin place(Tile& tile) { return adopt(tile, allocate(tile.slot_bytes)); }
   /// A free block. Its tickets cover its last use, or the touching and pinning of new memory.
   BlockRef allocate(std::int64_t bytes);
 
@@ -45,6 +62,10 @@ class HostTier {
 
   void note_new_tile() { ++tile_count_; }
   void forget(const Tile& tile);
+  /// After a failure, while the lanes are idle.
+  void drop_spoiled();
+  /// Makes any views of slabs that a failure has left unmade.
+  void prepare_slabs();
 
   ScratchFile& scratch() { return scratch_; }
   Lane& writer() { return writer_; }
@@ -63,7 +84,7 @@ class HostTier {
   }
   TileCache& cache_for(const Tile& tile) { return tile.is_backed() ? backed_ : unbacked_; }
   Lane& reader_for(const TileSource& source);
-  void read_now(TileSource& source, const Box& box, void* cells);
+  void read_now(const TileSource& source, const std::function<void()>& read);
   std::int64_t held_bytes() const;
   std::int64_t spare_bytes() const;
   void grow(std::int64_t block_bytes);
@@ -73,7 +94,8 @@ class HostTier {
   void evict(Tile& tile);
 
   std::int64_t budget_;
-  std::deque<DeviceTier>& devices_;
+  Failure& failure_;
+  HostClients& clients_;
   BlockPool pool_;
   // Kept apart so that tiles that cost nothing to drop can go first.
   TileCache backed_;
@@ -84,6 +106,7 @@ class HostTier {
   Lane writer_;
   std::weak_ptr<HostMapping> block_buffer_;
   std::int64_t tile_count_ = 0;
+  bool has_failed_ = false;
   std::size_t reads_ = 0;
   std::int64_t peak_bytes_ = 0;
   std::int64_t bytes_read_ = 0;

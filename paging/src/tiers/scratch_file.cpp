@@ -25,8 +25,8 @@ Descriptor open_nameless(const std::filesystem::path& folder) {
 
 ScratchFile::ScratchFile(Failure& failure, const Timeline& timeline, std::filesystem::path folder)
     : folder_(std::move(folder)),
-      writer_(failure, timeline.track("scratch writer")),
-      reader_(failure, timeline.track("scratch reader")) {}
+      writer_(failure, Lane::Role::moves, timeline.track("scratch writer")),
+      reader_(failure, Lane::Role::works, timeline.track("scratch reader")) {}
 
 int ScratchFile::open_once() {
   if (file_.get() < 0) file_ = open_nameless(folder_);

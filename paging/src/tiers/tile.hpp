@@ -4,6 +4,7 @@
 #include <chunkrun/core/tiling.hpp>
 #include <optional>
 
+#include <chunkrun/core/cell_layout.hpp>
 #include "memory/block_pool.hpp"
 
 namespace chunkrun {
@@ -39,10 +40,16 @@ class Engine;
 struct GridState {
   Engine* engine;
   Tiling tiling;
-  ElementType type;
+  CellLayout cell;
   std::vector<TileRef> tiles;
   /// Counts the manager's grids from 1, and so is the same on every rank.
   std::int64_t serial = 0;
+  /// The step at which the latest run left it.
+  std::int64_t step = 0;
+  /// If its cells are lost, the message of the failure that lost them.
+  std::optional<std::string> loss;
+
+  std::int64_t slot_bytes() const { return chunkrun::slot_bytes(tiling, cell); }
 };
 
 }  // namespace chunkrun

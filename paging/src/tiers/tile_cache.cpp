@@ -36,6 +36,13 @@ void TileCache::erase(const Tile& tile) {
   index_.erase(found);
 }
 
+void TileCache::drop_spoiled() {
+  for (auto entry = evictable_.begin(); entry != evictable_.end();) {
+    const Entry& candidate = *entry++;
+    if (candidate.block->writer.is_spoiled()) erase(*candidate.tile);
+  }
+}
+
 BlockRef TileCache::block_of(const Tile& tile) const {
   const auto found = index_.find(&tile);
   return found == index_.end() ? nullptr : found->second->block;

@@ -49,6 +49,8 @@ class TileCache {
   Tile* least_recently_used() const;
   /// The unpinned tiles whose blocks are in `memory`.
   std::vector<Tile*> tiles_in(const Memory& memory) const;
+  /// Removes the tiles whose blocks were never validly written. None may be pinned.
+  void drop_spoiled();
 
   std::int64_t bytes() const { return bytes_; }
 

@@ -7,6 +7,7 @@
 #include <chunkrun/core/text.hpp>
 #include <chunkrun/core/units.hpp>
 
+#include <chunkrun/core/error.hpp>
 #include "stepping/window_buffers.hpp"
 #include "tuning/disk_rates.hpp"
 
@@ -43,7 +44,7 @@ struct Tuned {
 };
 
 // As a multiple of the time that is worth a measurement.
-double length_of_run(const Store& store, const Workload& work, const Run& run,
+double length_of_run(const ManagerOptions& options, const Workload& work, const RunRequest& run,
                      const Preparation& prepared) {
   double rate = 0;
   for (const auto& kernel : prepared.kernels) rate += kernel->profile().updates_per_second;
@@ -52,7 +53,7 @@ double length_of_run(const Store& store, const Workload& work, const Run& run,
   const std::int64_t steps = std::min(work.steps - run.options.first_step,
                                       work.check_every ? likely_tested_steps : max_steps);
   return static_cast<double>(work.tiling.grid().cells()) * static_cast<double>(steps) / rate /
-         store.options().seconds_worth_measuring;
+         options.seconds_worth_measuring;
 }
 
 // Times launches on whatever the device's window buffers hold.
@@ -93,17 +94,18 @@ std::size_t first_of_model(const std::vector<DeviceInfo>& devices, std::size_t i
 
 }  // namespace
 
-void recall_tuning(Store& store, Workload& work, const Run& run, Preparation& prepared) {
-  const double length = length_of_run(store, work, run, prepared);
-  const std::vector<DeviceInfo>& devices = store.options().devices;
+void recall_tuning(const ManagerOptions& options, std::deque<DeviceTier>& tiers, Workload& work,
+                   const RunRequest& run, Preparation& prepared) {
+  const double length = length_of_run(options, work, run, prepared);
+  const std::vector<DeviceInfo>& devices = options.devices;
   prepared.holds_contest = length >= measurements_in_contest;
   prepared.unmeasured.assign(devices.size(), std::nullopt);
   if (length < 1 && are_one_model(devices)) return;
-  const auto bytes = static_cast<double>(work.tiling.grid().cells() * size_of(work.footprint.type));
+  const auto bytes = static_cast<double>(work.tiling.grid().cells() * work.cell().bytes());
   if (bytes > static_cast<double>(std::max(work.host_bytes, gibibyte)) && work.steps > 1 &&
       !run.options.only_plans)
-    work.disk = disk_rates_of(*store.options().scratch, store.options().cache).value_or(work.disk);
-  for (DeviceTier& device : store.devices()) {
+    work.disk = disk_rates_of(*options.scratch, options.cache).value_or(work.disk);
+  for (DeviceTier& device : tiers) {
     const std::size_t i = device.index();
     if (const auto rate = device.link().bytes_per_second())
       prepared.machines[i].link_bytes_per_second = two_way_share * *rate;
@@ -111,37 +113,38 @@ void recall_tuning(Store& store, Workload& work, const Run& run, Preparation& pr
     const std::string key =
         identity.empty() ? "" : fmt::format("tuning\n{}{}", cache_key_of(devices[i]), identity);
     const auto known = device.tunings.find(key);
-    const std::optional<Tuned> tuned = Tuned::parse(
-        known != device.tunings.end() ? known->second : store.options().cache.find(key));
+    const std::optional<Tuned> tuned =
+        Tuned::parse(known != device.tunings.end() ? known->second : options.cache.find(key));
     if (!tuned || (prepared.holds_contest && !tuned->was_contested)) {
       prepared.unmeasured[i] = key;
       continue;
     }
     if (tuned->choice > 0) {
       if (auto rival = run.rule->compile_rival(device.context(), work.tiling.grid(),
-                                               prepared.longest_visit, tuned->choice - 1))
+                                               work.longest_visit(), tuned->choice - 1))
         prepared.kernels[i] = std::move(rival);
     }
     adopt(prepared, i, tuned->updates_per_second);
   }
 }
 
-bool tune(Store& store, const Workload& work, const Run& run, Preparation& prepared) {
+bool tune(const ManagerOptions& options, std::deque<DeviceTier>& tiers, const Workload& work,
+          const RunRequest& run, Preparation& prepared) {
   std::vector<std::optional<Tuned>> results(prepared.kernels.size());
-  for (DeviceTier& device : store.devices()) {
+  for (DeviceTier& device : tiers) {
     const std::size_t i = device.index();
     const Band& band = prepared.plan.bands[i];
     if (!prepared.unmeasured[i] || band.tiles.empty()) continue;
     const auto rival_at = [&](std::size_t index) {
-      return run.rule->compile_rival(device.context(), work.tiling.grid(), prepared.longest_visit,
+      return run.rule->compile_rival(device.context(), work.tiling.grid(), work.longest_visit(),
                                      index);
     };
-    std::optional<Tuned>& best = results[i] = results[first_of_model(store.options().devices, i)];
+    std::optional<Tuned>& best = results[i] = results[first_of_model(options.devices, i)];
     if (best && best->choice > 0) prepared.kernels[i] = rival_at(best->choice - 1);
     if (!best) {
       best = {0, measure_speed(device, *prepared.kernels[i], work, band), prepared.holds_contest};
       for (std::size_t index = 0; prepared.holds_contest; ++index) {
-        store.check(run.options.stop);
+        if (run.options.stop.stop_requested()) throw Cancelled();
         std::unique_ptr<WindowKernel> rival = rival_at(index);
         if (!rival) break;
         const double rate = measure_speed(device, *rival, work, band);
@@ -155,8 +158,7 @@ bool tune(Store& store, const Workload& work, const Run& run, Preparation& prepa
     device.tunings[key] = best->text();
     // A small window says little of a large one's speed.
     constexpr std::int64_t telling_cells = std::int64_t{1} << 20;
-    if (!key.empty() && band.window.cells() >= telling_cells)
-      store.options().cache.keep(key, best->text());
+    if (!key.empty() && band.window.cells() >= telling_cells) options.cache.keep(key, best->text());
   }
   return std::any_of(results.begin(), results.end(),
                      [](const auto& result) { return result.has_value(); });

@@ -9,6 +9,7 @@
 #include "checkpoint/manifest.hpp"
 #include "checkpoint/saved_work.hpp"
 #include "checkpoint/schedule.hpp"
+#include "job/job_run.hpp"
 #include "support/catch.hpp"
 #include "support/errors.hpp"
 #include "support/process.hpp"
@@ -69,9 +70,9 @@ class Interrupter final : public RunObserver {
 
 JobReport run_for(int barriers, Job job) {
   const auto interrupter = std::make_shared<Interrupter>(barriers);
-  job.run.observer = interrupter;
+
   job.run.stop = interrupter->stop.get_token();
-  return run_job(job);
+  return run_observed_job(job, interrupter);
 }
 
 struct Setting : Scratch {
@@ -316,7 +317,7 @@ TEST_CASE("a stop test ends a resumed job where it ends an unbroken one", "[chec
     setting.check_is_as_unbroken({"/u", "/line"});
   }
   setting.job.stencil->stop_when("max(u) < 0.02", 10);
-  CHECK_THAT(setting.refusal(), Contains("a different --until"));
+  CHECK_THAT(setting.refusal(), Contains("a different stop test"));
 }
 
 TEST_CASE("another job's checkpoint is refused by name, and kept", "[checkpoints]") {
@@ -344,9 +345,9 @@ TEST_CASE("another job's checkpoint is refused by name, and kept", "[checkpoints
   job.receivers[0] = ReceiverSpec::parse("line=u[8,::9]");
   check_refusal("a different receivers line");
   job.run.every = 10;
-  check_refusal("a different --every");
+  check_refusal("a different interval between snapshots");
   job.run.steps = 14;
-  check_refusal("at step 15, which is past --steps 14");
+  check_refusal("at step 15, which is past the last step, 14");
   job.checkpoints->resume = false;
   check_refusal("already holds a checkpoint");
   job.outputs[0].file = setting.saves / "part-7.h5";
@@ -408,7 +409,7 @@ TEST_CASE("a damaged or newer checkpoint is refused before the first step", "[ch
   damage(part, bytes_of(read_flat(part, "/receivers/line").at(2, 3)));
   check_refusal("part-0.h5", "'/receivers/line' fails its checksum");
   fs::resize_file(current, whole_current.size() / 2);
-  check_refusal("checkpoint.h5", "--force");
+  check_refusal("checkpoint.h5", "start again");
   fs::remove(part);
   check_refusal("part-0.h5", "");
   write_file(part, whole_current);

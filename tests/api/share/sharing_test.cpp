@@ -267,12 +267,9 @@ TEST_CASE("a job refuses a step that it has no room for, and takes back an idle 
                                               .steps = max_steps,
                                               .statistics = manager.statistics().get()},
                                     0.05);
-  const auto run = simulate(manager, Stencil("u = u + 1"), {{"u", grid}},
-                            {.steps = max_steps,
-                             .epoch = 64,
-                             .observer = host,
-                             .observed = {grid},
-                             .stop = stop.get_token()});
+  const auto run =
+      RunWatch{host, {grid}}.run(manager, Stencil("u = u + 1").step_operator({}).rule, {grid},
+                                 {.steps = max_steps, .epoch = 64, .stop = stop.get_token()});
   const std::string message = message_of<Error>([&] {
     const SharedStep held(setting.name);
     setting.goes_past(held.step());

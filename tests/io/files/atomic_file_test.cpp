@@ -11,7 +11,7 @@ TEST_CASE("a file is replaced only on request, and only by a commit", "[io]") {
   write_file(folder / "out", "old");
   fs::permissions(folder / "out", fs::perms::owner_read | fs::perms::owner_write);
   CHECK_THAT(message_of([&] { const AtomicFile file(folder / "out", IfExists::refuse); }),
-             Contains("--force"));
+             Contains("ask to replace it"));
   write_file(AtomicFile(folder / "out", IfExists::replace).draft(), "abandoned");
   CHECK(read_file(folder / "out") == "old");
 

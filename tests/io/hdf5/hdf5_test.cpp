@@ -1,5 +1,5 @@
-#include <chunkrun/io/hdf5_input.hpp>
-#include <chunkrun/io/hdf5_output.hpp>
+#include <chunkrun/io/input_dataset.hpp>
+#include <chunkrun/io/output_file.hpp>
 #include <cmath>
 
 #include "support/catch.hpp"
@@ -16,13 +16,13 @@ Array counting(Shape shape) {
   return array;
 }
 
-Array read_through_tiles(const Hdf5Input& input, ElementType type) {
+Array read_through_tiles(const InputDataset& input, ElementType type) {
   ChunkManager manager(on_test_device({.tile = Shape{7, 9}}));
   return read_all(manager.attach(input.source(type)));
 }
 
 std::string refusal_of(const fs::path& file, const std::string& dataset = {}) {
-  return message_of([&] { const Hdf5Input input(file, dataset); });
+  return message_of([&] { const InputDataset input(file, dataset); });
 }
 
 }  // namespace
@@ -43,7 +43,7 @@ TEST_CASE("every integer and float type reads, in either byte order", "[io]") {
     if (H5Tget_class(file_type) == H5T_FLOAT || H5Tget_sign(file_type) == H5T_SGN_2)
       array.at(3, 4) = -100;
     write_dataset(folder / "in.h5", "grid", array, {.type = file_type});
-    const Hdf5Input input(folder / "in.h5");
+    const InputDataset input(folder / "in.h5");
     CAPTURE(name_of(type));
     CHECK(input.stored_type() == type);
     CHECK(difference(read_all(*input.source(compute_type_for(type))), array) == "");
@@ -66,7 +66,7 @@ TEST_CASE("any chunks and any of libhdf5's filters read", "[io]") {
     const Scratch folder;
     write_dataset(folder / "in.h5", "a/b c", counting({20, 30}),
                   {.type = H5T_STD_I16LE, .chunk = chunk, .configure = filter});
-    const Hdf5Input input(folder / "in.h5");
+    const InputDataset input(folder / "in.h5");
     CHECK(input.dataset() == "/a/b c");
     CHECK(difference(read_through_tiles(input, ElementType::float32), counting({20, 30})) == "");
   }
@@ -81,7 +81,7 @@ TEST_CASE("unwritten chunks read as the fill value, and are known without readin
   declare_dataset(folder / "in.h5", "grid", H5T_STD_I16BE, {40, 50}, creation);
   write_corner(folder / "in.h5", "grid", counting({3, 12}));
   const Array expected = read_dataset(folder / "in.h5", "grid");
-  const Hdf5Input input(folder / "in.h5");
+  const InputDataset input(folder / "in.h5");
   const auto source = input.source(ElementType::float32);
   CHECK(difference(read_all(*source), expected) == "");
   CHECK(source->is_uniform({0, 0, 40, 30}));
@@ -100,12 +100,12 @@ TEST_CASE("missing cells are found before the rest are unpacked", "[io]") {
                                 {"add_offset", {1}}}});
   write_dataset(folder / "in.h5", "real", {{1, 2}, {-9999.9, 1}},
                 {.attributes = {{"missing_value", {-9999.9}}}});
-  const Hdf5Input packed(folder / "in.h5", "/packed");
+  const InputDataset packed(folder / "in.h5", "/packed");
   CHECK(packed.is_encoded());
   CHECK(difference(read_all(*packed.source(ElementType::float32)),
                    {{1, 5}, {501, NAN, NAN, NAN, 1}}) == "");
   CHECK_THROWS_AS(packed.source(ElementType::int16), UsageError);
-  CHECK(difference(read_all(*Hdf5Input(folder / "in.h5", "real").source(ElementType::float64)),
+  CHECK(difference(read_all(*InputDataset(folder / "in.h5", "real").source(ElementType::float64)),
                    {{1, 2}, {NAN, 1}}) == "");
 }
 
@@ -152,9 +152,9 @@ TEST_CASE("a virtual dataset reads its sources, and is refused without one", "[i
   const H5 creation(H5Pcreate(H5P_DATASET_CREATE));
   H5Pset_virtual(creation, space, "part.h5", "grid", space);
   declare_dataset(folder / "whole.h5", "grid", H5T_IEEE_F32LE, sides, creation);
-  CHECK(difference(read_all(*Hdf5Input(folder / "whole.h5").source(ElementType::float32)),
+  CHECK(difference(read_all(*InputDataset(folder / "whole.h5").source(ElementType::float32)),
                    counting({4, 4})) == "");
-  CHECK(Hdf5Input(folder / "whole.h5").files().back() == folder / "part.h5");
+  CHECK(InputDataset(folder / "whole.h5").files().back() == folder / "part.h5");
   const H5 outer(H5Pcreate(H5P_DATASET_CREATE));
   H5Pset_virtual(outer, space, "whole.h5", "grid", space);
   declare_dataset(folder / "outer.h5", "grid", H5T_IEEE_F32LE, sides, outer);
@@ -169,7 +169,7 @@ TEST_CASE("an output is chunked and versioned, and appears only when it is commi
   const Scratch folder;
   const Array array = Array::random(GENERATE(Shape{1, 1}, Shape{601, 1031}), 1);
   ChunkManager manager;
-  Hdf5Output output(folder / "out.h5", IfExists::refuse);
+  OutputFile output(folder / "out.h5", IfExists::refuse);
   manager.attach(source_of(array)).write_to(output.add("/a/höhe")->slice()).get();
   manager.create({2, 3}, ElementType::int16).write_to(output.add("zeros")->slice()).get();
   CHECK_FALSE(fs::exists(folder / "out.h5"));
@@ -190,7 +190,7 @@ TEST_CASE("an output is chunked and versioned, and appears only when it is commi
 TEST_CASE("an output with clashing or unwritten datasets is not committed", "[io]") {
   const Scratch folder;
   {
-    Hdf5Output output(folder / "out.h5", IfExists::refuse);
+    OutputFile output(folder / "out.h5", IfExists::refuse);
     output.add("/a/b")->slice()->begin({4, 4}, ElementType::float32, {4, 4});
     for (const char* clash : {"/", "a//b/", "/a", "/a/b/c"})
       CHECK_THROWS_AS(output.add(clash), UsageError);

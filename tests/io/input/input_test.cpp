@@ -1,7 +1,7 @@
 #include <fmt/format.h>
 #include <zstd.h>
 
-#include <chunkrun/io/hdf5_input.hpp>
+#include <chunkrun/io/input_dataset.hpp>
 #include <cmath>
 #include <cstring>
 #include <nlohmann/json.hpp>
@@ -18,7 +18,7 @@ InputOptions sliced(std::string_view slice) {
 }
 
 // Every 2D slice, one after another.
-std::vector<double> cells_of(const Hdf5Input& input, ElementType type = ElementType::float64) {
+std::vector<double> cells_of(const InputDataset& input, ElementType type = ElementType::float64) {
   std::vector<double> cells;
   for (std::int64_t slice = 0; slice < input.slice_count(); ++slice) {
     const Array array = read_all(*input.source(type, slice));
@@ -42,7 +42,7 @@ std::string difference(const std::vector<double>& actual, const std::vector<doub
 
 std::string refusal_of(const fs::path& file, const std::string& dataset = {},
                        const InputOptions& options = {}) {
-  return message_of([&] { const Hdf5Input input(file, dataset, options); });
+  return message_of([&] { const InputDataset input(file, dataset, options); });
 }
 
 void shuffle_and_gzip(hid_t list) {
@@ -124,7 +124,7 @@ for kind in ['CLASSIC', '64BIT_OFFSET', '64BIT_DATA']:
     for (std::size_t i = 0; i < slices.size(); ++i) {
       CAPTURE(text, slices[i]);
       const DatasetSpec spec = DatasetSpec::parse((folder / text).string() + slices[i]);
-      const Hdf5Input input(spec.file, spec.dataset, {.slice = spec.slice});
+      const InputDataset input(spec.file, spec.dataset, {.slice = spec.slice});
       const std::vector<double> expected = doubles_in(folder / fmt::format("{}.expected", i));
       CHECK(difference(cells_of(input), expected) == "");
       CHECK(difference(cells_of(input, ElementType::float32), expected) == "");
@@ -158,7 +158,7 @@ TEST_CASE("a paged run decodes each chunk once, whatever its shape", "[io]") {
   const Scratch folder;
   const Array array = Array::random(shape, 2);
   write_dataset(folder / "in.h5", "grid", array, {.chunk = chunk, .configure = shuffle_and_gzip});
-  const Hdf5Input input(folder / "in.h5");
+  const InputDataset input(folder / "in.h5");
   ChunkManager manager(on_test_device({.device_memory = 512 * kibibyte, .tile = Shape{64, 64}}));
   const Fields fields{{"u", manager.attach(input.source(ElementType::float32))}};
   const Stencil stencil("u = u[-1,0] + u[1,0] + u[0,-1] + u[0,1]");
@@ -176,7 +176,7 @@ TEST_CASE("a cache too small for a pass keeps within its bytes, and gives the sa
   const Array array = Array::random({300, 400}, 3);
   write_dataset(folder / "in.h5", "grid", array,
                 {.chunk = Shape{300, 4}, .configure = shuffle_and_gzip});
-  const Hdf5Input input(folder / "in.h5", "", {.most_cache_bytes = 32 * kibibyte});
+  const InputDataset input(folder / "in.h5", "", {.most_cache_bytes = 32 * kibibyte});
   ChunkManager manager(on_test_device({.tile = Shape{64, 64}}));
   CHECK(test::difference(read_all(manager.attach(input.source(ElementType::float32))), array) ==
         "");
@@ -190,7 +190,7 @@ TEST_CASE("a chunk that spans slices is decoded once for all of them", "[io]") {
   run_python(folder,
              "h5py.File('a.h5', 'w').create_dataset('a', data=np.ones((6, 40, 40)), "
              "chunks=(3, 8, 8), compression='gzip')");
-  const Hdf5Input input(folder / "a.h5");
+  const InputDataset input(folder / "a.h5");
   CHECK(cells_of(input) == std::vector<double>(6 * 40 * 40, 1));
   CHECK(input.chunks_decoded() == 2 * 5 * 5);
 }
@@ -208,16 +208,16 @@ TEST_CASE("zstd chunks read with no plugin, and a damaged chunk is named", "[io]
   write_chunk(file, {1, 0}, plain, 1);
   write_virtual(folder / "virtual.h5", {"in.h5"}, {2, 3});
   for (const fs::path& path : {file, folder / "virtual.h5"})
-    CHECK(cells_of(Hdf5Input(path)) == std::vector<double>{1, 2.5, -3, 1, 2.5, -3});
+    CHECK(cells_of(InputDataset(path)) == std::vector<double>{1, 2.5, -3, 1, 2.5, -3});
 
   write_chunk(file, {1, 0}, packed.substr(0, packed.size() - 2));
-  CHECK_THAT(message_of<IoError>([&] { cells_of(Hdf5Input(file)); }),
+  CHECK_THAT(message_of<IoError>([&] { cells_of(InputDataset(file)); }),
              Contains("chunk at [1, 0]") && Contains("not valid zstd"));
-  CHECK_THROWS_AS(cells_of(Hdf5Input(folder / "virtual.h5")), IoError);
+  CHECK_THROWS_AS(cells_of(InputDataset(folder / "virtual.h5")), IoError);
 
   declare_chunked(folder / "sum.h5", {1, 3}, {1, 3}, H5Pset_fletcher32);
   write_chunk(folder / "sum.h5", {0, 0}, std::string(plain) + "oops");
-  CHECK_THAT(message_of<IoError>([&] { cells_of(Hdf5Input(folder / "sum.h5")); }),
+  CHECK_THAT(message_of<IoError>([&] { cells_of(InputDataset(folder / "sum.h5")); }),
              Contains("checksum is wrong"));
 }
 
@@ -241,8 +241,9 @@ with netCDF4.Dataset('a.nc', 'w', format='NETCDF3_CLASSIC') as f:
 )");
   for (const char* name : {"v0", "v1", "v2", "v3"}) {
     CAPTURE(name);
-    CHECK(difference(cells_of(Hdf5Input(folder / "a.nc", name)), doubles_in(folder / name)) == "");
-    CHECK(cells_of(Hdf5Input(folder / "a.nc", name, {.raw = true})).front() == -32);
+    CHECK(difference(cells_of(InputDataset(folder / "a.nc", name)), doubles_in(folder / name)) ==
+          "");
+    CHECK(cells_of(InputDataset(folder / "a.nc", name, {.raw = true})).front() == -32);
   }
 }
 
@@ -261,7 +262,7 @@ with netCDF4.Dataset('a.nc', 'w') as f:
         f.createVariable(rows + '_grid', 'f4', (rows, cols))
 )");
   const auto sizes = [&](const char* name, const char* slice = "[:]") {
-    return Hdf5Input(folder / "a.nc", name, sliced(slice)).ground().cell_sizes;
+    return InputDataset(folder / "a.nc", name, sliced(slice)).ground().cell_sizes;
   };
   using Values = std::vector<double>;
   CHECK(sizes("y_grid").value().dx == Values{30});
@@ -286,8 +287,8 @@ TEST_CASE("a missing virtual source or link target is named", "[io]") {
       "b.h5", "/grid",
       H5(H5Fcreate((folder / "link.h5").c_str(), H5F_ACC_EXCL, H5P_DEFAULT, H5P_DEFAULT)), "grid",
       H5P_DEFAULT, H5P_DEFAULT);
-  CHECK(cells_of(Hdf5Input(folder / "whole.h5")) == std::vector<double>{1, 1, 2, 2, 3, 3});
-  CHECK(cells_of(Hdf5Input(folder / "link.h5")) == std::vector<double>{2, 2});
+  CHECK(cells_of(InputDataset(folder / "whole.h5")) == std::vector<double>{1, 1, 2, 2, 3, 3});
+  CHECK(cells_of(InputDataset(folder / "link.h5")) == std::vector<double>{2, 2});
   fs::remove(folder / "b.h5");
   for (const char* spec : {"whole.h5", "link.h5", "link.h5:/grid"}) {
     const Exit exit = run_chunkrun(folder, {"stats", spec});
@@ -319,13 +320,13 @@ TEST_CASE("a tiny file that declares too much is refused before anything is read
       CHECK_THAT(exit.err, Contains(limit));
     }
   }
-  CHECK(cells_of(Hdf5Input(folder / "crumbs.h5", "", sliced("[-1:,-2:]"))) ==
+  CHECK(cells_of(InputDataset(folder / "crumbs.h5", "", sliced("[-1:,-2:]"))) ==
         std::vector<double>(2));
 
   declare_chunked(folder / "large.h5", {5000, 5000}, {5000, 5000}, shuffle_and_gzip);
   CHECK_THAT(refusal_of(folder / "large.h5", "", {.most_cache_bytes = mebibyte}),
-             Contains("--host-memory"));
-  CHECK(Hdf5Input(folder / "large.h5").cache_bytes() <= InputOptions().most_cache_bytes);
+             Contains("the host's budget"));
+  CHECK(InputDataset(folder / "large.h5").cache_bytes() <= InputOptions().most_cache_bytes);
 }
 
 TEST_CASE("the command that a refusal gives converts the file", "[io]") {
@@ -347,7 +348,7 @@ TEST_CASE("the command that a refusal gives converts the file", "[io]") {
   output_of(folder,
             {"env", "PATH=/usr/bin:/bin", "bash", "-c", exit.err.substr(exit.err.find('\n'))});
   const fs::path converted = (folder / name).replace_extension(format == "NumPy" ? ".h5" : ".nc");
-  CHECK(cells_of(Hdf5Input(converted)) == std::vector<double>{1, 2, 3, 4});
+  CHECK(cells_of(InputDataset(converted)) == std::vector<double>{1, 2, 3, 4});
 }
 
 TEST_CASE("odd names and attributes break neither JSON nor the terminal", "[io]") {
@@ -373,7 +374,7 @@ with h5py.File(name, 'w') as f:
     if (command.front() == "info") CHECK(report.at("grids").at(0).at("units") == name);
     if (command.front() == "stats") CHECK(report.at("dataset") == fmt::format("/{}", name));
   }
-  CHECK(Hdf5Input(folder / fmt::format("new {}", name)).dataset() == fmt::format("/{}", name));
+  CHECK(InputDataset(folder / fmt::format("new {}", name)).dataset() == fmt::format("/{}", name));
   CHECK_THAT(run_chunkrun(folder, {"stats", name + ":/other"}).err,
              Contains("\\x1b[31m") && !Contains("\x1b"));
 }

@@ -1,7 +1,7 @@
 #include <fmt/format.h>
 
-#include <chunkrun/io/hdf5_input.hpp>
-#include <chunkrun/io/hdf5_output.hpp>
+#include <chunkrun/io/input_dataset.hpp>
+#include <chunkrun/io/output_file.hpp>
 #include <cmath>
 #include <nlohmann/json.hpp>
 
@@ -28,9 +28,9 @@ void pour(TileSource& source, const std::shared_ptr<TileSink>& sink) {
   }
 }
 
-void copy(const fs::path& file, const std::string& dataset, const char* slice, Hdf5Output& output,
+void copy(const fs::path& file, const std::string& dataset, const char* slice, OutputFile& output,
           const std::string& name) {
-  const Hdf5Input input(file, dataset, {.slice = Slice::parse(slice)});
+  const InputDataset input(file, dataset, {.slice = Slice::parse(slice)});
   const Sides sides = input.sides();
   const auto added = output.add(name, {.compression = Compression::parse("gzip"),
                                        .metadata = input.metadata(),
@@ -71,7 +71,7 @@ TEST_CASE("netCDF4-python and h5py see a slice with its part of the coordinates"
   if (!has_python()) return;
   const Scratch folder;
   write_survey(folder);
-  Hdf5Output output(folder / "out.nc", IfExists::refuse);
+  OutputFile output(folder / "out.nc", IfExists::refuse);
   copy(folder / "in.nc", "z", "[1:,2:15:3,::-2]", output, "z");
   copy(folder / "in.nc", "z", "[1:,2:15:3,::-2]", output, "group/twin");
   copy(folder / "in.nc", "z", "[1,:4]", output, "other");
@@ -115,7 +115,7 @@ TEST_CASE("ncdump and GDAL place a slice where it is on the ground", "[io]") {
   if (!has_python() || !has_program("ncdump") || !has_program("gdalinfo")) return;
   const Scratch folder;
   write_survey(folder);
-  Hdf5Output output(folder / "out.nc", IfExists::refuse);
+  OutputFile output(folder / "out.nc", IfExists::refuse);
   copy(folder / "in.nc", "z", "[1,2:12,10::2]", output, "z");
   output.commit();
   CHECK_THAT(output_of(folder, {"ncdump", "out.nc"}),
@@ -143,17 +143,17 @@ TEST_CASE("every type and codec reads back, with NaNs missing and overflows coun
          {int8, uint8, int16, uint16, int32, uint32, int64, uint64, float16, float32, float64}) {
       CAPTURE(codec, name_of(type));
       const fs::path file = folder / fmt::format("{}-{}.nc", codec, name_of(type));
-      Hdf5Output output(file, IfExists::refuse);
+      OutputFile output(file, IfExists::refuse);
       const auto added = output.add("u", {type, Compression::parse(codec)});
       pour(*source_of(array), added->slice());
       output.commit();
       CHECK(added->saturated_cells() == 0);
-      const Hdf5Input input(file);
+      const InputDataset input(file);
       CHECK(input.stored_type() == type);
       CHECK(difference(read_all(*input.source(float64)), is_integer(type) ? rounded : array) == "");
     }
   }
-  Hdf5Output output(folder / "over.nc", IfExists::refuse);
+  OutputFile output(folder / "over.nc", IfExists::refuse);
   const auto added = output.add("u", {int8});
   pour(*source_of({{1, 4}, {-500, 3, INFINITY, 127}}), added->slice());
   output.commit();
@@ -171,7 +171,7 @@ TEST_CASE("an integer output's fill value never hides a valid cell", "[io]") {
   array.at(0, 0) = 255;
   array.at(0, 1) = 254;
   array.at(299, 299) = NAN;
-  Hdf5Output output(folder / "out.nc", IfExists::refuse);
+  OutputFile output(folder / "out.nc", IfExists::refuse);
   for (const char* codec : {"none", "gzip"})
     pour(*source_of(array),
          output.add(codec, {ElementType::uint8, Compression::parse(codec)})->slice());
@@ -188,7 +188,7 @@ assert f['full'][:].tolist() == [[255] * 3] * 3
 TEST_CASE("a growing axis ends where it is cut, and what was not written is missing", "[io]") {
   const Scratch folder;
   const Array array = Array::random({40, 5}, 4);
-  Hdf5Output output(folder / "out.nc", IfExists::refuse);
+  OutputFile output(folder / "out.nc", IfExists::refuse);
   const auto frames = output.add("frames", {.leading_sides = {1000}, .growing_axis = 0});
   for (const int frame : {0, 2, 5}) pour(*source_of(array), frames->slice(frame));
   frames->truncate(3);
@@ -197,13 +197,14 @@ TEST_CASE("a growing axis ends where it is cut, and what was not written is miss
   pour(*source_of(array), traces->slice());
   traces->truncate(7);
   output.commit();
-  const Hdf5Input input(folder / "out.nc", "frames");
+  const InputDataset input(folder / "out.nc", "frames");
   CHECK(input.sides() == Sides{3, 40, 5});
   CHECK(difference(read_all(*input.source(ElementType::float32, 1)), Array::filled({40, 5}, NAN)) ==
         "");
   CHECK(difference(read_all(*input.source(ElementType::float32, 2)), array) == "");
-  CHECK(difference(read_all(*Hdf5Input(folder / "out.nc", "traces").source(ElementType::float32)),
-                   {{7, 5}, {array.cells.begin(), array.cells.begin() + 35}}) == "");
+  CHECK(
+      difference(read_all(*InputDataset(folder / "out.nc", "traces").source(ElementType::float32)),
+                 {{7, 5}, {array.cells.begin(), array.cells.begin() + 35}}) == "");
 }
 
 }  // namespace chunkrun::test::io_output

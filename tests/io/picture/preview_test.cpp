@@ -13,7 +13,7 @@ using Colour = std::array<std::uint8_t, 3>;
 
 struct Drawn {
   Picture picture;
-  PreviewFacts facts;
+  PictureFacts facts;
 
   /// At those shares of the way down and across the grid.
   Colour at(double down, double across) const {
@@ -41,7 +41,7 @@ Drawn draw(const Array& array, PreviewOptions options = {}, Shape block = {1 << 
       preview.write(box, cells.data());
     }
   }
-  const PreviewFacts facts = preview.commit();
+  const PictureFacts facts = preview.commit();
   return {read_png(folder / "picture.png"), facts};
 }
 

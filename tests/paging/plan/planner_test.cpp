@@ -21,7 +21,7 @@ Machine large_gpu(std::int64_t budget) {
 }
 
 std::int64_t least_bytes_used(const Workload& work, const Plan& plan, const Band& band) {
-  return plan.buffer_count * band.buffer_bytes + slot_bytes(work.tiling, work.footprint.type);
+  return plan.buffer_count * band.buffer_bytes + work.slot_bytes();
 }
 
 std::int64_t smallest_budget(const Workload& work, const Machine& machine) {

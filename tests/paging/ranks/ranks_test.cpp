@@ -169,16 +169,17 @@ TEST_CASE("rank 0's observer saves every rank's tiles, and any rank can have it 
           ChunkManager manager(on_rank(ranks));
           const Grid u = manager.attach(source_of(start));
           RunOptions run{.steps = 100'000, .epoch = 4};
+          RunWatch watch;
           if (ranks->rank() == 0) {
-            run.observer = saver = std::make_shared<Saver>(ranks->stop_source().get_token());
-            run.observed = {u};
+            watch.observer = saver = std::make_shared<Saver>(ranks->stop_source().get_token());
+            watch.grids = {u};
           } else if (ranks->rank() == 2) {
             run.on_progress = [&](double share) {
               if (share * 100'000 > 25) ranks->stop_source().request_stop();
             };
           }
           summaries[static_cast<std::size_t>(ranks->rank())] =
-              simulate(manager, Stencil(blur), {{"u", u}}, run).get();
+              watch.run(manager, Stencil(blur).step_operator({}).rule, {u}, run).get();
         }) == Messages(3));
   for (const RunSummary& summary : summaries) {
     CHECK(summary.was_interrupted);
@@ -190,10 +191,12 @@ TEST_CASE("rank 0's observer saves every rank's tiles, and any rank can have it 
     CHECK(difference(array, blurred(start, step)) == "");
 }
 
-TEST_CASE("a failure on one rank fails the call on all, and each later call", "[ranks]") {
+TEST_CASE("a failure on one rank fails the call on all, and spares their other grids", "[ranks]") {
   const auto failures = [](std::int64_t bad_row, const std::shared_ptr<TileSink>& sink) {
     return on_ranks(3, [&](const SharedRanks& ranks) {
       ChunkManager manager(on_rank(ranks, {.host_memory = 12 * kibibyte}));
+      const Grid other = manager.attach(source_of(Array::random({60, 40}, 6)));
+      simulate(manager, Stencil(blur), {{"u", other}}, {.steps = 3}).get();
       const Grid u = manager.attach(std::make_shared<BrokenSource>(bad_row));
       const RunOptions run{.steps = 1'000'000'000,
                            .epoch = 2,
@@ -202,14 +205,38 @@ TEST_CASE("a failure on one rank fails the call on all, and each later call", "[
       const std::string first = message_of<IoError>([&] {
         simulate(manager, Stencil(blur), {{"u", u}}, run).get();
       });
-      const std::string later = message_of<IoError>([&] { manager.barrier().get(); });
-      throw Error(later.find(first.substr(first.find("a "))) == std::string::npos ? later : first);
+      throw Error(first + difference(cells_of(other), blurred(Array::random({60, 40}, 6), 3)));
     });
   };
   Array unused;
   CHECK(failures(90, sink_into(unused)) ==
         Messages{"rank 2: a bad sector", "rank 2: a bad sector", "a bad sector"});
   CHECK(failures(-1, std::make_shared<FullSink>()) == Messages(3, "a full disk"));
+}
+
+TEST_CASE("a run that one rank cancels ends at one step on all, and goes on from there",
+          "[ranks]") {
+  const Array start = Array::random({60, 40}, 4);
+  std::vector<std::optional<std::int64_t>> steps(3);
+  CHECK(on_ranks(3, [&](const SharedRanks& ranks) {
+          ChunkManager manager(on_rank(ranks));
+          const Grid u = manager.attach(source_of(start));
+          std::stop_source stop;
+          RunOptions run{.steps = 2000, .epoch = 4, .stop = stop.get_token()};
+          if (ranks->rank() == 1) run.on_progress = [&](double /*share*/) { stop.request_stop(); };
+          auto& step = steps[static_cast<std::size_t>(ranks->rank())];
+          try {
+            simulate(manager, Stencil(blur), {{"u", u}}, run).get();
+          } catch (const Cancelled& cancelled) {
+            step = cancelled.step();
+          }
+          simulate(manager, Stencil(blur), {{"u", u}}, {.steps = 2000, .first_step = step.value()})
+              .get();
+          throw Error(difference(cells_of(u), blurred(start, 2000)));
+        }) == Messages(3));
+  CHECK(steps[0] > 0);
+  CHECK(steps[0] < 2000);
+  CHECK(steps == decltype(steps)(3, steps[0]));
 }
 
 TEST_CASE("a call that one rank refuses is refused by all, and changes nothing", "[ranks]") {
@@ -307,7 +334,7 @@ TEST_CASE("each rank takes the device of its local rank, and an equal share of t
     for (int index = 0; index < device_count; ++index) on_node.push_back({.index = index});
     Messages taken(static_cast<std::size_t>(rank_count));
     on_ranks(rank_count, [&](const SharedRanks& ranks) {
-      for (const DeviceInfo& device : ranks->own_devices(on_node))
+      for (const DeviceInfo& device : own_devices(*ranks, on_node))
         taken[static_cast<std::size_t>(ranks->rank())] += std::to_string(device.index);
     });
     return taken;

@@ -76,9 +76,10 @@ TEST_CASE("a host fills up before it spills, and then lets an eighth of its bloc
   constexpr std::int64_t tile_bytes = 64 * kibibyte;
   Store store(on_test_device({.host_memory = 64 * tile_bytes, .scratch = scratch.path()}));
   HostTier& host = store.host();
-  GridState grid{.tiling = Tiling({16384, 128}, {128, 128}), .type = ElementType::float32};
+  GridState grid{.tiling = Tiling({16384, 128}, {128, 128}), .cell = {ElementType::float32}};
   const auto place_next = [&] {
-    return &host.place(*grid.tiles.emplace_back(store.make_tile(grid, grid.tiles.size()))).block();
+    return &host.place(*grid.tiles.emplace_back(store.tiers().make_tile(grid, grid.tiles.size())))
+                .block();
   };
   // The tiles' records take the place of one.
   while (grid.tiles.size() < 63) place_next();
@@ -97,10 +98,11 @@ TEST_CASE("a tile stays on the host if it cannot be spilled", "[store]") {
   fs::create_directory(scratch / "missing");
   Store store(on_test_device({.host_memory = mebibyte, .scratch = scratch / "missing"}));
   fs::remove(scratch / "missing");
-  GridState grid{.tiling = Tiling({16384, 128}, {128, 128}), .type = ElementType::float32};
+  GridState grid{.tiling = Tiling({16384, 128}, {128, 128}), .cell = {ElementType::float32}};
   const auto fill_host = [&] {
     while (grid.tiles.size() < 128)
-      store.host().place(*grid.tiles.emplace_back(store.make_tile(grid, grid.tiles.size())));
+      store.host().place(
+          *grid.tiles.emplace_back(store.tiers().make_tile(grid, grid.tiles.size())));
   };
   CHECK_THROWS_WITH(fill_host(), Contains("missing"));
   grid.tiles.pop_back();

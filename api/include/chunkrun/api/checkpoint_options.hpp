@@ -34,6 +34,8 @@ struct CheckpointReport {
   std::int64_t written = 0;
   /// The time that they took, most of it while the steps went on.
   double seconds = 0;
+  /// Whether a request to stop had come, on any rank, when the job ended.
+  bool was_asked_to_stop = false;
 };
 
 }  // namespace chunkrun

@@ -2,6 +2,7 @@
 
 #include <chunkrun/api/checkpoint_options.hpp>
 #include <chunkrun/api/dataset_spec.hpp>
+#include <chunkrun/api/save.hpp>
 #include <chunkrun/api/tap_specs.hpp>
 #include <chunkrun/io/compression.hpp>
 #include <chunkrun/io/if_exists.hpp>
@@ -10,16 +11,7 @@
 
 namespace chunkrun {
 
-/// How inputs whose coordinates differ are combined.
-enum class Align {
-  /// Those that are the first one flipped, transposed or rolled in longitude are lined up with it.
-  /// That, and any other mismatch, goes to `on_warning`.
-  automatic,
-  /// Cell by cell as they are stored, in silence.
-  position,
-};
-
-/// A run from files to files: what `chunkrun run` does. With inputs of more than two axes, the
+/// What `chunkrun run` does, between files, grids or arrays. With inputs of more than two axes, the
 /// stencil runs on each 2D slice.
 struct Job {
   std::vector<DatasetSpec> inputs;
@@ -71,16 +63,6 @@ struct Job {
   std::map<std::string, long double> output_nodata;
 };
 
-/// A dataset as it was saved.
-struct OutputReport {
-  /// With its field and dataset filled in.
-  DatasetSpec spec;
-  ElementType type = ElementType::float32;
-  /// Its `_FillValue`, if it needs one.
-  std::optional<long double> nodata;
-  std::int64_t saturated_cells = 0;
-};
-
 struct JobReport {
   Shape shape;
   std::int64_t slices = 1;
@@ -97,12 +79,15 @@ struct JobReport {
   CheckpointReport checkpoints;
   /// The step of each input that came from a running job, by its field.
   std::map<std::string, std::int64_t> shared_steps;
-  /// Empty unless this job wrote them, and on ranks other than 0.
+  /// Those in files. Empty unless this job wrote them, and on ranks other than 0.
   std::vector<OutputReport> outputs;
 };
 
 /// Inputs are never modified, and each output is complete or absent. A UsageError comes before the
 /// first step. With `manager.ranks`, every rank calls it, and any exception ends their use.
 JobReport run_job(const Job& job);
+
+/// What the job asks of a device. It opens the inputs, to learn their types. Throws UsageError.
+DeviceNeeds needs_of(const Job& job);
 
 }  // namespace chunkrun

@@ -16,6 +16,10 @@ void add_missing_fields(ChunkManager& manager, const Stencil& stencil, Fields& f
                         const StencilOptions& options = {});
 
 /// Queues a run of the stencil. `fields` must have every field that a step touches.
+///
+/// Both calls take cell sizes and units from the datasets that the grids were attached to, as a job
+/// does. A run from step 0 is refused unless each `require` holds, which takes a pass over any
+/// field whose range one names.
 Pending<RunSummary> simulate(ChunkManager& manager, const Stencil& stencil, const Fields& fields,
                              RunOptions run, const StencilOptions& options = {});
 

@@ -4,6 +4,7 @@
 
 #include <chunkrun/core/element_type.hpp>
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -45,6 +46,13 @@ std::vector<DeviceInfo> list_devices();
 /// The same, followed by the GPUs of an NVIDIA driver that is installed but has no ICD file, as in
 /// most containers. It needs no root, works with any ICD loader, and changes no environment.
 std::vector<DeviceInfo> find_devices();
+
+/// A message with the remedy, if an NVIDIA driver is present but none of `available` is its device.
+std::optional<std::string> hidden_gpu_advice(const std::vector<DeviceInfo>& available);
+
+/// PoCL offers no device at all if it cannot write its cache, as under a read-only home folder.
+/// This then sets POCL_CACHE_DIR to a private temporary folder. Call it before any thread starts.
+void find_room_for_driver_cache();
 
 /// What a piece of work asks of a device.
 struct DeviceNeeds {

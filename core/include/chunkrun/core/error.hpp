@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <stdexcept>
 #include <string>
 
@@ -10,6 +11,13 @@ namespace chunkrun {
 class Error : public std::runtime_error {
  public:
   using std::runtime_error::runtime_error;
+
+  /// If it ended a run whose grids still have their cells, the step that those are at.
+  std::optional<std::int64_t> step() const { return step_; }
+  void set_step(std::optional<std::int64_t> step) { step_ = step; }
+
+ private:
+  std::optional<std::int64_t> step_;
 };
 
 /// A request was refused before any work began, so nothing has changed.

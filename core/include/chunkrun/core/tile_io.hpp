@@ -2,10 +2,14 @@
 
 #include <chunkrun/core/element_type.hpp>
 #include <chunkrun/core/geometry.hpp>
+#include <memory>
 #include <string>
 #include <vector>
 
 namespace chunkrun {
+
+/// What the library knows of the dataset behind a source, such as where it lies. Opaque to users.
+struct Provenance;
 
 /// Supplies a grid's first contents. Its cells must not change while a grid is attached to it.
 class TileSource {
@@ -27,6 +31,9 @@ class TileSource {
 
   /// What it has assumed that could make its cells wrong. A manager passes these to `on_warning`.
   virtual std::vector<std::string> warnings() const { return {}; }
+
+  /// A grid that is attached to it keeps this. A source that wraps another may pass it on.
+  virtual std::shared_ptr<const Provenance> provenance() const { return nullptr; }
 };
 
 /// Receives a grid's contents in blocks of its own choosing, whatever the grid's tiles are.

@@ -22,9 +22,8 @@ struct NvidiaDriver {
   static NvidiaDriver detect();
 };
 
-/// A message with the remedy if the driver is present but none of `available` is its device.
 std::optional<std::string> hidden_gpu_advice(const std::vector<DeviceInfo>& available,
-                                             NvidiaDriver driver = NvidiaDriver::detect());
+                                             NvidiaDriver driver);
 
 inline bool is_pocl(const DeviceInfo& device) {
   return device.platform == "Portable Computing Language";

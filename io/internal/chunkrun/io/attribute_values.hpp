@@ -8,16 +8,10 @@ namespace chunkrun {
 
 bool has_attribute(const Attributes& attributes, std::string_view name);
 
-/// Empty if the attribute is absent or is not text.
-std::string text_in(const Attributes& attributes, std::string_view name);
-
-/// The same text, split at white space.
+/// What text_in() gives, split at white space.
 std::vector<std::string> words_in(const Attributes& attributes, std::string_view name);
 
-/// Empty if the attribute is absent or is not numbers. A long double holds any int64 exactly.
-std::vector<long double> numbers_in(const Attributes& attributes, std::string_view name);
-
-/// The same, or else the numbers that its text spells, as in "-9999.f" or "0, 255".
+/// What numbers_in() gives, or else the numbers that its text spells, as in "-9999.f" or "0, 255".
 std::vector<long double> written_numbers_in(const Attributes& attributes, std::string_view name);
 
 /// Empty if the attribute is absent or is not numbers.
@@ -43,5 +37,17 @@ std::string simplified(std::string_view text);
 
 /// Erases those that other conventions than CF use for packing and missing cells, such as `Slope`.
 void erase_foreign_encoding(Attributes& attributes);
+
+/// Whether it names the variables that say where a dataset lies.
+bool gives_place(const Attribute& attribute);
+
+/// Erases those that hold only for cells as they were stored: their packing, fill and range.
+void erase_stored_meaning(Attributes& attributes);
+
+/// Whether any companion lies along one of the grid's two axes.
+bool has_grid_coordinates(const Metadata& metadata);
+
+/// `metadata` with the grid's two dimensions, their coordinates and the mapping of `other`.
+Metadata with_grid_of(Metadata metadata, const Metadata& other);
 
 }  // namespace chunkrun

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <chunkrun/io/hdf5_output.hpp>
+#include <chunkrun/io/output_file.hpp>
 #include <map>
 
 namespace chunkrun {
@@ -19,10 +19,10 @@ class OutputFiles {
   explicit OutputFiles(std::string history);
 
   /// Throws UsageError if the file could not be written.
-  Hdf5Output& open(const std::filesystem::path& file, IfExists if_exists);
+  OutputFile& open(const std::filesystem::path& file, IfExists if_exists);
 
   /// By identity_of() their names.
-  const std::map<std::filesystem::path, Hdf5Output>& all() const { return files_; }
+  const std::map<std::filesystem::path, OutputFile>& all() const { return files_; }
 
   /// Throws IoError.
   void finish();
@@ -33,7 +33,7 @@ class OutputFiles {
  private:
   std::string history_;
   std::shared_ptr<EncoderPool> pool_;
-  std::map<std::filesystem::path, Hdf5Output> files_;
+  std::map<std::filesystem::path, OutputFile> files_;
 };
 
 }  // namespace chunkrun

@@ -31,16 +31,16 @@ class Preview final : public TileSink {
   void write_uniform(const Box& block, double value);
 
   /// Writes the picture under its hidden name. Throws IoError.
-  PreviewFacts finish();
+  PictureFacts finish();
   /// Finishes it if need be, and gives it its name. Throws IoError.
-  PreviewFacts commit();
+  PictureFacts commit();
 
  private:
   AtomicFile file_;
   PreviewOptions options_;
   ElementType type_ = ElementType::float32;
   std::unique_ptr<PixelMeans> means_;
-  std::optional<PreviewFacts> facts_;
+  std::optional<PictureFacts> facts_;
 };
 
 }  // namespace chunkrun

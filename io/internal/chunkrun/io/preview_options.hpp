@@ -1,21 +1,14 @@
 #pragma once
 
 #include <chunkrun/core/geometry.hpp>
-#include <chunkrun/io/hdf5_input.hpp>
+#include <chunkrun/io/input_dataset.hpp>
 #include <chunkrun/io/metadata.hpp>
+#include <chunkrun/io/picture.hpp>
 #include <optional>
 #include <string>
 #include <vector>
 
 namespace chunkrun {
-
-enum class Colormap {
-  sequential,  ///< From dark blue to yellow.
-  gray,
-  diverging,  ///< Blue, white and red. Unless a range is given, white is 0.
-  cyclic,     ///< For angles. Its ends are one colour.
-  terrain,
-};
 
 struct PreviewAxis {
   struct Mark {
@@ -29,17 +22,7 @@ struct PreviewAxis {
   std::vector<Mark> marks;
 };
 
-/// One end of the colour bar.
-struct ColourLimit {
-  double value = 0;
-  /// Whether `value` is a percentile of the pixels, from 0 to 100.
-  bool is_percentile = false;
-};
-
 struct PreviewOptions {
-  static constexpr std::int64_t least_side = 320;
-  static constexpr std::int64_t most_side = 8192;
-
   std::string title;
   std::string units;
   PreviewAxis x{"column"};
@@ -61,15 +44,5 @@ struct PreviewOptions {
 /// `name`. One called `hillshade` is gray, and one called `aspect` is cyclic.
 PreviewOptions preview_options_for(const std::string& name, const Metadata& metadata = {},
                                    const std::optional<CellSizes>& cell_sizes = {});
-
-/// What was drawn.
-struct PreviewFacts {
-  Shape size;
-  /// The pixels that show the grid.
-  Box area;
-  /// The ends of the colour bar.
-  double low = 0;
-  double high = 0;
-};
 
 }  // namespace chunkrun

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <chunkrun/kernels/stencil.hpp>
+#include <set>
 #include <variant>
 
 /// What a job needs to know of a stencil before and after its steps.
@@ -26,6 +27,9 @@ struct FieldRange {
 /// skipped if `range_of` is null.
 void check_requirements(const Stencil& stencil,
                         const std::function<FieldRange(const std::string&)>& range_of = nullptr);
+
+/// The fields that `range_of` is asked about.
+std::set<std::string> fields_with_required_range(const Stencil& stencil);
 
 /// The field's own in `given`, or the common one there, or else what the stencil says.
 Boundary boundary_of(const Stencil& stencil, const std::string& field, const Boundaries& given);

@@ -8,6 +8,7 @@
 namespace chunkrun {
 
 class RunObserver;
+struct RunWatch;
 class Tiling;
 
 /// A sink for one of a run's grids, which takes each tile as the last epoch makes it.
@@ -34,8 +35,7 @@ struct RunOptions {
   std::vector<RunOutput> outputs;
   std::optional<std::int64_t> every;
   std::vector<RunSnapshots> snapshots;
-  /// For run_job()'s own use: what makes its checkpoints and live views, and the grids that they
-  /// hold.
+  /// \deprecated These two have no effect. An attribute would warn wherever options are made.
   std::shared_ptr<RunObserver> observer;
   std::vector<Grid> observed;
   /// Whether to stop at the plan and its forecast, taking no memory and no step.
@@ -47,7 +47,8 @@ struct RunOptions {
   std::function<void(const Plan&, const std::string&)> on_start;
   /// Called with the share of the steps that is done, from 0 to 1.
   std::function<void(double)> on_progress;
-  /// A request to stop, from a callback or any thread, fails the run with Cancelled.
+  /// A request to stop, from a callback or any thread, fails the run with Cancelled. Unless the
+  /// grids are discarded it finishes its epoch first, which usually takes a second or two.
   std::stop_token stop;
   /// Called after stop tests that did not hold, with the steps done and how near the test is.
   std::function<void(std::int64_t, const std::string&)> on_test;
@@ -70,9 +71,13 @@ struct RunSummary {
 
 /// Stores grids as tiles, and pages them between disk, host and devices within memory budgets.
 ///
-/// Thread-safe. Calls that return a Pending are queued, and take effect in the order made. A call
-/// that is refused with a UsageError changes nothing. After any other exception the grids' contents
-/// are lost, and every later call fails with it too. The destructor waits for the queued calls.
+/// Thread-safe. Calls that return a Pending are queued, and take effect in the order made. The
+/// destructor waits for them.
+///
+/// A call that is refused with a UsageError changes nothing. Any other failure costs only that
+/// call. A grid that it was changing is left as it was, or at the run's last whole epoch, or else
+/// is lost. Other grids are lost only with a device or scratch file that had their sole copy. Calls
+/// on a lost grid are refused until all its cells are replaced.
 class ChunkManager {
  public:
   explicit ChunkManager(ManagerOptions options = {});
@@ -81,6 +86,8 @@ class ChunkManager {
   ChunkManager& operator=(const ChunkManager&) = delete;
 
   const std::vector<DeviceInfo>& devices() const;
+  /// With every default filled in.
+  const ManagerOptions& options() const;
 
   /// A grid of zeros, which takes no memory for cells until it is written.
   Grid create(Shape shape, ElementType type = ElementType::float32);
@@ -104,6 +111,7 @@ class ChunkManager {
   Pending<Statistics> statistics();
 
  private:
+  friend struct RunWatch;
   Tiling tiling_for(Shape shape) const;
   Grid make_grid(Shape shape, ElementType type, std::shared_ptr<TileSource> source);
 

@@ -3,11 +3,14 @@
 #include <chunkrun/core/tile_io.hpp>
 #include <chunkrun/core/tile_pass.hpp>
 #include <chunkrun/paging/pending.hpp>
+#include <optional>
+#include <span>
 #include <stop_token>
 
 namespace chunkrun {
 
 class Engine;
+class Tiling;
 struct GridState;
 struct LeaseState;
 
@@ -56,15 +59,45 @@ class Grid {
  public:
   Shape shape() const;
   ElementType type() const;
+  /// The step at which its latest run left it, however that ended. Empty if its cells are lost.
+  Pending<std::optional<std::int64_t>> step() const;
+
+  /// That of its source, by which simulate() and save() know its coordinates. It may be null.
+  const std::shared_ptr<const Provenance>& provenance() const { return provenance_; }
+  /// A handle to the same grid.
+  Grid with_provenance(std::shared_ptr<const Provenance> provenance) const;
 
   /// Copies `region` to or from `cells`, which are of the grid's type, row by row without gaps.
   /// They must be left alone until the call has taken effect.
   Pending<> read(const Box& region, void* cells) const;
   Pending<> write(const Box& region, const void* cells) const;
 
-  /// Neither of these takes memory for cells, since tiles never change and can be shared.
+  /// The same from a vector, array or span of numbers. Throws UsageError unless they are of the
+  /// grid's type, and as many as the region's cells.
+  template <CellRange Cells>
+  Pending<> read(const Box& region, Cells&& cells) const {
+    require_buffer(region, element_type_of<std::ranges::range_value_t<Cells>>(), std::ssize(cells));
+    return read(region, static_cast<void*>(std::ranges::data(cells)));
+  }
+  template <CellRange Cells>
+  Pending<> write(const Box& region, Cells&& cells) const {
+    require_buffer(region, element_type_of<std::ranges::range_value_t<Cells>>(), std::ssize(cells));
+    return write(region, static_cast<const void*>(std::ranges::data(cells)));
+  }
+  /// A pointer to floats or doubles has its type checked too. Any other stands for raw bytes.
+  template <std::floating_point Real>
+  Pending<> read(const Box& region, Real* cells) const {
+    return read(region, std::span(cells, static_cast<std::size_t>(region.cells())));
+  }
+  template <std::floating_point Real>
+  Pending<> write(const Box& region, const Real* cells) const {
+    return write(region, std::span(cells, static_cast<std::size_t>(region.cells())));
+  }
+
+  /// None of these three takes memory for cells, since tiles never change and can be shared.
   Pending<> fill(double value) const;
   Pending<> copy_from(const Grid& other) const;
+  Grid clone() const;
 
   /// Streams the grid into `sink`. A request to stop fails it with Cancelled.
   Pending<> write_to(std::shared_ptr<TileSink> sink, std::stop_token stop = {}) const;
@@ -85,10 +118,13 @@ class Grid {
 
  private:
   friend class ChunkManager;
-  explicit Grid(std::shared_ptr<GridState> state) : state_(std::move(state)) {}
+  friend struct RunWatch;
+  Grid(Engine& engine, const Tiling& tiling, ElementType type, std::shared_ptr<TileSource> source);
+  void require_buffer(const Box& region, ElementType given, std::int64_t count) const;
   static std::vector<GridState*> states_of(const Engine& engine, const std::vector<Grid>& grids);
 
   std::shared_ptr<GridState> state_;
+  std::shared_ptr<const Provenance> provenance_;
 };
 
 }  // namespace chunkrun

@@ -12,6 +12,7 @@
 namespace chunkrun {
 
 /// The processes that share a manager's grids. See docs/mpi.md. It serves one manager at a time.
+/// A lone process is one rank, whose collective calls return at once.
 ///
 /// A rank that waits for another sleeps between polls, and gives up as soon as any rank has failed.
 class Ranks {
@@ -30,16 +31,13 @@ class Ranks {
   int rank() const { return place_.rank; }
   int count() const { return place_.count; }
 
-  /// This rank's share of its node's devices, which starts at that of its local rank.
-  std::vector<DeviceInfo> own_devices(const std::vector<DeviceInfo>& on_node) const;
-
   /// Returns once the other rank has the bytes, or will get them without this one's help.
   void send(int to, Channel channel, std::string_view bytes);
   std::string receive(int from, Channel channel);
   /// The message must have exactly that size.
   void receive(int from, Channel channel, std::span<std::byte> bytes);
 
-  // Every rank makes each of the calls from here to abandon(), in the same order.
+  // Every rank makes each of the calls from here to together(), in the same order.
 
   /// Rank 0 gets every rank's bytes, and the others get none.
   std::vector<std::string> gather(const std::string& bytes);
@@ -59,10 +57,6 @@ class Ranks {
   /// Calls `work`. If that throws on any rank, this throws on all, with that type and message. Any
   /// threads that `work` has had use the ranks must be done when it ends.
   void together(const std::function<void()>& work);
-  /// Ends the ranks' work for good, from wherever this rank is. The others' calls throw `error`
-  /// from then on. Returns the failure that all agree on, which may be another rank's.
-  std::exception_ptr abandon(const std::exception_ptr& error);
-
   /// A run with an observer calls share_stop() before each barrier.
   std::stop_source& stop_source() { return stop_source_; }
 
@@ -72,11 +66,14 @@ class Ranks {
   void check();
 
  private:
+  friend std::exception_ptr abandon(Ranks& ranks, const std::exception_ptr& error);
+
   struct Parcel {
     std::string bytes;
     Network::Poll poll;
   };
 
+  void check_wait();
   std::shared_ptr<Parcel> post(int to, int tag, std::string bytes);
   bool have_gone(std::span<const std::shared_ptr<Parcel>> parcels);
   void await(std::span<const std::shared_ptr<Parcel>> parcels);
@@ -94,5 +91,8 @@ class Ranks {
   std::exception_ptr final_error_;
   std::stop_source stop_source_;
 };
+
+/// `given` if it is several ranks, and otherwise a new lone rank.
+std::shared_ptr<Ranks> ranks_or_lone(std::shared_ptr<Ranks> given);
 
 }  // namespace chunkrun

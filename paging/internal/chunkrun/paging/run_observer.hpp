@@ -1,6 +1,7 @@
 #pragma once
 
 #include <chunkrun/core/tile_io.hpp>
+#include <chunkrun/paging/chunk_manager.hpp>
 #include <chunkrun/paging/manager_options.hpp>
 #include <memory>
 
@@ -33,7 +34,7 @@ class RunView {
 
   /// Whether the host's budget, or else the scratch folder, has room for that many held grids.
   virtual bool has_room_to_hold(std::int64_t grid_count) const = 0;
-  /// One of RunOptions::observed. Only at a barrier.
+  /// One of RunWatch::grids. Only at a barrier.
   virtual std::unique_ptr<HeldGrid> hold(std::size_t index) = 0;
   /// Has the thread that writes sinks call `work`, after all the snapshots, receivers, writes and
   /// reads so far. If it throws, the run fails. After a failure it is skipped.
@@ -56,6 +57,16 @@ class RunObserver {
   virtual void at_end(RunView& /*view*/) {}
   /// Called last, however the run ends. It must drop every HeldGrid.
   virtual void let_go() noexcept {}
+};
+
+/// An observer, and the grids that it may hold.
+struct RunWatch {
+  std::shared_ptr<RunObserver> observer;
+  std::vector<Grid> grids;
+
+  /// As ChunkManager::run(), under this watch.
+  Pending<RunSummary> run(ChunkManager& manager, std::shared_ptr<const TileOperator> rule,
+                          const std::vector<Grid>& fields, RunOptions options) const;
 };
 
 }  // namespace chunkrun

@@ -1,0 +1,141 @@
+#include <fmt/format.h>
+
+#include <chunkrun/api/datasets.hpp>
+#include <chunkrun/core/cell_conversion.hpp>
+#include <chunkrun/core/quantities.hpp>
+#include <chunkrun/core/tiling.hpp>
+
+#include "datasets/caller_cells.hpp"
+
+namespace chunkrun {
+namespace {
+
+class ReadBy final : public TileSource {
+ public:
+  using Read = std::function<void(const Box&, std::byte*)>;
+  ReadBy(Shape shape, ElementType type, Read read)
+      : shape_(shape), type_(type), read_(std::move(read)) {}
+
+  Shape shape() const override { return shape_; }
+  ElementType type() const override { return type_; }
+  bool reads_in_parallel() const override { return true; }
+  void read(const Box& region, void* cells) override {
+    read_(region, static_cast<std::byte*>(cells));
+  }
+
+ private:
+  Shape shape_;
+  ElementType type_;
+  Read read_;
+};
+
+class WrittenBy final : public TileSink {
+ public:
+  using Write = std::function<void(Shape grid, const Box& block, const std::byte*, ElementType)>;
+  explicit WrittenBy(Write write) : write_(std::move(write)) {}
+
+  Shape begin(Shape grid, ElementType type, Shape tile) override {
+    grid_ = grid;
+    type_ = type;
+    return tile;
+  }
+  void write(const Box& block, const void* cells) override {
+    write_(grid_, block, static_cast<const std::byte*>(cells), type_);
+  }
+
+ private:
+  Write write_;
+  Shape grid_;
+  ElementType type_ = ElementType::float32;
+};
+
+DatasetSpec spec_in_memory(std::string field, CallerCells cells) {
+  return {.field = std::move(field),
+          .file = "memory",
+          .cells = std::make_shared<CallerCells>(std::move(cells))};
+}
+
+template <class Real>
+DatasetSpec output_to_array(std::string field, std::span<Real> array) {
+  const auto sink_for = [array](std::int64_t slice) {
+    return std::make_shared<WrittenBy>(
+        [=](Shape grid, const Box& block, const std::byte* cells, ElementType type) {
+          Real* first = array.data() + slice * grid.cells() + block.offset(grid.cols);
+          for (std::int64_t row = 0; row < block.rows(); ++row)
+            convert_cells(cells + row * block.cols() * size_of(type), type, block.cols(),
+                          first + row * grid.cols);
+        });
+  };
+  return spec_in_memory(
+      std::move(field),
+      {.sink_for = sink_for, .room = std::ssize(array), .array = std::as_bytes(array)});
+}
+
+}  // namespace
+
+DatasetSpec input_from(std::string field, std::shared_ptr<TileSource> source, Metadata metadata) {
+  if (!source) throw UsageError("an input's source cannot be null.");
+  return spec_in_memory(std::move(field), {std::move(source), std::move(metadata)});
+}
+
+DatasetSpec input_from(std::string field, const Grid& grid) {
+  const auto read = [copy = grid.clone()](const Box& region, std::byte* cells) {
+    copy.read(region, cells).get();
+  };
+  return input_from(std::move(field), std::make_shared<ReadBy>(grid.shape(), grid.type(), read),
+                    metadata_of(grid));
+}
+
+DatasetSpec input_from(std::string field, std::span<const std::byte> cells, ElementType type,
+                       Shape shape, Metadata metadata) {
+  const std::int64_t width = size_of(type);
+  // The tiling refuses a shape whose bytes could not be counted.
+  if (Tiling(shape, shape).grid().cells() * width != std::ssize(cells)) {
+    throw UsageError(fmt::format("an array of {} cells cannot be a grid of {}.",
+                                 std::ssize(cells) / width, format_shape(shape)));
+  }
+  const auto read = [=](const Box& region, std::byte* to) {
+    for (std::int64_t row = 0; row < region.rows(); ++row)
+      to = std::copy_n(cells.data() + (region.offset(shape.cols) + row * shape.cols) * width,
+                       region.cols() * width, to);
+  };
+  return spec_in_memory(std::move(field), {.source = std::make_shared<ReadBy>(shape, type, read),
+                                           .metadata = std::move(metadata),
+                                           .array = cells});
+}
+
+DatasetSpec output_to(std::string field,
+                      std::function<std::shared_ptr<TileSink>(std::int64_t slice)> sink_for) {
+  return spec_in_memory(std::move(field), {.sink_for = std::move(sink_for)});
+}
+
+DatasetSpec output_to(std::string field, const Grid& grid) {
+  if (grid.type() != ElementType::float32 && grid.type() != ElementType::float64)
+    throw UsageError(fmt::format("a grid of {} cannot be an output. Use float32 or float64.",
+                                 name_of(grid.type())));
+  const auto write = [grid](Shape shape, const Box& block, const std::byte* cells,
+                            ElementType type) {
+    if (shape != grid.shape()) {
+      throw UsageError(fmt::format("an output of {} cannot go into a grid of {}.",
+                                   format_shape(shape), format_shape(grid.shape())));
+    }
+    std::vector<std::byte> converted(
+        static_cast<std::size_t>(block.cells() * size_of(grid.type())));
+    store_cells(cells, type, block.cells(), converted.data(), grid.type());
+    grid.write(block, converted.data()).get();
+  };
+  return spec_in_memory(
+      std::move(field),
+      {.sink_for = [write](std::int64_t /*slice*/) { return std::make_shared<WrittenBy>(write); },
+       .room = grid.shape().cells()});
+}
+
+DatasetSpec output_to(std::string field, std::span<float> cells) {
+  return output_to_array(std::move(field), cells);
+}
+
+DatasetSpec output_to(std::string field, std::span<double> cells) {
+  return output_to_array(std::move(field), cells);
+}
+
+}  // namespace chunkrun

@@ -1,0 +1,118 @@
+#include "simulation/ground.hpp"
+
+#include <fmt/format.h>
+
+#include <chunkrun/core/computed_source.hpp>
+#include <chunkrun/core/text.hpp>
+#include <chunkrun/io/attribute_values.hpp>
+#include <chunkrun/kernels/stencil_setup.hpp>
+
+namespace chunkrun {
+namespace {
+
+constexpr const char* axes_swapped = "axes_swapped()";
+
+std::string metres_fact(const std::string& field) {
+  return fmt::format("metres_in({})", field);
+}
+
+std::shared_ptr<TileSource> source_of_sizes(std::vector<double> sizes, bool varies_along_rows,
+                                            const GroundInputs& inputs) {
+  return computed_source(inputs.placed.shape(), inputs.options.type,
+                         [sizes = std::move(sizes), varies_along_rows](
+                             std::int64_t row, std::int64_t first_col, std::span<double> cells) {
+                           if (varies_along_rows) {
+                             std::copy_n(sizes.begin() + first_col, cells.size(), cells.begin());
+                           } else {
+                             std::fill(cells.begin(), cells.end(),
+                                       sizes[static_cast<std::size_t>(row)]);
+                           }
+                         });
+}
+
+void warn_of_axes(const Stencil& stencil, const GroundInputs& inputs) {
+  if (!reads_neighbours(stencil)) return;
+  if (const std::optional<std::string> warning = inputs.leader.axis_order_warning())
+    inputs.warn(*warning);
+  if (!inputs.placed.is_transposed()) return;
+  for (const Stencil::Field& field : stencil.fields()) {
+    const Boundary sides = boundary_of(stencil, field.name, inputs.options.boundary);
+    if (sides.left.mode != EdgeMode::wrap || sides.top.mode == EdgeMode::wrap) continue;
+    inputs.warn(
+        fmt::format("{} is stored as (x, y), and a boundary's x is always the last axis, so north "
+                    "wraps round to south. For east and west, give the boundary y=wrap.",
+                    inputs.placed.label()));
+  }
+}
+
+void warn_of_sizes(const Stencil& stencil, const Ground& ground, const GroundInputs& inputs) {
+  const std::string& label = inputs.placed.label();
+  for (const std::string& guess : ground.guesses)
+    inputs.warn(fmt::format("{} {}. Give the sizes as the params cell_dx and cell_dy, in metres.",
+                            label, guess));
+  if (ground.is_transposed && !has_param(stencil, axes_swapped)) {
+    inputs.warn(fmt::format(
+        "{} is stored as (x, y), so cell_dx, the step along its last axis, is northwards, and "
+        "cell_dy is eastwards. Allow for that with axes_swapped(), or give both as params.",
+        label));
+  }
+  if (ground.metres_in_coordinate.value_or(1) == 1) return;
+  for (const auto& [field, input] : inputs.by_field) {
+    if (has_param(stencil, metres_fact(field)) ||
+        input.metres_in_value() != ground.metres_in_coordinate)
+      continue;
+    inputs.warn(
+        fmt::format("{} is in the units of its coordinates, but cell_dx and cell_dy are in metres. "
+                    "Multiply it by {}, or give both as params.",
+                    input.label(), metres_fact(field)));
+  }
+}
+
+void bind_height_units(Stencil& stencil, const std::string& field, const InputDataset& input,
+                       const Warn& warn) {
+  const std::string fact = metres_fact(field);
+  if (!depends_on_default(stencil, fact)) return;
+  if (const std::optional<double> metres = input.metres_in_value())
+    return stencil.set(fact, *metres);
+  // Heights with no units are metres nearly everywhere, but not where the ground is measured in
+  // feet.
+  const std::string units = units_in(input.metadata().attributes);
+  if (units.empty() && input.ground().metres_in_coordinate.value_or(1) >= 1) return;
+  warn(fmt::format(
+      "{} {}, so its values are taken as metres. Give the metres in one as the param {}.",
+      input.label(),
+      units.empty() ? "has no units, and coordinates that are not in metres"
+                    : fmt::format("is in {}, which is not a length", quote(units)),
+      shell_word(param_that_settles(stencil, fact) + "=METRES")));
+}
+
+}  // namespace
+
+std::map<std::string, std::shared_ptr<TileSource>> put_on_ground(Stencil& stencil,
+                                                                 const GroundInputs& inputs) {
+  warn_of_axes(stencil, inputs);
+  if (depends_on_default(stencil, axes_swapped))
+    stencil.set(axes_swapped, inputs.placed.is_transposed() ? 1 : 0);
+  for (const auto& [field, input] : inputs.by_field)
+    bind_height_units(stencil, field, input, inputs.warn);
+  if (!stencil.needs_cell_size("cell_dx") && !stencil.needs_cell_size("cell_dy")) return {};
+
+  const Ground ground = inputs.placed.ground();
+  warn_of_sizes(stencil, ground, inputs);
+  // With nothing to go by, x rises with its index and y falls.
+  const CellSizes sizes = ground.cell_sizes.value_or(ground.is_transposed ? CellSizes{{-1}, {1}}
+                                                                          : CellSizes{{1}, {-1}});
+  std::map<std::string, std::shared_ptr<TileSource>> sources;
+  for (const auto& [name, values] : {std::pair{"cell_dx", &sizes.dx}, {"cell_dy", &sizes.dy}}) {
+    if (!stencil.needs_cell_size(name)) continue;
+    if (values->size() == 1) {
+      stencil.set(name, values->front());
+    } else {
+      stencil.vary_cell_size(name);
+      sources[name] = source_of_sizes(*values, ground.is_transposed, inputs);
+    }
+  }
+  return sources;
+}
+
+}  // namespace chunkrun

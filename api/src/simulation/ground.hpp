@@ -1,0 +1,24 @@
+#pragma once
+
+#include <chunkrun/io/input_dataset.hpp>
+#include <chunkrun/kernels/stencil.hpp>
+
+namespace chunkrun {
+
+/// The datasets that a run starts from.
+struct GroundInputs {
+  const std::map<std::string, InputDataset>& by_field;
+  /// The one with the most axes, and the one that says where the grid lies.
+  const InputDataset& leader;
+  const InputDataset& placed;
+  const StencilOptions& options;
+  const Warn& warn;
+};
+
+/// Tells the stencil what it asks of the files: `cell_dx`, `cell_dy`, `axes_swapped()` and
+/// `metres_in(FIELD)`. Warns of each guess that could change its result. Returns a source for each
+/// cell size that differs from place to place, and so has become a field.
+std::map<std::string, std::shared_ptr<TileSource>> put_on_ground(Stencil& stencil,
+                                                                 const GroundInputs& inputs);
+
+}  // namespace chunkrun

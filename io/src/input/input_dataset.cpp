@@ -1,0 +1,326 @@
+#include <fmt/format.h>
+
+#include <chunkrun/core/error.hpp>
+#include <chunkrun/core/units.hpp>
+#include <chunkrun/io/attribute_values.hpp>
+#include <chunkrun/io/input_dataset.hpp>
+
+#include <mutex>
+#include "cf/cf_decoding.hpp"
+#include "cf/coordinates.hpp"
+#include "cf/encoding_warnings.hpp"
+#include "cf/input_metadata.hpp"
+#include "formats/formats.hpp"
+#include "ground/alignment.hpp"
+#include "ground/cell_sizes.hpp"
+#include "input/source_file.hpp"
+
+namespace chunkrun {
+
+struct InputDataset::Dataset {
+  Dataset(std::shared_ptr<const InputFile> opened, const std::string& wanted,
+          const InputOptions& options)
+      : file(std::move(opened)),
+        cells(find_grid(*file, wanted, options.slice)),
+        variable(*cells.variable),
+        axes(kept_axes(cells.selection)),
+
+        raw(options.raw),
+        decoding(raw ? Attributes{} : variable.attributes(), *variable.type,
+                 !raw && variable.has_default_fill),
+        warnings(cells.warnings) {
+    if (raw) return;
+    for (std::string& warning : encoding_warnings(*file, variable, decoding))
+      warnings.push_back(std::move(warning));
+  }
+
+  const GridAxes& grid_axes() const {
+    const std::lock_guard lock(mutex);
+    if (!described_axes) described_axes.emplace(*file, cells);
+    return *described_axes;
+  }
+
+  std::vector<std::string> warnings_for(std::optional<ElementType> type) const {
+    std::vector<std::string> all = warnings;
+    if (type == ElementType::float32 && decoding.merges_counts_in_float32()) {
+      all.push_back(
+          fmt::format("{} is packed in steps of {:.3g} about {:.9g}, which float32 cannot tell "
+                      "apart. Compute in float64.",
+                      variable.label, decoding.scale(), decoding.offset()));
+    }
+    return all;
+  }
+
+  std::size_t row_axis() const { return axes[axes.size() - 2]; }
+  std::size_t col_axis() const { return axes.back(); }
+  Shape shape() const {
+    return {cells.selection[row_axis()].count, cells.selection[col_axis()].count};
+  }
+
+  std::shared_ptr<const InputFile> file;
+  SelectedCells cells;
+  const Variable& variable;
+  std::vector<std::size_t> axes;  // Those that the slice leaves.
+
+  bool raw;
+  CfDecoding decoding;
+  std::vector<std::string> warnings;
+  mutable std::mutex mutex;
+  mutable std::optional<GridAxes> described_axes;
+};
+
+struct InputDataset::Turned {
+  Turn turn;
+  InputDataset first;
+};
+
+class InputDataset::Source final : public TileSource {
+ public:
+  Source(const InputDataset& input, ElementType type, std::int64_t slice_index)
+      : input_(input), dataset_(input.dataset_), type_(type), plane_(dataset_->cells.selection) {
+    for (std::size_t axis = dataset_->row_axis(); axis-- > 0;) {
+      const std::int64_t count = plane_[axis].count;
+      plane_[axis] = part_of(plane_[axis], slice_index % count, 1);
+      slice_index /= count;
+    }
+  }
+
+  Shape shape() const override { return dataset_->shape(); }
+  ElementType type() const override { return type_; }
+  bool reads_in_parallel() const override { return true; }
+  std::vector<std::string> warnings() const override { return dataset_->warnings_for(type_); }
+
+  std::shared_ptr<const Provenance> provenance() const override {
+    return std::make_shared<Provenance>(Provenance{input_.description()});
+  }
+
+  bool is_uniform(const Box& region) const override {
+    return input_.reader_->is_unwritten(ascending(selection_of(region)));
+  }
+
+  void read(const Box& region, void* cells) override {
+    if (region.empty()) return;
+    const ElementType stored = *dataset_->variable.type;
+    const bool is_real = type_ == ElementType::float32 || type_ == ElementType::float64;
+    if (type_ == stored && !(is_real && dataset_->decoding.changes_values()))
+      return read_stored(region, cells);
+    auto* values = static_cast<std::byte*>(cells);
+    if (size_of(stored) > size_of(type_)) return read_narrowing(region, values);
+    // The stored numbers go at the end, where each is used before a value overwrites it.
+    std::byte* numbers = values + region.cells() * (size_of(type_) - size_of(stored));
+    read_stored(region, numbers);
+    decode(numbers, region.cells(), values);
+  }
+
+ private:
+  Selection selection_of(const Box& region) const {
+    Selection selection = plane_;
+    AxisRange& rows = selection[dataset_->row_axis()];
+    AxisRange& cols = selection[dataset_->col_axis()];
+    rows = part_of(rows, region.top, region.rows());
+    cols = part_of(cols, region.left, region.cols());
+    return selection;
+  }
+
+  void read_stored(const Box& region, void* numbers) const {
+    read_cells(dataset_->variable, *input_.reader_, selection_of(region), numbers);
+  }
+
+  void decode(const std::byte* numbers, std::int64_t count, void* values) const {
+    if (type_ == ElementType::float32) {
+      dataset_->decoding.decode(numbers, count, static_cast<float*>(values));
+    } else {
+      dataset_->decoding.decode(numbers, count, static_cast<double*>(values));
+    }
+  }
+
+  // The stored numbers are wider than their values, so they pass through a buffer in bands.
+  void read_narrowing(const Box& region, std::byte* values) const {
+    const std::int64_t row_bytes = region.cols() * size_of(*dataset_->variable.type);
+    const std::int64_t rows =
+        std::clamp<std::int64_t>(512 * kibibyte / row_bytes, 1, region.rows());
+    std::vector<std::byte> numbers(static_cast<std::size_t>(rows * row_bytes));
+    for (std::int64_t top = region.top; top < region.bottom; top += rows) {
+      const Box band = Box{top, region.left, top + rows, region.right}.clipped(region);
+      read_stored(band, numbers.data());
+      decode(numbers.data(), band.cells(), values);
+      values += band.cells() * size_of(type_);
+    }
+  }
+
+  InputDataset input_;
+  std::shared_ptr<const Dataset> dataset_;
+  ElementType type_;
+  Selection plane_;
+};
+
+InputDataset::InputDataset(const std::filesystem::path& file, const std::string& dataset,
+                           const InputOptions& options)
+    : InputDataset(open_input_file(file), dataset, options) {}
+
+InputDataset::InputDataset(std::shared_ptr<const InputFile> file, const std::string& dataset,
+                           const InputOptions& options)
+    : dataset_(std::make_shared<const Dataset>(std::move(file), dataset, options)),
+      reader_(dataset_->variable.open_reader(ascending(dataset_->cells.selection),
+                                             options.most_cache_bytes)) {}
+
+InputDataset::InputDataset(const NamedSource& source, const InputOptions& options)
+    : InputDataset(file_of(source), source.dataset, options) {}
+
+InputDataset InputDataset::description() const {
+  InputDataset copy = *this;
+  copy.reader_.reset();
+  return copy;
+}
+
+const std::string& InputDataset::dataset() const {
+  return dataset_->variable.path;
+}
+
+const std::string& InputDataset::label() const {
+  return dataset_->variable.label;
+}
+
+std::vector<std::filesystem::path> InputDataset::files() const {
+  std::vector<std::filesystem::path> all = dataset_->variable.files();
+  for (const Coordinate& coordinate : dataset_->grid_axes().coordinates()) {
+    try {
+      for (std::filesystem::path& file : coordinate.variable->files())
+        all.push_back(std::move(file));
+    } catch (const UsageError&) {
+      continue;  // The coordinate is left out, with a warning.
+    }
+  }
+  return all;
+}
+
+std::int64_t InputDataset::cache_bytes() const {
+  return reader_->cache_bytes();
+}
+
+std::int64_t InputDataset::chunks_decoded() const {
+  return reader_->chunks_decoded();
+}
+
+std::vector<std::int64_t> InputDataset::sides() const {
+  Sides sides;
+  for (const std::size_t axis : dataset_->axes)
+    sides.push_back(dataset_->cells.selection[axis].count);
+  if (turned_ && turned_->turn.transposes) std::swap(sides[sides.size() - 2], sides.back());
+  return sides;
+}
+
+Shape InputDataset::shape() const {
+  const Sides all = sides();
+  return {all[all.size() - 2], all.back()};
+}
+
+std::int64_t InputDataset::slice_count() const {
+  return product_of(sides()) / shape().cells();
+}
+
+ElementType InputDataset::stored_type() const {
+  return *dataset_->variable.type;
+}
+
+bool InputDataset::is_encoded() const {
+  return dataset_->decoding.is_declared();
+}
+
+bool InputDataset::has_default_fill() const {
+  return dataset_->decoding.masks_default_fill();
+}
+
+Shape InputDataset::chunk_shape() const {
+  const Sides& chunk = dataset_->variable.chunk;
+  if (chunk.empty()) return {1, 1};
+  const auto along = [&](std::size_t axis) {
+    return ceil_div(chunk[axis], std::abs(dataset_->cells.selection[axis].step));
+  };
+  const Shape stored{along(dataset_->row_axis()), along(dataset_->col_axis())};
+  return turned_ && turned_->turn.transposes ? Shape{stored.cols, stored.rows} : stored;
+}
+
+std::vector<std::string> InputDataset::warnings(std::optional<ElementType> type) const {
+  return dataset_->warnings_for(type);
+}
+
+std::shared_ptr<TileSource> InputDataset::source(ElementType type, std::int64_t slice_index) const {
+  if (type != ElementType::float32 && type != ElementType::float64 &&
+      (type != stored_type() || is_encoded())) {
+    throw UsageError(fmt::format("{} cannot be read as {}. Use float32 or float64.",
+                                 dataset_->variable.label, name_of(type)));
+  }
+  if (slice_index < 0 || slice_index >= slice_count()) {
+    throw UsageError(fmt::format("{} has no 2D slice {}. They are numbered from 0 to {}.",
+                                 dataset_->variable.label, slice_index, slice_count() - 1));
+  }
+  return turned(std::make_shared<Source>(*this, type, slice_index),
+                turned_ ? turned_->turn : Turn{});
+}
+
+Metadata InputDataset::metadata() const {
+  Metadata own = metadata_of(*dataset_->file, dataset_->cells, dataset_->raw);
+  return turned_ ? with_grid_of(std::move(own), turned_->first.metadata()) : own;
+}
+
+Ground InputDataset::ground() const {
+  return turned_ ? turned_->first.ground() : ground_of(dataset_->grid_axes());
+}
+
+std::optional<double> InputDataset::metres_in_value() const {
+  return dataset_->grid_axes().metres_in_value();
+}
+
+std::optional<std::string> InputDataset::axis_order_warning() const {
+  return dataset_->grid_axes().order_warning();
+}
+
+InputDataset InputDataset::lined_up_with(const InputDataset& first, const Warn& warn) const {
+  const Alignment alignment = alignment_of(dataset_->grid_axes(), first.dataset_->grid_axes());
+  for (const std::string& warning : alignment.warnings) warn(warning);
+  InputDataset result = *this;
+  if (alignment.turn != Turn{})
+    result.turned_ = std::make_shared<Turned>(Turned{alignment.turn, first.description()});
+  return result;
+}
+
+bool InputDataset::is_transposed() const {
+  return turned_ ? turned_->first.is_transposed() : dataset_->grid_axes().is_transposed();
+}
+
+bool InputDataset::has_coordinates() const {
+  const std::vector<Coordinate>& all = dataset_->grid_axes().coordinates();
+  return std::any_of(all.begin(), all.end(), [&](const Coordinate& coordinate) {
+    return std::any_of(coordinate.axes.begin(), coordinate.axes.end(), [&](std::size_t axis) {
+      return axis == dataset_->row_axis() || axis == dataset_->col_axis();
+    });
+  });
+}
+
+FileInfo describe_file(const std::filesystem::path& file) {
+  const auto input = open_input_file(file);
+  const GridList grids = list_grids(*input);
+  const Unopenable unopenable = list_unopenable(*input);
+  FileInfo info{.format = input->format(), .warnings = unopenable.datasets};
+  info.warnings.insert(info.warnings.end(), unopenable.links.begin(), unopenable.links.end());
+  for (const std::string& path : grids.all) {
+    const auto variable = input->open(path);
+    const Attributes attributes = variable->attributes();
+    std::vector<std::string> dimensions = variable->dimension_paths();
+    for (std::string& dimension : dimensions) dimension = base_name(dimension);
+    info.grids.push_back({.dataset = path,
+                          .sides = variable->sides,
+                          .chunk = variable->chunk,
+                          .dimensions = std::move(dimensions),
+                          .type = *variable->type,
+                          .codec = variable->codec,
+                          .units = units_in(attributes),
+                          .long_name = text_in(attributes, "long_name"),
+                          .is_encoded = CfDecoding(attributes, *variable->type).is_declared(),
+                          .is_coordinate = grids.coordinates.contains(path)});
+  }
+  return info;
+}
+
+}  // namespace chunkrun

@@ -1,0 +1,315 @@
+#include <fmt/format.h>
+
+#include <array>
+#include <chunkrun/core/error.hpp>
+#include <chunkrun/core/text.hpp>
+#include <chunkrun/io/attribute_values.hpp>
+#include <chunkrun/io/output_file.hpp>
+#include <list>
+
+#include <fmt/ranges.h>
+#include "formats/formats.hpp"
+#include "output/chosen_fill.hpp"
+#include "output/chunk_writer.hpp"
+
+namespace chunkrun {
+namespace {
+
+constexpr int most_open_files = 16;
+
+// With one slash before each part and none at the end, so that equal paths are equal strings.
+std::string normal_path(std::string_view dataset) {
+  std::string path;
+  for (std::size_t start = 0; start < dataset.size();) {
+    const std::size_t end = std::min(dataset.find('/', start), dataset.size());
+    const std::string_view part = dataset.substr(start, end - start);
+    if (!part.empty() && part != ".") path += fmt::format("/{}", part);
+    start = end + 1;
+  }
+  return path;
+}
+
+// A grid that is not known yet is -1 by -1.
+void check_fit(const std::string& path, const OutputOptions& options, Shape grid) {
+  std::vector<std::int64_t> sides = options.leading_sides;
+  sides.insert(sides.end(), {grid.rows, grid.cols});
+  check_metadata(options.metadata, sides, options.growing_axis, path);
+}
+
+// Cells arrive only at the end of a run, so what could fail with the metadata is tried before it.
+void check_options(const OutputTarget& target, const std::string& path,
+                   const OutputOptions& options) {
+  options.compression.check();
+  if (options.nodata) nodata_bits(*options.nodata, options.type.value(), path);
+  const std::vector<std::int64_t>& leading = options.leading_sides;
+  target.check(path, options.metadata, leading.size() + 2);
+  if (options.growing_axis > leading.size())
+    throw UsageError(fmt::format("only the rows or a leading axis of {} can grow.", quote(path)));
+  if (std::any_of(leading.begin(), leading.end(), [](std::int64_t side) { return side < 0; }))
+    throw UsageError(fmt::format("{} cannot have a negative side.", quote(path)));
+  check_fit(path, options, {-1, -1});
+
+  const Metadata& metadata = options.metadata;
+
+  for (const Companion& companion : metadata.companions) {
+    const Dimension first =
+        companion.dimensions.empty() ? Dimension{"", 1} : companion.dimensions[0];
+    const bool grows = options.growing_axis && !metadata.dimensions.empty() &&
+                       !first.name.empty() &&
+                       first.name == metadata.dimensions[*options.growing_axis].name;
+    if (!grows) read_in_parts(companion, first.size, [](auto&&...) {});
+  }
+}
+
+std::string history_in(const Attribute& attribute) {
+  std::string text;
+  if (const auto* one = std::get_if<std::string>(&attribute.value)) text = *one;
+  if (const auto* lines = std::get_if<std::vector<std::string>>(&attribute.value))
+    text = fmt::format("{}", fmt::join(*lines, "\n"));
+  while (text.ends_with('\n') || text.ends_with('\0')) text.pop_back();
+  return text;
+}
+
+// Where the datasets' files differ the first comes first, except that all their histories are kept,
+// and followed by `history`.
+Attributes file_attributes_of(const std::vector<DescribedDataset>& datasets,
+                              const std::vector<std::string>& history) {
+  Attributes attributes;
+  std::vector<std::string> lines;
+  for (const DescribedDataset& dataset : datasets) {
+    for (const Attribute& attribute : dataset.metadata->file_attributes) {
+      if (attribute.name != "history") {
+        attributes.push_back(attribute);
+      } else if (std::string text = history_in(attribute);
+                 !text.empty() && !contains(lines, text)) {
+        lines.push_back(std::move(text));
+      }
+    }
+  }
+  lines.insert(lines.end(), history.begin(), history.end());
+  if (!lines.empty()) attributes.push_back({"history", fmt::format("{}", fmt::join(lines, "\n"))});
+  return attributes;
+}
+
+struct Dataset {
+  Dataset(OutputTarget& target, EncoderPool& pool, std::string normal, OutputOptions given)
+      : path(std::move(normal)), options(std::move(given)), cells(target, pool, path, options) {}
+
+  const std::string path;
+  const OutputOptions options;
+  ChunkWriter cells;
+};
+
+class SliceSink final : public TileSink {
+ public:
+  SliceSink(std::shared_ptr<Dataset> dataset, Sides place)
+      : dataset_(std::move(dataset)), place_(std::move(place)) {}
+
+  Shape begin(Shape grid, ElementType type, Shape tile) override {
+    check_fit(dataset_->path, dataset_->options, grid);
+    return dataset_->cells.begin(grid, type, tile);
+  }
+
+  void write(const Box& block, const void* cells) override {
+    dataset_->cells.write(place_, block, cells, bench_);
+  }
+
+ private:
+  std::shared_ptr<Dataset> dataset_;
+  Sides place_;
+  Workbench bench_;
+};
+
+class DatasetHandle final : public OutputDataset {
+ public:
+  explicit DatasetHandle(std::shared_ptr<Dataset> dataset) : dataset_(std::move(dataset)) {}
+
+  std::shared_ptr<TileSink> slice(std::int64_t index) override {
+    const std::vector<std::int64_t>& sides = dataset_->options.leading_sides;
+    Sides place(sides.size());
+    std::int64_t rest = index;
+    for (std::size_t axis = sides.size(); axis-- > 0 && rest >= 0;) {
+      if (sides[axis] > 0) place[axis] = rest % sides[axis];
+      rest = sides[axis] > 0 ? rest / sides[axis] : -1;
+    }
+    if (rest != 0)
+      throw UsageError(fmt::format("{} has no slice {}.", quote(dataset_->path), index));
+    return std::make_shared<SliceSink>(dataset_, std::move(place));
+  }
+
+  void truncate(std::int64_t length) override { dataset_->cells.truncate(length); }
+  bool has_begun() const override { return !dataset_->cells.sides().empty(); }
+  std::int64_t saturated_cells() const override { return dataset_->cells.saturated_cells(); }
+  std::int64_t moved_cells() const override { return dataset_->cells.moved_cells(); }
+  ElementType type() const override { return dataset_->cells.type(); }
+
+  std::optional<long double> nodata() const override {
+    const std::optional<Numbers> fill = dataset_->cells.fill_attribute();
+    return fill ? std::optional(number_at(fill->bytes.data(), fill->type)) : std::nullopt;
+  }
+
+ private:
+  std::shared_ptr<Dataset> dataset_;
+};
+
+}  // namespace
+
+class OutputFile::File {
+ public:
+  File(std::unique_ptr<OutputTarget> output, std::shared_ptr<EncoderPool> pool)
+      : target_(std::move(output)),
+        pool_(pool ? std::move(pool) : std::make_shared<EncoderPool>()) {}
+  // The pool's jobs use the datasets.
+  ~File() { pool_->drain(); }
+  File(const File&) = delete;
+  File& operator=(const File&) = delete;
+
+  const std::filesystem::path& draft_path() const { return target_->draft_path(); }
+
+  const std::filesystem::path& target() const { return target_->path(); }
+
+  Dataset& add(const std::string& wanted, OutputOptions options) {
+    const std::string path = normal_path(wanted);
+    if (path.empty()) {
+      throw UsageError(
+          fmt::format("{} is not a name for a dataset. Write it like /result.", quote(wanted)));
+    }
+    const std::lock_guard lock(mutex_);
+    if (is_finished_)
+      throw UsageError(fmt::format("{} is already finished.", quote(target().string())));
+    for (const Dataset& other : datasets_) {
+      if (!(path + "/").starts_with(other.path + "/") && !other.path.starts_with(path + "/"))
+        continue;
+      throw UsageError(
+          fmt::format("{} cannot hold both {} and {}. Give the outputs different datasets.",
+                      quote(target().string()), quote(other.path), quote(path)));
+    }
+    check_options(*target_, path, options);
+    return datasets_.emplace_back(*target_, *pool_, path, std::move(options));
+  }
+
+  void add_history(std::string line) {
+    const std::lock_guard lock(mutex_);
+    history_.push_back(std::move(line));
+  }
+
+  void finish() {
+    const std::lock_guard lock(mutex_);
+    try {
+      if (!std::exchange(is_finished_, true)) write_the_rest();
+    } catch (...) {
+      finish_error_ = std::current_exception();
+    }
+    if (finish_error_) std::rethrow_exception(finish_error_);
+  }
+
+  void commit() {
+    finish();
+    const std::lock_guard lock(mutex_);
+    if (!is_committed_) target_->commit();
+    is_committed_ = true;
+  }
+
+ private:
+  // Names are shared out only now, when every dataset and its final length are known.
+  void write_the_rest() {
+    pool_->wait_for_all();
+    std::vector<DescribedDataset> described;
+
+    for (Dataset& dataset : datasets_) {
+      dataset.cells.finish();
+      described.push_back({dataset.path, &dataset.options.metadata, dataset.cells.sides(),
+                           dataset.options.growing_axis});
+    }
+    OutputNames names = share_names(described);
+    auto named = names.datasets.begin();
+    for (const Dataset& dataset : datasets_) {
+      Attributes& attributes = (named++)->attributes;
+      std::erase_if(attributes, [](const Attribute& old) { return old.name == "_FillValue"; });
+      if (auto fill = dataset.cells.fill_attribute())
+        attributes.insert(attributes.begin(), {"_FillValue", std::move(*fill)});
+    }
+    target_->finish(names, file_attributes_of(described, history_));
+  }
+
+  std::unique_ptr<OutputTarget> target_;
+  std::mutex mutex_;
+  std::list<Dataset> datasets_;
+  std::vector<std::string> history_;
+  bool is_finished_ = false;
+  bool is_committed_ = false;
+  std::exception_ptr finish_error_;
+  std::shared_ptr<EncoderPool> pool_;
+};
+
+OutputFile::OutputFile(const std::filesystem::path& file, IfExists if_exists,
+                       const std::shared_ptr<EncoderPool>& pool)
+    : OutputFile(
+          create_output_target(file, if_exists, pool && pool->count_file() > most_open_files),
+          pool) {}
+
+OutputFile::OutputFile(std::unique_ptr<OutputTarget> target, std::shared_ptr<EncoderPool> pool)
+    : file_(std::make_shared<File>(std::move(target), std::move(pool))) {}
+
+const std::filesystem::path& OutputFile::draft_path() const {
+  return file_->draft_path();
+}
+
+const std::filesystem::path& OutputFile::target() const {
+  return file_->target();
+}
+
+std::shared_ptr<OutputDataset> OutputFile::add(const std::string& dataset, OutputOptions options) {
+  // The pointer to the dataset keeps its whole file alive.
+  return std::make_shared<DatasetHandle>(
+      std::shared_ptr<Dataset>(file_, &file_->add(dataset, std::move(options))));
+}
+
+void OutputFile::add_history(std::string line) {
+  file_->add_history(std::move(line));
+}
+
+void OutputFile::finish() {
+  file_->finish();
+}
+
+void OutputFile::commit() {
+  file_->commit();
+}
+
+std::vector<std::string> output_warnings(const std::filesystem::path& file, ElementType type) {
+  const std::string extension = lower_case(file.extension().string());
+  std::vector<std::string> warnings;
+  if (type == ElementType::float16 &&
+      contains(std::array{".nc", ".nc4", ".cdf", ".netcdf"}, extension)) {
+    warnings.push_back(
+        fmt::format("NetCDF has no float16, and netCDF4-python and xarray may crash on {}. "
+                    "Store it as float32, or give it a name such as .h5 and read it with h5py.",
+                    quote(file.string())));
+  }
+  if (contains(std::array{".tif", ".tiff", ".zarr"}, extension))
+    warnings.push_back(fmt::format("{} is written as HDF5, whatever its name. Call it .nc or .h5.",
+                                   quote(file.string())));
+  return warnings;
+}
+
+std::vector<std::string> storage_warnings(const OutputDataset& dataset, const std::string& name) {
+  const auto cells = [&](std::int64_t count) {
+    return fmt::format("{} cell{} of {}", count, count == 1 ? "" : "s", quote(name));
+  };
+  std::vector<std::string> warnings;
+  if (const std::int64_t count = dataset.saturated_cells(); count > 0) {
+    warnings.push_back(
+        fmt::format("{} {} outside the range of {}, and saturated. Store it in a wider type.",
+                    cells(count), count == 1 ? "was" : "were", name_of(dataset.type())));
+  }
+  if (const std::int64_t count = dataset.moved_cells(); count > 0) {
+    warnings.push_back(
+        fmt::format("{} had its nodata value, and {} given the next value so as not to read as "
+                    "missing. Choose another nodata value.",
+                    cells(count), count == 1 ? "was" : "were"));
+  }
+  return warnings;
+}
+
+}  // namespace chunkrun
