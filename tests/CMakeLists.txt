@@ -46,7 +46,7 @@ foreach(folder properties faults kernels tools api paging io core)
   endif()
   foreach(tier "slow;[slow]" "quick;~[slow]")
     list(POP_FRONT tier name)
-    catch_discover_tests(${folder}-tests TEST_SPEC ${tier} TEST_PREFIX "${folder}: " EXTRA_ARGS --warn ${no_tests}
+    catch_discover_tests(${folder}-tests TEST_SPEC ${tier} TEST_PREFIX ${folder}: EXTRA_ARGS --warn ${no_tests}
       PROPERTIES LABELS ${name}-${folder} SKIP_REGULAR_EXPRESSION "CHUNKRUN_TEST_DATA.is.not.set")
   endforeach()
 endforeach()

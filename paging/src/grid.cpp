@@ -9,6 +9,7 @@
 #include "passes/lending.hpp"
 #include "passes/regions.hpp"
 #include "passes/tile_passes.hpp"
+#include "ranks/no_sink.hpp"
 #include "ranks/packing.hpp"
 #include "store/engine.hpp"
 

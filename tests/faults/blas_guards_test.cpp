@@ -41,7 +41,7 @@ void check_blas_on_tiles(std::int64_t count, ManagerOptions options) {
 
 }  // namespace
 
-TEST_CASE("CLBlast's kernels are kept until they have run, and no longer", "[faults]") {
+TEST_CASE("CLBlast's kernels are kept until they have run, and no longer", "[faults][slow]") {
   const Scratch folder;
   const Injector injector({folder.path()});
   check_blas_on_tiles(200, as_if_nvidia());
@@ -51,7 +51,7 @@ TEST_CASE("CLBlast's kernels are kept until they have run, and no longer", "[fau
 }
 
 // Allocations are left out, since CLBlast aborts if its own fails. See docs/library.md.
-TEST_CASE("CLBlast's kernels are kept through the failure of each command", "[faults]") {
+TEST_CASE("CLBlast's kernels are kept through the failure of each command", "[faults][slow]") {
   const Call call = GENERATE(Call::enqueue, Call::complete);
   const Scratch folder;
   for (std::int64_t nth = 1;; ++nth) {
@@ -69,7 +69,7 @@ TEST_CASE("CLBlast's kernels are kept through the failure of each command", "[fa
   }
 }
 
-TEST_CASE("CLBlast's kernels on two devices take turns if the driver needs it", "[faults]") {
+TEST_CASE("CLBlast's kernels on two devices take turns if the driver needs it", "[faults][slow]") {
   const ManagerOptions options = on_test_device({}, 2);
   const Scratch folder;
   const Injector injector({folder.path()});

@@ -52,7 +52,7 @@ void declare(const fs::path& file, const std::vector<hsize_t>& sides,
 
 }  // namespace
 
-TEST_CASE("a stencil past a limit is refused in little memory", "[limits]") {
+TEST_CASE("a stencil past a limit is refused in little memory", "[limits][slow]") {
   if (!has_program("time")) return;
   const Scratch folder;
   write_dataset(folder / "in.h5", "/u", Array::random({8, 8}, 1));

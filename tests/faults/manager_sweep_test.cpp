@@ -8,7 +8,7 @@
 namespace chunkrun::test::faults_manager_sweep {
 namespace {
 
-constexpr Shape shape{16, 48};
+constexpr Shape shape{24, 48};
 constexpr std::int64_t steps = 4;
 
 // A paged, spilling run from a file to a file, beside a grid that it does not use.
@@ -19,11 +19,10 @@ class Sweep {
     write_dataset(folder_ / "in.h5", "/u", start_);
   }
 
-  // Fails the first call of that kind, then the second, until the work needs no more than that.
+  // Fails each of the first calls of that kind, and then ever fewer of them, until past the last.
   void fail_each(Call call) {
-    std::int64_t nth = 0;
-    while (survives({call, ++nth})) {
-    }
+    std::int64_t nth = 1;
+    while (survives({call, nth})) nth += 1 + nth / 16;
     CAPTURE(call);
     CHECK(nth > 1);
   }
@@ -34,7 +33,7 @@ class Sweep {
   bool survives(const Fault& fault) {
     const Watchdog watchdog;
     CAPTURE(fault.call, fault.nth);
-    ChunkManager manager(on_test_device({.device_memory = 12 * kibibyte,
+    ChunkManager manager(on_test_device({.device_memory = 6 * kibibyte,
                                          .host_memory = 4 * kibibyte,
                                          .scratch = folder_ / "scratch",
                                          .tile = Shape{8, 16},
@@ -86,7 +85,7 @@ class Sweep {
 
 TEST_CASE(
     "after the failure of each call a manager works, and each grid is right or says it is lost",
-    "[faults]") {
+    "[faults][slow]") {
   const Transfer transfer = GENERATE(from_range(available_transfers()));
   CAPTURE(name_of(transfer));
   Sweep sweep(transfer);

@@ -9,7 +9,7 @@ namespace chunkrun::test::faults_small_device {
 
 using Tells = SmallDevice::Tells;
 
-TEST_CASE("a small device runs a grid that no one buffer holds", "[faults]") {
+TEST_CASE("a small device runs a grid that no one buffer holds", "[faults][slow]") {
   const Tells tells = GENERATE(Tells::at_creation, Tells::at_first_use, Tells::at_completion);
   const std::int64_t free_bytes = GENERATE(4 * mebibyte, 2 * mebibyte, 300 * kibibyte);
   CAPTURE(tells, free_bytes);
@@ -49,7 +49,7 @@ TEST_CASE("a device with no room for one window fails with the remedy", "[faults
 }
 
 TEST_CASE("reductions, prefetches and leases make do with a device that is partly taken",
-          "[faults]") {
+          "[faults][slow]") {
   const Tells tells = GENERATE(Tells::at_creation, Tells::at_first_use, Tells::at_completion);
   const auto first_call = GENERATE(as<std::string>(), "reduce", "prefetch", "lease");
   CAPTURE(tells, first_call);
@@ -73,7 +73,7 @@ TEST_CASE("reductions, prefetches and leases make do with a device that is partl
   CHECK_THAT(warnings, Contains("less free memory than its budget"));
 }
 
-TEST_CASE("a device without 64-bit atomics gives the same totals in float32", "[faults]") {
+TEST_CASE("a device without 64-bit atomics gives the same totals in float32", "[faults][slow]") {
   DeviceInfo device = test_device();
   device.has_int64_atomics = false;
   Stencil stencil("u = 0.5 * u[0,1]");

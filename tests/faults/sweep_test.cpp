@@ -198,7 +198,7 @@ class SmallJob {
 
 }  // namespace
 
-TEST_CASE("a job survives the failure of each call to the device", "[faults]") {
+TEST_CASE("a job survives the failure of each call to the device", "[faults][slow]") {
   const Transfer transfer = GENERATE(from_range(available_transfers()));
   CAPTURE(name_of(transfer));
   SmallJob job(transfer);
@@ -206,7 +206,7 @@ TEST_CASE("a job survives the failure of each call to the device", "[faults]") {
   job.sweep(Call::allocate, true);
 }
 
-TEST_CASE("launches on two queues survive the failure of each enqueue", "[faults]") {
+TEST_CASE("launches on two queues survive the failure of each enqueue", "[faults][slow]") {
   const Stencil heat = Stencil::load("heat");
   const Arrays start{{"u", Array::random({16, 64}, 1)}};
   const Arrays expected = interpret(heat, start, 6);
@@ -234,7 +234,7 @@ TEST_CASE("launches on two queues survive the failure of each enqueue", "[faults
   }
 }
 
-TEST_CASE("a job survives the failure of each call on a file", "[faults]") {
+TEST_CASE("a job survives the failure of each call on a file", "[faults][slow]") {
   SmallJob job(Transfer::pinned);
   for (const Call call : {Call::open, Call::read, Call::write, Call::spill, Call::read_back,
                           Call::sync, Call::rename})
@@ -242,13 +242,13 @@ TEST_CASE("a job survives the failure of each call on a file", "[faults]") {
   for (const Call call : {Call::open, Call::read, Call::write}) job.sweep(call, true);
 }
 
-TEST_CASE("a job resumes after the failure of each call that saves it", "[faults]") {
+TEST_CASE("a job resumes after the failure of each call that saves it", "[faults][slow]") {
   SmallJob job(Transfer::pinned, true);
   job.sweep(Call::write, true);
   for (const Call call : {Call::open, Call::sync, Call::rename}) job.sweep(call, false);
 }
 
-TEST_CASE("a checkpoint outlives the failure of each call that reads it", "[faults]") {
+TEST_CASE("a checkpoint outlives the failure of each call that reads it", "[faults][slow]") {
   SmallJob job(Transfer::pinned, true);
   job.stop_midway();
   for (const Call call : {Call::open, Call::read}) job.sweep(call, false);

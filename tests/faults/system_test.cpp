@@ -35,7 +35,7 @@ Words heat_job() {
 
 }  // namespace
 
-TEST_CASE("a full disk or a file-size limit spares an earlier file", "[faults]") {
+TEST_CASE("a full disk or a file-size limit spares an earlier file", "[faults][slow]") {
   const Workplace place({1024, 1024});
   const Words job =
       heat_job() + GENERATE(Words{"-o", "disk/old"}, Words{"-o", "disk/old", "--compress", "gzip"},
@@ -81,7 +81,8 @@ TEST_CASE("closed standard streams spoil no file", "[faults]") {
   CHECK(nlohmann::json::accept(read_file(place / "trace")));
 }
 
-TEST_CASE("an input that is cut short during a run is named, and gives no output", "[faults]") {
+TEST_CASE("an input that is cut short during a run is named, and gives no output",
+          "[faults][slow]") {
   const std::string layout = GENERATE("contiguous", "chunks", "small chunks", "gzip", "nbit",
                                       "virtual", "removed", "NetCDF-3");
   CAPTURE(layout);

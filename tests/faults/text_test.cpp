@@ -69,7 +69,7 @@ TEST_CASE("only text that cannot steer a terminal is shown as it is", "[text]") 
   CHECK(printable("\xf4\x90\x80\x80 \xe2\x82") == R"(\xf4\x90\x80\x80 \xe2\x82)");
 }
 
-TEST_CASE("odd paths, names and attributes come through a run as they were", "[text]") {
+TEST_CASE("odd paths, names and attributes come through a run as they were", "[text][slow]") {
   if (!has_python()) return;
   const Scratch folder;
   const std::string name = fmt::format("a=\"b\" 'c'\n\r\x1b[31m{}{} {{0}} %s $x \\ : [0] höhe",
@@ -124,7 +124,7 @@ with h5py.File('out ' + name) as f:
   }
 }
 
-TEST_CASE("OpenCL's keywords and the kernels' own names serve as names", "[text]") {
+TEST_CASE("OpenCL's keywords and the kernels' own names serve as names", "[text][slow]") {
   const Stencil stencil(
       "param __global = 0.5; param float = 2; let barrier = kernel[0,1] * __global\n"
       "kernel = barrier + int[1,0] + M_PI; int = half - real[-1,0] * float; half = update + NULL\n"
@@ -153,7 +153,7 @@ TEST_CASE("a stencil's file may have any line ends and a byte-order mark", "[tex
              Contains("line 6") && EndsWith("\n    v = $\n        ^"));
 }
 
-TEST_CASE("numbers mean the same where a comma is the decimal sign", "[text]") {
+TEST_CASE("numbers mean the same where a comma is the decimal sign", "[text][slow]") {
   const Scratch folder;
   write_dataset(folder / "in.h5", "/u", Array::filled({2, 1200}, 1));
   const CommaLocale locale(folder);

@@ -117,7 +117,7 @@ TEST_CASE("turning round at the end of a sweep finds tiles in the cache", "[pagi
 }
 
 TEST_CASE("old versions are dropped, so the host's memory does not grow with the steps",
-          "[paging]") {
+          "[paging][slow]") {
   Bench bench(grid_bytes / 4, GENERATE(from_range(available_transfers())));
   bench.run({.steps = 40, .epoch = 2});
   const Statistics statistics = bench.manager.statistics().get();
@@ -125,7 +125,7 @@ TEST_CASE("old versions are dropped, so the host's memory does not grow with the
   CHECK(statistics.host_peak_bytes < grid_bytes * 3 / 2);
 }
 
-TEST_CASE("zeros and fields that are only written never cross the link", "[paging]") {
+TEST_CASE("zeros and fields that are only written never cross the link", "[paging][slow]") {
   const Outcome outcome = run_on_device(
       {.tile = tile, .transfer = Transfer::pinned}, Stencil("total = total + u; copy = u"),
       {{"u", Array::filled(shape, 2)}, {"copy", Array::filled(shape, 7)}}, {.steps = 3});
@@ -134,7 +134,8 @@ TEST_CASE("zeros and fields that are only written never cross the link", "[pagin
   CHECK(difference(outcome.fields.at("copy"), Array::filled(shape, 2)) == "");
 }
 
-TEST_CASE("one budget serves runs with different windows, types and grids in turn", "[paging]") {
+TEST_CASE("one budget serves runs with different windows, types and grids in turn",
+          "[paging][slow]") {
   constexpr std::int64_t budget = grid_bytes;
   Bench bench(budget, GENERATE(from_range(available_transfers())));
   const StencilOptions wide{.type = ElementType::float64};

@@ -109,7 +109,7 @@ class BrokenRun {
 }  // namespace
 
 TEST_CASE("a run that is cut short at random and taken up again misses no bit, sample or snapshot",
-          "[random-interruptions]") {
+          "[random-interruptions][slow]") {
   Coverage coverage;
   REQUIRE(first_fault(30, [&] { return BrokenRun().fault(coverage); }) == "");
   coverage.check_each_has_a_tenth();

@@ -175,7 +175,7 @@ std::string fault_in(const RandomJob& job, Coverage& coverage) {
 }  // namespace
 
 TEST_CASE("a job drawn at random, and killed at random, ends with the bits of an unbroken one",
-          "[random-jobs]") {
+          "[random-jobs][slow]") {
   const Inputs inputs;
   Coverage coverage;
   REQUIRE(first_fault(24, [&] {

@@ -171,7 +171,7 @@ void check_schedules(int cases, int most_ranks) {
 
 }  // namespace
 
-TEST_CASE("a stencil drawn from the grammar has the interpreter's bits", "[random-kernels]") {
+TEST_CASE("a stencil drawn from the grammar has the interpreter's bits", "[random-kernels][slow]") {
   CHECK(first_fault(10, [] {
           Trial trial{Stencil(random_stencil()), {}, random_boundaries(), one_of(every_kernel())};
           trial.options.type = one_of<ElementType>({ElementType::float32, ElementType::float64});
@@ -186,11 +186,12 @@ TEST_CASE("a stencil drawn from the grammar has the interpreter's bits", "[rando
 }
 
 TEST_CASE("a schedule drawn at random has the interpreter's bits, within its budgets",
-          "[random-schedules]") {
+          "[random-schedules][slow]") {
   check_schedules(140, 1);
 }
 
-TEST_CASE("a schedule on several ranks has the interpreter's bits, within its budgets", "[ranks]") {
+TEST_CASE("a schedule on several ranks has the interpreter's bits, within its budgets",
+          "[ranks][slow]") {
   check_schedules(60, 5);
 }
 

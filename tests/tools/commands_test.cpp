@@ -114,7 +114,7 @@ TEST_CASE("a driver with no ICD file is found by the name of NVIDIA's library", 
   CHECK(read_dataset(folder / "out.h5", "grid").cells == std::vector<double>(4, 2));
 }
 
-TEST_CASE("the demo pages under an eighth of its grid, and draws it", "[cli]") {
+TEST_CASE("the demo pages under an eighth of its grid, and draws it", "[cli][slow]") {
   const Scratch folder;
   const Words demo{"demo", "--size", "512", "--steps", "40"};
   CHECK_THAT(run_chunkrun(folder, demo).out,
@@ -133,7 +133,7 @@ TEST_CASE("the demo pages under an eighth of its grid, and draws it", "[cli]") {
 
 // The grid has several blocks of checksums, and the two runs have different tiles. Freed memory is
 // overwritten, so that a driver that uses a released kernel crashes every time.
-TEST_CASE("bench runs any stencil paged and resident, and compares them", "[cli]") {
+TEST_CASE("bench runs any stencil paged and resident, and compares them", "[cli][slow]") {
   const Scratch folder;
   const Exit exit = run_chunkrun(
       folder,

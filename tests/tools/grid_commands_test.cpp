@@ -184,7 +184,7 @@ TEST_CASE("diff and plot take a sparse 70000x70000 grid", "[cli]") {
   CHECK(folder.level(json::parse(exit.out), 0.99, 0.99) == 0);
 }
 
-TEST_CASE("plot puts north up, and takes a range and a size", "[cli]") {
+TEST_CASE("plot puts north up, and takes a range and a size", "[cli][slow]") {
   const Folder folder;
   folder.report(
       {"generate", "-o", "in.nc", "--shape", "2x4", "--expr", "row", "--cell-size", "30"});
@@ -212,7 +212,7 @@ TEST_CASE("plot refuses what it cannot draw, and spares existing files", "[cli]"
              Contains("--host-memory"));
 }
 
-TEST_CASE("generate saves statements' fields, with types and coordinates", "[cli]") {
+TEST_CASE("generate saves statements' fields, with types and coordinates", "[cli][slow]") {
   const Folder folder;
   const json report =
       folder.report({"generate", "-o", "a=out.nc", "-o", "b=./out.nc:/mask", "--size", "2x3",
@@ -232,7 +232,7 @@ TEST_CASE("generate saves statements' fields, with types and coordinates", "[cli
              Contains("chunkrun generate -o a=out.nc") && Contains("--expr 'param k"));
 }
 
-TEST_CASE("a generated constant is a tiny file", "[cli]") {
+TEST_CASE("a generated constant is a tiny file", "[cli][slow]") {
   const Folder folder;
   folder.report({"generate", "-o", "out.h5", "--shape", "8192", "--expr", "2 == 1"});
   CHECK(fs::file_size(folder / "out.h5") < 100'000);
@@ -242,7 +242,7 @@ TEST_CASE("a generated constant is a tiny file", "[cli]") {
   CHECK(read_dataset(folder / "third.h5", "u").cells == std::vector<double>(4, 1.0 / 3));
 }
 
-TEST_CASE("noise depends on its seed alone, and has the stated form", "[cli]") {
+TEST_CASE("noise depends on its seed alone, and has the stated form", "[cli][slow]") {
   const Folder folder;
   const std::string kind = GENERATE("uniform", "normal", "fractal");
   const auto generate = [&](const Words& more) {

@@ -33,7 +33,7 @@ Words outputs_for(const Words& fields) {
 
 }  // namespace
 
-TEST_CASE("one NaN spoils just the windows that hold it", "[jobs]") {
+TEST_CASE("one NaN spoils just the windows that hold it", "[jobs][slow]") {
   const JobFolder folder;
   Array ones = Array::filled({9, 9}, 1);
   ones.at(4, 4) = std::nan("");
@@ -58,7 +58,7 @@ TEST_CASE("one NaN spoils just the windows that hold it", "[jobs]") {
 }
 
 TEST_CASE("an output drops its input's packing, and a narrow type reports what saturated",
-          "[jobs]") {
+          "[jobs][slow]") {
   const JobFolder folder;
   write_dataset(folder / "in.h5", "/u", Array::filled({4, 4}, 30000),
                 {.type = H5T_STD_I16LE, .attributes = {{"scale_factor", {0.01}}}});
@@ -74,7 +74,7 @@ TEST_CASE("an output drops its input's packing, and a narrow type reports what s
     run_python(folder, "np.testing.assert_allclose(read('out.h5', 'u'), 2700, rtol=1e-6)");
 }
 
-TEST_CASE("integer fields round to the nearest, and are saved in their type", "[jobs]") {
+TEST_CASE("integer fields round to the nearest, and are saved in their type", "[jobs][slow]") {
   const JobFolder folder;
   Array start = Array::filled({5, 27}, 255);
   for (std::int64_t col = 0; col < 27; ++col) start.at(0, col) = col / 9 == 1 ? 1 : 0;
@@ -90,7 +90,7 @@ TEST_CASE("integer fields round to the nearest, and are saved in their type", "[
   CHECK(folder.result("/b").at(3, 5) == 255);
 }
 
-TEST_CASE("slope and aspect follow the cells' size and direction", "[jobs]") {
+TEST_CASE("slope and aspect follow the cells' size and direction", "[jobs][slow]") {
   if (!has_python()) return;
   const JobFolder folder;
   run_python(folder, R"(
@@ -130,7 +130,7 @@ save('globe.nc', 0 * y[:, None] + np.radians(degrees) * 6371008.8 / 2, 59.998 + 
   CHECK(globe[1].at(2, 2) == Approx(270));
 }
 
-TEST_CASE("a glider crosses the corners of a torus", "[jobs]") {
+TEST_CASE("a glider crosses the corners of a torus", "[jobs][slow]") {
   const JobFolder folder;
   Array glider = Array::filled({8, 8}, 0);
   glider.at(0, 1) = glider.at(1, 2) = glider.at(2, 0) = glider.at(2, 1) = glider.at(2, 2) = 1;
@@ -144,7 +144,7 @@ TEST_CASE("a glider crosses the corners of a torus", "[jobs]") {
   CHECK(difference(folder.result("/u"), glider) == "");
 }
 
-TEST_CASE("the filters are SciPy's, and the solvers NumPy's", "[jobs]") {
+TEST_CASE("the filters are SciPy's, and the solvers NumPy's", "[jobs][slow]") {
   if (!has_python()) return;
   const JobFolder folder;
   write_dataset(folder / "in.h5", "/u", Array::random({21, 37}, 1));
@@ -171,7 +171,7 @@ np.testing.assert_array_equal(solved[0], u[0])
 }
 
 TEST_CASE("each slice of a stack runs and stops by itself, with its snapshots and samples",
-          "[jobs]") {
+          "[jobs][slow]") {
   if (!has_python()) return;
   const JobFolder folder;
   run_python(folder, R"(
@@ -215,7 +215,7 @@ assert 'min(u) >= 10' in netCDF4.Dataset('out.h5').history
 )");
 }
 
-TEST_CASE("a run that blows up warns, and one that does not settle says so", "[jobs]") {
+TEST_CASE("a run that blows up warns, and one that does not settle says so", "[jobs][slow]") {
   const JobFolder folder;
   write_dataset(folder / "in.h5", "/u", Array::random({5, 5}, 1));
   const Words job{"in.h5",
@@ -236,7 +236,7 @@ TEST_CASE("a run that blows up warns, and one that does not settle says so", "[j
   CHECK_THAT(unsettled.err, Contains("did not hold within 2 steps"));
 }
 
-TEST_CASE("a job whose parts do not fit together is refused", "[jobs]") {
+TEST_CASE("a job whose parts do not fit together is refused", "[jobs][slow]") {
   const JobFolder folder;
   write_dataset(folder / "in.h5", "/u", Array::filled({4, 6}, 7000));
   const Words heat{"in.h5", "-o", "out.h5", "--stencil", "heat"};
@@ -290,7 +290,7 @@ TEST_CASE("plan foretells a run, and a trace shows its parts", "[jobs]") {
   CHECK(huge.at("scratch_bytes") > 160e9);
 }
 
-TEST_CASE("a job runs where the home folder cannot be written", "[jobs]") {
+TEST_CASE("a job runs where the home folder cannot be written", "[jobs][slow]") {
   const JobFolder folder;
   write_dataset(folder / "in.h5", "/u", Array::filled({4, 6}, 1));
   const Exit exit =

@@ -84,7 +84,7 @@ void check_same(const Workplace& place, const std::string& one, const std::strin
 
 }  // namespace
 
-TEST_CASE("one to four ranks give the same bits, and rank 0 reports for all", "[mpi]") {
+TEST_CASE("one to four ranks give the same bits, and rank 0 reports for all", "[mpi][slow]") {
   const Workplace place;
   const Words flags{
       "--until", "max_change(u) < 0.002", "--check-every", "4",        "--epoch",
@@ -119,7 +119,8 @@ TEST_CASE("one to four ranks give the same bits, and rank 0 reports for all", "[
   CHECK(steps > 20);
 }
 
-TEST_CASE("one rank's refusal or failure ends the job, with one message and no output", "[mpi]") {
+TEST_CASE("one rank's refusal or failure ends the job, with one message and no output",
+          "[mpi][slow]") {
   const Workplace place;
   const auto check_ends = [&](const std::string& script, int status, const std::string& message) {
     const Exit exit =
@@ -150,7 +151,7 @@ TEST_CASE("one rank's refusal or failure ends the job, with one message and no o
 }
 
 TEST_CASE("a signal to any rank stops all, and the job resumes on other numbers of ranks",
-          "[mpi]") {
+          "[mpi][slow]") {
   const Workplace place;
   const auto job = [&](std::int64_t steps, const std::string& file) {
     return place.job + Words{"--steps",     std::to_string(steps), "--every", "100",
@@ -185,7 +186,7 @@ TEST_CASE("a signal to any rank stops all, and the job resumes on other numbers 
   check_same(place, "out.h5:/r", "unbroken.h5:/r");
 }
 
-TEST_CASE("the example embeds the library in an MPI program", "[mpi]") {
+TEST_CASE("the example embeds the library in an MPI program", "[mpi][slow]") {
   const Scratch folder;
   const fs::path example = fs::path(chunkrun_binary()).parent_path() / "examples/example_mpi_heat";
   const Exit exit = Process(folder.path(), launcher(3) + Words{example, "heat.h5"}).wait();

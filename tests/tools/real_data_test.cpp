@@ -35,7 +35,7 @@ TEST_CASE("heat on a real terrain under 2 MiB has NumPy's bits", "[real-data]") 
 }
 
 TEST_CASE("the sinks of a real terrain fill as by priority flood, and settled tiles sleep",
-          "[real-data]") {
+          "[real-data][slow]") {
   if (!has_real_data()) return;
   const Scratch folder;
   const nlohmann::json report = nlohmann::json::parse(
@@ -49,7 +49,7 @@ TEST_CASE("the sinks of a real terrain fill as by priority flood, and settled ti
         0.8 * 1201 * 2401 * report.at("steps").get<double>());
 }
 
-TEST_CASE("holes in a real sea fill as by a direct solve", "[real-data]") {
+TEST_CASE("holes in a real sea fill as by a direct solve", "[real-data][slow]") {
   if (!has_real_data() || !has_python()) return;
   const Scratch folder;
   write_file(folder / "name", real_file("sst_oisst.nc"));
@@ -65,7 +65,7 @@ write('in.nc', u=np.where(np.cos(col * np.pi / 30) * np.sin(row / 7) > 0.2, np.n
              "check_gap_fill(read('out.nc', 'u'), read('in.nc', 'u'), read('in.nc', 'land'))");
 }
 
-TEST_CASE("files by other programs read as their physical values", "[real-data]") {
+TEST_CASE("files by other programs read as their physical values", "[real-data][slow]") {
   if (!has_real_data()) return;
   struct Known {
     std::string spec;

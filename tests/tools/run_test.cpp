@@ -119,7 +119,7 @@ TEST_CASE("paths and expressions arrive as they were typed", "[cli]") {
   CHECK(place.run({"[c,d]", "-o", "copy.h5", "--steps", "0"}).status == 0);
 }
 
-TEST_CASE("a bad request gets one paragraph and status 2, and leaves no output", "[cli]") {
+TEST_CASE("a bad request gets one paragraph and status 2, and leaves no output", "[cli][slow]") {
   const Workplace place;
   write_file(place / "notes.txt", "not a grid");
   declare_dataset(place / "names.h5", "names", H5T_C_S1, {3, 3});
@@ -169,7 +169,7 @@ TEST_CASE("with no OpenCL device, the remedy is given", "[cli]") {
   CHECK(place.names() == Words{"in.h5"});
 }
 
-TEST_CASE("too small a budget is refused with the smallest that works", "[cli]") {
+TEST_CASE("too small a budget is refused with the smallest that works", "[cli][slow]") {
   const Workplace place;
   // A wave's inits run first and need less than its steps.
   const Words job = Words{"in.h5", "-o", "out.h5", "--steps", "3"} +
@@ -186,7 +186,7 @@ TEST_CASE("too small a budget is refused with the smallest that works", "[cli]")
   CHECK(place.run(job + Words{"--device-memory", std::to_string(smallest)}).status == 0);
 }
 
-TEST_CASE("a run that is stopped or killed leaves an earlier output whole", "[cli]") {
+TEST_CASE("a run that is stopped or killed leaves an earlier output whole", "[cli][slow]") {
   const Workplace place;
   write_file(place / "out.h5", "earlier");
   const int signal = GENERATE(SIGINT, SIGTERM, SIGKILL);
@@ -224,7 +224,7 @@ TEST_CASE("a damaged chunk fails the run by name, with no output", "[cli]") {
   CHECK(place.names() == Words{"bad.h5", "in.h5"});
 }
 
-TEST_CASE("progress is plain lines in a log, and a bar on a terminal", "[cli]") {
+TEST_CASE("progress is plain lines in a log, and a bar on a terminal", "[cli][slow]") {
   const Workplace place;
   Process logged(place.path(), endless_job());
   logged.await_message(" left\n");

@@ -27,7 +27,7 @@ json report_of(const Exit& exit, int status = 0) {
 
 }  // namespace
 
-TEST_CASE("logical devices, and devices of two kinds, give the bits of one", "[cli]") {
+TEST_CASE("logical devices, and devices of two kinds, give the bits of one", "[cli][slow]") {
   const Scratch folder;
   const Array start = Array::random({120, 90}, 1);
   write_dataset(folder / "in.h5", "u", start);
@@ -47,7 +47,7 @@ TEST_CASE("logical devices, and devices of two kinds, give the bits of one", "[c
   for (const json& device : report.at("devices")) CHECK(device.at("cells_computed") > 0);
 }
 
-TEST_CASE("until stops the run, or else exits with 3 and still writes", "[cli]") {
+TEST_CASE("until stops the run, or else exits with 3 and still writes", "[cli][slow]") {
   const Scratch folder;
   write_dataset(folder / "in.h5", "u", Array::filled({3, 3}, 0));
   const Words job{"run",    "in.h5",  "-o",        "out.h5",  "--force",
@@ -85,7 +85,7 @@ TEST_CASE("default budgets keep within a Slurm job's memory", "[cli]") {
              Contains(" of 512 MiB, 0 B spilled"));
 }
 
-TEST_CASE("scratch is gone after a kill", "[cli]") {
+TEST_CASE("scratch is gone after a kill", "[cli][slow]") {
   const Scratch folder;
   const Scratch scratch;
   write_dataset(folder / "in.h5", "u", Array::random({500, 500}, 1));
@@ -100,7 +100,7 @@ TEST_CASE("scratch is gone after a kill", "[cli]") {
   CHECK(folder.names() == Words{"in.h5"});
 }
 
-TEST_CASE("a 1 GiB grid keeps its bits within small budgets", "[large]") {
+TEST_CASE("a 1 GiB grid keeps its bits within small budgets", "[large][slow]") {
   const Scratch folder;
   write_sparse(folder / "shape.h5", {16384, 16384});
   write_sparse(folder / "tiny.h5", {500, 500});
@@ -123,7 +123,8 @@ TEST_CASE("a 1 GiB grid keeps its bits within small budgets", "[large]") {
   CHECK(run_chunkrun(folder, {"diff", "out.h5", "roomy.h5"}).status == 0);
 }
 
-TEST_CASE("a sparse 70000x70000 grid is right at its far corner, and stays sparse", "[large]") {
+TEST_CASE("a sparse 70000x70000 grid is right at its far corner, and stays sparse",
+          "[large][slow]") {
   const Scratch folder;
   Array patch = Array::random({40, 40}, 1);
   for (std::int64_t i = 0; i < patch.shape.cells(); ++i)

@@ -25,7 +25,7 @@ void run_script(const Scratch& folder, const std::string& commands) {
 }  // namespace
 
 TEST_CASE("the terrain tutorial gives gdaldem's slopes and a priority flood's fill",
-          "[tutorials]") {
+          "[tutorials][slow]") {
   const Scratch folder;
   run_script(folder, commands_of("terrain"));
   CHECK(read_png(folder / "hillshade.png").size.cols == 1100);
@@ -45,7 +45,7 @@ assert netCDF4.Dataset('lakes.nc')['depth'].units == 'm'
 }
 
 TEST_CASE("the ocean tutorial gives a direct solve's fill, as does a far larger hole",
-          "[tutorials]") {
+          "[tutorials][slow]") {
   const Scratch folder;
   run_script(folder, commands_of("ocean"));
   CHECK(read_png(folder / "filled.png").size.cols == 1100);
@@ -62,7 +62,7 @@ write('hole.nc', u=u.astype('f4'))
 }
 
 TEST_CASE("the seismic tutorial gives NumPy's traces, with the same bits under a small budget",
-          "[tutorials]") {
+          "[tutorials][slow]") {
   const Scratch folder;
   const std::string commands = commands_of("seismic");
   run_script(folder, commands);

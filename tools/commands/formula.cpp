@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <chunkrun/core/error.hpp>
 #include <chunkrun/core/text.hpp>
 
@@ -9,7 +10,8 @@ namespace chunkrun::tool {
 namespace {
 
 // Whether it has an `=` that is in no comment and no comparison.
-bool has_assignment(const std::string& text) {
+bool has_assignment(std::string text) {
+  std::replace(text.begin(), text.end(), '\r', '\n');
   for (const std::string_view line : split(text, '\n')) {
     const std::string code = fmt::format(" {} ", line.substr(0, line.find('#')));
     for (std::size_t at = code.find('='); at != std::string::npos; at = code.find('=', at + 1)) {

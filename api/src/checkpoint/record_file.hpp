@@ -4,8 +4,9 @@
 #include <deque>
 #include <mutex>
 
+#include <map>
 #include "checkpoint/manifest.hpp"
-#include "job/job_taps.hpp"
+#include "datasets/row_writer.hpp"
 
 namespace chunkrun {
 

@@ -5,6 +5,7 @@
 #include <chunkrun/io/preview.hpp>
 
 #include "checkpoint/output_claims.hpp"
+#include "datasets/row_writer.hpp"
 #include "datasets/watched_cells.hpp"
 #include "job/job_inputs.hpp"
 #include "job/job_taps.hpp"

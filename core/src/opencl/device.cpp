@@ -203,6 +203,9 @@ bool are_one_model(const std::vector<DeviceInfo>& devices) {
 }
 
 std::vector<DeviceInfo> list_devices() {
+  // PoCL sets itself up at the first listing, and a second thread would find it half done.
+  static std::mutex one_at_a_time;
+  const std::lock_guard lock(one_at_a_time);
   const SignalGuard guard;
   std::vector<DeviceInfo> devices;
   add_devices(listed_by<cl_platform_id>(clGetPlatformIDs), devices);

@@ -9,14 +9,6 @@
 namespace chunkrun {
 namespace {
 
-class NoSink final : public TileSink {
- public:
-  Shape begin(Shape /*grid*/, ElementType /*type*/, Shape tile) override { return tile; }
-  void write(const Box& /*block*/, const void* /*cells*/) override {
-    throw std::logic_error("a block was written on a rank that has no sink");
-  }
-};
-
 Shape begin_sink(Ranks& ranks, const GridState& grid, TileSink& sink) {
   const Shape block = sink.begin(grid.tiling.grid(), grid.cell.type, grid.tiling.tile());
 
@@ -24,10 +16,6 @@ Shape begin_sink(Ranks& ranks, const GridState& grid, TileSink& sink) {
 }
 
 }  // namespace
-
-std::shared_ptr<TileSink> no_sink() {
-  return std::make_shared<NoSink>();
-}
 
 BlockStream::BlockStream(Tiers& tiers, Peers& peers, const GridState& grid, TileSink& sink,
                          std::stop_token stop)

@@ -40,7 +40,4 @@ class BlockStream {
   std::unordered_map<std::size_t, std::int64_t> cells_arrived_;
 };
 
-/// Stands in for a sink on the ranks that have none.
-std::shared_ptr<TileSink> no_sink();
-
 }  // namespace chunkrun

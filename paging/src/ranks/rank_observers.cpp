@@ -1,6 +1,6 @@
 #include "ranks/rank_observers.hpp"
 
-#include "passes/block_stream.hpp"
+#include "ranks/no_sink.hpp"
 #include "ranks/packing.hpp"
 
 namespace chunkrun {

@@ -1,6 +1,6 @@
 #include "run/joint_run.hpp"
 
-#include "passes/block_stream.hpp"
+#include "ranks/no_sink.hpp"
 #include "ranks/packing.hpp"
 #include "ranks/rank_observers.hpp"
 

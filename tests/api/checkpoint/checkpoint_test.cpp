@@ -152,7 +152,8 @@ std::string bytes_of(double cell) {
 
 }  // namespace
 
-TEST_CASE("a job that is killed 20 times ends with the bits of an unbroken one", "[checkpoints]") {
+TEST_CASE("a job that is killed 20 times ends with the bits of an unbroken one",
+          "[checkpoints][slow]") {
   const Setting setting;
   const auto with_outputs = [&](const std::string& file, std::int64_t steps) {
     return setting.command() + Words{"-o",          file,
@@ -201,7 +202,7 @@ TEST_CASE("a job that is killed 20 times ends with the bits of an unbroken one",
 }
 
 TEST_CASE("a checkpoint holds every field, and a resumed job takes only the steps left",
-          "[checkpoints]") {
+          "[checkpoints][slow]") {
   Setting setting;
   const JobReport first = run_for(3, setting.job);
   CHECK(first.run.was_interrupted);
@@ -237,7 +238,7 @@ TEST_CASE("a checkpoint holds every field, and a resumed job takes only the step
 }
 
 TEST_CASE("a job that is stopped during its checks ends there, and changes nothing",
-          "[checkpoints]") {
+          "[checkpoints][slow]") {
   const Setting setting;
   const std::stop_source stop;
   stop.request_stop();
@@ -268,7 +269,8 @@ TEST_CASE("a job that is stopped during its checks ends there, and changes nothi
   setting.check_is_as_unbroken({"/u"});
 }
 
-TEST_CASE("slices, snapshots and receivers survive any stops, and more steps", "[checkpoints]") {
+TEST_CASE("slices, snapshots and receivers survive any stops, and more steps",
+          "[checkpoints][slow]") {
   Setting setting;
   setting.add_taps();
   setting.add_slices();
@@ -285,7 +287,7 @@ TEST_CASE("slices, snapshots and receivers survive any stops, and more steps", "
   }
 }
 
-TEST_CASE("thousands of snapshots fit one part, and are written once", "[checkpoints]") {
+TEST_CASE("thousands of snapshots fit one part, and are written once", "[checkpoints][slow]") {
   Setting setting;
   for (DatasetSpec& input : setting.job.inputs) input.slice = Slice::parse("[:2,:3]");
   setting.job.run = {.steps = 1200, .every = 1};
@@ -298,7 +300,7 @@ TEST_CASE("thousands of snapshots fit one part, and are written once", "[checkpo
   setting.check_is_as_unbroken({"/u"});
 }
 
-TEST_CASE("a stop test ends a resumed job where it ends an unbroken one", "[checkpoints]") {
+TEST_CASE("a stop test ends a resumed job where it ends an unbroken one", "[checkpoints][slow]") {
   Setting setting;
   setting.job.stencil = Stencil("u = u * speed");
   setting.job.stencil->stop_when("max(u) < 0.01", 10);
@@ -475,7 +477,7 @@ TEST_CASE("the schedule ends in time, and never has two checkpoints under way", 
   CHECK(saves <= 1 + limit / 30);
 }
 
-TEST_CASE("a signal or the time limit ends a job with a checkpoint", "[checkpoints]") {
+TEST_CASE("a signal or the time limit ends a job with a checkpoint", "[checkpoints][slow]") {
   const Setting setting;
   std::int64_t step = 0;
   const auto check_has_gone_on = [&](const Exit& exit, const std::string& cause) {

@@ -114,7 +114,7 @@ TEST_CASE("a job runs from an array with coordinates into an array and a file", 
 }
 
 TEST_CASE("a job advances a paged grid in place, and keeps snapshots and samples in arrays",
-          "[api]") {
+          "[api][slow]") {
   const Array start = Array::random({70, 90}, 2);
   const Stencil heat = Stencil::load("heat");
   ChunkManager manager(on_test_device({.tile = Shape{13, 17}}));

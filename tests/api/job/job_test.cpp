@@ -56,7 +56,7 @@ TEST_CASE("a spec is a field, a file and a dataset, and an existing file's name 
   fs::current_path(before);
 }
 
-TEST_CASE("an output takes its field's input path, or else the field's name", "[api]") {
+TEST_CASE("an output takes its field's input path, or else the field's name", "[api][slow]") {
   Setting setting("z = z + 1; twice = 2 * z");
   setting.job.outputs = {{"z", setting.out},
                          {"twice", setting.folder / "./out.h5"},
@@ -67,19 +67,19 @@ TEST_CASE("an output takes its field's input path, or else the field's name", "[
   CHECK(read_dataset(setting.folder / "more.h5", "/a/b").at(0, 0) == 2);
 }
 
-TEST_CASE("unnamed files go to the only field that fits, or are refused", "[api]") {
+TEST_CASE("unnamed files go to the only field that fits, or are refused", "[api][slow]") {
   Setting only("twice = 2 * z");
   run_job(only.job);
   CHECK(read_dataset(only.out, "/twice").at(1, 2) == 12);
   CHECK_THAT(Setting("a = b + c").refusal(), Contains("Name it, as in 'b="));
-  CHECK_THAT(Setting("a = u; b = u").refusal(), Contains("-o a=FILE"));
+  CHECK_THAT(Setting("a = u; b = u").refusal(), Contains("the output a=FILE"));
   CHECK_THAT(Setting("h = h * alpha").refusal(), Contains("unknown field 'alpha'"));
   Setting twice("u = u");
   twice.job.inputs.push_back({.file = twice.in});
   CHECK_THAT(twice.refusal(), Contains("both the field 'u'"));
 }
 
-TEST_CASE("the compute type is the narrowest that holds the inputs", "[api]") {
+TEST_CASE("the compute type is the narrowest that holds the inputs", "[api][slow]") {
   const auto type_for = [](hid_t stored, std::optional<ElementType> precision = {}) {
     Setting setting("u = u / 3", {.type = stored});
     setting.job.precision = precision;
@@ -179,7 +179,7 @@ TEST_CASE("two names for one new file make one file", "[api]") {
   CHECK(read_dataset(setting.out, "/a").cells == read_dataset(setting.out, "/b").cells);
 }
 
-TEST_CASE("an output's NaNs all have one pattern", "[api]") {
+TEST_CASE("an output's NaNs all have one pattern", "[api][slow]") {
   Setting setting("u = col == 0 ? sqrt(-u) : col == 1 ? -(0 * inf) : u");
   run_job(setting.job);
   const std::string quiet_nan("\0\0\xc0\x7f", 4);
@@ -219,7 +219,7 @@ TEST_CASE("no output replaces a file that a source's series is linked to", "[api
   CHECK_THAT(setting.refusal(), Contains("links.h5' is also an input"));
 }
 
-TEST_CASE("the library tells on_warning what the command warns of, once", "[api]") {
+TEST_CASE("the library tells on_warning what the command warns of, once", "[api][slow]") {
   Setting setting("u = u - mean(u)", {.attributes = {{"Slope", {0.01}}}});
   std::vector<std::string> warnings;
   setting.job.manager.on_warning = [&](const std::string& text) { warnings.push_back(text); };

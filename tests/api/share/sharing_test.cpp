@@ -97,7 +97,7 @@ void check_refusal(const Exit& exit, const std::string& cause) {
 
 }  // namespace
 
-TEST_CASE("readers see whole steps of a job that runs on, within its budgets", "[sharing]") {
+TEST_CASE("readers see whole steps of a job that runs on, within its budgets", "[sharing][slow]") {
   // A field takes five slots, and so more than one round of them.
   Setting setting({500, 1100});
   const bool pages = GENERATE(false, true);
@@ -126,7 +126,7 @@ TEST_CASE("readers see whole steps of a job that runs on, within its budgets", "
              Contains("took step " + std::to_string(second.step()) + " back, because it ended"));
 }
 
-TEST_CASE("the commands read a running job, and say which step they saw", "[sharing]") {
+TEST_CASE("the commands read a running job, and say which step they saw", "[sharing][slow]") {
   Setting setting;
   setting.launch();
   REQUIRE(setting.goes_past(0));
@@ -181,7 +181,7 @@ TEST_CASE("the commands read a running job, and say which step they saw", "[shar
   check_refusal(run_chunkrun(setting, {"status", setting.name}), "open to others");
 }
 
-TEST_CASE("stopped, killed and confused readers leave the job's result alone", "[sharing]") {
+TEST_CASE("stopped, killed and confused readers leave the job's result alone", "[sharing][slow]") {
   Setting setting;
   setting.launch({"--checkpoint", "saves"});
   const Words reading{chunkrun_binary(), "stats", setting.url};

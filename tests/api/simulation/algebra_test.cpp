@@ -19,7 +19,7 @@ ManagerOptions paged(std::size_t devices = 1, Transfer transfer = Transfer::auto
 
 }  // namespace
 
-TEST_CASE("BLAS on paged grids agrees with loops in float64", "[algebra]") {
+TEST_CASE("BLAS on paged grids agrees with loops in float64", "[algebra][slow]") {
   const ElementType type = GENERATE(ElementType::float32, ElementType::float64);
   ChunkManager manager(paged(GENERATE(1, 2), GENERATE(from_range(available_transfers()))));
   const Array a = Array::random(shape, 1);
@@ -49,7 +49,7 @@ TEST_CASE("BLAS on paged grids agrees with loops in float64", "[algebra]") {
   CHECK(manager.statistics().get().devices.front().peak_bytes <= 40 * kibibyte);
 }
 
-TEST_CASE("nrm2 neither overflows nor underflows, and passes a NaN on", "[algebra]") {
+TEST_CASE("nrm2 neither overflows nor underflows, and passes a NaN on", "[algebra][slow]") {
   const auto [type, cell] =
       GENERATE(table<ElementType, double>({{ElementType::float32, 0x1p70},
                                            {ElementType::float32, 0x1p-90},
@@ -63,7 +63,7 @@ TEST_CASE("nrm2 neither overflows nor underflows, and passes a NaN on", "[algebr
   CHECK(std::isnan(nrm2(manager.attach(source_of(array, type))).get()));
 }
 
-TEST_CASE("a summary is exact, however far the mean is from 0", "[algebra]") {
+TEST_CASE("a summary is exact, however far the mean is from 0", "[algebra][slow]") {
   const ElementType type = GENERATE(ElementType::float32, ElementType::float64);
   const double base = type == ElementType::float32 ? -0x1p23 : -0x1p52;
   Array array = Array::filled(shape, NAN);

@@ -47,7 +47,8 @@ TEST_CASE("many writers share a cache", "[core][threads]") {
   CHECK(folder.names().size() == 1);
 }
 
-TEST_CASE("a program is kept by its source and options, and runs when loaded again", "[core]") {
+TEST_CASE("a program is kept by its source and options, and runs when loaded again",
+          "[core][slow]") {
   const Scratch folder;
   const auto result_with = [&](const std::string& options) {
     Context context(test_device(), DiskCache(folder.path()));

@@ -151,7 +151,7 @@ TEST_CASE("libnetcdf is not loaded at the start", "[io]") {
              Contains("libhdf5") && !Contains("libnetcdf"));
 }
 
-TEST_CASE("a paged run decodes each chunk once, whatever its shape", "[io]") {
+TEST_CASE("a paged run decodes each chunk once, whatever its shape", "[io][slow]") {
   const Shape shape{2400, 300};
   const Shape chunk =
       GENERATE_COPY(Shape{1, 300}, Shape{2400, 1}, shape, Shape{8, 8}, Shape{50, 30});
@@ -329,7 +329,7 @@ TEST_CASE("a tiny file that declares too much is refused before anything is read
   CHECK(InputDataset(folder / "large.h5").cache_bytes() <= InputOptions().most_cache_bytes);
 }
 
-TEST_CASE("the command that a refusal gives converts the file", "[io]") {
+TEST_CASE("the command that a refusal gives converts the file", "[io][slow]") {
   if (!has_python() || !has_program("gdal_translate")) return;
   const Scratch folder;
   const auto [format, name] = GENERATE(table<std::string, std::string>(
@@ -351,7 +351,7 @@ TEST_CASE("the command that a refusal gives converts the file", "[io]") {
   CHECK(cells_of(InputDataset(converted)) == std::vector<double>{1, 2, 3, 4});
 }
 
-TEST_CASE("odd names and attributes break neither JSON nor the terminal", "[io]") {
+TEST_CASE("odd names and attributes break neither JSON nor the terminal", "[io][slow]") {
   if (!has_python()) return;
   const Scratch folder;
   const std::string name = "a=\"b\" 'c'\n\x1b[31m: [0] höhe";

@@ -78,7 +78,8 @@ TEST_CASE("exact operations have the host's bits, on zeros, denormals and NaNs t
   CHECK(difference(fused.fields, expected) == "");
 }
 
-TEST_CASE("library functions are near the host's, and the same in every kernel", "[kernels]") {
+TEST_CASE("library functions are near the host's, and the same in every kernel",
+          "[kernels][slow]") {
   const Stencil stencil(R"(
     one = exp(a) + 2 * log(b + 2) + 3 * sin(a * 1e6) + 4 * cos(a) + 5 * tan(b) + 6 * tanh(a)
     two = asin(a) + 2 * acos(b) + 3 * atan(a) + 4 * atan2(a, b) + 5 * hypot(a, b) + 6 * pow(a + 1, b)
@@ -96,7 +97,8 @@ TEST_CASE("library functions are near the host's, and the same in every kernel",
   CHECK(difference(fused.fields, general) == "");
 }
 
-TEST_CASE("every kernel follows a lopsided radius-2 stencil in every boundary mode", "[kernels]") {
+TEST_CASE("every kernel follows a lopsided radius-2 stencil in every boundary mode",
+          "[kernels][slow]") {
   const Stencil stencil = lopsided_stencil();
   const std::string boundary = GENERATE(from_range(mixed_boundaries()));
   StencilOptions options = GENERATE(from_range(every_kernel()));
@@ -106,7 +108,7 @@ TEST_CASE("every kernel follows a lopsided radius-2 stencil in every boundary mo
 }
 
 TEST_CASE("every kernel follows four fields that are read and written in different ways",
-          "[kernels]") {
+          "[kernels][slow]") {
   const Stencil stencil(R"(
     u = 0.5 * u[0,-1] + 0.25 * weight[1,1] * v[-1,0] - 0.125 * weight[-1,0]
     v = u - 0.5 * v[2,0]
@@ -123,7 +125,8 @@ TEST_CASE("every kernel follows four fields that are read and written in differe
                             11, options);
 }
 
-TEST_CASE("the fused kernels follow the built-ins, and stencils along one axis", "[kernels]") {
+TEST_CASE("the fused kernels follow the built-ins, and stencils along one axis",
+          "[kernels][slow]") {
   const Stencil stencil =
       GENERATE(Stencil::load("mean5"), Stencil::load("wave"), Stencil("u = u[0,-1] - 0.5 * u[0,2]"),
                Stencil("u = u[1,0] - 0.5 * u"));
@@ -132,7 +135,7 @@ TEST_CASE("the fused kernels follow the built-ins, and stencils along one axis",
                             every_kernel().at(GENERATE(1, 2)));
 }
 
-TEST_CASE("a grid of many strips is computed whole", "[kernels]") {
+TEST_CASE("a grid of many strips is computed whole", "[kernels][slow]") {
   const Stencil heat = Stencil::load("heat");
   const Arrays inputs{{"u", Array::random(GENERATE(Shape{41, 4500}, Shape{1300, 150}), 1)}};
   const Arrays expected = interpret(heat, inputs, 19);
@@ -153,7 +156,7 @@ TEST_CASE("the kernel is chosen from the stencil, whoever wrote it", "[kernels]"
   CHECK(kernel_for("u = u[20,0]", 2) == "general");
 }
 
-TEST_CASE("a chain of thousands of operations compiles", "[kernels]") {
+TEST_CASE("a chain of thousands of operations compiles", "[kernels][slow]") {
   const Outcome outcome = run_on_device(ManagerOptions{}, Stencil("u = max(u[-22..22,-22..22])"),
                                         {{"u", {{2, 2}, {1, 4, 3, 2}}}}, {});
   CHECK(outcome.fields.at("u").cells == std::vector<double>(4, 4));

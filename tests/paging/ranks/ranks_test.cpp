@@ -97,7 +97,7 @@ TEST_CASE("ranks' bands cover the tile rows once, and halos reach as far as the 
   CHECK(halo_rows(work, {0, 0, 7, 3}, 1000) == Rows{7, 8, 9});
 }
 
-TEST_CASE("traffic between ranks grows with a band's edge, and not its area", "[ranks]") {
+TEST_CASE("traffic between ranks grows with a band's edge, and not its area", "[ranks][slow]") {
   const auto halo_bytes = [](Shape shape) {
     Trial trial{Stencil(blur), {{"u", Array::random(shape, 1)}}};
     trial.manager.tile = {8, 16};
@@ -113,7 +113,7 @@ TEST_CASE("traffic between ranks grows with a band's edge, and not its area", "[
   CHECK(halo_bytes({48, 128}) == 2 * expected);
 }
 
-TEST_CASE("ranks with unlike budgets agree on the tile and the epoch", "[ranks]") {
+TEST_CASE("ranks with unlike budgets agree on the tile and the epoch", "[ranks][slow]") {
   const Array start = Array::random({300, 200}, 2);
   std::vector<Outcome> outcomes(3);
   CHECK(on_ranks(3, [&](const SharedRanks& ranks) {

@@ -35,7 +35,7 @@ Arrays run_tile_by_tile(const Stencil& stencil, const Array& u, Shape tile, cons
 
 }  // namespace
 
-TEST_CASE("a reach wider than the grid folds as often as it must", "[schedules]") {
+TEST_CASE("a reach wider than the grid folds as often as it must", "[schedules][slow]") {
   const auto [boundary, expected] = GENERATE(table<std::string, std::vector<double>>({
       {"wrap", {18, 18, 18}},
       {"reflect", {20, 18, 16}},
@@ -54,7 +54,7 @@ TEST_CASE("a reach wider than the grid folds as often as it must", "[schedules]"
 }
 
 TEST_CASE("launches that are halved over two queues keep their bits, samples and totals",
-          "[schedules]") {
+          "[schedules][slow]") {
   const char* text = GENERATE("u = 0.5 * u[-1,2] + 0.25 * u[1,-2]",
                               "u = max(u[1,-1], u); then; u = min(u[0,1], u[-1,0])");
   const bool is_paged = GENERATE(false, true);
@@ -81,7 +81,7 @@ TEST_CASE("launches that are halved over two queues keep their bits, samples and
   CHECK(launches_with(0) > 3 * launches_with(1e9) / 2);
 }
 
-TEST_CASE("radius 2 on 4x4 tiles equals one tile", "[schedules]") {
+TEST_CASE("radius 2 on 4x4 tiles equals one tile", "[schedules][slow]") {
   const Stencil box("u = mean(u[-2..2,-2..2])");
   const Array u = Array::random({9, 9}, 1);
   const Arrays whole = run_on_device({.tile = Shape{9, 9}}, box, {{"u", u}}, {.steps = 3}).fields;
@@ -96,7 +96,7 @@ TEST_CASE("wrap goes round the grid, and not round the tile", "[schedules]") {
       std::vector<double>{12, 6, 9, 12, 15, 18, 21, 24, 18});
 }
 
-TEST_CASE("epochs of 1, 3 and 7 give the same bits", "[schedules]") {
+TEST_CASE("epochs of 1, 3 and 7 give the same bits", "[schedules][slow]") {
   const std::string boundary =
       GENERATE("nearest", "wrap", "reflect", "mirror", "constant:0.5", "fixed");
   const std::int64_t hot = GENERATE(0, 7);
@@ -111,7 +111,7 @@ TEST_CASE("epochs of 1, 3 and 7 give the same bits", "[schedules]") {
   }
 }
 
-TEST_CASE("the step that heat refuses does blow up", "[schedules]") {
+TEST_CASE("the step that heat refuses does blow up", "[schedules][slow]") {
   const Stencil unchecked(
       "init u = 1 - 2 * ((row + col) % 2); u = u + alpha * (u[-1,0] + u[1,0] + u[0,-1] + u[0,1] - "
       "4*u)");
@@ -164,7 +164,8 @@ TEST_CASE("any tile, epoch, budget and link gives the interpreter's bits", "[sch
   }
 }
 
-TEST_CASE("a reach wider than a tile and than the grid holds over many steps", "[schedules]") {
+TEST_CASE("a reach wider than a tile and than the grid holds over many steps",
+          "[schedules][slow]") {
   const Stencil stencil("u = 0.5 * u[-23,4] - 0.25 * u[7,-40] + u[0,31]");
   const std::string boundary =
       GENERATE("wrap", "top=reflect,bottom=mirror,left=mirror,right=reflect", "y=constant:2");

@@ -55,7 +55,8 @@ TEST_CASE("a stop test of the caller's own with an interval of 0 is refused", "[
              Contains("interval of 1 to"));
 }
 
-TEST_CASE("a second until ends a run with its warning, unless the first holds too", "[stopping]") {
+TEST_CASE("a second until ends a run with its warning, unless the first holds too",
+          "[stopping][slow]") {
   const auto caveat_and_steps = [](const std::string& goal, ElementType type) {
     Stencil stencil("u = u / 2\nuntil max(u) < " + goal +
                     "\nuntil max(u) < epsilon(), \"at the limit\"");
@@ -77,7 +78,8 @@ TEST_CASE("a second until ends a run with its warning, unless the first holds to
   CHECK(caveat_and_steps("0", ElementType::float64) == Expected(true, 53));
 }
 
-TEST_CASE("a run stops at the same step, with the same bits, under every schedule", "[stopping]") {
+TEST_CASE("a run stops at the same step, with the same bits, under every schedule",
+          "[stopping][slow]") {
   const std::int64_t interval = GENERATE(1, 5);
   Stencil heat = Stencil::load("heat");
   const Array start = Array::random({61, 301}, 1);
@@ -105,7 +107,7 @@ TEST_CASE("a run stops at the same step, with the same bits, under every schedul
   }
 }
 
-TEST_CASE("every total is exact, and skips NaNs", "[stopping]") {
+TEST_CASE("every total is exact, and skips NaNs", "[stopping][slow]") {
   // At the third step alone, one cell becomes NaN and the first column gains 1.
   Stencil stencil(
       "param tenth = 0.1; u = step != 2 ? u : row == 5 && col == 5 ? nan : col == 0 ? u + 1 : u; w "

@@ -36,7 +36,7 @@ TEST_CASE("skewed windows recompute nothing, in either direction", "[skipping]")
 }
 
 TEST_CASE("tiles that no change can reach are skipped, unless the stencil tells them apart",
-          "[skipping]") {
+          "[skipping][slow]") {
   const std::string spread = Stencil::load("mean5").text();
   CHECK(share_computed(point_in_zeros(spread)).value_or(0) < 0.2);
   Trial dense = point_in_zeros(spread);
@@ -52,7 +52,7 @@ TEST_CASE("tiles that no change can reach are skipped, unless the stencil tells 
 }
 
 TEST_CASE("a point source in a vast grid of zeros takes a sliver of the work and the memory",
-          "[skipping]") {
+          "[skipping][slow]") {
   constexpr std::int64_t side = 32768;
   ChunkManager manager(on_test_device({.device_memory = 512 * mebibyte}));
   const Grid u = manager.create({side, side});
@@ -69,7 +69,7 @@ TEST_CASE("a point source in a vast grid of zeros takes a sliver of the work and
 }
 
 TEST_CASE("a long run tunes its kernel once, for every later process, and keeps its bits",
-          "[skipping]") {
+          "[skipping][slow]") {
   const Scratch folder;
   const Stencil stencil = Stencil::load("mean5");
   const Arrays inputs{{"u", Array::random({1024, 1024}, 1)}};

@@ -83,7 +83,8 @@ TEST_CASE("a run whose callback or snapshot fails stays at a whole epoch", "[sto
     run.every = 8;
     run.snapshots = {
         {setting.u, [](std::int64_t /*index*/) { return std::make_shared<FillingSink>(); }}};
-    CHECK(step_of_failure<IoError>([&] { setting.run(run); }) == setting.u.step().get());
+    const std::optional<std::int64_t> reached = step_of_failure<IoError>([&] { setting.run(run); });
+    CHECK(reached == setting.u.step().get());
   }
   const std::int64_t step = setting.u.step().get().value();
   CHECK((step > 0 && step < 1000 && step % 4 == 0));
@@ -111,7 +112,7 @@ TEST_CASE("a grid that a failure has lost is refused until its cells are replace
     simulate(setting.manager, Stencil("u = u + v"), {{"u", setting.u}, {"v", broken}}, {}).get();
   }));
   CHECK_FALSE(setting.u.step().get());
-  const auto names_the_loss = Contains("lost its cells") && Contains("a bad sector");
+  const auto names_the_loss = Catch::Matchers::Matches("a grid has lost its cells.*a bad sector");
   const std::vector<float> cells(setting.start.cells.begin(), setting.start.cells.end());
   CHECK_THAT(message_of([&] { read_all(setting.u); }), names_the_loss);
   CHECK_THAT(message_of([&] { setting.run({}); }), names_the_loss);
