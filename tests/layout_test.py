@@ -19,7 +19,12 @@ def literals_of(path):
 
 
 def library_literals():
-    files = [path for module in LIBRARY for pattern in ("*.?pp", "*.stencil") for path in module.rglob(pattern)]
+    files = [
+        path
+        for module in LIBRARY
+        for pattern in ("*.?pp", "*.stencil")
+        for path in module.rglob(pattern)
+    ]
     return [text for path in files for text in literals_of(path)]
 
 
@@ -56,10 +61,15 @@ class Layout(unittest.TestCase):
             for name, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", prose):
                 target = (page.parent / name).resolve() if name else page
                 with self.subTest(page=page.name, link=name, anchor=anchor):
-                    self.assertTrue(target.exists() and any(target.is_relative_to(top) for top in installed))
+                    self.assertTrue(
+                        target.exists() and any(target.is_relative_to(top) for top in installed)
+                    )
                     if anchor:
                         headings = re.findall(r"^#+ (.*)", target.read_text().lower(), flags=re.M)
-                        self.assertIn(anchor, [re.sub(r"[^\w -]", "", text).replace(" ", "-") for text in headings])
+                        self.assertIn(
+                            anchor,
+                            [re.sub(r"[^\w -]", "", text).replace(" ", "-") for text in headings],
+                        )
 
 
 if __name__ == "__main__":

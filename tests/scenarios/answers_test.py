@@ -50,7 +50,9 @@ class Solvers(Scenario):
     def test_progress_shows_how_near_a_stop_test_is_and_no_time_left(self):
         save_h5("a.h5", np.ones((300, 300), "f4"))
         words = ["run", "a.h5", "-o", "out.h5", "--expr", "u = -u", "--steps", "1000000000"]
-        with subprocess.Popen([BINARY, *words, "--until", "changed(u) < 5"], stderr=subprocess.PIPE, text=True) as job:
+        with subprocess.Popen(
+            [BINARY, *words, "--until", "changed(u) < 5"], stderr=subprocess.PIPE, text=True
+        ) as job:
             line = next(line for line in job.stderr if "at step" in line)
             job.terminate()
         self.assertIn("changed(u) is 9e+04, and must be < 5", line)
@@ -72,7 +74,9 @@ class Slips(Scenario):
         }.items():
             self.result(f"a.h5 --expr '{text}'", warns=meant)
         self.result("a.h5 --expr 'u = u' --until '0 < max(u) < 2'", warns="do not chain")
-        self.result("a.h5 --expr 'param a = 1; u = (0 < u) < max(a) + sum(u[0..0,0..0], mean(u[0..0,0]))'")
+        self.result(
+            "a.h5 --expr 'param a = 1; u = (0 < u) < max(a) + sum(u[0..0,0..0], mean(u[0..0,0]))'"
+        )
 
     def test_the_spellings_of_other_languages_are_translated(self):
         for text, meant in {
@@ -109,7 +113,9 @@ class Slips(Scenario):
         self.assertEqual(os.listdir(), ["a.h5"])
 
     def test_gaussian_gives_no_advice_that_changes_the_answer(self):
-        refusal = self.chunkrun("run a.h5 -o out.h5 --stencil gaussian --set sigma=10", 2, "at most 4")
+        refusal = self.chunkrun(
+            "run a.h5 -o out.h5 --stencil gaussian --set sigma=10", 2, "at most 4"
+        )
         self.assertNotIn("steps", refusal.stderr + self.chunkrun("stencils gaussian").stdout)
 
     def test_empty_files_in_the_drivers_cache_are_survived_or_named(self):

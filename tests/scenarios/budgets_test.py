@@ -34,15 +34,21 @@ class Budgets(Scenario):
         np.testing.assert_array_equal(references.read("out.h5", "u")[:, 7], np.arange(2000))
 
     def check_sources(self, series_of, series, steps):
-        sources = " ".join(f"--source 'u@{i // 50},{i % 50}={series_of(i)}'" for i in range(series.shape[1]))
-        self.check_is_within_budgets(f"run a.h5 -o out.h5 --expr 'u = step == 0 ? 0 : u' --steps {steps} {sources}")
+        sources = " ".join(
+            f"--source 'u@{i // 50},{i % 50}={series_of(i)}'" for i in range(series.shape[1])
+        )
+        self.check_is_within_budgets(
+            f"run a.h5 -o out.h5 --expr 'u = step == 0 ? 0 : u' --steps {steps} {sources}"
+        )
         sums = references.read("out.h5", "u").ravel()[: series.shape[1]]
         np.testing.assert_array_equal(sums, series[:steps].sum(0))
 
     def test_a_thousand_sources_of_one_series(self):
         series = np.arange(196608.0) % 7
         save_h5("s.h5", series)
-        self.check_sources(lambda _: "s.h5:/u", np.broadcast_to(series[:, None], (series.size, 1000)), 20)
+        self.check_sources(
+            lambda _: "s.h5:/u", np.broadcast_to(series[:, None], (series.size, 1000)), 20
+        )
 
     def test_sources_that_are_larger_than_the_budget_together(self):
         series = np.random.default_rng(1).integers(0, 9, (60000, 200), "i1")
@@ -63,8 +69,12 @@ class Budgets(Scenario):
 
     def test_millions_of_receivers(self):
         save_h5("b.h5", np.random.default_rng(1).random((1000, 2000), "f4"))
-        self.check_is_within_budgets("run b.h5 --expr 'u = u + 1' --steps 8 --receivers 'r=u[:,:]' -o r=out.h5")
-        np.testing.assert_allclose(references.read("out.h5", "r")[7], references.read("b.h5", "u").ravel() + 8, 1e-6)
+        self.check_is_within_budgets(
+            "run b.h5 --expr 'u = u + 1' --steps 8 --receivers 'r=u[:,:]' -o r=out.h5"
+        )
+        np.testing.assert_allclose(
+            references.read("out.h5", "r")[7], references.read("b.h5", "u").ravel() + 8, 1e-6
+        )
 
     def test_scratch_in_memory_gets_a_warning_if_it_is_used(self):
         save_h5("b.h5", np.ones((1000, 1000), "f4") * np.arange(1000, dtype="f4"))
@@ -105,7 +115,14 @@ class Limits(Scenario):
         env = os.environ | {"POCL_CACHE_DIR": str(Path("pocl").absolute())}
         for count in (1, 2, 3, 5, 8, 11, 14):
             script = f"ulimit -u {count}; exec ./chunkrun run a.h5 -o out.h5 --force --stencil heat"
-            result = subprocess.run(["bash", "-c", script], capture_output=True, text=True, env=env, check=False, **stranger)
+            result = subprocess.run(
+                ["bash", "-c", script],
+                capture_output=True,
+                text=True,
+                env=env,
+                check=False,
+                **stranger,
+            )
             self.assertTrue(self.check_is_named(result, "ulimit -u") or count > 5)
 
 

@@ -8,7 +8,9 @@ from harness import BINARY, Scenario, h5py, main, netCDF4, np, references, save_
 
 def save_nc(file, cells, form="NETCDF4", **attributes):
     with netCDF4.Dataset(file, "w", format=form) as opened:
-        axes = [opened.createDimension(name, side) for name, side in zip("yx", cells.shape, strict=True)]
+        axes = [
+            opened.createDimension(name, side) for name, side in zip("yx", cells.shape, strict=True)
+        ]
         variable = opened.createVariable("u", cells.dtype, axes)
         variable[:] = cells
         variable.setncatts(attributes)

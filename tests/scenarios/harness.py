@@ -26,7 +26,18 @@ except ImportError as error:
 sys.path.append(str(TESTS / "support"))
 import references  # noqa: E402
 
-__all__ = ["BINARY", "TESTS", "Scenario", "h5py", "main", "netCDF4", "np", "references", "save_h5", "xr"]
+__all__ = [
+    "BINARY",
+    "TESTS",
+    "Scenario",
+    "h5py",
+    "main",
+    "netCDF4",
+    "np",
+    "references",
+    "save_h5",
+    "xr",
+]
 main = unittest.main
 
 

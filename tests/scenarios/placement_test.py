@@ -19,7 +19,9 @@ def ramp(y, x, metres_in_y, names=("y", "x"), y_attrs=None, x_attrs=None):
 
 
 def in_degrees(names=("lat", "lon"), **attributes):
-    return ramp(46.5 - np.arange(8) / 100, 7 + np.arange(9) / 100, METRES_IN_DEGREE, names, **attributes)
+    return ramp(
+        46.5 - np.arange(8) / 100, 7 + np.arange(9) / 100, METRES_IN_DEGREE, names, **attributes
+    )
 
 
 def in_lengths(metres, **options):
@@ -42,7 +44,9 @@ class Terrain(Scenario):
     def check(self, grid, options="", slope=SLOPE, aspect=180, **expected):
         grid.to_netcdf("dem.nc")
         arguments = f"dem.nc:/z --stencil terrain -o aspect=result.nc {options}"
-        np.testing.assert_allclose(self.result(arguments, "slope", **expected)[1:-1, 1:-1], slope, 1e-6)
+        np.testing.assert_allclose(
+            self.result(arguments, "slope", **expected)[1:-1, 1:-1], slope, 1e-6
+        )
         with xr.open_dataset("result.nc") as result:
             self.assertEqual(result.slope.dims, grid.dims)
             np.testing.assert_allclose(result.aspect[1:-1, 1:-1], aspect, 1e-5)
@@ -62,7 +66,9 @@ class Terrain(Scenario):
         feet = (in_lengths(1, **with_units("ft")) * 10).assign_attrs(units="ft")
         self.check(feet, slope=45)
         self.check(feet, "--set z_factor=1", np.degrees(np.arctan(1 / 0.3048)))
-        self.check(mapped((in_lengths(1) * 10).rename("z"), crs_wkt=wkt_of("EPSG:2263+6360")), slope=45)
+        self.check(
+            mapped((in_lengths(1) * 10).rename("z"), crs_wkt=wkt_of("EPSG:2263+6360")), slope=45
+        )
         bare = in_lengths(0.3048, **with_units("0.3048 metre"))
         bare.attrs.clear()
         self.check(bare, warns="--set z_factor=")
@@ -144,7 +150,9 @@ class Alignment(Scenario):
 
     def subtract(self, b, options="", a="a.nc", part="", **expected):
         b.to_netcdf("b.nc")
-        return self.result(f"'a={a}' 'b=b.nc{part}' --expr 'u = a - b' --tile 7x11 {options}", **expected)
+        return self.result(
+            f"'a={a}' 'b=b.nc{part}' --expr 'u = a - b' --tile 7x11 {options}", **expected
+        )
 
     def from_minus_180(self):
         return self.a.assign_coords(lon=(self.a.lon + 180) % 360 - 180).sortby("lon")
@@ -157,7 +165,9 @@ class Alignment(Scenario):
             "transposed and flipped along 'lat' and flipped and rolled along 'lon'": (
                 self.from_minus_180()[:, ::-1, ::-1].transpose("time", "lon", "lat")
             ),
-            "flipped along 'y'": self.a[:, ::-1].assign_coords(lat=self.a.lat[::-1].astype("f4")).rename(lat="y"),
+            "flipped along 'y'": self.a[:, ::-1]
+            .assign_coords(lat=self.a.lat[::-1].astype("f4"))
+            .rename(lat="y"),
         }.items():
             with self.subTest(change):
                 np.testing.assert_array_equal(self.subtract(b, warns=change), 0)
@@ -278,7 +288,9 @@ class Nodata(Scenario):
         self.assertEqual(self.stored("u")[1][2], 2**64 - 1)
 
     def test_generate_takes_them_too(self):
-        fields = "--expr 'u = col == 2 ? nan : col; v = col == 2 ? nan : col' -o u=out.nc -o v=out.nc"
+        fields = (
+            "--expr 'u = col == 2 ? nan : col; v = col == 2 ? nan : col' -o u=out.nc -o v=out.nc"
+        )
         self.chunkrun(f"generate --shape 1x5 {fields} --dtype v=int8 --nodata v=-1")
         self.assertEqual(self.stored("v"), ("i1", [0, 1, -1, 3, 4]))
         self.assertEqual(self.stored("u")[0], "f4")

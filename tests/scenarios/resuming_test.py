@@ -39,7 +39,11 @@ class Resuming(Scenario):
 
     def test_a_folder_is_refused_if_the_users_files_have_the_names_that_it_needs(self):
         for name in ("lock", "outputs", "finished", "checkpoint.h5"):
-            for make in (lambda path: path.write_text("/my/notes\n"), Path.mkdir, lambda path: save_h5(path, [[1]])):
+            for make in (
+                lambda path: path.write_text("/my/notes\n"),
+                Path.mkdir,
+                lambda path: save_h5(path, [[1]]),
+            ):
                 shutil.rmtree("work", ignore_errors=True)
                 os.mkdir("work")
                 make(Path("work", name))
@@ -51,12 +55,18 @@ class Resuming(Scenario):
     def test_the_users_other_files_are_left_alone(self):
         os.mkdir("work")
         save_h5("work/part-0.h5", [[1]])
-        for name in ("work/part-12.h5", "work/.outputs.mine.partial", ".out.h5.0123456789abcdef.partial"):
+        for name in (
+            "work/part-12.h5",
+            "work/.outputs.mine.partial",
+            ".out.h5.0123456789abcdef.partial",
+        ):
             Path(name).write_text("mine")
         Path("work/lock").touch()
         before = contents(".")
         for steps, flag in ((40, "--resume"), (80, "--resume"), (60, "--force")):
-            self.chunkrun(f"{JOB} --checkpoint work --checkpoint-every 10 --every 10 --steps {steps} {flag}")
+            self.chunkrun(
+                f"{JOB} --checkpoint work --checkpoint-every 10 --every 10 --steps {steps} {flag}"
+            )
             self.check_is_unbroken(f"--every 10 --steps {steps}")
             self.assertLessEqual(before.items(), contents(".").items())
 
@@ -116,11 +126,22 @@ class BatchScript(Scenario):
     def stopped(self, *signals):
         """Runs the manual's script, and gives its status and whether it requeued itself."""
         save_h5("dem.h5", np.random.default_rng(1).random((600, 600), "f4"), "elevation")
-        script = re.search("```bash\n(.*?)```", (TESTS.parent / "docs/batch.md").read_text(), re.S)[1]
+        script = re.search("```bash\n(.*?)```", (TESTS.parent / "docs/batch.md").read_text(), re.S)[
+            1
+        ]
         Path("scontrol").write_text("#!/bin/sh\ntouch requeued\n")
         Path("scontrol").chmod(0o755)
-        env = os.environ | {"PATH": f".:{BINARY.parent}:{os.environ['PATH']}", "SLURM_JOB_ID": str(os.getpid())}
-        with subprocess.Popen(["bash", "-c", script], env=env, stderr=subprocess.PIPE, text=True, start_new_session=True) as job:
+        env = os.environ | {
+            "PATH": f".:{BINARY.parent}:{os.environ['PATH']}",
+            "SLURM_JOB_ID": str(os.getpid()),
+        }
+        with subprocess.Popen(
+            ["bash", "-c", script],
+            env=env,
+            stderr=subprocess.PIPE,
+            text=True,
+            start_new_session=True,
+        ) as job:
             next(line for line in job.stderr if line.startswith("plan:"))
             for send, number in signals:
                 # Of two signals that come together in `wait`, bash traps only one.
@@ -139,7 +160,9 @@ class BatchScript(Scenario):
         self.assertEqual(self.stopped((os.kill, signal.SIGTERM)), (75, False))
 
     def test_the_time_limits_warning_requeues_even_if_the_limit_follows(self):
-        self.assertEqual(self.stopped((os.kill, signal.SIGUSR1), (os.killpg, signal.SIGTERM)), (0, True))
+        self.assertEqual(
+            self.stopped((os.kill, signal.SIGUSR1), (os.killpg, signal.SIGTERM)), (0, True)
+        )
 
 
 if __name__ == "__main__":
