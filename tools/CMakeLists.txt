@@ -1,4 +1,5 @@
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
+list(FILTER sources EXCLUDE REGEX "/benchmarks/[^/]*$")
 add_executable(chunkrun_tool ${sources})
 set_target_properties(chunkrun_tool PROPERTIES
   OUTPUT_NAME chunkrun
@@ -23,4 +24,14 @@ if(NOT CMAKE_CROSSCOMPILING)
       COMMAND chunkrun_tool completion ${shell} > completion.${shell}
       BYPRODUCTS completion.${shell})
   endforeach()
+endif()
+
+if(CHUNKRUN_BUILD_TESTS)
+  add_executable(library_calls benchmarks/library_calls.cpp)
+  chunkrun_check_source(library_calls)
+  target_include_directories(library_calls PRIVATE .)
+  target_link_libraries(library_calls PRIVATE chunkrun::chunkrun fmt::fmt)
+  add_executable(copy_file benchmarks/copy_file.c)
+  target_link_libraries(copy_file PRIVATE Threads::Threads)
+  set_target_properties(library_calls copy_file PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 endif()

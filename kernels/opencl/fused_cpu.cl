@@ -108,6 +108,7 @@ INLINE void pad_line(real* line, int start, int end, int width, int4 modes, real
 
 // The left of `target`, and `strip_cols`, are multiples of WIDTH.
 kernel void fused_cpu(KERNEL_PARAMETERS, int4 target, int strip_rows, int strip_cols) {
+  MOVE_TO_SLICE
   real lines[LINES][PAD + LINE_CELLS + PAD] __attribute__((aligned(WIDTH * REAL_BYTES)));
   const int top = target.x + get_group_id(1) * strip_rows;
   const int left = target.y + get_group_id(0) * strip_cols;

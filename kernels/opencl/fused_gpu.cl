@@ -80,6 +80,7 @@ kernel void fused_gpu(KERNEL_PARAMETERS TOTALS_PARAMETERS,
 #if !SHUFFLES
   local real offered[SLOTS][GROUP_SIZE];
 #endif
+  MOVE_TO_SLICE
   const int group = get_group_id(0);
   const int8 patch = group >= patch5.s6   ? patch5
                      : group >= patch4.s6 ? patch4

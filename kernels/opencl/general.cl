@@ -1,10 +1,15 @@
 // Stage STAGE of one step of any stencil, at any reach. A work-item takes ITEM_ROWS rows of ITEM_COLS
-// cells. The generator also defines that stage's STAGE_REACH_Y and _X, and TAKES_TAPS.
+// cells. The generator also defines that stage's STAGE_REACH_Y and _X, TAKES_TAPS, and FEW_ROWS, which
+// says that most cells are near the top or the bottom.
 
 // Along one axis, the cell that stands in for the one `offset` from `at`. `side` is set to -1 or 1 if
 // that lies past an edge. At a seam, the edges are the grid's and not the window's.
-INLINE int stand_in(int at, int offset, int size, bool at_seam, long first, long length, int low_mode,
-                    int high_mode, int* side) {
+INLINE int stand_in(int at, int offset, int size, bool at_seam, bool is_closed, long first, long length,
+                    int low_mode, int high_mode, int* side) {
+  if (is_closed && low_mode == WRAP) {
+    *side = 0;
+    return wrapped(at + offset, size);
+  }
   if (!at_seam || low_mode == WRAP) {
     *side = (at + offset >= size) - (at + offset < 0);
     return inside(at + offset, size, low_mode, high_mode);
@@ -23,11 +28,21 @@ INLINE int stand_in(int at, int offset, int size, bool at_seam, long first, long
 OUT_OF_LINE realv padded(global const real* cells, int y, int x, int dy, int dx, int height, int width,
                          long pitch, long4 place, int4 modes, real4 values) {
   int down, across;
-  global const real* row =
-      cells + stand_in(y, dy, height, ROW_SEAMS, place.s0, place.s2, modes.x, modes.y, &down) * pitch;
+  const long start =
+      stand_in(y, dy, height, ROW_SEAMS, CLOSED_ROWS, place.s0, place.s2, modes.x, modes.y, &down) * pitch;
+  global const real* row = cells + start;
   real lanes[WIDTH];
-  for (int i = 0; i < WIDTH; ++i) {
-    const int col = stand_in(x + i, dx, width, COL_SEAMS, place.s1, place.s3, modes.z, modes.w, &across);
+  int first = 0, end = WIDTH;
+  // Usually one load will do for all but the few lanes past one side.
+  if (WIDTH > 1 && !COL_SEAMS && start + x + dx >= 0 && start + x + dx + WIDTH <= height * pitch) {
+    CELLS_AT(private, lanes) = modes.x == CONSTANT && down < 0   ? (realv)values.x
+                               : modes.y == CONSTANT && down > 0 ? (realv)values.y
+                                                                 : CELLS_AT(global, row + x + dx);
+    first = x + dx < 0 ? 0 : max(width - x - dx, 0);
+    end = min(dx < 0 ? -x - dx : width - x, WIDTH);
+  }
+  for (int i = first; i < end; ++i) {
+    const int col = stand_in(x + i, dx, width, COL_SEAMS, CLOSED_COLS, place.s1, place.s3, modes.z, modes.w, &across);
     lanes[i] = modes.z == CONSTANT && across < 0   ? values.z
                : modes.w == CONSTANT && across > 0 ? values.w
                : modes.x == CONSTANT && down < 0   ? values.x
@@ -43,8 +58,19 @@ INLINE bool are_inside(int at, int count, int reach, int size, bool has_seams, l
   return at >= reach && at + count + reach <= size && (!has_seams || (own >= reach && own + count + reach <= length));
 }
 
+// Cells that may be past the top or the bottom, but not past a side.
+INLINE realv padded_rows(global const real* column, int y, int dy, int height, long pitch, int4 modes, real4 values) {
+  int down;
+  const int row = stand_in(y, dy, height, false, true, 0, 0, modes.x, modes.y, &down);
+  return modes.x == CONSTANT && down < 0   ? (realv)values.x
+         : modes.y == CONSTANT && down > 0 ? (realv)values.y
+                                           : CELLS_AT(global, column + row * pitch);
+}
+
 #define READ_INSIDE(i, field, dy, dx, version) \
   const realv read##i = CELLS_AT(global, in##field + (y + (dy)) * pitch + x + (dx));
+#define READ_PADDED_ROWS(i, field, dy, dx, version) \
+  const realv read##i = padded_rows(in##field + x + (dx), y, dy, height, pitch, EDGES##field, EDGE_VALUES##field);
 #define READ_PADDED(i, field, dy, dx, version)                                   \
   const realv read##i = padded(in##field, y, x, dy, dx, height, width, pitch,    \
                                (long4)(first_row, first_col, rows, cols), EDGES##field, EDGE_VALUES##field);
@@ -62,6 +88,7 @@ INLINE bool are_inside(int at, int count, int reach, int size, bool has_seams, l
 
 // The left of `target` is a multiple of WIDTH.
 kernel void general(KERNEL_PARAMETERS, int4 target, int groups_across) {
+  MOVE_TO_SLICE
   const int group_row = get_group_id(0) / groups_across;
   const int group_col = get_group_id(0) % groups_across;
   const int top = target.x + group_row * ITEM_ROWS;
@@ -86,11 +113,15 @@ kernel void general(KERNEL_PARAMETERS, int4 target, int groups_across) {
 #endif
   for (int y = top; y < bottom; ++y) {
     const bool has_taps = HAS_TAPS(y, left, ITEM_COLS);
-    const bool is_inside = ITEM_COLS > 1 && ROWS_ARE_INSIDE(y, 1);
+    const bool is_inside = FEW_ROWS || (ITEM_COLS > 1 && ROWS_ARE_INSIDE(y, 1));
     for (int x = left; x < right; x += WIDTH) {
       if (is_inside && COLS_ARE_INSIDE(x) && !(has_taps && HAS_TAPS(y, x, WIDTH))) {
+#if FEW_ROWS
+        FOR_EACH_READ(STAGE, READ_PADDED_ROWS)
+#else
         FOR_EACH_READ(STAGE, READ_INSIDE)
-        UPDATE(STAGE, y, x, 0, false);
+#endif
+        UPDATE(STAGE, y, x, 0, FEW_ROWS);
         FOR_EACH_RESULT(STAGE, WRITE)
       } else {
         FOR_EACH_READ(STAGE, READ_PADDED)

@@ -9,6 +9,9 @@
 //   EDGE_VALUES<field>         and their constants
 //   ROW_WRAPS, COL_WRAPS       whether windows run on through the grid's repeats
 //   ROW_SEAMS, COL_SEAMS       whether some fields nonetheless end where the grid does
+//   CLOSED_ROWS, CLOSED_COLS   whether windows span that axis, so that the kernel itself wraps round
+//   PACKED_COLS                unless 0, the columns of a grid whose rows lie without gaps
+//   SLICES                     whether the buffers hold a window for each index along the third axis
 //   READS<stage>(X)            X(index, field, dy, dx, how often this step has assigned the field)
 //   RESULTS<stage>(X)          X(field, how often this step will then have assigned it)
 //   FOR_EACH_STAGE(X), FOR_EACH_FIELD(X), FOR_EACH_INPUT(X), FOR_EACH_OUTPUT(X),
@@ -122,6 +125,28 @@ INLINE flagv is_fixed(int4 depths, int y, int x, int height, int width, long fir
   const long end = ROW_SEAMS ? rows : height;
   return (depths.x && row < depths.x) || (depths.y && row >= end - depths.y) ? (flagv)-1 : fixed;
 }
+
+#if PACKED_COLS
+// The cells from (y, x) on run over several rows.
+#define LANE_ROWS ((x + LANES) / PACKED_COLS)
+#define LANE_COLS ((x + LANES) % PACKED_COLS)
+#define grid_row(row, rows) \
+  (ROW_WRAPS ? (wrapped(row, rows) + TO_LONG(LANE_ROWS)) % (rows) : (row) + TO_LONG(LANE_ROWS))
+#define grid_cols(col, cols) TO_LONG(LANE_COLS)
+#undef IS_FIXED
+#define IS_FIXED(depths)                                                                  \
+  TO_FLAG((y + LANE_ROWS < (depths).s0) | (y + LANE_ROWS >= height - (depths).s1) | \
+          (LANE_COLS < (depths).s2) | (LANE_COLS >= PACKED_COLS - (depths).s3))
+#endif
+
+// Each kernel starts with this.
+#if SLICES
+#define MOVE_INPUT(field) in##field += get_global_id(2) * height * pitch;
+#define MOVE_OUTPUT(field) out##field += get_global_id(2) * height * pitch;
+#define MOVE_TO_SLICE FOR_EACH_FIELD(MOVE_INPUT) FOR_EACH_OUTPUT(MOVE_OUTPUT)
+#else
+#define MOVE_TO_SLICE
+#endif
 
 #define FOR_EACH_READ(stage, X) JOIN(READS, stage)(X)
 #define FOR_EACH_RESULT(stage, X) JOIN(RESULTS, stage)(X)

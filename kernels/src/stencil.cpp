@@ -9,6 +9,7 @@
 #include <cmath>
 
 #include <chunkrun/core/plan.hpp>
+#include <mutex>
 #include "language/evaluate.hpp"
 #include "language/functions.hpp"
 #include "language/program.hpp"
@@ -16,8 +17,15 @@
 
 namespace chunkrun {
 
+struct Stencil::LastOperator {
+  std::mutex mutex;
+  std::string key;
+  BoundOperator bound;
+};
+
 Stencil::Stencil(std::string text, std::string origin)
-    : program_(std::make_shared<Program>(parse_program({std::move(origin), std::move(text)}))) {}
+    : program_(std::make_shared<Program>(parse_program({std::move(origin), std::move(text)}))),
+      last_operator_(std::make_shared<LastOperator>()) {}
 
 void Stencil::parse_again() {
   ParseOptions options{.varying_cell_sizes = varying_cell_sizes_};
@@ -171,9 +179,53 @@ void Stencil::check_fields(const std::vector<std::string>& inputs) const {
   }
 }
 
+std::string Stencil::key_with(const StencilOptions& options) const {
+  std::string key;
+  const auto add = [&](const auto&... numbers) {
+    (key.append(reinterpret_cast<const char*>(&numbers), sizeof numbers), ...);
+  };
+  const auto add_text = [&](const std::string& text) {
+    add(text.size());
+    key += text;
+  };
+  const auto add_boundary = [&](const Boundary& sides) {
+    for (const Edge& edge : {sides.top, sides.bottom, sides.left, sides.right})
+      add(edge.mode, edge.value);
+  };
+  const Boundaries& boundaries = options.boundary;
+  add(options.type, options.kernel, options.most_fused_steps, options.fast_math, options.slice_rows,
+      check_every_, settings_.size(), varying_cell_sizes_.size(), boundaries.by_field.size(),
+      boundaries.common.has_value());
+  for (const std::string& part : {origin(), text(), condition_.value_or("")}) add_text(part);
+  for (const std::string& name : varying_cell_sizes_) add_text(name);
+  for (const auto& [name, value] : settings_) {
+    add_text(name);
+    add(value);
+  }
+  add_boundary(boundaries.common.value_or(Boundary{}));
+  for (const auto& [name, sides] : boundaries.by_field) {
+    add_text(name);
+    add_boundary(sides);
+  }
+  return key;
+}
+
 BoundOperator Stencil::step_operator(const StencilOptions& options) const {
-  check_requirements(*this);
-  return make_operator(Rule::of_step(program_, param_values(), options, check_every_));
+  const auto make = [&](std::string key) {
+    check_requirements(*this);
+    Rule rule = Rule::of_step(program_, param_values(), options, check_every_);
+    rule.key = std::move(key);
+    return make_operator(std::move(rule));
+  };
+  // Their series and callbacks cannot be compared.
+  if (!options.sources.empty() || !options.receivers.empty()) return make("");
+  std::string key = key_with(options);
+  const std::lock_guard lock(last_operator_->mutex);
+  if (key != last_operator_->key) {
+    last_operator_->bound = make(key);
+    last_operator_->key = std::move(key);
+  }
+  return last_operator_->bound;
 }
 
 }  // namespace chunkrun

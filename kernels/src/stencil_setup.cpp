@@ -24,8 +24,10 @@ decltype(Init::start) start_by(Rule rule) {
 std::vector<Init> inits_of(const Stencil& stencil, const std::vector<std::string>& inputs,
                            const StencilOptions& options) {
   const std::shared_ptr<const Program>& program = Syntax::shared(stencil);
-  const StencilOptions plain{
-      .boundary = options.boundary, .type = options.type, .fast_math = options.fast_math};
+  const StencilOptions plain{.boundary = options.boundary,
+                             .type = options.type,
+                             .fast_math = options.fast_math,
+                             .slice_rows = options.slice_rows};
   std::vector<Init> inits;
   for (const Assignment& init : program->inits) {
     const std::string& name = program->fields[init.field].name;

@@ -1,4 +1,5 @@
-// Copies or fills a batch of rectangles in one launch. All lengths are in 32-bit words.
+// Copies or fills a batch of rectangles in one launch. All lengths are in 32-bit words, or in cells
+// if the host defines FROM and TO, two types to convert between, with FROM_HALF and TO_HALF.
 //
 // The host defines WIDTH, the words that a work-item moves at once; ROWS and COLUMNS, what a
 // work-group takes; and FOR_EACH_PIECE. Pieces come as arguments, since a table in a buffer would
@@ -27,8 +28,19 @@ typedef struct __attribute__((packed, aligned(4))) {
 #define PARAMETER(i) , ulong4 piece##i
 #define PICK(i) case i: piece = piece##i; break;
 
-kernel void copy_pieces(global const uint* source,
-                        global uint* target FOR_EACH_PIECE(PARAMETER), uint groups_across) {
+#ifdef FROM
+#ifdef cl_khr_fp64
+#pragma OPENCL EXTENSION cl_khr_fp64 : enable
+#endif
+#define CONVERTS 1
+#else
+#define CONVERTS 0
+#define FROM uint
+#define TO uint
+#endif
+
+kernel void copy_pieces(global const FROM* source,
+                        global TO* target FOR_EACH_PIECE(PARAMETER), uint groups_across) {
   ulong4 piece = 0;
   switch (get_group_id(1)) { FOR_EACH_PIECE(PICK) }
   const ulong source_pitch = piece.z >> 32;
@@ -41,6 +53,20 @@ kernel void copy_pieces(global const uint* source,
   const uint lanes = get_local_size(0);
   target += piece.y + first_row * target_pitch + first_column;
 
+#if CONVERTS
+  source += piece.x + first_row * source_pitch + first_column;
+  for (int y = 0; y < rows; ++y, source += source_pitch, target += target_pitch) {
+    for (size_t x = WIDTH > 1 ? 0 : lane; x < columns; x += WIDTH > 1 ? 1 : lanes) {
+#if FROM_HALF
+      target[x] = vload_half(x, source);
+#elif TO_HALF
+      vstore_half((float)source[x], x, target);
+#else
+      target[x] = (TO)source[x];
+#endif
+    }
+  }
+#else
   if (source_pitch == 0) {
     for (int y = 0; y < rows; ++y) {
       for (uint x = lane; x < columns; x += lanes) {
@@ -71,4 +97,5 @@ kernel void copy_pieces(global const uint* source,
     }
     for (; x < columns; ++x) target[x] = source[x];
   }
+#endif
 }

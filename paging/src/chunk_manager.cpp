@@ -4,7 +4,7 @@
 #include <chunkrun/core/quantities.hpp>
 #include <chunkrun/paging/chunk_manager.hpp>
 
-#include "run/run_operator.hpp"
+#include "run/queued_runs.hpp"
 #include "run/run_planning.hpp"
 #include "store/engine.hpp"
 
@@ -80,8 +80,7 @@ Pending<RunSummary> RunWatch::run(ChunkManager& manager, std::shared_ptr<const T
                                snapshots.sink_for);
   options.observed.clear();
   run.options = std::move(options);
-  return engine.queue_for<RunSummary>(
-      [run = std::move(run)](Store& store) { return run_operator(store, run); });
+  return queue_run(engine, std::move(run));
 }
 
 Pending<> ChunkManager::check_budget(
@@ -91,7 +90,7 @@ Pending<> ChunkManager::check_budget(
   plain.reserve(runs.size());
   for (const auto& [rule, options] : runs)
     plain.push_back(
-        {.rule = rule,
+        {.rule = fitted(rule, tiling_for(shape)),
          .options = {.steps = options.steps, .epoch = options.epoch, .every = options.every}});
   return engine_->queue([tiling = tiling_for(shape), plain = std::move(plain)](Store& store) {
     require_budget(store, tiling, plain);

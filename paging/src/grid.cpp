@@ -7,6 +7,7 @@
 
 #include "passes/block_stream.hpp"
 #include "passes/lending.hpp"
+#include "passes/placing.hpp"
 #include "passes/regions.hpp"
 #include "passes/tile_passes.hpp"
 #include "ranks/no_sink.hpp"
@@ -91,6 +92,10 @@ Shape Grid::shape() const {
   return state_->tiling.grid();
 }
 
+Shape Grid::tile() const {
+  return state_->tiling.tile();
+}
+
 ElementType Grid::type() const {
   return state_->cell.type;
 }
@@ -144,9 +149,13 @@ Pending<> Grid::fill(double value) const {
 
 Pending<> Grid::copy_from(const Grid& other) const {
   const std::vector<GridState*> grids = states_of(*state_->engine, {*this, other});
-  require_alike(grids, type());
-  const auto work = [grids](Store& /*store*/) {
-    grids.front()->tiles = grids.back()->tiles;
+  require_one_shape(grids);
+  const auto work = [grids](Store& store) {
+    if (grids.front()->cell.type == grids.back()->cell.type) {
+      grids.front()->tiles = grids.back()->tiles;
+    } else {
+      convert_grid(store, *grids.back(), *grids.front());
+    }
     grids.front()->loss.reset();
   };
   return queue_call("copy_from()", grids, "", work, 1);

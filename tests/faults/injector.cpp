@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+#include <sys/uio.h>
 #include <atomic>
 #include <chunkrun/core/opencl.hpp>
 #include <cstdarg>
@@ -280,6 +281,10 @@ ssize_t read(int file, void* bytes, size_t count) {
 
 ssize_t pread(int file, void* bytes, size_t count, off_t offset) {
   return descriptor_fails(Call::read, file, EIO) ? -1 : REAL(pread)(file, bytes, count, offset);
+}
+
+ssize_t preadv(int file, const iovec* places, int count, off_t offset) {
+  return descriptor_fails(Call::read, file, EIO) ? -1 : REAL(preadv)(file, places, count, offset);
 }
 
 ssize_t write(int file, const void* bytes, size_t count) {

@@ -79,7 +79,7 @@ TEST_CASE("a device without 64-bit atomics gives the same totals in float32", "[
   Stencil stencil("u = 0.5 * u[0,1]");
   stencil.stop_when("sum(abs(u)) < 1 && max_change(u) < 1 && count(u < 0) > 0", 1);
   const Arrays start{{"u", Array::random({200, 300}, 1)}};
-  ChunkManager lacking({.devices = {device}});
+  ChunkManager lacking({.devices = {device}, .transfer = Transfer::pinned});
   ChunkManager able(on_test_device());
   const Outcome outcome = run_on_device(lacking, stencil, start, {.steps = 99});
   // The sum starts near 30000, and halves at each step.

@@ -13,9 +13,9 @@ class Grammar {
  public:
   std::string stencil() {
     std::string text = "param p = 0.375\n";
-    if (once_in(5))
-      text += fmt::format("field u: {}\n",
-                          one_of<std::string>({"int8", "uint8", "int32", "float16", "float32"}));
+    if (once_in(3))
+      text += fmt::format("field u: {}\n", one_of<std::string>({"int8", "uint8", "int16", "int32",
+                                                                "float16", "float32"}));
     if (once_in(2)) {
       text += fmt::format("init v = {}\n", expression(1));
       fields_.emplace_back("v");

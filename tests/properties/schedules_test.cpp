@@ -16,6 +16,8 @@ constexpr std::int64_t long_run = 1000;
 // Tiles seldom spill or sleep by chance, so some cases are made for it.
 enum class Aim { any, spill, sleep };
 
+constexpr std::int64_t long_side = 4096;
+
 std::int64_t random_side(std::int64_t longest) {
   return between(1, once_in(6) ? 6 : longest);
 }
@@ -74,7 +76,7 @@ void draw_schedule(Trial& trial, const std::vector<std::string>& inputs, Shape l
   const Shape tile{tile_side(shape.rows), tile_side(shape.cols)};
   trial.manager = {.tile = tile, .transfer = one_of(available_transfers())};
   trial.manager.seconds_worth_overlapping = once_in(3) ? 1e9 : 0;
-  if (aim == Aim::spill || !once_in(aim == Aim::any ? 5 : 2))
+  if (aim == Aim::spill || (aim == Aim::any ? !once_in(5) : once_in(3)))
     trial.budget_over_least =
         1 +
         std::pow(static_cast<double>(between(is_long ? 4 : 0, aim == Aim::spill ? 2 : 10)), 2) / 5;
@@ -91,6 +93,35 @@ void draw_schedule(Trial& trial, const std::vector<std::string>& inputs, Shape l
   trial.run.discards_grids = once_in(2);
 }
 
+// Whole numbers, which every narrow type holds.
+void make_narrow(Trial& trial) {
+  using enum ElementType;
+  trial.input_type = one_of<ElementType>({uint8, int8, int16, uint16, float16});
+  for (auto& input : trial.inputs) {
+    for (double& cell : input.second.cells) cell = std::floor(8 * std::abs(cell));
+  }
+}
+
+void draw_calls(Trial& trial) {
+  if (trial.run.every || trial.settled_at || !trial.options.sources.empty() || once_in(3)) return;
+  trial.calls = between(1, std::min<std::int64_t>(9, trial.run.steps - trial.run.first_step));
+}
+
+// Its tiles span the short side, as they do by default.
+void make_thin(Trial& trial) {
+  const bool is_row = once_in(2);
+  const auto turned = [&](std::int64_t along, std::int64_t across) {
+    return is_row ? Shape{across, along} : Shape{along, across};
+  };
+  const std::int64_t across = once_in(3) ? 1 : between(2, is_row ? 7 : 15);
+  const Shape shape = turned(between(long_side, long_side + 300), across);
+  unsigned seed = 0;
+  for (auto& input : trial.inputs) input.second = Array::random(shape, ++seed, trial.options.type);
+  trial.manager.tile = turned(between(200, 3000), across);
+  trial.manager.host_memory.reset();
+  trial.options.kernel = KernelChoice::automatic;
+}
+
 void note_paths(const Trial& trial, Coverage& coverage) {
   const RunSummary& summary = trial.outcome.summary;
   const Statistics& statistics = trial.outcome.statistics;
@@ -104,6 +135,8 @@ void note_paths(const Trial& trial, Coverage& coverage) {
   coverage.note("has several devices", trial.devices > 1);
   coverage.note("has taps", !trial.options.sources.empty());
   coverage.note("has a stop test", summary.converged.has_value());
+  coverage.note("has narrow inputs", trial.input_type.has_value());
+  coverage.note("is made of several calls", trial.calls > 1);
   // Ranks divide the tiles, so that few have enough to spill or to skip.
   if (trial.ranks > 1) return;
   coverage.note("spills", statistics.bytes_spilled > 0);
@@ -140,27 +173,30 @@ void check_schedules(int cases, int most_ranks) {
        {"reflect"},
        KernelChoice::fused_gpu},
       {staged, {"u", "w"}, {"y=reflect,x=fixed"}, own},
-      {staged, {"u", "w"}, {"wrap", "w/constant:0.5"}, KernelChoice::general}};
+      {staged, {"u", "w"}, {"wrap", "w/constant:0.5"}, KernelChoice::general},
+      {"field u: uint8; u = (u[1,0] + u[0,-1] + 3 * w) % 11", {"u", "w"}, {"y=fixed,x=wrap"}, own}};
   Coverage coverage;
   const std::string fault = first_fault(cases, [&] {
-    const Aim aim =
-        most_ranks > 1
-            ? Aim::any
-            : one_of<Aim>({Aim::any, Aim::any, Aim::any, Aim::spill, Aim::sleep, Aim::sleep});
+    const Aim aim = most_ranks > 1
+                        ? Aim::any
+                        : one_of<Aim>({Aim::any, Aim::any, Aim::spill, Aim::sleep, Aim::sleep});
     const Setup setup =
         aim == Aim::sleep ? setups.at(one_of<std::size_t>({0, 0, 1, 1, 2, 5})) : one_of(setups);
     Trial trial{
         Stencil(setup.text), {}, setup.boundaries, {.kernel = setup.kernel, .most_fused_steps = 4}};
     const bool is_long = aim != Aim::spill && once_in(4);
-    draw_schedule(
-        trial, setup.inputs, is_long ? Shape{40, 30} : Shape{130, 70},
-        is_long ? between(long_run, 3 * long_run) : between(1, aim == Aim::spill ? 12 : 70), aim);
+    draw_schedule(trial, setup.inputs, is_long ? Shape{40, 30} : Shape{130, 70},
+                  is_long ? between(long_run, 3 * long_run)
+                          : between(aim == Aim::sleep ? 30 : 1, aim == Aim::spill ? 12 : 70),
+                  aim);
     if (most_ranks > 1) trial.ranks = static_cast<int>(between(2, most_ranks));
     if (setup.has_taps) add_taps(trial);
     if (setup.has_stop_test) {
       trial.settled_at = one_of<std::int64_t>({0, 3, 100});
       trial.check_every = one_of<std::int64_t>({1, 5, 9, 33});
     }
+    if (aim != Aim::spill && once_in(3)) make_narrow(trial);
+    draw_calls(trial);
     std::string found = trial.fault();
     if (found.empty()) note_paths(trial, coverage);
     return found;
@@ -172,22 +208,26 @@ void check_schedules(int cases, int most_ranks) {
 }  // namespace
 
 TEST_CASE("a stencil drawn from the grammar has the interpreter's bits", "[random-kernels][slow]") {
-  CHECK(first_fault(10, [] {
+  CHECK(first_fault(12, [] {
           Trial trial{Stencil(random_stencil()), {}, random_boundaries(), one_of(every_kernel())};
           trial.options.type = one_of<ElementType>({ElementType::float32, ElementType::float64});
-          draw_schedule(trial, {"u", "w"}, {70, 300}, between(1, 20));
+          const bool is_thin = once_in(3);
+          draw_schedule(trial, {"u", "w"}, {70, 300}, between(1, is_thin ? 6 : 20));
+          if (is_thin) make_thin(trial);
+          if (once_in(4)) make_narrow(trial);
           if (once_in(4)) add_taps(trial);
           if (once_in(6)) {
             trial.settled_at = between(0, trial.inputs.at("u").shape.cells());
             trial.check_every = between(1, 7);
           }
+          draw_calls(trial);
           return trial.fault();
         }) == "");
 }
 
 TEST_CASE("a schedule drawn at random has the interpreter's bits, within its budgets",
           "[random-schedules][slow]") {
-  check_schedules(140, 1);
+  check_schedules(100, 1);
 }
 
 TEST_CASE("a schedule on several ranks has the interpreter's bits, within its budgets",

@@ -21,13 +21,8 @@ class ArraySource final : public TileSource {
 
   void read(const Box& region, void* cells) override {
     for (std::int64_t row = 0; row < region.rows(); ++row) {
-      const double* from = &array_.at(region.top + row, region.left);
-      if (type_ == ElementType::float32) {
-        convert_cells(from, ElementType::float64, region.cols(),
-                      static_cast<float*>(cells) + row * region.cols());
-      } else {
-        std::copy_n(from, region.cols(), static_cast<double*>(cells) + row * region.cols());
-      }
+      store_cells(&array_.at(region.top + row, region.left), ElementType::float64, region.cols(),
+                  static_cast<std::byte*>(cells) + row * region.cols() * size_of(type_), type_);
     }
   }
 
@@ -82,6 +77,14 @@ Array Array::random(Shape shape, unsigned seed, ElementType type) {
   Array array = filled(shape, 0);
   for (double& cell : array.cells)
     cell = type == ElementType::float32 ? static_cast<float>(uniform(engine)) : uniform(engine);
+  return array;
+}
+
+Array Array::whole(Shape shape, unsigned seed, int low, int high) {
+  std::mt19937_64 engine(seed);
+  std::uniform_int_distribution<int> uniform(low, high);
+  Array array = filled(shape, 0);
+  for (double& cell : array.cells) cell = uniform(engine);
   return array;
 }
 

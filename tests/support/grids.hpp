@@ -14,6 +14,8 @@ struct Array {
   static Array filled(Shape shape, double value);
   /// Values from -1 to 1 that `type` holds exactly.
   static Array random(Shape shape, unsigned seed, ElementType type = ElementType::float32);
+  /// Whole numbers from `low` to `high`.
+  static Array whole(Shape shape, unsigned seed, int low, int high);
 
   double& at(std::int64_t row, std::int64_t col) {
     return cells[static_cast<std::size_t>(row * shape.cols + col)];

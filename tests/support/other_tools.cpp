@@ -1,6 +1,7 @@
 #include "support/other_tools.hpp"
 #include "support/catch.hpp"
 
+#include <chunkrun/core/drivers.hpp>
 #include <chunkrun/core/host.hpp>
 #include <test_texts.hpp>
 
@@ -28,6 +29,12 @@ bool has_program(const std::string& name) {
 
 bool has_python() {
   return succeeds({python, "-c", imports}, "Python with NumPy, SciPy, h5py and netCDF4");
+}
+
+bool lacks_nvidia_driver() {
+  const bool is_absent = !NvidiaDriver::detect().has_opencl_library;
+  if (!is_absent) WARN("skipped, since this machine has NVIDIA's driver");
+  return is_absent;
 }
 
 bool has_real_data() {

@@ -11,6 +11,8 @@ bool has_program(const std::string& name);
 /// Debian's, with NumPy, h5py and netCDF4.
 bool has_python();
 bool has_real_data();
+/// Tests that hide every driver need this, since chunkrun would find that one all the same.
+bool lacks_nvidia_driver();
 
 /// Runs a program in `folder`, fails the test unless it succeeds, and returns what it printed.
 std::string output_of(const Scratch& folder, const Words& words);

@@ -72,8 +72,11 @@ Record on_rank(const Trial& trial, const std::shared_ptr<Ranks>& ranks, Outcome&
   options.ranks = ranks;
   ChunkManager manager(options);
   Fields fields;
-  for (const auto& [name, array] : trial.inputs)
-    fields.emplace(name, manager.attach(source_of(array, trial.options.type, trial.is_sparse)));
+  for (const auto& [name, array] : trial.inputs) {
+    const ElementType type = trial.input_type.value_or(trial.options.type);
+    fields.emplace(name, manager.create(array.shape, trial.options.type))
+        .first->second.copy_from(manager.attach(source_of(array, type, trial.is_sparse)));
+  }
   add_missing_fields(manager, trial.stencil, fields, trial.options);
   Record record;
   RunOptions run = trial.run;
@@ -82,6 +85,12 @@ Record on_rank(const Trial& trial, const std::shared_ptr<Ranks>& ranks, Outcome&
         {fields.at("u"), [&](std::int64_t index) { return sink_into(record.snapshot(index)); }});
   for (const auto& [name, grid] : fields) {
     if (run.discards_grids) run.outputs.push_back({grid, sink_into(record.arrays[name])});
+  }
+  for (std::int64_t left = trial.calls; left > 1; --left) {
+    const std::int64_t end = run.first_step + (run.steps - run.first_step) / left;
+    simulate(manager, trial.stencil, fields,
+             {.steps = end, .first_step = std::exchange(run.first_step, end), .epoch = run.epoch},
+             trial.options);
   }
   outcome = {.summary =
                  simulate(manager, trial.stencil, fields, run, record.listening(trial)).get()};
@@ -150,6 +159,8 @@ std::string describe(const Trial& trial) {
       plan.window_count, format_shape(plan.window),
       plan.bands.empty() ? 0 : plan.bands.front().skewed_steps, plan.epoch,
       trial.outcome.summary.kernel, plan.fused);
+  text += fmt::format("{} calls on {}\n", trial.calls,
+                      name_of(trial.input_type.value_or(trial.options.type)));
   for (const Source& source : trial.options.sources)
     text += fmt::format("source {}@{},{}\n", source.field, source.row, source.col);
   for (const auto& [field, rows, cols, take] : trial.options.receivers) {

@@ -23,6 +23,10 @@ struct Trial {
   std::optional<std::int64_t> settled_at;
   std::int64_t check_every = 1;
   bool is_sparse = false;
+  /// The type of the inputs' sources, if it is narrower than the run's.
+  std::optional<ElementType> input_type;
+  /// The run is queued as this many calls. It must then have nothing that counts from its start.
+  std::int64_t calls = 1;
 
   /// Set by fault().
   Outcome outcome;

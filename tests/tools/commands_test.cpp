@@ -5,6 +5,7 @@
 
 #include <dlfcn.h>
 #include "support/catch.hpp"
+#include "support/other_tools.hpp"
 #include "support/process.hpp"
 
 namespace chunkrun::test::tools_commands {
@@ -81,15 +82,13 @@ TEST_CASE("devices lists what OpenCL has, and marks the default", "[cli]") {
 }
 
 TEST_CASE("devices and run both tell of an NVIDIA driver that OpenCL does not list", "[cli]") {
+  if (!lacks_nvidia_driver()) return;
   const Scratch folder;
   write_dataset(folder / "in.h5", "grid", Array::filled({2, 2}, 1));
-  Words environment{"OCL_ICD_VENDORS=" + folder.path().string()};
-  if (!NvidiaDriver::detect().has_opencl_library) {
-    // Any library will pass for the driver's, since it is never registered.
-    fs::create_symlink(fs::path(chunkrun_binary()).parent_path() / "tests/libempty_library.so",
-                       folder / "libnvidia-opencl.so.1");
-    environment = {"LD_LIBRARY_PATH=" + folder.path().string()};
-  }
+  // Any library will pass for the driver's, since it is never registered.
+  fs::create_symlink(fs::path(chunkrun_binary()).parent_path() / "tests/libempty_library.so",
+                     folder / "libnvidia-opencl.so.1");
+  const Words environment{"LD_LIBRARY_PATH=" + folder.path().string()};
   CHECK_THAT(run_chunkrun(folder, {"devices"}, environment).err, Contains("nvidia.icd"));
   CHECK_THAT(
       run_chunkrun(folder, {"run", "in.h5", "-o", "out.h5", "--steps", "0"}, environment).err,
@@ -97,6 +96,7 @@ TEST_CASE("devices and run both tell of an NVIDIA driver that OpenCL does not li
 }
 
 TEST_CASE("a driver with no ICD file is found by the name of NVIDIA's library", "[cli]") {
+  if (!lacks_nvidia_driver()) return;
   const Scratch folder;
   // PoCL stands in for it, and is the library that holds its devices' table of functions. It is
   // loaded under its own name first, by which it finds its other files.

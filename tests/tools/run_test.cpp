@@ -4,6 +4,7 @@
 #include <regex>
 
 #include "support/catch.hpp"
+#include "support/other_tools.hpp"
 #include "support/process.hpp"
 #include "support/reference.hpp"
 
@@ -161,6 +162,7 @@ TEST_CASE("a bad request gets one paragraph and status 2, and leaves no output",
 }
 
 TEST_CASE("with no OpenCL device, the remedy is given", "[cli]") {
+  if (!lacks_nvidia_driver()) return;
   const Workplace place;
   const Scratch no_vendors;
   check_is_refusal(run_chunkrun(place, Words{"run"} + heat_job(),

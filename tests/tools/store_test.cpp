@@ -67,6 +67,8 @@ TEST_CASE("stats gives the physical values' figures", "[cli]") {
       folder / "in.h5", "u", packed,
       {.type = H5T_STD_I16LE, .attributes = {{"_FillValue", {-999}}, {"scale_factor", {0.01}}}});
   const json figures = report_of(run_chunkrun(folder, {"stats", "in.h5", "--json"}));
+  CHECK(figures == report_of(run_chunkrun(folder, {"stats", "in.h5", "--json", "--devices",
+                                                   std::to_string(test_device().index)})));
   CHECK(figures.at("count") == 8);
   CHECK(figures.at("missing") == 1);
   for (const char* key : {"min", "max", "mean"}) CHECK(figures.at(key) == 20);

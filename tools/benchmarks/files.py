@@ -1,189 +1,223 @@
 #!/usr/bin/env python3
-"""Times one-step jobs from file to file against what a user would otherwise do.
+"""Times whole jobs from file to file, beside plain copies and other tools.
 
-From gzip to gzip, chunkrun runs against a loop over strips with h5py and SciPy. Uncompressed, it
-runs against cp and sync. Every time includes starting up and syncing the output. The inputs are in
-the page cache if they fit. The table goes to stderr and the JSON to stdout.
+Each time is of a whole process whose kernels are cached, with its last sync. The inputs are in the
+page cache if they fit. "Net" takes off the time of `chunkrun devices`. It prints a Markdown table.
 """
 
-from __future__ import annotations
-
 import argparse
-import json
 import math
 import os
-import re
+import shutil
 import statistics
 import subprocess
 import sys
 import tempfile
 import time
 from collections.abc import Callable
-from concurrent.futures import ProcessPoolExecutor
-from dataclasses import asdict, dataclass
-from functools import partial
+from functools import cached_property
 from pathlib import Path
 
+import file_peers
 import h5py
 import numpy as np
-from scipy import ndimage
 
-GZIP_LEVEL = 4
-STRIP_ROWS = 256
-CELL_BYTES = 4
-# SciPy adds in float64 and chunkrun in float32.
-RELATIVE_TOLERANCE = 1e-6
-
-
-@dataclass(frozen=True)
-class Timing:
-    seconds: float
-    cpu_seconds: float
-    output_bytes: int
+Words = list[str | Path]
+CORES = len(os.sched_getaffinity(0))
+MEAN9 = "u = mean(u[-1..1,-1..1])"
+# Its result compresses as well as its input.
+MAX9 = "u = max(u[-1..1,-1..1])"
+# Terrain in quarters of a metre, whose hills do not depend on the grid's size.
+TERRAIN = ["--noise", "fractal", "--wavelength", "512", "--expr", "round(6000 + 3000*noise) / 4"]
 
 
-def parse_size(text: str) -> int:
-    match = re.fullmatch(r"(\d+(?:\.\d+)?)([MG])(?:iB)?", text)
-    if not match:
-        raise argparse.ArgumentTypeError(f"{text!r} is not a size such as 256M or 4GiB")
-    return int(float(match[1]) * (1 << (20 if match[2] == "M" else 30)))
+def remove(path: Path) -> None:
+    shutil.rmtree(path) if path.is_dir() else path.unlink(missing_ok=True)
 
 
-def call(*words: str | Path) -> str:
-    return subprocess.run(words, check=True, stdout=subprocess.PIPE, text=True).stdout
+def call(words: Words) -> None:
+    result = subprocess.run(words, capture_output=True, text=True, check=False)
+    if result.returncode != 0:
+        sys.exit(f"{words} failed:\n{result.stderr}")
 
 
-def measure(work: Callable[[], object], output: Path, repeats: int) -> Timing:
-    """Returns the run with the median time."""
-    timings = []
-    for _ in range(repeats):
-        output.unlink(missing_ok=True)
-        os.sync()
-        cpu, start = sum(os.times()[:4]), time.perf_counter()
-        work()
-        seconds = time.perf_counter() - start
-        timings.append(Timing(seconds, sum(os.times()[:4]) - cpu, output.stat().st_size))
-    median = statistics.median_low(timing.seconds for timing in timings)
-    return next(timing for timing in timings if timing.seconds == median)
+def require_agreement(ours: Path, theirs: Path) -> None:
+    """Looks at the first and last rows or slices. Peers add in other orders."""
+    with h5py.File(ours) as one, h5py.File(theirs) as other:
+        for part in np.s_[:64], np.s_[-64:]:
+            np.testing.assert_allclose(one["u"][part], other["u"][part], rtol=1e-5, atol=1e-6)
 
 
-def smooth_with_scipy(source: Path, target: Path) -> None:
-    """Applies mean5. Strips follow the chunks, so each chunk is decoded and encoded once."""
-    weights = np.array([[0, 0.2, 0], [0.2, 0.2, 0.2], [0, 0.2, 0]])
-    with h5py.File(source) as reader, h5py.File(target, "x") as writer:
-        grid = reader["u"]
-        result = writer.create_dataset(
-            "u", grid.shape, grid.dtype, chunks=grid.chunks, shuffle=True, compression=GZIP_LEVEL
-        )
-        rows = grid.chunks[0]
-        strip = grid[:rows]
-        above = strip[:1]
-        for top in range(0, len(grid), rows):
-            following = grid[top + rows : top + 2 * rows]
-            padded = np.concatenate([above, strip, following[:1] if len(following) else strip[-1:]])
-            result[top : top + rows] = ndimage.correlate(padded, weights, mode="nearest")[1:-1]
-            above, strip = strip[-1:], following
-    call("sync", target)
+class Bench:
+    def __init__(self, arguments: argparse.Namespace, disk: Path, memory: Path) -> None:
+        self.arguments, self.disk, self.memory = arguments, disk, memory
+        self.program = Path(shutil.which(arguments.chunkrun) or arguments.chunkrun).resolve()
+        self.side = round(math.sqrt(arguments.mebibytes * 2**18) / 256) * 256
+        self.start_up = self.seconds([self.program, "devices"])
+
+    def seconds(self, words: Words, output: Path | None = None, repeats: int = 0) -> float:
+        times = []
+        for _ in range(repeats or self.arguments.repeats):
+            if output:
+                remove(output)
+                os.sync()
+            start = time.perf_counter()
+            call(words)
+            times.append(time.perf_counter() - start)
+        return statistics.median(times)
+
+    def chunkrun(self, *words: str | Path) -> Words:
+        quiet = [] if words[0] == "stats" else ["--quiet"]
+        return [self.program, *words, "--devices", self.arguments.devices, *quiet]
+
+    def job(self, source: Path, target: Path, *options: str) -> float:
+        """With three repeats, the run that compiles is not the median."""
+        return self.seconds(self.chunkrun("run", source, "-o", target, *options), target)
+
+    def copy(self, folder: Path) -> tuple[str, float]:
+        """Tries each way once, and then times the fastest."""
+        target = folder / "copy"
+        ways = [(CORES, "buffered")]
+        ways += [(CORES, "mapped")] if folder == self.memory else [(16, "direct")]
+        ways += [(1, "buffered")] if folder == self.memory else []
+        tool = self.program.with_name("copy_file")
+        commands: dict[str, Words] = {
+            f"a {way} copy on {threads} threads": [tool, str(threads), self.plain, target, way]
+            for threads, way in ways
+        }
+        best = min(commands, key=lambda name: self.seconds(commands[name], target, repeats=1))
+        seconds = self.seconds(commands[best], target)
+        remove(target)
+        return best, seconds
+
+    def peers(self, job: str, source: Path, target: Path | None = None) -> list[tuple[str, float]]:
+        return [
+            (
+                peer.name,
+                self.seconds(
+                    [sys.executable, file_peers.__file__, job, peer.name, source, target or ""],
+                    target,
+                    repeats=1 if peer.is_slow else 0,
+                ),
+            )
+            for peer in file_peers.installed(job)
+        ]
+
+    def report(self, job: str, seconds: float, others: list[tuple[str, float]]) -> None:
+        net = seconds - self.start_up
+        for name, theirs in others:
+            figures = f"{theirs:.2f} | {seconds / theirs:.2f} | {net / theirs:.2f}"
+            print(f"| {job} | {seconds:.2f} | {net:.2f} | {name} | {figures} |", flush=True)
+
+    def generated(self, name: str, *options: str) -> Path:
+        shape = ["--shape", str(self.side)]
+        call(self.chunkrun("generate", "-o", self.disk / name, *shape, *TERRAIN, *options))
+        return self.disk / name
+
+    @cached_property
+    def plain(self) -> Path:
+        return self.generated("plain.h5")
 
 
-def copy_and_sync(source: Path, target: Path) -> None:
-    call("cp", "--reflink=never", source, target)
-    call("sync", target)
+def time_stats(bench: Bench) -> None:
+    read: Words = [bench.program.with_name("copy_file"), str(CORES), bench.plain]
+    others = [(f"pread on {CORES} threads", bench.seconds(read))]
+    seconds = bench.seconds(bench.chunkrun("stats", bench.plain))
+    bench.report("stats", seconds, others + bench.peers("stats", bench.plain))
 
 
-def strip_error(reference: Path, results: list[Path], top: int) -> float:
-    def strip(path: Path) -> np.typing.NDArray[np.float32]:
-        with h5py.File(path) as file:
-            return np.asarray(file["u"][top : top + STRIP_ROWS])
-
-    expected = strip(reference)
-    return float(np.max([np.max(np.abs(strip(path) / expected - 1)) for path in results]))
-
-
-def largest_relative_error(reference: Path, results: list[Path], side: int) -> float:
-    """NaN if any cell is."""
-    with ProcessPoolExecutor(len(os.sched_getaffinity(0))) as pool:
-        errors = pool.map(partial(strip_error, reference, results), range(0, side, STRIP_ROWS))
-        return float(np.max(list(errors)))
+def time_steps(bench: Bench, folder: Path, place: str) -> None:
+    target, heat = folder / "out.h5", ["--stencil", "heat"]
+    one = bench.job(bench.plain, target, *heat)
+    many = bench.job(bench.plain, target, *heat, "--steps", str(bench.arguments.steps))
+    remove(target)
+    bench.report(f"one step, {place}", one, [bench.copy(folder)])
+    others = [("one step, net", one - bench.start_up)]
+    bench.report(f"{bench.arguments.steps} steps, {place}", many, others)
 
 
-def benchmark(arguments: argparse.Namespace, folder: Path) -> dict[str, object]:
-    side = max(1, round(math.sqrt(arguments.size / CELL_BYTES) / STRIP_ROWS)) * STRIP_ROWS
-    packed, plain = folder / "gzip.h5", folder / "plain.h5"
-    ours, ours_plain = folder / "chunkrun-gzip.h5", folder / "chunkrun-plain.h5"
-    theirs, copied = folder / "scipy.h5", folder / "copy.h5"
-    gzip = ("--compress", f"gzip:{GZIP_LEVEL}")
+def time_zstd(bench: Bench) -> None:
+    source, target = bench.memory / "zstd.h5", bench.memory / "out.h5"
+    call(bench.chunkrun("run", bench.plain, "-o", source, "--steps", "0", "--compress", "zstd"))
+    seconds = bench.job(source, target, "--expr", MAX9, "--compress", "zstd")
+    job = f"zstd to zstd, {source.stat().st_size >> 20} to {target.stat().st_size >> 20} MiB"
+    others = []
+    if file_peers.installed("zstd"):
+        store, copy = bench.memory / "in.zarr", bench.memory / "out.zarr"
+        file_peers.make_zarr(bench.plain, store)
+        for name, theirs in bench.peers("zstd", store, copy):
+            size = sum(file.stat().st_size for file in copy.rglob("*")) >> 20
+            others.append((f"{name}, {size} MiB with no stencil", theirs))
+    bench.report(job, seconds, others)
 
-    def chunkrun(*words: str | Path) -> str:
-        return call(arguments.chunkrun, *words, "--devices", arguments.devices, "--quiet", "--json")
 
-    def smooth(source: Path, target: Path, *options: str) -> str:
-        return chunkrun("run", source, "-o", target, "--stencil", "mean5", *options)
+def time_gzip(bench: Bench) -> None:
+    gzip = ["--compress", f"gzip:{file_peers.GZIP_LEVEL}"]
+    source = bench.generated("gzip.h5", *gzip)
+    ours, theirs = bench.disk / "out.h5", bench.disk / "peer.h5"
+    seconds = bench.job(source, ours, "--stencil", "mean5", *gzip)
+    bench.report("gzip to gzip", seconds, bench.peers("gzip", source, theirs))
+    require_agreement(ours, theirs)
 
-    # Terrain in quarters of a metre, whose hills do not depend on the grid's size.
-    terrain = (
-        "--noise",
-        "fractal",
-        "--wavelength",
-        "512",
-        "--expr",
-        "round(6000 + 3000*noise) / 4",
+
+def time_slices(bench: Bench) -> None:
+    count, rows, cols = map(int, bench.arguments.slices.split("x"))
+    cells = np.random.default_rng(1).random((count, rows, cols), np.float32)
+    side = round(math.sqrt(cells.size))
+    stack, grid, series, ours, theirs = (
+        bench.memory / f"{name}.h5" for name in ["stack", "grid", "series", "out", "peer"]
     )
-    chunkrun("generate", "-o", packed, "--shape", str(side), *terrain, *gzip)
-    chunkrun("run", packed, "-o", plain, "--steps", "0")
-    # The driver compiles and caches the kernel on this run.
-    report = json.loads(smooth(plain, ours_plain))
-
-    repeats = arguments.repeats
-    timings = {
-        "chunkrun, gzip": measure(partial(smooth, packed, ours, *gzip), ours, repeats),
-        "h5py and SciPy": measure(partial(smooth_with_scipy, packed, theirs), theirs, 1),
-        "chunkrun, plain": measure(partial(smooth, plain, ours_plain), ours_plain, repeats),
-        "cp and sync": measure(partial(copy_and_sync, plain, copied), copied, repeats),
-    }
-    error = largest_relative_error(theirs, [ours, ours_plain], side)
-    if not error <= RELATIVE_TOLERANCE:
-        sys.exit(f"chunkrun and SciPy disagree, by up to {error:.3g} of a cell's value")
-
-    grid_bytes = side * side * CELL_BYTES
-    speedup = timings["h5py and SciPy"].seconds / timings["chunkrun, gzip"].seconds
-    share = timings["cp and sync"].seconds / timings["chunkrun, plain"].seconds
-    print_table(timings, grid_bytes, speedup, share)
-    return {
-        "shape": [side, side],
-        "cores": len(os.sched_getaffinity(0)),
-        "devices": [device["name"] for device in report["devices"]],
-        "compression_ratio": grid_bytes / packed.stat().st_size,
-        "largest_relative_error": error,
-        "timings": {name: asdict(timing) for name, timing in timings.items()},
-        "gzip_speedup": speedup,
-        "share_of_copy_speed": share,
-    }
+    with h5py.File(stack, "w") as file:
+        file["u"] = cells
+    with h5py.File(grid, "w") as file:
+        file["u"] = np.resize(cells, (side, side))
+    one_grid = bench.job(grid, ours, "--expr", MEAN9) - bench.start_up
+    seconds = bench.job(stack, ours, "--expr", MEAN9)
+    others = [("one grid, net", one_grid), *bench.peers("slices", stack, theirs)]
+    bench.report(f"a 3x3 mean of {count} slices of {rows}x{cols}", seconds, others)
+    require_agreement(ours, theirs)
+    with h5py.File(series, "w") as file:
+        file.create_dataset("u", data=cells, chunks=(count, 8, 8), shuffle=True, compression="lzf")
+    budget = ["--host-memory", str(max(cells.nbytes // 4, 16 << 20))]
+    free = bench.job(series, ours, "--expr", MEAN9) - bench.start_up
+    seconds = bench.job(series, ours, "--expr", MEAN9, *budget)
+    bench.report("the same chunked along time, in a small budget", seconds, [("any, net", free)])
 
 
-def print_table(timings: dict[str, Timing], grid_bytes: int, speedup: float, share: float) -> None:
-    lines = [f"{'':16}{'seconds':>9}{'CPU s':>9}{'MiB/s':>9}{'output MiB':>12}"]
-    lines += [
-        f"{name:16}{timing.seconds:9.2f}{timing.cpu_seconds:9.2f}"
-        f"{grid_bytes / 2**20 / timing.seconds:9.0f}{timing.output_bytes / 2**20:12.0f}"
-        for name, timing in timings.items()
-    ]
-    lines.append(f"gzip: {speedup:.1f} times h5py and SciPy. Plain: {share:.0%} of cp and sync.")
-    print("\n".join(lines), file=sys.stderr)
+GROUPS: dict[str, Callable[[Bench], None]] = {
+    "stats": time_stats,
+    "disk": lambda bench: time_steps(bench, bench.disk, "to disk"),
+    "memory": lambda bench: time_steps(bench, bench.memory, "to /dev/shm"),
+    "zstd": time_zstd,
+    "gzip": time_gzip,
+    "slices": time_slices,
+}
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--chunkrun", default="build/chunkrun", help="default: %(default)s")
-    parser.add_argument("--size", type=parse_size, default="4GiB", help="default: %(default)s")
-    parser.add_argument("--folder", default=".", help="on a disk with five times the size free")
-    parser.add_argument("--devices", default="auto", help="as for chunkrun")
-    parser.add_argument(
-        "--repeats", type=int, choices=range(1, 10), default=3, help="of all but the SciPy loop"
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.ArgumentDefaultsHelpFormatter
     )
+    parser.add_argument("--only", nargs="+", choices=list(GROUPS), default=list(GROUPS))
+    parser.add_argument("--chunkrun", default="build/chunkrun", help="with copy_file beside it")
+    parser.add_argument("--mebibytes", type=int, default=4096, help="the grid's size")
+    parser.add_argument("--steps", type=int, default=1000, help="of the long job")
+    parser.add_argument("--slices", default="3650x180x360", help="their count, rows and columns")
+    parser.add_argument("--folder", default="/var/tmp", help="on a disk")
+    parser.add_argument("--devices", default="auto", help="as for chunkrun")
+    parser.add_argument("--repeats", type=int, default=3, help="of which the median counts")
     arguments = parser.parse_args()
-    with tempfile.TemporaryDirectory(prefix="chunkrun-files-", dir=arguments.folder) as folder:
-        print(json.dumps(benchmark(arguments, Path(folder).resolve())))
+    with (
+        tempfile.TemporaryDirectory(dir=arguments.folder) as disk,
+        tempfile.TemporaryDirectory(dir="/dev/shm") as memory,
+    ):
+        bench = Bench(arguments, Path(disk), Path(memory))
+        print(f"{bench.side} x {bench.side}. `chunkrun devices` takes {bench.start_up:.2f} s.\n")
+        print("| job | seconds | net | beside | seconds | ratio | net ratio |\n" + "|---" * 7 + "|")
+        for group in arguments.only:
+            GROUPS[group](bench)
+            for file in bench.memory.iterdir():
+                remove(file)
 
 
 if __name__ == "__main__":

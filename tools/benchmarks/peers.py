@@ -31,6 +31,7 @@ from workloads import WORKLOADS, Workload
 REPEATS = 3
 # Peers contract and reorder their arithmetic, so they agree only to rounding.
 TOLERANCE = 1e-3
+MakePeer = Callable[[Workload, Settings], Peer]
 
 
 @dataclass(frozen=True)
@@ -62,9 +63,7 @@ def error_of(u: Any, folder: Path) -> float:
     return float(difference / max(reference.max(), -reference.min()))
 
 
-def measure_peer(
-    make: Callable[[Workload, Settings], Peer], workload: Workload, settings: Settings, folder: Path
-) -> Result:
+def compute_rate(make: MakePeer, workload: Workload, settings: Settings, folder: Path) -> float:
     peer = make(workload, settings)
     fields = read_grids(folder / "in.h5")
     seconds = []
@@ -74,13 +73,30 @@ def measure_peer(
         start = time.perf_counter()
         peer.advance(state, settings.steps)
         seconds.append(time.perf_counter() - start)
-    start = time.perf_counter()
+    return settings.size**2 * settings.steps / statistics.median(seconds[1:])
+
+
+def whole_job(make: MakePeer, workload: Workload, settings: Settings, folder: Path) -> str:
+    peer = make(workload, settings)
     u = peer.unload(peer.advance(peer.load(read_grids(folder / "in.h5")), settings.steps))
     write_grids(folder / "out.h5", {"u": u})
+    return peer.name
+
+
+def measure_peer(make: MakePeer, workload: Workload, settings: Settings, folder: Path) -> Result:
+    """Each part has a process of its own, and the second finds what the first has cached."""
+
+    def in_new_process(work: Callable[..., Any]) -> Any:
+        with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+            return pool.submit(work, make, workload, settings, folder).result()
+
+    rate = in_new_process(compute_rate)
+    start = time.perf_counter()
+    name = in_new_process(whole_job)
     file_seconds = time.perf_counter() - start
+    error = error_of(read_grids(folder / "out.h5")["u"], folder)
     (folder / "out.h5").unlink()
-    rate = settings.size**2 * settings.steps / statistics.median(seconds[1:])
-    return Result(peer.name, rate, file_seconds, error_of(u, folder))
+    return Result(name, rate, file_seconds, error)
 
 
 def measure_chunkrun(
@@ -99,15 +115,20 @@ def measure_chunkrun(
     if bench["device"]["cells_computed"] < settings.size**2 * settings.steps:
         sys.exit("some tiles slept, so this is no fair comparison. Take fewer steps.")
     output = "reference.h5" if kind == "resident" else "paged.h5"
-    run = report_of("run", *(f"{name}=in.h5:/{name}" for name in workload.fields), "-o", output)
+    job = ["run", *(f"{name}=in.h5:/{name}" for name in workload.fields), "-o", output]
+    report_of(*job)
+    (folder / output).unlink()
+    start = time.perf_counter()
+    report_of(*job)
+    file_seconds = time.perf_counter() - start
     error = error_of(read_grids(folder / output)["u"], folder)
-    result = Result(f"chunkrun, {kind}", bench["cells_per_second"], run["seconds"], error)
+    result = Result(f"chunkrun, {kind}", bench["cells_per_second"], file_seconds, error)
     return result, bench["device"]["name"]
 
 
 def table(results: list[Result]) -> str:
     lines = [
-        "| | GCells/s | chunkrun's lead | file to file | difference |",
+        "| | GCells/s | chunkrun's lead | whole process, file to file | difference |",
         "|---|---|---|---|---|",
     ]
     for result in results:
@@ -177,14 +198,10 @@ def main() -> None:
         for make in (gpu_peers if arguments.devices == "gpu" else cpu_peers).PEERS:
             if make is gpu_peers.cupy_strips and not settings.budget:
                 continue
-            # A process each, so that no peer keeps memory or threads from the next.
-            with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
-                try:
-                    results.append(
-                        pool.submit(measure_peer, make, workload, settings, folder).result()
-                    )
-                except ImportError as error:
-                    print(f"{make.__name__} is left out: {error}", file=sys.stderr)
+            try:
+                results.append(measure_peer(make, workload, settings, folder))
+            except ImportError as error:
+                print(f"{make.__name__} is left out: {error}", file=sys.stderr)
     title = f"{workload.name}, {settings.size} x {settings.size}, {settings.steps} steps, {device}"
     print(f"{title}\n\n{table(results)}")
     if arguments.chart:

@@ -23,7 +23,8 @@ struct StatsCommand {
 
 void StatsCommand::describe(Usage& usage) {
   inputs.describe(usage, "FILE[:/DATASET][SLICE]",
-                  "The figures cover all of the input's 2D slices together.");
+                  "The figures cover all of the input's 2D slices together. They are worked out on "
+                  "the host, unless --devices names a device.");
   device.describe_budgets(usage, "256MiB");
   usage.flag("--json", json, "Prints the figures as JSON");
   usage.examples = {"chunkrun stats dem.h5:/elevation",
@@ -40,7 +41,8 @@ int StatsCommand::operator()(const std::stop_token& stop) const {
             .type,
         true};
   };
-  const auto [info, summary, missing] = summarize(spec, options, device.manager_options(needs));
+  const auto [info, summary, missing] = summarize(
+      spec, options, device.devices == "auto" ? ManagerOptions{} : device.manager_options(needs));
   const std::vector<std::pair<const char*, double>> figures{{"min", summary.min},
                                                             {"max", summary.max},
                                                             {"mean", summary.mean},

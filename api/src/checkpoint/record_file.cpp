@@ -2,6 +2,7 @@
 
 #include <chunkrun/core/cell_conversion.hpp>
 
+#include <atomic>
 #include "checkpoint/checksum.hpp"
 
 namespace chunkrun {
@@ -16,9 +17,10 @@ class RecordFile::Sink final : public TileSink {
   }
 
   void write(const Box& block, const void* cells) override {
-    record_.checksum += checksum_term(block, cells, file_->type_);
+    std::atomic_ref(record_.checksum) += checksum_term(block, cells, file_->type_);
     cells_->write(block, cells);
   }
+  bool writes_in_parallel() const override { return cells_->writes_in_parallel(); }
 
  private:
   std::shared_ptr<RecordFile> file_;

@@ -3,10 +3,12 @@
 namespace chunkrun {
 
 CheckpointWriter::CheckpointWriter(const CheckpointFolder& folder, Manifest base,
+                                   std::function<Fingerprint()> fingerprint,
                                    std::int64_t first_part, std::vector<std::string> fields,
                                    ElementType type)
     : folder_(folder),
       manifest_(std::move(base)),
+      fingerprint_(std::move(fingerprint)),
       fields_(std::move(fields)),
       type_(type),
       managers_part_(first_part),
@@ -79,6 +81,7 @@ void CheckpointWriter::commit(RecordFile& file, std::int64_t slice, std::int64_t
   const auto part = parts_.extract(writers_part_++);
   lock.unlock();
   if (part) manifest_.parts[part.key()] = part.mapped()->commit({.slice = slice, .step = step});
+  if (manifest_.fingerprint.empty()) manifest_.fingerprint = fingerprint_();
   manifest_.slice = slice;
   manifest_.step = step;
   file.commit(manifest_);

@@ -17,8 +17,10 @@ namespace chunkrun {
 /// which part is open.
 class CheckpointWriter {
  public:
-  /// `base` has the job's fingerprint and the parts so far. `fields` are the observed grids' names.
-  CheckpointWriter(const CheckpointFolder& folder, Manifest base, std::int64_t first_part,
+  /// `base` has the parts so far, and `fingerprint` is called at the first commit. `fields` are the
+  /// observed grids' names.
+  CheckpointWriter(const CheckpointFolder& folder, Manifest base,
+                   std::function<Fingerprint()> fingerprint, std::int64_t first_part,
                    std::vector<std::string> fields, ElementType type);
 
   /// On the manager's thread.
@@ -51,6 +53,7 @@ class CheckpointWriter {
 
   const CheckpointFolder& folder_;
   Manifest manifest_;
+  std::function<Fingerprint()> fingerprint_;
   std::vector<std::string> fields_;
   ElementType type_;
   std::int64_t managers_part_;

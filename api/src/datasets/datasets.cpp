@@ -70,6 +70,7 @@ Fields attach_fields(ChunkManager& manager, const std::vector<DatasetSpec>& spec
   ReadOptions settled = options;
   if (!settled.host_memory) settled.host_memory = manager.options().host_memory;
   if (!settled.on_warning) settled.on_warning = manager.options().on_warning;
+  if (!settled.scratch) settled.scratch = manager.options().scratch;
   const ReadInputs read(specs, settled, std::max<std::int64_t>(1, std::ssize(specs)));
   Fields fields;
   for (std::size_t i = 0; i < specs.size(); ++i) {

@@ -18,7 +18,10 @@ ReadInputs::ReadInputs(std::vector<DatasetSpec> given, const ReadOptions& option
       input_cache_budget({.host_memory = options.host_memory}, cache_parts);
   for (const DatasetSpec& spec : specs) {
     const InputDataset input =
-        opener.open(spec, {.raw = options.raw, .most_cache_bytes = cache_bytes});
+        opener.open(spec, {.raw = options.raw,
+                           .most_cache_bytes = cache_bytes,
+                           .scratch = scratch_folder_of({.scratch = options.scratch}),
+                           .on_warning = warn});
     const bool lines_up = !inputs.empty() && options.align == Align::automatic;
     inputs.push_back(lines_up ? input.lined_up_with(inputs.front(), warn) : input);
     type = std::max(type, compute_type_for(input.stored_type()));

@@ -29,11 +29,11 @@ GridWriter::~GridWriter() = default;
 void GridWriter::add(const DatasetSpec& spec, const Grid& grid, StoredAs stored) {
   stored.type = stored.type.value_or(grid.type());
   if (!stored.metadata) stored.metadata = metadata_of(grid);
-  grid.write_to(sink_for(spec, std::move(stored)), state_->options.stop).get();
+  grid.write_to(sink_for(spec, stored), state_->options.stop).get();
   state_->is_on_other_rank = !state_->datasets.back().second->has_begun();
 }
 
-std::shared_ptr<TileSink> GridWriter::sink_for(DatasetSpec spec, StoredAs stored) {
+std::shared_ptr<TileSink> GridWriter::sink_for(DatasetSpec spec, const StoredAs& stored) {
   const SaveOptions& options = state_->options;
   check_as_output(spec);
   if (spec.cells) throw UsageError("a GridWriter writes only files.");

@@ -1,5 +1,7 @@
 #include "datasets/watched_cells.hpp"
+#include "datasets/forwarding_source.hpp"
 
+#include <chunkrun/core/vector_widths.hpp>
 #include <cmath>
 #include <limits>
 #include <span>
@@ -9,7 +11,8 @@ namespace {
 
 // The loop has no branch, so that it is vectorised.
 template <class Real>
-void look_at_reals(Oddities& oddities, const void* cells, std::int64_t count) {
+CHUNKRUN_FOR_EACH_WIDTH void look_at_reals(Oddities& oddities, const void* cells,
+                                           std::int64_t count) {
   int infinities = 0;
   int nans = 0;
   for (const Real cell :
@@ -21,19 +24,27 @@ void look_at_reals(Oddities& oddities, const void* cells, std::int64_t count) {
   if (nans != 0) oddities.has_nan = true;
 }
 
-class WatchedSource final : public TileSource {
+void look_at_halves(Oddities& oddities, const void* cells, std::int64_t count) {
+  constexpr int infinity = 0x7c00;
+  int infinities = 0;
+  int nans = 0;
+  for (const std::uint16_t bits :
+       std::span(static_cast<const std::uint16_t*>(cells), static_cast<std::size_t>(count))) {
+    infinities |= (bits & 0x7fff) == infinity ? 1 : 0;
+    nans |= (bits & 0x7fff) > infinity ? 1 : 0;
+  }
+  if (infinities != 0) oddities.has_infinity = true;
+  if (nans != 0) oddities.has_nan = true;
+}
+
+class WatchedSource final : public ForwardingSource {
  public:
   WatchedSource(std::shared_ptr<TileSource> source, std::shared_ptr<Oddities> oddities,
                 std::optional<ElementType> stored)
-      : source_(std::move(source)), oddities_(std::move(oddities)), stored_(stored) {}
-
-  Shape shape() const override { return source_->shape(); }
-  ElementType type() const override { return source_->type(); }
-  bool is_uniform(const Box& region) const override { return source_->is_uniform(region); }
-  bool reads_in_parallel() const override { return source_->reads_in_parallel(); }
+      : ForwardingSource(std::move(source)), oddities_(std::move(oddities)), stored_(stored) {}
 
   void read(const Box& region, void* cells) override {
-    source_->read(region, cells);
+    ForwardingSource::read(region, cells);
     oddities_->look_at(cells, type(), region.cells());
     if (!stored_) return;
     if (type() == ElementType::float32)
@@ -43,7 +54,6 @@ class WatchedSource final : public TileSource {
   }
 
  private:
-  std::shared_ptr<TileSource> source_;
   std::shared_ptr<Oddities> oddities_;
   std::optional<ElementType> stored_;
 };
@@ -62,6 +72,7 @@ class WatchedSink final : public TileSink {
     oddities_->look_at(cells, type_, block.cells());
     sink_->write(block, cells);
   }
+  bool writes_in_parallel() const override { return sink_->writes_in_parallel(); }
 
  private:
   std::shared_ptr<TileSink> sink_;
@@ -72,6 +83,7 @@ class WatchedSink final : public TileSink {
 }  // namespace
 
 void Oddities::look_at(const void* cells, ElementType type, std::int64_t count) {
+  if (type == ElementType::float16) look_at_halves(*this, cells, count);
   if (type == ElementType::float32) look_at_reals<float>(*this, cells, count);
   if (type == ElementType::float64) look_at_reals<double>(*this, cells, count);
 }

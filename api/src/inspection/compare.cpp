@@ -5,7 +5,6 @@
 #include <mutex>
 #include "datasets/read_inputs.hpp"
 #include "inspection/block_scan.hpp"
-#include "inspection/stacked_source.hpp"
 
 namespace chunkrun {
 namespace {
@@ -127,14 +126,12 @@ ComparedGrid compared(const ReadInputs& read, std::size_t index, ReadOptions opt
   const ElementType stored = input.stored_type();
   if ((stored != ElementType::int64 && stored != ElementType::uint64) ||
       read.type != ElementType::float64)
-    return {stacked_source(input, read.type)};
+    return {input.stacked_source(read.type)};
   options.raw = true;
   options.on_warning = nullptr;
-  return {
-      stacked_source(input, read.type),
-      stacked_source(
-          input.is_encoded() ? ReadInputs(read.specs, options, cache_parts).inputs[index] : input,
-          stored)};
+  return {input.stacked_source(read.type),
+          (input.is_encoded() ? ReadInputs(read.specs, options, cache_parts).inputs[index] : input)
+              .stacked_source(stored)};
 }
 
 }  // namespace

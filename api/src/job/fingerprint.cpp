@@ -7,7 +7,6 @@
 #include <chunkrun/kernels/stencil_setup.hpp>
 #include <set>
 
-#include "checkpoint/checksum.hpp"
 #include "checkpoint/folder.hpp"
 #include "checkpoint/manifest_file.hpp"
 
@@ -62,6 +61,21 @@ void add_rule(Fingerprint& print, const Stencil& stencil, const StencilOptions& 
       fmt::format("{}", stencil.step_operator(options).rule->stop_test()->interval());
 }
 
+std::string input_aspect(const std::string& field) {
+  return "input " + field;
+}
+
+// Any block that the run left would be read at its first checkpoint, which must not be slow.
+bool passes_in_first_epoch(const JobSubject& subject, const std::string& field, Shape tile) {
+  const Shape grid = subject.inputs.shape();
+  return subject.inputs.slice_count() == 1 && !subject.inputs.shared_steps().contains(field) &&
+         (tile.rows % input_block.rows == 0 || tile.rows >= grid.rows) &&
+         (tile.cols % input_block.cols == 0 || tile.cols >= grid.cols) &&
+         std::ranges::any_of(subject.stencil.fields(), [&](const Stencil::Field& each) {
+           return each.name == field && each.read;
+         });
+}
+
 void add_taps(Fingerprint& print, const JobSubject& subject) {
   const std::vector<std::uint32_t> checksums = subject.sources.checksums(subject.job.run.stop);
   for (std::size_t i = 0; i < checksums.size(); ++i) {
@@ -91,24 +105,37 @@ std::vector<std::string> JobSubject::snapshot_fields() const {
   return {fields.begin(), fields.end()};
 }
 
-Fingerprint fingerprint_of(const JobSubject& subject, const std::shared_ptr<Oddities>& oddities) {
-  Fingerprint print;
-  add_rule(print, subject.stencil, subject.options);
-  add_taps(print, subject);
+JobFingerprint::JobFingerprint(const JobSubject& subject, const std::shared_ptr<Oddities>& oddities,
+                               std::optional<Shape> tile) {
+  const std::stop_token& stop = subject.job.run.stop;
+  add_rule(known_, subject.stencil, subject.options);
+  add_taps(known_, subject);
   for (const auto& [name, input] : subject.inputs.by_field()) {
-    // An odd factor makes the order of the slices count.
-    constexpr std::uint64_t factor = 0x9e3779b97f4a7c15;
-    std::uint64_t sum = 0;
-    for (std::int64_t slice = 0; slice < input.slice_count(); ++slice) {
-      const auto source = watched(input.source(subject.options.type, slice), oddities, {});
-      sum = sum * factor + checksum_of(*source, input_block, subject.job.run.stop);
+    const auto source_of = [&, &input = input](std::int64_t slice) {
+      return watched(input.source(subject.options.type, slice), oddities, {});
+    };
+    std::string& aspect = known_[input_aspect(name)] =
+        fmt::format("{} with ", fmt::join(input.sides(), "x"));
+    if (tile && passes_in_first_epoch(subject, name, *tile)) {
+      awaited_.emplace(name, std::make_shared<PassingChecksum>(source_of(0), input_block));
+    } else {
+      aspect += digest(checksum_of(source_of, input.slice_count(), input_block, stop));
     }
-    print[fmt::format("input {}", name)] =
-        fmt::format("{} with {}", fmt::join(input.sides(), "x"), digest(sum));
   }
   for (const auto& [name, source] : subject.cell_sizes)
-    print[fmt::format("input {}", name)] =
-        digest(checksum_of(*source, input_block, subject.job.run.stop));
+    known_[input_aspect(name)] = digest(checksum_of(*source, input_block, stop));
+  if (stop.stop_requested()) throw Cancelled();
+}
+
+std::shared_ptr<TileSource> JobFingerprint::for_run(const std::string& field,
+                                                    std::shared_ptr<TileSource> source) const {
+  return awaited_.contains(field) ? checksummed(std::move(source), awaited_.at(field)) : source;
+}
+
+Fingerprint JobFingerprint::whole() const {
+  Fingerprint print = known_;
+  for (const auto& [name, checksum] : awaited_)
+    print[input_aspect(name)] += digest(checksum->finish());
   return print;
 }
 

@@ -90,8 +90,9 @@ void JobCheckpoints::refuse_if_foreign(const Fingerprint& fingerprint) const {
 }
 
 void JobCheckpoints::start(const JobSubject& subject, const std::shared_ptr<Oddities>& oddities,
-                           std::vector<ClaimedFile> outputs) try {
-  Fingerprint fingerprint = fingerprint_of(subject, oddities);
+                           std::optional<Shape> tile, std::vector<ClaimedFile> outputs) try {
+  // A job that resumes must know that the checkpoint is its own before it takes a step.
+  fingerprint_.emplace(subject, oddities, saved_ ? std::nullopt : tile);
   const std::vector<std::string> fields = sorted_fields(subject.stencil);
   const Shape grid = subject.inputs.shape();
   const ElementType type = subject.options.type;
@@ -105,18 +106,19 @@ void JobCheckpoints::start(const JobSubject& subject, const std::shared_ptr<Oddi
                            static_cast<double>(size_of(type) * std::ssize(fields));
 
   if (saved_) {
-    refuse_if_foreign(fingerprint);
+    refuse_if_foreign(fingerprint_->whole());
     report_.was_finished = claims_.is_finished(outputs_summary(), outputs_);
     if (report_.was_finished) return;
     saved_->verify(grid, type, fields, job_.run.stop);
     report_resume();
   }
-  Manifest base{.fingerprint = std::move(fingerprint)};
+  Manifest base;
   if (saved_) base.parts = saved_->manifest().parts;
   folder_.sweep(folder_.has_checkpoint() && !saved_ ? INT64_MAX : base.next_part());
   claims_.begin(outputs_);
   const std::int64_t first_part = folder_.free_part(base.next_part());
-  writer_.emplace(folder_, std::move(base), first_part, fields, type);
+  writer_.emplace(
+      folder_, std::move(base), [this] { return fingerprint_->whole(); }, first_part, fields, type);
 } catch (const Cancelled&) {
   was_stopped_in_checks_ = true;
 }

@@ -25,9 +25,14 @@ class JobCheckpoints final : public RunObserver {
   bool may_replace(const Path& output) const;
 
   /// Checks that the checkpoint is this job's and whole, unless a request to stop comes first.
-  /// Notes in `oddities` what the inputs hold. Throws UsageError.
+  /// `oddities` and `tile` are as for JobFingerprint. Throws UsageError.
   void start(const JobSubject& subject, const std::shared_ptr<Oddities>& oddities,
-             std::vector<ClaimedFile> outputs);
+             std::optional<Shape> tile, std::vector<ClaimedFile> outputs);
+  /// The source through which the run must then read an input.
+  std::shared_ptr<TileSource> for_run(const std::string& field,
+                                      std::shared_ptr<TileSource> source) const {
+    return fingerprint_ ? fingerprint_->for_run(field, std::move(source)) : source;
+  }
   /// Every rank calls it next. The others open the checkpoint that rank 0 has checked.
   void join_ranks(const JobSubject& subject);
 
@@ -67,6 +72,7 @@ class JobCheckpoints final : public RunObserver {
   CheckpointSchedule schedule_;
   /// Passes a request to stop on to the ranks.
   std::stop_callback<std::function<void()>> on_stop_;
+  std::optional<JobFingerprint> fingerprint_;
   std::optional<CheckpointWriter> writer_;
   std::vector<ClaimedFile> outputs_;
   std::vector<std::string> snapshot_fields_;

@@ -21,8 +21,10 @@ JobInputs::JobInputs(const Job& job, const JobFields& names)
   for (const DatasetSpec& spec : names.inputs) {
     const InputDataset& input =
         inputs_
-            .emplace(spec.field,
-                     opener_.open(spec, {.raw = job.raw, .most_cache_bytes = cache_share_of(job)}))
+            .emplace(spec.field, opener_.open(spec, {.raw = job.raw,
+                                                     .most_cache_bytes = cache_share_of(job),
+                                                     .scratch = scratch_folder_of(job.manager),
+                                                     .on_warning = job.manager.on_warning}))
             .first->second;
     if (const SharedStep* held = opener_.shared_step(spec))
       shared_steps_[spec.field] = held->step();

@@ -6,6 +6,7 @@
 #include <chunkrun/core/text.hpp>
 #include <set>
 
+#include <chunkrun/io/stacks.hpp>
 #include "datasets/caller_cells.hpp"
 #include "datasets/output_spec.hpp"
 #include "job/job_metadata.hpp"
@@ -142,8 +143,11 @@ void JobOutputs::add_preview(const std::string& field, const JobInputs& inputs) 
 
 std::shared_ptr<TileSink> JobOutputs::sink_of(const Saved& saved, std::int64_t slice) const {
   if (!writes_files(job_)) return nullptr;
-  return watched(saved.dataset ? saved.dataset->slice(slice) : saved.spec.cells->sink_for(slice),
-                 oddities_);
+  const auto sink_for = [&saved, slice](std::int64_t later) {
+    return saved.dataset ? saved.dataset->slice(slice + later)
+                         : saved.spec.cells->sink_for(slice + later);
+  };
+  return watched(slice_rows_ > 0 ? unstacking_sink(sink_for, slice_rows_) : sink_for(0), oddities_);
 }
 
 std::vector<std::shared_ptr<TileSink>> JobOutputs::snapshot_sinks(const std::string& field,
@@ -179,7 +183,11 @@ SliceSinks JobOutputs::begin_slice(std::int64_t slice, const Fields& fields,
   }
   if (!job_.preview || slice > 0) return sinks;
   const Grid& grid = fields.at(previewed_);
-  sinks.outputs.push_back({grid, preview_ ? watched(preview_, oddities_) : nullptr});
+  std::shared_ptr<TileSink> sink = preview_ ? watched(preview_, oddities_) : nullptr;
+  if (slice_rows_ > 0)
+    sink = unstacking_sink([sink](std::int64_t index) { return index == 0 ? sink : nullptr; },
+                           slice_rows_);
+  sinks.outputs.push_back({grid, sink});
   previewed_bytes_ = grid.shape().cells() * size_of(grid.type());
   return sinks;
 }

@@ -28,6 +28,9 @@ class JobOutputs {
   JobOutputs(const Job& job, const JobFields& names, const JobInputs& inputs,
              const std::vector<std::filesystem::path>& read, ElementType type, PathTest is_own);
 
+  /// Makes slice 0 stand for a stack of all the slices, each of which has that many rows.
+  void take_stacks(std::int64_t slice_rows) { slice_rows_ = slice_rows; }
+
   /// Every file that commit() makes.
   std::vector<ClaimedFile> files() const;
   /// Where one snapshot of that field is saved.
@@ -73,6 +76,7 @@ class JobOutputs {
   ElementType type_;
   PathTest is_own_;
   std::int64_t slice_count_;
+  std::int64_t slice_rows_ = 0;
   bool may_stop_early_;
   OutputFiles files_;
   std::vector<Saved> saved_;

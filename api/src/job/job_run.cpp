@@ -8,9 +8,12 @@
 #include <chunkrun/paging/ranks.hpp>
 #include "datasets/host_shares.hpp"
 
+#include <chunkrun/core/cell_conversion.hpp>
 #include <chunkrun/core/tiling.hpp>
+#include <chunkrun/io/stacks.hpp>
 #include "job/fingerprint.hpp"
 #include "job/job_ranks.hpp"
+#include "job/slice_batch.hpp"
 #include "simulation/ground.hpp"
 #include "simulation/joint_observer.hpp"
 #include "simulation/plain_run.hpp"
@@ -18,7 +21,7 @@
 namespace chunkrun {
 namespace {
 
-void add_slice(JobReport& report, const RunSummary& slice, std::int64_t first_step) {
+void add_slice(JobReport& report, const RunSummary& slice, Shape shape, std::int64_t first_step) {
   const RunSummary before = std::exchange(report.run, slice);
   report.run.steps = std::max(before.steps, slice.steps);
   if (slice.steps == first_step) {
@@ -29,7 +32,7 @@ void add_slice(JobReport& report, const RunSummary& slice, std::int64_t first_st
   if (before.converged == false) report.run.converged = false;
   if (slice.caveat.empty()) report.run.caveat = before.caveat;
   report.updates +=
-      static_cast<double>(report.shape.cells()) * static_cast<double>(slice.steps - first_step);
+      static_cast<double>(shape.cells()) * static_cast<double>(slice.steps - first_step);
 }
 
 // Blocks that hold whole default tiles are written without copying any twice.
@@ -66,7 +69,13 @@ JobRun::JobRun(const Job& job, std::shared_ptr<RunObserver> observer)
       return checkpoints_ && checkpoints_->may_replace(file);
     });
   }
-  manager_.emplace(manager_options());
+  ManagerOptions manager = manager_options();
+  if (const std::optional<Shape> tile = batch_tile(job, inputs_, stencil_, options_, manager)) {
+    manager.tile = tile;
+    options_.slice_rows = inputs_.shape().rows;
+    if (outputs_) outputs_->take_stacks(options_.slice_rows);
+  }
+  manager_.emplace(std::move(manager));
   if (stencil_) check_budget();
   if (job.share && !job.run.only_plans) start_sharing();
 }
@@ -98,7 +107,7 @@ void JobRun::check_budget() {
     if (const auto* bound = std::get_if<BoundOperator>(&init.start))
       runs.emplace_back(bound->rule, RunOptions{});
   }
-  manager_->check_budget(inputs_.shape(), runs).get();
+  manager_->check_budget(run_shape(), runs).get();
 }
 
 void JobRun::start_sharing() {
@@ -114,30 +123,57 @@ void JobRun::start_sharing() {
   host_ = std::make_shared<share::Host>(*job_.share, std::move(status));
 }
 
+Shape JobRun::run_shape() const {
+  return {inputs_.shape().rows * (inputs_.slice_count() / run_count()), inputs_.shape().cols};
+}
+
+std::shared_ptr<TileSource> JobRun::for_each_slice(std::shared_ptr<TileSource> source) const {
+  if (source->shape() == run_shape()) return source;
+  return stack_of([source = std::move(source)](std::int64_t /*slice*/) { return source; },
+                  inputs_.slice_count());
+}
+
 Grid JobRun::attach(const std::string& field, std::int64_t slice, ElementType type) {
   const InputDataset& input = inputs_.by_field().at(field);
-  const auto source = watched(input.source(type, input.slice_count() == 1 ? 0 : slice),
-                              input_oddities_, declared_type(job_, field));
+  std::shared_ptr<TileSource> source =
+      options_.slice_rows > 0 ? for_each_slice(input.stacked_source(type))
+                              : input.source(type, input.slice_count() == 1 ? 0 : slice);
+  if (checkpoints_) source = checkpoints_->for_run(field, source);
+  source = watched(source, input_oddities_, declared_type(job_, field));
   // A run may read its inputs at any time, and another job holds a step only briefly.
   return inputs_.shared_steps().contains(field) ? copy_of(*source, *manager_)
                                                 : manager_->attach(source);
+}
+
+// Narrow numbers that need no decoding or rounding stay narrow, until a window gathers them.
+Grid JobRun::attach_to_compute(const std::string& field, std::int64_t slice) {
+  const InputDataset& input = inputs_.by_field().at(field);
+  const ElementType stored = input.stored_type();
+  if (input.is_encoded() || input.has_default_fill() || stored == options_.type ||
+      !holds_all_of(options_.type, stored) ||
+      !holds_all_of(declared_type(job_, field).value_or(stored), stored) ||
+      stored == ElementType::float32)
+    return attach(field, slice, options_.type);
+  Grid grid = manager_->create(run_shape(), options_.type);
+  grid.copy_from(attach(field, slice, stored));
+  return grid;
 }
 
 Fields JobRun::start_fields(std::int64_t slice) {
   Fields fields;
   for (const auto& [name, input] : inputs_.by_field()) {
     if (input.slice_count() > 1) {
-      fields.emplace(name, attach(name, slice, options_.type));
+      fields.emplace(name, attach_to_compute(name, slice));
     } else if (!common_fields_.contains(name)) {
-      common_fields_.emplace(name, attach(name, slice, options_.type));
+      common_fields_.emplace(name, attach_to_compute(name, slice));
     }
   }
   inputs_.release_shared();
   for (const auto& [name, source] : cell_size_sources_)
-    fields.emplace(name, manager_->attach(source));
+    fields.emplace(name, manager_->attach(for_each_slice(source)));
   for (const auto& [name, grid] : common_fields_)
     fields.emplace(name, manager_->create(grid.shape(), grid.type())).first->second.copy_from(grid);
-  if (slice + 1 == inputs_.slice_count()) common_fields_.clear();
+  if (slice + 1 == run_count()) common_fields_.clear();
   if (stencil_) start_missing_fields(*manager_, *stencil_, fields, options_);
   for (const auto& [name, input] : inputs_.by_field()) {
     if (inputs_.copies_stored_numbers(name))
@@ -203,8 +239,7 @@ RunSummary JobRun::step_slice(std::int64_t slice, const Fields& fields, std::int
                  .on_test = asked.on_test};
   if (asked.on_progress) {
     run.on_progress = [this, slice](double share) {
-      job_.run.on_progress((static_cast<double>(slice) + share) /
-                           static_cast<double>(inputs_.slice_count()));
+      job_.run.on_progress((static_cast<double>(slice) + share) / static_cast<double>(run_count()));
     };
   }
   return run_bound(*manager_, stencil_->step_operator(options), fields, std::move(run),
@@ -233,21 +268,25 @@ void JobRun::run_slice(std::int64_t slice, JobReport& report) {
     summary = step_slice(slice, fields, first_step, std::move(sinks));
   }
   outputs_->end_slice(summary.steps);
-  add_slice(report, summary, first_step);
+  add_slice(report, summary, run_shape(), first_step);
 }
 
 void JobRun::run_slices(JobReport& report) {
   if (checkpoints_) {
     const JobSubject subject{job_,     names_, inputs_, *stencil_, options_, cell_size_sources_,
                              *sources_};
-    if (writes_files(job_)) checkpoints_->start(subject, input_oddities_, outputs_->files());
+    // Each of several ranks reads only its own band.
+    std::optional<Shape> tile;
+    if (job_.manager.ranks->count() == 1)
+      tile = manager_->create(run_shape(), options_.type).tile();
+    if (writes_files(job_)) checkpoints_->start(subject, input_oddities_, tile, outputs_->files());
     checkpoints_->join_ranks(subject);
     if (const std::optional<RunSummary> summary = checkpoints_->early_end()) {
       report.run = *summary;
       return;
     }
   }
-  for (std::int64_t slice = 0; slice < report.slices; ++slice) {
+  for (std::int64_t slice = 0; slice < run_count(); ++slice) {
     run_slice(slice, report);
     if (report.run.was_interrupted) return;
   }
@@ -269,7 +308,7 @@ RunSummary JobRun::plan() {
   if (job_.run.steps == 0) throw UsageError("a copy has no plan. Give at least 1 step.");
   Fields fields;
   for (const Stencil::Field& field : stencil_->fields())
-    fields.emplace(field.name, manager_->create(inputs_.shape(), options_.type));
+    fields.emplace(field.name, manager_->create(run_shape(), options_.type));
   RunOptions run = job_.run;
   run.discards_grids = true;
   return run_bound(*manager_, stencil_->step_operator(options_), fields, run).get();

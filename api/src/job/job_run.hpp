@@ -19,6 +19,11 @@ class JobRun {
  private:
   void settle_stencil();
   ManagerOptions manager_options() const;
+  /// The grids of one run: a slice, or a stack of them all.
+  Shape run_shape() const;
+  std::int64_t run_count() const { return options_.slice_rows > 0 ? 1 : inputs_.slice_count(); }
+  std::shared_ptr<TileSource> for_each_slice(std::shared_ptr<TileSource> source) const;
+  Grid attach_to_compute(const std::string& field, std::int64_t slice);
   void check_budget();
   void start_sharing();
   Grid attach(const std::string& field, std::int64_t slice, ElementType type);

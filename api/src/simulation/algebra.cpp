@@ -33,7 +33,9 @@ Pending<double> maximum(const Grid& x) {
 }
 
 Pending<double> dot(const Grid& x, const Grid& y) {
-  return reduce_to(blas_reduction(BlasReduction::dot, x.type()), x, {y});
+  return reduce_to(blas_reduction(BlasReduction::dot,
+                                  std::max(compute_type_for(x.type()), compute_type_for(y.type()))),
+                   x, {y});
 }
 
 Pending<double> nrm2(const Grid& x) {

@@ -8,7 +8,9 @@
 #include <chunkrun/core/element_type.hpp>
 #include <chunkrun/core/error.hpp>
 #include <chunkrun/core/text.hpp>
+#include <chunkrun/core/vector_widths.hpp>
 #include <cmath>
+#include <cstring>
 #include <limits>
 
 namespace chunkrun {
@@ -42,7 +44,7 @@ float value_of(Half cell) {
 }
 
 template <class Real>
-void replace_nans(Real* cells, std::int64_t count) {
+CHUNKRUN_FOR_EACH_WIDTH void replace_nans(Real* cells, std::int64_t count) {
   std::transform(cells, cells + count, cells, [](Real cell) {
     return std::isnan(cell) ? std::numeric_limits<Real>::quiet_NaN() : cell;
   });
@@ -102,6 +104,25 @@ void convert_cells(const void* cells, ElementType type, std::int64_t count, Real
 
 template void convert_cells(const void*, ElementType, std::int64_t, float*);
 template void convert_cells(const void*, ElementType, std::int64_t, double*);
+
+void widen_cells(const void* cells, ElementType type, std::int64_t count, void* result,
+                 ElementType wide) {
+  if (wide == type) {
+    std::memcpy(result, cells, static_cast<std::size_t>(count * size_of(type)));
+  } else if (wide == ElementType::float32) {
+    convert_cells(cells, type, count, static_cast<float*>(result));
+  } else if (wide == ElementType::float64) {
+    convert_cells(cells, type, count, static_cast<double*>(result));
+  } else {
+    store_cells(cells, type, count, result, wide);
+  }
+}
+
+bool holds_all_of(ElementType wide, ElementType narrow) {
+  const auto is_signed = [](ElementType type) { return static_cast<int>(type) % 2 == 0; };
+  if (size_of(wide) <= size_of(narrow)) return wide == narrow;
+  return !is_integer(wide) || (is_integer(narrow) && (is_signed(wide) || !is_signed(narrow)));
+}
 
 std::uint64_t cell_bits(double value, ElementType type) {
   if (type == ElementType::float64) return std::bit_cast<std::uint64_t>(value);

@@ -19,6 +19,14 @@ Value event_value(cl_event event, cl_event_info key) {
   return value;
 }
 
+bool is_on_cpu(cl_command_queue queue) {
+  cl_device_id device = nullptr;
+  cl_device_type type = 0;
+  clGetCommandQueueInfo(queue, CL_QUEUE_DEVICE, sizeof(cl_device_id), &device, nullptr);
+  clGetDeviceInfo(device, CL_DEVICE_TYPE, sizeof type, &type, nullptr);
+  return type == CL_DEVICE_TYPE_CPU;
+}
+
 }  // namespace
 
 void check(cl_int status, std::string_view action) {
@@ -68,29 +76,41 @@ void flush(cl_command_queue queue) {
   check(clFlush(queue), "flush a queue");
 }
 
-void wait(cl_event event) {
-  using namespace std::chrono_literals;
-  flush(event_value<cl_command_queue>(event, CL_EVENT_COMMAND_QUEUE));
-  // The naps lengthen, so the wait is never much longer than the command and costs next to nothing.
-  for (auto nap = 10us;; nap = std::min(nap + nap / 8, 1000us)) {
-    const auto status = event_value<cl_int>(event, CL_EVENT_COMMAND_EXECUTION_STATUS);
-    if (status <= CL_COMPLETE) return check(status, "finish a command");
-    std::this_thread::sleep_for(nap);
-  }
+bool is_complete(cl_event event) {
+  const auto status = event_value<cl_int>(event, CL_EVENT_COMMAND_EXECUTION_STATUS);
+  if (status <= CL_COMPLETE) check(status, "finish a command");
+  return status == CL_COMPLETE;
 }
 
-void launch(cl_command_queue queue, cl_kernel kernel, Range groups, Range group_size) {
-  const std::array local{static_cast<std::size_t>(group_size[0]),
-                         static_cast<std::size_t>(group_size[1])};
-  const std::array global{static_cast<std::size_t>(groups[0]) * local[0],
-                          static_cast<std::size_t>(groups[1]) * local[1]};
-  std::optional<KernelTurn> turn;
-  if (KernelTurn::is_needed_on(queue)) turn.emplace(queue);
-  cl_event event = nullptr;
-  check(clEnqueueNDRangeKernel(queue, kernel, 2, nullptr, global.data(), local.data(), 0, nullptr,
-                               turn ? &event : nullptr),
-        "launch a kernel");
-  if (turn) turn->keep_until(Event(event));
+void wait(cl_event event) {
+  using namespace std::chrono_literals;
+  const auto queue = event_value<cl_command_queue>(event, CL_EVENT_COMMAND_QUEUE);
+  flush(queue);
+  // Each poll would take a core from the kernel. Any failure is reported below.
+  if (is_on_cpu(queue)) clWaitForEvents(1, &event);
+  // The naps lengthen, so the wait is never much longer than the command and costs next to nothing.
+  for (auto nap = 10us; !is_complete(event); nap = std::min(nap + nap / 8, 1000us))
+    std::this_thread::sleep_for(nap);
+}
+
+void launch(cl_command_queue queue, cl_kernel kernel, Range groups, Range group_size,
+            std::int64_t layers) {
+  constexpr std::int64_t most_layers_on_nvidia = 65535;
+  const auto size = [](std::int64_t count) { return static_cast<std::size_t>(count); };
+  const std::array local{size(group_size[0]), size(group_size[1]), size(1)};
+  for (std::int64_t first = 0; first < layers; first += most_layers_on_nvidia) {
+    const std::array offset{size(0), size(0), size(first)};
+    const std::array global{size(groups[0]) * local[0], size(groups[1]) * local[1],
+                            size(std::min(most_layers_on_nvidia, layers - first))};
+    std::optional<KernelTurn> turn;
+    if (KernelTurn::is_needed_on(queue)) turn.emplace(queue);
+    cl_event event = nullptr;
+    check(clEnqueueNDRangeKernel(queue, kernel, layers > 1 ? 3 : 2,
+                                 first > 0 ? offset.data() : nullptr, global.data(), local.data(),
+                                 0, nullptr, turn ? &event : nullptr),
+          "launch a kernel");
+    if (turn) turn->keep_until(Event(event));
+  }
 }
 
 }  // namespace chunkrun::cl

@@ -1,12 +1,13 @@
 #include "chunks/cell_file.hpp"
 
-#include <fcntl.h>
+#include <sys/uio.h>
 #include <unistd.h>
 
 #include <chunkrun/core/error.hpp>
 #include <chunkrun/core/units.hpp>
 #include <system_error>
 
+#include <array>
 #include "dataset/input_file.hpp"
 
 namespace chunkrun {
@@ -16,6 +17,8 @@ namespace {
 constexpr std::int64_t buffer_bytes = 120 * kibibyte;
 // Reading through a gap this wide takes about as long as another system call.
 constexpr std::int64_t widest_gap = 2 * kibibyte;
+// Shorter rows cost the system more than a second copy does.
+constexpr std::int64_t shortest_scattered_row = 512;
 
 // The cells from the first that is read to the last.
 std::int64_t extent_of(std::span<const CopyAxis> axes) {
@@ -26,15 +29,32 @@ std::int64_t extent_of(std::span<const CopyAxis> axes) {
 
 }  // namespace
 
-CellFile::CellFile(int descriptor, std::int64_t cell_bytes)
-    : file_(fcntl(descriptor, F_DUPFD_CLOEXEC, 0)), cell_bytes_(cell_bytes) {
-  if (file_.get() < 0) throw IoError("cannot read an input: " + describe_errno(errno) + ".");
-}
-
 void CellFile::read_bytes(std::int64_t offset, std::int64_t count, std::byte* to) const {
   const int code = move_all(pread, file_, to, count, offset);
   if (code == end_of_file) throw ReadFailure("the file ends before them");
   if (code != 0) throw ReadFailure(std::generic_category().message(code));
+}
+
+// Rows that follow one another in the file go straight to their places.
+void CellFile::read_rows(CopyAxis rows, std::int64_t row_bytes, std::int64_t offset,
+                         std::byte* to) const {
+  std::array<iovec, 512> places{};
+  for (std::int64_t row = 0; row < rows.count;) {
+    const std::int64_t count = std::min(std::ssize(places), rows.count - row);
+    const auto place_of = [&](std::int64_t index) { return to + index * rows.to * cell_bytes_; };
+    for (std::int64_t i = 0; i < count; ++i)
+      places[static_cast<std::size_t>(i)] = {place_of(row + i),
+                                             static_cast<std::size_t>(row_bytes)};
+    const ssize_t moved =
+        preadv(file_.get(), places.data(), static_cast<int>(count), offset + row * row_bytes);
+    if (moved < 0 && errno != EINTR) throw ReadFailure(std::generic_category().message(errno));
+    if (moved >= row_bytes) {
+      row += moved / row_bytes;
+    } else {
+      read_bytes(offset + row * row_bytes, row_bytes, place_of(row));
+      ++row;
+    }
+  }
 }
 
 void CellFile::read(std::span<const CopyAxis> axes, std::int64_t offset, std::byte* to) const {
@@ -49,6 +69,9 @@ void CellFile::read(std::span<const CopyAxis> axes, std::int64_t offset, std::by
     return read_bytes(offset, outer.count * cell_bytes_, to);
   const std::span<const CopyAxis> inner = axes.subspan(1);
   const std::int64_t pitch = outer.from * cell_bytes_;
+  if (inner.size() == 1 && inner[0].from == 1 && inner[0].to == 1 && inner[0].count == outer.from &&
+      pitch >= shortest_scattered_row)
+    return read_rows(outer, pitch, offset, to);
   const std::int64_t batch = buffer_bytes / pitch;
   if (batch < 2 || pitch - extent_of(inner) * cell_bytes_ > widest_gap) {
     for (std::int64_t i = 0; i < outer.count; ++i)

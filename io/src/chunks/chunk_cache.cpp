@@ -29,34 +29,36 @@ bool ChunkCache::has_room() const {
   return !spares_.empty() && in_use_.size() < capacity_;
 }
 
-ChunkCache::Entries::iterator ChunkCache::claim(const Request& request) {
+ChunkCache::Entries::iterator ChunkCache::fill(const Request& request, const Decode& decode,
+                                               std::unique_lock<std::mutex>& lock) {
   const bool is_full = in_use_.size() + idle_.size() == capacity_;
-  if (!idle_.empty() && (is_full || idle_.front().cells_left == 0)) {
-    by_key_.erase(idle_.front().key);
+  const bool replaces = !idle_.empty() && (is_full || idle_.front().cells_left == 0);
+  if (replaces) {
     in_use_.splice(in_use_.begin(), idle_, idle_.begin());
   } else {
     in_use_.emplace_front();
   }
   const auto entry = in_use_.begin();
-  entry->key = request.key;
-  entry->cells_left = request.cells_in_all;
+  const std::int64_t old_key = std::exchange(entry->key, request.key);
+  const double share_left =
+      replaces ? static_cast<double>(entry->cells_left) / static_cast<double>(entry->cells_in_all)
+               : 0;
+  entry->cells_left = entry->cells_in_all = request.cells_in_all;
+  // Until the old chunk is spilled, those who want it find this entry and wait.
   entry->is_ready = false;
   by_key_.emplace(request.key, entry);
-  return entry;
-}
-
-void ChunkCache::fill(Entries::iterator entry, const Decode& decode,
-                      std::unique_lock<std::mutex>& lock) {
   ByteBuffer spare = std::move(spares_.back());
   spares_.pop_back();
   lock.unlock();
   std::exception_ptr failure;
   try {
+    if (replaces && spill_) spill_->offer(old_key, entry->chunk, share_left, spare);
     decode(spare, entry->chunk);
   } catch (...) {
     failure = std::current_exception();
   }
   lock.lock();
+  if (replaces) by_key_.erase(old_key);
   spares_.push_back(std::move(spare));
   changed_.notify_all();
   if (failure) {
@@ -67,23 +69,23 @@ void ChunkCache::fill(Entries::iterator entry, const Decode& decode,
   }
   entry->is_ready = true;
   ++decodes_;
+  return entry;
 }
 
-bool ChunkCache::use(const Request& request, const Decode& decode, const Take& take) {
+ChunkCache::Outcome ChunkCache::use(const Request& request, const Decode& decode,
+                                    const Take& take) {
   std::unique_lock lock(mutex_);
   auto found = by_key_.find(request.key);
-  while (found == by_key_.end() ? !has_room() : !found->second->is_ready) {
-    if (found != by_key_.end() && !request.may_wait) return false;
+  while (found == by_key_.end() || !found->second->is_ready) {
+    if (spill_ && spill_->find(request.key)) return Outcome::is_spilled;
+    if (found == by_key_.end() && has_room()) break;
+    if (found != by_key_.end() && !request.may_wait) return Outcome::would_wait;
     changed_.wait(lock);
     found = by_key_.find(request.key);
   }
   const bool is_absent = found == by_key_.end();
-  const auto entry = is_absent ? claim(request) : found->second;
-  if (is_absent) {
-    fill(entry, decode, lock);
-  } else if (entry->users == 0) {
-    in_use_.splice(in_use_.begin(), idle_, entry);
-  }
+  const auto entry = is_absent ? fill(request, decode, lock) : found->second;
+  if (!is_absent && entry->users == 0) in_use_.splice(in_use_.begin(), idle_, entry);
   ++entry->users;
   // A chunk that is wanted again after all its cells were taken is in another pass.
   if (entry->cells_left == 0) entry->cells_left = request.cells_in_all;
@@ -95,7 +97,7 @@ bool ChunkCache::use(const Request& request, const Decode& decode, const Take& t
     idle_.splice(entry->cells_left == 0 ? idle_.begin() : idle_.end(), in_use_, entry);
     changed_.notify_all();
   }
-  return true;
+  return Outcome::taken;
 }
 
 }  // namespace chunkrun

@@ -6,7 +6,7 @@
 #include <mutex>
 #include <unordered_map>
 
-#include "chunks/chunk_decoder.hpp"
+#include "chunks/chunk_spill.hpp"
 
 namespace chunkrun {
 
@@ -27,9 +27,14 @@ class ChunkCache {
   /// Takes `most_bytes` at most, or what one chunk needs. More than `most_chunks` are never kept.
   ChunkCache(std::int64_t chunk_bytes, std::int64_t most_chunks, std::int64_t most_bytes);
 
-  /// Calls `take`, after `decode` if the chunk is absent. Returns false if it would have had to
-  /// wait and may not. Neither is called under the cache's lock.
-  bool use(const Request& request, const Decode& decode, const Take& take);
+  enum class Outcome { taken, would_wait, is_spilled };
+
+  /// Offers it the chunks that are dropped from now on. Call it before any use().
+  void spill_to(std::shared_ptr<ChunkSpill> spill) { spill_ = std::move(spill); }
+
+  /// Calls `take`, after `decode` if the chunk is neither here nor spilled. Neither is called under
+  /// the cache's lock.
+  Outcome use(const Request& request, const Decode& decode, const Take& take);
 
   std::int64_t most_bytes() const { return most_bytes_; }
   std::int64_t decodes() const;
@@ -38,6 +43,7 @@ class ChunkCache {
   struct Entry {
     std::int64_t key = 0;
     std::int64_t cells_left = 0;
+    std::int64_t cells_in_all = 0;
     int users = 0;
     bool is_ready = false;
     DecodedChunk chunk;
@@ -45,9 +51,11 @@ class ChunkCache {
   using Entries = std::list<Entry>;
 
   bool has_room() const;
-  Entries::iterator claim(const Request& request);
-  void fill(Entries::iterator entry, const Decode& decode, std::unique_lock<std::mutex>& lock);
+  /// Gives the chunk an entry, in place of another's if need be, and decodes it.
+  Entries::iterator fill(const Request& request, const Decode& decode,
+                         std::unique_lock<std::mutex>& lock);
 
+  std::shared_ptr<ChunkSpill> spill_;
   std::size_t capacity_;
   std::int64_t most_bytes_;
   mutable std::mutex mutex_;

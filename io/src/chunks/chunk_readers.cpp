@@ -57,12 +57,12 @@ class ChunkReader : public CellReader {
 
 class PlainChunkReader final : public ChunkReader {
  public:
-  PlainChunkReader(std::unique_ptr<ChunkStore> store, std::unique_ptr<CellFile> file)
+  PlainChunkReader(std::unique_ptr<ChunkStore> store, std::shared_ptr<CellFile> file)
       : ChunkReader(std::move(store)), file_(std::move(file)) {}
 
   void read(const Selection& selection, std::byte* cells) override {
     for (ChunkWalk walk(selection, store().chunk); const ChunkPart* part = walk.next();) {
-      if (const std::optional<std::int64_t> address = address_of(*part)) {
+      if (const std::optional<std::int64_t> address = store().address_of(part->origin)) {
         file_->read(part->axes, *address + part->from * cell_bytes(),
                     cells + part->to * cell_bytes());
       } else {
@@ -73,21 +73,7 @@ class PlainChunkReader final : public ChunkReader {
   }
 
  private:
-  std::optional<std::int64_t> address_of(const ChunkPart& part) {
-    std::unique_lock lock(mutex_);
-    if (const auto known = addresses_.find(key_of(part)); known != addresses_.end())
-      return known->second;
-    lock.unlock();
-    if (!store().is_written(part.origin)) return std::nullopt;
-    const auto address = store().address_of(part.origin);
-    if (!address) throw ReadFailure("a chunk has no address");
-    lock.lock();
-    return addresses_[key_of(part)] = *address;
-  }
-
-  std::unique_ptr<CellFile> file_;
-  std::mutex mutex_;
-  std::unordered_map<std::int64_t, std::int64_t> addresses_;
+  std::shared_ptr<CellFile> file_;
 };
 
 // The most chunks that a pass over `wanted` has any reason to keep.
@@ -144,6 +130,10 @@ class CachedChunkReader final : public ChunkReader {
     if (store().is_swapped) swap_byte_order(cells, product_of(counts_of(selection)), cell_bytes());
   }
 
+  void use_scratch(const std::filesystem::path& folder, const Warn& warn) override {
+    cache_.spill_to(spill_ = std::make_shared<ChunkSpill>(folder, warn, cell_bytes()));
+  }
+
   std::int64_t cache_bytes() const override { return cache_.most_bytes(); }
   std::int64_t chunks_decoded() const override { return cache_.decodes(); }
 
@@ -162,10 +152,14 @@ class CachedChunkReader final : public ChunkReader {
       copy_cells(part.axes, cell_bytes(), from + part.from * cell_bytes(), to);
     };
     try {
-      return cache_.use(
+      const ChunkCache::Outcome outcome = cache_.use(
           {key_of(part), part.cells, cells_in_all, may_wait},
           [&](ByteBuffer& spare, DecodedChunk& chunk) { store().load(part.origin, spare, chunk); },
           std::cref(take));
+      if (outcome == ChunkCache::Outcome::is_spilled)
+        spill_->file().read(part.axes,
+                            spill_->find(key_of(part)).value() + part.from * cell_bytes(), to);
+      return outcome != ChunkCache::Outcome::would_wait;
     } catch (const ReadFailure& failure) {
       throw ReadFailure(
           fmt::format("in the chunk at [{}], {}", fmt::join(part.origin, ", "), failure.what()));
@@ -175,6 +169,7 @@ class CachedChunkReader final : public ChunkReader {
   Selection wanted_;
   std::int64_t chunk_cells_;
   ChunkCache cache_;
+  std::shared_ptr<ChunkSpill> spill_;
 };
 
 }  // namespace
@@ -186,7 +181,7 @@ std::unique_ptr<CellReader> cached_chunk_reader(std::unique_ptr<ChunkStore> stor
 }
 
 std::unique_ptr<CellReader> plain_chunk_reader(std::unique_ptr<ChunkStore> store,
-                                               std::unique_ptr<CellFile> file) {
+                                               std::shared_ptr<CellFile> file) {
   return std::make_unique<PlainChunkReader>(std::move(store), std::move(file));
 }
 

@@ -16,7 +16,7 @@ class ChunkStore {
   /// Fetches a written chunk and undoes its filters, as decode_chunk() does. `spare` is for its
   /// use.
   virtual void load(const Sides& origin, ByteBuffer& spare, DecodedChunk& chunk) const = 0;
-  /// Where a written chunk starts in its file. Only plain_chunk_reader() asks.
+  /// Where a chunk starts in its file, if it was written. Only plain_chunk_reader() asks.
   virtual std::optional<std::int64_t> address_of(const Sides& /*origin*/) const {
     return std::nullopt;
   }
@@ -39,6 +39,6 @@ std::unique_ptr<CellReader> cached_chunk_reader(std::unique_ptr<ChunkStore> stor
 
 /// Reads just the wanted parts of unfiltered chunks, straight from the file.
 std::unique_ptr<CellReader> plain_chunk_reader(std::unique_ptr<ChunkStore> store,
-                                               std::unique_ptr<CellFile> file);
+                                               std::shared_ptr<CellFile> file);
 
 }  // namespace chunkrun

@@ -34,6 +34,9 @@ class GuardedReader final : public CellReader {
   bool is_unwritten(const Selection& selection) const override {
     return reader_->is_unwritten(selection);
   }
+  void use_scratch(const fs::path& folder, const Warn& warn) override {
+    reader_->use_scratch(folder, warn);
+  }
   std::int64_t cache_bytes() const override { return reader_->cache_bytes(); }
   std::int64_t chunks_decoded() const override { return reader_->chunks_decoded(); }
 

@@ -6,6 +6,7 @@
 #include <memory>
 #include <stdexcept>
 
+#include <chunkrun/core/warnings.hpp>
 #include "dataset/selection.hpp"
 
 /// What a format implements to be read. Everything here is thread-safe.
@@ -31,6 +32,9 @@ class CellReader {
   virtual void read(const Selection& selection, std::byte* cells) = 0;
   /// Whether the cells are known to be the fill value, since nothing was ever written there.
   virtual bool is_unwritten(const Selection& /*selection*/) const { return false; }
+
+  /// Lets it keep decoded chunks there. Call it before any read.
+  virtual void use_scratch(const std::filesystem::path& /*folder*/, const Warn& /*warn*/) {}
 
   virtual std::int64_t cache_bytes() const { return 0; }
   virtual std::int64_t chunks_decoded() const { return 0; }

@@ -48,18 +48,19 @@ class ContiguousReader final : public CellReader {
   std::int64_t address_;
 };
 
-// The lock is held only to fetch a chunk, unless it has a filter or a type that needs libhdf5.
+// The lock is held only to find a chunk, unless it has a filter or a type that needs libhdf5.
 class Hdf5Chunks final : public ChunkStore {
  public:
-  Hdf5Chunks(Storage storage, std::optional<std::int64_t> written, bool decodes_itself)
+  // With no `file`, libhdf5 reads and decodes the chunks.
+  Hdf5Chunks(Storage storage, std::optional<std::int64_t> written, std::shared_ptr<CellFile> file)
       : storage_(std::move(storage)),
         are_all_written_(written == product_of(storage_.chunk_counts())),
-        decodes_itself_(decodes_itself) {
+        file_(std::move(file)) {
     type = storage_.type;
     sides = storage_.sides;
     chunk = storage_.chunk;
     fill = storage_.fill;
-    is_swapped = decodes_itself && storage_.is_swapped;
+    is_swapped = file_ && storage_.is_swapped;
     is_empty = written == 0;
   }
 
@@ -68,33 +69,44 @@ class Hdf5Chunks final : public ChunkStore {
   }
 
   std::optional<std::int64_t> address_of(const Sides& origin) const override {
-    return locked([&] { return storage_.address_of(origin); });
+    const std::optional<StoredChunk> stored = locked([&] { return storage_.find(origin); });
+    if (stored && stored->extent.size != product_of(chunk) * size_of(type))
+      throw ReadFailure("a chunk's stored size is not that of its cells");
+    return stored ? std::optional(stored->extent.offset) : std::nullopt;
   }
 
   void load(const Sides& origin, ByteBuffer& spare, DecodedChunk& result) const override {
     const auto cell_bytes = static_cast<std::size_t>(size_of(type));
     const std::size_t bytes = static_cast<std::size_t>(product_of(chunk)) * cell_bytes;
-    if (!decodes_itself_) {
+    if (!file_) {
       Selection inside;
       for (std::size_t axis = 0; axis < origin.size(); ++axis)
         inside.push_back({origin[axis], std::min(chunk[axis], sides[axis] - origin[axis])});
       result.bytes.resize(bytes);
       return locked([&] { storage_.read(inside, chunk, result.bytes.data()); });
     }
-    const std::uint32_t skipped = locked([&] {
-      const std::size_t stored = storage_.stored_bytes(origin);
-      if (stored > 2 * bytes + mebibyte) throw ReadFailure("its stored size is impossible");
-      spare.resize(stored);
-      return storage_.read_stored(origin, spare.bytes());
-    });
-    decode_chunk(storage_.filters, skipped, cell_bytes, bytes, spare, result);
+    const StoredChunk stored =
+        locked([&] { return storage_.find(origin); }).value_or(StoredChunk{});
+    const auto size = static_cast<std::size_t>(stored.extent.size);
+    if (size == 0 || size > 2 * bytes + mebibyte)
+      throw ReadFailure("its stored size is impossible");
+    spare.resize(size);
+    file_->read_bytes(stored.extent.offset, stored.extent.size, spare.data());
+    decode_chunk(storage_.filters, stored.skipped, cell_bytes, bytes, spare, result);
   }
 
  private:
   Storage storage_;
   bool are_all_written_;
-  bool decodes_itself_;
+  std::shared_ptr<CellFile> file_;
 };
+
+// Whether a tile takes enough of a chunk to be worth a search and a system call of its own.
+bool is_worth_reading_in_parts(const Sides& chunk, std::int64_t chunk_bytes) {
+  const std::size_t grid_axes = std::min<std::size_t>(2, chunk.size());
+  const Sides plane(chunk.end() - static_cast<std::ptrdiff_t>(grid_axes), chunk.end());
+  return plane.back() >= 32 && chunk_bytes / product_of(chunk) * product_of(plane) >= 4 * kibibyte;
+}
 
 std::unique_ptr<CellReader> open_chunk_reader(hid_t dataset, Storage storage,
                                               const std::string& label, const Selection& wanted,
@@ -106,26 +118,21 @@ std::unique_ptr<CellReader> open_chunk_reader(hid_t dataset, Storage storage,
                          "The inputs share a quarter of the host's budget for that, up to 2 GiB.");
   }
   const std::optional<std::int64_t> written = storage.written_chunks();
-  if (storage.filters.empty()) {
-    // For each chunk in the file, finding one takes about as long as copying this many bytes.
-    constexpr std::int64_t search_cost = 128;
-    if (storage.is_plain && written && *written <= chunk_bytes / search_cost &&
-        storage.has_reliable_addresses()) {
-      if (auto file = storage.open_cell_file())
-        return plain_chunk_reader(std::make_unique<Hdf5Chunks>(std::move(storage), written, true),
-                                  std::move(file));
-    }
-    // libhdf5 can read part of an unfiltered chunk.
-    if (chunk_bytes > std::max(most_cache_bytes / 4, mebibyte))
-      return std::make_unique<LibraryReader>(std::move(storage));
-  }
   const bool decodes_itself =
-      storage.is_plain &&
+      storage.is_plain && tells_addresses(dataset) &&
       std::ranges::count(storage.filters, FilterKind::other, &ChunkFilter::kind) == 0;
+  const std::shared_ptr<CellFile> file = decodes_itself ? storage.open_cell_file() : nullptr;
+  if (storage.filters.empty()) {
+    const bool is_too_large = chunk_bytes > std::max(most_cache_bytes / 4, mebibyte);
+    if (file && (is_too_large || is_worth_reading_in_parts(storage.chunk, chunk_bytes)))
+      return plain_chunk_reader(std::make_unique<Hdf5Chunks>(std::move(storage), written, file),
+                                file);
+    // libhdf5 can read part of an unfiltered chunk.
+    if (is_too_large) return std::make_unique<LibraryReader>(std::move(storage));
+  }
   if (!decodes_itself) require_filters(dataset, label);
-  return cached_chunk_reader(
-      std::make_unique<Hdf5Chunks>(std::move(storage), written, decodes_itself), wanted,
-      most_cache_bytes);
+  return cached_chunk_reader(std::make_unique<Hdf5Chunks>(std::move(storage), written, file),
+                             wanted, most_cache_bytes);
 }
 
 }  // namespace

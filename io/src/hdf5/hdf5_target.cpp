@@ -40,7 +40,9 @@ class Hdf5Array final : public ArrayTarget {
   }
 
   void put_chunk(const Sides& origin, std::span<const std::byte> bytes) override {
-    opened([&] { draft_.write_chunk(id_, as_sizes(origin), bytes); });
+    std::optional<hdf5::Extent> place;
+    opened([&] { place = draft_.enter_chunk(id_, as_sizes(origin), bytes); });
+    if (place) draft_.write_at(*place, bytes);
   }
 
   void get_chunk(const Sides& origin, std::vector<std::byte>& bytes) override {

@@ -4,6 +4,7 @@
 
 #include <chunkrun/core/error.hpp>
 #include <chunkrun/core/text.hpp>
+#include <chunkrun/core/units.hpp>
 #include <vector>
 
 namespace chunkrun {
@@ -27,7 +28,9 @@ Id ordered_creation_list(hid_t list_class) {
 hid_t OutputDraft::root() {
   if (is_closed_) throw hdf5::Failure("it is already finished");
   if (!id_) {
-    const Id access(H5Pcreate(H5P_FILE_ACCESS));
+    const Id access = hdf5::telling_access_list();
+    // Whole uncompressed chunks then start on pages, at next to no cost in space.
+    check(H5Pset_alignment(access.get(), 256 * kibibyte, BulkWriter::page));
     // No one else knows the draft's name, and some cluster file systems have no locks.
     check(H5Pset_file_locking(access.get(), false, true));
     const char* name = atomic_.draft().c_str();
@@ -35,7 +38,7 @@ hid_t OutputDraft::root() {
                          : H5Fcreate(name, H5F_ACC_TRUNC,
                                      ordered_creation_list(H5P_FILE_CREATE).get(), access.get()));
     is_created_ = true;
-    if (!rests_) write_back_.emplace(atomic_.draft());
+    if (!rests_) bulk_.emplace(hdf5::descriptor_of(id_.get()), atomic_.draft());
   }
   return id_.get();
 }
@@ -66,10 +69,17 @@ Id OutputDraft::create_dataset(const std::string& path, const Id& type,
                        H5P_DEFAULT));
 }
 
-void OutputDraft::write_chunk(const Id& dataset, std::span<const hsize_t> start,
-                              std::span<const std::byte> bytes) {
+std::optional<hdf5::Extent> OutputDraft::enter_chunk(const Id& dataset,
+                                                     std::span<const hsize_t> start,
+                                                     std::span<const std::byte> bytes) {
+  if (bulk_) return hdf5::place_chunk(dataset.get(), start.data(), bytes.size());
   check(H5Dwrite_chunk(dataset.get(), H5P_DEFAULT, 0, start.data(), bytes.size(), bytes.data()));
-  if (write_back_) write_back_->count_written(std::ssize(bytes));
+  return std::nullopt;
+}
+
+void OutputDraft::write_at(hdf5::Extent place, std::span<const std::byte> bytes) {
+  if (const int code = bulk_->write(place.offset, bytes); code != 0)
+    locked([&] { fail(describe_errno(code)); });
 }
 
 void OutputDraft::rest(Id& dataset) {
@@ -80,6 +90,13 @@ void OutputDraft::rest(Id& dataset) {
 
 void OutputDraft::close() {
   is_closed_ = true;
+  if (bulk_) {
+    hsize_t size = 0;
+    check(H5Fget_filesize(id_.get(), &size));
+    if (const int code = bulk_->trim(static_cast<std::int64_t>(size)); code != 0)
+      fail(describe_errno(code));
+    bulk_.reset();
+  }
   id_.close();
 }
 

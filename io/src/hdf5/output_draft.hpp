@@ -4,8 +4,8 @@
 #include <optional>
 #include <span>
 
-#include "files/write_back.hpp"
-#include "libhdf5/hdf5_api.hpp"
+#include "files/bulk_writer.hpp"
+#include "libhdf5/hdf5_addresses.hpp"
 
 namespace chunkrun {
 
@@ -45,8 +45,9 @@ class OutputDraft {
                           std::span<const hsize_t> sides, std::optional<std::size_t> unlimited_axis,
                           const hdf5::Id& creation);
 
-  void write_chunk(const hdf5::Id& dataset, std::span<const hsize_t> start,
-                   std::span<const std::byte> bytes);
+  /// Writes a chunk, or else returns the place that the caller must pass to write_at().
+  std::optional<hdf5::Extent> enter_chunk(const hdf5::Id& dataset, std::span<const hsize_t> start,
+                                          std::span<const std::byte> bytes);
 
   /// Closes the dataset and the file, if this draft rests. root() opens the file again.
   void rest(hdf5::Id& dataset);
@@ -54,14 +55,15 @@ class OutputDraft {
 
   void close();
 
-  /// Needs no lock.
+  /// These two need no lock.
+  void write_at(hdf5::Extent place, std::span<const std::byte> bytes);
   void commit() { atomic_.commit(); }
 
  private:
   [[noreturn]] void fail(const std::string& cause);
 
   AtomicFile atomic_;
-  std::optional<WriteBack> write_back_;
+  std::optional<BulkWriter> bulk_;
   hdf5::Id id_;
   bool rests_;
   bool is_created_ = false;

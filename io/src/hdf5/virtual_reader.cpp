@@ -35,7 +35,7 @@ class VirtualReader final : public CellReader {
       for (std::size_t axis = 0; axis < mapping.bounds.size(); ++axis) {
         const AxisRange& range = mapping.bounds[axis];
         is_near = is_near && static_cast<hsize_t>(range.start) <= last[axis] &&
-                  static_cast<hsize_t>(range.start + range.count) > first[axis];
+                  range.start + range.count > static_cast<std::int64_t>(first[axis]);
       }
       if (!is_near) continue;
       const Id supplied = mapping.in_virtual.in(layout.sides, mapping.virtual_end);

@@ -5,6 +5,8 @@
 #include <chunkrun/io/attribute_values.hpp>
 #include <chunkrun/io/input_dataset.hpp>
 
+#include <chunkrun/core/text.hpp>
+#include <chunkrun/io/stacks.hpp>
 #include <mutex>
 #include "cf/cf_decoding.hpp"
 #include "cf/coordinates.hpp"
@@ -74,18 +76,17 @@ struct InputDataset::Turned {
   InputDataset first;
 };
 
+// Some slices, one below another.
 class InputDataset::Source final : public TileSource {
  public:
-  Source(const InputDataset& input, ElementType type, std::int64_t slice_index)
-      : input_(input), dataset_(input.dataset_), type_(type), plane_(dataset_->cells.selection) {
-    for (std::size_t axis = dataset_->row_axis(); axis-- > 0;) {
-      const std::int64_t count = plane_[axis].count;
-      plane_[axis] = part_of(plane_[axis], slice_index % count, 1);
-      slice_index /= count;
-    }
-  }
+  Source(const InputDataset& input, ElementType type, std::int64_t first_slice, std::int64_t count)
+      : input_(input),
+        dataset_(input.dataset_),
+        type_(type),
+        first_slice_(first_slice),
+        count_(count) {}
 
-  Shape shape() const override { return dataset_->shape(); }
+  Shape shape() const override { return {count_ * dataset_->shape().rows, dataset_->shape().cols}; }
   ElementType type() const override { return type_; }
   bool reads_in_parallel() const override { return true; }
   std::vector<std::string> warnings() const override { return dataset_->warnings_for(type_); }
@@ -95,7 +96,9 @@ class InputDataset::Source final : public TileSource {
   }
 
   bool is_uniform(const Box& region) const override {
-    return input_.reader_->is_unwritten(ascending(selection_of(region)));
+    return std::ranges::all_of(selections_of(region), [&](const Selection& selection) {
+      return input_.reader_->is_unwritten(ascending(selection));
+    });
   }
 
   void read(const Box& region, void* cells) override {
@@ -113,17 +116,40 @@ class InputDataset::Source final : public TileSource {
   }
 
  private:
-  Selection selection_of(const Box& region) const {
-    Selection selection = plane_;
-    AxisRange& rows = selection[dataset_->row_axis()];
-    AxisRange& cols = selection[dataset_->col_axis()];
-    rows = part_of(rows, region.top, region.rows());
-    cols = part_of(cols, region.left, region.cols());
-    return selection;
+  // Whole slices that follow one another are read together, so a chunk that spans them is visited
+  // once.
+  std::vector<Selection> selections_of(const Box& region) const {
+    const std::int64_t rows = dataset_->shape().rows;
+    std::vector<Selection> selections;
+    for (std::int64_t top = region.top; top < region.bottom;) {
+      Selection& selection = selections.emplace_back(dataset_->cells.selection);
+      const std::int64_t part_rows = std::min(rows - top % rows, region.bottom - top);
+      std::int64_t whole_slices = part_rows == rows ? (region.bottom - top) / rows : 1;
+      std::int64_t taken = 1;
+      std::int64_t slice = first_slice_ + top / rows;
+      for (std::size_t axis = dataset_->row_axis(); axis-- > 0;) {
+        const std::int64_t count = selection[axis].count;
+        const std::int64_t run = std::min(whole_slices, count - slice % count);
+        selection[axis] = part_of(selection[axis], slice % count, run);
+        taken *= run;
+        whole_slices = run == count ? whole_slices / count : 1;
+        slice /= count;
+      }
+      AxisRange& down = selection[dataset_->row_axis()];
+      AxisRange& across = selection[dataset_->col_axis()];
+      down = part_of(down, top % rows, part_rows);
+      across = part_of(across, region.left, region.cols());
+      top += taken * part_rows;
+    }
+    return selections;
   }
 
   void read_stored(const Box& region, void* numbers) const {
-    read_cells(dataset_->variable, *input_.reader_, selection_of(region), numbers);
+    auto* next = static_cast<std::byte*>(numbers);
+    for (const Selection& selection : selections_of(region)) {
+      read_cells(dataset_->variable, *input_.reader_, selection, next);
+      next += product_of(counts_of(selection)) * size_of(*dataset_->variable.type);
+    }
   }
 
   void decode(const std::byte* numbers, std::int64_t count, void* values) const {
@@ -151,7 +177,8 @@ class InputDataset::Source final : public TileSource {
   InputDataset input_;
   std::shared_ptr<const Dataset> dataset_;
   ElementType type_;
-  Selection plane_;
+  std::int64_t first_slice_;
+  std::int64_t count_;
 };
 
 InputDataset::InputDataset(const std::filesystem::path& file, const std::string& dataset,
@@ -162,7 +189,9 @@ InputDataset::InputDataset(std::shared_ptr<const InputFile> file, const std::str
                            const InputOptions& options)
     : dataset_(std::make_shared<const Dataset>(std::move(file), dataset, options)),
       reader_(dataset_->variable.open_reader(ascending(dataset_->cells.selection),
-                                             options.most_cache_bytes)) {}
+                                             options.most_cache_bytes)) {
+  if (options.scratch) reader_->use_scratch(*options.scratch, options.on_warning);
+}
 
 InputDataset::InputDataset(const NamedSource& source, const InputOptions& options)
     : InputDataset(file_of(source), source.dataset, options) {}
@@ -255,8 +284,21 @@ std::shared_ptr<TileSource> InputDataset::source(ElementType type, std::int64_t 
     throw UsageError(fmt::format("{} has no 2D slice {}. They are numbered from 0 to {}.",
                                  dataset_->variable.label, slice_index, slice_count() - 1));
   }
-  return turned(std::make_shared<Source>(*this, type, slice_index),
+  return turned(std::make_shared<Source>(*this, type, slice_index, 1),
                 turned_ ? turned_->turn : Turn{});
+}
+
+std::shared_ptr<TileSource> InputDataset::stacked_source(ElementType type) const {
+  if (slice_count() > std::min(max_grid_side / shape().rows, max_grid_cells / shape().cells())) {
+    throw UsageError(fmt::format("{} has too many cells to read at once. Take a slice of it.",
+                                 quote(dataset())));
+  }
+  // It refuses a type that cannot be read.
+  std::shared_ptr<TileSource> first = source(type);
+  if (slice_count() == 1) return first;
+  if (!turned_) return std::make_shared<Source>(*this, type, 0, slice_count());
+  return stack_of([input = *this, type](std::int64_t slice) { return input.source(type, slice); },
+                  slice_count());
 }
 
 Metadata InputDataset::metadata() const {

@@ -22,7 +22,7 @@ constexpr std::int64_t longest_series = std::int64_t{1} << 27;
 // With more datasets than this, each is opened anew for each stretch.
 constexpr std::size_t most_open = 8;
 // Reading through a gap this wide costs less than another read.
-constexpr std::int64_t widest_gap = 16;
+constexpr std::int64_t most_lanes_skipped = 16;
 
 std::vector<std::tuple<std::int64_t, std::int64_t, std::int64_t, bool>> sort_key(
     const Selection& selection) {
@@ -60,7 +60,7 @@ struct SeriesReader::Bundle {
   std::optional<std::int64_t> lane_for(Selection series) {
     const std::int64_t lane = series[lane_axis].start - selection[lane_axis].start;
     if (lane_axis != step_axis) series[lane_axis] = selection[lane_axis];
-    if (series != selection || lane < 0 || lane > lanes() + widest_gap) return std::nullopt;
+    if (series != selection || lane < 0 || lane > lanes() + most_lanes_skipped) return std::nullopt;
     selection[lane_axis].count = std::max(selection[lane_axis].count, lane + 1);
     return lane;
   }

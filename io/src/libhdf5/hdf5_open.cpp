@@ -8,6 +8,7 @@
 #include <chunkrun/io/file_unavailable.hpp>
 
 #include "files/file_signature.hpp"
+#include "libhdf5/hdf5_addresses.hpp"
 
 namespace chunkrun::hdf5 {
 namespace {
@@ -32,16 +33,22 @@ Id open_file(const fs::path& path) {
   const std::string signature = signature_of(path);
   if (H5Fis_hdf5(path.c_str()) == 0) refuse_format(path, signature);
   try {
-    const Id access(H5Pcreate(H5P_FILE_ACCESS));
+    const Id access = telling_access_list();
     // The sieve would read 64 KiB for each row of a tile.
     check(H5Pset_sieve_buf_size(access.get(), 0));
     try {
       return Id(H5Fopen(path.c_str(), H5F_ACC_RDONLY, access.get()));
     } catch (const Failure& failure) {
-      // Unless a writer holds the lock, the file system has none, as on some clusters.
-      if (!failure.is_of_lock() || failure.system_error() == EWOULDBLOCK) throw;
+      if (failure.is_of_lock() && failure.system_error() != EWOULDBLOCK) {
+        // No writer holds the lock, so the file system has none, as on some clusters.
+        check(H5Pset_file_locking(access.get(), false, true));
+      } else if (failure.is_of_lock() || failure.system_error() == 0) {
+        // If this process is the writer, libhdf5 shares its open file through the plain driver.
+        check(H5Pset_fapl_sec2(access.get()));
+      } else {
+        throw;
+      }
     }
-    check(H5Pset_file_locking(access.get(), false, true));
     return Id(H5Fopen(path.c_str(), H5F_ACC_RDONLY, access.get()));
   } catch (const Failure& failure) {
     const std::string message = fmt::format("cannot open {}: {}.{}", quote(path.string()),

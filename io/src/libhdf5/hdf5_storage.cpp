@@ -99,33 +99,19 @@ std::size_t Storage::stored_bytes(const Sides& origin) const {
   }
 }
 
-std::uint32_t Storage::read_stored(const Sides& origin, std::span<std::byte> bytes) const {
-  const std::uint32_t skipped = read_raw_chunk(dataset_.get(), extents_of(origin).data(), bytes);
+std::uint32_t Storage::skipped_in(const Sides& origin, std::uint32_t noted) const {
   for (std::size_t axis = 0; axis < sides.size() && !filters_partial_chunks_; ++axis) {
     if (origin[axis] + chunk[axis] > sides[axis]) return ~std::uint32_t{0};
   }
-  return skipped;
+  return noted;
 }
 
-std::optional<std::int64_t> Storage::address_of(const Sides& origin) const {
-  unsigned skipped = 0;
-  haddr_t address = HADDR_UNDEF;
-  hsize_t bytes = 0;
-  check(H5Dget_chunk_info_by_coord(dataset_.get(), extents_of(origin).data(), &skipped, &address,
-                                   &bytes));
-  if (bytes == 0 || address == HADDR_UNDEF) return std::nullopt;
-  return static_cast<std::int64_t>(address);
-}
-
-// Versions of libhdf5 disagree on whether a chunk's address counts the user block, and some confuse
-// the chunks of a dataset that can grow along any axis but its first.
-bool Storage::has_reliable_addresses() const {
-  hsize_t user_block = 0;
-  const Id file(H5Iget_file_id(dataset_.get()));
-  check(H5Pget_userblock(Id(H5Fget_create_plist(file.get())).get(), &user_block));
-  Extents limits{};
-  check(H5Sget_simple_extent_dims(Id(H5Dget_space(dataset_.get())).get(), nullptr, limits.data()));
-  return user_block == 0 && std::equal(limits.begin() + 1, limits.end(), &extents_of(sides)[1]);
+std::optional<StoredChunk> Storage::find(const Sides& origin) const {
+  const std::size_t size = stored_bytes(origin);
+  if (size == 0) return std::nullopt;
+  std::uint32_t skipped = 0;
+  const Extent extent = find_chunk(dataset_.get(), extents_of(origin).data(), size, skipped);
+  return StoredChunk{extent, skipped_in(origin, skipped)};
 }
 
 Sides Storage::chunk_counts() const {
@@ -164,11 +150,8 @@ std::optional<std::int64_t> Storage::contiguous_address() const {
 }
 
 std::unique_ptr<CellFile> Storage::open_cell_file() const {
-  const Id file(H5Iget_file_id(dataset_.get()));
-  if (H5Pget_driver(Id(H5Fget_access_plist(file.get())).get()) != H5FD_SEC2) return nullptr;
-  void* descriptor = nullptr;
-  check(H5Fget_vfd_handle(file.get(), H5P_DEFAULT, &descriptor));
-  return std::make_unique<CellFile>(*static_cast<int*>(descriptor), size_of(type));
+  Descriptor file = descriptor_of(dataset_.get());
+  return file.get() < 0 ? nullptr : std::make_unique<CellFile>(std::move(file), size_of(type));
 }
 
 }  // namespace chunkrun::hdf5

@@ -3,9 +3,16 @@
 #include <optional>
 
 #include "chunks/cell_file.hpp"
+#include "libhdf5/hdf5_addresses.hpp"
 #include "libhdf5/hdf5_filters.hpp"
 
 namespace chunkrun::hdf5 {
+
+struct StoredChunk {
+  Extent extent;
+  /// A set bit for each filter that was not applied.
+  std::uint32_t skipped = 0;
+};
 
 /// How a dataset's cells lie in its file, and the calls that fetch them. The caller holds a Lock.
 /// Throws Failure.
@@ -18,11 +25,8 @@ class Storage {
 
   /// The size in the file of the chunk that starts at `origin`, or 0 if it was never written.
   std::size_t stored_bytes(const Sides& origin) const;
-  /// Reads that chunk as it is stored. Returns a set bit for each filter that was not applied.
-  std::uint32_t read_stored(const Sides& origin, std::span<std::byte> bytes) const;
-  /// Where it is in the file, if it was written. This searches all the chunks.
-  std::optional<std::int64_t> address_of(const Sides& origin) const;
-  bool has_reliable_addresses() const;
+  /// Where it is in the file, if it was written. It needs tells_addresses().
+  std::optional<StoredChunk> find(const Sides& origin) const;
   /// Nothing if there are too many places for chunks to count quickly.
   std::optional<std::int64_t> written_chunks() const;
   /// Along each axis.
@@ -47,6 +51,8 @@ class Storage {
   std::uint64_t fill = 0;   ///< The bits of unwritten cells, in the host's order.
 
  private:
+  std::uint32_t skipped_in(const Sides& origin, std::uint32_t noted) const;
+
   Id dataset_;
   Id creation_;
   Id memory_type_;

@@ -16,18 +16,23 @@ namespace {
 
 using Codec = Compression::Codec;
 
-constexpr std::int64_t most_chunk_cells = 1 << 16;
+constexpr std::int64_t usual_chunk_cells = 1 << 16;
 
 // Default tiles are powers of two as well, so a chunk is whole as soon as its tile is.
-Shape chunk_for(Shape grid, Shape tile, bool grows_by_rows) {
-  const std::int64_t cells = std::clamp<std::int64_t>(
-      std::min(tile.rows, most_chunk_cells) * tile.cols, most_chunk_cells / 4, most_chunk_cells);
+Shape chunk_for(Shape grid, Shape tile, bool grows_by_rows, bool is_plain) {
+  // A disk takes long writes faster, and a large grid has little padding for all that.
+  const std::int64_t most = (is_plain && grid.cells() >= 1 << 27 ? 4 : 1) * usual_chunk_cells;
+  const std::int64_t cells =
+      std::clamp<std::int64_t>(std::min(tile.rows, most) * tile.cols, usual_chunk_cells / 4, most);
+  // A grid that comes whole is cut into even bands, which leave next to no padding.
+  if (!grows_by_rows && tile == grid && grid.cols <= usual_chunk_cells)
+    return {ceil_div(grid.rows, ceil_div(grid.cells(), usual_chunk_cells)), grid.cols};
   if (!grows_by_rows) {
     const Shape square = tile_of_area(grid, cells);
     if (tile.cols < grid.cols || tile.rows >= square.rows) return square;
   }
   // Cells that arrive a few whole rows at a time would wait long for a square to fill.
-  const std::int64_t cols = std::min(grid.cols, most_chunk_cells);
+  const std::int64_t cols = std::min(grid.cols, usual_chunk_cells);
   return {std::clamp<std::int64_t>(cells / cols, 1, std::max<std::int64_t>(grid.rows, 1)), cols};
 }
 
@@ -85,7 +90,7 @@ ChunkWriter::ChunkWriter(OutputTarget& target, EncoderPool& pool, std::string pa
 Shape ChunkWriter::begin(Shape grid, ElementType type, Shape tile) {
   const std::lock_guard lock(mutex_);
   if (extent_.empty()) {
-    chunk_ = chunk_for(grid, tile, grows_by_rows());
+    chunk_ = chunk_for(grid, tile, grows_by_rows(), options_.compression.codec == Codec::none);
     grid_ = grid;
     given_type_ = type;
     type_ = options_.type.value_or(type);
@@ -131,10 +136,12 @@ std::size_t ChunkWriter::chunk_number(const Box& block) const {
                                   block.left / chunk_.cols);
 }
 
-void ChunkWriter::write(const Sides& slice, const Box& block, const void* cells, Workbench& bench) {
+void ChunkWriter::write(const Sides& slice, const Box& block, const void* cells) {
   const bool is_uniform = uniform_bits(cells, given_type_, block.cells()).has_value();
-  if (!converts() && options_.compression.codec == Codec::none)
+  if (!converts() && options_.compression.codec == Codec::none) {
+    Workbench bench;
     return convert_and_store(slice, block, cells, is_uniform, bench);
+  }
   const auto* bytes = static_cast<const std::byte*>(cells);
   std::vector<std::byte> copy(bytes,
                               bytes + (is_uniform ? 1 : block.cells()) * size_of(given_type_));

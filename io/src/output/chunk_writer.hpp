@@ -23,9 +23,8 @@ class ChunkWriter {
 
   /// Returns the chunk's shape. The first call sets it, and the grid and type.
   Shape begin(Shape grid, ElementType type, Shape tile);
-  /// `slice` is its place along the leading axes. `bench` serves if there is too little to do to
-  /// use the pool.
-  void write(const Sides& slice, const Box& block, const void* cells, Workbench& bench);
+  /// `slice` is its place along the leading axes.
+  void write(const Sides& slice, const Box& block, const void* cells);
   void truncate(std::int64_t length);
 
   /// Settles the length and the missing cells. The pool must be idle.

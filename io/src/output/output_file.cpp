@@ -8,6 +8,7 @@
 #include <list>
 
 #include <fmt/ranges.h>
+#include <utility>
 #include "formats/formats.hpp"
 #include "output/chosen_fill.hpp"
 #include "output/chunk_writer.hpp"
@@ -111,13 +112,13 @@ class SliceSink final : public TileSink {
   }
 
   void write(const Box& block, const void* cells) override {
-    dataset_->cells.write(place_, block, cells, bench_);
+    dataset_->cells.write(place_, block, cells);
   }
+  bool writes_in_parallel() const override { return true; }
 
  private:
   std::shared_ptr<Dataset> dataset_;
   Sides place_;
-  Workbench bench_;
 };
 
 class DatasetHandle final : public OutputDataset {

@@ -77,6 +77,10 @@ std::string prelude_source(const Rule& rule, const DeviceInfo& device, std::int6
   define("COL_WRAPS", rule.footprint.wraps_cols);
   define("ROW_SEAMS", rule.has_row_seams);
   define("COL_SEAMS", rule.has_col_seams);
+  define("CLOSED_ROWS", rule.framing.closes_rows);
+  define("CLOSED_COLS", rule.framing.closes_cols);
+  define("PACKED_COLS", rule.framing.packed_cols);
+  define("SLICES", options.slice_rows > 0);
   define("SOURCES", options.sources.size());
   define("RECEIVERS", options.receivers.size());
   for (std::size_t field = 0; field < fields.size(); ++field) text += edge_definitions(rule, field);

@@ -102,13 +102,15 @@ class CpuKernel final : public KernelBase {
     Box target = launch.target;
     target.left = round_down(target.left, width);
     const std::int64_t widest = line_cells_ - 2 * round_up(overlap.cols, width);
-    const Shape strip = best_strip(target.shape(), overlap, widest, width, cores_);
+    const Shape strip =
+        best_strip(target.shape(), overlap, widest, width, ceil_div(cores_, launch.count));
     common_arguments(launch)
         .add(packed(target))
         .add(static_cast<cl_int>(strip.rows))
         .add(static_cast<cl_int>(strip.cols));
     cl::launch(queue, kernel(),
-               {ceil_div(target.cols(), strip.cols), ceil_div(target.rows(), strip.rows)}, {1, 1});
+               {ceil_div(target.cols(), strip.cols), ceil_div(target.rows(), strip.rows)}, {1, 1},
+               launch.count);
   }
 
  private:

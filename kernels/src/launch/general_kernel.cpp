@@ -23,10 +23,10 @@ std::string definitions(const Rule& rule, std::size_t stage, const WorkShape& sh
   const Shape reach = rule.stages[stage].reach;
   return fmt::format(
       "#define STAGE {}\n#define STAGE_REACH_Y {}\n#define STAGE_REACH_X {}\n"
-      "#define TAKES_TAPS {:d}\n"
+      "#define TAKES_TAPS {:d}\n#define FEW_ROWS {:d}\n"
       "#define ITEM_ROWS {}\n#define ITEM_COLS {}\n",
       stage, reach.rows, reach.cols, rule.has_taps() && stage + 1 == rule.stages.size(),
-      shape.item.rows, shape.item.cols);
+      rule.framing.has_few_rows, shape.item.rows, shape.item.cols);
 }
 
 class StageKernel final : public KernelBase {
@@ -34,17 +34,24 @@ class StageKernel final : public KernelBase {
   StageKernel(Context& context, const std::shared_ptr<const Rule>& rule, Shape grid,
               std::size_t stage, WorkShape shape)
       : KernelBase(context, rule, grid, {"general", 1, estimated_rate(context.device(), *rule, 1)},
-                   "general", shape.width, false, definitions(*rule, stage, shape)),
+                   rule->framing.packed_cols > 0 ? "packed" : "general", shape.width, false,
+                   definitions(*rule, stage, shape)),
         shape_(shape) {}
 
   void enqueue(cl_command_queue queue, const Launch& launch) override {
     Box target = launch.target;
+    if (rule().framing.packed_cols > 0) {
+      common_arguments(launch).add(packed(target));
+      return cl::launch(queue, kernel(),
+                        {ceil_div(target.cells(), shape_.item.cols * shape_.group_size), 1},
+                        {shape_.group_size, 1});
+    }
     target.left = round_down(target.left, pitch_multiple);
     const std::int64_t across = ceil_div(target.cols(), shape_.item.cols * shape_.group_size);
     common_arguments(launch).add(packed(target)).add(static_cast<cl_int>(across));
     // One axis holds all the groups, since NVIDIA allows only 65535 along the second.
     cl::launch(queue, kernel(), {across * ceil_div(target.rows(), shape_.item.rows), 1},
-               {shape_.group_size, 1});
+               {shape_.group_size, 1}, launch.count);
   }
 
  private:

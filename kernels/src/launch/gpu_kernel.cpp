@@ -84,8 +84,8 @@ class GpuKernel final : public KernelBase {
     Box target = launch.target;
     target.left = round_down(target.left, shape_.cells);
     const Box inner = part_clear_of_edges(target, launch);
-    const std::int64_t waves = waves_for(inner.empty() ? target : inner);
-    const std::int64_t rows = strip_rows(inner.empty() ? target : inner, waves * groups_in_wave_);
+    const std::int64_t most_groups = groups_for(inner.empty() ? target : inner, launch.count);
+    const std::int64_t rows = strip_rows(inner.empty() ? target : inner, most_groups);
     cl::Arguments arguments = common_arguments(launch);
     std::int64_t groups = 0;
     const auto add_patch = [&](const Box& patch, std::int64_t rows_each, bool at_edge) {
@@ -104,15 +104,14 @@ class GpuKernel final : public KernelBase {
     // Some columns are cut into one strip more than the others, so that the last wave is full.
     const std::int64_t down = ceil_div(inner.rows(), rows);
     const std::int64_t across = ceil_div(inner.cols(), shape_.strip_cols());
-    const std::int64_t spare =
-        rows > shortest_strip() ? waves * groups_in_wave_ - groups - down * across : 0;
+    const std::int64_t spare = rows > shortest_strip() ? most_groups - groups - down * across : 0;
     const std::int64_t seam =
         std::min(inner.right, inner.left + (across - std::clamp<std::int64_t>(spare, 0, across)) *
                                                shape_.strip_cols());
     add_patch({inner.top, inner.left, inner.bottom, seam}, rows, false);
     add_patch({inner.top, seam, inner.bottom, inner.right},
               std::max<std::int64_t>(1, ceil_div(inner.rows(), down + 1)), false);
-    cl::launch(queue, kernel(), {groups, 1}, {GpuShape::lanes, 1});
+    cl::launch(queue, kernel(), {groups, 1}, {GpuShape::lanes, 1}, launch.count);
   }
 
  private:
@@ -130,10 +129,10 @@ class GpuKernel final : public KernelBase {
   }
 
   // Tall strips waste less on their overlap, but the device needs whole waves of them.
-  std::int64_t waves_for(const Box& patch) const {
-    return ceil_div(
+  std::int64_t groups_for(const Box& patch, std::int64_t windows) const {
+    return round_up(
         ceil_div(patch.cols(), shape_.strip_cols()) * ceil_div(patch.rows(), tallest_strip),
-        groups_in_wave_);
+        ceil_div(groups_in_wave_, windows));
   }
 
   std::int64_t shortest_strip() const {

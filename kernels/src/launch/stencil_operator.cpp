@@ -5,6 +5,8 @@
 #include <chunkrun/core/error.hpp>
 
 #include "launch/kernel_base.hpp"
+#include "rule/framing.hpp"
+#include "rule/result_types.hpp"
 #include "rule/stop_test.hpp"
 #include "rule/tap_table.hpp"
 #include "rule/uniform_regions.hpp"
@@ -12,18 +14,58 @@
 namespace chunkrun {
 namespace {
 
+// Runs a kernel for one slice on all the slices in a window, in one launch.
+class SliceKernel final : public WindowKernel {
+ public:
+  SliceKernel(std::unique_ptr<WindowKernel> kernel, std::int64_t rows)
+      : kernel_(std::move(kernel)), rows_(rows) {}
+
+  KernelProfile profile() const override {
+    KernelProfile profile = kernel_->profile();
+    profile.keeps_to_target_rows = false;
+    profile.column_grain = 0;
+    return profile;
+  }
+
+  void enqueue(cl_command_queue queue, const Launch& launch) override {
+    Launch slices = launch;
+    slices.window = slices.target = slices.owned = Box::of({rows_, launch.window.cols()});
+    slices.count = ceil_div(launch.window.rows(), rows_);
+    kernel_->enqueue(queue, slices);
+  }
+
+ private:
+  std::unique_ptr<WindowKernel> kernel_;
+  std::int64_t rows_;
+};
+
 class StencilOperator final : public TileOperator {
  public:
   explicit StencilOperator(Rule rule)
       : rule_(std::make_shared<const Rule>(std::move(rule))), test_(*rule_), table_(*rule_) {}
 
-  Footprint footprint() const override { return rule_->footprint; }
+  Footprint footprint() const override { return outer_footprint(*rule_); }
   const StopTest* stop_test() const override { return rule_->totals.empty() ? nullptr : &test_; }
   const StepTable* step_table() const override { return rule_->has_taps() ? &table_ : nullptr; }
   std::vector<std::string> warnings() const override { return rule_->program->warnings; }
 
   bool keeps_uniform(std::span<const std::uint64_t> bits, bool at_edge) const override {
-    return chunkrun::keeps_uniform(*rule_, bits, at_edge);
+    return chunkrun::keeps_uniform(*rule_, bits, at_edge || rule_->options.slice_rows > 0);
+  }
+
+  std::vector<ElementType> result_types(std::span<const ElementType> held) const override {
+    return result_types_of(*rule_, held);
+  }
+
+  bool is_same_as(const TileOperator& other) const override {
+    const auto* stencil = dynamic_cast<const StencilOperator*>(&other);
+    return stencil != nullptr && !rule_->key.empty() &&
+           (stencil == this || stencil->rule_->key == rule_->key);
+  }
+
+  std::shared_ptr<const TileOperator> fitted_to(Shape grid, Shape tile) const override {
+    std::optional<Rule> rule = framed(*rule_, grid, tile);
+    return rule ? std::make_shared<StencilOperator>(std::move(*rule)) : nullptr;
   }
 
   std::unique_ptr<WindowKernel> compile(Context& context, Shape grid,
@@ -40,14 +82,23 @@ class StencilOperator final : public TileOperator {
   }
 
  private:
-  // The fused depths come first, and then the general kernel unless the caller has ruled it out.
   std::unique_ptr<WindowKernel> compile_shape(Context& context, Shape grid,
                                               std::int64_t longest_visit, std::size_t index) const {
+    const std::int64_t rows = rule_->options.slice_rows;
+    if (rows == 0) return compile_for(context, grid, longest_visit, index);
+    std::unique_ptr<WindowKernel> kernel =
+        compile_for(context, {rows, grid.cols}, longest_visit, index);
+    return kernel ? std::make_unique<SliceKernel>(std::move(kernel), rows) : nullptr;
+  }
+
+  // The fused depths come first, and then the general kernel unless the caller has ruled it out.
+  std::unique_ptr<WindowKernel> compile_for(Context& context, Shape grid,
+                                            std::int64_t longest_visit, std::size_t index) const {
     const KernelChoice choice = choice_for(context.device(), longest_visit);
     const bool is_cpu = choice == KernelChoice::fused_cpu;
     std::vector<std::int64_t> depths;
-    if (choice != KernelChoice::general && reflects_only_once(grid) && !rule_->has_row_seams &&
-        !rule_->has_col_seams)
+    if (choice != KernelChoice::general && reflects_only_once(grid) &&
+        !rule_->framing.needs_general_kernel && !rule_->has_row_seams && !rule_->has_col_seams)
       depths = is_cpu ? cpu_depths(*rule_) : gpu_depths(*rule_);
     if (index < depths.size())
       return (is_cpu ? make_cpu_kernel : make_gpu_kernel)(context, rule_, grid, depths[index]);
@@ -58,7 +109,9 @@ class StencilOperator final : public TileOperator {
 
   KernelChoice choice_for(const DeviceInfo& device, std::int64_t longest_visit) const {
     if (rule_->options.kernel != KernelChoice::automatic) return rule_->options.kernel;
-    if (longest_visit < 2) return KernelChoice::general;
+    // Much of a small slice is near an edge, where the CPU's general kernel is slow.
+    const bool has_many_edges = device.kind == DeviceKind::cpu && rule_->options.slice_rows > 0;
+    if (longest_visit < 2 && !has_many_edges) return KernelChoice::general;
     return device.kind == DeviceKind::cpu ? KernelChoice::fused_cpu : KernelChoice::fused_gpu;
   }
 

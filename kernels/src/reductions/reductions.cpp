@@ -9,14 +9,13 @@
 #include <functional>
 #include <kernel_templates.hpp>
 
+#include <bit>
 #include "reductions/blas_guards.hpp"
+#include "reductions/host_reductions.hpp"
 #include "reductions/totals.hpp"
 
 namespace chunkrun {
 namespace {
-
-// The words of opencl/summarize.cl. A sum and the digits of a sum of squares may follow them.
-enum Word : std::size_t { blas_result, present, nonzero, least, greatest, first_of_sum };
 
 std::size_t summary_words(ElementType type, bool with_moments) {
   return first_of_sum + (with_moments ? totals::sum_words(type) + totals::square_words(type) : 0);
@@ -63,9 +62,16 @@ class SummaryReduction final : public ReductionTo<Summary> {
     return summarize_kernel(context, type_, with_moments_, false);
   }
 
+  ElementType type() const override { return type_; }
+  void reduce_on_host(std::span<const HostCells> grids, std::int64_t count,
+                      std::span<std::uint64_t> words) const override {
+    summarize_on_host(grids.front(), type_, count, words);
+  }
+
   void add(totals::Words words) override {
-    for (const Word word : {present, nonzero}) words_[word] += words[word];
-    for (const Word word : {least, greatest}) words_[word] = std::max(words_[word], words[word]);
+    for (const SummaryWord word : {present, nonzero}) words_[word] += words[word];
+    for (const SummaryWord word : {least, greatest})
+      words_[word] = std::max(words_[word], words[word]);
     if (!with_moments_) return;
     const std::size_t squares = totals::square_words(type_);
     totals::add_sum(sum_in(words, type_),
@@ -120,8 +126,15 @@ class Blas final : public ReductionTo<double> {
  public:
   Blas(BlasReduction routine, ElementType type) : routine_(routine), type_(type) {}
 
+  // The last word is the host's result, and the others are a device's.
   std::int64_t word_count() const override {
-    return is_norm() ? static_cast<std::int64_t>(summary_words(type_, true)) : 1;
+    return 1 + (is_norm() ? static_cast<std::int64_t>(summary_words(type_, true)) : 1);
+  }
+
+  ElementType type() const override { return type_; }
+  void reduce_on_host(std::span<const HostCells> grids, std::int64_t count,
+                      std::span<std::uint64_t> words) const override {
+    words.back() = std::bit_cast<std::uint64_t>(blas_on_host(routine_, grids, type_, count));
   }
 
   TileKernel compile(Context& context) const override {
@@ -140,6 +153,8 @@ class Blas final : public ReductionTo<double> {
   void add(totals::Words words) override {
     double value = 0;
     convert_cells(&words[blas_result], type_, 1, &value);
+    value += std::bit_cast<double>(words.back());
+    words = words.first(words.size() - 1);
     if (!is_norm()) {
       total_ += value;
       return;
@@ -164,23 +179,23 @@ class Blas final : public ReductionTo<double> {
 // `enqueue` is called with alpha in the grid's type.
 template <class Enqueue>
 TileUpdate blas_update(double alpha, Enqueue enqueue) {
-  return [=](Context& context, ElementType type) {
+  return CellUpdate{[=](Context& context, ElementType type) {
     require_support(context.device(), {type});
     return guard_blas(context.device(), [=](cl_command_queue queue, const TileLaunch& launch) {
       check_blas(type == ElementType::float32 ? enqueue(static_cast<float>(alpha), queue, launch)
                                               : enqueue(alpha, queue, launch));
     });
-  };
+  }};
 }
 
 }  // namespace
 
 std::shared_ptr<ReductionTo<Summary>> summary_reduction(ElementType type, bool with_moments) {
-  return std::make_shared<SummaryReduction>(type, with_moments);
+  return std::make_shared<SummaryReduction>(compute_type_for(type), with_moments);
 }
 
 std::shared_ptr<ReductionTo<double>> blas_reduction(BlasReduction routine, ElementType type) {
-  return std::make_shared<Blas>(routine, type);
+  return std::make_shared<Blas>(routine, compute_type_for(type));
 }
 
 TileUpdate axpy_update(double alpha) {

@@ -16,6 +16,19 @@ struct SideReach {
   bool is_zero() const { return top + bottom + left + right == 0; }
 };
 
+/// How windows lie on a grid of an unusual shape.
+struct Framing {
+  /// Whether each window spans the axis, of the grid or of a slice. It then needs no margin, and
+  /// the kernel itself wraps round.
+  bool closes_rows = false;
+  bool closes_cols = false;
+  /// Whether most cells are near the top or the bottom.
+  bool has_few_rows = false;
+  /// Unless 0, the grid has only this many columns, and windows' rows lie without gaps.
+  std::int64_t packed_cols = 0;
+  bool needs_general_kernel = false;
+};
+
 /// A step or an init, with its params, types and boundaries settled, and all that the generator
 /// derives from those. Its fields are the ones that it touches, numbered from 0.
 struct Rule {
@@ -63,6 +76,9 @@ struct Rule {
   std::shared_ptr<const Program> program;
   std::vector<double> program_params;
   StencilOptions options;
+  /// Rules that have one and the same are equal.
+  std::string key;
+  Framing framing;
 
   Tree tree;
   std::vector<double> params;  ///< Of `tree`.

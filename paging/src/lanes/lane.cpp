@@ -6,9 +6,7 @@
 namespace chunkrun {
 
 bool Ticket::is_done() const {
-  if (lane == nullptr) return true;
-  const std::lock_guard lock(lane->mutex_);
-  return lane->done_ >= number;
+  return lane == nullptr || lane->done_ >= number;
 }
 
 void Ticket::wait() const {
@@ -66,20 +64,27 @@ Ticket Lane::submit(Tickets after, Work work, const char* label, Ticket input) {
   backlog_changed_.wait(lock, [&] { return backlog_.size() < longest_backlog_; });
   after.add(input);
   backlog_.push_back({std::move(after), std::move(work), label, input});
+  const Ticket ticket{this, ++submitted_};
+  lock.unlock();
   backlog_changed_.notify_all();
-  return {this, ++submitted_};
+  return ticket;
 }
 
-Ticket Lane::mark() {
-  if (const std::lock_guard lock(mutex_); !queue_ || submitted_ == 0) return {this, submitted_};
-  return submit({}, [this] { return cl::marker(queue()); });
+bool Lane::wait_for(const std::atomic<std::uint64_t>& count, std::uint64_t number,
+                    std::condition_variable& changed, Patience& patience) {
+  const auto is_reached = [&] { return count >= number; };
+  const auto sleep = [&] {
+    std::unique_lock lock(mutex_);
+    changed.wait(lock, [&] { return closing_ || is_reached(); });
+  };
+  polls_ ? patience.wait(is_reached, sleep) : sleep();
+  return is_reached();
 }
 
 void Lane::serve() {
-  for (std::uint64_t number = 1;; ++number) {
+  for (std::uint64_t number = 1; wait_for(submitted_, number, backlog_changed_, for_task_);
+       ++number) {
     std::unique_lock lock(mutex_);
-    backlog_changed_.wait(lock, [&] { return closing_ || !backlog_.empty(); });
-    if (backlog_.empty()) return;
     Task task = std::move(backlog_.front());
     backlog_.pop_front();
     lock.unlock();
@@ -97,6 +102,8 @@ void Lane::serve() {
     }
     lock.lock();
     in_flight_.push_back(std::move(started));
+    ++started_;
+    lock.unlock();
     in_flight_changed_.notify_one();
   }
 }
@@ -125,15 +132,15 @@ void Lane::perform(const Task& task, Started& started) {
 }
 
 void Lane::watch() {
-  while (true) {
+  for (std::uint64_t number = 1; wait_for(started_, number, in_flight_changed_, for_start_);
+       ++number) {
     std::unique_lock lock(mutex_);
-    in_flight_changed_.wait(lock, [&] { return closing_ || !in_flight_.empty(); });
-    if (in_flight_.empty()) return;
     Started started = std::move(in_flight_.front());
     in_flight_.pop_front();
     lock.unlock();
     try {
-      if (started.event) cl::wait(started.event.get());
+      if (cl_event event = started.event.get())
+        for_event_.wait([&] { return cl::is_complete(event); }, [&] { cl::wait(event); });
     } catch (...) {
       record_failure();
       started.is_spoiled = true;
@@ -150,17 +157,17 @@ void Lane::complete(const Started& started) {
     last_end_ = Timeline::Clock::now();
   }
   const std::lock_guard lock(mutex_);
-  ++done_;
+  const std::uint64_t number = done_ + 1;
   if (started.is_spoiled) {
-    const bool follows_on = !spoiled_.empty() && spoiled_.rbegin()->second + 1 == done_;
-    spoiled_[follows_on ? spoiled_.rbegin()->first : done_] = done_;
+    const bool follows_on = !spoiled_.empty() && spoiled_.rbegin()->second + 1 == number;
+    spoiled_[follows_on ? spoiled_.rbegin()->first : number] = number;
   }
+  done_ = number;
   done_changed_.notify_all();
 }
 
 void Lane::wait_until_done(std::uint64_t number) {
-  std::unique_lock lock(mutex_);
-  done_changed_.wait(lock, [&] { return done_ >= number; });
+  wait_for(done_, number, done_changed_, for_completion_);
 }
 
 }  // namespace chunkrun

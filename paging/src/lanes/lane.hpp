@@ -8,6 +8,7 @@
 #include <thread>
 #include <vector>
 
+#include <chunkrun/core/patience.hpp>
 #include <map>
 #include "lanes/failure.hpp"
 #include "lanes/timeline.hpp"
@@ -69,12 +70,16 @@ class Lane {
   /// Lets that many tasks wait, if it is more than the usual. Call it before any is submitted.
   void allow_backlog(std::size_t tasks) { longest_backlog_ = std::max(longest_backlog_, tasks); }
 
+  /// For a lane without a queue whose tasks are brief and waited for. One with a queue always
+  /// polls.
+  void poll_briefly() { polls_ = true; }
+
   /// Blocks while the lane's backlog is full. A task with a label appears on the lane's track.
   /// It comes after `input` too, and is skipped if that is spoiled.
   Ticket submit(Tickets after, Work work, const char* label = nullptr, Ticket input = {});
 
-  /// A ticket that is done when all that was submitted is: a marker, if the lane has a queue.
-  Ticket mark();
+  /// A ticket that is done when all that was submitted is.
+  Ticket mark() { return {this, submitted_}; }
 
  private:
   friend struct Ticket;
@@ -100,6 +105,9 @@ class Lane {
   void watch();
   void complete(const Started& started);
   void wait_until_done(std::uint64_t number);
+  /// Waits until `count` has reached `number`, and returns true, or else until the lane closes.
+  bool wait_for(const std::atomic<std::uint64_t>& count, std::uint64_t number,
+                std::condition_variable& changed, Patience& patience);
 
   Failure& failure_;
   Role role_;
@@ -115,11 +123,18 @@ class Lane {
   std::deque<Task> backlog_;
   std::deque<Started> in_flight_;
   Timeline::Clock::time_point last_end_;
-  std::uint64_t submitted_ = 0;
-  std::uint64_t done_ = 0;
+  // These three change under the mutex, and are polled without it.
+  std::atomic<std::uint64_t> submitted_ = 0;
+  std::atomic<std::uint64_t> started_ = 0;
+  std::atomic<std::uint64_t> done_ = 0;
+  Patience for_task_;
+  Patience for_start_;
+  Patience for_event_;
+  Patience for_completion_;
   /// The spoiled tasks, as runs from a first number to a last.
   std::map<std::uint64_t, std::uint64_t> spoiled_;
   bool closing_ = false;
+  bool polls_ = queue_ != nullptr;
   std::jthread server_;
   /// Follows the queue's events, so that the server is free to keep the queue fed.
   std::jthread watcher_;

@@ -26,34 +26,91 @@ std::string kernel_source(bool is_cpu) {
   return fmt::format("{}\n{}", source, embedded_text(paging_kernels, "copy_pieces"));
 }
 
-cl_ulong4 as_argument(const PieceCopy& copy) {
-  const auto words = [](std::int64_t bytes) { return static_cast<cl_ulong>(bytes / 4); };
-  return {{copy.from.memory == nullptr ? copy.pattern : words(copy.from.offset),
-           words(copy.to.offset), words(copy.from_pitch) << 32 | words(copy.to_pitch),
-           static_cast<cl_ulong>(copy.rows) << 32 | words(copy.row_bytes)}};
+std::string conversion_definitions(const PieceCopy& copy) {
+  constexpr std::array names{"char", "uchar", "short", "ushort", "int",   "uint",
+                             "long", "ulong", "half",  "float",  "double"};
+  return fmt::format(
+      "#define FROM {}\n#define TO {}\n#define FROM_HALF {:d}\n#define TO_HALF {:d}\n",
+      names.at(static_cast<std::size_t>(copy.from_type)),
+      names.at(static_cast<std::size_t>(copy.to_type)), copy.from_type == ElementType::float16,
+      copy.to_type == ElementType::float16);
 }
 
-auto memories(const PieceCopy& copy) {
-  return std::pair(reinterpret_cast<std::uintptr_t>(copy.from.memory),
-                   reinterpret_cast<std::uintptr_t>(copy.to.memory));
+// The kernel counts in cells if it converts, and otherwise in words.
+std::int64_t unit_of(const PieceCopy& copy, ElementType type) {
+  return copy.from_type == copy.to_type ? 4 : size_of(type);
+}
+
+cl_ulong4 as_argument(const PieceCopy& copy) {
+  const auto from = [&](std::int64_t bytes) {
+    return static_cast<cl_ulong>(bytes / unit_of(copy, copy.from_type));
+  };
+  const auto to = [&](std::int64_t bytes) {
+    return static_cast<cl_ulong>(bytes / unit_of(copy, copy.to_type));
+  };
+  return {{copy.from.memory == nullptr ? copy.pattern : from(copy.from.offset), to(copy.to.offset),
+           from(copy.from_pitch) << 32 | to(copy.to_pitch),
+           static_cast<cl_ulong>(copy.rows) << 32 | to(copy.row_bytes)}};
+}
+
+// Pieces can share a launch if these are equal.
+auto kind_of(const PieceCopy& copy) {
+  return std::tuple(reinterpret_cast<std::uintptr_t>(copy.from.memory),
+                    reinterpret_cast<std::uintptr_t>(copy.to.memory), copy.from_type, copy.to_type);
+}
+
+// Rows without gaps on both sides are one run, which is cut into rows of a better length.
+void add_recut(PieceCopy copy, std::vector<PieceCopy>& copies) {
+  const std::int64_t from_unit = unit_of(copy, copy.from_type);
+  const std::int64_t to_unit = unit_of(copy, copy.to_type);
+  const std::int64_t length = copy.row_bytes / to_unit;
+  const bool is_fill = copy.from.memory == nullptr;
+  const bool is_run = copy.rows == 1 || (copy.to_pitch == copy.row_bytes &&
+                                         (is_fill || copy.from_pitch == length * from_unit));
+  if (!is_run || length * copy.rows < words_in_group) return copies.push_back(copy);
+  const std::int64_t all = length * copy.rows;
+  constexpr std::int64_t row = words_in_group / 2;
+  copy.rows = all / row;
+  copy.from_pitch = is_fill ? 0 : row * from_unit;
+  copy.to_pitch = copy.row_bytes = row * to_unit;
+  copies.push_back(copy);
+  if (all % row == 0) return;
+  copy.from.offset += copy.rows * copy.from_pitch;
+  copy.to.offset += copy.rows * copy.to_pitch;
+  copy.rows = 1;
+  copy.row_bytes = all % row * to_unit;
+  copies.push_back(copy);
 }
 
 }  // namespace
 
 PieceCopier::PieceCopier(Context& context, std::size_t device)
-    : device_(device),
+    : context_(context),
+      device_(device),
       is_cpu_(context.device().kind == DeviceKind::cpu),
-      kernel_(context.make_kernel(kernel_source(is_cpu_), "", "copy_pieces")) {}
+      plain_(context.make_kernel(kernel_source(is_cpu_), "", "copy_pieces")) {}
 
-void PieceCopier::enqueue(cl_command_queue queue, std::vector<PieceCopy> copies) {
-  const auto by_memories = [](const PieceCopy& a, const PieceCopy& b) {
-    return memories(a) < memories(b);
+cl_kernel PieceCopier::kernel_for(const PieceCopy& copy) {
+  if (copy.from_type == copy.to_type) return plain_.get();
+  cl::Kernel& kernel = converting_[{copy.from_type, copy.to_type}];
+  if (!kernel)
+    kernel = context_.make_kernel(conversion_definitions(copy) + kernel_source(is_cpu_), "",
+                                  "copy_pieces");
+  return kernel.get();
+}
+
+void PieceCopier::enqueue(cl_command_queue queue, const std::vector<PieceCopy>& given) {
+  std::vector<PieceCopy> copies;
+  for (const PieceCopy& copy : given) add_recut(copy, copies);
+  const auto by_kind = [](const PieceCopy& a, const PieceCopy& b) {
+    return kind_of(a) < kind_of(b);
   };
-  std::stable_sort(copies.begin(), copies.end(), by_memories);
+  std::stable_sort(copies.begin(), copies.end(), by_kind);
   for (auto first = copies.begin(); first != copies.end();) {
-    const std::ptrdiff_t count = std::min(
-        pieces_in_launch, std::upper_bound(first, copies.end(), *first, by_memories) - first);
-    cl::Arguments arguments(kernel_.get());
+    const std::ptrdiff_t count =
+        std::min(pieces_in_launch, std::upper_bound(first, copies.end(), *first, by_kind) - first);
+    cl_kernel kernel = kernel_for(*first);
+    cl::Arguments arguments(kernel);
     arguments.add(first->from.memory == nullptr ? nullptr : first->from.buffer_on(device_));
     arguments.add(first->to.buffer_on(device_));
     std::int64_t most_rows = 0;
@@ -62,12 +119,11 @@ void PieceCopier::enqueue(cl_command_queue queue, std::vector<PieceCopy> copies)
       arguments.add(i < count ? as_argument(first[i]) : cl_ulong4{});
       if (i >= count) continue;
       most_rows = std::max(most_rows, first[i].rows);
-      most_words = std::max(most_words, first[i].row_bytes / 4);
+      most_words = std::max(most_words, first[i].row_bytes / unit_of(*first, first->to_type));
     }
     const std::int64_t groups_across = ceil_div(most_words, words_in_group);
     arguments.add(static_cast<cl_uint>(groups_across));
-    cl::launch(queue, kernel_.get(),
-               {ceil_div(most_rows, rows_in_group(is_cpu_)) * groups_across, count},
+    cl::launch(queue, kernel, {ceil_div(most_rows, rows_in_group(is_cpu_)) * groups_across, count},
                {is_cpu_ ? 1 : gpu_lanes, 1});
     first += count;
   }

@@ -4,11 +4,13 @@
 #include <chunkrun/core/geometry.hpp>
 #include <vector>
 
+#include <chunkrun/core/element_type.hpp>
+#include <map>
 #include "memory/block_pool.hpp"
 
 namespace chunkrun {
 
-/// One rectangle to copy or fill on a device. Places and pitches are in bytes, multiples of four.
+/// One rectangle to copy or fill on a device. Places and pitches are in bytes.
 struct PieceCopy {
   /// With no memory, the piece is filled with `pattern`.
   Place from;
@@ -18,6 +20,9 @@ struct PieceCopy {
   std::int64_t rows = 0;
   std::int64_t row_bytes = 0;
   std::uint64_t pattern = 0;
+  /// If they are equal, that is a real type. `row_bytes` is in the target's.
+  ElementType from_type = ElementType::float32;
+  ElementType to_type = ElementType::float32;
 };
 
 /// Copies rectangles between tiles and windows, many in each launch. For one thread at a time.
@@ -25,12 +30,16 @@ class PieceCopier {
  public:
   PieceCopier(Context& context, std::size_t device);
 
-  void enqueue(cl_command_queue queue, std::vector<PieceCopy> copies);
+  void enqueue(cl_command_queue queue, const std::vector<PieceCopy>& given);
 
  private:
+  cl_kernel kernel_for(const PieceCopy& copy);
+
+  Context& context_;
   std::size_t device_;
   bool is_cpu_;
-  cl::Kernel kernel_;
+  cl::Kernel plain_;
+  std::map<std::pair<ElementType, ElementType>, cl::Kernel> converting_;
 };
 
 }  // namespace chunkrun

@@ -9,6 +9,9 @@
 namespace chunkrun {
 namespace {
 
+// These are not worth more threads.
+constexpr std::size_t few_blocks = 4;
+
 Shape begin_sink(Ranks& ranks, const GridState& grid, TileSink& sink) {
   const Shape block = sink.begin(grid.tiling.grid(), grid.cell.type, grid.tiling.tile());
 
@@ -25,7 +28,15 @@ BlockStream::BlockStream(Tiers& tiers, Peers& peers, const GridState& grid, Tile
       sink_(sink),
       stop_(std::move(stop)),
       blocks_(grid.tiling.grid(), begin_sink(peers.ranks(), grid, sink)),
-      buffer_(tiers.host().block_buffer(blocks_.tile().cells() * grid.cell.bytes())) {}
+      block_bytes_(blocks_.tile().cells() * grid.cell.bytes()),
+      buffers_(1 + (sink.writes_in_parallel() && blocks_.size() > few_blocks
+                        ? tiers.host().parallel_writer_count(block_bytes_)
+                        : 0)) {}
+
+HostArray BlockStream::buffer_for(std::size_t index, const Box& block) {
+  if (!buffers_[index]) buffers_[index] = tiers_.host().block_buffer(index, block_bytes_);
+  return {buffers_[index]->data(), block.cols(), grid_.cell.type};
+}
 
 void BlockStream::add(std::size_t index, const TileRef& tile) {
   held_.emplace(index, Held{tile, tile->box.cells()});
@@ -62,23 +73,37 @@ void BlockStream::write(std::size_t block) {
   peers_.ranks().check();
   HostTier& host = tiers_.host();
   const Box box = blocks_.box(block);
-  for (const Piece& piece : grid_.tiling.pieces(box)) {
+  const std::vector<Piece> pieces = grid_.tiling.pieces(box);
+  // A block of many tiles could not have them all in memory at once.
+  const bool is_parallel =
+      buffers_.size() > 1 && pieces.size() == 1 && first_written_.lane != nullptr;
+  const std::size_t lane = is_parallel ? parallel_writes_++ % (buffers_.size() - 1) : 0;
+  const HostArray buffer = buffer_for(is_parallel ? lane + 1 : 0, box);
+  const auto deliver = [this, box, cells = buffer.first] {
+    if (is_cancelled()) return nullptr;
+    canonicalise_nans(cells, grid_.cell.type, box.cells());
+    sink_.write(box, cells);
+    return nullptr;
+  };
+  for (const Piece& piece : pieces) {
     Held& held = held_.at(piece.tile);
-    copy_piece_out(tiers_, *held.tile, piece, buffer_->data(), box.cols());
+    if (is_parallel) {
+      Tickets after;
+      after.add(first_written_);
+      copy_out(tiers_, host.parallel_writer(lane), *held.tile, piece.in_tile, buffer, after,
+               deliver);
+    } else {
+      copy_piece_out(tiers_, *held.tile, piece, buffer);
+    }
     if ((held.cells_unwritten -= piece.in_tile.cells()) > 0) continue;
     // A copy from file to file then takes no more memory for a larger grid.
     host.drop_if_backed(*held.tile);
     held_.erase(piece.tile);
   }
-  host.writer().submit(
-      {},
-      [this, box] {
-        if (is_cancelled()) return nullptr;
-        canonicalise_nans(buffer_->data(), grid_.cell.type, box.cells());
-        sink_.write(box, buffer_->data());
-        return nullptr;
-      },
-      "write");
+  if (!is_parallel) {
+    const Ticket written = host.writer().submit({}, deliver, "write");
+    if (first_written_.lane == nullptr) first_written_ = written;
+  }
   host.count_written(box.cells() * grid_.cell.bytes());
 }
 

@@ -1,7 +1,7 @@
 #pragma once
 
 #include <stop_token>
-#include "ranks/peers.hpp"
+#include "passes/regions.hpp"
 
 namespace chunkrun {
 
@@ -27,6 +27,7 @@ class BlockStream {
   };
 
   bool is_cancelled();
+  HostArray buffer_for(std::size_t index, const Box& block);
   void write(std::size_t block);
 
   Tiers& tiers_;
@@ -35,7 +36,11 @@ class BlockStream {
   TileSink& sink_;
   std::stop_token stop_;
   Tiling blocks_;
-  std::shared_ptr<HostMapping> buffer_;
+  std::int64_t block_bytes_;
+  /// The writer's, and one for each parallel writer that it may use.
+  std::vector<std::shared_ptr<HostMapping>> buffers_;
+  Ticket first_written_;
+  std::size_t parallel_writes_ = 0;
   std::unordered_map<std::size_t, Held> held_;
   std::unordered_map<std::size_t, std::int64_t> cells_arrived_;
 };

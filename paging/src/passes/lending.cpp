@@ -17,8 +17,8 @@ std::int64_t buffer_bytes(const GridState& grid, const LeaseState& lease) {
   return round_up(lease.extent.cells() * grid.cell.bytes(), 8);
 }
 
-Surface surface_of(const LeaseState& lease) {
-  return {{&lease.memory, 0}, lease.extent.cols()};
+Surface surface_of(const GridState& grid, const LeaseState& lease) {
+  return {{&lease.memory, 0}, lease.extent.cols(), grid.cell.type};
 }
 
 void publish(Store& store, DeviceTier& device, GridState& grid, const LeaseState& lease) {
@@ -31,13 +31,13 @@ void publish(Store& store, DeviceTier& device, GridState& grid, const LeaseState
     const TileRef tile = store.tiers().make_tile(grid, piece.tile);
     const Box from = tile->box.clipped(lease.region).relative_to(lease.extent);
     if (piece.in_tile.shape() == tile->box.shape()) {
-      batch.scatter(surface_of(lease), from, *tile);
+      batch.scatter(surface_of(grid, lease), from, *tile);
     } else {
       batch.submit();
       const TileCache::Pin pin = duplicate(store.tiers(), device, *grid.tiles[piece.tile], *tile);
       copy_into(device,
-                piece_copy(surface_of(lease), from, {pin.block().place, tile->box.cols()},
-                           piece.in_tile, tile->cell_bytes),
+                piece_copy(surface_of(grid, lease), from,
+                           {pin.block().place, tile->box.cols(), tile->type}, piece.in_tile),
                 pin.block());
     }
     grid.tiles[piece.tile] = tile;
@@ -110,7 +110,7 @@ void lend(Store& store, const GridState& grid, LeaseState& lease) {
   store.perform([&] {
     CopyBatch batch(store.tiers(), device);
     for (const Piece& piece : pieces)
-      batch.gather(*grid.tiles[piece.tile], {&piece, 1}, surface_of(lease));
+      batch.gather(*grid.tiles[piece.tile], {&piece, 1}, surface_of(grid, lease));
     batch.submit();
   });
 }

@@ -1,135 +1,89 @@
 #include "passes/tile_passes.hpp"
 
-#include <chunkrun/core/device_words.hpp>
+#include <chunkrun/core/cell_reduction.hpp>
 
-#include "passes/lending.hpp"
+#include "passes/device_pass.hpp"
 #include "ranks/packing.hpp"
-#include "tiers/copy_batch.hpp"
-#include "tiers/word_buffer.hpp"
 
 namespace chunkrun {
 namespace {
 
-// How many tiles' results may be on their way.
+// How many results may be on their way.
 constexpr std::size_t results_ahead = 256;
 
-std::span<const TileRef> own_tiles(Store& store, const GridState& grid) {
-  const auto [first, end] = store.peers().own_tiles(grid.tiling);
-  return std::span(grid.tiles).subspan(first, end - first);
+bool are_all_shared(Store& store) {
+  return std::ranges::all_of(store.devices(), &DeviceTier::is_shared);
 }
-
-// One pass over some grids' tiles. Each tile goes to a device that has it, or to the next in turn.
-class Pass {
- public:
-  Pass(Store& store, const std::vector<GridState*>& grids, std::int64_t word_count,
-       const std::function<TileKernel(Context&)>& compile)
-      : store_(store), grids_(grids), slot_(grids.front()->slot_bytes()) {
-    require_real(grids.front()->cell.type);
-    require_alike(grids, grids.front()->cell.type);
-    for (DeviceTier& device : store.devices())
-      require_room(device, least_slots() * slot_ + 8 * word_count, "a tile of each grid");
-    for (DeviceTier& device : store.devices()) kernels_.push_back(compile(device.context()));
-  }
-
-  void reserve(std::int64_t new_tiles) {
-    for (DeviceTier& device : store_.devices()) {
-      std::int64_t absent = new_tiles;
-      for (const GridState* grid : grids_) {
-        const std::span own = own_tiles(store_, *grid);
-        absent += std::count_if(own.begin(), own.end(), [&](const TileRef& tile) {
-          return !tile->uniform && !device.holds(*tile);
-        });
-      }
-      reserve_free_slots(store_, device, slot_,
-                         ceil_div(absent, std::ssize(store_.devices())) + least_slots(),
-                         least_slots());
-    }
-  }
-
-  DeviceTier& device_for(std::size_t index) {
-    for (const GridState* grid : grids_) {
-      DeviceTier& device = store_.device_for(*grid, index);
-      if (device.holds(*grid->tiles[index])) return device;
-    }
-    return store_.devices()[index % store_.devices().size()];
-  }
-
-  // Runs the kernel on the tiles at `index`, the first of them as `fresh` if that is not null.
-  // `words` receives the result.
-  Ticket launch(DeviceTier& device, std::size_t index, Tile* fresh, cl_mem result,
-                std::span<std::uint64_t> words) {
-    std::vector<TileRef> stand_ins;
-    std::vector<TileCache::Pin> pins;
-    for (const GridState* grid : grids_) {
-      Tile& tile = *grid->tiles[index];
-      if (pins.empty() && fresh != nullptr) {
-        pins.push_back(duplicate(store_.tiers(), device, tile, *fresh));
-      } else if (store_.host().is_uniform(tile)) {
-        pins.push_back(duplicate(store_.tiers(), device, tile,
-                                 *stand_ins.emplace_back(store_.tiers().make_tile(*grid, index))));
-      } else {
-        pins.push_back(store_.tiers().on_device(device, tile).value());
-      }
-    }
-    Tickets after;
-    std::vector<Place> places;
-    for (const TileCache::Pin& pin : pins) {
-      after.add(pin.block().writer);
-      places.push_back(pin.block().place);
-    }
-    const Tile& first = *grids_.front()->tiles[index];
-    const Ticket ticket = device.compute().submit(
-        std::move(after),
-        [&device, &kernel = kernels_[device.index()], places, result, words,
-         cells = first.box.cells(), cell_bytes = first.cell_bytes] {
-          cl_command_queue queue = device.compute().queue();
-          TileLaunch tiles{.cells = cells, .result = result};
-          for (const Place& place : places)
-            tiles.tiles.push_back({place.buffer_on(device.index()), place.offset / cell_bytes});
-          if (result != nullptr) cl::clear_words(queue, result, std::ssize(words));
-          kernel(queue, tiles);
-          return result != nullptr ? cl::read_words(queue, result, words) : cl::marker(queue);
-        },
-        "tile pass");
-    for (const TileCache::Pin& pin : pins) pin.block().note_read(ticket);
-    if (fresh != nullptr) pins.front().block().note_write(ticket);
-    device.count_launch(0);
-    return ticket;
-  }
-
- private:
-  std::int64_t least_slots() const { return std::ssize(grids_) + 1; }
-
-  Store& store_;
-  const std::vector<GridState*>& grids_;
-  std::int64_t slot_;
-  std::vector<TileKernel> kernels_;
-};
 
 // The cell count and each grid's value, if the tiles at `index` are all uniform. Else empty.
 std::vector<std::uint64_t> uniform_key(Store& store, const std::vector<GridState*>& grids,
                                        std::size_t index) {
-  std::vector<std::uint64_t> key{
-      static_cast<std::uint64_t>(grids.front()->tiles[index]->box.cells())};
+  std::vector<std::uint64_t> key;
   for (const GridState* grid : grids) {
     if (!store.host().is_uniform(*grid->tiles[index])) return {};
-    key.push_back(*grid->tiles[index]->uniform);
+    key.push_back(grid->tiles[index]->uniform_as(grid->cell.type));
   }
+  key.push_back(static_cast<std::uint64_t>(grids.front()->tiles[index]->box.cells()));
   return key;
 }
 
-// Every rank adds every tile's words in the tiles' order. Rank 0 has added its own band already.
-void add_all_bands(Peers& peers, const Tiling& tiling, const std::string& own,
-                   TileReduction& reduction) {
+// Every rank adds every band's results in order. Rank 0 has added its own already.
+void add_all_bands(Peers& peers, const std::string& own, TileReduction& reduction) {
   const auto length = static_cast<std::size_t>(reduction.word_count());
   for (int rank = 0; rank < peers.ranks().count(); ++rank) {
     const std::string bytes = peers.ranks().broadcast(own, rank);
     if (rank == 0 && peers.is_first()) continue;
-    const auto [first, end] = peers.band_of(tiling, rank);
-    const std::vector<std::uint64_t> words = words_of(bytes, (end - first) * length);
-    for (std::size_t tile = 0; tile < end - first; ++tile)
-      reduction.add(std::span(words).subspan(tile * length, length));
+    const std::vector<std::uint64_t> words = words_of(bytes, bytes.size() / 8 / length * length);
+    for (std::size_t first = 0; first < words.size(); first += length)
+      reduction.add(std::span(words).subspan(first, length));
   }
+}
+
+Ticket reduce_on_host(Store& store, const std::vector<GridState*>& grids,
+                      const CellReduction& reduction, std::size_t index,
+                      std::span<std::uint64_t> words) {
+  std::vector<BlockRef> blocks;
+  std::vector<HostCells> cells;
+  std::vector<std::uint64_t> values;
+  Tickets after;
+  for (const GridState* grid : grids) {
+    Tile& tile = *grid->tiles[index];
+    const bool is_uniform = store.host().is_uniform(tile);
+    if (!is_uniform) after.add(blocks.emplace_back(store.tiers().host_block(tile))->writer);
+    cells.push_back({is_uniform ? nullptr : blocks.back()->place.host(), tile.type, is_uniform});
+    values.push_back(tile.uniform.value_or(0));
+  }
+  auto work = [&reduction, cells, values, words,
+               count = grids.front()->tiles[index]->box.cells()]() mutable {
+    for (std::size_t i = 0; i < cells.size(); ++i) {
+      if (cells[i].is_uniform) cells[i].first = &values[i];
+    }
+    std::ranges::fill(words, 0);
+    reduction.reduce_on_host(cells, count, words);
+    return nullptr;
+  };
+  // Waking a lane would take longer than so few cells.
+  constexpr std::int64_t few_cells = std::int64_t{1} << 18;
+  if (blocks.empty() || grids.front()->tiling.grid().cells() <= few_cells) {
+    after.wait();
+    store.check({});
+    work();
+    return {};
+  }
+  const Ticket ticket =
+      store.host().worker_for(*blocks.front()).submit(std::move(after), std::move(work), "reduce");
+  for (const BlockRef& block : blocks) block->note_read(ticket);
+  return ticket;
+}
+
+// The longest run from `first` that ends by `end`, and before any tile that `stops` it.
+template <class Stops>
+TileRun run_from(DevicePass& pass, std::size_t first, std::size_t end, Stops stops) {
+  TileRun run{first, first + 1};
+  while (run.end < std::min(end, first + pass.longest_run()) && !stops(run.end) &&
+         pass.stays_on_device(first, run.end))
+    ++run.end;
+  return run;
 }
 
 }  // namespace
@@ -142,13 +96,32 @@ void reduce_tiles(Store& store, const std::vector<GridState*>& grids, TileReduct
   };
   const std::int64_t word_count = reduction.word_count();
   if (word_count < 1) throw UsageError("a reduction needs at least one word.");
-  Pass pass(store, grids, word_count, [&](Context& context) { return reduction.compile(context); });
-  std::deque<WordBuffer> buffers;
-  // A read into memory that is not pinned would stall the queue until it was done.
+  const auto* of_cells = dynamic_cast<const CellReduction*>(&reduction);
+  const ElementType type = of_cells != nullptr ? of_cells->type() : grids.front()->cell.type;
+  require_real(type);
+  of_cells != nullptr ? require_one_shape(grids) : require_alike(grids, type);
+  std::optional<DevicePass> pass;
+  if (of_cells == nullptr || !are_all_shared(store)) {
+    pass.emplace(store, grids,
+                 DevicePass::Request{
+                     .type = type,
+                     .word_count = word_count,
+                     .takes_runs = of_cells != nullptr,
+                     .compile = [&](Context& context) { return reduction.compile(context); }});
+  } else {
+    store.host().expect(std::max(grids.front()->widest_slot(), grids.back()->widest_slot()));
+  }
+  const std::pair<std::size_t, std::size_t> own = store.peers().own_tiles(grids.front()->tiling);
   const auto length = static_cast<std::size_t>(word_count);
-  Memory ring{.host = HostMapping(static_cast<std::int64_t>(results_ahead + 1) * 8 * word_count)};
-  const std::span ring_words(reinterpret_cast<std::uint64_t*>(ring.host.data()),
-                             (results_ahead + 1) * length);
+  // A read into memory that is not pinned stalls the queue until it is done.
+  const bool pins = pass && own.second - own.first > 8 * pass->longest_run() &&
+                    store.devices().front().link().transfer() == Transfer::pinned;
+  const std::size_t places = std::min(results_ahead + 1, own.second - own.first + 1);
+  std::vector<std::uint64_t> plain(pins ? 0 : places * length);
+  Memory pinned;
+  if (pins) pinned.host = HostMapping(static_cast<std::int64_t>(places) * 8 * word_count);
+  const std::span ring(pins ? reinterpret_cast<std::uint64_t*>(pinned.host.data()) : plain.data(),
+                       places * length);
   std::deque<Result> results;
   // Equal uniform tiles are reduced once.
   std::map<std::vector<std::uint64_t>, Result> uniform_results;
@@ -162,77 +135,54 @@ void reduce_tiles(Store& store, const std::vector<GridState*>& grids, TileReduct
       if (store.ranks().count() > 1) band_words += bytes_of(results.front().words);
     }
   };
-  const auto launch = [&](std::size_t index, std::span<std::uint64_t> words) {
-    DeviceTier& device = pass.device_for(index);
-    return Result{words, pass.launch(device, index, nullptr, buffers[device.index()].get(), words)};
+  const auto launch = [&](TileRun run, std::span<std::uint64_t> words) {
+    return Result{words, pass ? pass->launch(run, words)
+                              : reduce_on_host(store, grids, *of_cells, run.first, words)};
   };
-  for (DeviceTier& device : store.devices()) buffers.emplace_back(device, word_count);
-  pass.reserve(0);
+  const auto is_uniform = [&](std::size_t index) {
+    return !uniform_key(store, grids, index).empty();
+  };
   store.perform([&] {
-    const auto [first, end] = store.peers().own_tiles(grids.front()->tiling);
-    const Link& link = store.devices().front().link();
-    if (end - first > results_ahead && link.transfer() == Transfer::pinned)
-      ring.buffer = link.prepare(ring.host);
-    for (std::size_t index = first; index < end; ++index) {
+    if (pins) pinned.buffer = store.devices().front().link().prepare(pinned.host);
+    for (std::size_t index = own.first, count = 0; index < own.second; ++count) {
+      TileRun run{index, index + 1};
       if (const std::vector<std::uint64_t> key = uniform_key(store, grids, index); key.empty()) {
-        results.push_back(
-            launch(index, ring_words.subspan(index % (results_ahead + 1) * length, length)));
+        if (pass) run = run_from(*pass, index, own.second, is_uniform);
+        results.push_back(launch(run, ring.subspan(count % places * length, length)));
       } else {
         if (!uniform_results.contains(key))
-          uniform_results[key] = launch(index, uniform_words.emplace_back(length));
+          uniform_results[key] = launch(run, uniform_words.emplace_back(length));
         results.push_back(uniform_results[key]);
       }
-      collect(results_ahead);
+      index = run.end;
+      collect(pass ? std::max<std::size_t>(8, results_ahead / pass->longest_run()) : results_ahead);
     }
     collect(0);
-    add_all_bands(store.peers(), grids.front()->tiling, band_words, reduction);
+    add_all_bands(store.peers(), band_words, reduction);
   });
 }
 
 void update_tiles(Store& store, const std::vector<GridState*>& grids, const TileUpdate& update) {
   GridState& target = *grids.front();
-  Pass pass(store, grids, 0, [&](Context& context) { return update(context, target.cell.type); });
-  const std::span own = own_tiles(store, target);
-  pass.reserve(std::count_if(own.begin(), own.end(), [](const TileRef& tile) {
-    return tile->uniform || tile.use_count() > 1;
-  }));
+  require_real(target.cell.type);
+  require_alike(grids, target.cell.type);
+  DevicePass pass(store, grids,
+                  {.type = target.cell.type,
+                   .takes_runs = update.target<CellUpdate>() != nullptr && !are_all_shared(store),
+                   .updates = true,
+                   .compile = [&](Context& context) { return update(context, target.cell.type); }});
   store.perform([&] {
+    for (auto [index, end] = store.peers().own_tiles(target.tiling); index < end;) {
+      store.check({});
+      const TileRun run = run_from(pass, index, end, [](std::size_t /*index*/) { return false; });
+      pass.launch(run);
+      index = run.end;
+    }
     for (std::size_t index = 0; index < target.tiles.size(); ++index) {
+      TileRef elsewhere = store.peers().if_elsewhere(target.tiling, index);
+      if (!elsewhere) continue;
       store.changes().remember(target, index);
-      TileRef fresh = store.peers().if_elsewhere(target.tiling, index);
-      if (!fresh) {
-        store.check({});
-        fresh = store.tiers().make_tile(target, index);
-        pass.launch(pass.device_for(index), index, fresh.get(), nullptr, {});
-      }
-      target.tiles[index] = std::move(fresh);
-    }
-  });
-}
-
-void move_to_host(Store& store, GridState& grid) {
-  store.perform([&] {
-    for (const TileRef& tile : own_tiles(store, grid)) {
-      // Reading a tile into a full host would only push another one out, perhaps to the disk.
-      if (store.host().has_room(tile->slot_bytes) && !store.host().is_uniform(*tile))
-        store.tiers().on_host(*tile);
-      for (DeviceTier& device : store.devices()) device.release(*tile);
-    }
-  });
-}
-
-void prefetch(Store& store, GridState& grid) {
-  const std::int64_t each =
-      ceil_div(std::ssize(own_tiles(store, grid)), std::ssize(store.devices()));
-  for (DeviceTier& device : store.devices())
-    reserve_free_slots(store, device, grid.slot_bytes(), each, 0);
-  store.perform([&] {
-    for (auto [index, end] = store.peers().own_tiles(grid.tiling); index < end; ++index) {
-      Tile& tile = *grid.tiles[index];
-      DeviceTier& device = store.device_for(grid, index);
-      if (!device.holds(tile) && device.has_free_slot(tile.slot_bytes) &&
-          !store.host().is_uniform(tile))
-        store.tiers().on_device(device, tile);
+      target.tiles[index] = std::move(elsewhere);
     }
   });
 }

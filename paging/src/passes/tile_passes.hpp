@@ -12,7 +12,4 @@ void reduce_tiles(Store& store, const std::vector<GridState*>& grids, TileReduct
 /// Gives the first grid new tiles.
 void update_tiles(Store& store, const std::vector<GridState*>& grids, const TileUpdate& update);
 
-void move_to_host(Store& store, GridState& grid);
-void prefetch(Store& store, GridState& grid);
-
 }  // namespace chunkrun

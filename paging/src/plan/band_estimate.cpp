@@ -11,7 +11,8 @@ namespace {
 constexpr std::int64_t max_window_side = std::int64_t{1} << 30;
 
 // Rows that are a multiple of a page apart would compete for the same cache sets.
-std::int64_t pitch_for(std::int64_t cols) {
+std::int64_t pitch_for(const Workload& work, std::int64_t cols) {
+  if (work.footprint.packs_rows) return cols;
   const std::int64_t pitch = round_up(cols, pitch_multiple);
   return pitch % 1024 == 0 ? pitch + pitch_multiple : pitch;
 }
@@ -91,7 +92,7 @@ Band BandEstimate::band() const {
   return {.tiles = tiles_,
           .window = window(),
           .window_counts = {down_.windows, across_.windows},
-          .pitch = pitch_for(window().cols),
+          .pitch = pitch_for(work_, window().cols),
           .buffer_bytes = buffer_bytes(),
           .is_resident = is_resident(),
           .skewed_steps = down_.is_skewed() ? skewed_steps_ : 0};
@@ -100,7 +101,7 @@ Band BandEstimate::band() const {
 std::int64_t BandEstimate::buffer_bytes() const {
   const Shape shape = window();
   if (std::max(shape.rows, shape.cols) > max_window_side) return impossible;
-  const std::int64_t cells = shape.rows * pitch_for(shape.cols);
+  const std::int64_t cells = shape.rows * pitch_for(work_, shape.cols);
   return cells > machine_.max_buffer_bytes / cell_bytes() ? impossible : cells * cell_bytes();
 }
 
@@ -121,6 +122,7 @@ std::int64_t BandEstimate::slots_for_overlap() const {
 
 // New versions are made while old ones are still to be read, or are kept for a stop test's replay.
 bool BandEstimate::is_resident() const {
+  if (work_.streams && windows() > 1) return false;
   const std::int64_t current =
       std::ssize(work_.footprint.fields) * down_.tiles_with_halo() * across_.tiles_with_halo();
   const std::int64_t all_new = written_fields_ * tiles_.cells();

@@ -148,7 +148,7 @@ double halo_bytes_in_epoch(const Workload& workload, std::int64_t epoch) {
   std::int64_t cells = 0;
   for (const std::int64_t row : halo_rows(workload, band, epoch))
     cells += workload.tiling.cells_of({row, band.left, row + 1, band.right}).cells();
-  return as_real(cells) * as_real(evolving * workload.cell().bytes());
+  return as_real(cells) * as_real(evolving * workload.tile_cell().bytes());
 }
 
 std::int64_t epoch_length(const Workload& workload, const Plan& plan, std::int64_t first_step) {
@@ -198,7 +198,7 @@ Forecast forecast(const Workload& workload, const Plan& plan, bool keeps_grids) 
                              across.total_extent(as_real(margins.cols) / 2) *
                              as_real(workload.steps);
     const double trips =
-        as_real(workload.cell().bytes()) * as_real(band.is_resident ? 1 : result.epochs);
+        as_real(workload.tile_cell().bytes()) * as_real(band.is_resident ? 1 : result.epochs);
     const double cells = as_real(workload.tiling.cells_of(band.tiles).cells());
     const double cells_read =
         band.is_resident ? cells : cells_read_in_epoch(workload, band, plan.epoch);

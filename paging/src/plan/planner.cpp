@@ -103,7 +103,7 @@ double disk_seconds(const Workload& work, const std::vector<Band>& bands, std::i
   const Footprint& footprint = work.footprint;
   const double spilled_cells =
       as_real(work.own_cells()) -
-      as_real(work.host_bytes) / as_real(std::ssize(footprint.fields) * work.cell().bytes());
+      as_real(work.host_bytes) / as_real(std::ssize(footprint.fields) * work.tile_cell().bytes());
   if (are_all_resident(bands) || spilled_cells <= 0) return 0;
   double margin_cells = -as_real(work.own_cells());
   for (const Band& band : bands) margin_cells += cells_read_in_epoch(work, band, epoch);
@@ -111,7 +111,7 @@ double disk_seconds(const Workload& work, const std::vector<Band>& bands, std::i
   const double written = as_real(footprint.written_count()) * spilled_cells * (epochs - 1);
   const double read =
       as_real(footprint.read_count()) * (spilled_cells * (epochs - 1) + margin_cells * epochs);
-  return as_real(work.cell().bytes()) * (written / work.disk.write + read / work.disk.read);
+  return as_real(work.tile_cell().bytes()) * (written / work.disk.write + read / work.disk.read);
 }
 
 // Between epochs the ranks meet and trade edge tiles. Windows hide some of that, but it is all
@@ -206,6 +206,7 @@ Plan make_plan(const Workload& workload, const std::vector<Machine>& machines) {
     best_seconds = seconds;
     plan.epoch = epoch;
     plan.bands = std::move(bands);
+    if (workload.streams && epoch == workload.steps) break;
   }
   plan.fused = std::min(plan.epoch, fused);
   for (const Band& band : plan.bands) {

@@ -36,8 +36,17 @@ struct Workload {
   std::optional<Box> rank_band;
   double network_bytes_per_second = 3e9;
 
+  /// For each field, how its new tiles are stored.
+  std::vector<ElementType> result_types;
+  /// The widest type of any tile, if that is not the footprint's.
+  std::optional<ElementType> widest_tile;
+  /// Whether tiles pass from files through the devices to files in one epoch, if the budgets allow.
+  bool streams = false;
+
+  /// In windows, and in tiles.
   CellLayout cell() const { return {footprint.type}; }
-  std::int64_t slot_bytes() const { return chunkrun::slot_bytes(tiling, cell()); }
+  CellLayout tile_cell() const { return {widest_tile.value_or(footprint.type)}; }
+  std::int64_t slot_bytes() const { return chunkrun::slot_bytes(tiling, tile_cell()); }
   /// No epoch of the run is longer.
   std::int64_t longest_visit() const {
     return std::min({steps, epoch.value_or(steps), snapshot_every.value_or(steps), longest_epoch});
@@ -95,6 +104,10 @@ void require_budget(const std::vector<Workload>& workloads, const Machine& machi
 /// The plan with the least estimated time within the budgets, for `steps >= 1`. Bands are sized by
 /// their kernels' speeds. Throws BudgetError if there is none.
 Plan make_plan(const Workload& workload, const std::vector<Machine>& machines);
+
+/// For a run from files to files. Reading, stepping and writing overlap only from one window to the
+/// next, so this keeps windows small wherever that gains more than their margins cost.
+void limit_windows_for_files(Workload& work, std::vector<Machine>& machines);
 
 /// The steps of an epoch that takes about a second, or longer if its transfers would otherwise
 /// show.

@@ -21,6 +21,10 @@ class Peers {
   std::pair<std::size_t, std::size_t> own_tiles(const Tiling& tiling) const {
     return band_of(tiling, ranks_.rank());
   }
+  std::span<const TileRef> own_band(const GridState& grid) const {
+    const auto [first, end] = own_tiles(grid.tiling);
+    return std::span(grid.tiles).subspan(first, end - first);
+  }
   /// Stands in the tables for each tile that only another rank has. Reading it throws.
   const TileRef& elsewhere() const { return elsewhere_; }
   /// That, if the tile is in another rank's band. Otherwise null.

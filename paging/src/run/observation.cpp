@@ -24,7 +24,7 @@ class Observation::Held final : public HeldGrid {
   void read(const Box& region, void* cells) override {
     for (const Piece& piece : grid_.tiling.pieces(region))
       copy_piece_out(observation_.tiers_, *tiles_[piece.tile], piece,
-                     static_cast<std::byte*>(cells), region.cols());
+                     {static_cast<std::byte*>(cells), region.cols(), grid_.cell.type});
   }
 
  private:

@@ -5,9 +5,11 @@
 #include <chunkrun/core/error.hpp>
 #include <chunkrun/core/stopwatch.hpp>
 
+#include "ranks/packing.hpp"
 #include "run/joint_run.hpp"
 #include "run/run_loop.hpp"
 #include "run/run_planning.hpp"
+#include "stepping/tile_types.hpp"
 
 namespace chunkrun {
 namespace {
@@ -17,12 +19,36 @@ void check_grids(const Footprint& footprint, const std::vector<GridState*>& grid
     throw UsageError(fmt::format("the operator has {} fields, but was given {} grids.",
                                  footprint.fields.size(), grids.size()));
   }
-  require_alike(grids, footprint.type);
+  require_one_shape(grids);
   for (const GridState* grid : grids) {
     require_cells(*grid);
     if (std::count(grids.begin(), grids.end(), grid) > 1)
       throw UsageError("one grid cannot serve as two fields of a run.");
   }
+}
+
+// What a run leaves for the next, in case that asks for the same.
+struct LastRun {
+  std::shared_ptr<const TileOperator> rule;
+  std::string request;
+  Preparation prepared;
+};
+
+// All that a plan follows from, beside the operator. The first step is left out, since a plan
+// serves any stretch of its length.
+std::string request_of(Store& store, const Workload& work, const RunRequest& run) {
+  Packer request;
+  request.add(work.tiling.grid()).add(work.tiling.tile()).add(work.slot_bytes());
+  request.add(work.steps - run.options.first_step).add(work.epoch.value_or(0));
+  for (DeviceTier& device : store.devices())
+    request.add(device.budget()).add(device.committed_bytes());
+  return request.bytes();
+}
+
+bool may_be_kept(const RunRequest& run) {
+  const RunOptions& options = run.options;
+  return run.rule->is_same_as(*run.rule) && run.rule->stop_test() == nullptr && !run.observer &&
+         !options.every && !options.only_plans && !options.discards_grids;
 }
 
 RunSummary run_checked(Store& store, const RunRequest& run) {
@@ -33,9 +59,17 @@ RunSummary run_checked(Store& store, const RunRequest& run) {
     work.rank_band = band_of_rank(work.tiling, ranks.rank(), ranks.count());
     work.footprint.lets_tiles_sleep = false;
   }
-  Preparation prepared{.plan = {.grid = work.tiling.grid(), .tile = work.tiling.tile()}};
+  choose_tile_types(run, ranks.count() > 1, work);
+  const std::string request = request_of(store, work, run);
+  auto last = std::static_pointer_cast<LastRun>(std::exchange(store.last_run, nullptr));
+  if (!last || !may_be_kept(run) || last->request != request ||
+      !last->rule->is_same_as(*run.rule)) {
+    last = std::make_shared<LastRun>(LastRun{
+        run.rule, request, {.plan = {.grid = work.tiling.grid(), .tile = work.tiling.tile()}}});
+    if (run.has_steps()) last->prepared = prepare(store, work, run);
+  }
+  Preparation& prepared = last->prepared;
   RunSummary summary;
-  if (run.has_steps()) prepared = prepare(store, work, run);
   std::deque<SideBuffers> side_buffers;
   if (run.has_steps() && !options.only_plans) {
     for (DeviceTier& device : store.devices()) {
@@ -66,6 +100,7 @@ RunSummary run_checked(Store& store, const RunRequest& run) {
   store.perform([&] { loop.run(summary); });
   summary.seconds = watch.seconds();
   for (GridState* grid : run.grids) grid->step = summary.steps;
+  if (may_be_kept(run)) store.last_run = last;
   return summary;
 }
 
@@ -79,7 +114,9 @@ RunSummary run_operator(Store& store, const RunRequest& run) {
   for (const auto& snapshots : run.snapshots) require_cells(*snapshots.first);
   for (const std::string& warning : run.rule->warnings()) store.warn_once_for_all(warning);
 
-  return run_checked(store, joint_run(store, run));
+  RunRequest joint = joint_run(store, run);
+  joint.rule = fitted(joint.rule, joint.grids.front()->tiling);
+  return run_checked(store, joint);
 }
 
 }  // namespace chunkrun

@@ -46,19 +46,10 @@ Machine machine_of(DeviceTier& tier, const SideWords& words) {
   return machine;
 }
 
-// A few steps from files to files are bound by reading and writing, which overlap only from one
-// window to the next. Small windows also touch little fresh memory.
-void limit_windows_for_streaming(const Workload& work, Machine& machine) {
-  constexpr std::int64_t few_steps = 8;
-  constexpr std::int64_t thin_margin = 64;
-  if (work.steps > few_steps || work.check_every) return;
-  const Shape margin = work.footprint.reach * work.steps;
-  if (std::max(margin.rows, margin.cols) > thin_margin) return;
-  const std::int64_t grid_bytes = work.tiling.grid().cells() * work.cell().bytes();
-  Machine limited = machine;
-  limited.max_buffer_bytes = std::min(machine.max_buffer_bytes,
-                                      std::clamp(grid_bytes / 32, 32 * mebibyte, 128 * mebibyte));
-  if (fits_budget(work, limited)) machine = limited;
+// Of each field, in one window with its margins.
+std::int64_t tiles_in_window(const Plan& plan) {
+  return (ceil_div(plan.window.rows, plan.tile.rows) + 1) *
+         (ceil_div(plan.window.cols, plan.tile.cols) + 1);
 }
 
 // The tiles that the device would take in, and the new versions made while old ones are still kept.
@@ -79,7 +70,9 @@ std::int64_t most_useful_slots(const Workload& work, const Plan& plan, const Run
           return tile.use_count() == 1 && device.holds(*tile);
         }));
   }
-  return slots;
+  return work.streams && plan.epoch == work.steps
+             ? std::min(slots, 3 * plan.buffer_count * tiles_in_window(plan))
+             : slots;
 }
 
 // Observers are called, and a run that keeps its grids can stop, only between epochs. Brief epochs
@@ -125,6 +118,12 @@ void reserve_or_shrink(Store& store, const Workload& work, const RunRequest& run
 }
 
 }  // namespace
+
+std::shared_ptr<const TileOperator> fitted(std::shared_ptr<const TileOperator> rule,
+                                           const Tiling& tiling) {
+  std::shared_ptr<const TileOperator> better = rule->fitted_to(tiling.grid(), tiling.tile());
+  return better ? better : rule;
+}
 
 Workload workload_of(Store& store, const Tiling& tiling, const RunRequest& run) {
   const RunOptions& options = run.options;
@@ -180,13 +179,12 @@ Preparation prepare(Store& store, Workload& work, const RunRequest& run) {
   // A refusal should not wait for the compiler.
   require_budget(store, work.tiling, {run});
   Preparation prepared{.words = needed_words(work, *run.rule)};
-  if (work.footprint.lets_tiles_sleep && work.steps > 1) {
-    std::int64_t tiles_in_window = 1;
+  if (work.footprint.lets_tiles_sleep && work.steps - run.options.first_step > 1) {
+    std::int64_t most_tiles = 1;
     for (const DeviceTier& device : store.devices())
-      tiles_in_window =
-          std::max(tiles_in_window,
-                   device.budget() / (2 * work.tiling.tile().cells() * work.cell().bytes()));
-    prepared.words.changes = std::min(tiles_in_window, work.tiling.counts().cells());
+      most_tiles = std::max(
+          most_tiles, device.budget() / (2 * work.tiling.tile().cells() * work.cell().bytes()));
+    prepared.words.changes = std::min(most_tiles, work.tiling.counts().cells());
     // A budget that has no room for these words is not refused. The run just skips no tiles.
     for (DeviceTier& device : store.devices()) {
       if (!fits_budget(work, machine_of(device, prepared.words))) prepared.words.changes = 0;
@@ -200,21 +198,23 @@ Preparation prepare(Store& store, Workload& work, const RunRequest& run) {
     if (std::min(machine.kernel.fused_steps, machine.kernel.tallied_steps) < 1 ||
         !(machine.kernel.updates_per_second > 0))
       throw UsageError("a kernel's profile must allow a step a launch, at a speed above 0.");
-    if (run.options.discards_grids) limit_windows_for_streaming(work, machine);
   }
   recall_tuning(store.options(), store.devices(), work, run, prepared);
+  if (run.options.discards_grids && !run.observer) limit_windows_for_files(work, prepared.machines);
   prepared.plan = plan_for(work, run, prepared.machines);
   return prepared;
 }
 
 void reserve(Store& store, const Workload& work, const RunRequest& run, Preparation& prepared) {
   reserve_or_shrink(store, work, run, prepared.machines, prepared.plan);
+  store.host().expect(work.slot_bytes(), work.streams ? 2 * tiles_in_window(prepared.plan) : 0);
   if (work.footprint.depends_on_device && !are_one_model(store.options().devices)) {
     store.peers().warn(
         "the devices are of different models, so the last bits of exp, sin and their kin "
         "depend on which one computes a cell.");
   }
   if (!tune(store.options(), store.devices(), work, run, prepared)) return;
+  prepared.unmeasured.assign(prepared.unmeasured.size(), std::nullopt);
   prepared.plan = plan_for(work, run, prepared.machines);
   reserve_or_shrink(store, work, run, prepared.machines, prepared.plan);
 }

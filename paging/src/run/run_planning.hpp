@@ -22,4 +22,8 @@ void reserve(Store& store, const Workload& work, const RunRequest& run, Preparat
 /// a request to stop.
 bool can_finish_epochs(const Workload& work, const RunRequest& run, const Preparation& prepared);
 
+/// The operator, or a form of it that is faster on such grids.
+std::shared_ptr<const TileOperator> fitted(std::shared_ptr<const TileOperator> rule,
+                                           const Tiling& tiling);
+
 }  // namespace chunkrun

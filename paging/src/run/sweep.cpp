@@ -158,7 +158,8 @@ void Sweep::scatter(const Window& window, const Hooks& hooks) {
   for (const Piece& piece : work_.tiling.pieces(window.core)) {
     for (std::size_t field = 0; field < grids_.size(); ++field) {
       if (!work_.footprint.fields[field].written) continue;
-      TileRef& tile = next_tiles_[field][piece.tile] = tiers_.make_tile(*grids_[field], piece.tile);
+      TileRef& tile = next_tiles_[field][piece.tile] =
+          tiers_.make_tile(*grids_[field], piece.tile, work_.result_types[field]);
       batch.scatter(stepper.surface(field), tile->box.relative_to(window.extent), *tile);
       batch.then([&hooks, field, &tile, index = piece.tile] {
         if (hooks.on_tile) hooks.on_tile(field, index, tile);

@@ -20,7 +20,7 @@ class UniformKinds {
     std::vector<std::uint64_t> bits;
     for (const GridState* grid : setup_.run.grids) {
       if (!host_.is_uniform(*grid->tiles[index])) return nullptr;
-      bits.push_back(*grid->tiles[index]->uniform);
+      bits.push_back(grid->tiles[index]->uniform_as(setup_.work.footprint.type));
     }
     const auto [entry, is_new] = kinds_.try_emplace(bits);
     const TileOperator& rule = *setup_.run.rule;

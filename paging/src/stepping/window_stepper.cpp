@@ -42,9 +42,9 @@ void WindowStepper::hand_over(const Box& from, const Box& to) {
     for (const auto* memories : {&buffers_.before, &buffers_.after}) {
       for (const Memory* memory : *memories) {
         if (memory == nullptr) continue;
-        const Surface surface{{memory, 0}, pitch_};
-        copies.push_back(piece_copy(surface, part.relative_to(from), surface, part.relative_to(to),
-                                    setup_.work.cell().bytes()));
+        const Surface surface{{memory, 0}, pitch_, setup_.work.footprint.type};
+        copies.push_back(
+            piece_copy(surface, part.relative_to(from), surface, part.relative_to(to)));
       }
     }
     submit_copies(device_, {}, std::move(copies), "hand over");

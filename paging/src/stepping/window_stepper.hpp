@@ -18,7 +18,9 @@ class WindowStepper {
 
   DeviceTier& device() const { return device_; }
   /// Where the field's latest cells are, or are to be gathered.
-  Surface surface(std::size_t field) const { return {{buffers_.before[field], 0}, pitch_}; }
+  Surface surface(std::size_t field) const {
+    return {{buffers_.before[field], 0}, pitch_, setup_.work.footprint.type};
+  }
   const WindowBuffers& buffers() const { return buffers_; }
   std::int64_t pitch() const { return pitch_; }
 

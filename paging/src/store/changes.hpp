@@ -14,7 +14,7 @@ class Changes {
   void remember(GridState& grid, std::size_t index) {
     const TileRef& tile = grid.tiles[index];
     grids_.insert(&grid);
-    replaced_.push_back({&grid, index, tile, tile->source, tile->uniform});
+    replaced_.push_back({&grid, index, tile, tile->type, tile->source, tile->uniform});
   }
 
   /// Remembers all the tiles of a run's grids, which are at `first_step`.
@@ -30,7 +30,7 @@ class Changes {
     for (const Replaced& old : replaced_) {
       TileRef& tile = old.grid->tiles[old.index] = old.tile.lock();
       if (tile || !(old.source || old.uniform)) continue;
-      tile = tiers.make_tile(*old.grid, old.index);
+      tile = tiers.make_tile(*old.grid, old.index, old.type);
       tile->source = old.source;
       tile->uniform = old.uniform;
     }
@@ -47,6 +47,7 @@ class Changes {
     GridState* grid;
     std::size_t index;
     std::weak_ptr<Tile> tile;
+    ElementType type;
     std::shared_ptr<TileSource> source;
     std::optional<std::uint64_t> uniform;
   };

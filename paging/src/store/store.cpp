@@ -16,12 +16,6 @@
 namespace chunkrun {
 namespace {
 
-// /tmp is often in memory, where spilling would gain nothing.
-std::filesystem::path default_scratch() {
-  const std::string_view folder = environment_variable("TMPDIR").value_or("");
-  return folder.empty() ? "/var/tmp" : folder;
-}
-
 ManagerOptions with_defaults(ManagerOptions options) {
   if (std::error_code error;
       options.scratch && !std::filesystem::is_directory(*options.scratch, error)) {
@@ -42,7 +36,7 @@ ManagerOptions with_defaults(ManagerOptions options) {
   for (const auto& context : options.contexts) options.devices.push_back(context->device());
   options.on_warning = once_each(std::move(options.on_warning));
   options.host_memory = host_budget_of(options);
-  if (!options.scratch) options.scratch = default_scratch();
+  options.scratch = scratch_folder_of(options);
   return options;
 }
 
@@ -51,6 +45,12 @@ ManagerOptions with_defaults(ManagerOptions options) {
 std::int64_t host_budget_of(const ManagerOptions& options) {
   if (options.host_memory) return *options.host_memory;
   return default_host_budget() / (options.ranks ? options.ranks->place().local_count : 1);
+}
+
+// /tmp is often in memory, where spilling would gain nothing.
+std::filesystem::path scratch_folder_of(const ManagerOptions& options) {
+  const std::string_view folder = environment_variable("TMPDIR").value_or("");
+  return options.scratch.value_or(folder.empty() ? "/var/tmp" : folder);
 }
 
 Store::Store(ManagerOptions options)
@@ -86,6 +86,7 @@ Store::Store(ManagerOptions options)
 // Lanes wait on one another, so none may go while another has work.
 Store::~Store() {
   peers_.wait_for_lanes();
+  last_run.reset();
 }
 
 void Store::warn_once_for_all(const std::string& message) {
@@ -117,6 +118,7 @@ DeviceTier& Store::device_for(const GridState& grid, std::size_t index) {
 }
 
 void Store::call(const std::function<void(Store&)>& work) {
+  host().expect(0);
   try {
     ranks().together([&] {
       try {
@@ -139,8 +141,7 @@ void Store::call(const std::function<void(Store&)>& work) {
 }
 
 bool Store::is_whole(const GridState& grid) const {
-  const auto [first, end] = peers_.own_tiles(grid.tiling);
-  return std::ranges::all_of(std::span(grid.tiles).subspan(first, end - first),
+  return std::ranges::all_of(peers_.own_band(grid),
                              [&](const TileRef& tile) { return tile && tiers_.has_cells(*tile); });
 }
 
@@ -203,6 +204,15 @@ void require_cells(const GridState& grid) {
       fmt::format("a grid has lost its cells. Fill it, copy another to it or write all of it "
                   "before any other use. The cause was: {}",
                   *grid.loss));
+}
+
+void require_one_shape(const std::vector<GridState*>& grids) {
+  for (const GridState* grid : grids) {
+    if (grid->tiling == grids.front()->tiling) continue;
+    throw UsageError(fmt::format("the grids must all be {}, but one is {}.",
+                                 format_shape(grids.front()->tiling.grid()),
+                                 format_shape(grid->tiling.grid())));
+  }
 }
 
 void require_alike(const std::vector<GridState*>& grids, ElementType type) {

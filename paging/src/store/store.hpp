@@ -56,6 +56,9 @@ class Store {
   /// Within perform(), throws the lanes' failure or another rank's, or Cancelled on a request.
   void check(const std::stop_token& stop);
 
+  /// The kernels and plan that the latest run has left for the next.
+  std::shared_ptr<void> last_run;
+
  private:
   bool is_whole(const GridState& grid) const;
   std::optional<std::int64_t> recover(const std::string& cause);
@@ -73,6 +76,9 @@ class Store {
 
 /// Throws UsageError if an earlier failure has lost the grid's cells.
 void require_cells(const GridState& grid);
+
+/// Throws UsageError unless the grids all have one shape.
+void require_one_shape(const std::vector<GridState*>& grids);
 
 /// Throws UsageError unless the grids all have one shape, and that type.
 void require_alike(const std::vector<GridState*>& grids, ElementType type);

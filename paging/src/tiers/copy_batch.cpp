@@ -7,21 +7,25 @@ Ticket submit_copies(DeviceTier& device, Tickets after, std::vector<PieceCopy> c
   Lane& lane = device.compute();
   return lane.submit(
       std::move(after),
-      [copies = std::move(copies), &copier = device.copier(), &lane]() mutable {
-        copier.enqueue(lane.queue(), std::move(copies));
+      [copies = std::move(copies), &copier = device.copier(), &lane] {
+        copier.enqueue(lane.queue(), copies);
         return cl::marker(lane.queue());
       },
       label);
 }
 
-PieceCopy piece_copy(const Surface& from, const Box& from_box, const Surface& to, const Box& to_box,
-                     std::int64_t cell_bytes) {
-  return {.from = {from.place.memory, from.place.offset + from_box.offset(from.pitch) * cell_bytes},
-          .from_pitch = from.pitch * cell_bytes,
-          .to = {to.place.memory, to.place.offset + to_box.offset(to.pitch) * cell_bytes},
-          .to_pitch = to.pitch * cell_bytes,
+PieceCopy piece_copy(const Surface& from, const Box& from_box, const Surface& to,
+                     const Box& to_box) {
+  const std::int64_t from_bytes = size_of(from.type);
+  const std::int64_t to_bytes = size_of(to.type);
+  return {.from = {from.place.memory, from.place.offset + from_box.offset(from.pitch) * from_bytes},
+          .from_pitch = from.pitch * from_bytes,
+          .to = {to.place.memory, to.place.offset + to_box.offset(to.pitch) * to_bytes},
+          .to_pitch = to.pitch * to_bytes,
           .rows = from_box.rows(),
-          .row_bytes = from_box.cols() * cell_bytes};
+          .row_bytes = from_box.cols() * to_bytes,
+          .from_type = from.type,
+          .to_type = to.type};
 }
 
 TileCache::Pin CopyBatch::pin(const std::function<std::optional<TileCache::Pin>()>& try_to_pin) {
@@ -34,18 +38,18 @@ TileCache::Pin CopyBatch::pin(const std::function<std::optional<TileCache::Pin>(
 }
 
 void CopyBatch::gather(Tile& tile, std::span<const Piece> pieces, const Surface& to) {
-  Surface from;
+  Surface from{.type = to.type};
   if (!tiers_.host().is_uniform(tile)) {
     const Block& block =
         read_.emplace_back(pin([&] { return tiers_.on_device(device_, tile); })).block();
     after_.add(block.writer);
-    from = {block.place, tile.box.cols()};
+    from = {block.place, tile.box.cols(), tile.type};
   }
   for (const Piece& piece : pieces) {
-    PieceCopy& copy =
-        copies_.emplace_back(piece_copy(from, piece.in_tile, to, piece.in_region, tile.cell_bytes));
-    if (tile.uniform)
-      copy.pattern = tile.cell_bytes == 4 ? *tile.uniform << 32 | *tile.uniform : *tile.uniform;
+    PieceCopy& copy = copies_.emplace_back(piece_copy(from, piece.in_tile, to, piece.in_region));
+    if (!tile.uniform) continue;
+    const std::uint64_t bits = tile.uniform_as(to.type);
+    copy.pattern = size_of(to.type) == 4 ? bits << 32 | bits : bits;
   }
 }
 
@@ -53,7 +57,7 @@ void CopyBatch::scatter(const Surface& from, const Box& box, Tile& tile) {
   const Block& block =
       written_.emplace_back(pin([&] { return tiers_.place(device_, tile); })).block();
   after_.add(block.users);
-  copies_.push_back(piece_copy(from, box, {block.place, box.cols()}, {}, tile.cell_bytes));
+  copies_.push_back(piece_copy(from, box, {block.place, box.cols(), tile.type}, {}));
 }
 
 Ticket CopyBatch::submit() {
@@ -79,7 +83,7 @@ TileCache::Pin duplicate(Tiers& tiers, DeviceTier& device, Tile& tile, Tile& fre
   const Piece piece{0, whole, whole};
   CopyBatch batch(tiers, device);
   batch.wait_for(block.users);
-  batch.gather(tile, {&piece, 1}, {block.place, whole.cols()});
+  batch.gather(tile, {&piece, 1}, {block.place, whole.cols(), fresh.type});
   block.note_write(batch.submit());
   return pinned;
 }

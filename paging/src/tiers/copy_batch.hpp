@@ -4,10 +4,11 @@
 
 namespace chunkrun {
 
-/// A rectangle's place on a device, and the distance between its rows in cells.
+/// A rectangle's place on a device, the distance between its rows in cells, and their type.
 struct Surface {
   Place place;
   std::int64_t pitch = 0;
+  ElementType type = ElementType::float32;
 };
 
 /// Collects copies between tiles and a device's buffers, to submit as one task. A cache that is too
@@ -53,7 +54,7 @@ void copy_into(DeviceTier& device, const PieceCopy& copy, Block& block);
 TileCache::Pin duplicate(Tiers& tiers, DeviceTier& device, Tile& tile, Tile& fresh);
 
 /// The copy of `from_box` of one surface to the same shape at `to_box` of another.
-PieceCopy piece_copy(const Surface& from, const Box& from_box, const Surface& to, const Box& to_box,
-                     std::int64_t cell_bytes);
+PieceCopy piece_copy(const Surface& from, const Box& from_box, const Surface& to,
+                     const Box& to_box);
 
 }  // namespace chunkrun

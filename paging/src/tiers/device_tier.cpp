@@ -45,7 +45,32 @@ std::int64_t DeviceTier::spare_bytes() const {
 }
 
 void DeviceTier::note_peak() {
-  statistics_.peak_bytes = std::max(statistics_.peak_bytes, budget_ - spare_bytes());
+  drop_returned_for(0);
+  statistics_.peak_bytes =
+      std::max(statistics_.peak_bytes, budget_ - spare_bytes() + returned_bytes_);
+}
+
+void DeviceTier::drop_returned_for(std::int64_t bytes) {
+  if (returned_bytes_ == 0 || returned_bytes_ + bytes <= spare_bytes()) return;
+  returned_.clear();
+  returned_bytes_ = 0;
+}
+
+Memory DeviceTier::allocate(std::int64_t bytes) try {
+  drop_returned_for(bytes);
+  return link_.allocate(bytes);
+} catch (const DeviceMemoryError&) {
+  drop_returned_for(budget_);
+  throw;
+}
+
+void DeviceTier::end_loan(std::int64_t bytes, Memory memory) {
+  constexpr std::size_t most_kept = 8;
+  lent_bytes_ -= bytes;
+  if (!memory.buffer) return;
+  if (returned_.size() == most_kept) drop_returned_for(budget_);
+  returned_.emplace(bytes, std::move(memory));
+  returned_bytes_ += bytes;
 }
 
 void DeviceTier::shrink_cache_for(std::int64_t bytes) {
@@ -62,6 +87,7 @@ void DeviceTier::set_budget(std::int64_t budget) {
   budget_ = budget;
   if (spare_bytes() < 0) windows_.clear();
   shrink_cache_for(0);
+  drop_returned_for(0);
 }
 
 void DeviceTier::reserve_windows(std::int64_t count, std::int64_t bytes) {
@@ -71,22 +97,27 @@ void DeviceTier::reserve_windows(std::int64_t count, std::int64_t bytes) {
   }
   shrink_cache_for((count - std::ssize(windows_)) * bytes);
   while (std::ssize(windows_) < count) {
-    windows_.push_back(link_.allocate(bytes));
+    windows_.push_back(allocate(bytes));
     note_peak();
   }
 }
 
 Memory DeviceTier::lend(std::int64_t bytes) {
+  if (auto returned = returned_.extract(bytes)) {
+    returned_bytes_ -= bytes;
+    lent_bytes_ += bytes;
+    return std::move(returned.mapped());
+  }
   if (spare_bytes() < bytes) windows_.clear();
   shrink_cache_for(bytes);
   Memory memory;
   try {
-    memory = link_.allocate(bytes);
+    memory = allocate(bytes);
   } catch (const DeviceMemoryError&) {
     // Other programs hold part of the device, so the budget's spare bytes do not all exist.
     shrink_cache_for(budget_ - committed_bytes() - std::ssize(windows_) * window_bytes_);
     windows_.clear();
-    memory = link_.allocate(bytes);
+    memory = allocate(bytes);
   }
   lent_bytes_ += bytes;
   note_peak();
@@ -94,6 +125,7 @@ Memory DeviceTier::lend(std::int64_t bytes) {
 }
 
 void DeviceTier::reserve_slots(std::int64_t slot_bytes, std::int64_t count, std::int64_t least) {
+  slot_bytes_ = slot_bytes;
   if ((spare_bytes() + pool_.bytes() + borrowed_bytes()) / slot_bytes < least) windows_.clear();
   if (is_shared()) return;
   const auto missing = [&] { return count - pool_.free_count(slot_bytes); };
@@ -108,7 +140,7 @@ void DeviceTier::reserve_slots(std::int64_t slot_bytes, std::int64_t count, std:
   while (true) {
     const std::int64_t slots = std::min({missing(), spare_bytes() / slot_bytes, most_in_slab});
     if (slots <= 0) return;
-    pool_.add(link_.allocate(slots * slot_bytes), slot_bytes, slots);
+    pool_.add(allocate(slots * slot_bytes), slot_bytes, slots);
     note_peak();
   }
 }
@@ -125,8 +157,8 @@ void DeviceTier::free_slab(const BlockPool::Slab& slab) {
   pool_.remove(slab);
 }
 
-bool DeviceTier::has_free_slot(std::int64_t slot_bytes) const {
-  return is_shared() ? spare_bytes() >= slot_bytes : pool_.free_count(slot_bytes) > 0;
+bool DeviceTier::has_free_slot() const {
+  return is_shared() ? spare_bytes() >= slot_bytes_ : pool_.free_count(slot_bytes_) > 0;
 }
 
 bool DeviceTier::evict_one() {
@@ -137,15 +169,15 @@ bool DeviceTier::evict_one() {
   return true;
 }
 
-bool DeviceTier::make_room(std::int64_t slot_bytes) {
-  while (!has_free_slot(slot_bytes)) {
+bool DeviceTier::make_room() {
+  while (!has_free_slot()) {
     if (!evict_one()) return false;
   }
   return true;
 }
 
 DeviceTier::Pin DeviceTier::insert(Tile& tile, BlockRef block) {
-  Pin pin = cache_.insert(tile, block ? std::move(block) : pool_.take(tile.slot_bytes));
+  Pin pin = cache_.insert(tile, block ? std::move(block) : pool_.take(slot_bytes_));
   note_peak();
   return pin;
 }
@@ -160,7 +192,7 @@ DeviceTier::Pin DeviceTier::upload(Tile& tile, const BlockRef& on_host) {
   ++statistics_.cache_misses;
   statistics_.bytes_up += tile.bytes();
   if (is_shared()) return insert(tile, on_host);
-  BlockRef block = pool_.take(tile.slot_bytes);
+  BlockRef block = pool_.take(slot_bytes_);
   submit_copy(upload_, *on_host, *block, "upload",
               [this, bytes = tile.bytes()](Place from, Place to) {
                 return link_.upload(upload_.queue(), from.host(), to, bytes);

@@ -49,17 +49,20 @@ class DeviceTier {
   void reserve_slots(std::int64_t slot_bytes, std::int64_t count, std::int64_t least);
   /// A buffer outside the cache, which counts against the budget until end_loan().
   Memory lend(std::int64_t bytes);
-  void end_loan(std::int64_t bytes) { lent_bytes_ -= bytes; }
+  /// A buffer that is given back serves the next loan of its size, while the budget has room for
+  /// it.
+  void end_loan(std::int64_t bytes, Memory memory = {});
 
   std::span<const Memory> windows() const { return windows_; }
 
   bool holds(const Tile& tile) const { return cache_.block_of(tile) != nullptr; }
-  bool has_free_slot(std::int64_t slot_bytes) const;
+  /// Here and below, a slot has the size that was last reserved. A narrower tile fills only part.
+  bool has_free_slot() const;
 
   /// Pins the tile if it is here, and counts that as a hit.
   std::optional<Pin> find(const Tile& tile);
   /// Evicts until a slot is free, as the next two need. False if every slot is pinned.
-  bool make_room(std::int64_t slot_bytes);
+  bool make_room();
   /// Pins the tile, and starts bringing its cells from the host's block.
   Pin upload(Tile& tile, const BlockRef& on_host);
   /// Pins `block`, or else a free slot, for a tile. A shared cache must be given a host's block.
@@ -73,7 +76,7 @@ class DeviceTier {
   void forget(const Tile& tile) { cache_.erase(tile); }
   void drop_spoiled() { cache_.drop_spoiled(); }
 
-  /// Adds a ticket for a marker on each queue.
+  /// Adds a ticket for the end of each lane's work.
   void mark(Tickets& tickets);
 
   void count_launch(std::int64_t cells);
@@ -87,6 +90,9 @@ class DeviceTier {
  private:
   std::int64_t spare_bytes() const;
   bool evict_one();
+  /// Frees the buffers that were given back, unless they fit beside that many more bytes.
+  void drop_returned_for(std::int64_t bytes);
+  Memory allocate(std::int64_t bytes);
 
   void shrink_cache_for(std::int64_t bytes);
   void free_slab(const BlockPool::Slab& slab);
@@ -102,6 +108,9 @@ class DeviceTier {
   std::vector<Memory> windows_;
   std::int64_t window_bytes_ = 0;
   std::int64_t lent_bytes_ = 0;
+  std::multimap<std::int64_t, Memory> returned_;
+  std::int64_t returned_bytes_ = 0;
+  std::int64_t slot_bytes_ = 0;
   BlockPool pool_;
   TileCache cache_;
   DeviceStatistics statistics_;

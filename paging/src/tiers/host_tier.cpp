@@ -30,6 +30,10 @@ HostTier::HostTier(Failure& failure, const Timeline& timeline, const ManagerOpti
                             timeline.track(fmt::format("host memory {}", i)));
   for (int i = 0; i < std::min(cores, 16); ++i)
     readers_.emplace_back(failure, Lane::Role::works, timeline.track(fmt::format("reader {}", i)));
+  // A disk needs more writes under way than a small machine has cores.
+  for (int i = 0; i < std::min(6 * cores, 16); ++i)
+    parallel_writers_.emplace_back(failure, Lane::Role::delivers,
+                                   timeline.track(fmt::format("writer {}", i + 1)));
 }
 
 std::int64_t HostTier::cell_budget() const {
@@ -101,7 +105,12 @@ HostTier::Pin HostTier::load(Tile& tile) {
 }
 
 BlockRef HostTier::allocate(std::int64_t bytes) {
-  if (pool_.free_count(bytes) < spare_blocks && spare_bytes() >= bytes) grow(bytes);
+  // Blocks of one size can serve another only as whole slabs. So beside wider tiles, narrow ones
+  // get slabs of their own only while half the budget is unused.
+  if (bytes < widest_block_ && pool_.free_count(bytes) == 0 && spare_bytes() < budget_ / 2 + bytes)
+    bytes = widest_block_;
+  const bool may_grow = spare_bytes() >= bytes + (bytes < widest_block_ ? budget_ / 2 : 0);
+  if (may_grow && pool_.free_count(bytes) < std::max(spare_blocks, wanted_spare_)) grow(bytes);
   // A CPU device that gives blocks back can leave the host with more than its share.
   while (pool_.free_count(bytes) == 0 || held_bytes() + bytes > cell_budget()) make_room(bytes);
   while (!has_room(bytes) && next_victim() != nullptr) evict(*next_victim());
@@ -138,7 +147,8 @@ void HostTier::prepare_slabs() {
 void HostTier::make_room(std::int64_t block_bytes) {
   if (spare_bytes() >= block_bytes) return grow(block_bytes);
   Tile* victim = next_victim();
-  if (victim != nullptr && victim->slot_bytes == block_bytes) return evict(*victim);
+  if (victim != nullptr && cache_for(*victim).block_of(*victim)->bytes == block_bytes)
+    return evict(*victim);
   // Blocks of other sizes help only as whole slabs.
   for (const BlockPool::Slab& slab : pool_.slabs()) {
     if (slab.blocks.front().bytes != block_bytes && free_slab(slab)) return;
@@ -170,15 +180,40 @@ Tile* HostTier::next_victim() const {
 void HostTier::evict(Tile& tile) {
   TileCache& cache = cache_for(tile);
   if (!tile.is_backed() && !clients_.hold(tile))
-    tile.spilled = scratch_.write(*cache.block_of(tile), tile.bytes());
+    tile.spilled = scratch_.write(*cache.block_of(tile), tile.bytes(), tile.slot_bytes);
   cache.erase(tile);
 }
 
-std::shared_ptr<HostMapping> HostTier::block_buffer(std::int64_t bytes) {
-  std::shared_ptr<HostMapping> buffer = block_buffer_.lock();
+Lane& HostTier::writer() {
+  if (std::exchange(has_parallel_writes_, false)) {
+    Tickets ends;
+    for (Lane& lane : parallel_writers_) ends.add(lane.mark());
+    writer_.submit(std::move(ends), [] { return nullptr; });
+  }
+  return writer_;
+}
+
+std::size_t HostTier::parallel_writer_count(std::int64_t block_bytes) const {
+  return std::min(parallel_writers_.size(), static_cast<std::size_t>(budget_ / 32 / block_bytes));
+}
+
+Lane& HostTier::parallel_writer(std::size_t index) {
+  has_parallel_writes_ = true;
+  return parallel_writers_[index];
+}
+
+std::shared_ptr<HostMapping> HostTier::block_buffer(std::size_t index, std::int64_t bytes) {
+  std::shared_ptr<HostMapping> buffer = block_buffers_[index].lock();
   if (!buffer || buffer->size() < bytes)
-    block_buffer_ = buffer = std::make_shared<HostMapping>(bytes);
+    block_buffers_[index] = buffer = std::make_shared<HostMapping>(bytes);
   return buffer;
+}
+
+Lane& HostTier::worker_for(const Block& block) {
+  for (Lane& lane : readers_) {
+    if (block.writer.lane == &lane && !block.writer.is_done()) return lane;
+  }
+  return readers_[works_++ % readers_.size()];
 }
 
 void HostTier::forget(const Tile& tile) {
@@ -196,6 +231,7 @@ void HostTier::mark(Tickets& tickets) {
   for (Lane& lane : preparers_) tickets.add(lane.mark());
   for (Lane& lane : readers_) tickets.add(lane.mark());
   tickets.add(writer_.mark());
+  for (Lane& lane : parallel_writers_) tickets.add(lane.mark());
   scratch_.mark(tickets);
 }
 

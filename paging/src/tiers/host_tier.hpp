@@ -68,9 +68,23 @@ class HostTier {
   void prepare_slabs();
 
   ScratchFile& scratch() { return scratch_; }
-  Lane& writer() { return writer_; }
-  /// Room to put a sink's block together. The writer takes one block at a time, so sinks share it.
-  std::shared_ptr<HostMapping> block_buffer(std::int64_t bytes);
+  /// Its next task comes after all that have been given to the parallel writers too.
+  Lane& writer();
+  /// How many lanes may write blocks of that size to a sink at once, and one of them.
+  std::size_t parallel_writer_count(std::int64_t block_bytes) const;
+  Lane& parallel_writer(std::size_t index);
+  /// Room for one lane to put a sink's block together. It takes one at a time, so sinks share it.
+  /// The index is a parallel writer's plus 1, or 0 for the writer.
+  std::shared_ptr<HostMapping> block_buffer(std::size_t index, std::int64_t bytes);
+  /// A lane to work on a block: the one that is reading it, whose cache will hold it, or the next.
+  Lane& worker_for(const Block& block);
+
+  /// For the rest of a call, the size of its widest tiles' blocks, and how many of those to keep
+  /// free if there is room, so that reading does not wait for writing.
+  void expect(std::int64_t block_bytes, std::int64_t spare_blocks = 0) {
+    widest_block_ = block_bytes;
+    wanted_spare_ = spare_blocks;
+  }
 
   /// Adds a ticket for the end of each lane's work.
   void mark(Tickets& tickets);
@@ -104,10 +118,15 @@ class HostTier {
   std::deque<Lane> preparers_;
   std::deque<Lane> readers_;
   Lane writer_;
-  std::weak_ptr<HostMapping> block_buffer_;
+  std::deque<Lane> parallel_writers_;
+  bool has_parallel_writes_ = false;
+  std::map<std::size_t, std::weak_ptr<HostMapping>> block_buffers_;
+  std::int64_t widest_block_ = 0;
+  std::int64_t wanted_spare_ = 0;
   std::int64_t tile_count_ = 0;
   bool has_failed_ = false;
   std::size_t reads_ = 0;
+  std::size_t works_ = 0;
   std::int64_t peak_bytes_ = 0;
   std::int64_t bytes_read_ = 0;
   std::int64_t bytes_written_ = 0;

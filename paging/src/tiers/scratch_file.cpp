@@ -1,10 +1,7 @@
 #include "tiers/scratch_file.hpp"
 
-#include <fcntl.h>
 #include <fmt/format.h>
-#include <linux/magic.h>
 #include <sys/resource.h>
-#include <sys/vfs.h>
 #include <unistd.h>
 
 #include <chunkrun/core/error.hpp>
@@ -12,16 +9,6 @@
 #include <chunkrun/core/text.hpp>
 
 namespace chunkrun {
-
-Descriptor open_nameless(const std::filesystem::path& folder) {
-  Descriptor file(open(folder.c_str(), O_TMPFILE | O_RDWR | O_EXCL | O_CLOEXEC, 0600));
-  if (file.get() >= 0) return file;
-  // Many network file systems lack O_TMPFILE.
-  std::string name = folder / ".chunkrun-XXXXXX";
-  file = Descriptor(mkostemp(name.data(), O_CLOEXEC));
-  if (file.get() >= 0) unlink(name.c_str());
-  return file;
-}
 
 ScratchFile::ScratchFile(Failure& failure, const Timeline& timeline, std::filesystem::path folder)
     : folder_(std::move(folder)),
@@ -53,22 +40,16 @@ void ScratchFile::require(std::int64_t bytes) {
   }
 }
 
-bool ScratchFile::is_open_in_memory() const {
-  struct statfs system {};
-  return file_.get() >= 0 && fstatfs(file_.get(), &system) == 0 &&
-         (system.f_type == TMPFS_MAGIC || system.f_type == RAMFS_MAGIC);
-}
-
 void ScratchFile::fail(const char* action, int code) const {
   throw IoError(fmt::format("cannot {} the scratch file in {}: {}.", action,
                             quote(folder_.string()), std::generic_category().message(code)));
 }
 
-BlockRef ScratchFile::write(Block& from, std::int64_t bytes) {
+BlockRef ScratchFile::write(Block& from, std::int64_t bytes, std::int64_t slot_bytes) {
   if (const int code = open_once(); code != 0) fail("create", code);
   constexpr std::int64_t slots_at_once = 16;
-  if (slots_.free_count(from.bytes) == 0) slots_.add({}, from.bytes, slots_at_once, slots_.bytes());
-  BlockRef slot = slots_.take(from.bytes);
+  if (slots_.free_count(slot_bytes) == 0) slots_.add({}, slot_bytes, slots_at_once, slots_.bytes());
+  BlockRef slot = slots_.take(slot_bytes);
   submit_copy(writer_, from, *slot, "spill", [this, bytes](Place host, Place file) {
     if (const int code = move_all(pwrite, file_, host.host(), bytes, file.offset); code != 0)
       fail("write", code);

@@ -7,11 +7,7 @@
 
 namespace chunkrun {
 
-/// A new file that has no name, and so goes with the process however that ends. On failure, -1 and
-/// the reason in errno.
-Descriptor open_nameless(const std::filesystem::path& folder);
-
-/// Spilled tiles, in such a file.
+/// Spilled tiles, in a file that has no name.
 class ScratchFile {
  public:
   ScratchFile(Failure& failure, const Timeline& timeline, std::filesystem::path folder);
@@ -19,14 +15,14 @@ class ScratchFile {
   /// Throws UsageError unless the file can grow to `bytes`.
   void require(std::int64_t bytes);
 
-  /// Starts writing the first `bytes` of a host block to a slot of the same size.
-  BlockRef write(Block& from, std::int64_t bytes);
+  /// Starts writing the first `bytes` of a host block to a slot of that size.
+  BlockRef write(Block& from, std::int64_t bytes, std::int64_t slot_bytes);
   /// Starts reading a slot back.
   void read(Block& slot, Block& to, std::int64_t bytes);
 
   void mark(Tickets& tickets);
   /// Whether it has been needed, and lies on a file system such as tmpfs.
-  bool is_open_in_memory() const;
+  bool is_open_in_memory() const { return file_.get() >= 0 && is_in_memory(file_); }
   bool holds_tiles() const { return slots_.bytes_taken() > 0; }
   std::int64_t bytes_written() const { return bytes_written_; }
 

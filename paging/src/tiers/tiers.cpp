@@ -12,10 +12,13 @@ void Tiers::add_device(const Timeline& timeline, Context& context, std::int64_t 
                         });
 }
 
-TileRef Tiers::make_tile(const GridState& grid, std::size_t index) {
+TileRef Tiers::make_tile(const GridState& grid, std::size_t index,
+                         std::optional<ElementType> type) {
+  const CellLayout cell{type.value_or(grid.cell.type), grid.cell.depth};
   auto tile = std::make_unique<Tile>(Tile{.box = grid.tiling.box(index),
-                                          .cell_bytes = grid.cell.bytes(),
-                                          .slot_bytes = grid.slot_bytes()});
+                                          .type = cell.type,
+                                          .cell_bytes = cell.bytes(),
+                                          .slot_bytes = slot_bytes(grid.tiling, cell)});
   host_.note_new_tile();
   return {tile.release(), [this](Tile* dropped) {
             const std::unique_ptr<Tile> owned(dropped);
@@ -45,14 +48,21 @@ Tiers::Pin Tiers::on_host(Tile& tile) {
   return host_.load(tile);
 }
 
+BlockRef Tiers::host_block(Tile& tile) {
+  for (DeviceTier& device : devices_) {
+    if (device.is_shared() && device.holds(tile)) return device.find(tile).value().shared_block();
+  }
+  return on_host(tile).shared_block();
+}
+
 std::optional<Tiers::Pin> Tiers::on_device(DeviceTier& device, Tile& tile) {
   if (std::optional<Pin> pin = device.find(tile)) return pin;
-  if (!device.make_room(tile.slot_bytes)) return std::nullopt;
+  if (!device.make_room()) return std::nullopt;
   return device.upload(tile, on_host(tile).shared_block());
 }
 
 std::optional<Tiers::Pin> Tiers::place(DeviceTier& device, Tile& tile) {
-  if (!device.make_room(tile.slot_bytes)) return std::nullopt;
+  if (!device.make_room()) return std::nullopt;
   return device.insert(tile, device.is_shared() ? host_.allocate(tile.slot_bytes) : nullptr);
 }
 

@@ -21,14 +21,17 @@ class Tiers final : private HostClients {
   HostTier& host() { return host_; }
   std::deque<DeviceTier>& devices() { return devices_; }
 
-  /// A new version of a tile of `grid`, with no cells yet.
-  TileRef make_tile(const GridState& grid, std::size_t index);
+  /// A new version of a tile of `grid`, with no cells yet. Its type is by default the grid's.
+  TileRef make_tile(const GridState& grid, std::size_t index, std::optional<ElementType> type = {});
   /// Gives a grid new tiles: those of `source`, or if that is null, cells with those bits.
   void populate(GridState& grid, const std::shared_ptr<TileSource>& source, std::uint64_t bits);
 
   /// Pins the tile, starting to bring it from a device, the scratch file or its source if need be.
   Pin on_host(Tile& tile);
-  /// The same on a device, by way of the host. This and the next are empty if every slot is pinned.
+  /// Its block in host memory, which may be one that a CPU device has borrowed.
+  BlockRef host_block(Tile& tile);
+  /// Pins the tile on a device, by way of the host. This and the next are empty if every slot is
+  /// pinned.
   std::optional<Pin> on_device(DeviceTier& device, Tile& tile);
   /// Pins a slot for a tile that is about to be computed.
   std::optional<Pin> place(DeviceTier& device, Tile& tile);

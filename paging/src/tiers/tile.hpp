@@ -4,6 +4,7 @@
 #include <chunkrun/core/tiling.hpp>
 #include <optional>
 
+#include <chunkrun/core/cell_conversion.hpp>
 #include <chunkrun/core/cell_layout.hpp>
 #include "memory/block_pool.hpp"
 
@@ -14,6 +15,8 @@ namespace chunkrun {
 /// They are in one or more of the caches, the scratch file and the source.
 struct Tile {
   Box box;
+  /// How its cells are stored. It may be narrower than its grid's type, which holds all its values.
+  ElementType type = ElementType::float32;
   std::int64_t cell_bytes = 0;
   std::int64_t slot_bytes = 0;
   /// The bits of the value that every cell has, if the tile is kept as that alone.
@@ -26,6 +29,13 @@ struct Tile {
   bool is_backed() const { return uniform || source || spilled; }
   /// Whether every rank has the cells without being sent them.
   bool is_common() const { return uniform || source; }
+
+  /// The bits of a uniform tile's value in another type.
+  std::uint64_t uniform_as(ElementType wide) const {
+    std::uint64_t bits = 0;
+    widen_cells(&uniform.value(), type, 1, &bits, wide);
+    return bits;
+  }
 
   /// Cells lie row by row without gaps, in ragged tiles too.
   std::int64_t bytes() const { return box.cells() * cell_bytes; }
@@ -50,6 +60,13 @@ struct GridState {
   std::optional<std::string> loss;
 
   std::int64_t slot_bytes() const { return chunkrun::slot_bytes(tiling, cell); }
+  /// The largest that any tile now needs. One that is kept as a value needs none.
+  std::int64_t widest_slot() const {
+    std::int64_t widest = chunkrun::slot_bytes(tiling, {ElementType::uint8});
+    for (const TileRef& tile : tiles)
+      widest = std::max(widest, tile->uniform ? 0 : tile->slot_bytes);
+    return widest;
+  }
 };
 
 }  // namespace chunkrun

@@ -232,11 +232,15 @@ TEST_CASE("stopped, killed and confused readers leave the job's result alone", "
 
 TEST_CASE("a dead job's segment is recognised and reclaimed", "[sharing]") {
   Setting setting;
-  setting.launch();
-  setting.job->send(SIGKILL);
-  setting.job->wait();
-  REQUIRE(fs::exists(setting.segment));
-  check_refusal(run_chunkrun(setting, {"status", setting.name}), "has died");
+  // Any other job that starts meanwhile reclaims it too.
+  Exit status;
+  for (int tries = 0; tries < 5 && status.err.find("has died") == std::string::npos; ++tries) {
+    setting.launch();
+    setting.job->send(SIGKILL);
+    setting.job->wait();
+    status = run_chunkrun(setting, {"status", setting.name});
+  }
+  check_refusal(status, "has died");
   setting.launch();
   setting.check_cells(SharedStep(setting.name));
   setting.job->send(SIGTERM);

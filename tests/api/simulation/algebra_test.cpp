@@ -1,5 +1,6 @@
 #include <cmath>
 #include <numeric>
+#include <set>
 
 #include "support/catch.hpp"
 #include "support/grids.hpp"
@@ -80,6 +81,36 @@ TEST_CASE("a summary is exact, however far the mean is from 0", "[algebra][slow]
   CHECK(maximum(grid).get() == base + 1);
 }
 
+TEST_CASE("a summary has the same bits on the host and on a device, at any magnitudes",
+          "[algebra][slow]") {
+  const ElementType type = GENERATE(ElementType::float32, ElementType::float64);
+  const int widest = type == ElementType::float32 ? 120 : 1000;
+  for (const auto& [low, high] :
+       {std::pair{0, 1}, {-30, 30}, {-widest - 29, 0}, {-widest, widest}}) {
+    Array array = Array::random(shape, 1, type);
+    const Array powers = Array::whole(shape, 2, low, high);
+    for (std::size_t i = 0; i < array.cells.size(); ++i)
+      array.cells[i] =
+          i % 97 == 0 ? NAN : std::ldexp(array.cells[i], static_cast<int>(powers.cells[i]));
+    std::set<std::vector<double>> results;
+    for (const Transfer transfer : available_transfers()) {
+      ChunkManager manager(on_test_device({.transfer = transfer}));
+      const Summary s = summarize(manager.attach(source_of(array, type))).get();
+      results.insert({static_cast<double>(s.nonzero), s.min, s.max, s.sum, s.mean,
+                      s.standard_deviation, s.norm});
+    }
+    CAPTURE(low, high);
+    CHECK(results.size() == 1);
+  }
+}
+
+TEST_CASE("a device is given many tiles of a reduction at once", "[algebra][slow]") {
+  ChunkManager manager(on_test_device({.tile = Shape{10, 10}, .transfer = Transfer::pinned}));
+  const Grid x = manager.attach(source_of(Array::filled(shape, 2)));
+  CHECK(dot(x, x).get() == 4 * shape.cells());
+  CHECK(manager.statistics().get().devices.front().launches == 1);
+}
+
 TEST_CASE("a summary of infinities, or of nothing, is as NumPy's", "[algebra]") {
   ChunkManager manager(paged());
   const auto summary_of = [&](const std::vector<double>& cells) {
@@ -94,7 +125,7 @@ TEST_CASE("a summary of infinities, or of nothing, is as NumPy's", "[algebra]") 
 }
 
 TEST_CASE("a count over three devices is exact above 2^32", "[algebra]") {
-  ChunkManager manager(on_test_device({}, 3));
+  ChunkManager manager(on_test_device({.transfer = Transfer::pinned}, 3));
   const Grid grid = manager.create({70000, 70000});
   grid.fill(1);
   const float zero = 0;

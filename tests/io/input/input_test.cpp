@@ -5,6 +5,7 @@
 #include <cmath>
 #include <cstring>
 #include <nlohmann/json.hpp>
+#include <numeric>
 
 #include "support/catch.hpp"
 #include "support/errors.hpp"
@@ -182,6 +183,30 @@ TEST_CASE("a cache too small for a pass keeps within its bytes, and gives the sa
         "");
   CHECK(input.cache_bytes() <= 32 * kibibyte);
   CHECK(input.chunks_decoded() > 100);
+}
+
+TEST_CASE("with a scratch folder, no chunk is decoded more than three times", "[io]") {
+  if (!has_python()) return;
+  const auto [sides, chunk, count] = GENERATE(table<std::string, std::string, int>(
+      {{"40, 32, 48", "40, 8, 8", 24}, {"1, 1200, 50", "1, 1200, 2", 25}}));
+  const Scratch folder;
+  run_python(folder, fmt::format("cells = np.arange(np.prod([{0}]), dtype='f4').reshape({0})\n"
+                                 "h5py.File('a.h5', 'w').create_dataset('a', data=cells, "
+                                 "chunks=({1}), shuffle=True, compression='gzip')",
+                                 sides, chunk));
+  const InputDataset input(folder / "a.h5", "",
+                           {.most_cache_bytes = 32 * kibibyte, .scratch = fs::current_path()});
+  ChunkManager manager(on_test_device({.tile = Shape{16, 50}}));
+  std::vector<double> cells;
+  for (std::int64_t slice = 0; slice < input.slice_count(); ++slice) {
+    const Array array = read_all(manager.attach(input.source(ElementType::float32, slice)));
+    cells.insert(cells.end(), array.cells.begin(), array.cells.end());
+  }
+  std::vector<double> expected(cells.size());
+  std::iota(expected.begin(), expected.end(), 0);
+  CHECK(cells == expected);
+  CHECK(input.chunks_decoded() <= 3 * count);
+  CHECK(input.cache_bytes() <= 32 * kibibyte);
 }
 
 TEST_CASE("a chunk that spans slices is decoded once for all of them", "[io]") {

@@ -3,7 +3,8 @@
 #include <chunkrun/kernels/summary.hpp>
 #include <chunkrun/paging/grid.hpp>
 
-/// Reductions and BLAS on whole float32 or float64 grids of any size. Each is a queued call.
+/// Reductions and BLAS on whole grids of any size. Each is a queued call. Reductions take cells of
+/// any type, as compute_type_for() it. The two updates need float32 or float64.
 namespace chunkrun {
 
 /// These four skip NaNs, and are exact under any schedule.
@@ -12,7 +13,7 @@ Pending<std::int64_t> count_nonzero(const Grid& x);
 Pending<double> minimum(const Grid& x);
 Pending<double> maximum(const Grid& x);
 
-/// These go through CLBlast a tile at a time, and so agree between tile shapes and devices only to
+/// These are summed a run of tiles at a time, and so agree between schedules and devices only to
 /// rounding. A NaN gives NaN. nrm2 neither overflows nor underflows before its result does.
 Pending<double> dot(const Grid& x, const Grid& y);
 Pending<double> nrm2(const Grid& x);

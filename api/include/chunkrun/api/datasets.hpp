@@ -20,6 +20,8 @@ struct ReadOptions {
   std::function<void(const std::string&)> on_warning;
   /// A request to stop fails the call with Cancelled.
   std::stop_token stop;
+  /// For decoded chunks that do not fit the budget. Its default is as for `host_memory`.
+  std::optional<std::filesystem::path> scratch;
 };
 
 /// What `chunkrun info` does: the grids of a file or running job, or those that the spec's dataset
@@ -58,7 +60,8 @@ struct DatasetSummary {
   std::int64_t missing = 0;
 };
 
-/// What `chunkrun stats` does, over all the slices. The budgets are 256 MiB unless they are given.
+/// What `chunkrun stats` does, over all the slices. It uses the host's cores, unless it is given
+/// devices. The budgets are 256 MiB unless they are given.
 DatasetSummary summarize(const DatasetSpec& spec, const ReadOptions& options = {},
                          ManagerOptions manager = {});
 

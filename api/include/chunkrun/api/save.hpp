@@ -51,7 +51,7 @@ class GridWriter {
   /// ranks all make the same calls, and rank 0 writes.
   void add(const DatasetSpec& spec, const Grid& grid, StoredAs stored = {});
   /// The same for cells that come later, as from RunOptions::outputs.
-  std::shared_ptr<TileSink> sink_for(DatasetSpec spec, StoredAs stored = {});
+  std::shared_ptr<TileSink> sink_for(DatasetSpec spec, const StoredAs& stored = {});
 
   /// Finishes every file before it gives any its name.
   std::vector<OutputReport> commit();

@@ -40,8 +40,11 @@ Event marker(cl_command_queue queue);
 
 void flush(cl_command_queue queue);
 
-/// Sleeps until `event` completes, and throws if it failed. It polls, because on NVIDIA's driver
-/// clWaitForEvents spins and callbacks come milliseconds late.
+/// Throws if it has failed.
+bool is_complete(cl_event event);
+
+/// Sleeps until `event` completes, and throws if it failed. On a GPU it polls, because on NVIDIA's
+/// driver clWaitForEvents spins and callbacks come milliseconds late.
 void wait(cl_event event);
 
 /// Sets a kernel's arguments one after another.
@@ -63,8 +66,9 @@ class Arguments {
 
 using Range = std::array<std::int64_t, 2>;
 
-/// Enqueues `groups` work-groups of `group_size` work-items each. On PoCL 3 it first waits for
-/// other queues' kernels.
-void launch(cl_command_queue queue, cl_kernel kernel, Range groups, Range group_size);
+/// Enqueues `groups` work-groups of `group_size` work-items each, in `layers` along a third axis.
+/// On PoCL 3 it first waits for other queues' kernels.
+void launch(cl_command_queue queue, cl_kernel kernel, Range groups, Range group_size,
+            std::int64_t layers = 1);
 
 }  // namespace chunkrun::cl

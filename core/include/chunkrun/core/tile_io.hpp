@@ -48,6 +48,10 @@ class TileSink {
   /// Takes one block, row by row without gaps. Blocks arrive one at a time, in any order, and are
   /// clipped at the grid's last row and column. All NaNs have the same bits.
   virtual void write(const Box& block, const void* cells) = 0;
+
+  /// Whether, once the first block is written, several threads may call write() at once. It is
+  /// asked after begin().
+  virtual bool writes_in_parallel() const { return false; }
 };
 
 }  // namespace chunkrun

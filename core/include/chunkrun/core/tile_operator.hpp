@@ -32,6 +32,8 @@ struct Footprint {
   /// Whether every step is the same function, and cells that have settled add nothing to a stop
   /// test. Tiles that no change can reach are then skipped.
   bool lets_tiles_sleep = false;
+  /// Whether a window's rows lie without gaps, whatever `pitch_multiple` says.
+  bool packs_rows = false;
 
   std::int64_t read_count() const {
     return std::count_if(fields.begin(), fields.end(),
@@ -86,6 +88,8 @@ struct Launch {
   /// none.
   cl_mem table = nullptr;
   std::int64_t table_first_step = 0;
+  /// How many such windows lie one below another in the buffers. The manager asks for one.
+  std::int64_t count = 1;
 };
 
 /// What the planner needs to know of a kernel.
@@ -177,6 +181,22 @@ class TileOperator {
   /// round. `at_edge` asks the same of a place beside the grid's edges.
   virtual bool keeps_uniform(std::span<const std::uint64_t> /*bits*/, bool /*at_edge*/) const {
     return false;
+  }
+
+  /// Given for each field a type that holds its present cells, a type that holds every value which
+  /// any step can give it. Its tiles are stored in that. Empty if only the footprint's type will
+  /// do.
+  virtual std::vector<ElementType> result_types(std::span<const ElementType> /*held*/) const {
+    return {};
+  }
+
+  /// Whether the other is sure to compute the same, and neither will ever change. A manager then
+  /// keeps the kernels and the plan from one run to the next, and may merge runs that are queued.
+  virtual bool is_same_as(const TileOperator& /*other*/) const { return false; }
+
+  /// An operator with the same results that is faster on that grid, or null.
+  virtual std::shared_ptr<const TileOperator> fitted_to(Shape /*grid*/, Shape /*tile*/) const {
+    return nullptr;
   }
 
   /// Compiles for a run in which no window is advanced by more than `longest_visit` steps at once.

@@ -33,6 +33,13 @@ float float16_value(std::uint16_t bits);
 template <class Real>
 void convert_cells(const void* cells, ElementType type, std::int64_t count, Real* result);
 
+/// The same to a real type that is known only at run time, or to any that holds the cells.
+void widen_cells(const void* cells, ElementType type, std::int64_t count, void* result,
+                 ElementType wide);
+
+/// Whether `wide` has every value of `narrow`.
+bool holds_all_of(ElementType wide, ElementType narrow);
+
 /// The cells that store_cells() could not store as they were.
 struct StoreCounts {
   std::int64_t too_low = 0;

@@ -6,6 +6,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <cstdio>
+#include <filesystem>
 #include <memory>
 #include <string>
 #include <system_error>
@@ -32,6 +33,13 @@ class Descriptor {
   int number_;
 };
 
+/// A new file that has no name, and so goes with the process however that ends. On failure, -1 and
+/// the reason in errno.
+Descriptor open_nameless(const std::filesystem::path& folder);
+
+/// Whether the file lies on a file system such as tmpfs.
+bool is_in_memory(const Descriptor& file);
+
 using Stream = std::unique_ptr<std::FILE, int (*)(std::FILE*)>;
 
 /// Null on failure, with the reason in errno.
@@ -48,8 +56,8 @@ inline std::string describe_errno(int code) {
 inline constexpr int end_of_file = ENODATA;
 
 /// Repeats pread or pwrite until all is moved. Returns 0 or an errno.
-template <class Move>
-int move_all(Move move, const Descriptor& file, std::byte* bytes, std::int64_t count,
+template <class Move, class Byte>
+int move_all(Move move, const Descriptor& file, Byte* bytes, std::int64_t count,
              std::int64_t offset) {
   for (std::int64_t done = 0; done < count;) {
     const ssize_t moved =

@@ -22,6 +22,10 @@ struct InputOptions {
   bool raw = false;
   /// For decoding chunks and keeping them. A compressed chunk over this and 64 MiB is refused.
   std::int64_t most_cache_bytes = std::int64_t{256} << 20;
+  /// Where to keep the chunks that do not fit in that and are wanted again.
+  std::optional<std::filesystem::path> scratch;
+  /// Told, on any thread, if they cannot be kept there.
+  Warn on_warning;
 };
 
 /// The signed metres from one column to the next, and from one row to the next, eastwards or
@@ -105,6 +109,9 @@ class InputDataset {
   /// One 2D slice's values, with NaN where they are missing, in `type`. That is float32, float64,
   /// or, if the dataset is not encoded, its stored type. Slices are counted in row-major order.
   std::shared_ptr<TileSource> source(ElementType type, std::int64_t slice_index = 0) const;
+
+  /// The same for all its slices, one below another.
+  std::shared_ptr<TileSource> stacked_source(ElementType type) const;
 
   /// What describes the values that source() gives. Whatever cannot be read is left out.
   Metadata metadata() const;

@@ -33,6 +33,10 @@ struct StencilOptions {
   /// Sources are added in this order. Both must name fields that the stencil assigns.
   std::vector<Source> sources;
   std::vector<Receivers> receivers;
+  /// Unless 0, each grid is a stack of slices with this many rows, and the stencil runs on each as
+  /// on a grid of its own. Tiles must hold whole slices, and there can be no stop test, source or
+  /// receiver.
+  std::int64_t slice_rows = 0;
 };
 
 /// An operator, with the names of its fields in the order of its footprint.
@@ -51,8 +55,8 @@ class Stencil {
     bool read = false;      ///< By a step or by an `init`.
     bool assigned = false;  ///< By each step.
     bool has_init = false;
-    /// Values are rounded to this type whenever they are stored, though grids keep the compute
-    /// type.
+    /// Values are rounded to this type whenever they are stored. Tiles then take its size, unless
+    /// they may hold a NaN that it cannot.
     std::optional<ElementType> stored;
     std::optional<std::string> units;
     /// A field that measures the same thing.
@@ -114,10 +118,13 @@ class Stencil {
 
  private:
   friend struct Syntax;
+  struct LastOperator;
 
   std::vector<double> param_values() const;
   void check_fields(const std::vector<std::string>& inputs) const;
   void parse_again();
+  /// All that step_operator() depends on.
+  std::string key_with(const StencilOptions& options) const;
 
   std::shared_ptr<const Program> program_;
   std::string file_;
@@ -125,6 +132,8 @@ class Stencil {
   std::optional<std::string> condition_;
   std::int64_t check_every_ = 256;
   std::vector<std::string> varying_cell_sizes_;
+  /// Copies share it, so that a loop of short calls works out its operator once.
+  std::shared_ptr<LastOperator> last_operator_;
 };
 
 }  // namespace chunkrun

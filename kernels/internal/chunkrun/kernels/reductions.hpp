@@ -1,6 +1,6 @@
 #pragma once
 
-#include <chunkrun/core/tile_pass.hpp>
+#include <chunkrun/core/cell_reduction.hpp>
 #include <chunkrun/kernels/summary.hpp>
 #include <memory>
 
@@ -8,17 +8,19 @@
 namespace chunkrun {
 
 template <class Result>
-class ReductionTo : public TileReduction {
+class ReductionTo : public CellReduction {
  public:
   virtual Result result() const = 0;
 };
 
+/// Here and below, `type` is that of the grid.
 /// Without moments, only the counts, `min` and `max` are filled in.
 std::shared_ptr<ReductionTo<Summary>> summary_reduction(ElementType type, bool with_moments);
 
 enum class BlasReduction { dot, nrm2, asum };
 
-/// CLBlast reduces each tile, and those results are combined in float64 in the tiles' order.
+/// CLBlast reduces runs of tiles, or the host single ones, and those results are combined in
+/// float64 in the tiles' order.
 std::shared_ptr<ReductionTo<double>> blas_reduction(BlasReduction routine, ElementType type);
 
 /// The first grid becomes itself plus `alpha` times the second.

@@ -59,6 +59,8 @@ class Grid {
  public:
   Shape shape() const;
   ElementType type() const;
+  /// The shape of its tiles. Regions that follow them are the fastest to read and write.
+  Shape tile() const;
   /// The step at which its latest run left it, however that ended. Empty if its cells are lost.
   Pending<std::optional<std::int64_t>> step() const;
 
@@ -96,8 +98,10 @@ class Grid {
 
   /// None of these three takes memory for cells, since tiles never change and can be shared.
   Pending<> fill(double value) const;
-  Pending<> copy_from(const Grid& other) const;
   Grid clone() const;
+  /// From another type, cells are rounded half to even and saturate, and may take memory. A NaN
+  /// fails a copy to integers.
+  Pending<> copy_from(const Grid& other) const;
 
   /// Streams the grid into `sink`. A request to stop fails it with Cancelled.
   Pending<> write_to(std::shared_ptr<TileSink> sink, std::stop_token stop = {}) const;

@@ -1,0 +1,53 @@
+#include "rule/framing.hpp"
+
+#include <chunkrun/core/error.hpp>
+
+namespace chunkrun {
+namespace {
+
+// Below this, the fused kernels' strips and the padding of rows are mostly waste.
+constexpr std::int64_t thin_side = 16;
+// A shorter grid is not worth a kernel of its own.
+constexpr std::int64_t long_side = 4096;
+
+Framing framing_for(const Rule& rule, Shape grid, Shape tile) {
+  if (const std::int64_t rows = rule.options.slice_rows; rows != 0) {
+    if (rows < 0 || grid.rows % rows != 0 || tile.rows % rows != 0 || tile.cols != grid.cols)
+      throw UsageError("a stack of slices needs a grid, and tiles, that hold whole slices.");
+    if (rule.has_taps() || !rule.totals.empty())
+      throw UsageError("a stack of slices can have no stop test, source or receiver.");
+    return {.closes_rows = true,
+            .closes_cols = true,
+            .needs_general_kernel = rule.footprint.wraps_rows || rule.footprint.wraps_cols};
+  }
+  if (rule.options.kernel != KernelChoice::automatic) return {};
+  if (grid.rows < thin_side / 2 && grid.cols >= long_side && tile.rows == grid.rows &&
+      !rule.has_taps())
+    return {.closes_rows = true, .has_few_rows = true, .needs_general_kernel = true};
+  if (grid.cols < thin_side && grid.rows >= long_side && tile.cols == grid.cols &&
+      !rule.has_taps() && !rule.has_row_seams)
+    return {.closes_cols = true, .packed_cols = grid.cols, .needs_general_kernel = true};
+  return {};
+}
+
+}  // namespace
+
+std::optional<Rule> framed(const Rule& rule, Shape grid, Shape tile) {
+  const Framing framing = framing_for(rule, grid, tile);
+  if (!framing.closes_rows && !framing.closes_cols) return std::nullopt;
+  Rule result = rule;
+  result.framing = framing;
+  if (framing.closes_rows) result.footprint.wraps_rows = result.has_row_seams = false;
+  if (framing.closes_cols) result.footprint.wraps_cols = result.has_col_seams = false;
+  return result;
+}
+
+Footprint outer_footprint(const Rule& rule) {
+  Footprint footprint = rule.footprint;
+  if (rule.framing.closes_rows) footprint.reach.rows = 0;
+  if (rule.framing.closes_cols) footprint.reach.cols = 0;
+  footprint.packs_rows = rule.framing.packed_cols > 0;
+  return footprint;
+}
+
+}  // namespace chunkrun

@@ -1,0 +1,14 @@
+#pragma once
+
+#include "rule/rule.hpp"
+
+namespace chunkrun {
+
+/// The rule as it runs on a stack of slices or a very thin grid. Empty for any other. Throws
+/// UsageError if the tiles do not hold whole slices.
+std::optional<Rule> framed(const Rule& rule, Shape grid, Shape tile);
+
+/// What the chunk manager is told of a rule, which leaves out the axes that windows span.
+Footprint outer_footprint(const Rule& rule);
+
+}  // namespace chunkrun
