@@ -42,6 +42,16 @@ class Slices(Scenario):
         result = self.result(f"a.h5 {LOPSIDED} --steps 10 --every 5")
         np.testing.assert_array_equal(result, [lopsided(self.cells, "edge", n) for n in (5, 10)])
 
+    def test_a_series_larger_than_memory_needs_no_scratch(self):
+        for options in ("--every 5", "--epoch 2"):
+            job = f"a.h5 {LOPSIDED} --steps 5 {options} --host-memory 400K --scratch /proc"
+            result = self.result(job).reshape(self.cells.shape)
+            np.testing.assert_array_equal(result, lopsided(self.cells, "edge", 5))
+
+    def test_a_plan_counts_each_slice_once(self):
+        plan = self.report(f"plan a.h5 {LOPSIDED} --steps 5 --host-memory 1M")
+        self.assertAlmostEqual(plan["cells_computed"] / self.cells.size, 5)
+
     def test_each_slice_stops_at_its_own_step(self):
         save_h5("b.h5", np.arange(1, 7, dtype="f4")[:, None, None] * np.ones((8, 8), "f4"))
         job = "b.h5 --expr 'u = 2 * u' --until 'max(u) > 20' --check-every 1 --steps 9"

@@ -38,7 +38,12 @@ class Storage(Scenario):
 
     def test_a_bad_address_or_size_is_an_error(self):
         for codec in (None, "gzip"):
-            for fault in ({"address": 1 << 40}, {"address": 1 << 63}, {"size": 1 << 31}, {"size": 9}):
+            for fault in (
+                {"address": 1 << 40},
+                {"address": 1 << 63},
+                {"size": 1 << 31},
+                {"size": 9},
+            ):
                 with self.subTest(codec=codec, **fault):
                     self.damage(codec, **fault)
                     self.chunkrun("run a.h5 -o out.h5 --steps 0", 1, says=["a.h5", "chunk"])

@@ -86,7 +86,9 @@ def make_zarr(source: Path, target: Path) -> None:
 
 def copy_zarr(source: Path, target: Path) -> None:
     cells = open_zarr(source).read().result()
-    open_zarr(target, cells.shape).write(cells, can_reference_source_data_indefinitely=True).result()
+    open_zarr(target, cells.shape).write(
+        cells, can_reference_source_data_indefinitely=True
+    ).result()
 
 
 PEERS = {

@@ -28,7 +28,7 @@ class JobOutputs {
   JobOutputs(const Job& job, const JobFields& names, const JobInputs& inputs,
              const std::vector<std::filesystem::path>& read, ElementType type, PathTest is_own);
 
-  /// Makes slice 0 stand for a stack of all the slices, each of which has that many rows.
+  /// Makes a slice stand for the stack that starts with it, in which each has that many rows.
   void take_stacks(std::int64_t slice_rows) { slice_rows_ = slice_rows; }
 
   /// Every file that commit() makes.

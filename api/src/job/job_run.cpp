@@ -35,6 +35,11 @@ void add_slice(JobReport& report, const RunSummary& slice, Shape shape, std::int
       static_cast<double>(shape.cells()) * static_cast<double>(slice.steps - first_step);
 }
 
+std::shared_ptr<TileSource> repeated(std::shared_ptr<TileSource> source, std::int64_t count) {
+  if (count == 1) return source;
+  return stack_of([source = std::move(source)](std::int64_t /*slice*/) { return source; }, count);
+}
+
 // Blocks that hold whole default tiles are written without copying any twice.
 Grid copy_of(TileSource& source, ChunkManager& manager) {
   Grid grid = manager.create(source.shape(), source.type());
@@ -70,8 +75,9 @@ JobRun::JobRun(const Job& job, std::shared_ptr<RunObserver> observer)
     });
   }
   ManagerOptions manager = manager_options();
-  if (const std::optional<Shape> tile = batch_tile(job, inputs_, stencil_, options_, manager)) {
-    manager.tile = tile;
+  if (const auto batch = batch_for(job, inputs_, stencil_, options_, manager)) {
+    manager.tile = batch->tile;
+    batch_slices_ = batch->slices;
     options_.slice_rows = inputs_.shape().rows;
     if (outputs_) outputs_->take_stacks(options_.slice_rows);
   }
@@ -123,21 +129,15 @@ void JobRun::start_sharing() {
   host_ = std::make_shared<share::Host>(*job_.share, std::move(status));
 }
 
-Shape JobRun::run_shape() const {
-  return {inputs_.shape().rows * (inputs_.slice_count() / run_count()), inputs_.shape().cols};
-}
-
-std::shared_ptr<TileSource> JobRun::for_each_slice(std::shared_ptr<TileSource> source) const {
-  if (source->shape() == run_shape()) return source;
-  return stack_of([source = std::move(source)](std::int64_t /*slice*/) { return source; },
-                  inputs_.slice_count());
+Shape JobRun::run_shape(std::int64_t slice) const {
+  return {inputs_.shape().rows * count_from(slice), inputs_.shape().cols};
 }
 
 Grid JobRun::attach(const std::string& field, std::int64_t slice, ElementType type) {
   const InputDataset& input = inputs_.by_field().at(field);
-  std::shared_ptr<TileSource> source =
-      options_.slice_rows > 0 ? for_each_slice(input.stacked_source(type))
-                              : input.source(type, input.slice_count() == 1 ? 0 : slice);
+  std::shared_ptr<TileSource> source = input.slice_count() == 1
+                                           ? repeated(input.source(type), count_from(slice))
+                                           : input.stacked_source(type, slice, count_from(slice));
   if (checkpoints_) source = checkpoints_->for_run(field, source);
   source = watched(source, input_oddities_, declared_type(job_, field));
   // A run may read its inputs at any time, and another job holds a step only briefly.
@@ -154,7 +154,7 @@ Grid JobRun::attach_to_compute(const std::string& field, std::int64_t slice) {
       !holds_all_of(declared_type(job_, field).value_or(stored), stored) ||
       stored == ElementType::float32)
     return attach(field, slice, options_.type);
-  Grid grid = manager_->create(run_shape(), options_.type);
+  Grid grid = manager_->create(run_shape(slice), options_.type);
   grid.copy_from(attach(field, slice, stored));
   return grid;
 }
@@ -162,7 +162,7 @@ Grid JobRun::attach_to_compute(const std::string& field, std::int64_t slice) {
 Fields JobRun::start_fields(std::int64_t slice) {
   Fields fields;
   for (const auto& [name, input] : inputs_.by_field()) {
-    if (input.slice_count() > 1) {
+    if (input.slice_count() > 1 || batch_slices_ > 1) {
       fields.emplace(name, attach_to_compute(name, slice));
     } else if (!common_fields_.contains(name)) {
       common_fields_.emplace(name, attach_to_compute(name, slice));
@@ -170,10 +170,10 @@ Fields JobRun::start_fields(std::int64_t slice) {
   }
   inputs_.release_shared();
   for (const auto& [name, source] : cell_size_sources_)
-    fields.emplace(name, manager_->attach(for_each_slice(source)));
+    fields.emplace(name, manager_->attach(repeated(source, count_from(slice))));
   for (const auto& [name, grid] : common_fields_)
     fields.emplace(name, manager_->create(grid.shape(), grid.type())).first->second.copy_from(grid);
-  if (slice + 1 == run_count()) common_fields_.clear();
+  if (slice + 1 == inputs_.slice_count()) common_fields_.clear();
   if (stencil_) start_missing_fields(*manager_, *stencil_, fields, options_);
   for (const auto& [name, input] : inputs_.by_field()) {
     if (inputs_.copies_stored_numbers(name))
@@ -239,7 +239,9 @@ RunSummary JobRun::step_slice(std::int64_t slice, const Fields& fields, std::int
                  .on_test = asked.on_test};
   if (asked.on_progress) {
     run.on_progress = [this, slice](double share) {
-      job_.run.on_progress((static_cast<double>(slice) + share) / static_cast<double>(run_count()));
+      job_.run.on_progress(
+          (static_cast<double>(slice) + share * static_cast<double>(count_from(slice))) /
+          static_cast<double>(inputs_.slice_count()));
     };
   }
   return run_bound(*manager_, stencil_->step_operator(options), fields, std::move(run),
@@ -268,7 +270,7 @@ void JobRun::run_slice(std::int64_t slice, JobReport& report) {
     summary = step_slice(slice, fields, first_step, std::move(sinks));
   }
   outputs_->end_slice(summary.steps);
-  add_slice(report, summary, run_shape(), first_step);
+  add_slice(report, summary, run_shape(slice), first_step);
 }
 
 void JobRun::run_slices(JobReport& report) {
@@ -286,7 +288,7 @@ void JobRun::run_slices(JobReport& report) {
       return;
     }
   }
-  for (std::int64_t slice = 0; slice < run_count(); ++slice) {
+  for (std::int64_t slice = 0; slice < inputs_.slice_count(); slice += batch_slices_) {
     run_slice(slice, report);
     if (report.run.was_interrupted) return;
   }
@@ -311,7 +313,12 @@ RunSummary JobRun::plan() {
     fields.emplace(field.name, manager_->create(run_shape(), options_.type));
   RunOptions run = job_.run;
   run.discards_grids = true;
-  return run_bound(*manager_, stencil_->step_operator(options_), fields, run).get();
+  RunSummary summary = run_bound(*manager_, stencil_->step_operator(options_), fields, run).get();
+  // A job's forecast is for one slice.
+  Forecast& forecast = summary.forecast;
+  for (double* total : {&forecast.cells_computed, &forecast.bytes_up, &forecast.bytes_down})
+    *total /= static_cast<double>(batch_slices_);
+  return summary;
 }
 
 void JobRun::warn_of_results(const JobReport& report) const {

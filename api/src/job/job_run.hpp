@@ -19,10 +19,11 @@ class JobRun {
  private:
   void settle_stencil();
   ManagerOptions manager_options() const;
-  /// The grids of one run: a slice, or a stack of them all.
-  Shape run_shape() const;
-  std::int64_t run_count() const { return options_.slice_rows > 0 ? 1 : inputs_.slice_count(); }
-  std::shared_ptr<TileSource> for_each_slice(std::shared_ptr<TileSource> source) const;
+  /// How many slices the run that starts at this one takes, and the shape of its grids.
+  std::int64_t count_from(std::int64_t slice) const {
+    return std::min(batch_slices_, inputs_.slice_count() - slice);
+  }
+  Shape run_shape(std::int64_t slice = 0) const;
   Grid attach_to_compute(const std::string& field, std::int64_t slice);
   void check_budget();
   void start_sharing();
@@ -46,6 +47,7 @@ class JobRun {
   /// The job's, with its cell sizes.
   std::optional<Stencil> stencil_;
   StencilOptions options_;
+  std::int64_t batch_slices_ = 1;
   std::map<std::string, std::shared_ptr<TileSource>> cell_size_sources_;
   std::optional<JobSources> sources_;
   std::shared_ptr<Oddities> input_oddities_ = std::make_shared<Oddities>();

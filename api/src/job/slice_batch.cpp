@@ -9,6 +9,7 @@ namespace {
 
 // A larger slice keeps a device busy by itself.
 constexpr std::int64_t largest_slice = std::int64_t{1} << 21;
+constexpr std::int64_t most_in_batch = std::int64_t{1} << 18;
 
 // Each of these has to follow the slices one at a time.
 bool tells_slices_apart(const Job& job, const std::optional<Stencil>& stencil) {
@@ -18,14 +19,13 @@ bool tells_slices_apart(const Job& job, const std::optional<Stencil>& stencil) {
 
 }  // namespace
 
-std::optional<Shape> batch_tile(const Job& job, const JobInputs& inputs,
-                                const std::optional<Stencil>& stencil,
-                                const StencilOptions& options, const ManagerOptions& manager) {
+std::optional<SliceBatch> batch_for(const Job& job, const JobInputs& inputs,
+                                    const std::optional<Stencil>& stencil,
+                                    const StencilOptions& options, const ManagerOptions& manager) {
   const Shape slice = inputs.shape();
   const std::int64_t count = inputs.slice_count();
-  if (count < 2 || slice.cells() > largest_slice ||
-      count > (std::int64_t{1} << 40) / slice.cells() || manager.tile ||
-      tells_slices_apart(job, stencil))
+  if (count < 2 || slice.cells() > largest_slice || manager.tile ||
+      !inputs.shared_steps().empty() || tells_slices_apart(job, stencil))
     return std::nullopt;
   std::vector<DeviceInfo> devices = manager.devices;
   for (const auto& context : manager.contexts) devices.push_back(context->device());
@@ -45,17 +45,23 @@ std::optional<Shape> batch_tile(const Job& job, const JobInputs& inputs,
         job.run.steps > most_updates / slice.cells())
       return std::nullopt;
   }
-  const Shape stack{slice.rows * count, slice.cols};
-  const std::int64_t slices_in_tile = std::max<std::int64_t>(
-      1, default_tile(stack, budget, std::ssize(devices)).cells() / slice.cells());
+  // Inits, snapshots and epochs keep a batch's old and new cells, which must not need the disk.
+  const std::int64_t slice_bytes = fields * slice.cells() * size_of(options.type);
+  const std::int64_t most_slices =
+      std::min({count, most_in_batch, *manager.host_memory / 4 / slice_bytes});
+  if (most_slices < 2) return std::nullopt;
+  const Shape stack{slice.rows * most_slices, slice.cols};
+  const std::int64_t slices_in_tile = std::clamp<std::int64_t>(
+      default_tile(stack, budget, std::ssize(devices)).cells() / slice.cells(), 1, most_slices);
   const Shape tile{slices_in_tile * slice.rows, slice.cols};
   // Each field's buffers in a window, and some tiles beside them.
   constexpr std::int64_t tiles_a_field = 12;
   const std::int64_t tile_bytes =
       tile.rows * (round_up(tile.cols, pitch_multiple) + pitch_multiple) * size_of(options.type);
-  const bool has_few_tiles = count / slices_in_tile <= std::max<std::int64_t>(1024, budget / 4096);
-  return has_few_tiles && tiles_a_field * fields * tile_bytes <= budget ? std::optional(tile)
-                                                                        : std::nullopt;
+  if (tiles_a_field * fields * tile_bytes > budget) return std::nullopt;
+  // Each tile's record takes memory too.
+  return SliceBatch{
+      std::min(most_slices, slices_in_tile * std::max<std::int64_t>(1024, budget / 4096)), tile};
 }
 
 }  // namespace chunkrun

@@ -7,7 +7,7 @@
 #include <sys/vfs.h>
 
 #include <algorithm>
-#include <chunkrun/core/host_limits.hpp>
+#include <chunkrun/core/geometry.hpp>
 #include <chunkrun/core/units.hpp>
 #include <cstring>
 
@@ -29,7 +29,7 @@ bool is_on_local_disk(const Descriptor& file) {
 }  // namespace
 
 BulkWriter::BulkWriter(Descriptor file, const std::filesystem::path& path)
-    : file_(std::move(file)), uses_mappings_(is_in_memory(file_) && host_core_count() > 2) {
+    : file_(std::move(file)), uses_mappings_(is_in_memory(file_)) {
   if (is_on_local_disk(file_))
     direct_ = Descriptor(open(path.c_str(), O_WRONLY | O_DIRECT | O_CLOEXEC));
   may_bypass_cache_ = direct_.get() >= 0;
@@ -40,29 +40,45 @@ bool BulkWriter::reserve(std::int64_t end) {
   const std::lock_guard lock(mutex_);
   if (end <= reserved_) return end <= usable_;
   const std::int64_t start = std::max(reserved_, first_direct_offset);
-  const std::int64_t wanted = end + std::min(end / 4, 256 * mebibyte);
+  const std::int64_t wanted = round_up(end + std::min(end / 4, 256 * mebibyte), page);
   rlimit limit{};
   // To pass the limit would raise a signal, though the file itself may fit.
   if (getrlimit(RLIMIT_FSIZE, &limit) != 0 || static_cast<rlim_t>(wanted) > limit.rlim_cur)
     return false;
   // A failure may leave part of it reserved.
   reserved_ = wanted;
-  // A file in memory is only lengthened, so that the threads fill its pages between them.
-  const std::int64_t first = uses_mappings_ ? wanted - 1 : start;
-  const bool is_reserved = fallocate(file_.get(), 0, first, wanted - first) == 0;
+  const bool is_reserved =
+      uses_mappings_ ? map_up_to(wanted) : fallocate(file_.get(), 0, start, wanted - start) == 0;
   if (is_reserved) usable_ = wanted;
   return is_reserved;
 }
 
+// The file is only lengthened, so that the threads fill its pages between them. Mappings are few,
+// since each change to them stops every thread.
+bool BulkWriter::map_up_to(std::int64_t end) {
+  const std::int64_t start = std::max(usable_, first_direct_offset);
+  const auto size = static_cast<std::size_t>(end - start);
+  if (fallocate(file_.get(), 0, end - 1, 1) != 0) return false;
+  void* place = mmap(nullptr, size, PROT_WRITE, MAP_SHARED, file_.get(), start);
+  if (place == MAP_FAILED) return false;
+  mappings_[end] = {start,
+                    {static_cast<std::byte*>(place), [size](void* all) { munmap(all, size); }}};
+  return true;
+}
+
 bool BulkWriter::copy_into_mapping(std::int64_t offset, std::span<const std::byte> bytes) {
+  std::unique_lock lock(mutex_);
+  const Mapping mapping = mappings_.lower_bound(offset + std::ssize(bytes))->second;
+  lock.unlock();
+  if (offset < mapping.start) return false;
+  std::byte* const place = mapping.bytes.get() + (offset - mapping.start);
   // MADV_POPULATE_WRITE fails if memory is short, where a plain store would raise SIGBUS.
   constexpr int populate_for_writing = 23;
-  void* place = mmap(nullptr, bytes.size(), PROT_WRITE, MAP_SHARED, file_.get(), offset);
-  if (place == MAP_FAILED) return false;
-  const bool is_populated = madvise(place, bytes.size(), populate_for_writing) == 0;
-  if (is_populated) std::memcpy(place, bytes.data(), bytes.size());
-  munmap(place, bytes.size());
-  return is_populated;
+  if (madvise(place, bytes.size(), populate_for_writing) != 0) return false;
+  std::memcpy(place, bytes.data(), bytes.size());
+  // The pages stay in the file, and no longer count as this process's.
+  madvise(place, bytes.size(), MADV_DONTNEED);
+  return true;
 }
 
 int BulkWriter::write(std::int64_t offset, std::span<const std::byte> bytes) {

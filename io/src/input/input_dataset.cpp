@@ -288,17 +288,19 @@ std::shared_ptr<TileSource> InputDataset::source(ElementType type, std::int64_t 
                 turned_ ? turned_->turn : Turn{});
 }
 
-std::shared_ptr<TileSource> InputDataset::stacked_source(ElementType type) const {
-  if (slice_count() > std::min(max_grid_side / shape().rows, max_grid_cells / shape().cells())) {
+std::shared_ptr<TileSource> InputDataset::stacked_source(ElementType type, std::int64_t first,
+                                                         std::int64_t count) const {
+  if (count > std::min(max_grid_side / shape().rows, max_grid_cells / shape().cells())) {
     throw UsageError(fmt::format("{} has too many cells to read at once. Take a slice of it.",
                                  quote(dataset())));
   }
   // It refuses a type that cannot be read.
-  std::shared_ptr<TileSource> first = source(type);
-  if (slice_count() == 1) return first;
-  if (!turned_) return std::make_shared<Source>(*this, type, 0, slice_count());
-  return stack_of([input = *this, type](std::int64_t slice) { return input.source(type, slice); },
-                  slice_count());
+  std::shared_ptr<TileSource> one = source(type, first);
+  if (count == 1) return one;
+  if (!turned_) return std::make_shared<Source>(*this, type, first, count);
+  return stack_of([input = *this, type,
+                   first](std::int64_t later) { return input.source(type, first + later); },
+                  count);
 }
 
 Metadata InputDataset::metadata() const {

@@ -68,6 +68,8 @@ Lock::Lock() : guard_(library_mutex()) {
 }
 
 Lock::~Lock() {
+  // A thread that ended with errors on its stack would leak them.
+  H5Eclear2(H5E_DEFAULT);
   H5Eset_auto2(H5E_DEFAULT, printer_, printer_data_);
 }
 

@@ -145,6 +145,7 @@ void Lane::watch() {
       record_failure();
       started.is_spoiled = true;
     }
+    started.event = nullptr;
     // A task that was enqueued behind a failed one may have read that one's results.
     if (is_stopped()) started.is_spoiled = true;
     complete(started);

@@ -26,14 +26,13 @@ std::string kernel_source(bool is_cpu) {
   return fmt::format("{}\n{}", source, embedded_text(paging_kernels, "copy_pieces"));
 }
 
-std::string conversion_definitions(const PieceCopy& copy) {
+std::string conversion_definitions(ElementType from, ElementType to) {
   constexpr std::array names{"char", "uchar", "short", "ushort", "int",   "uint",
                              "long", "ulong", "half",  "float",  "double"};
   return fmt::format(
       "#define FROM {}\n#define TO {}\n#define FROM_HALF {:d}\n#define TO_HALF {:d}\n",
-      names.at(static_cast<std::size_t>(copy.from_type)),
-      names.at(static_cast<std::size_t>(copy.to_type)), copy.from_type == ElementType::float16,
-      copy.to_type == ElementType::float16);
+      names.at(static_cast<std::size_t>(from)), names.at(static_cast<std::size_t>(to)),
+      from == ElementType::float16, to == ElementType::float16);
 }
 
 // The kernel counts in cells if it converts, and otherwise in words.
@@ -90,11 +89,11 @@ PieceCopier::PieceCopier(Context& context, std::size_t device)
       is_cpu_(context.device().kind == DeviceKind::cpu),
       plain_(context.make_kernel(kernel_source(is_cpu_), "", "copy_pieces")) {}
 
-cl_kernel PieceCopier::kernel_for(const PieceCopy& copy) {
-  if (copy.from_type == copy.to_type) return plain_.get();
-  cl::Kernel& kernel = converting_[{copy.from_type, copy.to_type}];
+cl_kernel PieceCopier::kernel_for(ElementType from, ElementType to) {
+  if (from == to) return plain_.get();
+  cl::Kernel& kernel = converting_[{from, to}];
   if (!kernel)
-    kernel = context_.make_kernel(conversion_definitions(copy) + kernel_source(is_cpu_), "",
+    kernel = context_.make_kernel(conversion_definitions(from, to) + kernel_source(is_cpu_), "",
                                   "copy_pieces");
   return kernel.get();
 }
@@ -109,7 +108,7 @@ void PieceCopier::enqueue(cl_command_queue queue, const std::vector<PieceCopy>& 
   for (auto first = copies.begin(); first != copies.end();) {
     const std::ptrdiff_t count =
         std::min(pieces_in_launch, std::upper_bound(first, copies.end(), *first, by_kind) - first);
-    cl_kernel kernel = kernel_for(*first);
+    cl_kernel kernel = kernel_for(first->from_type, first->to_type);
     cl::Arguments arguments(kernel);
     arguments.add(first->from.memory == nullptr ? nullptr : first->from.buffer_on(device_));
     arguments.add(first->to.buffer_on(device_));

@@ -30,11 +30,11 @@ class PieceCopier {
  public:
   PieceCopier(Context& context, std::size_t device);
 
+  /// Compiles the kernel for such copies, if that is not done yet.
+  cl_kernel kernel_for(ElementType from, ElementType to);
   void enqueue(cl_command_queue queue, const std::vector<PieceCopy>& given);
 
  private:
-  cl_kernel kernel_for(const PieceCopy& copy);
-
   Context& context_;
   std::size_t device_;
   bool is_cpu_;

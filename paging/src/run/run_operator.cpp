@@ -73,7 +73,7 @@ RunSummary run_checked(Store& store, const RunRequest& run) {
   std::deque<SideBuffers> side_buffers;
   if (run.has_steps() && !options.only_plans) {
     for (DeviceTier& device : store.devices()) {
-      device.copier();
+      compile_copies(run, work, device.copier());
       side_buffers.emplace_back(device, prepared.words);
     }
     reserve(store, work, run, prepared);

@@ -66,4 +66,17 @@ void choose_tile_types(const RunRequest& run, bool has_peers, Workload& work) {
   work.widest_tile = widest;
 }
 
+void compile_copies(const RunRequest& run, const Workload& work, PieceCopier& copier) {
+  const ElementType computed = work.footprint.type;
+  for (std::size_t field = 0; field < run.grids.size(); ++field) {
+    const FieldAccess access = work.footprint.fields[field];
+    if (access.written) copier.kernel_for(computed, work.result_types[field]);
+    if (!access.read) continue;
+    if (access.written) copier.kernel_for(work.result_types[field], computed);
+    for (const TileRef& tile : run.grids[field]->tiles) {
+      if (!tile->uniform) copier.kernel_for(tile->type, computed);
+    }
+  }
+}
+
 }  // namespace chunkrun

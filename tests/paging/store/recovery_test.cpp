@@ -48,8 +48,7 @@ std::optional<std::int64_t> step_of_failure(Work work) {
 
 TEST_CASE("a time loop survives failed saves and cancellations, with an unbroken run's bits",
           "[store][threads]") {
-  Setting setting(GENERATE(grid_bytes, 8 * grid_bytes),
-                  GENERATE(from_range(available_transfers())));
+  Setting setting(GENERATE(1, 8) * grid_bytes, GENERATE(from_range(available_transfers())));
   std::int64_t step = 0;
   while (step < 120) {
     std::stop_source stop;
@@ -73,7 +72,7 @@ TEST_CASE("a time loop survives failed saves and cancellations, with an unbroken
 }
 
 TEST_CASE("a run whose callback or snapshot fails stays at a whole epoch", "[store]") {
-  Setting setting(GENERATE(grid_bytes, 8 * grid_bytes));
+  Setting setting(GENERATE(1, 8) * grid_bytes);
   RunOptions run{.steps = 100'000, .epoch = 4};
   SECTION("a callback, with an exception of its own type") {
     run.on_progress = [](double /*share*/) { throw std::range_error("mine"); };

@@ -110,8 +110,12 @@ class InputDataset {
   /// or, if the dataset is not encoded, its stored type. Slices are counted in row-major order.
   std::shared_ptr<TileSource> source(ElementType type, std::int64_t slice_index = 0) const;
 
-  /// The same for all its slices, one below another.
-  std::shared_ptr<TileSource> stacked_source(ElementType type) const;
+  /// The same for `count` slices from `first`, or for all of them, one below another.
+  std::shared_ptr<TileSource> stacked_source(ElementType type, std::int64_t first,
+                                             std::int64_t count) const;
+  std::shared_ptr<TileSource> stacked_source(ElementType type) const {
+    return stacked_source(type, 0, slice_count());
+  }
 
   /// What describes the values that source() gives. Whatever cannot be read is left out.
   Metadata metadata() const;
