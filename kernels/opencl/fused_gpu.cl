@@ -44,6 +44,12 @@ DEFINE_SHUFFLE(bits_from_right, "shfl.sync.down.b32 %0, %1, 1, 31, 0xffffffff;")
 // Rows and columns outside the window are read from its edge. No cell that counts depends on them.
 #define OFFSET_OF_ROW(y) (clamp(y, 0, height - 1) * pitch + clamp(x, 0, (width - 1) / CELLS * CELLS))
 
+// PoCL 7 miscompiles the unrolled loop's barriers, and a CPU gains nothing from unrolling it.
+#if defined(__x86_64__) || defined(__aarch64__)
+#undef PERIOD
+#define PERIOD 1
+#endif
+
 #define STREAM(ADVANCE, ROWS_AT_ONCE)                                                        \
   for (int y = top - DEPTH * REACH_Y; y < bottom + DEPTH * REACH_Y;) {                       \
     _Pragma("unroll") for (int i = 0; i < ROWS_AT_ONCE; ++i, ++y) {                          \

@@ -66,9 +66,9 @@ class Terrain(Scenario):
         feet = (in_lengths(1, **with_units("ft")) * 10).assign_attrs(units="ft")
         self.check(feet, slope=45)
         self.check(feet, "--set z_factor=1", np.degrees(np.arctan(1 / 0.3048)))
-        self.check(
-            mapped((in_lengths(1) * 10).rename("z"), crs_wkt=wkt_of("EPSG:2263+6360")), slope=45
-        )
+        unlabelled = (in_lengths(1) * 10).rename("z")
+        unlabelled.attrs.clear()
+        self.check(mapped(unlabelled, crs_wkt=wkt_of("EPSG:2263+6360")), slope=45)
         bare = in_lengths(0.3048, **with_units("0.3048 metre"))
         bare.attrs.clear()
         self.check(bare, warns="--set z_factor=")

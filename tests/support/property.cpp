@@ -26,15 +26,20 @@ std::string first_fault(int cases, const std::function<std::string()>& trial) {
   params.seed = static_cast<std::uint64_t>(setting("CHUNKRUN_TEST_SEED", 1));
   params.maxSuccess = static_cast<int>(setting("CHUNKRUN_TEST_CASES", cases));
   params.disableShrinking = setting("CHUNKRUN_TEST_SHRINK", 1) == 0;
+  // RapidCheck describes a case by running it again, which loses a fault that depends on timing.
+  std::string last_fault;
   rc::detail::TestListenerAdapter silent;
   const rc::detail::TestResult result = rc::detail::checkTestable(
       [&] {
-        if (const std::string fault = trial(); !fault.empty()) RC_FAIL(fault);
+        const std::string fault = trial();
+        if (fault.empty()) return;
+        last_fault = fault;
+        RC_FAIL(fault);
       },
       rc::detail::TestMetadata{}, params, silent);
   if (result.is<rc::detail::SuccessResult>()) return {};
   if (result.is<rc::detail::FailureResult>())
-    return result.get<rc::detail::FailureResult>().description;
+    return last_fault.empty() ? result.get<rc::detail::FailureResult>().description : last_fault;
   std::ostringstream text;
   rc::detail::printResultMessage(result, text);
   return text.str();

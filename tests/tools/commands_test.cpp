@@ -102,7 +102,10 @@ TEST_CASE("a driver with no ICD file is found by the name of NVIDIA's library", 
   // loaded under its own name first, by which it finds its other files.
   const DeviceInfo cpu = select_devices(list_devices(), "cpu").front();
   Dl_info pocl{};
-  REQUIRE(dladdr(**reinterpret_cast<void***>(cpu.id), &pocl) != 0);
+  if (dladdr(**reinterpret_cast<void***>(cpu.id), &pocl) == 0) {
+    WARN("skipped, since this PoCL follows version 2 of cl_khr_icd, and needs a loader");
+    return;
+  }
   fs::create_symlink(pocl.dli_fname, folder / "libnvidia-opencl.so.1");
   write_dataset(folder / "in.h5", "grid", Array::filled({2, 2}, 1));
   const Words no_drivers{"-u", "OCL_ICD_FILENAMES", "OCL_ICD_VENDORS=" + folder.path().string()};

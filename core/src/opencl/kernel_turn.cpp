@@ -34,7 +34,8 @@ bool KernelTurn::is_needed_on(cl_command_queue queue) {
     clGetDeviceInfo(device, what, text.size() - 1, text.data(), nullptr);
     return std::string(text.data());
   };
-  return text_of(CL_DRIVER_VERSION).starts_with("3.") &&
+  const std::string version = text_of(CL_DRIVER_VERSION);
+  return version.find('.') == 1 && version.front() < '7' &&
          text_of(CL_DEVICE_VERSION).find("PoCL") != std::string::npos;
 }
 

@@ -155,7 +155,11 @@ TEST_CASE("writes, updates and reductions on several ranks are those on one", "[
   for (const int count : {3, 9}) {
     std::atomic<int> alike = 0;
     CHECK(on_ranks(count, [&](const SharedRanks& ranks) {
-            alike += calculate(ranks) == alone ? 1 : 0;
+            const std::vector<double> cells = calculate(ranks);
+            // The last is a dot product, which agrees only to rounding.
+            if (std::equal(alone.begin(), alone.end() - 1, cells.begin()) &&
+                std::abs(cells.back() / alone.back() - 1) < 1e-5)
+              ++alike;
           }) == Messages(static_cast<std::size_t>(count)));
     CHECK(alike == count);
   }

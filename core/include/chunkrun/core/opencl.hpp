@@ -67,7 +67,7 @@ class Arguments {
 using Range = std::array<std::int64_t, 2>;
 
 /// Enqueues `groups` work-groups of `group_size` work-items each, in `layers` along a third axis.
-/// On PoCL 3 it first waits for other queues' kernels.
+/// On PoCL before version 7 it first waits for other queues' kernels.
 void launch(cl_command_queue queue, cl_kernel kernel, Range groups, Range group_size,
             std::int64_t layers = 1);
 

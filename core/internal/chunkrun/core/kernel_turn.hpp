@@ -4,9 +4,10 @@
 
 namespace chunkrun::cl {
 
-/// PoCL 3 may abort if two queues run one kernel at once on grids of different sizes, because it
-/// then releases the wrong entry of its table of loaded code. So queues take turns there, which
-/// costs little since they share one pool of threads. One queue may hold many turns.
+/// Before version 7, PoCL may abort if two queues run one kernel at once on grids of different
+/// sizes, because it then releases the wrong entry of its table of loaded code. So queues take
+/// turns there, which costs little since they share one pool of threads. One queue may hold many
+/// turns.
 class KernelTurn {
  public:
   static bool is_needed_on(cl_command_queue queue);
