@@ -135,8 +135,10 @@ std::uint64_t checksum_term(const Box& block, const void* cells, ElementType typ
 }
 
 std::uint64_t checksum_of(TileSource& source, Shape block, const std::stop_token& stop) {
-  const std::shared_ptr<TileSource> unowned(std::shared_ptr<void>(), &source);
-  return checksum_of([&](std::int64_t /*slice*/) { return unowned; }, 1, block, stop);
+  const auto unowned = [&](std::int64_t /*slice*/) {
+    return std::shared_ptr<TileSource>(std::shared_ptr<void>(), &source);
+  };
+  return checksum_of(unowned, 1, block, stop);
 }
 
 std::uint64_t checksum_of(const SliceSources& source_of, std::int64_t slices, Shape block,

@@ -17,7 +17,7 @@ void copy_rows(const std::byte* from, std::int64_t from_pitch, std::byte* to, st
 }  // namespace
 
 Ticket copy_out(Tiers& tiers, Lane& lane, Tile& tile, const Box& piece, const HostArray& to,
-                Tickets after, std::function<void()> then) {
+                Tickets after, const std::function<void()>& then) {
   const char* label = then ? "write" : "copy out";
   const std::int64_t cell = size_of(to.type);
   if (tiers.host().is_uniform(tile)) {

@@ -14,7 +14,7 @@ struct HostArray {
 
 /// Has `lane` copy a piece of `tile` to the start of an array, and then call `then`.
 Ticket copy_out(Tiers& tiers, Lane& lane, Tile& tile, const Box& piece, const HostArray& to,
-                Tickets after = {}, std::function<void()> then = nullptr);
+                Tickets after = {}, const std::function<void()>& then = nullptr);
 /// Has the writer copy a piece of `tile` to its place in `region`.
 void copy_piece_out(Tiers& tiers, Tile& tile, const Piece& piece, HostArray region);
 

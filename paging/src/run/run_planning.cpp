@@ -119,7 +119,7 @@ void reserve_or_shrink(Store& store, const Workload& work, const RunRequest& run
 
 }  // namespace
 
-std::shared_ptr<const TileOperator> fitted(std::shared_ptr<const TileOperator> rule,
+std::shared_ptr<const TileOperator> fitted(const std::shared_ptr<const TileOperator>& rule,
                                            const Tiling& tiling) {
   std::shared_ptr<const TileOperator> better = rule->fitted_to(tiling.grid(), tiling.tile());
   return better ? better : rule;

@@ -23,7 +23,7 @@ void reserve(Store& store, const Workload& work, const RunRequest& run, Preparat
 bool can_finish_epochs(const Workload& work, const RunRequest& run, const Preparation& prepared);
 
 /// The operator, or a form of it that is faster on such grids.
-std::shared_ptr<const TileOperator> fitted(std::shared_ptr<const TileOperator> rule,
+std::shared_ptr<const TileOperator> fitted(const std::shared_ptr<const TileOperator>& rule,
                                            const Tiling& tiling);
 
 }  // namespace chunkrun
