@@ -51,9 +51,14 @@ foreach(folder properties faults kernels tools api paging io core)
   endforeach()
 endforeach()
 
-# All of them as one, for the sanitizers and for carrying to another machine.
+# All of them as one, for carrying to another machine.
 chunkrun_add_test_program(chunkrun-tests ${all_cases})
 add_dependencies(chunkrun-tests chunkrun_tool)
+
+# The folders that CI runs under the sanitizers, which are slow to compile.
+chunkrun_add_test_program(sanitized-tests core_cases paging_cases io_cases api_cases)
+set_target_properties(sanitized-tests PROPERTIES EXCLUDE_FROM_ALL ON)
+add_dependencies(sanitized-tests chunkrun_tool)
 
 add_test(NAME layout COMMAND ${CHUNKRUN_TEST_PYTHON} -B ${CMAKE_CURRENT_SOURCE_DIR}/layout_test.py)
 set_tests_properties(layout PROPERTIES LABELS quick-layout)
@@ -82,7 +87,7 @@ add_library(no_flock MODULE preload/no_flock.c)
 # Stands in for a GPU driver's library.
 file(CONFIGURE OUTPUT empty_library.c CONTENT "int empty_library;\n")
 add_library(empty_library SHARED ${CMAKE_CURRENT_BINARY_DIR}/empty_library.c)
-foreach(program chunkrun-tests tools-tests faults-tests api-tests core-tests)
+foreach(program chunkrun-tests sanitized-tests tools-tests faults-tests api-tests core-tests)
   add_dependencies(${program} no_flock empty_library)
 endforeach()
 
