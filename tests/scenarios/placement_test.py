@@ -36,6 +36,14 @@ def mapped(grid, **attributes):
     return grid.assign_coords(crs=((), 0, attributes)).assign_attrs(grid_mapping="crs")
 
 
+def without_proj():
+    os.mkdir("lib")
+    for name in ("libproj.so", *(f"libproj.so.{version}" for version in (15, 19, 22, 25))):
+        with open(f"lib/{name}", "w") as broken:
+            broken.write("not a library")
+    return {"LD_LIBRARY_PATH": os.path.abspath("lib")}
+
+
 def wkt_of(code):
     return subprocess.check_output(["gdalsrsinfo", "-o", "wkt1", "--single-line", code], text=True)
 
@@ -121,11 +129,7 @@ class Terrain(Scenario):
                 self.check(guessed, "--set cell_dx=30 --set cell_dy=-30")
 
     def test_without_proj_there_is_a_warning(self):
-        os.mkdir("lib")
-        for name in ("libproj.so", *(f"libproj.so.{version}" for version in (15, 19, 22, 25))):
-            with open(f"lib/{name}", "w") as broken:
-                broken.write("not a library")
-        env = {"LD_LIBRARY_PATH": os.path.abspath("lib")}
+        env = without_proj()
         self.check(mapped(in_lengths(1), crs_wkt="EPSG:32632"), env=env, warns="is not installed")
 
     def test_a_grid_that_is_not_in_the_last_two_axes_gets_a_warning(self):
@@ -203,6 +207,16 @@ class Alignment(Scenario):
         np.testing.assert_array_equal(self.subtract(bare), 0)
         mapped(self.a, crs_wkt="EPSG:32632").to_netcdf("zone.nc")
         self.subtract(mapped(self.a, crs_wkt="EPSG:32633"), a="zone.nc", warns="coordinate system")
+
+    def test_coordinate_systems_that_cannot_be_compared_get_a_warning(self):
+        zone = mapped(self.a, crs_wkt="EPSG:32632")
+        zone.to_netcdf("zone.nc")
+        self.subtract(mapped(self.a, crs_wkt=wkt_of("EPSG:32632")), a="zone.nc")
+        self.subtract(mapped(self.a, crs_wkt="SITE:7"), a="zone.nc", warns="PROJ cannot read")
+        env = without_proj()
+        self.subtract(zone, a="zone.nc", env=env)
+        other_zone = mapped(self.a, crs_wkt="EPSG:32633")
+        self.subtract(other_zone, a="zone.nc", env=env, warns="PROJ is not installed")
 
     def test_an_input_without_coordinates_takes_them_from_one_that_has(self):
         save_h5("mask.h5", np.ones((36, 36), "f4"))

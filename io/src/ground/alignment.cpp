@@ -226,9 +226,16 @@ Alignment alignment_of(const GridAxes& other, const GridAxes& first) {
     add_curvilinear_mismatches(other, first, attempt.mismatches);
   add_leading_mismatches(other, first, attempt.mismatches);
   if (const std::string& own = other.mapping().system, &wanted = first.mapping().system;
-      !own.empty() && !wanted.empty() && own != wanted &&
-      proj::are_equivalent(own, wanted) == false)
-    attempt.mismatches.emplace_back("its coordinate system");
+      !own.empty() && !wanted.empty() && own != wanted) {
+    const std::optional<bool> are_equivalent = proj::are_equivalent(own, wanted);
+    if (!are_equivalent) {
+      attempt.mismatches.push_back(
+          fmt::format("the text of its coordinate system, which PROJ {}",
+                      proj::is_installed() ? "cannot read" : "is not installed to compare"));
+    } else if (!*are_equivalent) {
+      attempt.mismatches.emplace_back("its coordinate system");
+    }
+  }
 
   const std::string& own = other.cells().variable->label;
   const std::string& wanted = first.cells().variable->label;
