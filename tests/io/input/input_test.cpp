@@ -221,6 +221,10 @@ TEST_CASE("a chunk that spans slices is decoded once for all of them", "[io]") {
 }
 
 TEST_CASE("zstd chunks read with no plugin, and a damaged chunk is named", "[io]") {
+  struct WithoutPlugins {
+    WithoutPlugins() { H5PLset_loading_state(0); }
+    ~WithoutPlugins() { H5PLset_loading_state(H5PL_ALL_PLUGIN); }
+  } const without_plugins;
   const Scratch folder;
   const fs::path file = folder / "in.h5";
   declare_chunked(file, {2, 3}, {1, 3},
