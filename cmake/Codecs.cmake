@@ -1,5 +1,5 @@
-# Provides the targets codec::deflate, codec::lzf and codec::zstd. Not every release has a CMake package.
-foreach(codec deflate lzf zstd)
+# Provides the targets codec::blosc, codec::deflate, codec::lzf and codec::zstd. Not every release has a CMake package.
+foreach(codec blosc deflate lzf zstd)
   if(NOT TARGET codec::${codec})
     find_path(${codec}_INCLUDE_DIR NAMES lib${codec}.h ${codec}.h PATH_SUFFIXES lib${codec} REQUIRED)
     find_library(${codec}_LIBRARY ${codec} REQUIRED)

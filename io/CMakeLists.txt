@@ -2,7 +2,8 @@ file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.cpp)
 list(FILTER sources EXCLUDE REGEX /src/picture/[^/]*$)
 chunkrun_add_module(io ${sources})
 target_link_libraries(chunkrun_io PUBLIC chunkrun::core
-  PRIVATE codec::deflate codec::lzf codec::zstd hdf5::hdf5 hdf5::hdf5_hl ${CMAKE_DL_LIBS})
+  PRIVATE codec::blosc codec::deflate codec::lzf codec::zstd hdf5::hdf5 hdf5::hdf5_hl ${CMAKE_DL_LIBS}
+  $<BUILD_INTERFACE:Boost::headers> $<BUILD_INTERFACE:nlohmann_json::nlohmann_json>)
 # libnetcdf is loaded at run time, so only its header and its name are needed here.
 target_include_directories(chunkrun_io SYSTEM PRIVATE
   $<TARGET_PROPERTY:netCDF::netcdf,INTERFACE_INCLUDE_DIRECTORIES>)

@@ -26,7 +26,7 @@ endfunction()
 
 chunkrun_add_fuzzer(boundaries LIBRARIES chunkrun::kernels)
 chunkrun_add_fuzzer(chunks SOURCES io/src/chunks/chunk_decoder.cpp
-  LIBRARIES codec::deflate codec::lzf codec::zstd)
+  LIBRARIES Boost::headers codec::blosc codec::deflate codec::lzf codec::zstd)
 chunkrun_add_fuzzer(language LIBRARIES chunkrun::kernels)
 chunkrun_add_fuzzer(manifest SOURCES api/src/checkpoint/checksum.cpp api/src/checkpoint/manifest.cpp
   LIBRARIES codec::deflate nlohmann_json::nlohmann_json)

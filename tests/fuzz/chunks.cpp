@@ -13,8 +13,9 @@ void fuzz(std::string_view input) {
   constexpr std::size_t header_bytes = 6;
   if (input.size() < header_bytes) return;
   const auto byte = [&](std::size_t place) { return static_cast<unsigned char>(input[place]); };
-  constexpr std::array kinds{FilterKind::gzip, FilterKind::shuffle, FilterKind::fletcher32,
-                             FilterKind::lzf, FilterKind::zstd};
+  constexpr std::array kinds{FilterKind::zlib,  FilterKind::shuffle, FilterKind::fletcher32,
+                             FilterKind::lzf,   FilterKind::zstd,    FilterKind::gzip,
+                             FilterKind::blosc, FilterKind::crc32c};
   ChunkFilters filters;
   for (std::size_t place = 0; place < 3; ++place) {
     if (byte(place) < kinds.size()) filters.push_back({kinds.at(byte(place)), "", {byte(4)}});

@@ -325,7 +325,6 @@ class Nodata(Scenario):
         self.chunkrun("run a.h5 --steps 0 -o u.nc --dtype float16", warns="no float16")
         self.chunkrun("run a.h5 --steps 0 -o u.h5 --dtype float16")
         self.chunkrun("run u.h5 --steps 0 -o copy.nc", warns="no float16")
-        self.chunkrun("run a.h5 --steps 0 -o u.tif", warns="written as HDF5")
 
 
 if __name__ == "__main__":

@@ -44,7 +44,8 @@ Job JobArguments::job() const {
           .align = parse_align(align),
           .output_types = storage.types().by_name,
           .nodata = storage.nodata().common,
-          .output_nodata = storage.nodata().by_name};
+          .output_nodata = storage.nodata().by_name,
+          .format = storage.format()};
   constexpr std::int64_t most_tested_steps = 1'000'000;
   job.run = steps.run_options(job.stencil && job.stencil->has_stop_test() ? most_tested_steps : 1);
   if (every) job.run.every = parse_count("--every", *every, 1, max_steps);

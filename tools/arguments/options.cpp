@@ -91,8 +91,13 @@ void StorageArguments::describe(Usage& usage, std::string_view default_type) {
   usage
       .text("--compress", "CODEC", compress,
             "none (default), gzip[:LEVEL] or zstd[:LEVEL]. Other tools need a\n"
-            "plugin, such as hdf5plugin, to read zstd")
+            "plugin, such as hdf5plugin, to read zstd from HDF5")
       .offers = {"none", "gzip", "zstd"};
+  usage
+      .text("--format", "FORMAT", format_name,
+            "hdf5, zarr, zarr2, geotiff or cog (default: zarr for .zarr,\n"
+            "geotiff for .tif and .tiff, and otherwise hdf5)")
+      .offers = {"hdf5", "zarr", "zarr2", "geotiff", "cog"};
 }
 
 PerOutput<ElementType> StorageArguments::types() const {
@@ -105,6 +110,11 @@ PerOutput<long double> StorageArguments::nodata() const {
 
 Compression StorageArguments::compression() const {
   return for_option("--compress", [&] { return Compression::parse(compress); });
+}
+
+std::optional<Format> StorageArguments::format() const {
+  if (!format_name) return std::nullopt;
+  return for_option("--format", [&] { return parse_format(*format_name); });
 }
 
 void DeviceArguments::describe_choice(Usage& usage) {

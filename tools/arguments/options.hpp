@@ -49,11 +49,13 @@ struct StorageArguments {
   std::vector<std::string> dtypes;
   std::vector<std::string> nodata_values;
   std::string compress = "none";
+  std::optional<std::string> format_name;
 
   void describe(Usage& usage, std::string_view default_type);
   PerOutput<ElementType> types() const;
   PerOutput<long double> nodata() const;
   Compression compression() const;
+  std::optional<Format> format() const;
 };
 
 /// Reads a whole number from `least` to `most`. Throws a UsageError that names `option`.

@@ -235,8 +235,12 @@ int GenerateCommand::operator()(const std::stop_token& stop) const {
   }
   const Formula made = formula(specs.front());
   for (DatasetSpec& spec : specs) spec.field = made.output_field(spec.field);
-  GridWriter writer(
-      {force ? IfExists::replace : IfExists::refuse, storage.compression(), command_line, warn});
+  GridWriter writer({force ? IfExists::replace : IfExists::refuse,
+                     storage.compression(),
+                     command_line,
+                     warn,
+                     {},
+                     storage.format()});
   const Sinks sinks = open_outputs(writer, specs, {.type = type, .metadata = described});
 
   ChunkManager manager(manager_options(type));

@@ -9,6 +9,7 @@
 #include <chunkrun/core/text.hpp>
 #include <chunkrun/core/units.hpp>
 #include <chunkrun/io/atomic_file.hpp>
+#include <set>
 
 #include "checkpoint/checksum.hpp"
 #include "checkpoint/small_files.hpp"
@@ -21,18 +22,37 @@ namespace fs = std::filesystem;
 // Version 1 has no such line, and just a path on each.
 constexpr std::string_view claims_header = "chunkrun outputs 2\n";
 
+// A folder's files in order, or else the file itself.
+std::set<fs::path> files_in(const fs::path& output, const fs::path& name) {
+  std::error_code error;
+  if (!fs::is_directory(output, error)) return {output};
+  std::set<fs::path> files;
+  for (fs::recursive_directory_iterator entry(output, error), end; !error && entry != end;
+       entry.increment(error)) {
+    if (entry->is_regular_file(error)) files.insert(entry->path());
+  }
+  if (error)
+    throw IoError(fmt::format("cannot read {}: {}.", quote(name.string()), error.message()));
+  return files;
+}
+
 std::string made_line(const fs::path& contents, const fs::path& name) {
-  const Stream file = open_to_read(contents.c_str());
   std::vector<std::byte> buffer(mebibyte);
   std::int64_t size = 0;
   std::uint32_t crc = 0;
-  while (const auto count = static_cast<std::int64_t>(
-             file ? std::fread(buffer.data(), 1, buffer.size(), file.get()) : 0)) {
-    crc = crc_of(buffer.data(), count, crc);
-    size += count;
+  for (const fs::path& path : files_in(contents, name)) {
+    const std::string key = path.string().substr(contents.string().size());
+    if (!key.empty()) crc = crc_of(key.data(), std::ssize(key), crc);
+    const Stream file = open_to_read(path.c_str());
+    while (const auto count = static_cast<std::int64_t>(
+               file ? std::fread(buffer.data(), 1, buffer.size(), file.get()) : 0)) {
+      crc = crc_of(buffer.data(), count, crc);
+      size += count;
+    }
+    if (!file || std::ferror(file.get()) != 0)
+      throw IoError(
+          fmt::format("cannot read {}: {}.", quote(name.string()), describe_errno(errno)));
   }
-  if (!file || std::ferror(file.get()) != 0)
-    throw IoError(fmt::format("cannot read {}: {}.", quote(name.string()), describe_errno(errno)));
   return fmt::format("made {} {:08x} {}", size, crc, printable(name.string()));
 }
 
@@ -83,7 +103,9 @@ bool OutputClaims::was_made_by_version_1(const Path& output) const {
 }
 
 bool OutputClaims::has_made(const Path& output) const {
-  if (std::error_code error; !fs::is_regular_file(output, error)) return false;
+  if (std::error_code error;
+      !fs::is_regular_file(output, error) && !fs::is_directory(output, error))
+    return false;
   const std::vector<std::string> made = lines_starting("made ");
   return (!made.empty() && contains(made, line_for(output))) || was_made_by_version_1(output);
 }
@@ -103,7 +125,7 @@ void OutputClaims::begin(const std::vector<ClaimedFile>& outputs) const {
     for (const fs::directory_entry& entry : fs::directory_iterator(folder, error)) {
       if (contains(left, draft_line(entry.path()))) doomed.push_back(entry.path());
     }
-    for (const Path& file : doomed) fs::remove(file, error);
+    for (const Path& file : doomed) fs::remove_all(file, error);
   }
   replace_lines(drafts, made);
 }

@@ -2,8 +2,10 @@
 #include <chunkrun/api/save.hpp>
 #include <chunkrun/core/warnings.hpp>
 #include <chunkrun/io/output_files.hpp>
+#include <chunkrun/paging/grid_facts.hpp>
 
 #include "datasets/output_spec.hpp"
+#include "datasets/ranks_team.hpp"
 
 namespace chunkrun {
 
@@ -13,28 +15,31 @@ OutputReport report_on(const DatasetSpec& spec, const OutputDataset& dataset, co
 }
 
 struct GridWriter::State {
+  /// Null if rank 0 alone writes it, and this is another.
+  std::shared_ptr<TileSink> add(DatasetSpec spec, const StoredAs& stored, const Team& team);
+
   SaveOptions options;
   OutputFiles files;
   std::vector<std::pair<DatasetSpec, std::shared_ptr<OutputDataset>>> datasets;
-  bool is_on_other_rank = false;
+  /// The last grid that was added, if it is on several ranks.
+  std::optional<Grid> shared_grid;
 };
 
-GridWriter::GridWriter(SaveOptions options) {
-  options.on_warning = once_each(std::move(options.on_warning));
-  state_ = std::make_unique<State>(State{options, OutputFiles(options.history)});
+namespace {
+
+// Calls `work` with the grid's ranks. If it fails on any, it does on all.
+void on_ranks_of(const Grid& grid, const std::function<void(const Team&)>& work) {
+  const std::shared_ptr<Ranks> ranks = GridFacts::manager_options(grid).ranks;
+  if (ranks->count() == 1) return work({});
+  // The manager's own calls on the ranks must be over.
+  grid.step().get();
+  ranks->together([&] { work(team_of(ranks)); });
 }
 
-GridWriter::~GridWriter() = default;
+}  // namespace
 
-void GridWriter::add(const DatasetSpec& spec, const Grid& grid, StoredAs stored) {
-  stored.type = stored.type.value_or(grid.type());
-  if (!stored.metadata) stored.metadata = metadata_of(grid);
-  grid.write_to(sink_for(spec, stored), state_->options.stop).get();
-  state_->is_on_other_rank = !state_->datasets.back().second->has_begun();
-}
-
-std::shared_ptr<TileSink> GridWriter::sink_for(DatasetSpec spec, const StoredAs& stored) {
-  const SaveOptions& options = state_->options;
+std::shared_ptr<TileSink> GridWriter::State::add(DatasetSpec spec, const StoredAs& stored,
+                                                 const Team& team) {
   check_as_output(spec);
   if (spec.cells) throw UsageError("a GridWriter writes only files.");
   if (stored.nodata && !stored.type) throw UsageError("a nodata value needs a type.");
@@ -47,18 +52,53 @@ std::shared_ptr<TileSink> GridWriter::sink_for(DatasetSpec spec, const StoredAs&
   output.nodata = stored.nodata;
   // Metadata that was read from a slice may have axes of one place before the grid's.
   output.leading_sides.assign(std::max<std::size_t>(output.metadata.dimensions.size(), 2) - 2, 1);
-  const auto dataset =
-      state_->files.open(spec.file, options.if_exists).add(spec.dataset, std::move(output));
-  state_->datasets.emplace_back(std::move(spec), dataset);
+  OutputFile* const file = files.open(spec.file, options.if_exists, team);
+  if (file == nullptr) return nullptr;
+  const auto dataset = file->add(spec.dataset, std::move(output));
+  datasets.emplace_back(std::move(spec), dataset);
   return dataset->slice();
+}
+
+GridWriter::GridWriter(SaveOptions options) {
+  options.on_warning = once_each(std::move(options.on_warning));
+  state_ = std::make_unique<State>(
+      State{options, OutputFiles(options.history, options.format, options.on_warning)});
+}
+
+GridWriter::~GridWriter() = default;
+
+void GridWriter::add(const DatasetSpec& spec, const Grid& grid, StoredAs stored) {
+  stored.type = stored.type.value_or(grid.type());
+  if (!stored.metadata) stored.metadata = metadata_of(grid);
+  std::shared_ptr<TileSink> sink;
+  on_ranks_of(grid, [&](const Team& team) {
+    sink = state_->add(spec, stored, team);
+    if (team.count > 1) state_->shared_grid = grid;
+  });
+  grid.write_to(sink, state_->options.stop).get();
+}
+
+std::shared_ptr<TileSink> GridWriter::sink_for(DatasetSpec spec, const StoredAs& stored) {
+  const std::optional<Grid>& grid = state_->shared_grid;
+  if (!grid) return state_->add(std::move(spec), stored, {});
+  std::shared_ptr<TileSink> sink;
+  on_ranks_of(*grid, [&](const Team& team) { sink = state_->add(spec, stored, team); });
+  return sink;
 }
 
 std::vector<OutputReport> GridWriter::commit() {
   std::vector<OutputReport> reports;
-  if (state_->is_on_other_rank) return reports;
-  state_->files.commit();
-  for (const auto& [spec, dataset] : state_->datasets)
-    reports.push_back(report_on(spec, *dataset, state_->options.on_warning));
+  const auto commit_files = [&](const Team& team) {
+    state_->files.commit();
+    if (team.rank != 0) return;
+    for (const auto& [spec, dataset] : state_->datasets)
+      reports.push_back(report_on(spec, *dataset, state_->options.on_warning));
+  };
+  if (state_->shared_grid) {
+    on_ranks_of(*state_->shared_grid, commit_files);
+  } else {
+    commit_files({});
+  }
   return reports;
 }
 

@@ -73,6 +73,8 @@ class WatchedSink final : public TileSink {
     sink_->write(block, cells);
   }
   bool writes_in_parallel() const override { return sink_->writes_in_parallel(); }
+  bool is_on_every_rank() const override { return sink_->is_on_every_rank(); }
+  std::int64_t rows_for_one_rank() const override { return sink_->rows_for_one_rank(); }
 
  private:
   std::shared_ptr<TileSink> sink_;

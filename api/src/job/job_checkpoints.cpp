@@ -252,6 +252,11 @@ std::string JobCheckpoints::outputs_summary() const {
     if (const auto nodata = asked_nodata(job_, output.field))
       text += fmt::format("nodata of {} {}\n", output.field, *nodata);
   }
+  // The first release wrote HDF5 under any name, and has no such line.
+  for (const DatasetSpec& output : job_.outputs) {
+    if (const Format format = format_for(output.file, job_.format); format != Format::hdf5)
+      text += fmt::format("format of {} {}\n", printable(output.field), name_of(format));
+  }
   for (const ClaimedFile& file : outputs_)
     text += fmt::format("file {}\n", printable(file.target.string()));
   return text;

@@ -9,6 +9,7 @@
 #include <chunkrun/io/stacks.hpp>
 #include "datasets/caller_cells.hpp"
 #include "datasets/output_spec.hpp"
+#include "datasets/ranks_team.hpp"
 #include "job/job_metadata.hpp"
 #include "job/job_ranks.hpp"
 
@@ -35,7 +36,7 @@ JobOutputs::JobOutputs(const Job& job, const JobFields& names, const JobInputs& 
       is_own_(std::move(is_own)),
       slice_count_(inputs.slice_count()),
       may_stop_early_(job.stencil && job.stencil->has_stop_test()),
-      files_(job.history) {
+      files_(job.history, job.format, job.manager.on_warning) {
   for (const DatasetSpec& output : names.outputs) {
     if (!output.cells) refuse_if_input(output.file, read);
     add(output, inputs);
@@ -43,9 +44,13 @@ JobOutputs::JobOutputs(const Job& job, const JobFields& names, const JobInputs& 
   std::vector<fs::path> others = job.other_outputs;
   if (job.preview) others.push_back(*job.preview);
   std::set<fs::path> seen;
-  for (const auto& file : files_.all()) seen.insert(file.first);
+  for (const auto& file : files_.all()) seen.insert(file.identity);
   for (const fs::path& other : others) {
     refuse_if_input(other, read);
+    for (const auto& file : files_.all()) {
+      if (identity_of(other).string().starts_with((file.identity / "").string()))
+        throw UsageError(fmt::format("{} would lie in another output.", quote(other.string())));
+    }
     if (!seen.insert(identity_of(other)).second)
       throw UsageError(fmt::format("{} cannot be both a preview or trace and another output.",
                                    quote(other.string())));
@@ -55,7 +60,9 @@ JobOutputs::JobOutputs(const Job& job, const JobFields& names, const JobInputs& 
 
 std::vector<ClaimedFile> JobOutputs::files() const {
   std::vector<ClaimedFile> all;
-  for (const auto& [identity, file] : files_.all()) all.push_back({identity, file.draft_path()});
+  for (const auto& [identity, file] : files_.all()) {
+    if (file) all.push_back({identity, file->draft_path()});
+  }
   if (preview_) all.push_back({identity_of(*job_.preview), preview_->draft_path()});
   return all;
 }
@@ -71,7 +78,11 @@ void JobOutputs::add(const DatasetSpec& output, const JobInputs& inputs) {
   }
   saved.spec = output;
   if (output.cells) check_in_memory(saved, inputs);
-  if (output.cells || !writes_files(job_)) return saved_.push_back(std::move(saved));
+  OutputFile* const file =
+      output.cells ? nullptr
+                   : files_.open(output.file, if_exists(output.file), team_of(job_.manager.ranks));
+  if (file == nullptr || (saved.receivers && !writes_files(job_)))
+    return saved_.push_back(std::move(saved));
   OutputOptions options{
       .type = asked_type(job_, output.field).value_or(inputs.natural_type(saved.field)),
       .compression = job_.compression,
@@ -79,7 +90,8 @@ void JobOutputs::add(const DatasetSpec& output, const JobInputs& inputs) {
       .leading_sides = inputs.leading_sides(),
       .nodata = asked_nodata(job_, output.field),
       .has_default_fill = inputs.copies_stored_numbers(saved.field) &&
-                          inputs.by_field().at(saved.field).has_default_fill()};
+                          inputs.by_field().at(saved.field).has_default_fill(),
+      .is_on_one_rank = saved.receivers.has_value()};
   for (const std::string& warning : output_warnings(output.file, *options.type))
     job_.manager.on_warning(warning);
   if (const std::vector<std::string>& lost = options.metadata.left_out; !lost.empty()) {
@@ -99,11 +111,12 @@ void JobOutputs::add(const DatasetSpec& output, const JobInputs& inputs) {
   }
 
   const auto input = inputs.by_field().find(output.field);
+  // The root of a Zarr store may itself be the array.
+  const bool has_name = input != inputs.by_field().end() && input->second.dataset() != "/";
   const std::string default_dataset =
-      input == inputs.by_field().end() ? fmt::format("/{}", output.field) : input->second.dataset();
+      has_name ? input->second.dataset() : fmt::format("/{}", output.field);
   if (output.dataset.empty()) saved.spec.dataset = default_dataset;
-  saved.dataset =
-      files_.open(output.file, if_exists(output.file)).add(saved.spec.dataset, std::move(options));
+  saved.dataset = file->add(saved.spec.dataset, std::move(options));
   saved_.push_back(std::move(saved));
 }
 
@@ -142,7 +155,7 @@ void JobOutputs::add_preview(const std::string& field, const JobInputs& inputs) 
 }
 
 std::shared_ptr<TileSink> JobOutputs::sink_of(const Saved& saved, std::int64_t slice) const {
-  if (!writes_files(job_)) return nullptr;
+  if (!writes_files(job_) && !saved.dataset) return nullptr;
   const auto sink_for = [&saved, slice](std::int64_t later) {
     return saved.dataset ? saved.dataset->slice(slice + later)
                          : saved.spec.cells->sink_for(slice + later);

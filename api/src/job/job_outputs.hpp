@@ -18,7 +18,7 @@ std::vector<std::filesystem::path> files_read(const Job& job, const JobInputs& i
                                               const JobSources* sources);
 
 /// A job's output files, from the checks before the first step to the commit after the last.
-/// On ranks that write no files its sinks are null, and there is nothing to commit.
+/// On ranks other than 0 its sinks are null, except for Zarr, and there is nothing to commit.
 class JobOutputs {
  public:
   using PathTest = std::function<bool(const std::filesystem::path&)>;
@@ -50,7 +50,7 @@ class JobOutputs {
   void commit();
 
   /// Of the fields and samples that were saved.
-  const Oddities& oddities() const { return *oddities_; }
+  Oddities& oddities() const { return *oddities_; }
   /// Warns of cells that could not be stored as they were. Valid after finish().
   std::vector<OutputReport> report() const;
   /// What went into the picture, which the manager counts as written.

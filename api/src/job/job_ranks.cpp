@@ -16,6 +16,7 @@ void require_one_job(const Job& job) {
       fmt::format("{} {} {}\n{}\n", job.run.steps, job.checkpoints.has_value(),
                   job.preview.has_value(), job.stencil ? job.stencil->text() : "");
   outline += fmt::format("{} {}\n", job.raw, job.align == Align::position);
+  if (job.format) outline += name_of(*job.format);
   for (const Stencil::Param& param :
        job.stencil ? job.stencil->params() : std::vector<Stencil::Param>{})
     outline += fmt::format("{}\n", param.value);

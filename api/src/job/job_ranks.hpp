@@ -6,7 +6,7 @@
 #include "datasets/watched_cells.hpp"
 
 /// A job on its ranks, which must be set. Each reads the inputs and makes the same calls, and rank
-/// 0 alone writes.
+/// 0 alone writes files, but for the chunks of Zarr outputs.
 namespace chunkrun {
 
 bool writes_files(const Job& job);

@@ -295,8 +295,9 @@ void JobRun::run_slices(JobReport& report) {
   // Readers learn now, and not after the commit, that no barrier will come.
   host_.reset();
   pool_oddities(job_, *input_oddities_);
-  if (!writes_files(job_)) return;
+  pool_oddities(job_, outputs_->oddities());
   outputs_->finish();
+  if (!writes_files(job_)) return;
   if (checkpoints_) checkpoints_->before_commit();
   outputs_->commit();
   if (checkpoints_) checkpoints_->after_commit();

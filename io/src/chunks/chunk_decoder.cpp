@@ -1,11 +1,12 @@
 #include "chunks/chunk_decoder.hpp"
 
+#include <blosc.h>
 #include <fmt/format.h>
-#include <fmt/ranges.h>
 #include <libdeflate.h>
 #include <zstd.h>
 
 #include <algorithm>
+#include <boost/crc.hpp>
 #include <climits>
 #include <cstring>
 
@@ -19,7 +20,7 @@ namespace chunkrun {
 namespace {
 
 // HDF5's variant: big-endian words, and sums from 1 to 65535 unless every word is 0.
-std::uint32_t checksum_of(const std::byte* bytes, std::size_t size) {
+std::uint32_t fletcher32_of(const std::byte* bytes, std::size_t size) {
   std::uint64_t low = 0;
   std::uint64_t high = 0;
   const auto reduced = [](std::uint64_t sum) { return sum == 0 ? 0 : (sum - 1) % 65535 + 1; };
@@ -35,16 +36,17 @@ std::uint32_t checksum_of(const std::byte* bytes, std::size_t size) {
   return static_cast<std::uint32_t>(high << 16 | low);
 }
 
-void verify_checksum(ByteBuffer& buffer) {
+void verify_checksum(FilterKind kind, ByteBuffer& buffer) {
   if (buffer.size() < 4) throw ReadFailure("it has no checksum");
   const std::size_t size = buffer.size() - 4;
   std::uint32_t stored = 0;
   for (std::size_t i = 0; i < 4; ++i)
     stored |= std::to_integer<std::uint32_t>(buffer.data()[size + i]) << (8 * i);
-  const std::uint32_t sum = checksum_of(buffer.data(), size);
+  const std::uint32_t sum = checksum_of(kind, buffer.bytes().first(size));
   // Before 1.6.3, libhdf5 swapped the bytes of each half.
   const std::uint32_t swapped = (sum & 0x00ff00ff) << 8 | (sum >> 8 & 0x00ff00ff);
-  if (stored != sum && stored != swapped) throw ReadFailure("its checksum is wrong");
+  if (stored != sum && (stored != swapped || kind != FilterKind::fletcher32))
+    throw ReadFailure("its checksum is wrong");
   buffer.resize(size);
 }
 
@@ -70,6 +72,12 @@ std::size_t decompress(FilterKind codec, std::span<const std::byte> from, std::s
     const std::size_t size = ZSTD_decompress(to.data(), to.size(), from.data(), from.size());
     return ZSTD_isError(size) != 0 ? 0 : size;
   }
+  if (codec == FilterKind::blosc) {
+    std::size_t size = 0;
+    if (blosc_cbuffer_validate(from.data(), from.size(), &size) != 0 || size > to.size()) return 0;
+    return blosc_decompress_ctx(from.data(), to.data(), size, 1) == static_cast<int>(size) ? size
+                                                                                           : 0;
+  }
   if (codec == FilterKind::lzf) {
     return lzf_decompress(from.data(), static_cast<unsigned>(from.size()), to.data(),
                           static_cast<unsigned>(std::min<std::size_t>(to.size(), UINT_MAX)));
@@ -78,34 +86,30 @@ std::size_t decompress(FilterKind codec, std::span<const std::byte> from, std::s
       libdeflate_alloc_decompressor(), libdeflate_free_decompressor);
   if (!inflater) throw std::bad_alloc();
   std::size_t size = 0;
-  const libdeflate_result result = libdeflate_zlib_decompress(
-      inflater.get(), from.data(), from.size(), to.data(), to.size(), &size);
+  const auto inflate =
+      codec == FilterKind::zlib ? libdeflate_zlib_decompress : libdeflate_gzip_decompress;
+  const libdeflate_result result =
+      inflate(inflater.get(), from.data(), from.size(), to.data(), to.size(), &size);
   return result == LIBDEFLATE_SUCCESS ? size : 0;
 }
 
-std::string describe_filters(const ChunkFilters& filters) {
-  std::vector<std::string> names;
-  for (const ChunkFilter& filter : filters) {
-    names.push_back(filter.name);
-    if ((filter.kind == FilterKind::gzip || filter.kind == FilterKind::zstd) &&
-        !filter.parameters.empty())
-      names.back() += fmt::format(":{}", static_cast<int>(filter.parameters.front()));
-  }
-  return names.empty() ? "none" : fmt::format("{}", fmt::join(names, "+"));
+std::uint32_t checksum_of(FilterKind kind, std::span<const std::byte> bytes) {
+  if (kind == FilterKind::fletcher32) return fletcher32_of(bytes.data(), bytes.size());
+  boost::crc_optimal<32, 0x1edc6f41, 0xffffffff, 0xffffffff, true, true> castagnoli;
+  castagnoli.process_bytes(bytes.data(), bytes.size());
+  return castagnoli.checksum();
 }
 
-void decode_chunk(const ChunkFilters& filters, std::uint32_t skipped, std::size_t cell_bytes,
-                  std::size_t chunk_bytes, ByteBuffer& stored, DecodedChunk& chunk) {
-  // An earlier filter may have added a checksum, or failed to make the cells any smaller.
-  const std::size_t room = chunk_bytes + chunk_bytes / 16 + 64;
+void undo_filters(const ChunkFilters& filters, std::uint32_t skipped, std::size_t cell_bytes,
+                  std::size_t room, ByteBuffer& stored, DecodedChunk& chunk) {
   ByteBuffer* current = &stored;
   ByteBuffer* spare = &chunk.bytes;
   chunk.is_shuffled = false;
   for (std::size_t place = filters.size(); place-- > 0;) {
     const ChunkFilter& filter = filters[place];
     if ((skipped >> place & 1) != 0) continue;
-    if (filter.kind == FilterKind::fletcher32) {
-      verify_checksum(*current);
+    if (filter.kind == FilterKind::fletcher32 || filter.kind == FilterKind::crc32c) {
+      verify_checksum(filter.kind, *current);
     } else if (filter.kind == FilterKind::shuffle && place == 0 &&
                shuffled_size(filter) == cell_bytes) {
       chunk.is_shuffled = true;
@@ -120,9 +124,15 @@ void decode_chunk(const ChunkFilters& filters, std::uint32_t skipped, std::size_
       std::swap(current, spare);
     }
   }
-  if (current->size() != chunk_bytes)
-    throw ReadFailure(fmt::format("it holds {} bytes and not {}", current->size(), chunk_bytes));
   if (current == &stored) std::swap(stored, chunk.bytes);
+}
+
+void decode_chunk(const ChunkFilters& filters, std::uint32_t skipped, std::size_t cell_bytes,
+                  std::size_t chunk_bytes, ByteBuffer& stored, DecodedChunk& chunk) {
+  // An earlier filter may have added a checksum, or failed to make the cells any smaller.
+  undo_filters(filters, skipped, cell_bytes, chunk_bytes + chunk_bytes / 16 + 128, stored, chunk);
+  if (chunk.bytes.size() != chunk_bytes)
+    throw ReadFailure(fmt::format("it holds {} bytes and not {}", chunk.bytes.size(), chunk_bytes));
 }
 
 }  // namespace chunkrun

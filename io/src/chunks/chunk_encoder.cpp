@@ -1,49 +1,70 @@
 #include "chunks/chunk_encoder.hpp"
 
+#include <blosc.h>
+#include <fmt/format.h>
 #include <libdeflate.h>
 #include <zstd.h>
 
 #include <algorithm>
-#include <array>
-#include <new>
-
-#include <fmt/format.h>
 #include <chunkrun/core/error.hpp>
+#include <cstring>
+
+extern "C" {
+#include <lzf.h>
+}
+
 #include "chunks/chunk_decoder.hpp"
-#include "dataset/cell_copy.hpp"
+#include "dataset/input_file.hpp"
 
 namespace chunkrun {
 namespace {
 
-using Codec = Compression::Codec;
-
 // Users know gzip's levels as zlib's. libdeflate reaches the sizes of the low ones at lower levels
 // of its own, which are up to twice as fast on shuffled floats.
-int effort_for(int level) {
+int effort_for(unsigned level) {
   constexpr std::array efforts{0, 1, 1, 2, 2, 4, 6, 7, 8, 9};
-  return efforts.at(static_cast<std::size_t>(level));
+  return efforts.at(level < efforts.size() ? level : 6);
 }
 
-template <std::size_t Width>
-void shuffle_cells(const std::byte* __restrict cells, std::size_t count,
+// `width` is a constant for the usual sizes, so that the compiler can vectorise the loop.
+template <class Width>
+void shuffle_cells(const std::byte* __restrict cells, std::size_t count, Width width,
                    std::byte* __restrict planes) {
   for (std::size_t cell = 0; cell < count; ++cell) {
-    for (std::size_t byte = 0; byte < Width; ++byte)
-      planes[byte * count + cell] = cells[cell * Width + byte];
+    for (std::size_t byte = 0; byte < width; ++byte)
+      planes[byte * count + cell] = cells[cell * width + byte];
   }
 }
 
-void split_into_planes(std::span<const std::byte> cells, std::int64_t cell_bytes,
-                       std::byte* planes) {
-  switch (cell_bytes) {
-    case 2: return shuffle_cells<2>(cells.data(), cells.size() / 2, planes);
-    case 4: return shuffle_cells<4>(cells.data(), cells.size() / 4, planes);
-    case 8: return shuffle_cells<8>(cells.data(), cells.size() / 8, planes);
-    default: std::copy(cells.begin(), cells.end(), planes);
+void split_into_planes(std::span<const std::byte> cells, std::size_t width, std::byte* planes) {
+  const std::size_t count = cells.size() / width;
+  const auto with = [&](auto size) { shuffle_cells(cells.data(), count, size, planes); };
+  switch (width) {
+    case 2: with(std::integral_constant<std::size_t, 2>()); break;
+    case 4: with(std::integral_constant<std::size_t, 4>()); break;
+    case 8: with(std::integral_constant<std::size_t, 8>()); break;
+    default: with(width);
   }
+  std::ranges::copy(cells.subspan(count * width), planes + count * width);
+}
+
+std::size_t pack_blosc(const ChunkFilter& filter, std::span<const std::byte> from, ByteBuffer& to) {
+  to.resize(from.size() + BLOSC_MAX_OVERHEAD);
+  // Blosc's own choice of block is too small for zstd to do well.
+  const std::size_t block = filter.compressor == "zstd" ? 256 << 10 : 0;
+  const int size = blosc_compress_ctx(
+      static_cast<int>(filter.parameter(0, 5)), static_cast<int>(filter.parameter(1, 0)),
+      std::max(filter.parameter(2, 1), 1U), from.size(), from.data(), to.data(), to.size(),
+      filter.compressor.c_str(), block, 1);
+  return static_cast<std::size_t>(std::max(size, 0));
 }
 
 }  // namespace
+
+bool can_encode(const ChunkFilter& filter) {
+  if (filter.kind != FilterKind::blosc) return filter.kind != FilterKind::other;
+  return filter.parameter(0, 0) <= 9 && blosc_compname_to_compcode(filter.compressor.c_str()) >= 0;
+}
 
 void ChunkEncoder::Free::operator()(libdeflate_compressor* compressor) const {
   libdeflate_free_compressor(compressor);
@@ -54,51 +75,78 @@ void ChunkEncoder::Free::operator()(ZSTD_CCtx_s* compressor) const {
 }
 
 std::span<const std::byte> ChunkEncoder::encode(std::span<const std::byte> cells,
-                                                std::int64_t cell_bytes, Compression compression) {
-  if (compression.codec == Codec::none) return cells;
-  shuffled_.resize(cells.size());
-  split_into_planes(cells, cell_bytes, shuffled_.data());
-  const std::size_t size = compression.codec == Codec::gzip ? pack_gzip(compression.level)
-                                                            : pack_zstd(compression.level);
-  return {packed_.data(), size};
+                                                const ChunkFilters& filters) {
+  for (std::size_t place = 0; place < filters.size(); ++place) {
+    ByteBuffer& result = buffers_.at(place % 2);
+    const std::size_t size = apply(filters[place], cells, result);
+    if (size == 0) throw IoError(fmt::format("{} could not encode a chunk.", filters[place].name));
+    cells = result.bytes().first(size);
+  }
+  return cells;
 }
 
-std::size_t ChunkEncoder::pack_gzip(int level) {
-  if (!gzip_ || level != gzip_level_) gzip_.reset(libdeflate_alloc_compressor(effort_for(level)));
-  if (!gzip_) throw std::bad_alloc();
-  gzip_level_ = level;
-  packed_.resize(libdeflate_zlib_compress_bound(gzip_.get(), shuffled_.size()));
-  const std::size_t size = libdeflate_zlib_compress(gzip_.get(), shuffled_.data(), shuffled_.size(),
-                                                    packed_.data(), packed_.size());
-  if (size == 0) throw IoError("libdeflate could not compress a chunk of an output.");
-  return size;
+std::size_t ChunkEncoder::apply(const ChunkFilter& filter, std::span<const std::byte> from,
+                                ByteBuffer& to) {
+  switch (filter.kind) {
+    case FilterKind::shuffle:
+      to.resize(from.size());
+      split_into_planes(from, std::max(filter.parameter(0, 1), 1U), to.data());
+      return to.size();
+    case FilterKind::zlib:
+    case FilterKind::gzip: return deflate(filter, from, to);
+    case FilterKind::zstd: return pack_zstd(filter, from, to);
+    case FilterKind::blosc: return pack_blosc(filter, from, to);
+    case FilterKind::lzf:
+      to.resize(from.size() + from.size() / 16 + 64);
+      return lzf_compress(from.data(), static_cast<unsigned>(from.size()), to.data(),
+                          static_cast<unsigned>(to.size()));
+    case FilterKind::fletcher32:
+    case FilterKind::crc32c: {
+      const std::uint32_t sum = checksum_of(filter.kind, from);
+      to.resize(from.size() + sizeof sum);
+      std::memcpy(std::ranges::copy(from, to.data()).out, &sum, sizeof sum);
+      return to.size();
+    }
+    default: return 0;
+  }
 }
 
-std::size_t ChunkEncoder::pack_zstd(int level) {
+std::size_t ChunkEncoder::deflate(const ChunkFilter& filter, std::span<const std::byte> from,
+                                  ByteBuffer& to) {
+  const unsigned level = filter.parameter(0, 4);
+  if (!deflater_ || level != deflate_level_)
+    deflater_.reset(libdeflate_alloc_compressor(effort_for(level)));
+  if (!deflater_) throw std::bad_alloc();
+  deflate_level_ = level;
+  to.resize(libdeflate_gzip_compress_bound(deflater_.get(), from.size()));
+  const auto compress =
+      filter.kind == FilterKind::zlib ? libdeflate_zlib_compress : libdeflate_gzip_compress;
+  return compress(deflater_.get(), from.data(), from.size(), to.data(), to.size());
+}
+
+std::size_t ChunkEncoder::pack_zstd(const ChunkFilter& filter, std::span<const std::byte> from,
+                                    ByteBuffer& to) {
   if (!zstd_) zstd_.reset(ZSTD_createCCtx());
   if (!zstd_) throw std::bad_alloc();
-  packed_.resize(ZSTD_compressBound(shuffled_.size()));
-  const std::size_t size = ZSTD_compressCCtx(zstd_.get(), packed_.data(), packed_.size(),
-                                             shuffled_.data(), shuffled_.size(), level);
-  if (ZSTD_isError(size) != 0)
-    throw IoError(
-        fmt::format("zstd could not compress a chunk of an output: {}.", ZSTD_getErrorName(size)));
-  return size;
+  ZSTD_CCtx_setParameter(zstd_.get(), ZSTD_c_compressionLevel,
+                         static_cast<int>(filter.parameter(0, 0)));
+  ZSTD_CCtx_setParameter(zstd_.get(), ZSTD_c_checksumFlag, filter.parameter(1, 0) != 0 ? 1 : 0);
+  to.resize(ZSTD_compressBound(from.size()));
+  const std::size_t size =
+      ZSTD_compress2(zstd_.get(), to.data(), to.size(), from.data(), from.size());
+  return ZSTD_isError(size) != 0 ? 0 : size;
 }
 
-void ChunkEncoder::decode(std::span<const std::byte> encoded, std::int64_t cell_bytes,
-                          Compression compression, std::span<std::byte> cells) {
-  const char* const damaged = "a chunk of an output did not read back as it was written.";
-  if (compression.codec == Codec::none) {
-    if (encoded.size() != cells.size()) throw IoError(damaged);
-    std::copy(encoded.begin(), encoded.end(), cells.begin());
-    return;
-  }
-  shuffled_.resize(cells.size());
-  const FilterKind codec = compression.codec == Codec::gzip ? FilterKind::gzip : FilterKind::zstd;
-  if (decompress(codec, encoded, shuffled_) != cells.size()) throw IoError(damaged);
-  const CopyAxis all{std::ssize(cells) / cell_bytes};
-  copy_shuffled_cells({&all, 1}, cell_bytes, shuffled_.data(), all.count, cells.data());
+void ChunkEncoder::decode(std::span<const std::byte> encoded, const ChunkFilters& filters,
+                          std::span<std::byte> cells) try {
+  ByteBuffer stored;
+  stored.resize(encoded.size());
+  std::ranges::copy(encoded, stored.data());
+  DecodedChunk chunk;
+  decode_chunk(filters, 0, 0, cells.size(), stored, chunk);
+  std::ranges::copy(chunk.bytes.bytes(), cells.begin());
+} catch (const ReadFailure&) {
+  throw IoError("a chunk of an output did not read back as it was written.");
 }
 
 }  // namespace chunkrun

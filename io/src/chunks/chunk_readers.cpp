@@ -6,6 +6,7 @@
 #include <algorithm>
 
 #include <chunkrun/core/geometry.hpp>
+#include <chunkrun/core/units.hpp>
 #include "chunks/chunk_cache.hpp"
 #include "chunks/chunk_walk.hpp"
 
@@ -57,23 +58,19 @@ class ChunkReader : public CellReader {
 
 class PlainChunkReader final : public ChunkReader {
  public:
-  PlainChunkReader(std::unique_ptr<ChunkStore> store, std::shared_ptr<CellFile> file)
-      : ChunkReader(std::move(store)), file_(std::move(file)) {}
+  using ChunkReader::ChunkReader;
 
   void read(const Selection& selection, std::byte* cells) override {
     for (ChunkWalk walk(selection, store().chunk); const ChunkPart* part = walk.next();) {
-      if (const std::optional<std::int64_t> address = store().address_of(part->origin)) {
-        file_->read(part->axes, *address + part->from * cell_bytes(),
-                    cells + part->to * cell_bytes());
+      if (const std::optional<ChunkStore::Address> address = store().address_of(part->origin)) {
+        address->file->read(part->axes, address->offset + part->from * cell_bytes(),
+                            cells + part->to * cell_bytes());
       } else {
         fill(*part, cells);
       }
     }
     if (store().is_swapped) swap_byte_order(cells, product_of(counts_of(selection)), cell_bytes());
   }
-
- private:
-  std::shared_ptr<CellFile> file_;
 };
 
 // The most chunks that a pass over `wanted` has any reason to keep.
@@ -180,9 +177,17 @@ std::unique_ptr<CellReader> cached_chunk_reader(std::unique_ptr<ChunkStore> stor
   return std::make_unique<CachedChunkReader>(std::move(store), wanted, most_cache_bytes);
 }
 
-std::unique_ptr<CellReader> plain_chunk_reader(std::unique_ptr<ChunkStore> store,
-                                               std::shared_ptr<CellFile> file) {
-  return std::make_unique<PlainChunkReader>(std::move(store), std::move(file));
+std::unique_ptr<CellReader> plain_chunk_reader(std::unique_ptr<ChunkStore> store) {
+  return std::make_unique<PlainChunkReader>(std::move(store));
+}
+
+// A tile must take enough of a chunk to be worth a search and a system call of its own.
+bool is_better_read_in_parts(const Sides& chunk, std::int64_t chunk_bytes,
+                             std::int64_t most_cache_bytes) {
+  if (chunk.empty() || chunk_bytes > std::max(most_cache_bytes / 4, mebibyte)) return true;
+  const std::size_t grid_axes = std::min<std::size_t>(2, chunk.size());
+  const Sides plane(chunk.end() - static_cast<std::ptrdiff_t>(grid_axes), chunk.end());
+  return plane.back() >= 32 && chunk_bytes / product_of(chunk) * product_of(plane) >= 4 * kibibyte;
 }
 
 }  // namespace chunkrun

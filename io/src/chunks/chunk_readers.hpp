@@ -16,10 +16,12 @@ class ChunkStore {
   /// Fetches a written chunk and undoes its filters, as decode_chunk() does. `spare` is for its
   /// use.
   virtual void load(const Sides& origin, ByteBuffer& spare, DecodedChunk& chunk) const = 0;
-  /// Where a chunk starts in its file, if it was written. Only plain_chunk_reader() asks.
-  virtual std::optional<std::int64_t> address_of(const Sides& /*origin*/) const {
-    return std::nullopt;
-  }
+  struct Address {
+    std::shared_ptr<const CellFile> file;
+    std::int64_t offset = 0;
+  };
+  /// Where a chunk starts, if it was written. Only plain_chunk_reader() asks.
+  virtual std::optional<Address> address_of(const Sides& /*origin*/) const { return std::nullopt; }
 
   ElementType type = ElementType::float32;
   Sides sides;
@@ -38,7 +40,10 @@ std::unique_ptr<CellReader> cached_chunk_reader(std::unique_ptr<ChunkStore> stor
                                                 std::int64_t most_cache_bytes);
 
 /// Reads just the wanted parts of unfiltered chunks, straight from the file.
-std::unique_ptr<CellReader> plain_chunk_reader(std::unique_ptr<ChunkStore> store,
-                                               std::shared_ptr<CellFile> file);
+std::unique_ptr<CellReader> plain_chunk_reader(std::unique_ptr<ChunkStore> store);
+
+/// Whether unfiltered chunks of that shape and size are better read so than through a cache.
+bool is_better_read_in_parts(const Sides& chunk, std::int64_t chunk_bytes,
+                             std::int64_t most_cache_bytes);
 
 }  // namespace chunkrun

@@ -1,9 +1,11 @@
 #pragma once
 
 #include <chunkrun/io/compression.hpp>
+#include <chunkrun/io/output_file.hpp>
 #include <filesystem>
 #include <memory>
 
+#include "dataset/chunk_filters.hpp"
 #include "dataset/output_names.hpp"
 #include "dataset/selection.hpp"
 
@@ -20,8 +22,17 @@ struct ArrayLayout {
   std::optional<std::size_t> growing_axis;
   /// The bits that cells must read as in a chunk that was never put.
   std::uint64_t background = 0;
-  /// What ChunkEncoder has done to each chunk.
+  /// As it was asked for. The chunks have been through OutputTarget::filters_for() it.
   Compression compression;
+};
+
+struct BackgroundHints {
+  /// Whether it would cost much to store every chunk.
+  bool is_large = false;
+  /// The bits that a sparse array is most likely to be full of, if there is any sign of one.
+  std::optional<std::uint64_t> common;
+  /// Those of a missing cell, unless they are chosen only after the last chunk.
+  std::optional<std::uint64_t> missing;
 };
 
 /// One array of an output. Chunks are named by their first cell. Thread-safe.
@@ -48,8 +59,20 @@ class OutputTarget {
   virtual const std::filesystem::path& path() const = 0;
   virtual const std::filesystem::path& draft_path() const = 0;
 
-  /// Throws UsageError if the format cannot hold a dataset with that metadata and so many axes.
-  virtual void check(const std::string& path, const Metadata& metadata, std::size_t axes) const = 0;
+  /// Throws UsageError if the format cannot hold that dataset, beside those checked before it.
+  virtual void check(const std::string& path, const OutputOptions& options) = 0;
+  /// The shape of an array's chunks, if its cells come in such tiles. `usual` suits those.
+  virtual Shape chunk_for(Shape /*grid*/, Shape /*tile*/, Shape usual) const { return usual; }
+  /// What is to be done to each chunk before it is put.
+  virtual ChunkFilters filters_for(ElementType type, Compression compression) const {
+    return shuffled_filters(type, compression);
+  }
+  /// ArrayLayout::background, unless the format is content with any.
+  virtual std::optional<std::uint64_t> background_for(const BackgroundHints& /*hints*/) const {
+    return std::nullopt;
+  }
+  /// The rows whose chunks one member of a team must put, if they are more than one chunk's.
+  virtual std::int64_t rows_for_one_rank(const ArrayLayout& /*layout*/) const { return 0; }
   virtual std::unique_ptr<ArrayTarget> create(const ArrayLayout& layout) = 0;
   /// Writes the metadata, once every array is closed.
   virtual void finish(const OutputNames& names, const Attributes& file_attributes) = 0;

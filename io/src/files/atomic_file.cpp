@@ -7,57 +7,17 @@
 #include <chunkrun/core/error.hpp>
 #include <chunkrun/core/text.hpp>
 #include <chunkrun/io/atomic_file.hpp>
-#include <climits>
 #include <cstdio>
-#include <random>
 #include <utility>
+#include "files/drafts.hpp"
 
 namespace chunkrun {
 namespace {
 
 namespace fs = std::filesystem;
 
-std::string cannot_write(const fs::path& path, std::string_view reason) {
-  return fmt::format("cannot write {}: {}.", quote(path.string()), reason);
-}
-
 constexpr std::string_view draft_extension = ".partial";
 constexpr std::size_t tag_length = 16;
-
-fs::path draft_for(const fs::path& target) {
-  constexpr std::size_t room_for_suffix = 32;
-  const std::string stem = target.filename().string().substr(0, NAME_MAX - room_for_suffix);
-  std::random_device random;
-  return target.parent_path() /
-         fmt::format(".{}.{:08x}{:08x}{}", stem, random(), random(), draft_extension);
-}
-
-// Replacing a link would leave the file that it names, which the user meant, as it was.
-fs::path without_links(fs::path path) {
-  std::error_code error;
-  for (int hops = 0; hops < 40 && fs::is_symlink(path, error); ++hops) {
-    path = path.parent_path() / fs::read_symlink(path, error);
-  }
-  return path;
-}
-
-// Returns 0 or an errno.
-int sync_path(const fs::path& path) {
-  const Descriptor file(open(path.empty() ? "." : path.c_str(), O_RDONLY | O_CLOEXEC));
-  return file.get() >= 0 && fsync(file.get()) == 0 ? 0 : errno;
-}
-
-// Returns 0 or an errno. Not every file system has RENAME_NOREPLACE, or hard links.
-int rename_without_replacing(const fs::path& from, const fs::path& to) {
-  if (renameat2(AT_FDCWD, from.c_str(), AT_FDCWD, to.c_str(), RENAME_NOREPLACE) == 0) return 0;
-  if (errno != EINVAL && errno != ENOSYS) return errno;
-  if (link(from.c_str(), to.c_str()) == 0) {
-    unlink(from.c_str());
-    return 0;
-  }
-  if (access(to.c_str(), F_OK) == 0) return EEXIST;
-  return rename(from.c_str(), to.c_str()) == 0 ? 0 : errno;
-}
 
 }  // namespace
 

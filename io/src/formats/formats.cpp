@@ -4,16 +4,24 @@
 #include "hdf5/hdf5_file.hpp"
 #include "hdf5/hdf5_target.hpp"
 #include "netcdf3/netcdf3_file.hpp"
+#include "zarr/zarr_file.hpp"
+#include "zarr_writing/zarr_target.hpp"
 
 namespace chunkrun {
 
 std::shared_ptr<const InputFile> open_input_file(const std::filesystem::path& path) {
+  if (is_zarr_node(path)) return open_zarr_file(path);
   return is_netcdf3(signature_of(path)) ? open_netcdf3_file(path) : open_hdf5_file(path);
 }
 
 std::unique_ptr<OutputTarget> create_output_target(const std::filesystem::path& path,
-                                                   IfExists if_exists, bool is_one_of_many) {
-  return create_hdf5_target(path, if_exists, is_one_of_many);
+                                                   const TargetOptions& options) {
+  switch (options.format) {
+    case Format::hdf5: return create_hdf5_target(path, options.if_exists, options.is_one_of_many);
+    case Format::zarr:
+    case Format::zarr2: return create_zarr_target(path, options);
+    default: throw UsageError("GeoTIFF cannot be written.");
+  }
 }
 
 }  // namespace chunkrun

@@ -68,11 +68,11 @@ class Hdf5Chunks final : public ChunkStore {
     return are_all_written_ || locked([&] { return storage_.stored_bytes(origin) > 0; });
   }
 
-  std::optional<std::int64_t> address_of(const Sides& origin) const override {
+  std::optional<Address> address_of(const Sides& origin) const override {
     const std::optional<StoredChunk> stored = locked([&] { return storage_.find(origin); });
     if (stored && stored->extent.size != product_of(chunk) * size_of(type))
       throw ReadFailure("a chunk's stored size is not that of its cells");
-    return stored ? std::optional(stored->extent.offset) : std::nullopt;
+    return stored ? std::optional(Address{file_, stored->extent.offset}) : std::nullopt;
   }
 
   void load(const Sides& origin, ByteBuffer& spare, DecodedChunk& result) const override {
@@ -101,13 +101,6 @@ class Hdf5Chunks final : public ChunkStore {
   std::shared_ptr<CellFile> file_;
 };
 
-// Whether a tile takes enough of a chunk to be worth a search and a system call of its own.
-bool is_worth_reading_in_parts(const Sides& chunk, std::int64_t chunk_bytes) {
-  const std::size_t grid_axes = std::min<std::size_t>(2, chunk.size());
-  const Sides plane(chunk.end() - static_cast<std::ptrdiff_t>(grid_axes), chunk.end());
-  return plane.back() >= 32 && chunk_bytes / product_of(chunk) * product_of(plane) >= 4 * kibibyte;
-}
-
 std::unique_ptr<CellReader> open_chunk_reader(hid_t dataset, Storage storage,
                                               const std::string& label, const Selection& wanted,
                                               std::int64_t most_cache_bytes) {
@@ -123,12 +116,11 @@ std::unique_ptr<CellReader> open_chunk_reader(hid_t dataset, Storage storage,
       std::ranges::count(storage.filters, FilterKind::other, &ChunkFilter::kind) == 0;
   const std::shared_ptr<CellFile> file = decodes_itself ? storage.open_cell_file() : nullptr;
   if (storage.filters.empty()) {
-    const bool is_too_large = chunk_bytes > std::max(most_cache_bytes / 4, mebibyte);
-    if (file && (is_too_large || is_worth_reading_in_parts(storage.chunk, chunk_bytes)))
-      return plain_chunk_reader(std::make_unique<Hdf5Chunks>(std::move(storage), written, file),
-                                file);
+    if (file && is_better_read_in_parts(storage.chunk, chunk_bytes, most_cache_bytes))
+      return plain_chunk_reader(std::make_unique<Hdf5Chunks>(std::move(storage), written, file));
     // libhdf5 can read part of an unfiltered chunk.
-    if (is_too_large) return std::make_unique<LibraryReader>(std::move(storage));
+    if (chunk_bytes > std::max(most_cache_bytes / 4, mebibyte))
+      return std::make_unique<LibraryReader>(std::move(storage));
   }
   if (!decodes_itself) require_filters(dataset, label);
   return cached_chunk_reader(std::make_unique<Hdf5Chunks>(std::move(storage), written, file),

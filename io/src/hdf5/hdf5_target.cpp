@@ -92,7 +92,9 @@ class Hdf5Target final : public OutputTarget {
   const std::filesystem::path& path() const override { return draft_.target(); }
   const std::filesystem::path& draft_path() const override { return draft_.draft_path(); }
 
-  void check(const std::string& path, const Metadata& metadata, std::size_t axes) const override {
+  void check(const std::string& path, const OutputOptions& options) override {
+    const Metadata& metadata = options.metadata;
+    const std::size_t axes = options.leading_sides.size() + 2;
     if (axes > H5S_MAX_RANK) {
       throw UsageError(fmt::format("{} would have {} axes, and HDF5 allows {}. Slice some away.",
                                    quote(path), axes, H5S_MAX_RANK));

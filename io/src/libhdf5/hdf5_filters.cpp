@@ -51,7 +51,7 @@ struct StoredFilter {
 
 ChunkFilter filter_for(H5Z_filter_t id) {
   using enum FilterKind;
-  const std::map<H5Z_filter_t, ChunkFilter> known{{1, {gzip, "gzip"}},
+  const std::map<H5Z_filter_t, ChunkFilter> known{{1, {zlib, "gzip"}},
                                                   {2, {shuffle, "shuffle"}},
                                                   {3, {fletcher32, "fletcher32"}},
                                                   {4, {other, "szip"}},

@@ -84,18 +84,26 @@ Sides joined(Sides leading, std::int64_t row, std::int64_t col) {
 }  // namespace
 
 ChunkWriter::ChunkWriter(OutputTarget& target, EncoderPool& pool, std::string path,
-                         const OutputOptions& options)
-    : target_(target), pool_(pool), path_(std::move(path)), options_(options) {}
+                         const OutputOptions& options, Team team)
+    : target_(target),
+      pool_(pool),
+      path_(std::move(path)),
+      options_(options),
+      team_(std::move(team)) {}
 
 Shape ChunkWriter::begin(Shape grid, ElementType type, Shape tile) {
   const std::lock_guard lock(mutex_);
   if (extent_.empty()) {
-    chunk_ = chunk_for(grid, tile, grows_by_rows(), options_.compression.codec == Codec::none);
+    chunk_ = target_.chunk_for(
+        grid, tile,
+        chunk_for(grid, tile, grows_by_rows(), options_.compression.codec == Codec::none));
     grid_ = grid;
     given_type_ = type;
     type_ = options_.type.value_or(type);
     extent_ = joined(options_.leading_sides, grid.rows, grid.cols);
     if (options_.growing_axis) extent_[*options_.growing_axis] = 0;
+    filters_ = target_.filters_for(type_, options_.compression);
+    rows_for_one_rank_ = std::max(chunk_.rows, target_.rows_for_one_rank(layout()));
     choose_fill();
   }
   if (grid != grid_ || type != given_type_)
@@ -187,6 +195,7 @@ void ChunkWriter::store(const Sides& slice, const Box& block, const void* cells,
     const std::int64_t end = grows_by_rows() ? block.bottom : start[*axis] + 1;
     if (end > extent_[*axis]) resize(end);
   }
+  if (is_shared()) own_strips_.insert(block.top / rows_for_one_rank_);
   note.is_stored = note.is_stored || uniform != background_;
   std::vector<ChunkNote>& notes = notes_[slice];
   notes.resize(std::max(notes.size(), chunk_number(block) + 1));
@@ -205,9 +214,8 @@ void ChunkWriter::store(const Sides& slice, const Box& block, const void* cells,
     }
     cells = bench.chunk.data();
   }
-  array_->put_chunk(start,
-                    bench.encoder.encode({static_cast<const std::byte*>(cells), chunk_bytes()},
-                                         size_of(type_), options_.compression));
+  array_->put_chunk(
+      start, bench.encoder.encode({static_cast<const std::byte*>(cells), chunk_bytes()}, filters_));
 }
 
 // The first chunk's value, if it is uniform, is the best guess at a sparse grid's background. Only
@@ -218,6 +226,13 @@ std::uint64_t ChunkWriter::choose_background(std::optional<std::uint64_t> first_
   auto bytes = static_cast<double>(size_of(type_));
   for (std::size_t axis = 0; axis < extent_.size(); ++axis)
     bytes *= axis == options_.growing_axis ? 1 : static_cast<double>(extent_[axis]);
+  // The members of a team must choose alike, whatever each one sees first.
+  if (is_shared())
+    first_uniform = integer_fill_ || bytes >= worth_a_price ? std::optional(0) : std::nullopt;
+  if (const std::optional<std::uint64_t> chosen =
+          target_.background_for({bytes >= worth_a_price, first_uniform,
+                                  integer_fill_ ? std::nullopt : std::optional(missing_bits())}))
+    return *chosen;
   if (bytes < worth_a_price && integer_fill_) return 0;
   if (bytes < worth_a_price && options_.growing_axis) return missing_bits();
   return first_uniform.value_or(0);
@@ -247,7 +262,7 @@ void ChunkWriter::truncate(std::int64_t length) {
   final_length_ = length;
 }
 
-// Calls `visit(slice, block, note)` for each chunk within the extent.
+// Calls `visit(slice, block, note)` for each of this rank's chunks within the extent.
 template <class Visit>
 void ChunkWriter::for_each_chunk(Visit visit) {
   if (std::find(extent_.begin(), extent_.end(), 0) != extent_.end()) return;
@@ -257,8 +272,10 @@ void ChunkWriter::for_each_chunk(Visit visit) {
   do {
     std::unique_lock lock(mutex_);
     const std::vector<ChunkNote> notes = notes_[slice];
+    const std::set<std::int64_t> own_strips = own_strips_;
     lock.unlock();
     for (std::int64_t top = 0; top < grid.bottom; top += chunk_.rows) {
+      if (is_shared() && !own_strips.contains(top / rows_for_one_rank_)) continue;
       for (std::int64_t left = 0; left < grid.right; left += chunk_.cols) {
         const Box block = Box{top, left, top + chunk_.rows, left + chunk_.cols}.clipped(grid);
         const std::size_t number = chunk_number(block);
@@ -266,6 +283,29 @@ void ChunkWriter::for_each_chunk(Visit visit) {
       }
     }
   } while (advance(slice, leading));
+}
+
+bool ChunkWriter::pool_with_team() {
+  struct Totals {
+    std::int64_t whole_cells = 0;
+    std::int64_t saturated = 0;
+    std::int64_t moved = 0;
+  };
+  Totals own{0, saturated_.exchange(0), moved_.exchange(0)};
+  for_each_chunk([&](const Sides&, const Box& block, ChunkNote note) {
+    if (note.rows_written >= block.rows()) own.whole_cells += block.cells();
+  });
+  std::int64_t whole_cells = 0;
+  for (const std::string& bytes :
+       team_.exchange({reinterpret_cast<const char*>(&own), sizeof own})) {
+    Totals totals;
+    std::memcpy(&totals, bytes.data(), sizeof totals);
+    whole_cells += totals.whole_cells;
+    saturated_ += totals.saturated;
+    moved_ += totals.moved;
+  }
+  if (integer_fill_ && is_shared()) integer_fill_->pool_with(team_);
+  return whole_cells < product_of(extent_);
 }
 
 void ChunkWriter::finish() {
@@ -278,6 +318,12 @@ void ChunkWriter::finish() {
     const Shape grid{all[all.size() - 2].size, all.back().size};
     begin(grid, options_.type.value_or(ElementType::float32), grid);
   }
+  if (axis && is_shared()) {
+    std::int64_t longest = 0;
+    for (const std::string& length : team_.exchange(std::to_string(extent_[*axis])))
+      longest = std::max<std::int64_t>(longest, std::stoll(length));
+    final_length_ = final_length_.value_or(longest);
+  }
   // A target cannot cut through chunks, so those are copied to a shorter array.
   const bool cuts_chunks = grows_by_rows() && final_length_ && *final_length_ < extent_[*axis];
   if (!array_) {
@@ -287,11 +333,8 @@ void ChunkWriter::finish() {
   if (axis && final_length_ && cuts_chunks) extent_[*axis] = *final_length_;
   if (final_length_ && !cuts_chunks) resize(*final_length_);
 
-  bool has_gaps = false;
-  for_each_chunk([&](const Sides&, const Box& block, ChunkNote note) {
-    has_gaps = has_gaps || note.rows_written < block.rows();
-    if (has_gaps && !axis) throw IoError(incomplete);
-  });
+  const bool has_gaps = pool_with_team();
+  if (has_gaps && !axis) throw IoError(incomplete);
   if (integer_fill_) integer_fill_->settle(has_gaps, background_ != 0, options_.has_default_fill);
 
   // An array's background cannot be changed, so it too takes a copy to be rid of it.
@@ -323,7 +366,7 @@ void ChunkWriter::rewrite(std::uint64_t background, const Sides& slice, const Bo
   cells.resize(chunk_bytes());
   if (note.is_stored) {
     (replaced_ ? replaced_ : array_)->get_chunk(joined(slice, block.top, block.left), bench.chunk);
-    bench.encoder.decode(bench.chunk, size_of(type_), options_.compression, cells);
+    ChunkEncoder::decode(bench.chunk, filters_, cells);
   } else {
     fill_with(cells, type_, background);
   }

@@ -4,6 +4,7 @@
 #include <chunkrun/io/output_file.hpp>
 #include <cmath>
 #include <map>
+#include <set>
 
 #include "chunks/encoder_pool.hpp"
 #include "dataset/output_target.hpp"
@@ -19,13 +20,18 @@ class ChunkWriter {
  public:
   /// The target, the pool and the options must outlive it.
   ChunkWriter(OutputTarget& target, EncoderPool& pool, std::string path,
-              const OutputOptions& options);
+              const OutputOptions& options, Team team);
 
   /// Returns the chunk's shape. The first call sets it, and the grid and type.
   Shape begin(Shape grid, ElementType type, Shape tile);
   /// `slice` is its place along the leading axes.
   void write(const Sides& slice, const Box& block, const void* cells);
   void truncate(std::int64_t length);
+
+  /// Whether other ranks write some of its rows. finish() then meets them.
+  bool is_shared() const { return team_.count > 1; }
+  /// Valid after begin().
+  std::int64_t rows_for_one_rank() const { return rows_for_one_rank_; }
 
   /// Settles the length and the missing cells. The pool must be idle.
   void finish();
@@ -63,6 +69,8 @@ class ChunkWriter {
 
   template <class Visit>
   void for_each_chunk(Visit visit);
+  /// Returns whether any cell was never written.
+  bool pool_with_team();
   void rewrite(std::uint64_t background, const Sides& slice, const Box& block, ChunkNote note,
                Workbench& bench);
 
@@ -70,10 +78,13 @@ class ChunkWriter {
   EncoderPool& pool_;
   std::string path_;
   const OutputOptions& options_;
+  Team team_;
 
   // Set by the first begin().
   Shape grid_;
   Shape chunk_;
+  std::int64_t rows_for_one_rank_ = 1;
+  ChunkFilters filters_;
   ElementType given_type_ = ElementType::float32;
   ElementType type_ = ElementType::float32;
   std::optional<std::uint64_t> fixed_fill_;
@@ -87,6 +98,8 @@ class ChunkWriter {
   std::uint64_t background_ = 0;
   std::optional<std::int64_t> final_length_;
   std::map<Sides, std::vector<ChunkNote>> notes_;
+  /// The strips of rows_for_one_rank() that this member of a team has been given.
+  std::set<std::int64_t> own_strips_;
 
   std::atomic<std::int64_t> saturated_ = 0;
   std::atomic<std::int64_t> moved_ = 0;

@@ -1,9 +1,12 @@
 #include "output/integer_fill.hpp"
 
 #include <algorithm>
+#include <array>
 #include <chunkrun/core/cell_conversion.hpp>
+#include <cstring>
 #include <functional>
 #include <span>
+#include <utility>
 
 namespace chunkrun {
 namespace {
@@ -97,6 +100,21 @@ IntegerFill::Marks IntegerFill::store(const void* cells, ElementType type, std::
   saturated_ += weight * (counts.too_low + counts.too_high);
   colliding_ += weight * (valid_at_first - (is_signed_ ? counts.too_low : counts.too_high));
   return marks;
+}
+
+void IntegerFill::pool_with(const Team& team) {
+  std::array<std::int64_t, 3> counts{has_nans_ ? 1 : 0, std::exchange(saturated_, 0),
+                                     std::exchange(colliding_, 0)};
+  std::string own(reinterpret_cast<const char*>(counts.data()), sizeof counts);
+  own.append(is_used_.begin(), is_used_.end());
+  for (const std::string& bytes : team.exchange(own)) {
+    std::memcpy(counts.data(), bytes.data(), sizeof counts);
+    has_nans_ = has_nans_ || counts[0] != 0;
+    saturated_ += counts[1];
+    colliding_ += counts[2];
+    std::transform(is_used_.begin(), is_used_.end(), bytes.begin() + sizeof counts,
+                   is_used_.begin(), std::bit_or<std::uint8_t>());
+  }
 }
 
 void IntegerFill::settle(bool has_gaps, bool has_background, bool has_default_fill) {

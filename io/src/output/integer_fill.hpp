@@ -2,6 +2,7 @@
 
 #include <chunkrun/core/cell_conversion.hpp>
 #include <chunkrun/core/element_type.hpp>
+#include <chunkrun/io/team.hpp>
 #include <mutex>
 #include <optional>
 #include <vector>
@@ -27,6 +28,9 @@ class IntegerFill {
   /// Converts cells as store_cells() does. Each stands for `weight` cells. Thread-safe.
   Marks store(const void* cells, ElementType type, std::int64_t count, std::int64_t weight,
               void* result);
+
+  /// Takes in what the other members have stored.
+  void pool_with(const Team& team);
 
   /// Chooses, after the last store(). `has_gaps` is whether any cell was never written, and
   /// `has_background` whether the dataset has an HDF5 fill value. With `has_default_fill`, cells

@@ -38,12 +38,11 @@ void check_fit(const std::string& path, const OutputOptions& options, Shape grid
 }
 
 // Cells arrive only at the end of a run, so what could fail with the metadata is tried before it.
-void check_options(const OutputTarget& target, const std::string& path,
-                   const OutputOptions& options) {
+void check_options(OutputTarget& target, const std::string& path, const OutputOptions& options) {
   options.compression.check();
   if (options.nodata) nodata_bits(*options.nodata, options.type.value(), path);
   const std::vector<std::int64_t>& leading = options.leading_sides;
-  target.check(path, options.metadata, leading.size() + 2);
+  target.check(path, options);
   if (options.growing_axis > leading.size())
     throw UsageError(fmt::format("only the rows or a leading axis of {} can grow.", quote(path)));
   if (std::any_of(leading.begin(), leading.end(), [](std::int64_t side) { return side < 0; }))
@@ -93,8 +92,11 @@ Attributes file_attributes_of(const std::vector<DescribedDataset>& datasets,
 }
 
 struct Dataset {
-  Dataset(OutputTarget& target, EncoderPool& pool, std::string normal, OutputOptions given)
-      : path(std::move(normal)), options(std::move(given)), cells(target, pool, path, options) {}
+  Dataset(OutputTarget& target, EncoderPool& pool, std::string normal, OutputOptions given,
+          const Team& team)
+      : path(std::move(normal)),
+        options(std::move(given)),
+        cells(target, pool, path, options, options.is_on_one_rank ? Team{} : team) {}
 
   const std::string path;
   const OutputOptions options;
@@ -115,6 +117,8 @@ class SliceSink final : public TileSink {
     dataset_->cells.write(place_, block, cells);
   }
   bool writes_in_parallel() const override { return true; }
+  bool is_on_every_rank() const override { return dataset_->cells.is_shared(); }
+  std::int64_t rows_for_one_rank() const override { return dataset_->cells.rows_for_one_rank(); }
 
  private:
   std::shared_ptr<Dataset> dataset_;
@@ -139,7 +143,6 @@ class DatasetHandle final : public OutputDataset {
   }
 
   void truncate(std::int64_t length) override { dataset_->cells.truncate(length); }
-  bool has_begun() const override { return !dataset_->cells.sides().empty(); }
   std::int64_t saturated_cells() const override { return dataset_->cells.saturated_cells(); }
   std::int64_t moved_cells() const override { return dataset_->cells.moved_cells(); }
   ElementType type() const override { return dataset_->cells.type(); }
@@ -157,8 +160,9 @@ class DatasetHandle final : public OutputDataset {
 
 class OutputFile::File {
  public:
-  File(std::unique_ptr<OutputTarget> output, std::shared_ptr<EncoderPool> pool)
+  File(std::unique_ptr<OutputTarget> output, std::shared_ptr<EncoderPool> pool, Team team)
       : target_(std::move(output)),
+        team_(std::move(team)),
         pool_(pool ? std::move(pool) : std::make_shared<EncoderPool>()) {}
   // The pool's jobs use the datasets.
   ~File() { pool_->drain(); }
@@ -186,7 +190,7 @@ class OutputFile::File {
                       quote(target().string()), quote(other.path), quote(path)));
     }
     check_options(*target_, path, options);
-    return datasets_.emplace_back(*target_, *pool_, path, std::move(options));
+    return datasets_.emplace_back(*target_, *pool_, path, std::move(options), team_);
   }
 
   void add_history(std::string line) {
@@ -234,6 +238,7 @@ class OutputFile::File {
   }
 
   std::unique_ptr<OutputTarget> target_;
+  Team team_;
   std::mutex mutex_;
   std::list<Dataset> datasets_;
   std::vector<std::string> history_;
@@ -243,14 +248,15 @@ class OutputFile::File {
   std::shared_ptr<EncoderPool> pool_;
 };
 
-OutputFile::OutputFile(const std::filesystem::path& file, IfExists if_exists,
-                       const std::shared_ptr<EncoderPool>& pool)
-    : OutputFile(
-          create_output_target(file, if_exists, pool && pool->count_file() > most_open_files),
-          pool) {}
+OutputFile::OutputFile(const std::filesystem::path& file, TargetOptions options,
+                       const std::shared_ptr<EncoderPool>& pool) {
+  options.is_one_of_many = pool && pool->count_file() > most_open_files;
+  file_ = std::make_shared<File>(create_output_target(file, options), pool, options.team);
+}
 
-OutputFile::OutputFile(std::unique_ptr<OutputTarget> target, std::shared_ptr<EncoderPool> pool)
-    : file_(std::make_shared<File>(std::move(target), std::move(pool))) {}
+OutputFile::OutputFile(std::unique_ptr<OutputTarget> target, std::shared_ptr<EncoderPool> pool,
+                       Team team)
+    : file_(std::make_shared<File>(std::move(target), std::move(pool), std::move(team))) {}
 
 const std::filesystem::path& OutputFile::draft_path() const {
   return file_->draft_path();
@@ -288,9 +294,6 @@ std::vector<std::string> output_warnings(const std::filesystem::path& file, Elem
                     "Store it as float32, or give it a name such as .h5 and read it with h5py.",
                     quote(file.string())));
   }
-  if (contains(std::array{".tif", ".tiff", ".zarr"}, extension))
-    warnings.push_back(fmt::format("{} is written as HDF5, whatever its name. Call it .nc or .h5.",
-                                   quote(file.string())));
   return warnings;
 }
 

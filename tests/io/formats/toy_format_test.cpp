@@ -52,8 +52,7 @@ class ToyTarget final : public OutputTarget {
 
   const std::filesystem::path& path() const override { return path_; }
   const std::filesystem::path& draft_path() const override { return path_; }
-  void check(const std::string& /*path*/, const Metadata& /*metadata*/,
-             std::size_t /*axes*/) const override {}
+  void check(const std::string& /*path*/, const OutputOptions& /*options*/) override {}
   std::unique_ptr<ArrayTarget> create(const ArrayLayout& layout) override {
     return std::make_unique<ToyArrayTarget>(draft_, layout);
   }

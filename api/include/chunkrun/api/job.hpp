@@ -61,6 +61,8 @@ struct Job {
   /// has the value is given the next one. By default NaN, or an integer that no cell has.
   std::optional<long double> nodata;
   std::map<std::string, long double> output_nodata;
+  /// Of every output. By default each one's name decides, as in format_for().
+  std::optional<Format> format;
 };
 
 struct JobReport {

@@ -3,6 +3,7 @@
 #include <chunkrun/api/dataset_spec.hpp>
 #include <chunkrun/api/simulate.hpp>
 #include <chunkrun/io/compression.hpp>
+#include <chunkrun/io/format.hpp>
 #include <chunkrun/io/if_exists.hpp>
 #include <chunkrun/io/metadata.hpp>
 
@@ -16,6 +17,8 @@ struct SaveOptions {
   /// Told of cells that could not be stored as they were.
   std::function<void(const std::string&)> on_warning;
   std::stop_token stop;
+  /// By default each file's name decides, as in format_for().
+  std::optional<Format> format;
 };
 
 /// How one dataset is stored.
@@ -48,7 +51,7 @@ class GridWriter {
   GridWriter& operator=(const GridWriter&) = delete;
 
   /// Waits while the grid is written. The dataset is by default `/FIELD`, or `/u`. With several
-  /// ranks all make the same calls, and rank 0 writes.
+  /// ranks all make the same calls. Each writes its own part of Zarr, and rank 0 all else.
   void add(const DatasetSpec& spec, const Grid& grid, StoredAs stored = {});
   /// The same for cells that come later, as from RunOptions::outputs.
   std::shared_ptr<TileSink> sink_for(DatasetSpec spec, const StoredAs& stored = {});

@@ -52,6 +52,13 @@ class TileSink {
   /// Whether, once the first block is written, several threads may call write() at once. It is
   /// asked after begin().
   virtual bool writes_in_parallel() const { return false; }
+
+  /// Whether every rank has a sink for this output, so that blocks need not go to rank 0. It is
+  /// asked before begin(), and must be alike on all.
+  virtual bool is_on_every_rank() const { return false; }
+  /// For such a sink, the rows in each strip of the grid whose blocks must all go to one rank. It
+  /// is a multiple of a block's rows, or 0 for just those. It is asked after begin().
+  virtual std::int64_t rows_for_one_rank() const { return 0; }
 };
 
 }  // namespace chunkrun

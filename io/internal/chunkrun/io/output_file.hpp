@@ -1,9 +1,12 @@
 #pragma once
 
 #include <chunkrun/core/tile_io.hpp>
+#include <chunkrun/core/warnings.hpp>
 #include <chunkrun/io/atomic_file.hpp>
 #include <chunkrun/io/compression.hpp>
+#include <chunkrun/io/format.hpp>
 #include <chunkrun/io/metadata.hpp>
+#include <chunkrun/io/team.hpp>
 #include <memory>
 #include <optional>
 #include <string>
@@ -13,6 +16,17 @@ namespace chunkrun {
 
 class EncoderPool;
 class OutputTarget;
+
+struct TargetOptions {
+  IfExists if_exists = IfExists::refuse;
+  Format format = Format::hdf5;
+  /// Asks it to hold nothing open between writes.
+  bool is_one_of_many = false;
+  /// Told, on any thread, of what the format cannot keep.
+  Warn warn = [](const std::string& /*message*/) {};
+  /// Has several members only for Zarr. They all make the same calls.
+  Team team;
+};
 
 struct OutputOptions {
   /// By default, that of the cells given.
@@ -30,6 +44,8 @@ struct OutputOptions {
   std::optional<long double> nodata;
   /// Whether integer cells, which are given in `type`, mark missing ones by NetCDF's default.
   bool has_default_fill = false;
+  /// Whether its cells come to rank 0, and only that adds it, although a team writes the file.
+  bool is_on_one_rank = false;
 };
 
 /// One dataset of an OutputFile. Thread-safe.
@@ -45,8 +61,6 @@ class OutputDataset {
   /// ever begun, the grid's shape comes from the metadata.
   virtual void truncate(std::int64_t length) = 0;
 
-  /// Whether any of its sinks has been begun.
-  virtual bool has_begun() const = 0;
   /// The cells that the type could not hold. Valid after OutputFile::finish().
   virtual std::int64_t saturated_cells() const = 0;
   /// The cells that were moved off OutputOptions::nodata. Valid likewise.
@@ -60,10 +74,13 @@ class OutputDataset {
 class OutputFile {
  public:
   /// Throws UsageError if the file could not be written. Files may share the threads that encode.
-  OutputFile(const std::filesystem::path& file, IfExists if_exists,
+  OutputFile(const std::filesystem::path& file, TargetOptions options,
              const std::shared_ptr<EncoderPool>& pool = nullptr);
+  /// An HDF5 file, whatever its name.
+  OutputFile(const std::filesystem::path& file, IfExists if_exists)
+      : OutputFile(file, TargetOptions{if_exists}) {}
   explicit OutputFile(std::unique_ptr<OutputTarget> target,
-                      std::shared_ptr<EncoderPool> pool = nullptr);
+                      std::shared_ptr<EncoderPool> pool = nullptr, Team team = {});
 
   /// Where the file will be, with symbolic links followed.
   const std::filesystem::path& target() const;

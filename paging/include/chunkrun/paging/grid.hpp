@@ -122,6 +122,7 @@ class Grid {
 
  private:
   friend class ChunkManager;
+  friend struct GridFacts;
   friend struct RunWatch;
   Grid(Engine& engine, const Tiling& tiling, ElementType type, std::shared_ptr<TileSource> source);
   void require_buffer(const Box& region, ElementType given, std::int64_t count) const;
