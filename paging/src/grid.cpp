@@ -7,10 +7,11 @@
 
 #include "passes/block_stream.hpp"
 #include "passes/lending.hpp"
+#include "passes/own_regions.hpp"
 #include "passes/placing.hpp"
 #include "passes/regions.hpp"
 #include "passes/tile_passes.hpp"
-#include "ranks/no_sink.hpp"
+#include "plan/planner.hpp"
 #include "ranks/packing.hpp"
 #include "store/engine.hpp"
 
@@ -22,6 +23,13 @@ void require_inside(const Box& region, Shape grid) {
   throw UsageError(fmt::format(
       "the region of rows [{}, {}) and columns [{}, {}) is empty or outside the {} grid.",
       region.top, region.bottom, region.left, region.right, format_shape(grid)));
+}
+
+void require_fitting_buffer(const Box& region, ElementType type, ElementType given,
+                            std::int64_t count) {
+  if (given == type && count == region.cells()) return;
+  throw UsageError(fmt::format("the region has {} cells of {}, but the buffer has {} of {}.",
+                               region.cells(), name_of(type), count, name_of(given)));
 }
 
 // Queues a call on those grids, which every rank must make with the same `arguments`. It needs the
@@ -100,6 +108,11 @@ ElementType Grid::type() const {
   return state_->cell.type;
 }
 
+Box Grid::band() const {
+  const Ranks& ranks = *state_->engine->options().ranks;
+  return cells_of_rank(state_->tiling, ranks.rank(), ranks.count());
+}
+
 Pending<std::optional<std::int64_t>> Grid::step() const {
   return state_->engine->queue_for<std::optional<std::int64_t>>(
       [grid = state_.get()](Store& /*store*/) {
@@ -114,11 +127,22 @@ Grid Grid::with_provenance(std::shared_ptr<const Provenance> provenance) const {
 }
 
 void Grid::require_buffer(const Box& region, ElementType given, std::int64_t count) const {
-  check_region("read() or write()", *state_, region, [&] {
-    if (given == type() && count == region.cells()) return;
-    throw UsageError(fmt::format("the region has {} cells of {}, but the buffer has {} of {}.",
-                                 region.cells(), name_of(type()), count, name_of(given)));
-  });
+  check_region("read() or write()", *state_, region,
+               [&] { require_fitting_buffer(region, type(), given, count); });
+}
+
+// Like check_region(), but the other ranks are told the reason, which they cannot know.
+void Grid::check_own(const char* call, const Box& region, ElementType given,
+                     std::int64_t count) const try {
+  if (!region.empty()) require_inside(region, shape());
+  require_fitting_buffer(region, type(), given, count);
+} catch (const UsageError& refusal) {
+  if (state_->engine->options().ranks->count() == 1) throw;
+  const auto refuse = [reason = std::string(refusal.what())](Store& /*store*/) {
+    throw UsageError(reason);
+  };
+  queue_call(call, {state_.get()}, "", refuse, 1).get();
+  throw;
 }
 
 Pending<> Grid::read(const Box& region, void* cells) const {
@@ -137,6 +161,22 @@ Pending<> Grid::write(const Box& region, const void* cells) const {
   };
   return queue_call("write()", {state_.get()}, packed(region), work,
                     region == Box::of(shape()) ? 1 : 0);
+}
+
+Pending<> Grid::read_own(const Box& region, void* cells) const {
+  check_own("read_own()", region, type(), region.cells());
+  return queue_call("read_own()", {state_.get()}, "",
+                    [grid = state_.get(), region, cells](Store& store) {
+                      read_own_region(store, *grid, region, cells);
+                    });
+}
+
+Pending<> Grid::write_own(const Box& region, const void* cells) const {
+  check_own("write_own()", region, type(), region.cells());
+  const auto work = [grid = state_.get(), region, cells](Store& store) {
+    write_own_region(store, *grid, region, cells);
+  };
+  return queue_call("write_own()", {state_.get()}, "", work, 1);
 }
 
 Pending<> Grid::fill(double value) const {
@@ -171,8 +211,8 @@ Pending<> Grid::write_to(std::shared_ptr<TileSink> sink, std::stop_token stop) c
   return queue_call(
       "write_to()", {state_.get()}, "",
       [grid = state_.get(), sink = std::move(sink), stop = std::move(stop)](Store& store) {
-        const std::shared_ptr<TileSink> used = store.peers().is_first() ? sink : no_sink();
-        BlockStream stream(store.tiers(), store.peers(), *grid, *used, stop);
+        const auto own_sink = [&] { return sink; };
+        BlockStream stream(store.tiers(), store.peers(), *grid, own_sink, stop);
         store.perform([&] { stream.add_all(grid->tiles); });
       });
 }

@@ -4,7 +4,6 @@
 #include <chunkrun/core/error.hpp>
 
 #include "passes/regions.hpp"
-#include "ranks/packing.hpp"
 
 namespace chunkrun {
 namespace {
@@ -12,24 +11,19 @@ namespace {
 // These are not worth more threads.
 constexpr std::size_t few_blocks = 4;
 
-Shape begin_sink(Ranks& ranks, const GridState& grid, TileSink& sink) {
-  const Shape block = sink.begin(grid.tiling.grid(), grid.cell.type, grid.tiling.tile());
-
-  return unpacked<Shape>(ranks.broadcast(packed(block)));
-}
-
 }  // namespace
 
-BlockStream::BlockStream(Tiers& tiers, Peers& peers, const GridState& grid, TileSink& sink,
-                         std::stop_token stop)
+BlockStream::BlockStream(Tiers& tiers, Peers& peers, const GridState& grid,
+                         const SinkMaker& make_sink, std::stop_token stop)
     : tiers_(tiers),
       peers_(peers),
       grid_(grid),
-      sink_(sink),
       stop_(std::move(stop)),
-      blocks_(grid.tiling.grid(), begin_sink(peers.ranks(), grid, sink)),
+      shares_(peers.ranks(), grid.tiling, grid.cell.type, make_sink),
+      own_share_(shares_.share_of(peers.ranks().rank())),
       block_bytes_(blocks_.tile().cells() * grid.cell.bytes()),
-      buffers_(1 + (sink.writes_in_parallel() && blocks_.size() > few_blocks
+      buffers_(1 + (shares_.sink() != nullptr && shares_.sink()->writes_in_parallel() &&
+                            blocks_.size() > few_blocks
                         ? tiers.host().parallel_writer_count(block_bytes_)
                         : 0)) {}
 
@@ -39,8 +33,9 @@ HostArray BlockStream::buffer_for(std::size_t index, const Box& block) {
 }
 
 void BlockStream::add(std::size_t index, const TileRef& tile) {
-  held_.emplace(index, Held{tile, tile->box.cells()});
-  for (const Piece& part : blocks_.pieces(tile->box)) {
+  const Box wanted = tile->box.clipped(own_share_);
+  held_.emplace(index, Held{tile, wanted.cells()});
+  for (const Piece& part : blocks_.pieces(wanted)) {
     if ((cells_arrived_[part.tile] += part.in_tile.cells()) < blocks_.box(part.tile).cells())
       continue;
     cells_arrived_.erase(part.tile);
@@ -48,15 +43,36 @@ void BlockStream::add(std::size_t index, const TileRef& tile) {
   }
 }
 
+// The ranks take a block each in turn, which gives their transfers one common order.
 void BlockStream::add_all(const std::vector<TileRef>& tiles) {
-  std::vector<bool> is_added(tiles.size());
-  for (std::size_t block = 0; block < blocks_.size(); ++block) {
-    for (const Piece& piece : grid_.tiling.pieces(blocks_.box(block))) {
-      if (is_added[piece.tile]) continue;
-      is_added[piece.tile] = true;
-      if (const TileRef tile = peers_.bring(grid_, piece.tile, tiles[piece.tile], 0))
-        add(piece.tile, tile);
+  const Ranks& ranks = peers_.ranks();
+  const Box band = peers_.cells_of(grid_.tiling, ranks.rank());
+  std::vector<Taker> takers;
+  std::size_t most_rows = 0;
+  for (int rank = 0; rank < ranks.count(); ++rank) {
+    const Box share = shares_.share_of(rank);
+    if (rank != ranks.rank() && share.clipped(band).empty()) continue;
+    takers.push_back({rank, share, shares_.block_rows_of(rank), std::vector<bool>(tiles.size())});
+    most_rows = std::max(most_rows, takers.back().block_rows.size());
+  }
+  for (std::size_t turn = 0; turn < most_rows; ++turn) {
+    for (std::int64_t col = 0; col < blocks_.counts().cols; ++col) {
+      for (Taker& taker : takers) {
+        if (turn >= taker.block_rows.size()) continue;
+        const std::int64_t row = taker.block_rows[turn];
+        supply(taker, blocks_.cells_of({row, col, row + 1, col + 1}), tiles);
+      }
     }
+  }
+}
+
+void BlockStream::supply(Taker& taker, const Box& block, const std::vector<TileRef>& tiles) {
+  for (const Piece& piece : grid_.tiling.pieces(block)) {
+    if (taker.has_tile[piece.tile]) continue;
+    taker.has_tile[piece.tile] = true;
+    const Box part = grid_.tiling.box(piece.tile).clipped(taker.share);
+    if (const TileRef tile = peers_.bring(grid_, piece.tile, tiles[piece.tile], part, taker.rank))
+      add(piece.tile, tile);
   }
 }
 
@@ -82,20 +98,21 @@ void BlockStream::write(std::size_t block) {
   const auto deliver = [this, box, cells = buffer.first] {
     if (is_cancelled()) return nullptr;
     canonicalise_nans(cells, grid_.cell.type, box.cells());
-    sink_.write(box, cells);
+    shares_.sink()->write(box, cells);
     return nullptr;
   };
   for (const Piece& piece : pieces) {
     Held& held = held_.at(piece.tile);
+    const Box part = held.tile->box.clipped(box);
     if (is_parallel) {
       Tickets after;
       after.add(first_written_);
-      copy_out(tiers_, host.parallel_writer(lane), *held.tile, piece.in_tile, buffer, after,
-               deliver);
+      copy_out(tiers_, host.parallel_writer(lane), *held.tile, part.relative_to(held.tile->box),
+               buffer, after, deliver);
     } else {
-      copy_piece_out(tiers_, *held.tile, piece, buffer);
+      copy_part_out(tiers_, *held.tile, part, box, buffer);
     }
-    if ((held.cells_unwritten -= piece.in_tile.cells()) > 0) continue;
+    if ((held.cells_unwritten -= part.cells()) > 0) continue;
     // A copy from file to file then takes no more memory for a larger grid.
     host.drop_if_backed(*held.tile);
     held_.erase(piece.tile);

@@ -7,11 +7,21 @@
 namespace chunkrun {
 namespace {
 
-// Lengths are in bytes.
-void copy_rows(const std::byte* from, std::int64_t from_pitch, std::byte* to, std::int64_t to_pitch,
-               std::int64_t rows, std::int64_t length) {
-  for (std::int64_t row = 0; row < rows; ++row)
-    std::memcpy(to + row * to_pitch, from + row * from_pitch, static_cast<std::size_t>(length));
+// `fill` has the writer put the cells of `part` at the start of an array, after some tickets.
+void replace_part(Store& store, GridState& grid, std::size_t index, const Box& part,
+                  bool keeps_rest,
+                  const std::function<Ticket(const HostArray&, const Tickets&)>& fill) {
+  const TileRef tile = store.tiers().make_tile(grid, index);
+  const HostTier::Pin pin = store.host().place(*tile);
+  Block& block = pin.block();
+  HostArray array{block.place.host(), tile->box.cols(), tile->type};
+  if (keeps_rest && part != tile->box) {
+    copy_out(store.tiers(), store.host().writer(), *grid.tiles[index], Box::of(tile->box.shape()),
+             array, block.users);
+  }
+  array.first += part.relative_to(tile->box).offset(array.cols) * tile->cell_bytes;
+  block.note_write(fill(array, block.users));
+  grid.tiles[index] = tile;
 }
 
 }  // namespace
@@ -26,8 +36,8 @@ Ticket copy_out(Tiers& tiers, Lane& lane, Tile& tile, const Box& piece, const Ho
         [=, bits = tile.uniform_as(to.type)] {
           for (std::int64_t col = 0; col < piece.cols(); ++col)
             std::memcpy(to.first + col * cell, &bits, static_cast<std::size_t>(cell));
-          copy_rows(to.first, 0, to.first + to.cols * cell, to.cols * cell, piece.rows() - 1,
-                    piece.cols() * cell);
+          HostRows{to.first, 0, piece.rows() - 1, piece.cols() * cell}.copy_to(
+              to.first + to.cols * cell, to.cols * cell);
           if (then) then();
           return nullptr;
         },
@@ -53,27 +63,50 @@ Ticket copy_out(Tiers& tiers, Lane& lane, Tile& tile, const Box& piece, const Ho
   return ticket;
 }
 
-void copy_piece_out(Tiers& tiers, Tile& tile, const Piece& piece, HostArray region) {
-  region.first += piece.in_region.offset(region.cols) * size_of(region.type);
-  copy_out(tiers, tiers.host().writer(), tile, piece.in_tile, region);
+void copy_part_out(Tiers& tiers, Tile& tile, const Box& part, const Box& region, HostArray array) {
+  array.first += part.relative_to(region).offset(array.cols) * size_of(array.type);
+  copy_out(tiers, tiers.host().writer(), tile, part.relative_to(tile.box), array);
+}
+
+void patch_tile(Store& store, GridState& grid, std::size_t index, const Box& part, bool keeps_rest,
+                const HostRows& cells) {
+  replace_part(store, grid, index, part, keeps_rest,
+               [&](const HostArray& to, const Tickets& after) {
+                 return store.host().writer().submit(after, [cells, to] {
+                   cells.copy_to(to.first, to.cols * size_of(to.type));
+                   return nullptr;
+                 });
+               });
+}
+
+void patch_tile(Store& store, GridState& grid, std::size_t index, bool keeps_rest,
+                const TileRef& patch) {
+  if (patch->box == grid.tiling.box(index)) {
+    grid.tiles[index] = patch;
+    return;
+  }
+  replace_part(store, grid, index, patch->box, keeps_rest,
+               [&](const HostArray& to, const Tickets& after) {
+                 return copy_out(store.tiers(), store.host().writer(), *patch,
+                                 Box::of(patch->box.shape()), to, after);
+               });
 }
 
 void read_region(Store& store, const GridState& grid, const Box& region, void* cells) {
   store.perform([&] {
     for (const Piece& piece : grid.tiling.pieces(region)) {
+      const Box part = grid.tiling.box(piece.tile).clipped(region);
       for (int rank = 0; rank < store.ranks().count(); ++rank) {
         if (const TileRef tile =
-                store.peers().bring(grid, piece.tile, grid.tiles[piece.tile], rank))
-          copy_piece_out(store.tiers(), *tile, piece,
-                         {static_cast<std::byte*>(cells), region.cols(), grid.cell.type});
+                store.peers().bring(grid, piece.tile, grid.tiles[piece.tile], part, rank))
+          copy_part_out(store.tiers(), *tile, part, region,
+                        {static_cast<std::byte*>(cells), region.cols(), grid.cell.type});
       }
     }
   });
 }
 
 void write_region(Store& store, GridState& grid, const Box& region, const void* cells) {
-  HostTier& host = store.host();
-  const std::int64_t cell = grid.cell.bytes();
   store.perform([&] {
     for (const Piece& piece : grid.tiling.pieces(region)) {
       store.changes().remember(grid, piece.tile);
@@ -81,21 +114,9 @@ void write_region(Store& store, GridState& grid, const Box& region, const void* 
         grid.tiles[piece.tile] = std::move(elsewhere);
         continue;
       }
-      const TileRef tile = store.tiers().make_tile(grid, piece.tile);
-      const HostTier::Pin pin = host.place(*tile);
-      const Box whole = Box::of(tile->box.shape());
-      std::byte* to = pin.block().place.host();
-      if (piece.in_tile != whole)
-        copy_out(store.tiers(), host.writer(), *grid.tiles[piece.tile], whole,
-                 {to, whole.cols(), tile->type}, pin.block().users);
-      pin.block().note_write(host.writer().submit(pin.block().users, [=] {
-        copy_rows(
-            static_cast<const std::byte*>(cells) + piece.in_region.offset(region.cols()) * cell,
-            region.cols() * cell, to + piece.in_tile.offset(whole.cols()) * cell,
-            whole.cols() * cell, piece.in_tile.rows(), piece.in_tile.cols() * cell);
-        return nullptr;
-      }));
-      grid.tiles[piece.tile] = tile;
+      const Box part = grid.tiling.box(piece.tile).clipped(region);
+      patch_tile(store, grid, piece.tile, part, true,
+                 HostRows::of(cells, region, part, grid.cell.bytes()));
     }
   });
 }
@@ -140,8 +161,8 @@ void convert_grid(Store& store, const GridState& from, GridState& to) {
                     convert(bits ? &*bits : static_cast<const void*>(cells), from_type,
                             bits ? 1 : count, result);
                     if (bits)
-                      copy_rows(result, 0, result + size_of(type), size_of(type), count - 1,
-                                size_of(type));
+                      HostRows{result, 0, count - 1, size_of(type)}.copy_to(result + size_of(type),
+                                                                            size_of(type));
                     return nullptr;
                   },
                   "convert");

@@ -118,6 +118,13 @@ Box band_of_rank(const Tiling& tiling, int rank, int count) {
           counts.cols};
 }
 
+Box cells_of_rank(const Tiling& tiling, int rank, int count) {
+  Box cells = tiling.cells_of(band_of_rank(tiling, rank, count));
+  // An empty band may start past a ragged last row of tiles.
+  cells.top = std::min(cells.top, cells.bottom);
+  return cells;
+}
+
 int rank_of_row(const Tiling& tiling, std::int64_t tile_row, int count) {
   return static_cast<int>(tile_row * count / tiling.counts().rows);
 }

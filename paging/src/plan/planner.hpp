@@ -57,6 +57,8 @@ struct Workload {
 
 /// Ranks have runs of whole tile rows, in order and as even as can be. Rank 0's is never empty.
 Box band_of_rank(const Tiling& tiling, int rank, int count);
+/// The same band in cells.
+Box cells_of_rank(const Tiling& tiling, int rank, int count);
 int rank_of_row(const Tiling& tiling, std::int64_t tile_row, int count);
 
 /// In order, the tile rows outside a rank's band that its margins reach in an epoch.

@@ -57,6 +57,10 @@ std::pair<std::size_t, std::size_t> Peers::band_of(const Tiling& tiling, int ran
   return {band.top * band.cols(), band.bottom * band.cols()};
 }
 
+Box Peers::cells_of(const Tiling& tiling, int rank) const {
+  return cells_of_rank(tiling, rank, ranks_.count());
+}
+
 int Peers::owner_of(const Tiling& tiling, std::size_t index) const {
   return rank_of_row(tiling, static_cast<std::int64_t>(index) / tiling.counts().cols,
                      ranks_.count());
@@ -73,14 +77,19 @@ void Peers::keep_own_tiles(GridState& grid) const {
   }
 }
 
-TileRef Peers::bring(const GridState& grid, std::size_t index, const TileRef& own, int to) {
+TileRef Peers::bring(const GridState& grid, std::size_t index, const TileRef& own, const Box& part,
+                     int to) {
   const int owner = owner_of(grid.tiling, index);
   if (own->is_common() || owner == to) return ranks_.rank() == to ? own : nullptr;
-  if (ranks_.rank() == owner) gather_post_.send(*own, to);
-  if (ranks_.rank() != to) return nullptr;
-  TileRef copy = tiers_.make_tile(grid, index);
-  gather_post_.receive(*copy, owner);
-  return copy;
+  if (ranks_.rank() == owner) gather_post_.send(*own, part, to);
+  return ranks_.rank() == to ? receive_part(grid, index, part, owner) : nullptr;
+}
+
+TileRef Peers::receive_part(const GridState& grid, std::size_t index, const Box& part, int from) {
+  TileRef tile = tiers_.make_tile(grid, index);
+  tile->box = part;
+  gather_post_.receive(*tile, from);
+  return tile;
 }
 
 void Peers::warn(const std::string& message) {
@@ -139,6 +148,13 @@ std::set<std::int64_t> Peers::pool(const std::vector<std::int64_t>& own) {
   std::set<std::int64_t> numbers;
   for (Unpacker from(all); !from.is_done();) numbers.insert(from.take<std::int64_t>());
   return numbers;
+}
+
+std::vector<Box> Peers::boxes_of_all(const Box& own) {
+  const std::string all = ranks_.agree(packed(own.empty() ? Box() : own), joined);
+  std::vector<Box> boxes;
+  for (Unpacker from(all); !from.is_done();) boxes.push_back(from.take<Box>());
+  return boxes;
 }
 
 void Peers::wait_for_lanes() {

@@ -17,6 +17,7 @@ class Peers {
 
   /// The tiles of a rank's band, by their indices, which run from the first to before the second.
   std::pair<std::size_t, std::size_t> band_of(const Tiling& tiling, int rank) const;
+  Box cells_of(const Tiling& tiling, int rank) const;
   int owner_of(const Tiling& tiling, std::size_t index) const;
   std::pair<std::size_t, std::size_t> own_tiles(const Tiling& tiling) const {
     return band_of(tiling, ranks_.rank());
@@ -34,14 +35,19 @@ class Peers {
 
   /// Edge tiles have lanes of their own, so that they never queue behind an output.
   TilePost& halo_post() { return halo_post_; }
-  /// Starts bringing a tile to rank `to`, and every rank calls it. `own` is this rank's entry in
-  /// the table. Returns the tile on that rank, and null on the others.
-  TileRef bring(const GridState& grid, std::size_t index, const TileRef& own, int to);
+  TilePost& gather_post() { return gather_post_; }
+  /// Starts bringing `part` of a tile to rank `to`. That rank and the tile's owner call it, and
+  /// others may. `own` is this rank's entry in the table. On that rank it returns a tile whose box
+  /// has the part, and on the others null.
+  TileRef bring(const GridState& grid, std::size_t index, const TileRef& own, const Box& part,
+                int to);
+  /// Starts taking what another rank sends by gather_post(), as a tile whose box is `part`.
+  TileRef receive_part(const GridState& grid, std::size_t index, const Box& part, int from);
 
   /// Rank 0 gives a warning at once, and the others keep it for pass_warnings(). Thread-safe.
   void warn(const std::string& message);
 
-  // Every rank calls these four.
+  // Every rank calls these five.
 
   /// Has rank 0 give the others' warnings. No rank returns before all have called.
   void pass_warnings();
@@ -51,6 +57,8 @@ class Peers {
 
   /// The numbers that any rank gives.
   std::set<std::int64_t> pool(const std::vector<std::int64_t>& own);
+  /// The box that each rank gives. An empty one becomes the default.
+  std::vector<Box> boxes_of_all(const Box& own);
 
   /// Waits for every task of this rank, here and in its tiers.
   void wait_for_lanes();

@@ -1,6 +1,5 @@
 #include "ranks/rank_observers.hpp"
 
-#include "ranks/no_sink.hpp"
 #include "ranks/packing.hpp"
 
 namespace chunkrun {
@@ -90,7 +89,7 @@ class Follower final : public RunObserver {
     while (true) {
       const auto order = unpacked<Order>(ranks_.broadcast(""));
       if (order.kind == Order::Kind::go_on) return order.value;
-      view.hold(static_cast<std::size_t>(order.value))->write_to(no_sink());
+      view.hold(static_cast<std::size_t>(order.value))->write_to(nullptr);
     }
   }
   void at_end(RunView& view) override { at_barrier(view); }

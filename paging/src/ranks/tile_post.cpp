@@ -10,19 +10,28 @@ TilePost::TilePost(Tiers& tiers, const Timeline& timeline, Ranks& ranks, Ranks::
       sender_(tiers.failure(), Lane::Role::works, timeline.track(name + " sender")),
       receiver_(tiers.failure(), Lane::Role::works, timeline.track(name + " receiver")) {}
 
-void TilePost::send(Tile& tile, int to) {
+void TilePost::send(Tile& tile, const Box& part, int to) {
   const HostTier::Pin pin = tiers_.on_host(tile);
   Block& block = pin.block();
   Tickets after;
   after.add(block.writer);
-  block.note_read(sender_.submit(
+  block.note_read(send(HostRows::of(block.place.host(), tile.box, part, tile.cell_bytes), to,
+                       std::move(after)));
+}
+
+Ticket TilePost::send(const HostRows& rows, int to, Tickets after) {
+  bytes_sent_ += rows.bytes();
+  return sender_.submit(
       std::move(after),
-      [this, to, cells = block.place.host(), size = static_cast<std::size_t>(tile.bytes())] {
-        ranks_.send(to, channel_, {reinterpret_cast<const char*>(cells), size});
+      [this, to, rows] {
+        const auto size = static_cast<std::size_t>(rows.bytes());
+        std::vector<std::byte> joined(rows.length == rows.pitch ? 0 : size);
+        if (!joined.empty()) rows.copy_to(joined.data(), rows.length);
+        const std::byte* bytes = joined.empty() ? rows.first : joined.data();
+        ranks_.send(to, channel_, {reinterpret_cast<const char*>(bytes), size});
         return nullptr;
       },
-      "send"));
-  bytes_sent_ += tile.bytes();
+      "send");
 }
 
 void TilePost::receive(Tile& tile, int from) {

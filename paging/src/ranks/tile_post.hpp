@@ -2,6 +2,7 @@
 
 #include <chunkrun/paging/ranks.hpp>
 
+#include "memory/host_rows.hpp"
 #include "tiers/tiers.hpp"
 
 namespace chunkrun {
@@ -15,7 +16,10 @@ class TilePost {
   TilePost(Tiers& tiers, const Timeline& timeline, Ranks& ranks, Ranks::Channel channel,
            const std::string& name);
 
-  void send(Tile& tile, int to);
+  /// `part` is in the grid's coordinates.
+  void send(Tile& tile, const Box& part, int to);
+  /// Sends rows that outlast the call, once those tickets are done.
+  Ticket send(const HostRows& rows, int to, Tickets after = {});
   /// `tile` is a new version, with no cells yet.
   void receive(Tile& tile, int from);
 

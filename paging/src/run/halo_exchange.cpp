@@ -45,7 +45,7 @@ void HaloExchange::exchange(const std::function<bool(FieldAccess)>& is_wanted,
         Tile* tile = tile_at(key);
         if (tile == nullptr) continue;
         if (from == peers_.ranks().rank()) {
-          peers_.halo_post().send(*tile, to);
+          peers_.halo_post().send(*tile, tile->box, to);
         } else {
           incoming_[key] = tiers_.make_tile(*setup_.run.grids[field], key.second);
           peers_.halo_post().receive(*incoming_[key], from);

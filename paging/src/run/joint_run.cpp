@@ -1,6 +1,5 @@
 #include "run/joint_run.hpp"
 
-#include "ranks/no_sink.hpp"
 #include "ranks/packing.hpp"
 #include "ranks/rank_observers.hpp"
 
@@ -43,6 +42,19 @@ std::vector<GridState*> take_grids(Store& store, Unpacker& wants) {
   return grids;
 }
 
+// Gives each of rank 0's grids the next of this rank's sinks for that grid, or else null.
+template <class Sink>
+std::vector<std::pair<GridState*, Sink>> paired_with(const std::vector<GridState*>& grids,
+                                                     std::vector<std::pair<GridState*, Sink>> own) {
+  std::vector<std::pair<GridState*, Sink>> pairs;
+  for (GridState* grid : grids) {
+    const auto next = std::ranges::find(own, grid, &std::pair<GridState*, Sink>::first);
+    pairs.emplace_back(grid, next == own.end() ? nullptr : std::move(next->second));
+    if (next != own.end()) own.erase(next);
+  }
+  return pairs;
+}
+
 }  // namespace
 
 RunRequest joint_run(Store& store, const RunRequest& run) {
@@ -57,9 +69,8 @@ RunRequest joint_run(Store& store, const RunRequest& run) {
     return joint;
   }
   Unpacker wants(wanted);
-  for (GridState* grid : take_grids(store, wants)) joint.outputs.emplace_back(grid, no_sink());
-  for (GridState* grid : take_grids(store, wants))
-    joint.snapshots.emplace_back(grid, [](std::int64_t /*index*/) { return no_sink(); });
+  joint.outputs = paired_with(take_grids(store, wants), run.outputs);
+  joint.snapshots = paired_with(take_grids(store, wants), run.snapshots);
   joint.observed = take_grids(store, wants);
   joint.observer = wants.take<bool>() ? following(ranks) : nullptr;
   return joint;

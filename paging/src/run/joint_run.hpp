@@ -5,7 +5,7 @@
 namespace chunkrun {
 
 /// The run as this rank is to make it beside the others. Its outputs, snapshots and observer are
-/// rank 0's: on the other ranks they have stand-ins, which send tiles when rank 0 wants them.
+/// rank 0's. The other ranks have their own sinks for those, or null, and an observer that follows.
 /// Throws UsageError if the ranks were given different runs.
 RunRequest joint_run(Store& store, const RunRequest& run);
 

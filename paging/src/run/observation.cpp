@@ -15,16 +15,18 @@ class Observation::Held final : public HeldGrid {
 
   void write_to(std::shared_ptr<TileSink> sink) override {
     Tiers& tiers = observation_.tiers_;
-    Write& write =
-        observation_.writes_.emplace_back(tiers, observation_.peers_, grid_, std::move(sink));
+    Write& write = observation_.writes_.emplace_back(tiers, observation_.peers_, grid_,
+                                                     [&] { return std::move(sink); });
     write.blocks.add_all(tiles_);
     write.done = tiers.host().writer().mark();
   }
 
   void read(const Box& region, void* cells) override {
-    for (const Piece& piece : grid_.tiling.pieces(region))
-      copy_piece_out(observation_.tiers_, *tiles_[piece.tile], piece,
-                     {static_cast<std::byte*>(cells), region.cols(), grid_.cell.type});
+    for (const Piece& piece : grid_.tiling.pieces(region)) {
+      Tile& tile = *tiles_[piece.tile];
+      copy_part_out(observation_.tiers_, tile, tile.box.clipped(region), region,
+                    {static_cast<std::byte*>(cells), region.cols(), grid_.cell.type});
+    }
   }
 
  private:

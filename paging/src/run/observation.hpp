@@ -37,10 +37,9 @@ class Observation final : public RunView {
   class Held;
 
   struct Write {
-    Write(Tiers& tiers, Peers& peers, const GridState& grid, std::shared_ptr<TileSink> to)
-        : sink(std::move(to)), blocks(tiers, peers, grid, *sink, {}) {}
+    Write(Tiers& tiers, Peers& peers, const GridState& grid, const SinkMaker& make_sink)
+        : blocks(tiers, peers, grid, make_sink, {}) {}
 
-    std::shared_ptr<TileSink> sink;
     BlockStream blocks;
     Ticket done;
   };

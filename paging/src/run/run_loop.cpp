@@ -142,12 +142,18 @@ void RunLoop::open_streams(std::int64_t steps_done, bool is_last) {
   if (every && steps_done > 0 && steps_done % *every == 0) {
     // An epoch that is finished keeps its snapshot, so that a later run can go on from there.
     const std::stop_token stop = guard_.finishes_epochs() ? std::stop_token() : run_.options.stop;
-    for (const auto& [grid, sink_for] : run_.snapshots)
-      streams_.emplace_back(*this, *grid, sink_for(steps_done / *every - 1), stop);
+    for (const auto& snapshots : run_.snapshots) {
+      const auto make_sink = [&] {
+        return snapshots.second ? snapshots.second(steps_done / *every - 1) : nullptr;
+      };
+      streams_.emplace_back(*this, *snapshots.first, make_sink, stop);
+    }
   }
   if (!is_last) return;
-  for (const auto& [grid, sink] : run_.outputs)
-    streams_.emplace_back(*this, *grid, sink, run_.options.stop);
+  for (const auto& output : run_.outputs) {
+    const auto own_sink = [&] { return output.second; };
+    streams_.emplace_back(*this, *output.first, own_sink, run_.options.stop);
+  }
 }
 
 void RunLoop::feed_streams(bool all) {

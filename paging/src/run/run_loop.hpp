@@ -22,12 +22,11 @@ class RunLoop {
 
  private:
   struct Stream {
-    Stream(RunLoop& loop, const GridState& from, std::shared_ptr<TileSink> to,
+    Stream(RunLoop& loop, const GridState& from, const SinkMaker& make_sink,
            const std::stop_token& stop)
-        : grid(from), sink(std::move(to)), blocks(loop.tiers_, loop.peers_, from, *sink, stop) {}
+        : grid(from), blocks(loop.tiers_, loop.peers_, from, make_sink, stop) {}
 
     const GridState& grid;
-    std::shared_ptr<TileSink> sink;
     BlockStream blocks;
     bool is_fed = false;
     Ticket written;

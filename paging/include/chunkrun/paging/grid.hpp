@@ -61,6 +61,9 @@ class Grid {
   ElementType type() const;
   /// The shape of its tiles. Regions that follow them are the fastest to read and write.
   Shape tile() const;
+  /// The whole rows that this rank holds and computes. They are all of them on a lone rank, and may
+  /// be none.
+  Box band() const;
   /// The step at which its latest run left it, however that ended. Empty if its cells are lost.
   Pending<std::optional<std::int64_t>> step() const;
 
@@ -96,6 +99,32 @@ class Grid {
     return write(region, std::span(cells, static_cast<std::size_t>(region.cells())));
   }
 
+  /// Like read() and write(), but each rank gives a region of its own, which may be empty. Every
+  /// rank makes the call. Regions that are written must not overlap.
+  Pending<> read_own(const Box& region, void* cells) const;
+  Pending<> write_own(const Box& region, const void* cells) const;
+
+  template <CellRange Cells>
+  Pending<> read_own(const Box& region, Cells&& cells) const {
+    check_own("read_own()", region, element_type_of<std::ranges::range_value_t<Cells>>(),
+              std::ssize(cells));
+    return read_own(region, static_cast<void*>(std::ranges::data(cells)));
+  }
+  template <CellRange Cells>
+  Pending<> write_own(const Box& region, Cells&& cells) const {
+    check_own("write_own()", region, element_type_of<std::ranges::range_value_t<Cells>>(),
+              std::ssize(cells));
+    return write_own(region, static_cast<const void*>(std::ranges::data(cells)));
+  }
+  template <std::floating_point Real>
+  Pending<> read_own(const Box& region, Real* cells) const {
+    return read_own(region, std::span(cells, static_cast<std::size_t>(region.cells())));
+  }
+  template <std::floating_point Real>
+  Pending<> write_own(const Box& region, const Real* cells) const {
+    return write_own(region, std::span(cells, static_cast<std::size_t>(region.cells())));
+  }
+
   /// None of these three takes memory for cells, since tiles never change and can be shared.
   Pending<> fill(double value) const;
   Grid clone() const;
@@ -126,6 +155,7 @@ class Grid {
   friend struct RunWatch;
   Grid(Engine& engine, const Tiling& tiling, ElementType type, std::shared_ptr<TileSource> source);
   void require_buffer(const Box& region, ElementType given, std::int64_t count) const;
+  void check_own(const char* call, const Box& region, ElementType given, std::int64_t count) const;
   static std::vector<GridState*> states_of(const Engine& engine, const std::vector<Grid>& grids);
 
   std::shared_ptr<GridState> state_;
