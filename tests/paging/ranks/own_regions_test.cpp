@@ -233,10 +233,10 @@ TEST_CASE("a source that fails on one rank fails every rank's read or write", "[
          const Grid grid = manager.attach(std::make_shared<Unreadable>());
          const Box own = columns_of(ranks->rank(), 3).clipped({0, 0, 60, 53});
          std::vector<float> cells(static_cast<std::size_t>(own.cells()), 2);
-         const std::string write = message_of<IoError>([&] { grid.write_own(own, cells).get(); });
+         std::string write = message_of<IoError>([&] { grid.write_own(own, cells).get(); });
          const std::string read = message_of<IoError>([&] { grid.read_own(own, cells).get(); });
          require_cells(grid, {0, 0, 56, 53}, ones);
-         throw Error(write + "," + read);
+         throw Error(write.append(",").append(read));
        })) {
     CHECK_THAT(messages, Contains("a bad sector,"));
     CHECK(messages.ends_with("a bad sector"));

@@ -78,7 +78,7 @@ std::shared_ptr<TileSink> sink_of(Output& output, const SharedRanks& ranks) {
 
 // Its tiles are on their own ranks alone, unlike those of a source.
 Grid scattered(ChunkManager& manager, const Array& array) {
-  const Grid grid = manager.create(array.shape);
+  Grid grid = manager.create(array.shape);
   const std::vector<float> cells(array.cells.begin(), array.cells.end());
   grid.write(Box::of(array.shape), cells).get();
   return grid;
@@ -187,6 +187,18 @@ TEST_CASE("a sink that fails, is missing or differs on one rank fails the call o
   CHECK_THAT(failure(usual, nullptr), Contains("rank 2: each rank writes its own part"));
   CHECK_THAT(failure(usual, &taller), Contains("want different blocks or strips"));
   CHECK_THAT(failure(uneven, &uneven), Contains("12 rows for one rank are not a multiple"));
+}
+
+TEST_CASE("a snapshot that fails on one rank ends the run on all", "[ranks]") {
+  Output full{{5, 16}, 25, 30};
+  CHECK(on_ranks(3, [&](const SharedRanks& ranks) {
+          ChunkManager manager(on_rank(ranks, 16 * kibibyte));
+          const Grid u = manager.attach(source_of(Array::random({93, 40}, 4)));
+          const auto sink_for = [&](std::int64_t /*index*/) { return sink_of(full, ranks); };
+          simulate(manager, Stencil(blur), {{"u", u}},
+                   {.steps = 1'000'000'000, .epoch = 2, .every = 4, .snapshots = {{u, sink_for}}})
+              .get();
+        }) == Messages{"rank 1: a full disk", "a full disk", "rank 1: a full disk"});
 }
 
 }  // namespace chunkrun::test::paging_shared_sinks
