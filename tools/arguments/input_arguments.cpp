@@ -3,6 +3,8 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include "arguments/slips.hpp"
+
 namespace chunkrun::tool {
 
 void InputArguments::describe(Usage& usage, std::string placeholder, std::string help) {
@@ -16,9 +18,10 @@ void InputArguments::describe(Usage& usage, std::string placeholder, std::string
 
 void InputArguments::require(std::size_t count, std::string_view subcommand) const {
   if (words.size() == count) return;
-  throw UsageError(
-      fmt::format("{} takes {}, as FILE[:/DATASET][SLICE], but was given {}.", subcommand,
-                  count == 1 ? "one input" : fmt::format("{} inputs", count), words.size()));
+  throw UsageError(fmt::format("{} takes {}, as FILE[:/DATASET][SLICE], but was given {}.{}",
+                               subcommand,
+                               count == 1 ? "one input" : fmt::format("{} inputs", count),
+                               words.size(), words.size() > count ? pattern_hint(words) : ""));
 }
 
 ReadOptions InputArguments::options(const DeviceArguments& device,

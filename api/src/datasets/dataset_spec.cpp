@@ -13,9 +13,15 @@ namespace {
 constexpr std::string_view dataset_mark = ":/";
 constexpr std::string_view shared_mark = "shm://";
 
-bool is_file(std::string_view path) {
+// Whether `text` up to `end` names a file, or a folder such as a Zarr store. A running job, or a
+// folder that has the colon in its name, comes before such a folder.
+bool is_file(std::string_view text, std::size_t end) {
   std::error_code error;
-  return std::filesystem::is_regular_file(path, error);
+  const std::filesystem::file_status status = std::filesystem::status(text.substr(0, end), error);
+  if (!std::filesystem::is_directory(status)) return std::filesystem::is_regular_file(status);
+  return !text.substr(end).starts_with(dataset_mark) ||
+         !(text.starts_with(shared_mark) ||
+           std::filesystem::is_directory(text.substr(0, end + 1), error));
 }
 
 // Brackets with anything else in them, as in `height[m]`, are part of a name.
@@ -43,8 +49,7 @@ std::optional<DatasetSpec> with_existing_file(std::string_view field, std::strin
     const std::string_view rest = text.substr(end);
     const bool may_end_here = rest.empty() || rest.starts_with(dataset_mark) ||
                               (rest.starts_with('[') && rest.find(']') == rest.size() - 1);
-    if (may_end_here && is_file(text.substr(0, end)))
-      return spec_of(field, text.substr(0, end), rest);
+    if (may_end_here && is_file(text, end)) return spec_of(field, text.substr(0, end), rest);
   }
   return std::nullopt;
 }
@@ -91,7 +96,8 @@ DatasetSpec DatasetSpec::parse(std::string_view text) {
         fmt::format("{} names no file. Write it as [NAME=]FILE[:/DATASET][SLICE].", quote(text)));
   }
   std::error_code error;
-  for (const std::string_view suffix : {".h5:", ".hdf5:", ".he5:", ".nc:", ".mat:"}) {
+  for (const std::string_view suffix :
+       {".h5:", ".hdf5:", ".he5:", ".nc:", ".mat:", ".zarr:", ".tif:", ".tiff:"}) {
     if (spec.file.filename().string().find(suffix) == std::string::npos ||
         std::filesystem::exists(spec.file, error))
       continue;

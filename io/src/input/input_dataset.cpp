@@ -10,12 +10,12 @@
 #include <mutex>
 #include "cf/cf_decoding.hpp"
 #include "cf/coordinates.hpp"
-#include "cf/encoding_warnings.hpp"
 #include "cf/input_metadata.hpp"
-#include "formats/formats.hpp"
 #include "ground/alignment.hpp"
 #include "ground/cell_sizes.hpp"
+#include "input/open_input.hpp"
 #include "input/source_file.hpp"
+#include "joined/joined_reader.hpp"
 
 namespace chunkrun {
 
@@ -31,8 +31,7 @@ struct InputDataset::Dataset {
         decoding(raw ? Attributes{} : variable.attributes(), *variable.type,
                  !raw && variable.has_default_fill),
         warnings(cells.warnings) {
-    if (raw) return;
-    for (std::string& warning : encoding_warnings(*file, variable, decoding))
+    for (std::string& warning : reading_warnings(*file, variable, decoding, raw))
       warnings.push_back(std::move(warning));
   }
 
@@ -96,13 +95,18 @@ class InputDataset::Source final : public TileSource {
   }
 
   bool is_uniform(const Box& region) const override {
-    return std::ranges::all_of(selections_of(region), [&](const Selection& selection) {
+    const std::vector<Selection> selections = selections_of(region);
+    // Joined files may differ in what their unwritten cells read as.
+    if (selections.size() > 1 && joined_reader() != nullptr) return false;
+    return std::ranges::all_of(selections, [&](const Selection& selection) {
       return input_.reader_->is_unwritten(ascending(selection));
     });
   }
 
   void read(const Box& region, void* cells) override {
     if (region.empty()) return;
+    if (JoinedReader* joined = joined_reader(); joined != nullptr && joined->decodes())
+      return read_decoded(*joined, region, static_cast<std::byte*>(cells));
     const ElementType stored = *dataset_->variable.type;
     const bool is_real = type_ == ElementType::float32 || type_ == ElementType::float64;
     if (type_ == stored && !(is_real && dataset_->decoding.changes_values()))
@@ -116,6 +120,8 @@ class InputDataset::Source final : public TileSource {
   }
 
  private:
+  JoinedReader* joined_reader() const { return dynamic_cast<JoinedReader*>(input_.reader_.get()); }
+
   // Whole slices that follow one another are read together, so a chunk that spans them is visited
   // once.
   std::vector<Selection> selections_of(const Box& region) const {
@@ -152,6 +158,14 @@ class InputDataset::Source final : public TileSource {
     }
   }
 
+  // Each file is decoded straight to type_, as it would be alone.
+  void read_decoded(JoinedReader& reader, const Box& region, std::byte* values) const {
+    for (const Selection& selection : selections_of(region)) {
+      reader.read_as(selection, type_, values);
+      values += product_of(counts_of(selection)) * size_of(type_);
+    }
+  }
+
   void decode(const std::byte* numbers, std::int64_t count, void* values) const {
     if (type_ == ElementType::float32) {
       dataset_->decoding.decode(numbers, count, static_cast<float*>(values));
@@ -183,7 +197,7 @@ class InputDataset::Source final : public TileSource {
 
 InputDataset::InputDataset(const std::filesystem::path& file, const std::string& dataset,
                            const InputOptions& options)
-    : InputDataset(open_input_file(file), dataset, options) {}
+    : InputDataset(open_for_grid(file, dataset, options.raw), dataset, options) {}
 
 InputDataset::InputDataset(std::shared_ptr<const InputFile> file, const std::string& dataset,
                            const InputOptions& options)
@@ -343,10 +357,12 @@ bool InputDataset::has_coordinates() const {
 }
 
 FileInfo describe_file(const std::filesystem::path& file) {
-  const auto input = open_input_file(file);
+  FileInfo info;
+  const auto input = open_for_listing(file, info.warnings);
+  info.format = input->format();
   const GridList grids = list_grids(*input);
   const Unopenable unopenable = list_unopenable(*input);
-  FileInfo info{.format = input->format(), .warnings = unopenable.datasets};
+  info.warnings.insert(info.warnings.end(), unopenable.datasets.begin(), unopenable.datasets.end());
   info.warnings.insert(info.warnings.end(), unopenable.links.begin(), unopenable.links.end());
   for (const std::string& path : grids.all) {
     const auto variable = input->open(path);

@@ -10,9 +10,10 @@
 #include <tuple>
 
 #include "cf/coordinates.hpp"
-#include "cf/encoding_warnings.hpp"
 #include "cf/find_dataset.hpp"
 #include "formats/formats.hpp"
+#include "input/open_input.hpp"
+#include "joined/file_pattern.hpp"
 
 namespace chunkrun {
 namespace {
@@ -85,12 +86,13 @@ SeriesReader::~SeriesReader() = default;
 
 void SeriesReader::add_dataset(const std::vector<SeriesSpec>& specs,
                                const std::vector<std::size_t>& members, const Warn& warn) {
-  const auto file = open_input_file(specs[members.front()].file);
+  const SeriesSpec& named = specs[members.front()];
+  const auto file = open_for_series(named.file, named.dataset);
   std::vector<std::pair<Selection, std::size_t>> selections;
   std::shared_ptr<const Variable> variable;
   for (const std::size_t member : members) {
     const SelectedCells cells =
-        find_series(*file, variable ? variable->path : specs[member].dataset, specs[member].slice);
+        find_series(*file, variable ? variable->path : named.dataset, specs[member].slice);
     if (product_of(counts_of(cells.selection)) > longest_series) {
       throw UsageError(fmt::format("{} is too long for a series. Take part of it, as in [:{}].",
                                    cells.variable->label, longest_series));
@@ -102,7 +104,7 @@ void SeriesReader::add_dataset(const std::vector<SeriesSpec>& specs,
   Dataset dataset{file->path(), variable->path,
                   CfDecoding(variable->attributes(), *variable->type, variable->has_default_fill),
                   all_of(variable->sides)};
-  for (const std::string& warning : encoding_warnings(*file, *variable, dataset.decoding))
+  for (const std::string& warning : reading_warnings(*file, *variable, dataset.decoding, false))
     warn(warning);
   for (std::filesystem::path& each : variable->files()) files_.push_back(std::move(each));
 
@@ -123,10 +125,9 @@ void SeriesReader::add_dataset(const std::vector<SeriesSpec>& specs,
   if (bundles_.size() == first_bundle + 1) dataset.wanted = ascending(bundles_.back().selection);
   // It refuses what it cannot decode, before the first step.
   std::unique_ptr<CellReader> reader = variable->open_reader(dataset.wanted, most_cache_bytes_);
-  if (most_cache_bytes_ > 0) {
-    dataset.variable = variable;
-    dataset.reader = std::move(reader);
-  }
+  // Joined files are slow to find again, and only their reader holds any open.
+  if (most_cache_bytes_ > 0 || is_pattern(dataset.file)) dataset.variable = variable;
+  if (most_cache_bytes_ > 0) dataset.reader = std::move(reader);
   datasets_.push_back(std::move(dataset));
 }
 

@@ -23,6 +23,7 @@ struct CallerCells;
 /// A field's place in a file, in a running job or in the caller's memory.
 struct DatasetSpec {
   std::string field;  ///< Empty for the default.
+  /// An input's may have the wildcards `*` and `?`, and then joins the files that it matches.
   std::filesystem::path file;
   std::string dataset;  ///< Empty for the default.
   Slice slice;
@@ -32,7 +33,7 @@ struct DatasetSpec {
   std::shared_ptr<const CallerCells> cells;
 
   /// Reads `[NAME=]FILE[:/DATASET][SLICE]` or `[NAME=]shm://JOB[/FIELD][SLICE]`. The name of an
-  /// existing file wins over any other reading of its characters. Throws UsageError.
+  /// existing file or folder wins over any other reading of its characters. Throws UsageError.
   static DatasetSpec parse(std::string_view text);
 };
 

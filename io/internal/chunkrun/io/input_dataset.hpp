@@ -61,7 +61,7 @@ struct NamedSource {
 /// slice leaves are the grid. Thread-safe.
 class InputDataset {
  public:
-  /// With no `dataset`, opens the file's only grid. Throws UsageError.
+  /// With no `dataset`, opens the file's only grid. `file` may be a pattern. Throws UsageError.
   explicit InputDataset(const std::filesystem::path& file, const std::string& dataset = {},
                         const InputOptions& options = {});
   InputDataset(std::shared_ptr<const InputFile> file, const std::string& dataset,
@@ -153,7 +153,7 @@ struct Provenance {
   bool has_its_values = true;
 };
 
-/// Lists grids whether or not their cells can be read. Throws UsageError.
+/// Lists grids whether or not their cells can be read. `file` may be a pattern. Throws UsageError.
 FileInfo describe_file(const std::filesystem::path& file);
 
 }  // namespace chunkrun
