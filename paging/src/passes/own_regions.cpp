@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <chunkrun/core/error.hpp>
+
 #include "passes/regions.hpp"
 
 namespace chunkrun {
