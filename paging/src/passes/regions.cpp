@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <chunkrun/core/error.hpp>
 #include <cstring>
 
 namespace chunkrun {
