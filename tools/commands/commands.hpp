@@ -10,6 +10,7 @@ namespace chunkrun::tool {
 /// `ranks` is null unless a launcher has started several.
 Subcommand run_subcommand(const std::shared_ptr<Ranks>& ranks);
 Subcommand status_subcommand();
+Subcommand update_subcommand();
 Subcommand info_subcommand();
 Subcommand stats_subcommand();
 Subcommand diff_subcommand();
@@ -27,6 +28,7 @@ inline std::vector<Subcommand> all_subcommands(const std::shared_ptr<Ranks>& ran
   std::vector<Subcommand> all;
   all.push_back(run_subcommand(ranks));
   all.push_back(status_subcommand());
+  all.push_back(update_subcommand());
   all.push_back(info_subcommand());
   all.push_back(stats_subcommand());
   all.push_back(diff_subcommand());

@@ -19,6 +19,7 @@ constexpr std::pair<std::string_view, std::string_view> remedies[] = {
     {"attributes, or read it raw if", "attributes, or pass --raw if"},
     {"attribute, or read it raw and", "attribute, or pass --raw and"},
     {"stencil, and read it raw to say", "stencil, and pass --raw to say"},
+    {"missing. Write it raw if", "missing. Pass --raw if"},
     {"Align by position to take", "Pass --align position to take"},
     {"or align by position if", "or pass --align position if"},
     {"a quarter of the host's budget for that", "a quarter of --host-memory for that"},

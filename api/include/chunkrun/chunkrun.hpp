@@ -14,6 +14,7 @@
 #include <chunkrun/api/save.hpp>
 #include <chunkrun/api/shared_job.hpp>
 #include <chunkrun/api/simulate.hpp>
+#include <chunkrun/api/store.hpp>
 #include <chunkrun/core/error.hpp>
 #include <chunkrun/core/units.hpp>
 #include <chunkrun/kernels/stencil.hpp>

@@ -233,6 +233,11 @@ bool CfDecoding::covers(const CfDecoding& other) const {
                      [&](long double fill) { return is_missing(fill); });
 }
 
+bool CfDecoding::is_same_as(const CfDecoding& other) const {
+  return stored_ == other.stored_ && covers(other) && other.covers(*this) &&
+         valid_.low == other.valid_.low && valid_.high == other.valid_.high;
+}
+
 bool CfDecoding::merges_counts_in_float32() const {
   if (!is_integer(stored_) || !std::isnormal(scale())) return false;
   const ValidRange all = range_of_type();

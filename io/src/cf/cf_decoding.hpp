@@ -28,7 +28,13 @@ class CfDecoding {
   bool changes_values() const { return is_declared() || masks_default_fill_; }
 
   ElementType stored_type() const { return stored_; }
+  /// The stored type, or its twin of the other sign.
+  ElementType meant_type() const { return meant_; }
+  /// The fill values, with the declared one first.
+  const std::vector<long double>& missing_numbers() const { return missing_; }
   bool is_missing(long double stored) const;
+  /// Whether every stored number has the same value by both.
+  bool is_same_as(const CfDecoding& other) const;
   double scale() const { return scale_.value_or(1); }
   double offset() const { return offset_.value_or(0); }
   /// Whether it unpacks as `other` does, and takes all of that one's fill values for missing.
@@ -67,7 +73,7 @@ class CfDecoding {
 
   std::vector<std::string> doubts_;
   ElementType stored_;
-  ElementType meant_;  ///< The stored type, or its twin of the other sign.
+  ElementType meant_;
   std::optional<double> scale_;
   std::optional<double> offset_;
   std::vector<long double> missing_;

@@ -10,6 +10,7 @@
 #include <chunkrun/io/attribute_values.hpp>
 #include <utility>
 
+#include "cf/cf_decoding.hpp"
 #include "chunks/chunk_walk.hpp"
 
 namespace chunkrun {
@@ -176,6 +177,25 @@ SelectedCells find_series(const InputFile& file, const std::string& dataset, con
                     shape_of(*cells.variable)));
   }
   return cells;
+}
+
+SelectedCells find_cells(const InputFile& file, const std::string& dataset, const Slice& slice) {
+  return select(file, dataset, slice, grid);
+}
+
+GridInfo info_of(const Variable& variable) {
+  const Attributes attributes = variable.attributes();
+  std::vector<std::string> dimensions = variable.dimension_paths();
+  for (std::string& dimension : dimensions) dimension = base_name(dimension);
+  return {.dataset = variable.path,
+          .sides = variable.sides,
+          .chunk = variable.chunk,
+          .dimensions = std::move(dimensions),
+          .type = *variable.type,
+          .codec = variable.codec,
+          .units = units_in(attributes),
+          .long_name = text_in(attributes, "long_name"),
+          .is_encoded = CfDecoding(attributes, *variable.type).is_declared()};
 }
 
 GridList list_grids(const InputFile& file) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chunkrun/io/file_info.hpp>
 #include <set>
 
 #include "dataset/input_file.hpp"
@@ -23,6 +24,12 @@ SelectedCells find_grid(const InputFile& file, const std::string& dataset, const
 
 /// The same where the slice leaves one axis.
 SelectedCells find_series(const InputFile& file, const std::string& dataset, const Slice& slice);
+
+/// The same for any number of axes.
+SelectedCells find_cells(const InputFile& file, const std::string& dataset, const Slice& slice);
+
+/// Of a variable of numbers, apart from whether it is a coordinate.
+GridInfo info_of(const Variable& variable);
 
 struct GridList {
   /// The paths of variables of numbers with two axes or more.

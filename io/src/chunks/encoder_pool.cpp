@@ -9,6 +9,28 @@ constexpr std::size_t jobs_a_thread = 4;
 
 }  // namespace
 
+void for_each_in_parallel(std::int64_t count, std::int64_t threads,
+                          const std::function<void(std::int64_t, Workbench&)>& work) {
+  std::atomic<std::int64_t> next = 0;
+  std::atomic<bool> has_failed = false;
+  std::exception_ptr failure;
+  const auto take_turns = [&] {
+    try {
+      Workbench bench;
+      for (std::int64_t number = next++; number < count && !has_failed; number = next++)
+        work(number, bench);
+    } catch (...) {
+      if (!has_failed.exchange(true)) failure = std::current_exception();
+    }
+  };
+  std::vector<std::jthread> others;
+  while (std::ssize(others) + 1 < std::min(threads, count))
+    others.push_back(start_thread(take_turns));
+  take_turns();
+  others.clear();
+  if (failure) std::rethrow_exception(failure);
+}
+
 EncoderPool::EncoderPool() : most_threads_(static_cast<std::size_t>(host_core_count())) {}
 
 void EncoderPool::submit(Job job) {

@@ -20,6 +20,11 @@ struct Workbench {
   std::vector<std::byte> chunk;
 };
 
+/// Calls `work` with each number below `count`, on that many threads at most, of which this is one.
+/// Throws what the first call to fail threw.
+void for_each_in_parallel(std::int64_t count, std::int64_t threads,
+                          const std::function<void(std::int64_t, Workbench&)>& work);
+
 /// Up to a thread a core, started as they are needed. Jobs that have not begun go with the pool.
 class EncoderPool {
  public:

@@ -41,6 +41,11 @@ long double number_at(const std::byte* bytes, ElementType type) {
   return number;
 }
 
+Attribute fill_attribute(std::uint64_t bits, ElementType type) {
+  const auto* bytes = reinterpret_cast<const std::byte*>(&bits);
+  return {"_FillValue", Numbers{type, {bytes, bytes + size_of(type)}}};
+}
+
 std::string text_in(const Attributes& attributes, std::string_view name) {
   if (const auto* text = value_of<std::string>(attributes, name)) return *text;
   const auto* texts = value_of<std::vector<std::string>>(attributes, name);

@@ -58,6 +58,9 @@ class Variable {
   /// What makes its stored numbers doubtful, beside its own attributes.
   virtual std::vector<std::string> warnings() const { return {}; }
 
+  /// The same with its stored numbers, if the format decodes them itself. Otherwise null.
+  virtual std::shared_ptr<const Variable> undecoded() const { return nullptr; }
+
   /// Its strings, if it `is_text`. With `has_character_axis`, its last axis runs along each string.
   /// Throws UsageError.
   virtual std::vector<std::string> texts() const { return {}; }

@@ -5,7 +5,6 @@
 #include <chunkrun/core/text.hpp>
 
 #include "hdf5/output_metadata.hpp"
-#include "libhdf5/hdf5_filters.hpp"
 
 namespace chunkrun {
 namespace {
@@ -18,20 +17,9 @@ class Hdf5Array final : public ArrayTarget {
  public:
   // The caller holds the draft's lock.
   Hdf5Array(OutputDraft& draft, const ArrayLayout& layout) : draft_(draft), path_(layout.path) {
-    using Codec = Compression::Codec;
-    const hdf5::Id creation = OutputDraft::dataset_creation_list(as_sizes(layout.chunk));
-    const hdf5::Id type = hdf5::memory_type(layout.type);
-    // Without a fill value of its own a dataset reads as zeros, and readers mask none of them.
-    if (layout.background != 0)
-      hdf5::check(H5Pset_fill_value(creation.get(), type.get(), &layout.background));
-    const Codec codec = layout.compression.codec;
-    const auto level = static_cast<unsigned>(layout.compression.level);
-    if (codec != Codec::none) hdf5::check(H5Pset_shuffle(creation.get()));
-    if (codec == Codec::gzip) hdf5::check(H5Pset_deflate(creation.get(), level));
-    // As a mandatory filter it would need its plugin here too.
-    if (codec == Codec::zstd)
-      hdf5::check(H5Pset_filter(creation.get(), hdf5::zstd_filter, H5Z_FLAG_OPTIONAL, 1, &level));
-    id_ = draft.create_dataset(path_, type, as_sizes(layout.sides), layout.growing_axis, creation);
+    id_ = OutputDraft::create_dataset_in(draft.root(), path_, hdf5::memory_type(layout.type),
+                                         as_sizes(layout.sides), layout.growing_axis,
+                                         OutputDraft::creation_list_for(layout));
     draft.rest(id_);
   }
 

@@ -6,6 +6,7 @@
 #include <chunkrun/core/text.hpp>
 #include <chunkrun/core/units.hpp>
 #include <vector>
+#include "libhdf5/hdf5_filters.hpp"
 
 namespace chunkrun {
 namespace {
@@ -49,23 +50,41 @@ Id OutputDraft::dataset_creation_list(std::span<const hsize_t> chunk) {
   return list;
 }
 
-Id OutputDraft::create_dataset(const std::string& path, const Id& type,
-                               std::span<const hsize_t> sides,
-                               std::optional<std::size_t> unlimited_axis, const Id& creation) {
+Id OutputDraft::creation_list_for(const ArrayLayout& layout) {
+  using Codec = Compression::Codec;
+  Id creation =
+      dataset_creation_list(std::vector<hsize_t>(layout.chunk.begin(), layout.chunk.end()));
+  const Id type = hdf5::memory_type(layout.type);
+  // Without a fill value of its own a dataset reads as zeros, and readers mask none of them.
+  if (layout.background != 0)
+    check(H5Pset_fill_value(creation.get(), type.get(), &layout.background));
+  const Codec codec = layout.chunk.empty() ? Codec::none : layout.compression.codec;
+  const auto level = static_cast<unsigned>(layout.compression.level);
+  if (codec != Codec::none) check(H5Pset_shuffle(creation.get()));
+  if (codec == Codec::gzip) check(H5Pset_deflate(creation.get(), level));
+  // As a mandatory filter it would need its plugin here too.
+  if (codec == Codec::zstd)
+    check(H5Pset_filter(creation.get(), hdf5::zstd_filter, H5Z_FLAG_OPTIONAL, 1, &level));
+  return creation;
+}
+
+Id OutputDraft::create_dataset_in(hid_t file, const std::string& path, const Id& type,
+                                  std::span<const hsize_t> sides,
+                                  std::optional<std::size_t> unlimited_axis, const Id& creation) {
   const Id links(H5Pcreate(H5P_LINK_CREATE));
   check(H5Pset_char_encoding(links.get(), H5T_CSET_UTF8));
   for (std::size_t end = path.find('/', 1); end != std::string::npos;
        end = path.find('/', end + 1)) {
     const std::string group = path.substr(0, end);
-    if (check(H5Lexists(root(), group.c_str(), H5P_DEFAULT)) > 0) continue;
-    Id(H5Gcreate2(root(), group.c_str(), links.get(), ordered_creation_list(H5P_GROUP_CREATE).get(),
+    if (check(H5Lexists(file, group.c_str(), H5P_DEFAULT)) > 0) continue;
+    Id(H5Gcreate2(file, group.c_str(), links.get(), ordered_creation_list(H5P_GROUP_CREATE).get(),
                   H5P_DEFAULT))
         .close();
   }
   std::vector<hsize_t> limits(sides.begin(), sides.end());
   if (unlimited_axis) limits[*unlimited_axis] = H5S_UNLIMITED;
   const Id space(H5Screate_simple(static_cast<int>(sides.size()), sides.data(), limits.data()));
-  return Id(H5Dcreate2(root(), path.c_str(), type.get(), space.get(), links.get(), creation.get(),
+  return Id(H5Dcreate2(file, path.c_str(), type.get(), space.get(), links.get(), creation.get(),
                        H5P_DEFAULT));
 }
 

@@ -4,6 +4,7 @@
 #include <optional>
 #include <span>
 
+#include "dataset/output_target.hpp"
 #include "files/bulk_writer.hpp"
 #include "libhdf5/hdf5_addresses.hpp"
 
@@ -37,13 +38,17 @@ class OutputDraft {
 
   hid_t root();
 
-  /// A list for create_dataset() that holds what NetCDF needs. `chunk` is empty for none.
+  /// A list for create_dataset_in() that holds what NetCDF needs. `chunk` is empty for none.
   static hdf5::Id dataset_creation_list(std::span<const hsize_t> chunk);
 
+  /// The same with the chunks, filters and background of an array.
+  static hdf5::Id creation_list_for(const ArrayLayout& layout);
+
   /// Makes groups as needed. `path` starts with a slash.
-  hdf5::Id create_dataset(const std::string& path, const hdf5::Id& type,
-                          std::span<const hsize_t> sides, std::optional<std::size_t> unlimited_axis,
-                          const hdf5::Id& creation);
+  static hdf5::Id create_dataset_in(hid_t file, const std::string& path, const hdf5::Id& type,
+                                    std::span<const hsize_t> sides,
+                                    std::optional<std::size_t> unlimited_axis,
+                                    const hdf5::Id& creation);
 
   /// Writes a chunk, or else returns the place that the caller must pass to write_at().
   std::optional<hdf5::Extent> enter_chunk(const hdf5::Id& dataset, std::span<const hsize_t> start,

@@ -53,28 +53,6 @@ std::vector<const char*> pointers_to(const std::vector<std::string>& texts) {
   return pointers;
 }
 
-// Of several with one name, the first is written.
-void write_attributes(hid_t object, const Attributes& attributes) {
-  for (const auto& [name, value] : attributes) {
-    if (name.empty() || contains(structural_attributes, name) ||
-        check(H5Aexists(object, name.c_str())) > 0)
-      continue;
-    if (const auto* text = std::get_if<std::string>(&value)) {
-      // A fixed length makes it NetCDF's `char`, the only text that every reader knows.
-      write_attribute(object, name, text_type(std::max<std::size_t>(text->size(), 1)),
-                      Id(H5Screate(H5S_SCALAR)), text->c_str());
-    } else if (const auto* numbers = std::get_if<Numbers>(&value)) {
-      write_attribute(
-          object, name, hdf5::memory_type(numbers->type),
-          line_of(numbers->bytes.size() / static_cast<std::size_t>(size_of(numbers->type))),
-          numbers->bytes.data());
-    } else {
-      const std::vector<const char*> texts = pointers_to(std::get<std::vector<std::string>>(value));
-      write_attribute(object, name, text_type(H5T_VARIABLE), line_of(texts.size()), texts.data());
-    }
-  }
-}
-
 void write_integer(hid_t object, const std::string& name, std::int32_t value) {
   write_attribute(object, name, hdf5::memory_type(ElementType::int32), Id(H5Screate(H5S_SCALAR)),
                   &value);
@@ -93,9 +71,10 @@ Id create_variable(OutputDraft& draft, const SharedVariable& variable) {
       companion != nullptr && companion->texts
           ? text_type(H5T_VARIABLE)
           : hdf5::memory_type(companion != nullptr ? companion->type : ElementType::float32);
-  Id id = draft.create_dataset(variable.group + variable.name, type, sides,
-                               variable.grows ? std::optional<std::size_t>(0) : std::nullopt,
-                               OutputDraft::dataset_creation_list(chunk));
+  Id id =
+      OutputDraft::create_dataset_in(draft.root(), variable.group + variable.name, type, sides,
+                                     variable.grows ? std::optional<std::size_t>(0) : std::nullopt,
+                                     OutputDraft::dataset_creation_list(chunk));
   if (variable.is_dimension) {
     const std::string label =
         companion != nullptr
@@ -135,6 +114,29 @@ void copy_values(OutputDraft& draft, const SharedVariable& variable, const Id& i
 }
 
 }  // namespace
+
+bool is_structural(std::string_view attribute) {
+  return contains(structural_attributes, attribute);
+}
+
+void write_attributes(hid_t object, const Attributes& attributes) {
+  for (const auto& [name, value] : attributes) {
+    if (name.empty() || is_structural(name) || check(H5Aexists(object, name.c_str())) > 0) continue;
+    if (const auto* text = std::get_if<std::string>(&value)) {
+      // A fixed length makes it NetCDF's `char`, the only text that every reader knows.
+      write_attribute(object, name, text_type(std::max<std::size_t>(text->size(), 1)),
+                      Id(H5Screate(H5S_SCALAR)), text->c_str());
+    } else if (const auto* numbers = std::get_if<Numbers>(&value)) {
+      write_attribute(
+          object, name, hdf5::memory_type(numbers->type),
+          line_of(numbers->bytes.size() / static_cast<std::size_t>(size_of(numbers->type))),
+          numbers->bytes.data());
+    } else {
+      const std::vector<const char*> texts = pointers_to(std::get<std::vector<std::string>>(value));
+      write_attribute(object, name, text_type(H5T_VARIABLE), line_of(texts.size()), texts.data());
+    }
+  }
+}
 
 void check_attributes(const Attributes& attributes, const std::string& dataset) {
   constexpr std::size_t longest_name = 65000;

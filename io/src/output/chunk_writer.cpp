@@ -8,6 +8,7 @@
 #include <chunkrun/core/tiling.hpp>
 #include <cmath>
 #include <cstring>
+#include <utility>
 
 #include "output/chosen_fill.hpp"
 

@@ -14,8 +14,7 @@ namespace {
 void fetch(const ChunkFile& chunks, std::size_t entry, std::int64_t decoded_bytes,
            ByteBuffer& stored) {
   const Extent extent = chunks.index[entry];
-  if (extent.size < 1 || extent.size / 2 > decoded_bytes + mebibyte)
-    throw ReadFailure(fmt::format("a stored size of {} bytes is impossible", extent.size));
+  require_possible_size(extent, decoded_bytes);
   stored.resize(static_cast<std::size_t>(extent.size));
   chunks.file->read_bytes(extent.offset, extent.size, stored.data());
 }
@@ -156,6 +155,11 @@ std::vector<std::string> strings_in(std::span<std::byte> bytes, const ArrayForma
 }
 
 }  // namespace
+
+void require_possible_size(Extent extent, std::int64_t decoded_bytes) {
+  if (extent.size < 1 || extent.size / 2 > decoded_bytes + mebibyte)
+    throw ReadFailure(fmt::format("a stored size of {} bytes is impossible", extent.size));
+}
 
 std::shared_ptr<const ChunkFile> open_chunk_file(const Folder& folder, const ArrayFormat& array,
                                                  const std::string& key) {

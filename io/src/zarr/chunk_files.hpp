@@ -17,6 +17,8 @@ struct ChunkFile {
 std::shared_ptr<const ChunkFile> open_chunk_file(const Folder& folder, const ArrayFormat& array,
                                                  const std::string& key);
 
+void require_possible_size(Extent extent, std::int64_t decoded_bytes);
+
 /// For an array of numbers that has no obstacle.
 std::unique_ptr<CellReader> open_reader(std::shared_ptr<const Folder> folder,
                                         const std::string& path, const ArrayFormat& array,

@@ -15,6 +15,8 @@ using Documents = std::map<std::string, Json>;
 /// Holds a writer's lock and its commits. It is there only while one is at work, or was killed.
 inline constexpr std::string_view work_folder = ".chunkrun";
 
+inline constexpr std::int64_t most_document_bytes = std::int64_t{16} << 20;
+
 /// Why an array or group cannot have that path, as a clause. Empty if it can.
 std::string fault_in_path(std::string_view path);
 

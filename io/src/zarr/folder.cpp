@@ -128,7 +128,7 @@ bool Folder::has(const std::string& key) const {
 std::optional<Json> Folder::document_in(std::optional<File> file, const std::string& key) const {
   if (!file) return std::nullopt;
   // A commit's journal lists every file that it changes.
-  if (file->size > (key.starts_with(work_folder) ? gibibyte : 16 * mebibyte))
+  if (file->size > (key.starts_with(work_folder) ? gibibyte : most_document_bytes))
     refuse_key(key, "it is over the limit of 16 MiB for metadata");
   std::string text(static_cast<std::size_t>(file->size), '\0');
   if (const int code = move_all(pread, file->descriptor, text.data(), file->size, 0); code != 0)

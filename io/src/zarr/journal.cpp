@@ -58,6 +58,12 @@ bool Journal::takes_away(const std::string& key) const {
          });
 }
 
+std::size_t Journal::next_number() const {
+  std::size_t next = 0;
+  for (const auto& entry : put) next = std::max(next, entry.second + 1);
+  return next;
+}
+
 Json Journal::document() const {
   return {{"format", journal_format}, {"removed", removed}, {"put", put}, {"erased", erased}};
 }

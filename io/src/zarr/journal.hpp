@@ -19,6 +19,9 @@ struct Journal {
   /// Whether a key that is not put is absent afterwards.
   bool takes_away(const std::string& key) const;
 
+  /// One that no file has yet.
+  std::size_t next_number() const;
+
   Json document() const;
   /// No key of the result reaches outside the store. Throws ReadFailure.
   static Journal parse(const Json& document);

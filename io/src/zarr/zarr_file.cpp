@@ -37,11 +37,6 @@ struct Node {
   std::string wkt;
 };
 
-Attribute fill_attribute(std::uint64_t bits, ElementType type) {
-  const auto* bytes = reinterpret_cast<const std::byte*>(&bits);
-  return {"_FillValue", Numbers{type, {bytes, bytes + size_of(type)}}};
-}
-
 // As in xarray, the fill of version 2 is missing if the axes have names, and that of version 3 is
 // not. But 0 is an ordinary place along an axis.
 std::optional<std::uint64_t> missing_marker(const std::string& path, const ArrayFormat& array,

@@ -20,6 +20,9 @@ std::optional<ElementType> type_in(const Attributes& attributes, std::string_vie
 /// The value of one stored number.
 long double number_at(const std::byte* bytes, ElementType type);
 
+/// A `_FillValue` with those bits.
+Attribute fill_attribute(std::uint64_t bits, ElementType type);
+
 /// The first of numbers_in().
 std::optional<long double> number_in(const Attributes& attributes, std::string_view name);
 
