@@ -5,7 +5,7 @@ if(NOT TARGET chunkrun::chunkrun)
   find_package(chunkrun REQUIRED)
 endif()
 
-foreach(example heat own_kernel poisson)
+foreach(example heat own_kernel poisson store)
   add_executable(example_${example} ${example}.cpp)
   target_link_libraries(example_${example} PRIVATE chunkrun::chunkrun)
 endforeach()

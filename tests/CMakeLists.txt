@@ -63,8 +63,14 @@ add_dependencies(sanitized-tests chunkrun_tool)
 add_test(NAME layout COMMAND ${CHUNKRUN_TEST_PYTHON} -B ${CMAKE_CURRENT_SOURCE_DIR}/layout_test.py)
 set_tests_properties(layout PROPERTIES LABELS quick-layout)
 
+# Makes one commit of every kind of change, or prints what a store holds.
+add_executable(edit_store programs/edit_store.cpp)
+target_compile_options(edit_store PRIVATE -O0)
+target_link_libraries(edit_store PRIVATE chunkrun::chunkrun)
+set_target_properties(edit_store PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+
 # Whole jobs on files that other programs write, driven from Python.
-file(GLOB scenarios CONFIGURE_DEPENDS scenarios/*_test.py)
+file(GLOB scenarios CONFIGURE_DEPENDS scenarios/*_test.py interop/*_test.py)
 foreach(scenario IN LISTS scenarios)
   cmake_path(GET scenario STEM name)
   string(REGEX REPLACE "_test$" "" name ${name})
@@ -101,6 +107,8 @@ endif()
 add_test(NAME example-heat COMMAND example_heat)
 add_test(NAME example-own-kernel COMMAND example_own_kernel)
 add_test(NAME example-poisson COMMAND example_poisson)
+add_test(NAME example-store COMMAND example_store)
+set_tests_properties(example-store PROPERTIES PASS_REGULAR_EXPRESSION "after 30 steps the total heat is (100|99.99)")
 # Heat is conserved. A diamond of radius 20 has 841 cells. The exact solution's centre is 0.0736713.
 set_tests_properties(example-heat PROPERTIES PASS_REGULAR_EXPRESSION "total heat 10000, hottest cell 0.99")
 set_tests_properties(example-own-kernel PROPERTIES

@@ -35,4 +35,7 @@ target_include_directories(fuzz-netcdf3 SYSTEM PRIVATE
   $<TARGET_PROPERTY:netCDF::netcdf,INTERFACE_INCLUDE_DIRECTORIES>)
 chunkrun_add_fuzzer(quantities SOURCES io/src/dataset/compression.cpp tools/arguments/duration.cpp)
 chunkrun_add_fuzzer(segment SOURCES api/src/share/layout.cpp)
-chunkrun_add_fuzzer(specs SOURCES api/src/datasets/dataset_spec.cpp api/src/datasets/tap_specs.cpp)
+chunkrun_add_fuzzer(shard_index LIBRARIES chunkrun::io nlohmann_json::nlohmann_json)
+chunkrun_add_fuzzer(zarr_metadata LIBRARIES chunkrun::io nlohmann_json::nlohmann_json)
+chunkrun_add_fuzzer(specs SOURCES api/src/datasets/dataset_spec.cpp api/src/datasets/tap_specs.cpp
+  io/src/joined/file_pattern.cpp io/src/joined/time_units.cpp)

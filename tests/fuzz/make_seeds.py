@@ -16,7 +16,7 @@ import numpy as np
 
 ROOT = Path(__file__).parents[2]
 # The places of the filters in chunks.cpp.
-GZIP, SHUFFLE, FLETCHER32, LZF, ZSTD, NONE = range(6)
+GZIP, SHUFFLE, FLETCHER32, LZF, ZSTD, NONE = *range(5), 255
 
 
 def examples() -> list[str]:
@@ -79,6 +79,36 @@ def segment() -> Iterator[bytes]:
     yield b"chunkrun" + struct.pack("8q", 1, 99, 64, 64, 4, 1, 100, 4096) + b"u\nv\n\0a device\n"
 
 
+def zarr_metadata() -> Iterator[bytes]:
+    def named(name: str, **settings: object) -> dict[str, object]:
+        return {"name": name, "configuration": settings}
+
+    attributes = {"_FillValue": "AAAAAAAA+H8=", "a": [1, 2.5, float("nan")], "b": {"c": ["d"]}}
+    blosc = {"cname": "lz4", "clevel": 5, "shuffle": 1}
+    for dtype in ("<f4", ">i8", "|b1", "<U3", "<M8[ns]"):
+        layout = {"shape": [9, 7], "chunks": [4, 3], "order": "F", "dimension_separator": "/"}
+        codecs = {"filters": [{"id": "shuffle"}], "compressor": {"id": "blosc", **blosc}}
+        yield json.dumps(
+            {"zarr_format": 2, "dtype": dtype, "fill_value": 1, **layout, **codecs}
+        ).encode()
+    plain = [named("transpose", order=[1, 0]), named("bytes", endian="big"), named("zstd", level=1)]
+    index = [named("bytes", endian="little"), named("crc32c")]
+    shards = named("sharding_indexed", chunk_shape=[2, 2], codecs=plain, index_codecs=index)
+    for chain in (plain, [plain[0], shards]):
+        document = {"zarr_format": 3, "node_type": "array", "shape": [9, 7], "codecs": chain}
+        document["chunk_grid"] = named("regular", chunk_shape=[4, 6])
+        document["chunk_key_encoding"] = named("default", separator=".")
+        document |= {"data_type": "float32", "fill_value": "0x7fc00000", "attributes": attributes}
+        yield json.dumps(document | {"dimension_names": ["y", None]}).encode()
+    yield b'{"format": 1, "removed": ["a/"], "put": {"b/c/0": 0}, "erased": ["b/c/1"]}'
+
+
+def shard_index() -> Iterator[bytes]:
+    for flags in range(8):
+        entries = struct.pack(">4q" if flags & 4 else "<4q", 40, 8, -1, -1)
+        yield bytes((flags, 1)) + struct.pack("q", 100) + entries + bytes(4 * (flags >> 1 & 1))
+
+
 def matching(pattern: str) -> Iterator[bytes]:
     return (example.encode() for example in examples() if re.search(pattern, example))
 
@@ -93,6 +123,8 @@ def main() -> None:
         "netcdf3": netcdf3(),
         "quantities": iter([*matching(r"^\d|^gzip|^zstd"), b"512x1024", b"1-02:30:00"]),
         "segment": segment(),
+        "shard_index": shard_index(),
+        "zarr_metadata": zarr_metadata(),
         "specs": iter([*matching(r":/|\[.*\]"), b"u@10,200=sin(step)", b"t=u[10,::-4]"]),
     }
     for name, inputs in seeds.items():

@@ -3,6 +3,8 @@
 #include <chunkrun/core/geometry.hpp>
 
 #include "fuzz_target.hpp"
+#include "joined/file_pattern.hpp"
+#include "joined/time_units.hpp"
 
 namespace chunkrun::test {
 namespace {
@@ -22,6 +24,15 @@ void resolve(const Slice& slice) {
   }
 }
 
+void compare_names(std::string_view a, std::string_view b) {
+  require(
+      a == b ? !is_naturally_before(a, b) : is_naturally_before(a, b) != is_naturally_before(b, a),
+      "of two names, one comes first");
+  if (a.find_first_of("*?") == std::string_view::npos)
+    require(matches_wildcards(a, b) == (a == b), "a name without wildcards matches only itself");
+  matches_wildcards(b, a);
+}
+
 }  // namespace
 
 void fuzz(std::string_view input) {
@@ -29,6 +40,11 @@ void fuzz(std::string_view input) {
   allowing_refusal([&] { resolve(DatasetSpec::parse(input).slice); });
   allowing_refusal([&] { resolve(ReceiverSpec::parse(input).slice); });
   allowing_refusal([&] { SourceSpec::parse(input); });
+  compare_names(input.substr(0, input.size() / 2), input.substr(input.size() / 2));
+  for (const char* calendar : {"", "360_day"}) {
+    if (const auto units = TimeUnits::parse("days since " + std::string(input), calendar))
+      require(units->and_shorter().back().epoch == units->epoch, "shorter units keep the epoch");
+  }
 }
 
 }  // namespace chunkrun::test

@@ -1,6 +1,7 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include <chunkrun/io/input_dataset.hpp>
 #include <csignal>
 #include <nlohmann/json.hpp>
 #include <thread>
@@ -23,8 +24,8 @@ struct Inputs : Scratch {
               generate + Words{"-o", "patch.nc", "--expr", "row < 3 && col < 4 ? row + col : 0"});
     output_of(*this, {chunkrun_binary(), "run", "noise.nc", "-o", "stack.nc", "--expr",
                       "u = u[3,5]", "--steps", "3", "--every", "1"});
-    output_of(*this,
-              {chunkrun_binary(), "run", "noise.nc:/u[::-1,:]", "-o", "turned.nc", "--steps", "0"});
+    output_of(*this, {chunkrun_binary(), "run", "noise.nc:/u[::-1,:]", "-o", "turned.zarr",
+                      "--steps", "0"});
   }
 };
 
@@ -45,6 +46,7 @@ struct RandomJob {
   bool has_taps = !has_slices && once_in(2);
   bool has_stop_test = !(has_slices && has_snapshots) && once_in(3);
   bool has_own_encoding = once_in(3);
+  std::string format = one_of<std::string>({"hdf5", "hdf5", "zarr", "zarr2"});
 
   explicit RandomJob(const Inputs& inputs) {
     const std::string flat = is_patchy ? "patch.nc" : "noise.nc";
@@ -52,7 +54,7 @@ struct RandomJob {
         "run",
         fmt::format("u={}:/u[{}{},{}]", (inputs / (has_slices ? "stack.nc" : flat)).string(),
                     has_slices ? ":," : "", rows, cols),
-        fmt::format("w={}:/u[{},{}]", (inputs / (is_turned ? "turned.nc" : flat)).string(), rows,
+        fmt::format("w={}:/u[{},{}]", (inputs / (is_turned ? "turned.zarr" : flat)).string(), rows,
                     cols),
         "--expr",
         one_of<std::string>({"u = 0.2 * (u + u[-1,0] + u[1,0] + u[0,-1] + u[0,1]) - 0.01 * w",
@@ -62,6 +64,7 @@ struct RandomJob {
         one_of<std::string>({"nearest", "wrap"}),
         "-o",
         "u=out.nc:/u"};
+    add({"--format", format});
     if (has_snapshots) {
       every = between(steps / 12, steps / 2);
       steps = steps / every * every;
@@ -118,6 +121,11 @@ Exit interrupt(const Scratch& folder, const Words& arguments, int signal) {
   return job.wait();
 }
 
+Array cells_of(const fs::path& file, const std::string& dataset) {
+  if (!fs::is_directory(file)) return read_flat(file, dataset);
+  return read_all(*InputDataset(file, dataset).stacked_source(ElementType::float64));
+}
+
 std::string fault_in(const RandomJob& job, Coverage& coverage) {
   const Scratch plain;
   const Exit expected = run_chunkrun(plain, job.to_step(job.steps));
@@ -152,7 +160,7 @@ std::string fault_in(const RandomJob& job, Coverage& coverage) {
   if (report["steps"] != json::parse(expected.out)["steps"]) return last.out + story;
   for (const std::string& dataset : job.datasets) {
     const std::string found =
-        difference(read_flat(folder / "out.nc", dataset), read_flat(plain / "out.nc", dataset));
+        difference(cells_of(folder / "out.nc", dataset), cells_of(plain / "out.nc", dataset));
     if (!found.empty()) return fmt::format("{}: {}{}", dataset, found, story);
   }
   if (folder.names() != Words{"out.nc", "saves"})
@@ -163,6 +171,7 @@ std::string fault_in(const RandomJob& job, Coverage& coverage) {
   coverage.note("is extended", is_extended);
   coverage.note("resumes", report["checkpoints"]["resumed_at"].is_number());
   coverage.note("runs long", report["steps"] >= 1000);
+  coverage.note("writes Zarr", job.format != "hdf5");
   coverage.note("has slices", job.has_slices);
   coverage.note("takes snapshots", job.has_snapshots);
   coverage.note("has taps", job.has_taps);

@@ -85,6 +85,37 @@ void check_same(const Workplace& place, const std::string& one, const std::strin
 
 }  // namespace
 
+TEST_CASE("ranks write their own chunks of a Zarr output, beside other outputs", "[mpi][slow]") {
+  const Workplace place;
+  write_dataset(place / "tall.h5", "/grid", Array::random({700, 300}, 2));
+  const auto job = [&](const std::string& name) {
+    return Words{"run",          "tall.h5",
+                 "--stencil",    "heat",
+                 "--tile",       "128x128",
+                 "--steps",      "8",
+                 "--every",      "4",
+                 "--receivers",  "r=u[::99,5]",
+                 "--checkpoint", name + "-saves",
+                 "-o",           name + ".h5",
+                 "-o",           name + ".zarr",
+                 "-o",           "r=" + name + ".zarr"};
+  };
+  REQUIRE(run_chunkrun(place, job("one")).status == 0);
+  const Exit exit = Process(place.path(), on_ranks(3, job("three"))).wait();
+  CAPTURE(exit.err);
+  REQUIRE(exit.status == 0);
+  check_same(place, "one.h5", "three.h5");
+  check_same(place, "one.h5", "three.zarr:/grid");
+  check_same(place, "one.zarr:/r", "three.zarr:/r");
+
+  // Where the ranks see different folders under one name, rank 0 writes it all.
+  for (const char* node : {"node0", "node1"}) fs::create_directory(place / node);
+  const Words copy{"run", "../tall.h5", "--steps", "0", "--tile", "128x128", "-o", "own.zarr"};
+  REQUIRE(Process(place.path(), on_ranks(2, copy, "cd node$rank")).wait().status == 0);
+  check_same(place, "tall.h5", "node0/own.zarr");
+  CHECK(fs::is_empty(place / "node1"));
+}
+
 TEST_CASE("one to four ranks give the same bits, and rank 0 reports for all", "[mpi][slow]") {
   const Workplace place;
   const Words flags{

@@ -1,5 +1,7 @@
 #include "arguments/job_arguments.hpp"
 
+#include "arguments/slips.hpp"
+
 namespace chunkrun::tool {
 
 void JobArguments::describe(Usage& usage) {
@@ -49,6 +51,8 @@ Job JobArguments::job() const {
   constexpr std::int64_t most_tested_steps = 1'000'000;
   job.run = steps.run_options(job.stencil && job.stencil->has_stop_test() ? most_tested_steps : 1);
   if (every) job.run.every = parse_count("--every", *every, 1, max_steps);
+  if (const std::string hint = pattern_hint(inputs); !hint.empty())
+    throw UsageError("several inputs would be one field. Give each its own, as NAME=FILE." + hint);
   for (const std::string& input : inputs) job.inputs.push_back(DatasetSpec::parse(input));
   for (const std::string& output : outputs) {
     require_file_name(output);

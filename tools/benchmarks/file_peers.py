@@ -91,6 +91,38 @@ def copy_zarr(source: Path, target: Path) -> None:
     ).result()
 
 
+ZARR_CODECS: dict[str, list[dict[str, Any]]] = {
+    "plain": [],
+    "zstd": [{"name": "zstd", "configuration": {"level": 3}}],
+    "blosc": [{"name": "blosc", "configuration": {"cname": "zstd", "clevel": 2}}],
+}
+
+
+def open_zarr3(path: Path, metadata: dict[str, Any] | None = None) -> Any:
+    import tensorstore
+
+    spec: dict[str, Any] = {"driver": "zarr3", "kvstore": {"driver": "file", "path": str(path)}}
+    return tensorstore.open(spec | ({"metadata": metadata, "create": True} if metadata else {}))
+
+
+def make_zarr3(source: Path, target: Path, codec: str) -> None:
+    cells = read(source)
+    metadata = {
+        "shape": cells.shape,
+        "data_type": "float32",
+        "chunk_grid": {"name": "regular", "configuration": {"chunk_shape": [1024, 1024]}},
+        "codecs": [{"name": "bytes"}, *ZARR_CODECS[codec]],
+    }
+    open_zarr3(target, metadata).result().write(cells).result()
+
+
+def copy_zarr3(is_streamed: bool, source: Path, target: Path) -> None:
+    array = open_zarr3(source).result()
+    copy = open_zarr3(target, array.spec().to_json()["metadata"]).result()
+    cells = array if is_streamed else array.read().result()
+    copy.write(cells, can_reference_source_data_indefinitely=True).result()
+
+
 PEERS = {
     "stats": [
         FilePeer("NumPy", "numpy", partial(stats, "numpy"), is_slow=True),
@@ -102,6 +134,10 @@ PEERS = {
     ],
     "gzip": [FilePeer("h5py and SciPy", "scipy", smooth_in_strips, is_slow=True)],
     "zstd": [FilePeer("TensorStore", "tensorstore", copy_zarr)],
+    "zarr": [
+        FilePeer("TensorStore through an array", "tensorstore", partial(copy_zarr3, False)),
+        FilePeer("TensorStore store to store", "tensorstore", partial(copy_zarr3, True)),
+    ],
 }
 
 

@@ -146,9 +146,42 @@ def time_zstd(bench: Bench) -> None:
         store, copy = bench.memory / "in.zarr", bench.memory / "out.zarr"
         file_peers.make_zarr(bench.plain, store)
         for name, theirs in bench.peers("zstd", store, copy):
-            size = sum(file.stat().st_size for file in copy.rglob("*")) >> 20
-            others.append((f"{name}, {size} MiB with no stencil", theirs))
+            others.append((f"{name}, {mebibytes_in(copy)} MiB with no stencil", theirs))
     bench.report(job, seconds, others)
+
+
+def mebibytes_in(folder: Path) -> int:
+    return sum(file.stat().st_size for file in folder.rglob("*")) >> 20
+
+
+def time_zarr(bench: Bench, folder: Path, place: str) -> None:
+    source, target = folder / "in.zarr", folder / "out.zarr"
+    for codec in file_peers.ZARR_CODECS:
+        file_peers.make_zarr3(bench.plain, source, codec)
+        compress = ["--compress", "none" if codec == "plain" else "zstd"]
+        seconds = bench.job(source, target, "--expr", MAX9, *compress)
+        sizes = f"{mebibytes_in(source)} to {mebibytes_in(target)} MiB"
+        bench.report(
+            f"Zarr {place}, {codec}, {sizes}", seconds, bench.peers("zarr", source, target)
+        )
+        remove(source)
+    remove(target)
+
+
+def measure_zarr_memory(bench: Bench) -> None:
+    source, target = bench.memory / "in.zarr", bench.memory / "out.zarr"
+    for compress in (["--compress", "none"], ["--compress", "zstd"]):
+        for rows in (bench.side // 2, 5 * bench.side):
+            shape = ["--shape", f"{rows}x{bench.side // 2}"]
+            call(bench.chunkrun("generate", "-o", source, "--force", *shape, *TERRAIN, *compress))
+            words = bench.chunkrun(
+                "run", source, "-o", target, "--force", "--expr", MAX9, *compress
+            )
+            # The first run compiles.
+            for _ in range(2):
+                _, status, usage = os.wait4(os.posix_spawn(words[0], words, os.environ), 0)
+                assert status == 0
+            print(f"{shape[1]}, {compress[1]}: {usage.ru_maxrss >> 10} MiB at most", flush=True)
 
 
 def time_gzip(bench: Bench) -> None:
@@ -189,6 +222,9 @@ GROUPS: dict[str, Callable[[Bench], None]] = {
     "disk": lambda bench: time_steps(bench, bench.disk, "to disk"),
     "memory": lambda bench: time_steps(bench, bench.memory, "to /dev/shm"),
     "zstd": time_zstd,
+    "zarr": lambda bench: time_zarr(bench, bench.memory, "in /dev/shm"),
+    "zarr-disk": lambda bench: time_zarr(bench, bench.disk, "on disk"),
+    "zarr-memory": measure_zarr_memory,
     "gzip": time_gzip,
     "slices": time_slices,
 }

@@ -7,6 +7,7 @@
 
 #include <chunkrun/api/datasets.hpp>
 #include "arguments/input_arguments.hpp"
+#include "arguments/slips.hpp"
 #include "commands/commands.hpp"
 #include "reporting/report.hpp"
 
@@ -58,7 +59,8 @@ struct InfoCommand {
   }
 
   int operator()(const std::stop_token& /*stop*/) const {
-    if (words.size() != 1) throw UsageError("info takes one file, as FILE[:/DATASET].");
+    if (words.size() != 1)
+      throw UsageError("info takes one file, as FILE[:/DATASET]." + pattern_hint(words));
     const DatasetSpec spec = DatasetSpec::parse(words.front());
     const FileInfo info = list_datasets(spec);
     for (const std::string& warning : info.warnings) warn(warning);

@@ -16,7 +16,9 @@ JobSources::JobSources(const Job& job, const Stencil& stencil, std::int64_t most
   for (const SourceSpec& source : job.sources) {
     std::error_code error;
     const bool is_file = source.series.find(":/") != std::string::npos ||
-                         std::filesystem::is_regular_file(source.series, error);
+                         std::filesystem::is_regular_file(source.series, error) ||
+                         (format_for(source.series) == Format::zarr &&
+                          std::filesystem::exists(source.series, error));
     if (!is_file || !numbers_.emplace(source.series, specs.size()).second) continue;
     const DatasetSpec spec = DatasetSpec::parse(source.series);
     specs.push_back({spec.file, spec.dataset, spec.slice});

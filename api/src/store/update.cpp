@@ -28,17 +28,20 @@ NumberSource numbers_for(const OpenStore& store, const DatasetSpec& target,
   }
   const InputOpener opener({source}, options.store.stop);
   const ManagerOptions budget{.host_memory = options.store.host_memory};
-  const InputDataset decoded =
-      opener.open(source, {.raw = options.raw, .most_cache_bytes = input_cache_budget(budget, 1)})
-          .description();
-  for (const std::string& warning : decoded.warnings(std::nullopt)) warn(warning);
-  InputDataset raw = opener.open(
-      source, {{}, true, input_cache_budget(budget, 1), scratch_folder_of(budget), warn});
+  InputOptions reading{
+      {}, options.raw, input_cache_budget(budget, 1), scratch_folder_of(budget), warn};
+  InputDataset input = opener.open(source, reading);
+  for (const std::string& warning : input.warnings(std::nullopt)) warn(warning);
+  const bool has_default_fill = input.has_default_fill();
+  // Its stored numbers may be copied as they are, if the target's mean the same.
+  reading.raw = true;
+  if (input.is_encoded()) input = opener.open(source, reading);
+  reading.slice = target.slice;
+  reading.slice_fixes_order = false;
   if (is_grid && options.align == Align::automatic)
-    raw = raw.lined_up_with(
-        store.input(region.path, {target.slice, true, input_cache_budget(budget, 1)}).description(),
-        warn);
-  NumberSource numbers = numbers_of(raw, decoded);
+    input = input.lined_up_with(store.input(region.path, reading).description(), warn);
+  NumberSource numbers = numbers_of(input);
+  numbers.has_default_fill = has_default_fill;
   // A running job holds its step only as long as the opener lasts.
   numbers.read = [opener, read = std::move(numbers.read)](const auto& box, std::byte* cells) {
     read(box, cells);

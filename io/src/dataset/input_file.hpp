@@ -98,6 +98,9 @@ class InputFile {
   virtual std::shared_ptr<const Variable> open(const std::string& path) const = 0;
   virtual bool is_group(const std::string& /*path*/) const { return false; }
 
+  /// Differs after each commit, in a format whose commits leave a file under its identity.
+  virtual std::string commit_stamp() const { return ""; }
+
   /// Like open(), but null in all of those cases.
   std::shared_ptr<const Variable> find(const std::string& path) const;
   /// Whether there is something at that path which open() refuses.

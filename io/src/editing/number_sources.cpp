@@ -37,8 +37,8 @@ std::optional<NumberSource> line_in_file(const std::filesystem::path& path,
                       }};
 }
 
-NumberSource numbers_of(const InputDataset& raw, const InputDataset& decoded) {
-  const auto read = [raw, sides = raw.sides()](const Selection& box, std::byte* cells) {
+NumberSource numbers_of(const InputDataset& input) {
+  const auto read = [input, sides = input.sides()](const Selection& box, std::byte* cells) {
     const AxisRange& rows = box[box.size() - 2];
     const Box plane{rows.start, box.back().start, rows.start + rows.count,
                     box.back().start + box.back().count};
@@ -48,15 +48,15 @@ NumberSource numbers_of(const InputDataset& raw, const InputDataset& decoded) {
       std::int64_t slice = 0;
       for (std::size_t axis = 0; axis < place.size(); ++axis)
         slice = slice * sides[axis] + box[axis].at(place[axis]);
-      raw.source(raw.stored_type(), slice)->read(plane, cells);
-      cells += plane.cells() * size_of(raw.stored_type());
+      input.source(input.stored_type(), slice)->read(plane, cells);
+      cells += plane.cells() * size_of(input.stored_type());
     } while (advance(place, counts));
   };
-  return {raw.label(),
-          raw.sides(),
-          raw.stored_type(),
-          raw.metadata().attributes,
-          decoded.has_default_fill(),
+  return {input.label(),
+          input.sides(),
+          input.stored_type(),
+          input.metadata().attributes,
+          input.has_default_fill(),
           read};
 }
 

@@ -19,14 +19,23 @@
 
 namespace chunkrun {
 
+namespace {
+
+SelectedCells as_asked(SelectedCells cells, const InputOptions& options) {
+ if (!options.slice_fixes_order) cells.is_named.assign(cells.is_named.size(), false);
+  if (auto stored = options.raw ? cells.variable->undecoded() : nullptr) cells.variable = std::move(stored);
+  return cells;
+}
+
+}  // namespace
+
 struct InputDataset::Dataset {
   Dataset(std::shared_ptr<const InputFile> opened, const std::string& wanted,
           const InputOptions& options)
       : file(std::move(opened)),
-        cells(find_grid(*file, wanted, options.slice)),
+        cells(as_asked(find_grid(*file, wanted, options.slice), options)),
         variable(*cells.variable),
         axes(kept_axes(cells.selection)),
-
         raw(options.raw),
         decoding(raw ? Attributes{} : variable.attributes(), *variable.type,
                  !raw && variable.has_default_fill),
@@ -365,20 +374,8 @@ FileInfo describe_file(const std::filesystem::path& file) {
   info.warnings.insert(info.warnings.end(), unopenable.datasets.begin(), unopenable.datasets.end());
   info.warnings.insert(info.warnings.end(), unopenable.links.begin(), unopenable.links.end());
   for (const std::string& path : grids.all) {
-    const auto variable = input->open(path);
-    const Attributes attributes = variable->attributes();
-    std::vector<std::string> dimensions = variable->dimension_paths();
-    for (std::string& dimension : dimensions) dimension = base_name(dimension);
-    info.grids.push_back({.dataset = path,
-                          .sides = variable->sides,
-                          .chunk = variable->chunk,
-                          .dimensions = std::move(dimensions),
-                          .type = *variable->type,
-                          .codec = variable->codec,
-                          .units = units_in(attributes),
-                          .long_name = text_in(attributes, "long_name"),
-                          .is_encoded = CfDecoding(attributes, *variable->type).is_declared(),
-                          .is_coordinate = grids.coordinates.contains(path)});
+    info.grids.push_back(info_of(*input->open(path)));
+    info.grids.back().is_coordinate = grids.coordinates.contains(path);
   }
   return info;
 }

@@ -82,7 +82,7 @@ void JoinedVariable::add(const InputFile& file, const Variable& member) {
         member.label, count));
   }
   members_->all.push_back(
-      {WatchedFile(file.path()), sides.front(), count, encoding_key(member),
+      {WatchedFile(file.path()), file.commit_stamp(), sides.front(), count, encoding_key(member),
        CfDecoding(member.attributes(), *member.type, member.has_default_fill),
        fmt::format("{} {} {}", name_of(*member.type), member.codec, fmt::join(member.chunk, "x"))});
   sides.front() += count;

@@ -34,7 +34,8 @@ Members::Opened Members::open(std::size_t index) const {
   Opened opened{opener(member.file.path())};
   const auto& variable = opened.variable = opened.file->open(dataset);
   if (variable && fits(*variable) && (is_stacked || variable->sides.front() >= member.count) &&
-      encoding_key(*variable) == member.encoding)
+      encoding_key(*variable) == member.encoding &&
+      opened.file->commit_stamp() == member.commit_stamp)
     return opened;
   throw IoError(
       fmt::format("{} was changed while it was being read.", quote(member.file.path().string())));

@@ -22,6 +22,7 @@ std::string encoding_key(const Variable& variable);
 /// What is kept of one file's dataset while the file is closed.
 struct Member {
   WatchedFile file;
+  std::string commit_stamp;
   /// The places that it has along the joined axis.
   std::int64_t first = 0;
   std::int64_t count = 0;

@@ -41,6 +41,8 @@ class Folder {
   std::set<std::string> folders_in(const std::string& path) const;
   bool may_have_chunks(const std::string& path) const;
 
+  /// Differs after each commit.
+  std::string stamp() const;
   /// Notices a commit where locks do not reach, as from another machine, and a replaced store.
   void require_unchanged() const;
 
@@ -53,7 +55,6 @@ class Folder {
  private:
   std::optional<File> open_as_it_lies(const std::string& key) const;
   std::optional<Json> document_in(std::optional<File> file, const std::string& key) const;
-  std::string stamp() const;
   void without_readers(Seconds patience, const std::stop_token& stop,
                        const std::function<void()>& work);
   void carry_out_marked();

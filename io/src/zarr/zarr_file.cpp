@@ -62,6 +62,11 @@ Node describe(const std::string& path, const Json& document, const Json& attribu
     erase_attributes(node.attributes, {"_FillValue"});
     node.attributes.push_back(fill_attribute(*marker, *array.type));
   }
+  // GDAL writes its coordinates bare, and in NetCDF knows them only by this.
+  if (const std::string name = base_name(path); (name == "X" || name == "Y") &&
+                                                array.dimensions == std::vector{name} &&
+                                                !has_attribute(node.attributes, "axis"))
+    node.attributes.push_back({"axis", name});
   if (!array.time_units.empty()) set_words(node.attributes, "units", {array.time_units});
   if (const Json& wkt = member(member(attributes, "_CRS"), "wkt"); wkt.is_string()) {
     erase_attributes(node.attributes, {"_CRS"});
@@ -237,6 +242,8 @@ class StoreFile final : public InputFile {
     return refusing_failure(label_of("/"),
                             [&] { return nodes_->folder->has("zarr.json") ? "Zarr 3" : "Zarr 2"; });
   }
+
+  std::string commit_stamp() const override { return nodes_->folder->stamp(); }
 
   Attributes attributes() const override { return group_attributes("/"); }
   Attributes group_attributes(const std::string& name) const override {

@@ -22,16 +22,13 @@ fs::path without_last_slash(fs::path path) {
 }
 
 // Any folder may have a file of that name, and only a store's says what it is.
-bool is_store(const fs::path& folder) {
-  for (const char* name : {"zarr.json", ".zgroup", ".zarray"}) {
-    try {
-      const std::optional<Json> document = Folder(folder).document(name);
-      if (document && member(*document, "zarr_format").is_number()) return true;
-    } catch (const ReadFailure&) {
-      return false;
-    }
-  }
-  return false;
+bool is_store(const fs::path& folder) try {
+  return std::ranges::any_of(std::array{"zarr.json", ".zgroup", ".zarray"}, [&](const char* name) {
+    const std::optional<Json> document = Folder(folder).document(name);
+    return document && member(*document, "zarr_format").is_number();
+  });
+} catch (const ReadFailure& failure) {
+  throw UsageError(cannot_write(folder, fmt::format("only a Zarr store is replaced, and it has {}", failure.what())));
 }
 
 }  // namespace

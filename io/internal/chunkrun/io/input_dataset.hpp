@@ -26,6 +26,8 @@ struct InputOptions {
   std::optional<std::filesystem::path> scratch;
   /// Told, on any thread, if they cannot be kept there.
   Warn on_warning;
+  /// Whether an axis that the slice names is taken as given, when inputs are lined up.
+  bool slice_fixes_order = true;
 };
 
 /// The signed metres from one column to the next, and from one row to the next, eastwards or

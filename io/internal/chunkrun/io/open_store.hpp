@@ -27,8 +27,8 @@ NumberSource numbers_in_memory(const std::byte* cells, ElementType type,
 /// Part of a dataset, if its slice leaves fewer than two axes. Throws UsageError.
 std::optional<NumberSource> line_in_file(const std::filesystem::path& file,
                                          const std::string& dataset, const Slice& slice);
-/// `raw` was opened raw, and `decoded` is the same otherwise.
-NumberSource numbers_of(const InputDataset& raw, const InputDataset& decoded);
+/// The input must not be encoded, as one that was opened raw is not.
+NumberSource numbers_of(const InputDataset& input);
 
 /// A file or store whose arrays are read and changed by name. Its calls are ArrayStore's, and are
 /// made one at a time. An empty name is its only grid.
