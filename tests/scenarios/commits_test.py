@@ -51,7 +51,9 @@ class Commits(Scenario):
                 calls.append((name, counts[name]))
         if "CHUNKRUN_TEST_EVERY_CALL" in os.environ:
             return calls
-        return [call for at, call in enumerate(calls) if at % 17 == 0 or MOVES.match(call[0])]
+        last_sync = max(call for call in calls if call[0] == "fsync")
+        sample = {last_sync, *calls[::23]}
+        return [call for call in calls if call in sample or MOVES.match(call[0])]
 
     def sweep(self, name):
         self.need("strace")

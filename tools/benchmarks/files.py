@@ -8,6 +8,7 @@ page cache if they fit. "Net" takes off the time of `chunkrun devices`. It print
 import argparse
 import math
 import os
+import re
 import shutil
 import statistics
 import subprocess
@@ -168,6 +169,19 @@ def time_zarr(bench: Bench, folder: Path, place: str) -> None:
     remove(target)
 
 
+def peak_mebibytes(words: Words) -> int:
+    """A child's own count of its peak starts from its parent's, so this watches it."""
+    peak = 0
+    with subprocess.Popen(words, stderr=subprocess.DEVNULL) as job:
+        while job.poll() is None:
+            status = Path(f"/proc/{job.pid}/status").read_text()
+            peak = max([peak, *map(int, re.findall(r"VmRSS:\s*(\d+)", status))])
+            time.sleep(0.005)
+    if job.returncode != 0:
+        sys.exit(f"{words} failed")
+    return peak >> 10
+
+
 def measure_zarr_memory(bench: Bench) -> None:
     source, target = bench.memory / "in.zarr", bench.memory / "out.zarr"
     for compress in (["--compress", "none"], ["--compress", "zstd"]):
@@ -178,10 +192,8 @@ def measure_zarr_memory(bench: Bench) -> None:
                 "run", source, "-o", target, "--force", "--expr", MAX9, *compress
             )
             # The first run compiles.
-            for _ in range(2):
-                _, status, usage = os.wait4(os.posix_spawn(words[0], words, os.environ), 0)
-                assert status == 0
-            print(f"{shape[1]}, {compress[1]}: {usage.ru_maxrss >> 10} MiB at most", flush=True)
+            call(words)
+            print(f"{shape[1]}, {compress[1]}: {peak_mebibytes(words)} MiB at most", flush=True)
 
 
 def time_gzip(bench: Bench) -> None:
