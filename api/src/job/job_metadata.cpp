@@ -15,14 +15,26 @@ bool keeps_stored_numbers(const Job& job, const std::string& field, const InputD
   return !changes_field(job, field) && !input.is_encoded();
 }
 
+bool is_exact_copy(const Job& job, const std::string& field) {
+  return job.run.steps == 0 && !asked_type(job, field) && !asked_nodata(job, field) &&
+         !job.precision;
+}
+
+// A raster that is read raw has these in place of attributes, if its bands are packed differently.
+void erase_packing_by_band(Metadata& metadata) {
+  std::vector<std::string> listed = words_in(metadata.attributes, "coordinates");
+  std::erase_if(metadata.companions, [&](const Companion& companion) {
+    return (companion.name == "band_scale_factor" || companion.name == "band_add_offset") &&
+           std::erase(listed, companion.name) > 0;
+  });
+  set_words(metadata.attributes, "coordinates", listed);
+}
+
 Attributes own_attributes(const Job& job, const std::string& field, const InputDataset& input) {
   Attributes attributes = input.metadata().attributes;
   std::erase_if(attributes, gives_place);
   if (!keeps_stored_numbers(job, field, input)) erase_foreign_encoding(attributes);
-  const bool is_exact_copy =
-      job.run.steps == 0 && !asked_type(job, field) && !asked_nodata(job, field) && !job.precision;
-  if (is_exact_copy) return attributes;
-  erase_stored_meaning(attributes);
+  if (!is_exact_copy(job, field)) erase_stored_meaning(attributes);
   return attributes;
 }
 
@@ -81,6 +93,7 @@ Metadata field_metadata(const Job& job, const JobInputs& inputs, const std::stri
     metadata = with_grid_of(std::move(metadata), inputs.placed().metadata());
   if (!has_own_place || !keeps_stored_numbers(job, field, own->second))
     erase_foreign_encoding(metadata.file_attributes);
+  if (!has_own_place || !is_exact_copy(job, field)) erase_packing_by_band(metadata);
   // With this, a copy of a checkpoint's field could pass for one of its files.
   erase_attributes(metadata.file_attributes, {manifest_attribute});
   std::erase_if(metadata.attributes, std::not_fn(gives_place));

@@ -47,9 +47,13 @@ void warn_of_axes(const Stencil& stencil, const GroundInputs& inputs) {
 
 void warn_of_sizes(const Stencil& stencil, const Ground& ground, const GroundInputs& inputs) {
   const std::string& label = inputs.placed.label();
-  for (const std::string& guess : ground.guesses)
-    inputs.warn(fmt::format("{} {}. Give the sizes as the params cell_dx and cell_dy, in metres.",
-                            label, guess));
+  for (const std::string& guess : ground.guesses) {
+    // One that is a whole sentence has a remedy of its own.
+    const char* const remedy =
+        guess.ends_with('.') ? ""
+                             : ". Give the sizes as the params cell_dx and cell_dy, in metres.";
+    inputs.warn(fmt::format("{} {}{}", label, guess, remedy));
+  }
   if (ground.is_transposed && !has_param(stencil, axes_swapped)) {
     inputs.warn(fmt::format(
         "{} is stored as (x, y), so cell_dx, the step along its last axis, is northwards, and "

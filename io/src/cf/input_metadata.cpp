@@ -7,10 +7,12 @@
 #include <chunkrun/core/text.hpp>
 #include <chunkrun/core/units.hpp>
 #include <chunkrun/io/attribute_values.hpp>
+#include <cmath>
 #include <cstring>
 
 #include "cf/cf_decoding.hpp"
 #include "cf/coordinates.hpp"
+#include "cf/geo_transform.hpp"
 
 namespace chunkrun {
 namespace {
@@ -69,7 +71,7 @@ class MetadataBuilder {
     set_words(metadata.attributes, "grid_mapping", add_mappings(words_in(stored, "grid_mapping")));
     for (const std::size_t axis : kept_axes(selection_))
       metadata.dimensions.push_back({axis_names_[axis], selection_[axis].count});
-    drop_stale_transforms();
+    slice_transforms();
     metadata.companions = std::move(companions_);
     return metadata;
   }
@@ -175,15 +177,38 @@ class MetadataBuilder {
     return true;
   }
 
-  // GDAL works the transform out from the coordinates when it is absent.
-  void drop_stale_transforms() {
-    const std::size_t rank = selection_.size();
-    const auto is_intact = [&](std::size_t axis) {
-      return is_whole(selection_[axis], dataset_.sides[axis]) && !selection_[axis].is_dropped;
+  // Whether the axis's coordinate, if it has one, is at the centres of that line.
+  bool lies_on(std::size_t axis, const CellLine& line) const {
+    const auto found = std::ranges::find(companions_, axis_names_[axis], &Companion::name);
+    if (found == companions_.end() || found->dimensions.size() != 1 || found->texts) return true;
+    const auto value_at = [&](std::int64_t place) {
+      std::uint64_t stored = 0;
+      found->read(place, 1, &stored);
+      double value = 0;
+      CfDecoding(found->attributes, found->type).decode(&stored, 1, &value);
+      return value;
     };
-    if (is_intact(rank - 2) && is_intact(rank - 1)) return;
-    for (Companion& companion : companions_)
+    const std::int64_t count = selection_[axis].count;
+    return line.runs_between(value_at(0), value_at(count - 1), count, std::abs(line.step) / 100);
+  }
+
+  // One that the coordinates contradict is dropped, as that of GDAL's own bottom-up NetCDF is.
+  // Readers then work it out from them.
+  void slice_transforms() {
+    const std::size_t cols = selection_.size() - 1;
+    const std::size_t rows = cols - 1;
+    const bool keeps_axes = !selection_[rows].is_dropped && !selection_[cols].is_dropped;
+    if (keeps_axes && is_whole(selection_[rows], dataset_.sides[rows]) &&
+        is_whole(selection_[cols], dataset_.sides[cols]))
+      return;
+    for (Companion& companion : companions_) {
+      const std::optional<GeoTransform> whole = transform_in(companion.attributes);
       erase_attributes(companion.attributes, {"GeoTransform"});
+      if (!whole || !keeps_axes) continue;
+      const GeoTransform part = whole->sliced(selection_[rows], selection_[cols]);
+      if (part.is_rotated() || (lies_on(rows, part.rows()) && lies_on(cols, part.cols())))
+        companion.attributes.push_back(part.attribute());
+    }
   }
 
   // The words are one name, or as in "crs: x y other: lat lon". Returns those that still hold.

@@ -1,7 +1,9 @@
 #include "files/file_signature.hpp"
 
+#include <fcntl.h>
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <array>
 #include <chunkrun/core/descriptor.hpp>
 #include <chunkrun/core/error.hpp>
@@ -23,21 +25,26 @@ struct OtherFormat {
   std::string_view extension;
 };
 
-constexpr auto tiff = "a TIFF or GeoTIFF"sv;
-// GDAL would otherwise turn the rows upside down.
-constexpr auto translate = "gdal_translate -of netCDF -co FORMAT=NC4 -co WRITE_BOTTOMUP=NO"sv;
-
-constexpr std::array<OtherFormat, 7> other_formats{{
-    {"II*\0"sv, tiff, translate, ".nc"},
-    {"MM\0*"sv, tiff, translate, ".nc"},
-    {"II+\0"sv, tiff, translate, ".nc"},
-    {"MM\0+"sv, tiff, translate, ".nc"},
-    {"GRIB", "a GRIB", translate, ".nc"},
+constexpr std::array<OtherFormat, 2> other_formats{{
     {"\x0e\x03\x13\x01", "an HDF4", "gdalmdimtranslate -of netCDF", ".nc"},
     {"\x93NUMPY", "a NumPy",
      "python3 -c \"import sys, h5py, numpy; h5py.File(sys.argv[2], 'x')['data'] = "
      "numpy.load(sys.argv[1], mmap_mode='r')\"",
      ".h5"},
+}};
+
+constexpr std::array<std::pair<std::string_view, std::string_view>, 11> raster_formats{{
+    {"II*\0"sv, "a TIFF"},
+    {"MM\0*"sv, "a TIFF"},
+    {"II+\0"sv, "a TIFF"},
+    {"MM\0+"sv, "a TIFF"},
+    {"GRIB", "a GRIB"},
+    {"<VRTDataset", "a VRT"},
+    {"\x89PNG", "a PNG"},
+    {"\xff\xd8\xff", "a JPEG"},
+    {"\0\0\0\x0cjP"sv, "a JPEG 2000"},
+    {"EHFA_HEADER_TAG", "an ERDAS IMAGINE"},
+    {"ncols ", "an ESRI ASCII"},
 }};
 
 // No program will take it for an option.
@@ -84,14 +91,44 @@ bool is_netcdf3(std::string_view signature) {
          signature.starts_with("CDF\5");
 }
 
+bool is_hdf5(const fs::path& path) {
+  constexpr std::string_view wanted = "\x89HDF\r\n\x1a\n";
+  const Descriptor file(open(path.c_str(), O_RDONLY | O_CLOEXEC));
+  // libhdf5 has the better words for why a file cannot be opened.
+  if (file.get() < 0) return true;
+  // It may follow a user's block, whose size is a power of two.
+  std::string found(wanted.size(), '\0');
+  for (std::int64_t offset = 0; found != wanted; offset = std::max<std::int64_t>(2 * offset, 512)) {
+    if (const int code = move_all(pread, file, found.data(), std::ssize(found), offset); code != 0)
+      return code != end_of_file;
+  }
+  return true;
+}
+
+std::string_view raster_kind(std::string_view signature) {
+  for (const auto& [start, kind] : raster_formats) {
+    if (signature.starts_with(start)) return kind;
+  }
+  return {};
+}
+
+bool needs_converting(std::string_view signature) {
+  return signature.empty() || signature.starts_with("MATLAB 5") ||
+         std::ranges::any_of(other_formats, [&](const OtherFormat& format) {
+           return signature.starts_with(format.signature);
+         });
+}
+
 void refuse_format(const fs::path& path, std::string_view signature) {
   for (const OtherFormat& format : other_formats) {
     if (!signature.starts_with(format.signature)) continue;
-    throw UsageError(fmt::format("{} is {} file, not HDF5 or NetCDF. Convert it with:\n  {} {} {}",
-                                 quote(path.string()), format.name, format.command, operand(path),
-                                 operand(unused_name(path, format.extension))));
+    throw UsageError(fmt::format(
+        "{} is {} file, which cannot be read. Convert it with:\n  {} {} {}", quote(path.string()),
+        format.name, format.command, operand(path), operand(unused_name(path, format.extension))));
   }
-  std::string_view remedy = "Inputs must be HDF5, a format built on it, or NetCDF.";
+  std::string_view remedy =
+      "Inputs must be HDF5, NetCDF, Zarr, or a raster such as GeoTIFF that GDAL is installed to "
+      "read.";
   if (signature.empty()) remedy = "It is empty.";
   if (signature.starts_with("MATLAB 5")) remedy = "In MATLAB, save it again with '-v7.3'.";
   if (signature.starts_with("\x1f\x8b")) remedy = "It is compressed, so run gunzip on it first.";

@@ -191,6 +191,19 @@ void add_curvilinear_mismatches(const GridAxes& other, const GridAxes& first,
   }
 }
 
+// Only its transform places a rotated grid. Slices that name its axes have settled the matter.
+bool are_rotated_apart(const GridAxes& other, const GridAxes& first) {
+  const std::optional<GeoTransform> own = other.transform();
+  const std::optional<GeoTransform> wanted = first.transform();
+  const auto is_rotated = [](const std::optional<GeoTransform>& transform) {
+    return transform && transform->is_rotated();
+  };
+  if (own && wanted && (is_rotated(own) || is_rotated(wanted)))
+    return !wanted->agrees_with(*own, first.rows().range.count, first.cols().range.count);
+  return (is_rotated(own) && first.cols().coordinate) ||
+         (is_rotated(wanted) && other.cols().coordinate);
+}
+
 void add_leading_mismatches(const GridAxes& other, const GridAxes& first,
                             std::vector<std::string>& mismatches) {
   for (std::size_t axis = 0;
@@ -224,6 +237,8 @@ Alignment alignment_of(const GridAxes& other, const GridAxes& first) {
                          first.cols().is_named;
   if (attempt.changes.empty() && attempt.mismatches.empty() && !is_sliced)
     add_curvilinear_mismatches(other, first, attempt.mismatches);
+  if (!is_sliced && are_rotated_apart(other, first))
+    attempt.mismatches.emplace_back("its rotated transform");
   add_leading_mismatches(other, first, attempt.mismatches);
   if (const std::string& own = other.mapping().system, &wanted = first.mapping().system;
       !own.empty() && !wanted.empty() && own != wanted) {

@@ -63,6 +63,13 @@ std::optional<double> width_of_only_cell(const InputFile& file, const Variable& 
   return std::isnormal(width) ? std::optional(width) : std::nullopt;
 }
 
+std::optional<double> step_in_transform(const GridAxes& axes, const GridAxis& axis) {
+  if (!axes.transform()) return std::nullopt;
+  const GeoTransform whole = axes.mapping().transform.value();
+  if (whole.is_transposed() != axes.is_transposed()) return std::nullopt;
+  return (&axis == &axes.rows() ? whole.rows() : whole.cols()).step;
+}
+
 std::optional<Axis> read_axis(const GridAxes& axes, const GridAxis& described) {
   const std::optional<AxisUnit> unit = axes.unit_of(described);
   if (!unit) return std::nullopt;
@@ -72,6 +79,7 @@ std::optional<Axis> read_axis(const GridAxes& axes, const GridAxis& described) {
   if (values.empty()) return std::nullopt;
   if (values.size() == 1) {
     axis.spacing = width_of_only_cell(axes.file(), coordinate);
+    if (!axis.spacing) axis.spacing = step_in_transform(axes, described);
     return axis;
   }
   const std::vector<double> stored = values;
@@ -123,7 +131,10 @@ CellSizes sizes_from(const Axis& x, const AxisRange& along_x, const Axis& y,
   return sizes;
 }
 
-std::string assumed_units(const GridAxes& axes) {
+std::string assumed_units(const GridAxes& axes, const AxisUnit& unit) {
+  if (unit.is_degrees)
+    return "has no coordinate system, and coordinates that look like degrees, so they are taken as "
+           "such";
   if (axes.mapping().system.empty())
     return "gives its coordinates no units, so they are taken as metres";
   return fmt::format(
@@ -133,9 +144,50 @@ std::string assumed_units(const GridAxes& axes) {
           : "PROJ (libproj), which would read them from its coordinate system, is not installed");
 }
 
+// The sizes are the lengths of a cell's sides, whichever way those point.
+Ground rotated_ground(const GridAxes& axes, const GeoTransform& transform, const AxisUnit& unit) {
+  constexpr double radians = std::numbers::pi / 180;
+  Ground ground;
+  if (unit.is_assumed) ground.guesses.push_back(assumed_units(axes, unit));
+  double east_metres = unit.metres;
+  if (unit.is_degrees) {
+    const double latitude =
+        transform.sliced({axes.rows().range.count / 2, 1}, {axes.cols().range.count / 2, 1}).y;
+    east_metres *= std::cos(std::clamp(latitude, -90.0, 90.0) * radians);
+    ground.guesses.emplace_back(
+        "is rotated and in degrees, so its cells are all given the size of the middle one");
+  } else {
+    ground.metres_in_coordinate = unit.metres;
+  }
+  const GeoTransform metres{0, transform.x_by_col * east_metres, transform.x_by_row * east_metres,
+                            0, transform.y_by_col * unit.metres, transform.y_by_row * unit.metres};
+  const double dx = std::copysign(std::hypot(metres.x_by_col, metres.y_by_col), metres.x_by_col);
+  const double dy =
+      std::copysign(std::hypot(metres.x_by_row, metres.y_by_row), metres.determinant() * dx);
+  ground.cell_sizes = CellSizes{{dx}, {dy}};
+  const double turn = std::asin(std::clamp(metres.y_by_col / dx, -1.0, 1.0)) / radians;
+  const double shear = std::acos(std::min(metres.determinant() / (dx * dy), 1.0)) / radians;
+  constexpr double least_noticed = 0.01;
+  if (std::abs(turn) >= least_noticed) {
+    ground.guesses.push_back(
+        fmt::format("is rotated by {:.4g} degrees {}, so directions such as aspect are from its "
+                    "own axes, and not from north. For true ones, warp it first with gdalwarp.",
+                    std::abs(turn), turn < 0 ? "clockwise" : "anticlockwise"));
+  }
+  if (shear >= least_noticed)
+    ground.guesses.push_back(fmt::format(
+        "is sheared by {:.4g} degrees, and its cells are taken to be rectangles", shear));
+  return ground;
+}
+
 }  // namespace
 
 Ground ground_of(const GridAxes& axes) {
+  if (const std::optional<GeoTransform> transform = axes.transform();
+      transform && transform->is_rotated()) {
+    if (const std::optional<AxisUnit> unit = axes.unit_of_mapping())
+      return rotated_ground(axes, *transform, *unit);
+  }
   Ground ground{.is_transposed = axes.is_transposed()};
   const GridAxis& east = ground.is_transposed ? axes.rows() : axes.cols();
   const GridAxis& north = ground.is_transposed ? axes.cols() : axes.rows();
@@ -155,7 +207,8 @@ Ground ground_of(const GridAxes& axes) {
     if (std::any_of(y->values.begin(), y->values.end(), is_past_pole))
       return without_sizes("has latitudes past the poles");
   }
-  if (x->unit.is_assumed || y->unit.is_assumed) ground.guesses.push_back(assumed_units(axes));
+  if (x->unit.is_assumed || y->unit.is_assumed)
+    ground.guesses.push_back(assumed_units(axes, x->unit));
   if (!x->spacing || !y->spacing)
     ground.guesses.emplace_back("has one row or column, so its cells are taken to be square");
   if (!x->is_even)

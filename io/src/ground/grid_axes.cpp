@@ -36,11 +36,13 @@ bool is_among(std::string_view text, std::string_view words) {
   return contains(split(words, ' '), simplified(text));
 }
 
-bool is_called(const Variable& coordinate, std::string_view names) {
-  const Attributes attributes = coordinate.attributes();
+bool is_called(const std::string& name, const Attributes& attributes, std::string_view names) {
   return is_among(text_in(attributes, "standard_name"), names) ||
-         is_among(text_in(attributes, "long_name"), names) ||
-         is_among(base_name(coordinate.path), names);
+         is_among(text_in(attributes, "long_name"), names) || is_among(name, names);
+}
+
+bool has_no_units(const std::string& units) {
+  return units.empty() || is_among(units, "unknown none");
 }
 
 template <class IsCalled>
@@ -52,8 +54,13 @@ Direction direction_by_name(IsCalled has_name) {
   return has_name(other_axes) ? Direction::other : Direction::unknown;
 }
 
-Direction direction_of(const Variable& coordinate) {
-  const Attributes attributes = coordinate.attributes();
+bool is_horizontal(const GridAxis& axis) {
+  return axis.direction == Direction::east || axis.direction == Direction::north;
+}
+
+}  // namespace
+
+Direction direction_of(const std::string& name, const Attributes& attributes) {
   const std::string units = units_in(attributes);
   const std::string axis = lower_case(trimmed(text_in(attributes, "axis")));
   if (is_among(units, degrees_east)) return Direction::east;
@@ -62,14 +69,17 @@ Direction direction_of(const Variable& coordinate) {
   if (axis == "t" || axis == "z" || units.find(" since ") != std::string::npos ||
       has_attribute(attributes, "positive"))
     return Direction::other;
-  return direction_by_name([&](std::string_view names) { return is_called(coordinate, names); });
+  return direction_by_name(
+      [&](std::string_view names) { return is_called(name, attributes, names); });
 }
 
-bool is_horizontal(const GridAxis& axis) {
-  return axis.direction == Direction::east || axis.direction == Direction::north;
+bool is_in_degrees(const std::string& name, const Attributes& attributes) {
+  const std::string units = units_in(attributes);
+  if (has_no_units(units))
+    return is_called(name, attributes, latitudes) || is_called(name, attributes, longitudes);
+  return is_among(units, degrees_north) || is_among(units, degrees_east) ||
+         is_among(units, plain_degrees);
 }
-
-}  // namespace
 
 GridAxes::GridAxes(const InputFile& file, const SelectedCells& cells)
     : file_(file),
@@ -88,7 +98,8 @@ GridAxis GridAxes::describe(std::size_t axis, const std::string& dimension) cons
   int best = -1;
   for (const Coordinate& coordinate : coordinates_) {
     if (coordinate.axes != std::vector{axis} || !coordinate.variable->type) continue;
-    const GridAxis candidate{.direction = direction_of(*coordinate.variable)};
+    const GridAxis candidate{.direction = direction_of(base_name(coordinate.variable->path),
+                                                       coordinate.variable->attributes())};
     const std::string units = units_in(coordinate.variable->attributes());
     const int merit =
         (is_horizontal(candidate) || metres_in(units) ? 2 : 0) + (units.empty() ? 0 : 1);
@@ -126,19 +137,47 @@ std::optional<AxisUnit> GridAxes::unit_of(const GridAxis& axis) const {
   const std::string units = units_in(axis.coordinate->attributes());
   if (const std::optional<double> metres = metres_in(units)) return AxisUnit{false, *metres};
   if (!is_horizontal(axis)) return std::nullopt;
-  if (is_among(units, degrees_north) || is_among(units, degrees_east) ||
-      is_among(units, plain_degrees))
-    return degrees();
-  if (!units.empty() && !is_among(units, "unknown none")) return std::nullopt;
+  const bool says_degrees =
+      is_in_degrees(base_name(axis.coordinate->path), axis.coordinate->attributes());
+  if (!has_no_units(units)) return says_degrees ? std::optional(degrees()) : std::nullopt;
+  const std::optional<AxisUnit> unit = unit_of_mapping();
+  return says_degrees && unit && unit->is_assumed ? degrees() : unit;
+}
+
+std::optional<AxisUnit> GridAxes::unit_of_mapping() const {
   if (mapping_.is_in_degrees) return degrees();
   if (const std::optional<proj::Units>& system = system_units()) {
     if (!system->are_angles) return AxisUnit{false, system->size};
     return std::abs(system->size / radians_in_degree - 1) < 1e-9 ? std::optional(degrees())
                                                                  : std::nullopt;
   }
-  if (is_called(*axis.coordinate, latitudes) || is_called(*axis.coordinate, longitudes))
-    return degrees();
-  return AxisUnit{.is_assumed = true};
+  AxisUnit guess = looks_like_degrees() ? degrees() : AxisUnit{};
+  guess.is_assumed = true;
+  return guess;
+}
+
+// A raster with no system that fits on the globe, and either spans it or would otherwise be a plot
+// of a few metres that lies beside the origin of its map.
+bool GridAxes::looks_like_degrees() const {
+  if (!mapping_.transform || !mapping_.system.empty()) return false;
+  const Sides& sides = cells_.variable->sides;
+  const GeoTransform& near = *mapping_.transform;
+  const GeoTransform far = near.sliced({sides[sides.size() - 2], 1}, {sides.back(), 1});
+  const double cell = std::sqrt(std::abs(near.determinant()));
+  const bool fits = std::max(std::abs(near.y), std::abs(far.y)) <= 90 + cell &&
+                    std::min(near.x, far.x) >= -180 - cell && std::max(near.x, far.x) <= 360 + cell;
+  const bool spans_globe = std::abs(std::abs(far.x - near.x) - 360) <= cell;
+  const bool starts_at_origin = std::min(std::abs(near.x), std::abs(far.x)) < cell &&
+                                std::min(std::abs(near.y), std::abs(far.y)) < cell;
+  return fits && (spans_globe || (cell < 1 && !starts_at_origin));
+}
+
+std::optional<GeoTransform> GridAxes::transform() const {
+  const Selection& selection = cells_.selection;
+  if (!mapping_.transform || selection.back().is_dropped ||
+      selection[selection.size() - 2].is_dropped)
+    return std::nullopt;
+  return mapping_.transform->sliced(rows().range, cols().range);
 }
 
 std::optional<double> GridAxes::metres_in_value() const {

@@ -10,12 +10,18 @@ namespace chunkrun {
 
 enum class Direction { unknown, east, north, other };
 
+/// Of a coordinate, or of a dimension that has none and so no attributes.
+Direction direction_of(const std::string& name, const Attributes& attributes);
+
+/// Whether a coordinate's units, or else its name, say that it is in degrees.
+bool is_in_degrees(const std::string& name, const Attributes& attributes);
+
 /// What a coordinate's numbers measure.
 struct AxisUnit {
   bool is_degrees = false;
   /// In one unit. For degrees, along a great circle.
   double metres = 1;
-  /// Whether nothing said so, and metres are a guess.
+  /// Whether nothing said so, so that the unit is a guess.
   bool is_assumed = false;
 };
 
@@ -53,6 +59,12 @@ class GridAxes {
   /// Empty unless the axis has a coordinate in degrees or a length. It may load PROJ.
   std::optional<AxisUnit> unit_of(const GridAxis& axis) const;
 
+  /// The same for numbers that only the mapping describes.
+  std::optional<AxisUnit> unit_of_mapping() const;
+
+  /// The mapping's, for the cells that the slice takes. Empty if that drops one of its axes.
+  std::optional<GeoTransform> transform() const;
+
   /// The metres in one unit of the cells' values, if the file says. It may load PROJ.
   std::optional<double> metres_in_value() const;
 
@@ -66,6 +78,7 @@ class GridAxes {
   GridAxis describe(std::size_t axis, const std::string& dimension) const;
   const std::optional<proj::Units>& system_units() const;
   AxisUnit degrees() const;
+  bool looks_like_degrees() const;
 
   const InputFile& file_;
   const SelectedCells& cells_;

@@ -4,7 +4,6 @@
 #include <chunkrun/io/attribute_values.hpp>
 
 namespace chunkrun {
-namespace {
 
 std::string system_in(const Attributes& attributes) {
   for (const char* name : {"crs_wkt", "spatial_ref", "esri_pe_string", "proj4", "proj4text",
@@ -15,8 +14,6 @@ std::string system_in(const Attributes& attributes) {
   }
   return {};
 }
-
-}  // namespace
 
 GridMapping grid_mapping_of(const InputFile& file, const Variable& dataset) {
   const Attributes own = dataset.attributes();
@@ -29,15 +26,18 @@ GridMapping grid_mapping_of(const InputFile& file, const Variable& dataset) {
     }
   }
   places.insert(places.end(), {own, file.attributes()});
+  std::optional<GeoTransform> transform;
   for (const Attributes& place : places) {
+    if (!transform) transform = transform_in(place);
     const std::string name = text_in(place, "grid_mapping_name");
     const std::optional<long double> radius = number_in(place, "earth_radius");
     GridMapping mapping{
         system_in(place), name == "latitude_longitude" || name == "rotated_latitude_longitude",
-        static_cast<double>(radius.value_or(number_in(place, "semi_major_axis").value_or(0)))};
+        static_cast<double>(radius.value_or(number_in(place, "semi_major_axis").value_or(0))),
+        transform};
     if (!name.empty() || !mapping.system.empty()) return mapping;
   }
-  return {};
+  return {.transform = transform};
 }
 
 }  // namespace chunkrun

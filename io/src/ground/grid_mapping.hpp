@@ -1,5 +1,6 @@
 #pragma once
 
+#include "cf/geo_transform.hpp"
 #include "dataset/input_file.hpp"
 
 namespace chunkrun {
@@ -12,7 +13,12 @@ struct GridMapping {
   bool is_in_degrees = false;
   /// Of the planet, in metres, or 0.
   double radius = 0;
+  /// Of the whole dataset, before any slice.
+  std::optional<GeoTransform> transform;
 };
+
+/// The text for PROJ among those attributes, or nothing.
+std::string system_in(const Attributes& attributes);
 
 GridMapping grid_mapping_of(const InputFile& file, const Variable& dataset);
 

@@ -361,15 +361,12 @@ TEST_CASE("a tiny file that declares too much is refused before anything is read
 TEST_CASE("the command that a refusal gives converts the file", "[io][slow]") {
   if (!has_python() || !has_program("gdal_translate")) return;
   const Scratch folder;
-  const auto [format, name] = GENERATE(table<std::string, std::string>(
-      {{"NumPy", "it's\n$x.npy"}, {"GeoTIFF", "-dem.tif"}, {"HDF4", "old.hdf"}}));
+  const auto [format, name] =
+      GENERATE(table<std::string, std::string>({{"NumPy", "it's\n$x.npy"}, {"HDF4", "-old.hdf"}}));
   run_python(folder, "np.save('a.npy', np.float32([[1, 2], [3, 4]]))");
   write_file(folder / "a.asc",
              "ncols 2\nnrows 2\nxllcorner 0\nyllcorner 0\ncellsize 5\n1 2\n3 4\n");
-  if (format != "NumPy") {
-    const std::string driver = format == "HDF4" ? "HDF4Image" : "GTiff";
-    output_of(folder, {"gdal_translate", "-of", driver, "a.asc", "a.npy"});
-  }
+  if (format == "HDF4") output_of(folder, {"gdal_translate", "-of", "HDF4Image", "a.asc", "a.npy"});
   fs::rename(folder / "a.npy", folder / name);
   const Exit exit = run_chunkrun(folder, {"info", "--", name});
   CHECK(exit.status == 2);
