@@ -26,21 +26,26 @@ void run_script(const Scratch& folder, const std::string& commands) {
 
 TEST_CASE("the terrain tutorial gives gdaldem's slopes and a priority flood's fill",
           "[tutorials][slow]") {
+  if (!has_program("gdaldem")) return;
   const Scratch folder;
   run_script(folder, commands_of("terrain"));
   CHECK(read_png(folder / "hillshade.png").size.cols == 1100);
-  if (!has_python() || !has_program("gdaldem")) return;
+  if (!has_python()) return;
   for (const std::string product : {"slope", "aspect", "hillshade"})
-    output_of(folder, {"gdaldem", product, "-q", "-of", "netCDF", "dem.nc", product + ".nc"});
+    output_of(folder, {"gdaldem", product, "-q", "dem.tif", "gdal-" + product + ".tif"});
   run_python(folder, R"(
-ours, theirs = ({name: read(*place(name))[::order][1:-1, 1:-1] for name in ('slope', 'aspect', 'hillshade')}
-                for place, order in [(lambda name: ('terrain.nc', name), 1), (lambda name: (name + '.nc', 'Band1'), -1)])
+from osgeo import gdal
+cells = lambda name: gdal.Open(name + '.tif').ReadAsArray()
+ours, theirs = ({name: cells(prefix + name)[1:-1, 1:-1].astype('f8') for name in ('slope', 'aspect', 'hillshade')}
+                for prefix in ('', 'gdal-'))
 assert ours['slope'].max() > 30
 np.testing.assert_allclose(ours['slope'], theirs['slope'], rtol=0, atol=0.001)
 assert abs((ours['aspect'] - theirs['aspect'] + 180) % 360 - 180)[ours['slope'] > 1].max() < 0.05
-np.testing.assert_allclose(ours['hillshade'], theirs['hillshade'] % 256, rtol=0, atol=1.5)
-np.testing.assert_array_equal(read('filled.nc', 'filled'), priority_flood(read('dem.nc', 'z')))
-assert netCDF4.Dataset('lakes.nc')['depth'].units == 'm'
+np.testing.assert_allclose(ours['hillshade'], theirs['hillshade'], rtol=0, atol=1)
+np.testing.assert_array_equal(cells('filled'), priority_flood(cells('dem')))
+lakes = gdal.Open('lakes.tif')
+assert lakes.GetGeoTransform() == (0, 30, 0, 27000, 0, -30) and lakes.GetRasterBand(1).GetUnitType() == 'm'
+assert lakes.GetMetadataItem('LAYOUT', 'IMAGE_STRUCTURE') == 'COG'
 )");
 }
 
