@@ -137,7 +137,7 @@ int RunCommand::operator()(const std::stop_token& stop) const {
 }  // namespace
 
 Subcommand run_subcommand(const std::shared_ptr<Ranks>& ranks) {
-  return make_subcommand<RunCommand>("run", "Runs a stencil on HDF5 and NetCDF grids",
+  return make_subcommand<RunCommand>("run", "Runs a stencil on HDF5, NetCDF, Zarr and GeoTIFF grids",
                                      {.ranks = ranks});
 }
 
