@@ -13,6 +13,8 @@ constexpr std::pair<std::string_view, std::string_view> remedies[] = {
     {"Choose another nodata or type.", "Choose another --nodata or --dtype."},
     {"Choose another nodata value.", "Choose another --nodata."},
     {"Store it as float32, or give", "Pass --dtype float32, or give"},
+    {"Give them one nodata value, or", "Give them one --nodata, or"},
+    {"Give them one type, or", "Give them one --dtype, or"},
     {"Store it in a wider type.", "Choose a wider type with --dtype."},
     {"apart. Compute in float64.", "apart. Pass --precision float64."},
     {"Compute in float64, and subtract", "Use --precision float64, and subtract"},

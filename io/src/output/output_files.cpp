@@ -7,6 +7,7 @@
 
 #include "chunks/encoder_pool.hpp"
 #include "files/drafts.hpp"
+#include "geotiff/side_files.hpp"
 
 namespace chunkrun {
 namespace {
@@ -46,6 +47,7 @@ fs::path identity_of(const fs::path& file) {
 }
 
 void refuse_if_input(const fs::path& output, const std::vector<fs::path>& inputs) {
+  for (const fs::path& side_file : side_files_of(output)) refuse_if_input(side_file, inputs);
   for (const fs::path& input : inputs) {
     std::error_code error;
     const bool is_same = fs::equivalent(output, input, error);
