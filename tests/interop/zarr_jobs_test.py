@@ -112,6 +112,10 @@ class Outputs(ZarrScenario):
         self.chunkrun("run in.h5 --steps 0 -o a.zarr", status=2, says="--force")
         for output in ("a.zarr", "a.zarr:/v", "a.zarr/v.zarr", "a.zarr/u/x.h5"):
             self.chunkrun(f"run a.zarr/u --steps 0 --force -o {output}", status=2, says="an input")
+        self.chunkrun(f"{copy} a.zarr/v.zarr", status=2, says="in another Zarr store")
+        for folder in ("a.zarr/saves", "new.zarr/saves"):
+            job = f"run a.zarr --stencil heat -o new.zarr --checkpoint {folder}"
+            self.chunkrun(job, status=2, says="checkpoint folder cannot be in")
         self.chunkrun(f"{copy} b.zarr:/../../out", status=2, says="outside the store")
         self.assertEqual(files_in("a.zarr"), before)
 
@@ -190,6 +194,15 @@ class BadInputs(ZarrScenario):
             self.chunkrun(f"stats {name}", status=2, says="outside the store")
             self.chunkrun(f"update {name} --from a.zarr", status=2, says="outside the store")
 
+    def test_an_absurd_coordinate_is_left_out(self):
+        for name, chunks in (("x", (1,)), ("u", (1, 2**20))):
+            axes = ("y", "x")[-len(chunks) :]
+            shape = (1, 2**23)[-len(chunks) :]
+            zarr.create_array(
+                "a.zarr", name=name, shape=shape, chunks=chunks, dtype="u1", dimension_names=axes
+            )
+        self.chunkrun("run a.zarr --steps 0 -o b.zarr", warns="lack the coordinates 'x'")
+
     def test_a_fill_that_looks_like_a_marker_gets_a_warning(self):
         zarr.create_array("a.zarr", shape=(4, 4), dtype="f4", fill_value=-9999)
         self.check_stats("a.zarr", 0, -9999, warns="no _FillValue")
@@ -228,6 +241,40 @@ class Updates(ZarrScenario):
         self.chunkrun("update a.zarr[:,0] --from half.h5", warns="rounded")
         self.chunkrun("update a.zarr[0,2] --from a.zarr[1,0]")
         self.assertEqual(array[...].tolist(), [[2, 0, 4], [4, 0, 0]])
+
+    def test_a_line_is_lined_up_and_units_are_compared(self):
+        data = ocean()
+        data.to_zarr("a.zarr")
+        other = (data + 1).isel(y=slice(None, None, -1))
+        other["time"] = data.time + np.timedelta64(99, "D")
+        other.sst.attrs["units"] = "K"
+        other.to_netcdf("b.nc")
+        column = "update a.zarr:/sst[0,:,3] --from b.nc:/sst[0,:,3]"
+        self.chunkrun(column, warns=["flipped", "not converted"])
+        np.testing.assert_array_equal(xr.open_zarr("a.zarr").sst[0, :, 3], data.sst[0, :, 3] + 1)
+        self.chunkrun("update a.zarr:/time --from b.nc:/time", status=2, says="the same units")
+
+    def test_a_group_named_as_the_store_leads_to_its_own_array(self):
+        inner, outer = (
+            zarr.create_array("a.zarr", name=name, shape=(1, 1), dtype="i2")
+            for name in ("g/g/u", "g/u")
+        )
+        save_h5("one.h5", [[1]])
+        self.chunkrun("update a.zarr/g:/u --from one.h5")
+        self.assertEqual((inner[0, 0], outer[0, 0]), (0, 1))
+
+    def test_protected_files_stay_so(self):
+        zarr.create_array("a.zarr", name="u", shape=(2, 2), chunks=(1, 2), dtype="i2")[...] = 5
+        save_h5("ones.h5", np.ones((2, 2)))
+        os.chmod("a.zarr/u/c/0/0", 0o600)
+        os.chmod("a.zarr/u/c/1", 0o555)
+        before = files_in("a.zarr")
+        plain_user = ["setpriv", "--bounding-set=-dac_override"] if os.getuid() == 0 else []
+        self.chunkrun("update a.zarr --from ones.h5", status=1, says="u/c/1", launcher=plain_user)
+        self.assertEqual(files_in("a.zarr"), before)
+        os.chmod("a.zarr/u/c/1", 0o755)
+        self.chunkrun("update a.zarr --from ones.h5")
+        self.assertEqual(os.stat("a.zarr/u/c/0/0").st_mode & 0o777, 0o600)
 
     def test_long_integers_pass_between_fill_values_exactly(self):
         array = zarr.create_array("a.zarr", shape=(1, 2), dtype="i8", attributes={"_FillValue": 7})

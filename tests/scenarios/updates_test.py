@@ -14,7 +14,7 @@ class Hdf5Updates(Scenario):
             "contiguous": {"dtype": "<f4"},
             "swapped": {"dtype": ">i8", "chunks": (64, 50)},
             "lzf": {"dtype": ">i2", "chunks": (64, 50), "compression": "lzf", "shuffle": True},
-            "scaled": {"dtype": "i4", "chunks": (64, 50), "scaleoffset": 0},
+            "szip": {"dtype": "i4", "chunks": (64, 50), "compression": "szip"},
             "half": {"dtype": "f2", "chunks": (7, 999), "compression": "gzip", "fletcher32": True},
         }
         save_h5("patch.h5", patch)
@@ -36,6 +36,18 @@ class Hdf5Updates(Scenario):
             self.assertEqual(file["link"].compression, "lzf")
         self.assertEqual(os.stat("a.h5").st_mode & 0o777, 0o640)
         self.assertEqual(sorted(os.listdir()), ["a.h5", "alias.h5", "patch.h5"])
+
+    def test_a_filter_that_loses_digits_is_refused(self):
+        save_h5("a.h5", np.arange(100, 116).reshape(4, 4), scaleoffset=4)
+        self.chunkrun("update a.h5[0] --from a.h5[1]", status=2, says="scaleoffset")
+
+    def test_a_sparse_file_stays_sparse(self):
+        with h5py.File("a.h5", "w") as file:
+            file.create_dataset("u", (8000, 8000), "f4")[-1, -1] = 3
+        before = os.stat("a.h5").st_blocks
+        self.chunkrun("update a.h5[0,0] --from a.h5[-1,-1]")
+        self.assertLess(os.stat("a.h5").st_blocks - before, 8192)
+        self.check_stats("a.h5[::7999,::7999]", 0, 1.5)
 
     def test_zstd_needs_no_plugin(self):
         self.chunkrun("generate -o a.h5 --shape 300x300 --expr 1+row --compress zstd")

@@ -3,13 +3,23 @@
 #include <fmt/format.h>
 
 #include <chunkrun/core/text.hpp>
+#include <chunkrun/io/output_files.hpp>
 
 #include "job/job_ranks.hpp"
 
 namespace chunkrun {
 namespace {
 
-const CheckpointOptions& checked_options(const Job& job) {
+const CheckpointOptions& checked_options(const Job& job, std::vector<std::filesystem::path> files) {
+  const std::string folder = identity_of(job.checkpoints->folder) / "";
+  for (const DatasetSpec& output : job.outputs) files.push_back(output.file);
+  for (const std::filesystem::path& file : files) {
+    if (file.empty() || !folder.starts_with((identity_of(file) / "").string())) continue;
+    throw UsageError(
+        fmt::format("the checkpoint folder cannot be in {}, which is an input or an output. Choose "
+                    "another folder.",
+                    quote(file.string())));
+  }
   const CheckpointOptions& options = *job.checkpoints;
   if (job.run.steps == 0) throw UsageError("a copy has no checkpoints. Give at least 1 step.");
   if (options.folder.empty()) throw UsageError("checkpoints need the name of a folder.");
@@ -38,7 +48,7 @@ std::optional<std::int64_t> check_interval(const JobSubject& subject) {
 JobCheckpoints::JobCheckpoints(const Job& job, const std::vector<Path>& files_read,
                                const Stopwatch& watch)
     : job_(job),
-      options_(checked_options(job)),
+      options_(checked_options(job, files_read)),
       watch_(watch),
       folder_(writes_files(job) ? CheckpointFolder(options_.folder, job.manager.on_warning)
                                 : CheckpointFolder(options_.folder)),

@@ -16,7 +16,6 @@ std::vector<std::int64_t> kept_sides(const OpenStore::Region& region) {
   return sides;
 }
 
-// A row or a cell is no grid, and is taken as it lies.
 NumberSource numbers_for(const OpenStore& store, const DatasetSpec& target,
                          const OpenStore::Region& region, const DatasetSpec& source,
                          const UpdateOptions& options, const Warn& warn) {
@@ -24,7 +23,7 @@ NumberSource numbers_for(const OpenStore& store, const DatasetSpec& target,
   if (std::error_code error;
       !source.cells && !source.shared_job && std::filesystem::exists(source.file, error)) {
     if (std::optional<NumberSource> few = line_in_file(source.file, source.dataset, source.slice))
-      return *few;
+      return options.align == Align::automatic ? store.lined_up(*few, region) : *few;
   }
   const InputOpener opener({source}, options.store.stop);
   const ManagerOptions budget{.host_memory = options.store.host_memory};

@@ -86,6 +86,19 @@ std::shared_ptr<const Variable> bounds_of(const InputFile& file, const Variable&
   return fits ? bounds : nullptr;
 }
 
+std::optional<LineEnds> ends_of_line(const InputFile& file, const Variable& dataset,
+                                     const Selection& selection) {
+  for (const Coordinate& coordinate : coordinates_of(file, dataset)) {
+    if (!coordinate.is_dimension || !coordinate.variable->type) continue;
+    const AxisRange& range = selection[coordinate.axes[0]];
+    if (range.count < 2 || range.count != product_of(counts_of(selection))) continue;
+    const std::vector<double> ends =
+        read_values(*coordinate.variable, {{range.start, 2, (range.count - 1) * range.step}});
+    return LineEnds(ends[0], ends[1]);
+  }
+  return std::nullopt;
+}
+
 std::vector<double> read_values(const Variable& variable, const Selection& selection) {
   return read_values(variable, *variable.open_reader(ascending(selection), 16 * mebibyte),
                      CfDecoding(variable.attributes(), *variable.type, variable.has_default_fill),

@@ -22,6 +22,11 @@ std::vector<Coordinate> coordinates_of(const InputFile& file, const Variable& da
 std::shared_ptr<const Variable> bounds_of(const InputFile& file, const Variable& coordinate,
                                           std::string_view role = "bounds");
 
+using LineEnds = std::pair<double, double>;
+/// The coordinates of a selection's first and last cells, if it runs along one axis that has any.
+std::optional<LineEnds> ends_of_line(const InputFile& file, const Variable& dataset,
+                                     const Selection& selection);
+
 /// The physical values of a selection. Throws UsageError or IoError.
 std::vector<double> read_values(const Variable& variable, const Selection& selection);
 std::vector<double> read_values(const Variable& variable, CellReader& reader,

@@ -13,6 +13,7 @@
 #include "cf/cf_decoding.hpp"
 #include "cf/coordinates.hpp"
 #include "cf/geo_transform.hpp"
+#include "chunks/chunk_walk.hpp"
 
 namespace chunkrun {
 namespace {
@@ -27,6 +28,16 @@ void erase_references(Attributes& attributes) {
 
 bool is_whole(const AxisRange& range, std::int64_t side) {
   return range.start == 0 && range.count == side;
+}
+
+// A tiny file may declare any size, and a coordinate is read whole before the first step.
+bool is_absurd(const Variable& variable, const Selection& selection) {
+  Sides chunks;
+  const Selection stored = ascending(selection);
+  for (std::size_t axis = 0; axis < std::min(stored.size(), variable.chunk.size()); ++axis)
+    chunks.push_back(chunks_along(stored[axis], std::max<std::int64_t>(variable.chunk[axis], 1)));
+  return product_of(chunks) > 1 << 22 ||
+         (stored.size() == 1 && stored[0].count > std::int64_t{1} << 32);
 }
 
 Names selected_texts(const Variable& variable, const Selection& selection) {
@@ -103,7 +114,7 @@ class MetadataBuilder {
     Companion companion{.name = base_name(variable->path),
                         .type = variable->type.value_or(ElementType::int8),
                         .attributes = variable->attributes()};
-    if (has(companion.name)) return false;
+    if (has(companion.name) || is_absurd(*variable, selection)) return false;
     std::shared_ptr<CellReader> reader;
     try {
       if (variable->is_text) {

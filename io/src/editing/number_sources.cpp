@@ -1,6 +1,7 @@
 #include <chunkrun/core/units.hpp>
 #include <chunkrun/io/open_store.hpp>
 
+#include "cf/coordinates.hpp"
 #include "cf/find_dataset.hpp"
 #include "editing/staged_units.hpp"
 #include "formats/formats.hpp"
@@ -24,6 +25,8 @@ std::optional<NumberSource> line_in_file(const std::filesystem::path& path,
   const Variable& variable = *cells.variable;
   const std::shared_ptr<CellReader> reader =
       variable.open_reader(ascending(cells.selection), 16 * mebibyte);
+  const std::vector<std::size_t> kept = kept_axes(cells.selection);
+  const bool is_given = kept.empty() || cells.is_named[kept[0]];
   return NumberSource{variable.label,
                       counts_of(cells.selection),
                       *variable.type,
@@ -34,7 +37,8 @@ std::optional<NumberSource> line_in_file(const std::filesystem::path& path,
                         for (std::size_t axis = 0; axis < part.size(); ++axis)
                           part[axis] = part_of(part[axis], box[axis].start, box[axis].count);
                         read_cells(*cells.variable, *reader, part, result);
-                      }};
+                      },
+                      is_given ? std::nullopt : ends_of_line(*file, variable, cells.selection)};
 }
 
 NumberSource numbers_of(const InputDataset& input) {

@@ -7,6 +7,7 @@
 #include <chunkrun/io/attribute_values.hpp>
 #include <chunkrun/io/open_store.hpp>
 
+#include "cf/coordinates.hpp"
 #include "cf/find_dataset.hpp"
 #include "cf/recoding.hpp"
 #include "editing/edited_file.hpp"
@@ -87,6 +88,17 @@ Recoding recoding_for(const NumberSource& source, const Variable& array, bool ra
   if (raw) return {CfDecoding({}, source.type), CfDecoding({}, *array.type), array.label};
   return {CfDecoding(source.attributes, source.type, source.has_default_fill),
           CfDecoding(array.attributes(), *array.type, array.has_default_fill), array.label};
+}
+
+void check_units(const NumberSource& source, const Variable& array, const Warn& warn) {
+  const std::string given = units_in(source.attributes);
+  const std::string own = units_in(array.attributes());
+  if (given.empty() || own.empty() || given == own) return;
+  const std::string difference = fmt::format("{} is in {}, and {} is in {}", source.label,
+                                             quote(given), array.label, quote(own));
+  if (own.find(" since ") != std::string::npos)
+    throw UsageError(difference + ". Give the times the same units.");
+  warn(difference + ". The values are not converted.");
 }
 
 void warn_if_rounded(const Recoding& recoding, const Variable& array, const Warn& warn) {
@@ -189,6 +201,34 @@ InputDataset OpenStore::input(const std::string& name, const InputOptions& optio
   return {file_, name, options};
 }
 
+NumberSource OpenStore::lined_up(NumberSource line, const Region& region) const {
+  const std::optional<LineEnds> own =
+      ends_of_line(*file_, *file_->open(region.path), region.ranges);
+  if (!own || !line.ends) return line;
+  const auto is_near = [&](double one, double other) {
+    return std::abs(one - other) <= 1e-6 * std::max(std::abs(own->first), std::abs(own->second));
+  };
+  if (is_near(line.ends->first, own->first) && is_near(line.ends->second, own->second)) return line;
+  if (!is_near(line.ends->first, own->second) || !is_near(line.ends->second, own->first)) {
+    options_.warn(
+        fmt::format("{} runs from {} to {}, and the cells that it replaces from {} to {}. It is "
+                    "matched to them by position.",
+                    line.label, line.ends->first, line.ends->second, own->first, own->second));
+    return line;
+  }
+  options_.warn(fmt::format(
+      "{} is flipped, to line up with {}. Align by position to take its cells as they are stored.",
+      line.label, quote(region.path)));
+  line.read = [read = line.read, sides = line.sides, width = size_of(line.type)](Selection box,
+                                                                                 std::byte* cells) {
+    for (std::size_t axis = 0; axis < box.size(); ++axis)
+      box[axis].start = sides[axis] - box[axis].start - box[axis].count;
+    read(box, cells);
+    reverse_axis(cells, {product_of(counts_of(box))}, 0, width);
+  };
+  return line;
+}
+
 void OpenStore::read(const Region& region, std::byte* cells) const {
   file_->read(*file_->open(region.path), region.ranges, cells);
 }
@@ -205,6 +245,7 @@ void OpenStore::write(const Region& region, const NumberSource& source, bool raw
         "{} is {}, but the cells that it is to replace in {} are {}. Slice one to match the other.",
         source.label, fmt::join(source.sides, "x"), array->label, fmt::join(counts, "x")));
   }
+  if (!raw) check_units(source, *array, options_.warn);
   const Recoding recoding = recoding_for(source, *array, raw);
   file_->write(*array, region.ranges, [&](const Selection& places, std::byte* cells) {
     Selection box = all_of(source.sides);

@@ -2,8 +2,6 @@
 
 #include <fcntl.h>
 #include <fmt/format.h>
-#include <linux/fs.h>
-#include <sys/ioctl.h>
 #include <sys/stat.h>
 
 #include <chunkrun/core/text.hpp>
@@ -12,6 +10,7 @@
 #include <climits>
 
 #include "chunks/chunk_encoder.hpp"
+#include "files/copies.hpp"
 #include "files/drafts.hpp"
 #include "files/locks.hpp"
 #include "hdf5/hdf5_edits.hpp"
@@ -37,24 +36,6 @@ std::string stamp_of(const fs::path& file) {
   if (stat(file.c_str(), &status) != 0) require_written(errno, file);
   return fmt::format("{} {} {} {}", status.st_ino, status.st_size, status.st_mtim.tv_sec,
                      status.st_mtim.tv_nsec);
-}
-
-// A clone shares the file's blocks, where the file system can do that.
-int clone_or_copy(const fs::path& from, const fs::path& to) {
-  const Descriptor source(open(from.c_str(), O_RDONLY | O_CLOEXEC));
-  struct stat status {};
-  if (source.get() < 0 || fstat(source.get(), &status) != 0) return errno;
-  const Descriptor copy(open(to.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600));
-  if (copy.get() < 0) return errno;
-  // Only root can give a file away, but its owner can give it a group.
-  if (fchown(copy.get(), status.st_uid, status.st_gid) != 0)
-    std::ignore = fchown(copy.get(), static_cast<uid_t>(-1), status.st_gid);
-  fchmod(copy.get(), status.st_mode & 07777);
-  if (ioctl(copy.get(), FICLONE, source.get()) == 0) return 0;
-  std::error_code error;
-  fs::copy_file(from, to, fs::copy_options::overwrite_existing, error);
-  if (!error && fs::file_size(to, error) != static_cast<std::uintmax_t>(status.st_size)) return EIO;
-  return error.value();
 }
 
 // Whether a link on the way to it leads to another file, which a commit must not change.
@@ -98,6 +79,13 @@ class CopyingEditor final : public FileEditor {
     if (!storage.is_plain)
       throw UsageError(fmt::format(
           "{} has an unusual type of number, whose other cells would be rounded.", array.label));
+    constexpr std::array lossless{"szip", "nbit", "bzip2", "blosc", "blosc2", "lz4", "bitshuffle"};
+    for (const ChunkFilter& filter : storage.filters) {
+      if (!can_encode(filter) && !contains(lossless, filter.name))
+        throw UsageError(
+            fmt::format("{} is stored with {}, which could change the other cells of a chunk.",
+                        array.label, filter.name));
+    }
     if (!std::ranges::all_of(storage.filters, can_encode))
       require_filters(dataset.get(), array.label);
     if (!storage.chunk.empty() &&

@@ -8,6 +8,7 @@
 #include "chunks/encoder_pool.hpp"
 #include "files/drafts.hpp"
 #include "geotiff/side_files.hpp"
+#include "zarr/zarr_file.hpp"
 
 namespace chunkrun {
 namespace {
@@ -82,6 +83,12 @@ OutputFile* OutputFiles::open(const fs::path& file, IfExists if_exists, const Te
 
   TargetOptions options{.if_exists = if_exists, .format = format_for(file, format_), .warn = warn_};
   const bool is_zarr = options.format == Format::zarr || options.format == Format::zarr2;
+  if (!is_zarr && is_zarr_node(identity.parent_path())) {
+    warn_(
+        fmt::format("{} is a file of the format {}, and will not be an array of the Zarr store "
+                    "that it lies in.",
+                    quote(file.string()), name_of(options.format)));
+  }
   if (team.count > 1 && is_zarr && is_seen_by_all(identity, team)) options.team = team;
   if (team.rank != 0 && options.team.count == 1) {
     files_.push_back({identity});

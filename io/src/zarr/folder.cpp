@@ -221,6 +221,7 @@ void Folder::commit(const Journal& journal, Seconds patience, const std::stop_to
                     bool& is_made) {
   finish_commit(patience, stop);
   require_inside(root_, journal);
+  require_permission(root_, journal);
   without_readers(patience, stop, [&] {
     if (renameat(folder_.get(), draft_key().c_str(), folder_.get(), marked_key().c_str()) != 0)
       require_written(errno, root_);

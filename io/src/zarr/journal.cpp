@@ -1,6 +1,9 @@
 #include "zarr/journal.hpp"
 
+#include <fcntl.h>
 #include <fmt/format.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
 #include <chunkrun/core/text.hpp>
 
@@ -94,6 +97,26 @@ void require_inside(const fs::path& root, const Journal& journal) {
     throw IoError(cannot_write(
         root, fmt::format("{} in it is a symbolic link, which a commit does not follow",
                           quote(folder.string()))));
+  }
+}
+
+void require_permission(const fs::path& root, const Journal& journal) {
+  std::set<fs::path> folders(journal.removed.begin(), journal.removed.end());
+  for (const std::string& folder : journal.removed)
+    folders.insert(fs::path(folder).parent_path().parent_path());
+  for (const std::string& key : journal.erased) folders.insert(fs::path(key).parent_path());
+  for (const auto& entry : journal.put) folders.insert(fs::path(entry.first).parent_path());
+  struct stat top {};
+  if (stat(root.c_str(), &top) != 0) require_written(errno, root);
+  for (fs::path folder : folders) {
+    while (!folder.empty() && !is_present(root / folder, root)) folder = folder.parent_path();
+    const fs::path whole = root / folder;
+    struct stat status {};
+    if (faccessat(AT_FDCWD, whole.c_str(), W_OK | X_OK, AT_EACCESS) != 0 ||
+        stat(whole.c_str(), &status) != 0)
+      require_written(errno, whole);
+    if (!S_ISDIR(status.st_mode)) require_written(ENOTDIR, whole);
+    if (status.st_dev != top.st_dev) require_written(EXDEV, whole);
   }
 }
 

@@ -35,6 +35,9 @@ inline constexpr std::string_view journal_name = "journal.json";
 /// Throws IoError if symbolic links would lead any of its changes outside the store.
 void require_inside(const std::filesystem::path& root, const Journal& journal);
 
+/// Throws IoError, which names the folder, if any of its changes is sure to be refused.
+void require_permission(const std::filesystem::path& root, const Journal& journal);
+
 /// Carries out the marked commit, or what is left of it. No reader may be open. Throws IoError.
 void carry_out(const std::filesystem::path& root, const Journal& journal);
 

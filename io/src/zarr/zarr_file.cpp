@@ -265,7 +265,10 @@ class StoreFile final : public InputFile {
   std::shared_ptr<const Variable> open(const std::string& name) const override {
     if (const std::string fault = fault_in_path(normal(name)); !fault.empty())
       throw UsageError(fmt::format("{} cannot be an array, since {}.", label_of(name), fault));
-    for (const std::string& whole : {normal(base_ + "/" + name), normal(name)}) {
+    // A path that this has given out must lead back to its array. Others start from the base.
+    std::array paths{normal(base_ + "/" + name), normal(name)};
+    if (paths[1].starts_with(base_ + "/")) std::swap(paths[0], paths[1]);
+    for (const std::string& whole : paths) {
       if (const auto node = node_at(whole); node && node->array)
         return std::make_shared<StoredArray>(nodes_, node, whole, label_of(whole));
     }

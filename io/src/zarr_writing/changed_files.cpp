@@ -3,6 +3,7 @@
 #include <mutex>
 
 #include "chunks/encoder_pool.hpp"
+#include "files/copies.hpp"
 #include "files/drafts.hpp"
 #include "zarr/chunk_files.hpp"
 
@@ -103,6 +104,8 @@ void draft_changed_files(const Folder& folder, const std::string& path, const Ar
     const auto old = keeps_some ? open_chunk_file(folder, array, key) : nullptr;
     const bool is_put = write_file(folder.root() / draft_key(std::to_string(number)), folder.root(),
                                    array, old.get(), changed, entries, bench);
+    if (is_put && !is_new)
+      copy_access(folder.root() / key, folder.root() / draft_key(std::to_string(number)));
     const bool is_erased = !is_put && !is_new && folder.has(key);
     const std::lock_guard lock(mutex);
     if (is_put) journal.put[key] = number;

@@ -28,7 +28,8 @@ bool is_store(const fs::path& folder) try {
     return document && member(*document, "zarr_format").is_number();
   });
 } catch (const ReadFailure& failure) {
-  throw UsageError(cannot_write(folder, fmt::format("only a Zarr store is replaced, and it has {}", failure.what())));
+  throw UsageError(cannot_write(
+      folder, fmt::format("only a Zarr store is replaced, and it has {}", failure.what())));
 }
 
 }  // namespace
@@ -58,6 +59,10 @@ void DraftStore::require_writable() const {
   std::error_code error;
   const fs::file_status status = fs::status(target_, error);
   if (!fs::status_known(status)) throw UsageError(cannot_write(target_, error.message()));
+  // That store's locks and consolidated metadata would know nothing of it.
+  if (is_node(fs::absolute(target_, error).parent_path()))
+    throw UsageError(cannot_write(
+        target_, "it would lie in another Zarr store, which only a commit may change"));
   if (!fs::exists(status)) return;
   if (target_.filename() == "." || target_.filename() == "..")
     throw UsageError(cannot_write(target_, "a store needs a name of its own"));

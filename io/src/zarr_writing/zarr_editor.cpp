@@ -6,6 +6,7 @@
 #include <chunkrun/io/attribute_values.hpp>
 
 #include "chunks/chunk_encoder.hpp"
+#include "files/copies.hpp"
 #include "files/drafts.hpp"
 #include "zarr/zarr_file.hpp"
 #include "zarr_writing/changed_files.hpp"
@@ -86,7 +87,10 @@ class StoreEditor final : public FileEditor {
     }
     std::size_t number = journal.next_number();
     for (const auto& [key, document] : changed_documents(edits)) {
-      if (!document.is_null()) write_draft(std::to_string(journal.put[key] = number++), document);
+      if (document.is_null()) continue;
+      const std::string name = std::to_string(journal.put[key] = number++);
+      write_draft(name, document);
+      copy_access(folder_->root() / key, folder_->root() / draft_key(name));
     }
     write_draft(journal_name, journal.document());
     std::vector<fs::path> drafts{folder_->root() / draft_key(journal_name),

@@ -46,6 +46,7 @@ class StoreTarget final : public OutputTarget {
   StoreTarget(const fs::path& path, const TargetOptions& options)
       : version_(options.format == Format::zarr2 ? 2 : 3),
         team_(options.team),
+        warn_(options.warn),
         store_(path, options.if_exists, team_) {}
 
   const fs::path& path() const override { return store_.target(); }
@@ -123,7 +124,11 @@ class StoreTarget final : public OutputTarget {
   }
 
   void commit() override {
-    if (team_.rank == 0) store_.commit();
+    if (team_.rank != 0) return;
+    store_.commit();
+    if (std::error_code error; fs::exists(store_.draft(), error))
+      warn_(fmt::format("some of the store that was replaced could not be deleted, and is in {}.",
+                        quote(store_.draft().string())));
   }
 
  private:
@@ -215,6 +220,7 @@ class StoreTarget final : public OutputTarget {
 
   int version_;
   Team team_;
+  Warn warn_;
   DraftStore store_;
   std::mutex mutex_;
   std::map<std::string, std::shared_ptr<DraftArray>> arrays_;

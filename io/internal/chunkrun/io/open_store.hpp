@@ -19,6 +19,8 @@ struct NumberSource {
   bool has_default_fill = false;
   /// Fills `cells` with a box, given as one range of step 1 for each side. Thread-safe.
   std::function<void(const std::vector<AxisRange>& box, std::byte* cells)> read;
+  /// The coordinates of a line's first and last cells, unless its slice has chosen those.
+  std::optional<std::pair<double, double>> ends;
 };
 
 /// Cells that lie in row-major order with those sides, and are not copied.
@@ -67,6 +69,8 @@ class OpenStore {
 
   Region region(const std::string& name, const Slice& slice) const;
   InputDataset input(const std::string& name, const InputOptions& options) const;
+  /// Flips a line whose coordinates are the region's in reverse. Warns of that, or of a mismatch.
+  NumberSource lined_up(NumberSource line, const Region& region) const;
   void read(const Region& region, std::byte* cells) const;
 
   /// The source has the region's sides, but for any that are 1. Unless it is `raw`, its values are
