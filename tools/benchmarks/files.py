@@ -184,16 +184,18 @@ def peak_mebibytes(words: Words) -> int:
 
 def measure_zarr_memory(bench: Bench) -> None:
     source, target = bench.memory / "in.zarr", bench.memory / "out.zarr"
-    for compress in (["--compress", "none"], ["--compress", "zstd"]):
-        for rows in (bench.side // 2, 5 * bench.side):
-            shape = ["--shape", f"{rows}x{bench.side // 2}"]
-            call(bench.chunkrun("generate", "-o", source, "--force", *shape, *TERRAIN, *compress))
-            words = bench.chunkrun(
-                "run", source, "-o", target, "--force", "--expr", MAX9, *compress
-            )
+    for codec in ("zstd", "none"):
+        for rows in (bench.side, 10 * bench.side):
+            shape, compress = f"{rows}x{bench.side}", ["--compress", codec]
+            call(bench.chunkrun("generate", "-o", source, "--shape", shape, *TERRAIN, *compress))
+            words = bench.chunkrun("run", source, "-o", target, "--expr", MAX9, *compress)
             # The first run compiles.
-            call(words)
-            print(f"{shape[1]}, {compress[1]}: {peak_mebibytes(words)} MiB at most", flush=True)
+            if rows == bench.side:
+                call(words)
+                remove(target)
+            print(f"{shape}, {codec}: {peak_mebibytes(words)} MiB at most", flush=True)
+            remove(source)
+            remove(target)
 
 
 def time_gzip(bench: Bench) -> None:

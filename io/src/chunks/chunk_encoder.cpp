@@ -51,7 +51,7 @@ void split_into_planes(std::span<const std::byte> cells, std::size_t width, std:
 std::size_t pack_blosc(const ChunkFilter& filter, std::span<const std::byte> from, ByteBuffer& to) {
   to.resize(from.size() + BLOSC_MAX_OVERHEAD);
   // Blosc's own choice of block is too small for zstd to do well.
-  const std::size_t block = filter.compressor == "zstd" ? 256 << 10 : 0;
+  const std::size_t block = filter.compressor == "zstd" ? 1 << 20 : 0;
   const int size = blosc_compress_ctx(
       static_cast<int>(filter.parameter(0, 5)), static_cast<int>(filter.parameter(1, 0)),
       std::max(filter.parameter(2, 1), 1U), from.size(), from.data(), to.data(), to.size(),
