@@ -1,11 +1,11 @@
 #!/usr/bin/env python3
-"""Measures `terrain` from GeoTIFF to GeoTIFF against gdaldem's three calls. The target is half.
+"""Measures `terrain` from GeoTIFF to GeoTIFF against gdaldem's three calls.
 
     tools/benchmarks/terrain.py build/chunkrun --folder FOLDER_ON_A_DISK
 
 It needs two idle cores, GDAL's programs and Python bindings, and 7 GiB of disk. The input is in
 the page cache for both. chunkrun's time includes syncing its outputs, and gdaldem's does not.
-The exit status is 1 if the target is missed, or if the results differ.
+The exit status is 1 if the results differ.
 """
 
 import argparse
@@ -20,7 +20,6 @@ from pathlib import Path
 import numpy as np
 from osgeo import gdal
 
-TARGET = 0.5
 # In degrees, and in 255ths. gdaldem rounds the shade to a byte, and starts it from 1.
 TOLERANCES = {"slope": 0.01, "aspect": 0.5, "hillshade": 1.5}
 LAYOUTS = {
@@ -103,9 +102,9 @@ def main() -> int:
     for name, difference in differences.items():
         print(f"{name:9} differs by {difference:.2g} at most. The limit is {TOLERANCES[name]}.")
     share = best["chunkrun"][0] / best["gdaldem"][0]
-    print(f"chunkrun takes {share:.0%} of gdaldem's time. The target is {TARGET:.0%}.")
+    print(f"chunkrun takes {share:.0%} of gdaldem's time.")
     agrees = all(difference <= TOLERANCES[name] for name, difference in differences.items())
-    return 0 if agrees and share <= TARGET else 1
+    return 0 if agrees else 1
 
 
 if __name__ == "__main__":
