@@ -7,7 +7,8 @@
 
 namespace chunkrun::test::faults_formats_sweep {
 
-TEST_CASE("a job between Zarr stores survives the failure of each call on a file", "[faults][slow]") {
+TEST_CASE("a job between Zarr stores survives the failure of each call on a file",
+          "[faults][slow]") {
   const Format format = GENERATE(Format::zarr, Format::zarr2);
   const Scratch folder;
   const Array start = Array::random({16, 32}, 1);

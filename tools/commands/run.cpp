@@ -137,8 +137,8 @@ int RunCommand::operator()(const std::stop_token& stop) const {
 }  // namespace
 
 Subcommand run_subcommand(const std::shared_ptr<Ranks>& ranks) {
-  return make_subcommand<RunCommand>("run", "Runs a stencil on HDF5, NetCDF, Zarr and GeoTIFF grids",
-                                     {.ranks = ranks});
+  return make_subcommand<RunCommand>(
+      "run", "Runs a stencil on HDF5, NetCDF, Zarr and GeoTIFF grids", {.ranks = ranks});
 }
 
 }  // namespace chunkrun::tool

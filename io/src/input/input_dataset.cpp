@@ -22,8 +22,9 @@ namespace chunkrun {
 namespace {
 
 SelectedCells as_asked(SelectedCells cells, const InputOptions& options) {
- if (!options.slice_fixes_order) cells.is_named.assign(cells.is_named.size(), false);
-  if (auto stored = options.raw ? cells.variable->undecoded() : nullptr) cells.variable = std::move(stored);
+  if (!options.slice_fixes_order) cells.is_named.assign(cells.is_named.size(), false);
+  if (auto stored = options.raw ? cells.variable->undecoded() : nullptr)
+    cells.variable = std::move(stored);
   return cells;
 }
 

@@ -21,7 +21,8 @@ TEST_CASE("each rank saves its own rows of a Zarr store, and none travel", "[ran
     ChunkManager manager(on_test_device({.tile = Shape{128, 128}, .ranks = ranks}));
     const Grid grid = manager.create(start.shape);
     const Box band = grid.band();
-    const std::vector<float> own(start.cells.begin() + band.top * 128, start.cells.begin() + band.bottom * 128);
+    const std::vector<float> own(start.cells.begin() + band.top * 128,
+                                 start.cells.begin() + band.bottom * 128);
     grid.write_own(band, own).get();
     GridWriter writer({.compression = Compression::parse("zstd"), .format = format});
     writer.add({"u", folder / "out"}, grid);
@@ -29,12 +30,14 @@ TEST_CASE("each rank saves its own rows of a Zarr store, and none travel", "[ran
     const std::vector<OutputReport> reports = writer.commit();
     const Statistics statistics = manager.statistics().get();
     if (place_of(*ranks).rank == 0) gathered = statistics.gathered_bytes;
-    if (reports.size() != (place_of(*ranks).rank == 0 ? 2 : 0)) throw std::logic_error("only rank 0 reports");
+    if (reports.size() != (place_of(*ranks).rank == 0 ? 2 : 0))
+      throw std::logic_error("only rank 0 reports");
   });
   REQUIRE(errors == std::vector<std::string>(static_cast<std::size_t>(count)));
   CHECK((gathered == 0) == (format != Format::hdf5));
   for (const char* name : {"/u", "/counts"})
-    CHECK(difference(read_all(*InputDataset(folder / "out", name).source(ElementType::float32)), start) == "");
+    CHECK(difference(read_all(*InputDataset(folder / "out", name).source(ElementType::float32)),
+                     start) == "");
   CHECK(folder.names() == std::vector<std::string>{"out"});
 }
 
