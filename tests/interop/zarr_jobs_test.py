@@ -115,7 +115,7 @@ class Outputs(ZarrScenario):
         self.chunkrun(f"{copy} a.zarr/v.zarr", status=2, says="in another Zarr store")
         for folder in ("a.zarr/saves", "new.zarr/saves"):
             job = f"run a.zarr --stencil heat -o new.zarr --checkpoint {folder}"
-            self.chunkrun(job, status=2, says="checkpoint folder cannot be in")
+            self.chunkrun(job, status=2, says="cannot keep checkpoints in")
         self.chunkrun(f"{copy} b.zarr:/../../out", status=2, says="outside the store")
         self.assertEqual(files_in("a.zarr"), before)
 

@@ -16,7 +16,7 @@ const CheckpointOptions& checked_options(const Job& job, std::vector<std::filesy
   for (const std::filesystem::path& file : files) {
     if (file.empty() || !folder.starts_with((identity_of(file) / "").string())) continue;
     throw UsageError(
-        fmt::format("the checkpoint folder cannot be in {}, which is an input or an output. Choose "
+        fmt::format("cannot keep checkpoints in {}, which is an input or an output. Choose "
                     "another folder.",
                     quote(file.string())));
   }
