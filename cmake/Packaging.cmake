@@ -49,5 +49,5 @@ set(CPACK_DEBIAN_PACKAGE_DEPENDS "pocl-opencl-icd | opencl-icd")
 # These are needed only to build against the library, but for libnetcdf, which reads NetCDF-3, PROJ,
 # which knows the units of coordinate systems, and GDAL, which reads and writes rasters.
 set(CPACK_DEBIAN_PACKAGE_RECOMMENDS
-    "gdal-bin, ocl-icd-opencl-dev, libclblast-dev, libdeflate-dev, libfmt-dev, libhdf5-dev, liblzf-dev, libnetcdf-dev, libopenmpi-dev, libpng-dev, libproj25, libzstd-dev")
+    "gdal-bin, ocl-icd-opencl-dev, libblosc-dev, libclblast-dev, libdeflate-dev, libfmt-dev, libhdf5-dev, liblzf-dev, libnetcdf-dev, libopenmpi-dev, libpng-dev, libproj25, libzstd-dev")
 include(CPack)
