@@ -84,6 +84,25 @@ INLINE realv to_float16(realv a) {
   return copysign(rounded > (realv)65504 ? (realv)INFINITY : rounded, a);
 }
 
+// language/evaluate.cpp has the same two.
+INLINE longv mixed(longv a, longv b) {
+  VECTOR(ulong) bits = AS_ULONG(a) + (AS_ULONG(b) + 1UL) * 0x9e3779b97f4a7c15UL;
+  bits = (bits ^ bits >> 30) * 0xbf58476d1ce4e5b9UL;
+  bits = (bits ^ bits >> 27) * 0x94d049bb133111ebUL;
+  return JOIN(as_, VECTOR(long))(bits ^ bits >> 31);
+}
+INLINE realv to_unit(longv bits) {
+  return TO_REAL(TO_FLAG(AS_ULONG(bits) >> (REAL_BYTES == 8 ? 11 : 40))) * (realv)(0.5f / ONE_OVER_EPSILON);
+}
+
+INLINE realv entry_of(global const real* table, realv row, realv col, int rows, int cols) {
+  const flagv index = TO_FLAG(fmin(fmax(row, (realv)0), (realv)(rows - 1))) * cols +
+                      TO_FLAG(fmin(fmax(col, (realv)0), (realv)(cols - 1)));
+  real entries[WIDTH];
+  for (int i = 0; i < WIDTH; ++i) entries[i] = table[((const FLAG*)&index)[i]];
+  return (row == row) & (col == col) ? CELLS_AT(private, entries) : (realv)NAN;
+}
+
 // Turns a real's bits into an integer of the same order, and back.
 INLINE flagv ordered(flagv bits) {
   return bits ^ ((bits >> (8 * REAL_BYTES - 1)) & (flagv)MAGNITUDE_BITS);

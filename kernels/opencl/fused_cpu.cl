@@ -43,10 +43,12 @@
 INLINE void pad_line(real* line, int start, int end, int width, int4 modes, real4 values) {
   for (int i = 1; start == 0 && i <= REACH_X; ++i) {
     line[-i] = modes.z == CONSTANT ? values.z : line[folded(modes.z, i, width)];
+    if (modes.z == ODD) line[-i] = -line[-i];
   }
   real* last = line + (width - 1 - start);
   for (int i = 1; end >= width && i <= REACH_X; ++i) {
     last[i] = modes.w == CONSTANT ? values.w : last[-folded(modes.w, i, width)];
+    if (modes.w == ODD) last[i] = -last[i];
   }
 }
 #define PAD_LINE(field, line) pad_line(line, start, end, width, EDGES##field, EDGE_VALUES##field);
@@ -72,7 +74,16 @@ INLINE void pad_line(real* line, int start, int end, int width, int4 modes, real
       EDGES##field.x == CONSTANT && y + (dy) < 0         ? LINE_AT(LINE_PAST##field)     \
       : EDGES##field.y == CONSTANT && y + (dy) >= height ? LINE_AT(LINE_PAST##field + 1) \
           : LINE(field, level, version, inside(y + (dy), height, EDGES##field.x, EDGES##field.y));
-#define READ(i, field, dy, dx, version) const realv read##i = SHIFTED(from##i + at, dx);
+// Which of the cells from column `x` on are past a constant side, which wins at a corner.
+INLINE flagv are_side_values(int x, int width, int4 modes) {
+  const flagv xs = TO_FLAG(x + LANES);
+  return (modes.z == CONSTANT ? xs < (flagv)0 : (flagv)0) | (modes.w == CONSTANT ? xs >= (flagv)width : (flagv)0);
+}
+#define READ(i, field, dy, dx, version)                                                         \
+  realv read##i = SHIFTED(from##i + at, dx);                                                    \
+  if ((EDGES##field.x == ODD && (dy) < 0 && y + (dy) < 0) ||                                    \
+      (EDGES##field.y == ODD && (dy) > 0 && y + (dy) >= height))                                \
+    read##i = are_side_values(start + at + (dx), width, EDGES##field) ? read##i : -read##i;
 #define FIND_TARGET(field, version) real* to##field = LINE(field, level, version, y);
 #define WRITE(field, version) VECTOR_AT(to##field + at) = result##field;
 #define TAP_ROW(field) \
@@ -108,7 +119,7 @@ INLINE void pad_line(real* line, int start, int end, int width, int4 modes, real
 
 // The left of `target`, and `strip_cols`, are multiples of WIDTH.
 kernel void fused_cpu(KERNEL_PARAMETERS, int4 target, int strip_rows, int strip_cols) {
-  MOVE_TO_SLICE
+  FIND_CELLS
   real lines[LINES][PAD + LINE_CELLS + PAD] __attribute__((aligned(WIDTH * REAL_BYTES)));
   const int top = target.x + get_group_id(1) * strip_rows;
   const int left = target.y + get_group_id(0) * strip_cols;

@@ -86,7 +86,7 @@ kernel void fused_gpu(KERNEL_PARAMETERS TOTALS_PARAMETERS,
 #if !SHUFFLES
   local real offered[SLOTS][GROUP_SIZE];
 #endif
-  MOVE_TO_SLICE
+  FIND_CELLS
   const int group = get_group_id(0);
   const int8 patch = group >= patch5.s6   ? patch5
                      : group >= patch4.s6 ? patch4
@@ -104,7 +104,7 @@ kernel void fused_gpu(KERNEL_PARAMETERS TOTALS_PARAMETERS,
   const bool sends = x >= left && x < right;
 
 #if TALLIES
-  totals own = {0};
+  DECLARE_TOTALS
 #endif
   DECLARE_STATE
 #pragma unroll
@@ -118,6 +118,6 @@ kernel void fused_gpu(KERNEL_PARAMETERS TOTALS_PARAMETERS,
     STREAM(ADVANCE_AT_EDGE, 1)
   }
 #if TALLIES
-  FOR_EACH_TOTAL(SEND_TOTAL)
+  SEND_TOTALS
 #endif
 }

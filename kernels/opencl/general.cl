@@ -3,21 +3,24 @@
 // says that most cells are near the top or the bottom.
 
 // Along one axis, the cell that stands in for the one `offset` from `at`. `side` is set to -1 or 1 if
-// that lies past an edge. At a seam, the edges are the grid's and not the window's.
+// that lies past an edge, and `negates` to whether its sign changes. At a seam, the edges are the grid's and not the window's.
 INLINE int stand_in(int at, int offset, int size, bool at_seam, bool is_closed, long first, long length,
-                    int low_mode, int high_mode, int* side) {
+                    int low_mode, int high_mode, int* side, bool* negates) {
   if (is_closed && low_mode == WRAP) {
     *side = 0;
+    *negates = false;
     return wrapped(at + offset, size);
   }
   if (!at_seam || low_mode == WRAP) {
     *side = (at + offset >= size) - (at + offset < 0);
+    *negates = is_negated(at + offset, size, low_mode, high_mode);
     return inside(at + offset, size, low_mode, high_mode);
   }
   const long own = wrapped(first + at, length);
   const int span = min(length, 1L << 29);
   long other = own + offset;
   *side = (other >= length) - (other < 0);
+  *negates = is_negated(other, length, low_mode, high_mode);
   if (*side < 0) other = folded(low_mode, -other, span);
   if (*side > 0) other = length - 1 - folded(high_mode, other - length + 1, span);
   return clamp(at + (int)(other - own), 0, size - 1);
@@ -28,8 +31,9 @@ INLINE int stand_in(int at, int offset, int size, bool at_seam, bool is_closed, 
 OUT_OF_LINE realv padded(global const real* cells, int y, int x, int dy, int dx, int height, int width,
                          long pitch, long4 place, int4 modes, real4 values) {
   int down, across;
+  bool negates_row, negates_col;
   const long start =
-      stand_in(y, dy, height, ROW_SEAMS, CLOSED_ROWS, place.s0, place.s2, modes.x, modes.y, &down) * pitch;
+      stand_in(y, dy, height, ROW_SEAMS, CLOSED_ROWS, place.s0, place.s2, modes.x, modes.y, &down, &negates_row) * pitch;
   global const real* row = cells + start;
   real lanes[WIDTH];
   int first = 0, end = WIDTH;
@@ -37,17 +41,22 @@ OUT_OF_LINE realv padded(global const real* cells, int y, int x, int dy, int dx,
   if (WIDTH > 1 && !COL_SEAMS && start + x + dx >= 0 && start + x + dx + WIDTH <= height * pitch) {
     CELLS_AT(private, lanes) = modes.x == CONSTANT && down < 0   ? (realv)values.x
                                : modes.y == CONSTANT && down > 0 ? (realv)values.y
+                               : negates_row                     ? -CELLS_AT(global, row + x + dx)
                                                                  : CELLS_AT(global, row + x + dx);
     first = x + dx < 0 ? 0 : max(width - x - dx, 0);
-    end = min(dx < 0 ? -x - dx : width - x, WIDTH);
+    end = x + dx + WIDTH > width ? WIDTH : min(-x - dx, WIDTH);
   }
   for (int i = first; i < end; ++i) {
-    const int col = stand_in(x + i, dx, width, COL_SEAMS, CLOSED_COLS, place.s1, place.s3, modes.z, modes.w, &across);
+    const int col = stand_in(x + i, dx, width, COL_SEAMS, CLOSED_COLS, place.s1, place.s3, modes.z, modes.w,
+                             &across, &negates_col);
+    const real cell = modes.x == CONSTANT && down < 0   ? values.x
+                      : modes.y == CONSTANT && down > 0 ? values.y
+                      : negates_row                     ? -row[col]
+                                                        : row[col];
     lanes[i] = modes.z == CONSTANT && across < 0   ? values.z
                : modes.w == CONSTANT && across > 0 ? values.w
-               : modes.x == CONSTANT && down < 0   ? values.x
-               : modes.y == CONSTANT && down > 0   ? values.y
-                                                   : row[col];
+               : negates_col                       ? -cell
+                                                   : cell;
   }
   return CELLS_AT(private, lanes);
 }
@@ -61,9 +70,11 @@ INLINE bool are_inside(int at, int count, int reach, int size, bool has_seams, l
 // Cells that may be past the top or the bottom, but not past a side.
 INLINE realv padded_rows(global const real* column, int y, int dy, int height, long pitch, int4 modes, real4 values) {
   int down;
-  const int row = stand_in(y, dy, height, false, true, 0, 0, modes.x, modes.y, &down);
+  bool negates;
+  const int row = stand_in(y, dy, height, false, true, 0, 0, modes.x, modes.y, &down, &negates);
   return modes.x == CONSTANT && down < 0   ? (realv)values.x
          : modes.y == CONSTANT && down > 0 ? (realv)values.y
+         : negates                         ? -CELLS_AT(global, column + row * pitch)
                                            : CELLS_AT(global, column + row * pitch);
 }
 
@@ -72,7 +83,9 @@ INLINE realv padded_rows(global const real* column, int y, int dy, int height, l
 #define READ_PADDED_ROWS(i, field, dy, dx, version) \
   const realv read##i = padded_rows(in##field + x + (dx), y, dy, height, pitch, EDGES##field, EDGE_VALUES##field);
 #define READ_PADDED(i, field, dy, dx, version)                                   \
-  const realv read##i = padded(in##field, y, x, dy, dx, height, width, pitch,    \
+  const realv read##i = EDGES##field.x == OPEN                                   \
+                      ? CELLS_AT(global, in##field + (y + (dy)) * pitch + x + (dx)) \
+                      : padded(in##field, y, x, dy, dx, height, width, pitch,    \
                                (long4)(first_row, first_col, rows, cols), EDGES##field, EDGE_VALUES##field);
 #define WRITE(field, version) CELLS_AT(global, out##field + y * pitch + x) = result##field;
 #define TAP_RESULT(field)                       \
@@ -88,7 +101,7 @@ INLINE realv padded_rows(global const real* column, int y, int dy, int height, l
 
 // The left of `target` is a multiple of WIDTH.
 kernel void general(KERNEL_PARAMETERS, int4 target, int groups_across) {
-  MOVE_TO_SLICE
+  FIND_CELLS
   const int group_row = get_group_id(0) / groups_across;
   const int group_col = get_group_id(0) % groups_across;
   const int top = target.x + group_row * ITEM_ROWS;

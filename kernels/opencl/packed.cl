@@ -13,9 +13,10 @@ INLINE realv beside(global const real* own, flagv xs, int dx, int4 modes, real4 
 #pragma unroll
   for (int col = 0; col < PACKED_COLS; ++col) {
     if (col + dx >= 0 && col + dx < PACKED_COLS) continue;
-    const realv other = modes.z == CONSTANT && dx < 0   ? (realv)values.z
-                        : modes.w == CONSTANT && dx > 0 ? (realv)values.w
-                                                        : CELLS_AT(global, own + column_for(col + dx, modes) - col);
+    realv other = modes.z == CONSTANT && dx < 0   ? (realv)values.z
+                  : modes.w == CONSTANT && dx > 0 ? (realv)values.w
+                                                  : CELLS_AT(global, own + column_for(col + dx, modes) - col);
+    if (is_negated(col + dx, PACKED_COLS, modes.z, modes.w)) other = -other;
     cells = xs == (flagv)col ? other : cells;
   }
   return cells;
@@ -31,6 +32,9 @@ OUT_OF_LINE realv padded(global const real* cells, long at, int dy, int dx, int 
                : modes.x == CONSTANT && row < 0            ? values.x
                : modes.y == CONSTANT && row >= height      ? values.y
                    : cells[(long)inside(row, height, modes.x, modes.y) * PACKED_COLS + column_for(col, modes)];
+    const bool is_side_value = (modes.z == CONSTANT && col < 0) || (modes.w == CONSTANT && col >= PACKED_COLS);
+    if (!is_side_value && is_negated(row, height, modes.x, modes.y) != is_negated(col, PACKED_COLS, modes.z, modes.w))
+      lanes[i] = -lanes[i];
   }
   return CELLS_AT(private, lanes);
 }

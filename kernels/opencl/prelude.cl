@@ -1,8 +1,4 @@
-// What the three kernels share. The generator first defines:
-//   REAL_BYTES                 4 or 8
-//   WIDTH                      how many cells side by side a `realv` holds
-//   FAST_MATH                  whether multiplies and adds may be contracted
-//   NATIVE_MIN                 whether the device has PTX's min and max that keep NaNs
+// What the kernels of a stencil share. It follows vectors.cl, and the generator also defines:
 //   REACH_Y, REACH_X           the reach of a whole step
 //   LAST_STAGE                 stages count from 0
 //   EDGES<field>               the modes of its top, bottom, left and right
@@ -12,64 +8,13 @@
 //   CLOSED_ROWS, CLOSED_COLS   whether windows span that axis, so that the kernel itself wraps round
 //   PACKED_COLS                unless 0, the columns of a grid whose rows lie without gaps
 //   SLICES                     whether the buffers hold a window for each index along the third axis
+//   EXTRAS                     whether the kernel takes the workspace and the counters
 //   READS<stage>(X)            X(index, field, dy, dx, how often this step has assigned the field)
 //   RESULTS<stage>(X)          X(field, how often this step will then have assigned it)
 //   FOR_EACH_STAGE(X), FOR_EACH_FIELD(X), FOR_EACH_INPUT(X), FOR_EACH_OUTPUT(X),
-//   FOR_EACH_TAPPED(X), FOR_EACH_PARAM(X)
+//   FOR_EACH_TAPPED(X), FOR_EACH_PARAM(X), FOR_EACH_PLANE_IN(X), FOR_EACH_PLANE_OUT(X)
 //
 // A kernel treats its window as the whole grid: `y` and `x` count from the window's corner.
-
-#if FAST_MATH
-#pragma OPENCL FP_CONTRACT ON
-#else
-#pragma OPENCL FP_CONTRACT OFF
-#endif
-
-#define INLINE static inline __attribute__((always_inline))
-#define OUT_OF_LINE static __attribute__((noinline))
-#define PASTE(a, b) a##b
-#define JOIN(a, b) PASTE(a, b)
-
-#if REAL_BYTES == 8
-#pragma OPENCL EXTENSION cl_khr_fp64 : enable
-#define REAL double
-#define FLAG long
-#else
-#define REAL float
-#define FLAG int
-#endif
-
-#if WIDTH == 1
-#define VECTOR(type) type
-#define LANES 0
-#else
-#define VECTOR(type) JOIN(type, WIDTH)
-#if WIDTH == 8
-#define LANES (int8)(0, 1, 2, 3, 4, 5, 6, 7)
-#else
-#define LANES (int16)(0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15)
-#endif
-#endif
-
-typedef REAL real;
-typedef JOIN(REAL, 4) real4;
-typedef VECTOR(REAL) realv;
-typedef VECTOR(FLAG) flagv;
-typedef VECTOR(long) longv;
-
-// The WIDTH cells at any address in that space. PoCL's vload would move them two at a time.
-typedef struct __attribute__((packed, aligned(REAL_BYTES))) {
-  realv cells;
-} unaligned;
-#define CELLS_AT(space, address) (((space unaligned*)(address))->cells)
-
-#define TO_REAL JOIN(convert_, VECTOR(REAL))
-#define TO_FLAG JOIN(convert_, VECTOR(FLAG))
-#define TO_LONG JOIN(convert_, VECTOR(long))
-#define AS_REAL JOIN(as_, VECTOR(REAL))
-#define AS_FLAG JOIN(as_, VECTOR(FLAG))
-#define AS_ULONG JOIN(as_, VECTOR(ulong))
-#define WRAPPING(a, op, b) JOIN(as_, VECTOR(long))(AS_ULONG(a) op AS_ULONG(b))
 
 INLINE long wrapped(long at, long size) {
   return (ulong)at < (ulong)size ? at : (at % size + size) % size;
@@ -88,10 +33,13 @@ INLINE longv grid_cols(long col, long cols) {
 #define MIRROR 2
 #define CONSTANT 3
 #define WRAP 4
+#define ODD 5
+// A plane has cells of its own past the edges.
+#define OPEN 6
 
 // How far inside an edge the cell lies that stands in for one `beyond` cells outside it.
 INLINE int folded(int mode, int beyond, int size) {
-  if (mode == REFLECT) {
+  if (mode == REFLECT || mode == ODD) {
     const int at = beyond <= size ? beyond - 1 : (beyond - 1) % (2 * size);
     return at < size ? at : 2 * size - 1 - at;
   }
@@ -106,6 +54,12 @@ INLINE int folded(int mode, int beyond, int size) {
 INLINE int inside(int at, int size, int low_mode, int high_mode) {
   if (at < 0) return folded(low_mode, -at, size);
   return at < size ? at : size - 1 - folded(high_mode, at - size + 1, size);
+}
+
+// Whether that stand-in changes its sign. Each further reflection changes it again.
+INLINE bool is_negated(long at, long size, int low_mode, int high_mode) {
+  const long beyond = at < 0 ? -at - 1 : at - size;
+  return (at < 0 ? low_mode : high_mode) == ODD && beyond >= 0 && (beyond < size || beyond / size % 2 == 0);
 }
 
 // Which of the cells from (y, x) on lie within `depths` of the top, bottom, left or right.
@@ -143,9 +97,20 @@ INLINE flagv is_fixed(int4 depths, int y, int x, int height, int width, long fir
 #if SLICES
 #define MOVE_INPUT(field) in##field += get_global_id(2) * height * pitch;
 #define MOVE_OUTPUT(field) out##field += get_global_id(2) * height * pitch;
-#define MOVE_TO_SLICE FOR_EACH_FIELD(MOVE_INPUT) FOR_EACH_OUTPUT(MOVE_OUTPUT)
+#define FIND_CELLS FOR_EACH_FIELD(MOVE_INPUT) FOR_EACH_OUTPUT(MOVE_OUTPUT)
 #else
-#define MOVE_TO_SLICE
+#define MOVE_INPUT(field) in##field += counters.s3;
+#define MOVE_OUTPUT(field) out##field += counters.s3;
+#define FIND_CELLS FOR_EACH_PLANE_IN(MOVE_INPUT) FOR_EACH_PLANE_OUT(MOVE_OUTPUT)
+#endif
+
+// The counters are in the order of Counter, in language/tree.hpp.
+#if EXTRAS
+#define EXTRA_PARAMETERS , global const real* constants, long8 counters
+#define EXTRA_ARGUMENTS , constants, counters
+#else
+#define EXTRA_PARAMETERS
+#define EXTRA_ARGUMENTS
 #endif
 
 #define FOR_EACH_READ(stage, X) JOIN(READS, stage)(X)
@@ -170,9 +135,9 @@ INLINE flagv is_fixed(int4 depths, int y, int x, int height, int width, long fir
 
 #define UNIFORM_PARAMETERS                                                                    \
   int height, int width, long first_row, long first_col, long first_step, long rows, long cols \
-      FOR_EACH_PARAM(PARAM_PARAMETER)
+      FOR_EACH_PARAM(PARAM_PARAMETER) EXTRA_PARAMETERS
 #define UNIFORMS \
-  height, width, first_row, first_col, first_step, rows, cols FOR_EACH_PARAM(PARAM_ARGUMENT)
+  height, width, first_row, first_col, first_step, rows, cols FOR_EACH_PARAM(PARAM_ARGUMENT) EXTRA_ARGUMENTS
 
 // The host sets these in kernel_base.cpp. Boxes are (top, left, bottom, right).
 #define KERNEL_PARAMETERS                                                     \

@@ -26,9 +26,9 @@ kernel void summarize(global const real* cells, long offset, long count, global 
     for (int i = 0; i < (RUN == 1 ? 1 : min((long)RUN, count - run)); ++i) {
       const real value = cells[offset + run + i];
       present += value == value;
-      TAKE_COUNT(nonzero, value, 0);
-      TAKE_MIN(least, value, 0);
-      TAKE_MAX(greatest, value, 0);
+      nonzero += value != 0 && value == value;
+      least = raised(least, value, false);
+      greatest = raised(greatest, value, true);
       if (MOMENTS) add_exactly(&sum, squares, value);
     }
   }

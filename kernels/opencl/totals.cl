@@ -93,29 +93,3 @@ TOTALS_INLINE void send_sum(volatile WORDS_SPACE ulong* words, const exact_sum* 
   for (int i = 0; i < 3; ++i) send_count(words + i, sum->counts[i]);
   send_digits(words + 3, sum->digits, SUM_DIGITS);
 }
-
-// Each kind of total has a type, a way to take a cell, and a way to be sent.
-#define DIFFER(a, b) (BITS_OF(a) != BITS_OF(b) && (a == a || b == b))
-#define TYPE_COUNT uint
-#define TYPE_CHANGED uint
-#define TYPE_MIN bits
-#define TYPE_MAX bits
-#define TYPE_MAX_CHANGE bits
-#define TYPE_SUM exact_sum
-#define TYPE_MEAN exact_sum
-#define TAKE_COUNT(total, now, before) total += now != 0 && now == now
-#define TAKE_CHANGED(total, now, before) total += DIFFER(now, before)
-#define TAKE_MIN(total, now, before) total = raised(total, now, false)
-#define TAKE_MAX(total, now, before) total = raised(total, now, true)
-#define CHANGE(a, b) ((a != a) != (b != b) ? (real)INFINITY : fmax(fabs(a - b), (real)0))
-#define TAKE_MAX_CHANGE(total, now, before) \
-  total = max(total, SIGN_BIT | BITS_OF(CHANGE(now, before)))
-#define TAKE_SUM(total, now, before) add_exactly(&total, 0, now)
-#define TAKE_MEAN TAKE_SUM
-#define SEND_COUNT send_count
-#define SEND_CHANGED send_count
-#define SEND_MIN send_key
-#define SEND_MAX send_key
-#define SEND_MAX_CHANGE send_key
-#define SEND_SUM(words, total) send_sum(words, &total)
-#define SEND_MEAN SEND_SUM

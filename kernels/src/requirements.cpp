@@ -23,6 +23,11 @@ std::set<std::string> fields_with_required_range(const Stencil& stencil) {
 void check_requirements(const Stencil& stencil,
                         const std::function<FieldRange(const std::string&)>& range_of) {
   const Program& program = Syntax::of(stencil);
+  for (const auto& table : program.tree.tables) {
+    if (!table->values.empty()) continue;
+    throw UsageError(
+        fmt::format("{} needs values for its table {}.", stencil.origin(), quote(table->name)));
+  }
   std::vector<double> values = Syntax::param_values(stencil);
   std::vector<std::string> names = Program::names_of(program.params);
   for (const Program::Requirement& requirement : program.requirements) {

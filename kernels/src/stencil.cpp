@@ -14,6 +14,7 @@
 #include "language/functions.hpp"
 #include "language/program.hpp"
 #include "launch/stencil_operator.hpp"
+#include "lowering/make_rule.hpp"
 
 namespace chunkrun {
 
@@ -28,7 +29,9 @@ Stencil::Stencil(std::string text, std::string origin)
       last_operator_(std::make_shared<LastOperator>()) {}
 
 void Stencil::parse_again() {
-  ParseOptions options{.varying_cell_sizes = varying_cell_sizes_};
+  ParseOptions options{.varying_cell_sizes = varying_cell_sizes_, .tables = given_tables_};
+  for (const std::string& record : added_records_)
+    options.records.push_back({"the record", record});
   if (condition_) options.condition = {"the condition", *condition_};
   program_ = std::make_shared<Program>(parse_program(program_->source, options));
 }
@@ -101,6 +104,49 @@ void Stencil::vary_cell_size(const std::string& name) {
   parse_again();
 }
 
+std::vector<Stencil::Table> Stencil::tables() const {
+  std::vector<Table> tables;
+  for (const auto& table : program_->tree.tables) tables.push_back(*table);
+  return tables;
+}
+
+void Stencil::set_table(Table table) {
+  std::vector<std::string> names;
+  for (const auto& own : program_->tree.tables) names.push_back(own->name);
+  if (!contains(names, table.name)) {
+    throw UsageError(fmt::format("{} has no table {}. It has {}.{}", origin(), quote(table.name),
+                                 names.empty() ? "none" : quote_all(names),
+                                 suggestion(table.name, names)));
+  }
+  const Shape shape = shape_of(table);
+  if (table.sides.size() > 2 || std::min(shape.rows, shape.cols) < 1 ||
+      shape.rows > most_table_values / shape.cols) {
+    throw UsageError(fmt::format("the table {} must have one axis or two, and 1 to {} values.",
+                                 quote(table.name), most_table_values));
+  }
+  if (shape.cells() != std::ssize(table.values)) {
+    throw UsageError(fmt::format("the table {} has room for {} values, but was given {}.",
+                                 quote(table.name), shape.cells(), table.values.size()));
+  }
+  Stencil changed = *this;
+  std::erase_if(changed.given_tables_,
+                [&](const auto& given) { return given->name == table.name; });
+  changed.given_tables_.push_back(std::make_shared<const Table>(std::move(table)));
+  changed.parse_again();
+  *this = std::move(changed);
+}
+
+void Stencil::add_record(const std::string& definition) {
+  Stencil changed = *this;
+  changed.added_records_.push_back(definition);
+  changed.parse_again();
+  *this = std::move(changed);
+}
+
+std::vector<std::string> Stencil::record_names() const {
+  return Program::names_of(program_->records);
+}
+
 void Stencil::stop_when(const std::string& condition, std::int64_t check_every) {
   Stencil changed = *this;
   changed.condition_ = condition;
@@ -135,11 +181,10 @@ Series Stencil::series(const std::string& expression) const {
 std::vector<double> Stencil::param_values() const {
   std::vector<double> values;
   for (const Program::Param& param : program_->params) {
-    Evaluator<double> evaluator(program_->tree, {&param.default_value, 1}, values);
-    evaluator.evaluate();
     const auto setting = settings_.find(param.name);
-    values.push_back(setting == settings_.end() ? evaluator.real(param.default_value)
-                                                : setting->second);
+    values.push_back(setting == settings_.end()
+                         ? value_of(program_->tree, param.default_value, values)
+                         : setting->second);
   }
   return values;
 }
@@ -195,7 +240,12 @@ std::string Stencil::key_with(const StencilOptions& options) const {
   const Boundaries& boundaries = options.boundary;
   add(options.type, options.kernel, options.most_fused_steps, options.fast_math, options.slice_rows,
       check_every_, settings_.size(), varying_cell_sizes_.size(), boundaries.by_field.size(),
-      boundaries.common.has_value());
+      boundaries.common.has_value(), options.seed, options.slice, given_tables_.size());
+  for (const auto& table : given_tables_) {
+    add_text(table->name);
+    add(shape_of(*table));
+    for (const double value : table->values) add(value);
+  }
   for (const std::string& part : {origin(), text(), condition_.value_or("")}) add_text(part);
   for (const std::string& name : varying_cell_sizes_) add_text(name);
   for (const auto& [name, value] : settings_) {
@@ -213,12 +263,13 @@ std::string Stencil::key_with(const StencilOptions& options) const {
 BoundOperator Stencil::step_operator(const StencilOptions& options) const {
   const auto make = [&](std::string key) {
     check_requirements(*this);
-    Rule rule = Rule::of_step(program_, param_values(), options, check_every_);
+    Rule rule = rule_of_step(program_, param_values(), options, check_every_);
     rule.key = std::move(key);
     return make_operator(std::move(rule));
   };
   // Their series and callbacks cannot be compared.
-  if (!options.sources.empty() || !options.receivers.empty()) return make("");
+  if (!options.sources.empty() || !options.receivers.empty() || !options.records.empty())
+    return make("");
   std::string key = key_with(options);
   const std::lock_guard lock(last_operator_->mutex);
   if (key != last_operator_->key) {

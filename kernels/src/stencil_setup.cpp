@@ -5,12 +5,14 @@
 #include <cmath>
 
 #include "launch/stencil_operator.hpp"
+#include "lowering/make_rule.hpp"
 
 namespace chunkrun {
 namespace {
 
 // A value or a copy takes no pass over the grid, and no memory.
 decltype(Init::start) start_by(Rule rule) {
+  if (!rule.passes.empty()) return make_operator(std::move(rule));
   const Node& value = rule.tree[rule.stages.front().assignments.front().value];
   if (value.op == Op::literal) return std::bit_cast<double>(value.value);
   if (value.op == Op::param) return rule.params[static_cast<std::size_t>(value.value)];
@@ -27,13 +29,15 @@ std::vector<Init> inits_of(const Stencil& stencil, const std::vector<std::string
   const StencilOptions plain{.boundary = options.boundary,
                              .type = options.type,
                              .fast_math = options.fast_math,
-                             .slice_rows = options.slice_rows};
+                             .slice_rows = options.slice_rows,
+                             .seed = options.seed,
+                             .slice = options.slice};
   std::vector<Init> inits;
   for (const Assignment& init : program->inits) {
     const std::string& name = program->fields[init.field].name;
     if (!contains(inputs, name))
       inits.push_back(
-          {name, start_by(Rule::of_init(program, init, Syntax::param_values(stencil), plain))});
+          {name, start_by(rule_of_init(program, init, Syntax::param_values(stencil), plain))});
   }
   return inits;
 }
@@ -50,6 +54,8 @@ bool mentions_nan(const Stencil& stencil, const StencilOptions& options) {
     if (node.op == Op::literal && node.type == ValueType::real)
       numbers.push_back(std::bit_cast<double>(node.value));
   }
+  for (const auto& table : program.tree.tables)
+    numbers.insert(numbers.end(), table->values.begin(), table->values.end());
   for (const Program::Field& field : program.fields) {
     const Boundary sides = boundary_of(stencil, field.name, options.boundary);
     numbers.insert(numbers.end(),
@@ -95,6 +101,11 @@ bool depends_on_default(const Stencil& stencil, std::string_view param) {
     roots.push_back(program.condition->holds);
     for (const Condition::Total& total : program.condition->totals) roots.push_back(total.value);
   }
+  for (const Program::Repeat& repeat : program.repeats) roots.push_back(repeat.count);
+  for (const Program::Record& record : program.records) {
+    roots.push_back(record.value);
+    for (const Condition::Total& total : record.totals) roots.push_back(total.value);
+  }
   // A default uses only earlier params, so one pass from the last finds them all.
   for (std::size_t index = program.params.size(); index-- > 0;) {
     const Program::Param& candidate = program.params[index];
@@ -109,13 +120,42 @@ bool depends_on_default(const Stencil& stencil, std::string_view param) {
 }
 
 bool takes_totals(const Stencil& stencil) {
-  return stencil.has_stop_test() || !fields_with_required_range(stencil).empty();
+  const Program& program = Syntax::of(stencil);
+  const auto has_total = [&](const Assignment& assignment) {
+    return program.tree
+        .find(assignment.value, [](const Node& node) { return node.op == Op::total; })
+        .has_value();
+  };
+  return stencil.has_stop_test() || !fields_with_required_range(stencil).empty() ||
+         std::ranges::any_of(program.inits, has_total) ||
+         std::ranges::any_of(program.stages, [&](const Stage& stage) {
+           return std::ranges::any_of(stage, has_total);
+         });
+}
+
+bool can_stack_slices(const Stencil& stencil, const StencilOptions& options) {
+  if (takes_totals(stencil) || !options.records.empty()) return false;
+  const std::shared_ptr<const Program>& program = Syntax::shared(stencil);
+  const std::vector<double> params = Syntax::param_values(stencil);
+  const StencilOptions plain{.boundary = options.boundary, .type = options.type};
+  return rule_of_step(program, params, plain, 1).passes.empty() &&
+         std::ranges::all_of(program->inits, [&](const Assignment& init) {
+           return rule_of_init(program, init, params, plain).passes.empty();
+         });
+}
+
+bool draws_random_numbers(const Stencil& stencil) {
+  return Syntax::of(stencil).draws > 0;
+}
+
+bool needs_coordinate(const Stencil& stencil, std::string_view name) {
+  return Syntax::of(stencil).plain_coordinates.contains(name);
 }
 
 bool reads_neighbours(const Stencil& stencil) {
   const Tree& tree = Syntax::of(stencil).tree;
   for (NodeId id = 0; id < tree.size(); ++id) {
-    if (tree[id].read.dy != 0 || tree[id].read.dx != 0) return true;
+    if (tree[id].read.dy != 0 || tree[id].read.dx != 0 || tree[id].op == Op::window) return true;
   }
   return false;
 }

@@ -4,7 +4,7 @@
 #include "codegen/update_source.hpp"
 #include "fuzz_target.hpp"
 #include "language/program.hpp"
-#include "rule/rule.hpp"
+#include "lowering/make_rule.hpp"
 
 namespace chunkrun::test {
 
@@ -35,7 +35,7 @@ void fuzz(std::string_view input) {
     inits_of(stencil, inputs, options);
     stencil.step_operator(options);
     const Rule rule =
-        Rule::of_step(Syntax::shared(stencil), Syntax::param_values(stencil), options, 1);
+        rule_of_step(Syntax::shared(stencil), Syntax::param_values(stencil), options, 1);
     const std::string source = update_source(rule, stencil.has_stop_test());
     require(source.size() < 1'000 * (rule.tree.size() + 1'000),
             "the kernel follows the tree's size");

@@ -12,9 +12,10 @@ constexpr std::int64_t largest_slice = std::int64_t{1} << 21;
 constexpr std::int64_t most_in_batch = std::int64_t{1} << 18;
 
 // Each of these has to follow the slices one at a time.
-bool tells_slices_apart(const Job& job, const std::optional<Stencil>& stencil) {
+bool tells_slices_apart(const Job& job, const std::optional<Stencil>& stencil,
+                        const StencilOptions& options) {
   return job.checkpoints || job.share || !job.sources.empty() || !job.receivers.empty() ||
-         job.manager.ranks->count() > 1 || (stencil && takes_totals(*stencil));
+         job.manager.ranks->count() > 1 || (stencil && !can_stack_slices(*stencil, options));
 }
 
 }  // namespace
@@ -25,7 +26,7 @@ std::optional<SliceBatch> batch_for(const Job& job, const JobInputs& inputs,
   const Shape slice = inputs.shape();
   const std::int64_t count = inputs.slice_count();
   if (count < 2 || slice.cells() > largest_slice || manager.tile ||
-      !inputs.shared_steps().empty() || tells_slices_apart(job, stencil))
+      !inputs.shared_steps().empty() || tells_slices_apart(job, stencil, options))
     return std::nullopt;
   std::vector<DeviceInfo> devices = manager.devices;
   for (const auto& context : manager.contexts) devices.push_back(context->device());

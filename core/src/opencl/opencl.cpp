@@ -49,25 +49,27 @@ Event marker(cl_command_queue queue) {
   return Event(event);
 }
 
-void clear_words(cl_command_queue queue, cl_mem buffer, std::int64_t count) {
+void clear_words(cl_command_queue queue, cl_mem buffer, std::int64_t count, std::int64_t first) {
   const cl_ulong zero = 0;
-  check(clEnqueueFillBuffer(queue, buffer, &zero, sizeof zero, 0,
+  check(clEnqueueFillBuffer(queue, buffer, &zero, sizeof zero, 8 * static_cast<std::size_t>(first),
                             static_cast<std::size_t>(count) * sizeof zero, 0, nullptr, nullptr),
         "clear device memory");
 }
 
-Event read_words(cl_command_queue queue, cl_mem buffer, std::span<std::uint64_t> words) {
+Event read_words(cl_command_queue queue, cl_mem buffer, std::span<std::uint64_t> words,
+                 std::int64_t first) {
   cl_event event = nullptr;
-  check(clEnqueueReadBuffer(queue, buffer, CL_FALSE, 0, words.size_bytes(), words.data(), 0,
-                            nullptr, &event),
+  check(clEnqueueReadBuffer(queue, buffer, CL_FALSE, 8 * static_cast<std::size_t>(first),
+                            words.size_bytes(), words.data(), 0, nullptr, &event),
         "read a result");
   return Event(event);
 }
 
-Event write_words(cl_command_queue queue, cl_mem buffer, std::span<const std::uint64_t> words) {
+Event write_words(cl_command_queue queue, cl_mem buffer, std::span<const std::uint64_t> words,
+                  std::int64_t first) {
   cl_event event = nullptr;
-  check(clEnqueueWriteBuffer(queue, buffer, CL_FALSE, 0, words.size_bytes(), words.data(), 0,
-                             nullptr, &event),
+  check(clEnqueueWriteBuffer(queue, buffer, CL_FALSE, 8 * static_cast<std::size_t>(first),
+                             words.size_bytes(), words.data(), 0, nullptr, &event),
         "send a table");
   return Event(event);
 }

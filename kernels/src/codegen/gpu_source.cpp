@@ -51,13 +51,14 @@ std::string with_edges(const Axis& axis, std::int64_t offset,
     const std::int64_t beyond = std::abs(offset) - distance;
     const std::int64_t within = mode == EdgeMode::nearest || mode == EdgeMode::fixed
                                     ? 0
-                                    : beyond - (mode == EdgeMode::reflect ? 1 : 0);
+                                    : beyond - (mode == EdgeMode::mirror ? 0 : 1);
     const std::string stand_in = mode == EdgeMode::constant
                                      ? (is_low ? axis.low_value : axis.high_value)
                                      : cell_at(is_low ? within - distance : distance - within);
     const std::string at =
         is_low ? fmt::format("{}", distance) : fmt::format("{} - {}", axis.size, distance + 1);
-    text = fmt::format("({} == {} ? {} : {})", axis.position, at, stand_in, text);
+    text = fmt::format("({} == {} ? {}({}) : {})", axis.position, at,
+                       mode == EdgeMode::odd ? "-" : "", stand_in, text);
   }
   return text;
 }
@@ -257,7 +258,7 @@ class Writer {
     for (const std::size_t field : rule_.tallied_fields)
       line("const real now{0} = row{0}.s{1}, before{0} = {2};", field, col,
            held(level, field, 0, col));
-    line("TALLY(y - {}, x + {}); }}", level.lag, col);
+    line("TALLY(y - {}, x + {}, 1); }}", level.lag, col);
   }
 
   const Rule& rule_;

@@ -16,6 +16,7 @@ std::string_view mode_name(const Edge& edge) {
     case EdgeMode::mirror: return "MIRROR";
     case EdgeMode::constant: return "CONSTANT";
     case EdgeMode::wrap: return "WRAP";
+    case EdgeMode::odd: return "ODD";
     default: return "NEAREST";
   }
 }
@@ -25,7 +26,7 @@ std::string edge_definitions(const Rule& rule, std::size_t field) {
   std::vector<std::string_view> modes;
   std::vector<std::string> values;
   for (const Edge& edge : {boundary.top, boundary.bottom, boundary.left, boundary.right}) {
-    modes.push_back(mode_name(edge));
+    modes.push_back(rule.is_plane(field) ? "OPEN" : mode_name(edge));
     values.push_back(real_literal(rule, edge.value));
   }
   return fmt::format("#define EDGES{0} ((int4)({1}))\n#define EDGE_VALUES{0} ((real4)({2}))\n",
@@ -56,23 +57,30 @@ std::string list(std::string_view name, std::size_t count, IsListed is_listed) {
 
 }  // namespace
 
+std::string vectors_source(const StencilOptions& options, const DeviceInfo& device,
+                           std::int64_t width) {
+  const bool has_native_min = device.nvidia_capability >= 80 && width == 1 &&
+                              options.type == ElementType::float32 &&
+                              options.kernel != KernelChoice::fused_gpu_portable;
+  return fmt::format(
+      "#define REAL_BYTES {}\n#define WIDTH {}\n#define FAST_MATH {:d}\n#define NATIVE_MIN "
+      "{:d}\n{}",
+      size_of(options.type), width, options.fast_math, has_native_min,
+      embedded_text(kernel_templates, "vectors"));
+}
+
 std::string prelude_source(const Rule& rule, const DeviceInfo& device, std::int64_t width) {
   const std::vector<FieldAccess>& fields = rule.footprint.fields;
   const StencilOptions& options = rule.options;
-  std::string text;
+  std::string text = vectors_source(options, device, width);
   const auto define = [&](const char* name, auto value) {
     text += fmt::format("#define {} {:d}\n", name, value);
   };
-  define("REAL_BYTES", size_of(options.type));
-  define("WIDTH", width);
-  define("FAST_MATH", options.fast_math);
   define("LONG_ATOMICS", device.has_int64_atomics);
-  define("NATIVE_MIN", device.nvidia_capability >= 80 && width == 1 &&
-                           options.type == ElementType::float32 &&
-                           options.kernel != KernelChoice::fused_gpu_portable);
+  define("EXTRAS", rule.takes_extras());
   define("REACH_Y", rule.footprint.reach.rows);
   define("REACH_X", rule.footprint.reach.cols);
-  define("LAST_STAGE", rule.stages.size() - 1);
+  define("LAST_STAGE", std::ssize(rule.stages) - 1);
   define("ROW_WRAPS", rule.footprint.wraps_rows);
   define("COL_WRAPS", rule.footprint.wraps_cols);
   define("ROW_SEAMS", rule.has_row_seams);
@@ -81,8 +89,8 @@ std::string prelude_source(const Rule& rule, const DeviceInfo& device, std::int6
   define("CLOSED_COLS", rule.framing.closes_cols);
   define("PACKED_COLS", rule.framing.packed_cols);
   define("SLICES", options.slice_rows > 0);
-  define("SOURCES", options.sources.size());
-  define("RECEIVERS", options.receivers.size());
+  define("SOURCES", rule.takes_taps() ? options.sources.size() : 0);
+  define("RECEIVERS", rule.takes_taps() ? options.receivers.size() : 0);
   for (std::size_t field = 0; field < fields.size(); ++field) text += edge_definitions(rule, field);
   for (std::size_t stage = 0; stage < rule.stages.size(); ++stage) text += stage_lists(rule, stage);
   const auto always = [](std::size_t /*index*/) { return true; };
@@ -90,6 +98,10 @@ std::string prelude_source(const Rule& rule, const DeviceInfo& device, std::int6
          list("PARAM", rule.params.size(), always) + list("FIELD", fields.size(), always) +
          list("INPUT", fields.size(), [&](std::size_t i) { return fields[i].read; }) +
          list("OUTPUT", fields.size(), [&](std::size_t i) { return fields[i].written; }) +
+         list("PLANE_IN", fields.size(),
+              [&](std::size_t i) { return rule.is_plane(i) && fields[i].read; }) +
+         list("PLANE_OUT", fields.size(),
+              [&](std::size_t i) { return rule.is_plane(i) && fields[i].written; }) +
          list("TAPPED", fields.size(),
               [&](std::size_t i) {
                 return std::count(rule.tapped_fields.begin(), rule.tapped_fields.end(), i) > 0;

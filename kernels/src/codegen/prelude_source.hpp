@@ -6,7 +6,11 @@
 
 namespace chunkrun {
 
-/// opencl/prelude.cl and the definitions that it lists, for `width` cells side by side.
+/// opencl/vectors.cl and the definitions that it lists, for `width` cells side by side.
+std::string vectors_source(const StencilOptions& options, const DeviceInfo& device,
+                           std::int64_t width);
+
+/// That, and then the same for opencl/prelude.cl.
 std::string prelude_source(const Rule& rule, const DeviceInfo& device, std::int64_t width);
 
 }  // namespace chunkrun

@@ -19,7 +19,8 @@ std::string_view library_name(const Node& node) {
   if (node.op == Op::remainder && node.type == ValueType::real) return "fmod";
   if (node.op < Op::hypot) return {};
   constexpr std::array names{"hypot", "pow",  "exp",  "log",  "sin",   "cos",
-                             "tan",   "asin", "acos", "atan", "atan2", "tanh"};
+                             "tan",   "asin", "acos", "atan", "atan2", "tanh",
+                             "log10", "log2", "cbrt", "sinh", "cosh",  "erf"};
   return names.at(static_cast<std::size_t>(node.op) - static_cast<std::size_t>(Op::hypot));
 }
 
@@ -45,6 +46,7 @@ std::string_view real_pattern(Op op) {
     case Op::round: return "rint({0})";
     case Op::sqrt: return "sqrt({0})";
     case Op::fma: return "fma({0}, {1}, {2})";
+    case Op::copysign: return "copysign({0}, {1})";
     case Op::less: return "{0} < {1}";
     case Op::less_equal: return "{0} <= {1}";
     case Op::equal: return "{0} == {1}";
@@ -64,6 +66,8 @@ std::string_view integer_pattern(Op op) {
     case Op::abs: return "{0} < (longv)0 ? WRAPPING((longv)0, -, {0}) : {0}";
     case Op::min: return "min({0}, {1})";
     case Op::max: return "max({0}, {1})";
+    case Op::mix: return "mixed({0}, {1})";
+    case Op::unit: return "to_unit({0})";
     case Op::less: return "TO_FLAG({0} < {1})";
     case Op::less_equal: return "TO_FLAG({0} <= {1})";
     case Op::equal: return "TO_FLAG({0} == {1})";
@@ -88,6 +92,11 @@ std::string leaf(const Rule& rule, const Node& node) {
     case Op::row: return "grid_row(first_row + y, rows)";
     case Op::col: return "grid_cols(first_col + x, cols)";
     case Op::step: return "first_step + level";
+    case Op::total: return fmt::format("constants[{}]", node.value);
+    case Op::counter:
+      return node.value == static_cast<std::int64_t>(Counter::slice)
+                 ? "counters.s1 + (long)get_global_id(2)"
+                 : fmt::format("counters.s{}", node.value);
     case Op::rows: return "rows";
     default: return "cols";
   }
@@ -123,6 +132,12 @@ std::string expression(const Rule& rule, const Node& node) {
   for (const NodeId id : node.operands) operands.push_back(fmt::format("v{}", id));
   if (node.op == Op::store)
     return stored(rule, operands.front(), static_cast<ElementType>(node.value));
+  if (node.op == Op::table) {
+    const auto table = static_cast<std::size_t>(node.value);
+    const Shape shape = shape_of(*rule.tree.tables[table]);
+    return fmt::format("entry_of(constants + {}, {}, {}, {})", rule.table_places[table],
+                       fmt::join(operands, ", "), shape.rows, shape.cols);
+  }
   if (const std::string_view name = library_name(node); !name.empty()) {
     return fmt::format("each_{}({})", name, fmt::join(operands, ", "));
   }
@@ -177,19 +192,26 @@ std::string tally_function(const Rule& rule) {
   lists += "\n#define FOR_EACH_TOTAL(X)";
   std::string body = statements(rule, rule.total_nodes,
                                 [](const Read& read) { return fmt::format("now{}", read.field); });
+  std::size_t words = 0;
   for (std::size_t i = 0; i < rule.totals.size(); ++i) {
     const Rule::Total& total = rule.totals[i];
     // Some compilers define min and max as macros, so the kinds go by their names in capitals.
     constexpr std::array kinds{"SUM", "MEAN", "MIN", "MAX", "COUNT", "CHANGED", "MAX_CHANGE"};
     const char* kind = kinds.at(static_cast<std::size_t>(total.kind));
-    lists += fmt::format(" X({}, {}, {})", i, kind, total.first_word);
+    lists += fmt::format(" X({}, {}, {}, {}, {})", i, kind, total.first_word, total.end_word,
+                         total.place);
+    words = std::max(words, total.end_word);
     const Node& value = rule.tree[total.value];
-    body += fmt::format("  TAKE_{}(own->total{}, v{}, {});\n", kind, i, total.value,
-                        value.op == Op::read ? fmt::format("before{}", value.read.field) : "0");
+    body +=
+        fmt::format("  TAKE({}, {}, v{}, {});\n", kind, i, total.value,
+                    value.op == Op::read ? fmt::format("before{}", value.read.field) : "(realv)0");
   }
-  return fmt::format("#define TALLIES 1\n{}\n{}{}INLINE void tally(TALLY_PARAMETERS) {{\n{}}}\n",
-                     lists, embedded_text(kernel_templates, "totals"),
-                     embedded_text(kernel_templates, "tally_prelude"), body);
+  return fmt::format(
+      "#define TALLIES 1\n#define TOTAL_WORDS {}\n#if WIDTH == 1\n#define WORDS_SPACE "
+      "local\n#endif\n"
+      "{}\n{}{}INLINE void tally(TALLY_PARAMETERS) {{\n{}}}\n",
+      words, lists, embedded_text(kernel_templates, "totals"),
+      embedded_text(kernel_templates, "tally_prelude"), body);
 }
 
 std::string update_function(const Rule& rule, std::size_t index) {
@@ -235,7 +257,7 @@ std::string update_source(const Rule& rule, bool tallies) {
       fmt::format("{}{}", embedded_text(kernel_templates, "arithmetic"), library_wrappers(rule));
   for (std::size_t stage = 0; stage < rule.stages.size(); ++stage)
     text += update_function(rule, stage);
-  if (rule.has_taps()) text += tap_functions(rule);
+  if (rule.takes_taps()) text += tap_functions(rule);
   return tallies ? text + tally_function(rule) : text;
 }
 

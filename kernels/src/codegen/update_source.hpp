@@ -7,7 +7,7 @@
 namespace chunkrun {
 
 /// The stencil's arithmetic in OpenCL, to follow prelude_source(): a function `update<stage>` for
-/// each stage, and any taps. With `tallies`, which needs a width of 1, opencl/tally_prelude.cl and
+/// each stage, and any taps. With `tallies`, opencl/tally_prelude.cl and
 /// `tally` follow. None of the user's text appears in it.
 std::string update_source(const Rule& rule, bool tallies);
 

@@ -10,7 +10,8 @@ namespace {
 
 Edge parse_edge(std::string_view text) {
   // In the order of EdgeMode.
-  const std::vector<std::string> modes{"nearest", "wrap", "reflect", "mirror", "constant", "fixed"};
+  const std::vector<std::string> modes{"nearest",  "wrap",  "reflect", "mirror",
+                                       "constant", "fixed", "odd"};
   const std::size_t colon = text.find(':');
   const std::string_view name = trimmed(text.substr(0, colon));
   const auto found = std::find(modes.begin(), modes.end(), name);

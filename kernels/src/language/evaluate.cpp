@@ -42,6 +42,32 @@ Real median(std::vector<Real> values, bool skips_nans) {
   return values.size() % 2 == 1 ? values[middle] : (values[middle - 1] + values[middle]) / 2;
 }
 
+template <class Real>
+Real entry_of(const Stencil::Table& table, Real row, Real col) {
+  if (table.values.empty() || std::isnan(row) || std::isnan(col))
+    return std::numeric_limits<Real>::quiet_NaN();
+  const auto within = [](Real index, std::int64_t size) {
+    return static_cast<std::int64_t>(std::clamp<Real>(index, 0, static_cast<Real>(size - 1)));
+  };
+  const Shape shape = shape_of(table);
+  return static_cast<Real>(table.values[static_cast<std::size_t>(
+      within(row, shape.rows) * shape.cols + within(col, shape.cols))]);
+}
+
+// SplitMix64's step and output function, on a state that is `a` with `b` steps added.
+std::uint64_t mixed(std::uint64_t a, std::uint64_t b) {
+  std::uint64_t bits = a + (b + 1) * 0x9e3779b97f4a7c15;
+  bits = (bits ^ bits >> 30) * 0xbf58476d1ce4e5b9;
+  bits = (bits ^ bits >> 27) * 0x94d049bb133111eb;
+  return bits ^ bits >> 31;
+}
+
+template <class Real>
+Real unit_of(std::int64_t bits) {
+  constexpr int digits = std::numeric_limits<Real>::digits;
+  return std::ldexp(static_cast<Real>(static_cast<std::uint64_t>(bits) >> (64 - digits)), -digits);
+}
+
 template <class Number>
 bool compare(Op op, Number a, Number b) {
   switch (op) {
@@ -58,7 +84,7 @@ template <class Real>
 Evaluator<Real>::Evaluator(const Tree& tree, std::span<const NodeId> roots,
                            std::vector<double> params)
     : tree_(tree),
-      order_(tree.needed_by(roots)),
+      order_(tree.needed_at_cell(roots)),
       params_(std::move(params)),
       reals_(tree.size()),
       integers_(tree.size()) {}
@@ -67,6 +93,12 @@ template <class Real>
 void Evaluator<Real>::evaluate(const Cell& cell) {
   for (const NodeId id : order_) {
     const Node& node = tree_[id];
+    if (looks_elsewhere(node)) {
+      const Value value = cell.elsewhere(id);
+      reals_[id] = value.real;
+      integers_[id] = value.integer;
+      continue;
+    }
     switch (node.type) {
       case ValueType::real: reals_[id] = real_result(node, cell); break;
       case ValueType::integer: integers_[id] = integer_result(node, cell); break;
@@ -82,6 +114,9 @@ Real Evaluator<Real>::real_result(const Node& node, const Cell& cell) const {
     case Op::literal: return static_cast<Real>(std::bit_cast<double>(node.value));
     case Op::param: return static_cast<Real>(params_[static_cast<std::size_t>(node.value)]);
     case Op::read: return cell.read(node.read);
+    case Op::table:
+      return entry_of(*tree_.tables[static_cast<std::size_t>(node.value)], x(0), x(1));
+    case Op::unit: return unit_of<Real>(integers_[node.operands[0]]);
     case Op::convert: return static_cast<Real>(integers_[node.operands[0]]);
     case Op::store: return stored(x(0), static_cast<ElementType>(node.value));
     case Op::median:
@@ -105,6 +140,7 @@ Real Evaluator<Real>::real_result(const Node& node, const Cell& cell) const {
     case Op::round: return std::nearbyint(x(0));
     case Op::sqrt: return std::sqrt(x(0));
     case Op::fma: return std::fma(x(0), x(1), x(2));
+    case Op::copysign: return std::copysign(x(0), x(1));
     case Op::hypot: return std::hypot(x(0), x(1));
     case Op::pow: return std::pow(x(0), x(1));
     case Op::exp: return std::exp(x(0));
@@ -117,6 +153,12 @@ Real Evaluator<Real>::real_result(const Node& node, const Cell& cell) const {
     case Op::atan: return std::atan(x(0));
     case Op::atan2: return std::atan2(x(0), x(1));
     case Op::tanh: return std::tanh(x(0));
+    case Op::log10: return std::log10(x(0));
+    case Op::log2: return std::log2(x(0));
+    case Op::cbrt: return std::cbrt(x(0));
+    case Op::sinh: return std::sinh(x(0));
+    case Op::cosh: return std::cosh(x(0));
+    case Op::erf: return std::erf(x(0));
     default: throw std::logic_error("the operation has no real result");
   }
 }
@@ -134,6 +176,8 @@ std::int64_t Evaluator<Real>::integer_result(const Node& node, const Cell& cell)
     case Op::step: return cell.step;
     case Op::rows: return cell.grid.rows;
     case Op::cols: return cell.grid.cols;
+    case Op::counter: return cell.counters.at(static_cast<std::size_t>(node.value));
+    case Op::mix: return wrapped(mixed(u(0), u(1)));
     case Op::convert: return n(0);
     case Op::select: return n(0) != 0 ? n(1) : n(2);
     case Op::negate: return wrapped(0 - u(0));

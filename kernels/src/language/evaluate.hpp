@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <chunkrun/core/geometry.hpp>
 #include <functional>
 
@@ -12,12 +13,21 @@ namespace chunkrun {
 template <class Real>
 class Evaluator {
  public:
+  /// Whichever suits the node's type. A flag is an integer.
+  struct Value {
+    Real real = 0;
+    std::int64_t integer = 0;
+  };
+
   struct Cell {
     std::int64_t row = 0;
     std::int64_t col = 0;
     std::int64_t step = 0;
     Shape grid;
     std::function<Real(const Read&)> read;
+    /// Gives the value of a node that looks elsewhere.
+    std::function<Value(NodeId)> elsewhere;
+    std::array<std::int64_t, 8> counters{};
   };
 
   /// `tree` must outlive the evaluator.
@@ -44,5 +54,12 @@ class Evaluator {
 
 extern template class Evaluator<float>;
 extern template class Evaluator<double>;
+
+/// The value, in float64, of a real that depends on numbers and params alone.
+inline double value_of(const Tree& tree, NodeId id, std::vector<double> params = {}) {
+  Evaluator<double> evaluator(tree, {&id, 1}, std::move(params));
+  evaluator.evaluate();
+  return evaluator.real(id);
+}
 
 }  // namespace chunkrun

@@ -47,7 +47,8 @@ ExpressionParser::ExpressionParser(Program& program, const SourceText& source,
     : TokenCursor(source),
       program_(program),
       tree_(program.tree),
-      varying_cell_sizes_(std::move(varying_cell_sizes)) {}
+      varying_cell_sizes_(std::move(varying_cell_sizes)),
+      checked_nodes_(program.tree.size()) {}
 
 const Token& ExpressionParser::take_name() {
   if (peek().kind != Token::Kind::name) fail_expecting("a name");
@@ -65,6 +66,13 @@ std::optional<NodeId> ExpressionParser::value_named(std::string_view name) {
 std::optional<std::size_t> ExpressionParser::find_field(std::string_view name) const {
   for (std::size_t i = 0; i < program_.fields.size(); ++i) {
     if (program_.fields[i].name == name) return i;
+  }
+  return std::nullopt;
+}
+
+std::optional<std::size_t> ExpressionParser::find_table(std::string_view name) const {
+  for (std::size_t i = 0; i < tree_.tables.size(); ++i) {
+    if (tree_.tables[i]->name == name) return i;
   }
   return std::nullopt;
 }
@@ -92,11 +100,36 @@ void ExpressionParser::add_param(const Token& name, NodeId default_value, std::s
       {std::string(name.text), tree_.convert(default_value, ValueType::real), std::move(help)});
 }
 
-NodeId ExpressionParser::parse_with_totals(std::vector<Condition::Total>& totals) {
+void ExpressionParser::require_only(const Token& start, NodeId value, std::string_view rule,
+                                    Op allowed) const {
+  const std::vector<std::string> params = Program::names_of(program_.params);
+  const std::optional<Node> stray = tree_.find(value, [&](const Node& node) {
+    const auto index = static_cast<std::size_t>(node.value);
+    if (node.op == Op::param)
+      return index < params.size() && contains(cell_size_names, params[index]);
+    return looks_elsewhere(node) ||
+           (node.operands.empty() && node.op != Op::literal && node.op != allowed);
+  });
+  if (!stray) return;
+  if (stray->op != Op::read) fail(start, fmt::format("{}.", rule));
+  const std::string& name = program_.fields[stray->read.field].name;
+  fail(start, fmt::format("{}, and {} is not one.{}", rule, quote(name), suggestion(name, params)));
+}
+
+NodeId ExpressionParser::parse_value() {
+  const NodeId value = parse_expression();
+  require_single(value);
+  return value;
+}
+
+NodeId ExpressionParser::parse_with_totals(std::vector<Condition::Total>& totals,
+                                           bool may_read_neighbours) {
   totals_ = &totals;
-  const NodeId holds = tree_.convert(parse_expression(), ValueType::flag);
+  as_params_.clear();
+  totals_may_read_neighbours_ = may_read_neighbours;
+  const NodeId value = parse_value();
   totals_ = nullptr;
-  return holds;
+  return value;
 }
 
 // Every recursion passes through here, which keeps both the stack and the tree bounded.
@@ -106,12 +139,23 @@ NodeId ExpressionParser::nested(Parse parse_part) {
     fail(peek(), fmt::format("expressions may nest at most {} deep.", limits::nesting));
   }
   const NodeId result = parse_part();
-  --depth_;
-  check_size();
+  if (--depth_ == 0) results_.clear();
+  check_new_nodes();
   return result;
 }
 
-void ExpressionParser::check_size() const {
+void ExpressionParser::require_single(NodeId value) const {
+  if (tree_[value].op != Op::cells) return;
+  const char* rule = "a window must be an argument, by itself, of a fold such as sum or median.";
+  const auto mention = window_mentions_.find(value);
+  if (mention == window_mentions_.end()) fail(peek(), rule);
+  mention->second.first.fail(mention->second.second, rule);
+}
+
+void ExpressionParser::check_new_nodes() {
+  for (; checked_nodes_ < tree_.size(); ++checked_nodes_) {
+    for (const NodeId operand : tree_[checked_nodes_].operands) require_single(operand);
+  }
   if (tree_.size() > limits::operations) {
     fail(peek(), fmt::format("a stencil may have at most {} operations.", limits::operations));
   }
@@ -149,7 +193,7 @@ NodeId ExpressionParser::parse_binary(int least_precedence) {
     }
     earlier_precedence = found->precedence;
     left = result;
-    check_size();
+    check_new_nodes();
   }
 }
 
@@ -173,33 +217,32 @@ void ExpressionParser::check_comparison(const Token& symbol, bool is_chained, No
     warn(symbol, "a comparison with nan has the same result in every cell. Write isnan(x).");
 }
 
-void ExpressionParser::check_fold(const Token& name, NodeId only_argument) {
-  const std::vector<NodeId> parts = tree_.needed_by({&only_argument, 1});
-  if (std::none_of(parts.begin(), parts.end(), [&](NodeId id) { return is_of_cell(tree_[id]); }))
-    return;
-  warn(name,
-       fmt::format("{0} of one value works on this cell alone, and not on the whole grid. For a "
-                   "neighbourhood, give a window, as in {0}(u[-1..1,-1..1]). For the whole grid, "
-                   "take the figure from 'chunkrun stats', and pass it as a param.",
-                   name.text));
-}
-
 NodeId ExpressionParser::parse_unary() {
   const auto operand = [&] { return nested([&] { return parse_unary(); }); };
   if (accept("+")) return operand();
   if (accept("-")) return tree_.apply(Op::negate, {operand()});
   if (accept("!")) return tree_.apply(Op::invert, {operand()});
-  if (accept("(")) {
-    const NodeId inner = parse_expression();
-    expect(")");
-    return inner;
-  }
   if (peek().kind == Token::Kind::integer) return tree_.integer(parse_whole_number());
   if (peek().kind == Token::Kind::real) {
     const std::optional<double> value = parse_real(peek().text);
     if (!value) fail(peek(), "this number is outside the range of float64.");
     take();
     return tree_.real(*value);
+  }
+  const Token& start = peek();
+  NodeId value = parse_primary();
+  while (peek().text == "[") {
+    value = parse_bracket(start, value);
+    check_new_nodes();
+  }
+  return value;
+}
+
+NodeId ExpressionParser::parse_primary() {
+  if (accept("(")) {
+    const NodeId inner = parse_expression();
+    expect(")");
+    return inner;
   }
   if (peek().kind != Token::Kind::name) fail_expecting("a value");
   return peek(1).text == "(" ? parse_call() : parse_named_value();
@@ -212,63 +255,46 @@ std::int64_t ExpressionParser::parse_whole_number() {
   return *value;
 }
 
-NodeId ExpressionParser::parse_named_value() {
-  const Token& name = peek();
-  const std::vector<NodeId> cells = parse_cells();
-  if (cells.size() > 1) {
-    fail(name, "a window must be an argument, by itself, of a fold such as sum or median.");
-  }
-  return cells.front();
+std::optional<NodeId> ExpressionParser::argument_named(std::string_view name) const {
+  if (calls_.empty()) return std::nullopt;
+  const std::vector<std::string>& names = program_.functions[calls_.back().function].parameters;
+  const auto found = std::ranges::find(names, name);
+  if (found == names.end()) return std::nullopt;
+  return calls_.back().arguments[static_cast<std::size_t>(found - names.begin())];
 }
 
-// `name`, `name[dy,dx]` or the window `name[a..b,c..d]`, row by row.
-std::vector<NodeId> ExpressionParser::parse_cells() {
+NodeId ExpressionParser::parse_named_value() {
   const Token& name = take_name();
-  if (const auto let = outdated_lets.find(name.text); let != outdated_lets.end()) {
-    fail(name, fmt::format("{} reads {}, which an earlier stage has changed since. Define it again "
-                           "here, or assign it to a field to keep its value.",
-                           quote(name.text), quote(let->second)));
+  if (const std::optional<NodeId> argument = argument_named(name.text)) return *argument;
+  if (const auto let = outdated_lets.find(name.text); let != outdated_lets.end() && !is_trying_)
+    fail(name, fmt::format("{} {}", quote(name.text), let->second));
+  if (const std::optional<std::size_t> table = find_table(name.text))
+    return parse_table_entry(name, *table);
+  const bool is_cell_size = contains(cell_size_names, name.text);
+  const std::optional<NodeId> value = is_cell_size ? cell_size(name) : value_named(name.text);
+  if (!value) {
+    const std::size_t field = field_named(name);
+    if (!has_all_fields) program_.fields[field].is_read = true;
+    return tree_.read({field, 0, 0});
   }
-  if (const std::optional<NodeId> value =
-          contains(cell_size_names, name.text) ? cell_size(name) : value_named(name.text)) {
-    if (peek().text == "[") {
-      fail(peek(),
-           fmt::format("only fields have neighbours, and {} is not a field.", quote(name.text)));
-    }
-    return {*value};
-  }
-  const std::size_t field = field_named(name);
-  if (!has_all_fields) program_.fields[field].is_read = true;
-  if (!accept("[")) return {tree_.read({field, 0, 0})};
-  const OffsetRange down = parse_offsets();
-  if (peek().text == "]")
+  if (peek().text == "[" && !is_cell_size &&
+      contains(Program::names_of(program_.params), name.text)) {
     fail(peek(),
-         fmt::format("a neighbour has two offsets, rows first, as in {}[-1,0].", name.text));
-  expect(",");
-  const OffsetRange across = parse_offsets();
-  expect("]");
-  if (down.size() * across.size() > limits::fold_cells) {
-    fail(name, fmt::format("a window may have at most {} cells.", limits::fold_cells));
+         fmt::format("{} is a param, which is the same in every cell and has no neighbours.",
+                     quote(name.text)));
   }
-  // Equal windows add no operations, but each takes time and memory.
-  const std::int64_t count = down.size() * across.size();
-  if (count > 1 && (fold_cells_ += count) > limits::all_fold_cells) {
-    fail(name, fmt::format("a stencil's windows may have at most {} cells in all.",
-                           limits::all_fold_cells));
-  }
-  std::vector<NodeId> cells;
-  for (std::int64_t dy = down.first; dy <= down.last; ++dy) {
-    for (std::int64_t dx = across.first; dx <= across.last; ++dx)
-      cells.push_back(tree_.read({field, dy, dx}));
-  }
-  return cells;
+  if (repeat_depth > 0 && !is_trying_)
+    lets_used.try_emplace({std::string(name.text), *value}, name);
+  return with_totals_as_params(name, *value);
+}
+
+NodeId ExpressionParser::hidden_field(const Token& name) {
+  if (!find_field(name.text)) program_.fields.push_back({std::string(name.text), name.offset});
+  return tree_.read({*find_field(name.text), 0, 0});
 }
 
 NodeId ExpressionParser::cell_size(const Token& name) {
-  if (contains(varying_cell_sizes_, name.text)) {
-    if (!find_field(name.text)) program_.fields.push_back({std::string(name.text), name.offset});
-    return tree_.read({*find_field(name.text), 0, 0});
-  }
+  if (contains(varying_cell_sizes_, name.text)) return hidden_field(name);
   const bool is_eastwards = name.text == cell_size_names.front();
   if (!value_named(name.text)) {
     add_param(name, tree_.real(is_eastwards ? 1 : -1),
@@ -276,135 +302,6 @@ NodeId ExpressionParser::cell_size(const Token& name) {
                           is_eastwards ? "eastwards" : "northwards"));
   }
   return *value_named(name.text);
-}
-
-ExpressionParser::OffsetRange ExpressionParser::parse_offsets() {
-  const Token& start = peek();
-  const std::int64_t first = parse_offset();
-  const OffsetRange range{first, accept("..") ? parse_offset() : first};
-  if (peek().text == ":")
-    fail(peek(), "a window is written with two points and includes both ends, as in u[-1..1,0].");
-  if (range.size() < 1) fail(start, "this range is empty. Put the lower offset first.");
-  return range;
-}
-
-std::int64_t ExpressionParser::parse_offset() {
-  const bool is_negative = accept("-");
-  if (!is_negative) accept("+");
-  if (peek().kind != Token::Kind::integer)
-    fail_expecting("a whole number as the offset from this cell, as in u[-1,0] or u[-1..1,0]");
-  const Token& token = peek();
-  const std::int64_t distance = parse_whole_number();
-  if (distance > limits::reach)
-    fail(token, fmt::format("an offset may be at most {}.", limits::reach));
-  return is_negative ? -distance : distance;
-}
-
-bool ExpressionParser::is_at_window() const {
-  if (peek().kind != Token::Kind::name || peek(1).text != "[") return false;
-  std::size_t ahead = 2;
-  while (peek(ahead).text != "]" && peek(ahead).text != "[" &&
-         peek(ahead).kind != Token::Kind::text_end)
-    ++ahead;
-  return peek(ahead + 1).text == "," || peek(ahead + 1).text == ")";
-}
-
-// In a condition, min and max of one argument are totals, and of several are the usual functions.
-bool ExpressionParser::is_at_total() const {
-  if (totals_ == nullptr || !contains(total_names, peek().text)) return false;
-  int depth = 0;
-  for (std::size_t ahead = 1; peek(ahead).kind != Token::Kind::text_end; ++ahead) {
-    const std::string_view text = peek(ahead).text;
-    depth += (text == "(" || text == "[" ? 1 : 0) - (text == ")" || text == "]" ? 1 : 0);
-    if (depth == 0 || (depth == 1 && text == ",")) return depth == 0;
-  }
-  return true;
-}
-
-NodeId ExpressionParser::parse_total() {
-  const Token& name = take();
-  const auto kind = static_cast<TotalKind>(
-      std::find(total_names.begin(), total_names.end(), name.text) - total_names.begin());
-  std::vector<Condition::Total>& totals = *totals_;
-  expect("(");
-  const NodeId value = tree_.convert(parse_expression(), ValueType::real);
-  expect(")");
-  if (kind >= TotalKind::changed && tree_[value].op != Op::read)
-    fail(name, fmt::format("{} takes the name of a field.", quote(name.text)));
-  for (const NodeId id : tree_.needed_by({&value, 1})) {
-    const Node& node = tree_[id];
-    if (node.op == Op::param && static_cast<std::size_t>(node.value) >= limits::params)
-      fail(name, "one total cannot be inside another, and nor can epsilon().");
-    if (node.read.dy != 0 || node.read.dx != 0)
-      fail(name, "a total takes an expression of one cell, with no neighbours.");
-  }
-  std::size_t index = 0;
-  while (index < totals.size() && (totals[index].kind != kind || totals[index].value != value))
-    ++index;
-  if (index == limits::totals)
-    fail(name, fmt::format("a condition may have at most {} totals.", limits::totals));
-  if (index == totals.size()) totals.push_back({kind, value});
-  return tree_.param(limits::params + index);
-}
-
-// A fact about the inputs is a param that is named as it is written, which no other name can be.
-NodeId ExpressionParser::parse_fact(const Token& name) {
-  const bool is_of_field = name.text == "metres_in";
-  expect("(");
-  std::string_view field;
-  if (is_of_field) {
-    field = peek().text;
-    if (value_named(field)) fail_expecting("the name of a field");
-    field_named(take_name());
-  }
-  expect(")");
-  if (name.text == "epsilon") {
-    if (totals_ == nullptr || !has_all_fields)
-      fail(name, "epsilon() may stand only in a stop test.");
-    return tree_.param(Condition::epsilon_param);
-  }
-  const std::string fact = fmt::format("{}({})", name.text, field);
-  if (!value_named(fact)) {
-    add_param(
-        {name.kind, fact, name.offset}, tree_.real(is_of_field ? 1 : 0),
-        is_of_field ? "by default from the file's units" : "1 if the file is stored as (x, y)");
-  }
-  return *value_named(fact);
-}
-
-NodeId ExpressionParser::parse_call() {
-  if (is_at_total()) return parse_total();
-  const Token& name = take();
-  if (contains(std::array{"axes_swapped", "metres_in", "epsilon"}, name.text))
-    return parse_fact(name);
-  const Function* function = find_function(name.text);
-  if (function == nullptr) {
-    std::string hint = hint_for_call(name.text);
-    if (find_field(name.text)) hint = fmt::format(" A neighbour is written {}[-1,0].", name.text);
-    fail(name, fmt::format("{} is not a function.{}", quote(name.text),
-                           hint.empty() ? suggestion(name.text, function_names()) : hint));
-  }
-  expect("(");
-  const std::size_t first_argument = position();
-  std::vector<NodeId> arguments;
-  do {
-    if (function->arity == 0 && is_at_window()) {
-      const std::vector<NodeId> cells = parse_cells();
-      arguments.insert(arguments.end(), cells.begin(), cells.end());
-    } else {
-      arguments.push_back(parse_expression());
-    }
-    if (arguments.size() > limits::operations) fail(name, "this call has too many arguments.");
-  } while (accept(","));
-  if (function->arity == 0 && arguments.size() == 1 &&
-      text_since(first_argument).find("..") == std::string_view::npos)
-    check_fold(name, arguments.front());
-  expect(")");
-  if (function->arity != 0 && arguments.size() != function->arity) {
-    fail(name, fmt::format("{} takes {} argument{}, not {}.", quote(name.text), function->arity,
-                           function->arity == 1 ? "" : "s", arguments.size()));
-  }
-  return function->apply(tree_, arguments);
 }
 
 }  // namespace chunkrun

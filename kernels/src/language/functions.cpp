@@ -5,6 +5,7 @@
 #include <limits>
 #include <numbers>
 #include <numeric>
+#include <stdexcept>
 
 namespace chunkrun {
 namespace {
@@ -37,12 +38,12 @@ NodeId sum_of_present(Tree& tree, const std::vector<NodeId>& values) {
 }
 
 // The count is a real, which kernels add much faster than a 64-bit integer.
-NodeId mean_of_present(Tree& tree, const std::vector<NodeId>& values) {
+NodeId count_of_present(Tree& tree, const std::vector<NodeId>& values) {
   std::vector<NodeId> present;
   present.reserve(values.size());
   for (const NodeId value : values)
     present.push_back(tree.convert(tree.apply(Op::equal, {value, value}), ValueType::real));
-  return tree.apply(Op::divide, {sum_of_present(tree, values), fold(tree, Op::add, present)});
+  return fold(tree, Op::add, present);
 }
 
 template <Op Extreme>
@@ -59,42 +60,82 @@ NodeId extreme_of_present(Tree& tree, const std::vector<NodeId>& values) {
                     {fold(tree, Op::both, absent), values.front(), fold(tree, Extreme, rivals)});
 }
 
-template <Op Median>
-NodeId median(Tree& tree, const std::vector<NodeId>& values) {
-  return tree.apply(Median, values);
+NodeId sign(Tree& tree, const std::vector<NodeId>& values) {
+  if (tree[values[0]].type != ValueType::real)
+    return clamp(tree, {values[0], tree.integer(-1), tree.integer(1)});
+  const NodeId size = tree.apply(Op::abs, {values[0]});
+  return tree.apply(Op::select, {tree.apply(Op::less, {tree.real(0), size}),
+                                 tree.apply(Op::copysign, {tree.real(1), values[0]}), size});
 }
 
-constexpr std::array<Function, 30> functions{{
-    {"abs", 1, Op::abs},
-    {"min", 0, Op::min},
-    {"max", 0, Op::max},
-    {"sum", 0, Op::add},
-    {"mean", 0, Op::add, mean},
-    {"clamp", 3, Op::min, clamp},
-    {"floor", 1, Op::floor},
-    {"ceil", 1, Op::ceil},
-    {"round", 1, Op::round},
-    {"sqrt", 1, Op::sqrt},
-    {"hypot", 2, Op::hypot},
-    {"pow", 2, Op::pow},
-    {"exp", 1, Op::exp},
-    {"log", 1, Op::log},
-    {"sin", 1, Op::sin},
-    {"cos", 1, Op::cos},
-    {"tan", 1, Op::tan},
-    {"asin", 1, Op::asin},
-    {"acos", 1, Op::acos},
-    {"atan", 1, Op::atan},
-    {"atan2", 2, Op::atan2},
-    {"tanh", 1, Op::tanh},
-    {"fma", 3, Op::fma},
-    {"isnan", 1, Op::not_equal, is_nan},
-    {"median", 0, Op::median, median<Op::median>},
-    {"nansum", 0, Op::add, sum_of_present},
-    {"nanmean", 0, Op::add, mean_of_present},
-    {"nanmin", 0, Op::min, extreme_of_present<Op::min>},
-    {"nanmax", 0, Op::max, extreme_of_present<Op::max>},
-    {"nanmedian", 0, Op::nan_median, median<Op::nan_median>},
+// Distances are taken from one of the values, so equal values give exactly 0, and a large mean
+// costs no digits.
+NodeId variance(Tree& tree, bool skips_nans, const std::vector<NodeId>& values) {
+  NodeId pivot = tree.convert(values.front(), ValueType::real);
+  for (std::size_t i = 1; skips_nans && i < values.size(); ++i)
+    pivot = tree.apply(Op::select, {is_nan(tree, {pivot}), values[i], pivot});
+  const auto mean_over = [&](const auto& term_for) {
+    std::vector<NodeId> terms;
+    terms.reserve(values.size());
+    for (const NodeId value : values) {
+      const NodeId term = term_for(tree.apply(Op::subtract, {value, pivot}));
+      terms.push_back(skips_nans
+                          ? tree.apply(Op::select, {is_nan(tree, {value}), tree.integer(0), term})
+                          : term);
+    }
+    if (!skips_nans) return mean(tree, terms);
+    return tree.apply(Op::divide, {fold(tree, Op::add, terms), count_of_present(tree, values)});
+  };
+  const NodeId centre = mean_over([](NodeId distance) { return distance; });
+  return mean_over([&](NodeId distance) {
+    const NodeId deviation = tree.apply(Op::subtract, {distance, centre});
+    return tree.apply(Op::multiply, {deviation, deviation});
+  });
+}
+
+// A NaN equals nothing, so it gets no votes. Adding 0 makes the two zeros one.
+NodeId mode(Tree& tree, bool skips_nans, const std::vector<NodeId>& values) {
+  NodeId best = tree.real(std::numeric_limits<double>::quiet_NaN());
+  const NodeId missing = best;
+  NodeId most_votes = tree.real(0);
+  std::vector<NodeId> absent;
+  for (const NodeId value : values) {
+    std::vector<NodeId> matches;
+    matches.reserve(values.size());
+    for (const NodeId other : values) {
+      matches.push_back(
+          tree.convert(tree.apply(Op::equal, {std::min(value, other), std::max(value, other)}),
+                       ValueType::real));
+    }
+    const NodeId votes = fold(tree, Op::add, matches);
+    const NodeId wins_tie = tree.apply(Op::both, {tree.apply(Op::equal, {votes, most_votes}),
+                                                  tree.apply(Op::less, {value, best})});
+    const NodeId wins =
+        tree.apply(Op::either, {tree.apply(Op::less, {most_votes, votes}), wins_tie});
+    best = tree.apply(Op::select, {wins, value, best});
+    most_votes = tree.apply(Op::select, {wins, votes, most_votes});
+    absent.push_back(is_nan(tree, {value}));
+  }
+  best = tree.apply(Op::add, {best, tree.real(0)});
+  return skips_nans ? best
+                    : tree.apply(Op::select, {fold(tree, Op::either, absent), missing, best});
+}
+
+constexpr std::array<Function, 28> functions{{
+    {"abs", 1, Op::abs},           {"clamp", 3, Op::min, clamp},
+    {"floor", 1, Op::floor},       {"ceil", 1, Op::ceil},
+    {"round", 1, Op::round},       {"sqrt", 1, Op::sqrt},
+    {"hypot", 2, Op::hypot},       {"pow", 2, Op::pow},
+    {"exp", 1, Op::exp},           {"log", 1, Op::log},
+    {"sin", 1, Op::sin},           {"cos", 1, Op::cos},
+    {"tan", 1, Op::tan},           {"asin", 1, Op::asin},
+    {"acos", 1, Op::acos},         {"atan", 1, Op::atan},
+    {"atan2", 2, Op::atan2},       {"tanh", 1, Op::tanh},
+    {"fma", 3, Op::fma},           {"isnan", 1, Op::not_equal, is_nan},
+    {"sign", 1, Op::select, sign}, {"copysign", 2, Op::copysign},
+    {"log10", 1, Op::log10},       {"log2", 1, Op::log2},
+    {"cbrt", 1, Op::cbrt},         {"sinh", 1, Op::sinh},
+    {"cosh", 1, Op::cosh},         {"erf", 1, Op::erf},
 }};
 
 struct Predefined {
@@ -132,8 +173,26 @@ std::vector<std::string> names_in(const Table& table) {
 }  // namespace
 
 NodeId Function::apply(Tree& tree, const std::vector<NodeId>& arguments) const {
-  if (expand != nullptr) return expand(tree, arguments);
-  return arity == 0 ? fold(tree, op, arguments) : tree.apply(op, arguments);
+  return expand != nullptr ? expand(tree, arguments) : tree.apply(op, arguments);
+}
+
+NodeId fold_values(Tree& tree, Fold kind, bool skips_nans, const std::vector<NodeId>& values) {
+  switch (kind) {
+    case Fold::sum: return skips_nans ? sum_of_present(tree, values) : fold(tree, Op::add, values);
+    case Fold::mean:
+      return skips_nans ? tree.apply(Op::divide,
+                                     {sum_of_present(tree, values), count_of_present(tree, values)})
+                        : mean(tree, values);
+    case Fold::min:
+      return skips_nans ? extreme_of_present<Op::min>(tree, values) : fold(tree, Op::min, values);
+    case Fold::max:
+      return skips_nans ? extreme_of_present<Op::max>(tree, values) : fold(tree, Op::max, values);
+    case Fold::median: return tree.apply(skips_nans ? Op::nan_median : Op::median, values);
+    case Fold::var: return variance(tree, skips_nans, values);
+    case Fold::std: return tree.apply(Op::sqrt, {variance(tree, skips_nans, values)});
+    case Fold::mode: return mode(tree, skips_nans, values);
+    default: throw std::logic_error("the fold needs a window");
+  }
 }
 
 const Function* find_function(std::string_view name) {

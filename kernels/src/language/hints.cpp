@@ -28,7 +28,7 @@ constexpr std::array<Hint, 11> word_hints{{
     {".", "a function's name alone, as in sqrt(u), and a range as -1..1"},
 }};
 
-constexpr std::array<Hint, 14> call_hints{{
+constexpr std::array<Hint, 18> call_hints{{
     {"not", "!a"},
     {"where if ifelse select", "condition ? a : b"},
     {"mod fmod", "a % b"},
@@ -43,6 +43,10 @@ constexpr std::array<Hint, 14> call_hints{{
     {"arccos", "acos"},
     {"arctan", "atan"},
     {"arctan2", "atan2"},
+    {"rand uniform", "random()"},
+    {"randn", "normal()"},
+    {"stdev stddev sd", "std"},
+    {"convolve", "correlate, with the table turned round"},
 }};
 
 std::string hint_in(std::span<const Hint> hints, std::string_view word) {

@@ -117,7 +117,7 @@ class Lexer {
       return;
     }
     const char c = peek();
-    if (std::string_view("+-*/%<>=!?:,()[]").find(c) == std::string_view::npos) {
+    if (std::string_view("+-*/%<>=!?:,()[]{}").find(c) == std::string_view::npos) {
       std::size_t length = 1;
       while (continues_character(peek(length))) ++length;
       const std::string_view symbol = text_.substr(at_, length);

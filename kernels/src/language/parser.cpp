@@ -2,17 +2,11 @@
 #include <utility>
 
 #include "language/expression_parser.hpp"
+#include "language/stage_builder.hpp"
+#include "language/table_parser.hpp"
 
 namespace chunkrun {
 namespace {
-
-template <class Test>
-std::optional<Node> find_node(const Tree& tree, NodeId root, Test test) {
-  for (const NodeId id : tree.needed_by({&root, 1})) {
-    if (test(tree[id])) return tree[id];
-  }
-  return std::nullopt;
-}
 
 // Reads statements, and leaves their expressions to its base.
 class Parser : public ExpressionParser {
@@ -20,19 +14,26 @@ class Parser : public ExpressionParser {
   Parser(Program& program, const SourceText& source, const ParseOptions& options)
       : ExpressionParser(program, source, options.varying_cell_sizes),
         program_(program),
-        tree_(program.tree) {}
+        tree_(program.tree),
+        options_(options),
+        stages_(program, *this) {}
 
   void parse_statements() {
     program_.stages.emplace_back();
     while (!is_at_end()) {
       if (accept("then")) {
-        start_stage();
+        stages_.then();
+      } else if (peek().text == "}") {
+        stages_.close_repeat(take());
+      } else if (accept_keyword("repeat")) {
+        parse_repeat();
       } else {
         if (!is_at_statement_end()) parse_statement();
         end_statement();
       }
     }
-    require_assignment();
+    stages_.finish();
+    for (const Token& name : record_names_) require_own_name(name);
     for (const auto& [name, field] : declared_) {
       if (!is_used(field))
         fail(name, fmt::format("{} is declared, but never used.", quote(name.text)));
@@ -68,10 +69,18 @@ class Parser : public ExpressionParser {
     condition.comparisons = comparisons;
   }
 
+  void parse_added_record() {
+    has_all_fields = true;
+    const Token& name = peek();
+    parse_record();
+    require_own_name(name);
+    if (!is_at_end()) fail_expecting("an operator or the end of the record");
+  }
+
   NodeId parse_series() {
     const Token& start = peek();
     const std::size_t known_params = program_.params.size();
-    const NodeId value = tree_.convert(parse_expression(), ValueType::real);
+    const NodeId value = tree_.convert(parse_value(), ValueType::real);
     if (!is_at_end()) fail_expecting("an operator or the end of the expression");
     const char* rule = "a series may use only numbers, params and step";
     require_only(start, value, rule, Op::step);
@@ -82,8 +91,9 @@ class Parser : public ExpressionParser {
  private:
   NodeId parse_test() {
     const Token& start = peek();
-    const NodeId holds = parse_with_totals(program_.condition->totals);
-    if (program_.condition->totals.empty() || find_node(tree_, holds, is_of_cell)) {
+    const NodeId holds =
+        tree_.convert(parse_with_totals(program_.condition->totals), ValueType::flag);
+    if (program_.condition->totals.empty() || tree_.varies(holds)) {
       fail(start,
            "a condition compares values of the whole grid, as in max_change(u) < 0.001. Put cells "
            "inside sum, mean, min, max or count.");
@@ -92,12 +102,18 @@ class Parser : public ExpressionParser {
   }
 
   void end_statement() {
-    if (peek().text == "then") return;
+    if (peek().text == "then" || peek().text == "}") return;
     if (!is_at_statement_end()) fail_expecting("an operator or the end of the statement");
     take();
   }
 
+  // Older stencils may have fields of these names.
+  bool accept_keyword(std::string_view word) { return peek(1).text != "=" && accept(word); }
+
   void parse_statement() {
+    if (accept_keyword("def")) return parse_function();
+    if (accept_keyword("record")) return parse_record();
+    if (accept_keyword("table")) return parse_table();
     if (accept("param")) return parse_param();
     if (accept("let")) return parse_let();
     if (accept("require")) return parse_require();
@@ -111,37 +127,67 @@ class Parser : public ExpressionParser {
                              suggestion(peek().text, {keywords.begin(), keywords.end()})));
   }
 
-  void require_assignment() const {
-    if (!program_.stages.back().empty()) return;
-    fail(peek(), program_.stages.size() == 1
-                     ? "nothing is assigned. A stencil needs a statement such as u = u[0,1]."
-                     : "nothing is assigned in the stage that ends here.");
+  void parse_repeat() {
+    const Token& start = peek();
+    const NodeId count = tree_.convert(parse_value(), ValueType::real);
+    require_only(start, count, "the count of a repeat may use only numbers and params");
+    while (peek().kind == Token::Kind::statement_end) take();
+    const Token& brace = peek();
+    expect("{");
+    stages_.open_repeat(start, brace, count);
   }
 
-  // A let that outlived its fields could mean its old value or a new one, so it is refused.
-  void start_stage() {
-    require_assignment();
-    if (program_.stages.size() == limits::stages)
-      fail(peek(), fmt::format("a stencil may have at most {} stages.", limits::stages));
-    std::vector<std::optional<std::size_t>> changed_field(tree_.size());
-    for (NodeId id = 0; id < tree_.size(); ++id) {
-      const Node& node = tree_[id];
-      if (node.op == Op::read && assigns(program_.stages.back(), node.read.field))
-        changed_field[id] = node.read.field;
-      for (const NodeId operand : node.operands) {
-        if (changed_field[operand]) changed_field[id] = changed_field[operand];
-      }
+  void parse_record() {
+    const Token& name = take_name();
+    if (contains(Program::names_of(program_.records), name.text))
+      fail(name, fmt::format("there is already a record called {}.", quote(name.text)));
+    if (program_.records.size() == limits::records)
+      fail(name, fmt::format("a stencil may have at most {} records.", limits::records));
+    expect("=");
+    const Token& start = peek();
+    Program::Record record{std::string(name.text)};
+    outside_stages([&] {
+      record.value = tree_.convert(parse_with_totals(record.totals, true), ValueType::real);
+    });
+    if (tree_.varies(record.value)) {
+      fail(start,
+           "a record is one number for the whole grid. Put cells inside grid_sum, grid_mean, "
+           "grid_min, grid_max or grid_count.");
     }
-    for (const auto& [name, value] : program_.values) {
-      if (changed_field[value])
-        outdated_lets.emplace(name, program_.fields[*changed_field[value]].name);
-    }
-    program_.stages.emplace_back();
+    program_.records.push_back(std::move(record));
+    record_names_.push_back(name);
   }
 
-  static bool assigns(const std::vector<Assignment>& assignments, std::size_t field) {
-    return std::any_of(assignments.begin(), assignments.end(),
-                       [&](const Assignment& assignment) { return assignment.field == field; });
+  // An output's name must say which of the two it saves.
+  void require_own_name(const Token& record) const {
+    if (find_field(record.text))
+      fail(record,
+           fmt::format("{} is a field, so give the record another name.", quote(record.text)));
+  }
+
+  void parse_table() {
+    const Token& name = take_name();
+    if (is_defined(name.text)) fail(name, fmt::format("{} is already defined.", quote(name.text)));
+    require_unused(name);
+    if (tree_.tables.size() == limits::tables)
+      fail(name, fmt::format("a stencil may have at most {} tables.", limits::tables));
+    auto table = std::make_shared<const Stencil::Table>(
+        accept("=") ? parse_table_values(*this, tree_, name)
+                    : Stencil::Table{std::string(name.text)});
+    for (const auto& given : options_.tables) {
+      if (given->name == name.text) table = given;
+    }
+    tree_.tables.push_back(std::move(table));
+  }
+
+  // Inits come before every stage and records after them all, wherever they are written.
+  template <class Parse>
+  void outside_stages(Parse parse_part) {
+    auto outdated = std::exchange(outdated_lets, {});
+    const std::int64_t depth = std::exchange(repeat_depth, 0);
+    parse_part();
+    repeat_depth = depth;
+    outdated_lets = std::move(outdated);
   }
 
   bool is_used(std::size_t field) const {
@@ -157,7 +203,13 @@ class Parser : public ExpressionParser {
   }
 
   bool is_defined(std::string_view name) {
-    return contains(cell_size_names, name) || value_named(name);
+    return contains(cell_size_names, name) || value_named(name) || find_table(name);
+  }
+
+  void require_unused(const Token& name) const {
+    if (!find_field(name.text) && !is_field_in_function(name.text)) return;
+    fail(name, fmt::format("{} is used before this definition, which must come first.",
+                           quote(name.text)));
   }
 
   // The name on the left of a `param` or a `let`, and its value. An outdated let may be made anew.
@@ -167,10 +219,7 @@ class Parser : public ExpressionParser {
       fail(name, fmt::format("{} is already defined.", quote(name.text)));
     expect("=");
     const NodeId value = parse_expression();
-    if (find_field(name.text)) {
-      fail(name, fmt::format("{} is used before this definition, which must come first.",
-                             quote(name.text)));
-    }
+    require_unused(name);
     outdated_lets.erase(std::string(name.text));
     program_.values.erase(std::string(name.text));
     return {name, value};
@@ -189,6 +238,7 @@ class Parser : public ExpressionParser {
   void parse_let() {
     const auto [name, value] = parse_definition();
     program_.values.emplace(name.text, value);
+    stages_.note_let(name.text);
   }
 
   std::string take_string(std::string_view what) {
@@ -202,7 +252,7 @@ class Parser : public ExpressionParser {
     if (program_.requirements.size() == limits::requirements)
       fail(start, fmt::format("a stencil may have at most {} requirements.", limits::requirements));
     Program::Requirement requirement{};
-    requirement.condition = parse_with_totals(requirement.bounds);
+    requirement.condition = tree_.convert(parse_with_totals(requirement.bounds), ValueType::flag);
     const char* rule =
         "a requirement may use only numbers and earlier params, and a field's min or max";
     require_only(start, requirement.condition, rule);
@@ -217,13 +267,10 @@ class Parser : public ExpressionParser {
 
   void parse_init() {
     const Token& name = peek();
-    // An init comes before every stage, wherever it is written.
-    auto outdated = std::exchange(outdated_lets, {});
-    parse_assignment(program_.inits);
-    outdated_lets = std::move(outdated);
+    outside_stages([&] { parse_assignment(program_.inits); });
     const std::size_t field = program_.inits.back().field;
     for (const Assignment& init : program_.inits) {
-      if (find_node(tree_, init.value, [&](const Node& node) {
+      if (tree_.find(init.value, [&](const Node& node) {
             return node.op == Op::read && node.read.field == field;
           }))
         fail(name, fmt::format("an init reads {} before this one has set it.", quote(name.text)));
@@ -314,28 +361,14 @@ class Parser : public ExpressionParser {
       fail(peek(),
            fmt::format("there is no '{1}='. Write {0} = {0} {1} x.", name.text, peek().text));
     expect("=");
-    assignments.push_back({field, tree_.convert(parse_expression(), ValueType::real)});
-  }
-
-  // Refuses any leaf but numbers, the stencil's own params and `allowed`.
-  void require_only(const Token& start, NodeId value, std::string_view rule,
-                    Op allowed = Op::literal) const {
-    const std::vector<std::string> params = Program::names_of(program_.params);
-    const std::optional<Node> stray = find_node(tree_, value, [&](const Node& node) {
-      const auto index = static_cast<std::size_t>(node.value);
-      if (node.op == Op::param)
-        return index < params.size() && contains(cell_size_names, params[index]);
-      return node.operands.empty() && node.op != Op::literal && node.op != allowed;
-    });
-    if (!stray) return;
-    if (stray->op != Op::read) fail(start, fmt::format("{}.", rule));
-    const std::string& name = program_.fields[stray->read.field].name;
-    fail(start,
-         fmt::format("{}, and {} is not one.{}", rule, quote(name), suggestion(name, params)));
+    assignments.push_back({field, tree_.convert(parse_value(), ValueType::real)});
   }
 
   Program& program_;
   Tree& tree_;
+  const ParseOptions& options_;
+  StageBuilder stages_;
+  std::vector<Token> record_names_;
   std::vector<std::size_t> untils_;
   std::vector<std::pair<Token, std::size_t>> declared_;
   std::map<std::string, Token> boundary_fields_;
@@ -351,6 +384,8 @@ Program parse_program(SourceText source, const ParseOptions& options) {
   Program program{.source = std::move(source)};
   Parser parser(program, program.source, options);
   parser.parse_statements();
+  for (const SourceText& record : options.records)
+    Parser(program, record, options).parse_added_record();
   if (options.condition) {
     Parser condition(program, *options.condition, options);
     condition.parse_condition();
@@ -362,7 +397,8 @@ Program parse_program(SourceText source, const ParseOptions& options) {
 }
 
 NodeId parse_series(Program& program, const SourceText& source) {
-  return Parser(program, source, {}).parse_series();
+  const ParseOptions options;
+  return Parser(program, source, options).parse_series();
 }
 
 }  // namespace chunkrun

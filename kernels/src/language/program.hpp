@@ -1,12 +1,14 @@
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <chunkrun/kernels/stencil.hpp>
 #include <optional>
+#include <set>
 #include <string>
 
 #include "language/lexer.hpp"
-#include "language/tree.hpp"
+#include "language/window.hpp"
 
 namespace chunkrun {
 
@@ -23,6 +25,22 @@ inline constexpr std::size_t fields = 32;
 inline constexpr std::size_t params = 128;
 inline constexpr std::size_t totals = 16;
 inline constexpr std::size_t stages = 32;
+inline constexpr std::size_t functions = 128;
+/// Of the text that calls of a `def` stand for.
+inline constexpr std::size_t written_out_tokens = 1'000'000;
+inline constexpr std::size_t tables = 32;
+inline constexpr std::size_t records = 32;
+inline constexpr std::size_t repeats = 32;
+inline constexpr std::size_t repeat_nesting = 4;
+inline constexpr std::int64_t radius = 1000;
+inline constexpr double sigma = 250;
+/// In a step, as it is written.
+inline constexpr std::size_t step_totals = 64;
+/// These two count each turn of a `repeat`.
+inline constexpr std::int64_t turns = 1'000'000;
+inline constexpr std::int64_t meetings = 10'000;
+/// A stage's large windows, their operands, and the values that it shares.
+inline constexpr std::size_t planes = 256;
 }  // namespace limits
 
 struct Assignment {
@@ -36,11 +54,25 @@ enum class TotalKind { sum, mean, min, max, count, changed, max_change };
 inline constexpr std::array<std::string_view, 7> total_names{"sum",   "mean",    "min",       "max",
                                                              "count", "changed", "max_change"};
 
+/// The `value` of an Op::total.
+struct TotalForm {
+  TotalKind kind;
+  /// It is taken as this stage starts.
+  std::size_t stage;
+
+  static TotalForm of(const Node& node) {
+    return {static_cast<TotalKind>(node.value % 8), static_cast<std::size_t>(node.value / 8)};
+  }
+  std::int64_t packed() const {
+    return static_cast<std::int64_t>(kind) + 8 * static_cast<std::int64_t>(stage);
+  }
+};
+
 /// When to stop. In `holds`, the totals stand as params, counted from limits::params.
 struct Condition {
   struct Total {
     TotalKind kind;
-    NodeId value;  ///< An expression of one cell.
+    NodeId value;  ///< Only in a record may it read neighbours.
   };
 
   /// A comparison as it was written, so that progress can say how near it is.
@@ -66,9 +98,14 @@ struct Condition {
 };
 
 inline constexpr std::array<std::string_view, 2> cell_size_names{"cell_dx", "cell_dy"};
+inline constexpr std::array<std::string_view, 2> coordinate_names{"coord_x()", "coord_y()"};
 
-/// Assignments that are made all at once.
+/// Assignments that are made all at once. A stage beside a brace may have none.
 using Stage = std::vector<Assignment>;
+
+inline bool assigns(const Stage& stage, std::size_t field) {
+  return std::ranges::any_of(stage, [&](const Assignment& each) { return each.field == field; });
+}
 
 /// A parsed stencil. It knows nothing of grids or schedules.
 struct Program {
@@ -92,7 +129,27 @@ struct Program {
     std::vector<Condition::Total> bounds;
   };
 
-  /// The fields' names, or the params'.
+  /// The stages from `first_stage` up to `end_stage`, made `count` times.
+  struct Repeat {
+    std::size_t first_stage;
+    std::size_t end_stage;
+    NodeId count;
+    std::size_t mention;  ///< An offset into the text.
+  };
+  /// In `value`, each total stands as a param, counted from limits::params.
+  struct Record {
+    std::string name;
+    NodeId value;
+    std::vector<Condition::Total> totals;
+  };
+
+  struct Function {
+    std::string name;
+    std::vector<std::string> parameters;
+    std::size_t body;  ///< A position among the text's tokens.
+  };
+
+  /// The names of fields, params or records.
   template <class Named>
   static std::vector<std::string> names_of(const std::vector<Named>& items) {
     std::vector<std::string> names;
@@ -110,6 +167,13 @@ struct Program {
   std::vector<Requirement> requirements;
   std::vector<Assignment> inits;  ///< Made one after another.
   std::vector<Stage> stages;
+  std::vector<Repeat> repeats;  ///< In the order in which they open.
+  std::vector<Record> records;
+  std::vector<Function> functions;
+  /// How many random numbers its text draws for each cell.
+  std::int64_t draws = 0;
+  /// Those of coordinate_names that it uses, and that are not fields.
+  std::set<std::string, std::less<>> plain_coordinates;
   Boundaries boundaries;
   std::optional<Condition> condition;
   /// About text that is legal, but unlikely to be what its author meant.
@@ -134,8 +198,12 @@ struct Syntax {
 struct ParseOptions {
   /// Takes the place of the stencil's own `until`.
   std::optional<SourceText> condition;
-  /// Those of cell_size_names that are fields, and not params.
+  /// Those of cell_size_names and coordinate_names that are fields.
   std::vector<std::string> varying_cell_sizes;
+  /// Each is `NAME = EXPR`.
+  std::vector<SourceText> records;
+  /// These take the place of the values in the text.
+  Tables tables;
 };
 
 /// Throws UsageError.

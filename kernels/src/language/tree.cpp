@@ -8,7 +8,11 @@ namespace chunkrun {
 
 NodeId Tree::intern(const Node& node) {
   const auto [entry, is_new] = ids_.try_emplace(node, nodes_.size());
-  if (is_new) nodes_.push_back(node);
+  if (!is_new) return entry->second;
+  const bool has_varying_operand =
+      std::ranges::any_of(node.operands, [&](NodeId id) { return varies(id); });
+  varies_.push_back(is_of_cell(node) || (has_varying_operand && node.op != Op::total));
+  nodes_.push_back(entry->first);
   return entry->second;
 }
 
@@ -30,6 +34,23 @@ NodeId Tree::read(Read read) {
 
 NodeId Tree::position(Op op) {
   return intern({.op = op, .type = ValueType::integer});
+}
+
+NodeId Tree::counter(Counter counter, std::int64_t depth) {
+  return intern({.op = Op::counter,
+                 .type = ValueType::integer,
+                 .value = static_cast<std::int64_t>(counter) + depth});
+}
+
+NodeId Tree::shift(NodeId operand, std::int64_t dy, std::int64_t dx) {
+  if (!varies(operand) || (dy == 0 && dx == 0)) return operand;
+  Node node = nodes_[operand];
+  if (node.op != Op::read && node.op != Op::shift)
+    node = {.op = Op::shift, .type = node.type, .operands = {operand}};
+  node.read.dy += dy;
+  node.read.dx += dx;
+  const bool is_back = node.op == Op::shift && node.read == Read{};
+  return is_back ? node.operands.front() : intern(node);
 }
 
 NodeId Tree::convert(NodeId operand, ValueType type) {
@@ -74,6 +95,8 @@ NodeId Tree::apply(Op op, std::vector<NodeId> operands) {
       takes = widest;
       gives = ValueType::flag;
       break;
+    case Op::mix: takes = gives = ValueType::integer; break;
+    case Op::unit: takes = ValueType::integer; break;
     case Op::both:
     case Op::either:
     case Op::invert: takes = gives = ValueType::flag; break;
@@ -84,16 +107,34 @@ NodeId Tree::apply(Op op, std::vector<NodeId> operands) {
 }
 
 std::vector<NodeId> Tree::needed_by(std::span<const NodeId> roots) const {
+  return needed(roots, true);
+}
+
+std::vector<NodeId> Tree::needed_at_cell(std::span<const NodeId> roots) const {
+  return needed(roots, false);
+}
+
+bool Tree::has(Op op) const {
+  return std::ranges::any_of(nodes_, [&](const Node& node) { return node.op == op; });
+}
+
+std::vector<NodeId> Tree::needed(std::span<const NodeId> roots, bool goes_elsewhere) const {
   std::vector<bool> is_needed(nodes_.size());
   for (const NodeId root : roots) is_needed[root] = true;
   std::vector<NodeId> needed;
   for (NodeId id = nodes_.size(); id-- > 0;) {
     if (!is_needed[id]) continue;
     needed.push_back(id);
+    if (!goes_elsewhere && looks_elsewhere(nodes_[id])) continue;
     for (const NodeId operand : nodes_[id].operands) is_needed[operand] = true;
   }
   std::reverse(needed.begin(), needed.end());
   return needed;
+}
+
+Shape shape_of(const Stencil::Table& table) {
+  if (table.sides.empty()) return {};
+  return {table.sides.size() == 2 ? table.sides.front() : 1, table.sides.back()};
 }
 
 std::pair<double, double> integer_range(ElementType type) {

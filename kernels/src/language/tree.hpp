@@ -1,9 +1,10 @@
 #pragma once
 
-#include <chunkrun/core/element_type.hpp>
+#include <chunkrun/kernels/stencil.hpp>
 #include <compare>
 #include <cstdint>
 #include <map>
+#include <optional>
 #include <span>
 #include <vector>
 
@@ -16,21 +17,43 @@ enum class ValueType { flag, integer, real };
 enum class Op {
   // Leaves.
   literal, param, read, row, col, step, rows, cols,
+  // The Counter in `value`.
+  counter,
+  // The operand, at the offset in `read`.
+  shift,
+  // A WindowForm's cells, before and after it is folded. The operands are the expression, and then
+  // the form's measures.
+  cells, window,
+  // Of the operand over the whole grid, as a TotalForm says. In a rule it is a leaf, whose `value`
+  // is its place in the workspace.
+  total,
+  // The entry of the table in `value`, at a row and a column.
+  table,
+  // A hash of two integers, and the real from 0 up to 1 that an integer's leading bits make.
+  mix, unit,
   // To the node's type from its operand's.
   convert,
   // To the nearest value that the ElementType in `value` holds.
   store,
   // Exact, or correctly rounded.
   negate, add, subtract, multiply, divide, remainder, abs, min, max, floor, ceil, round, sqrt, fma,
+  copysign,
   less, less_equal, equal, not_equal, both, either, invert, select,
   // Of any number of operands.
   median, nan_median,
   // As accurate as the device's library.
-  hypot, pow, exp, log, sin, cos, tan, asin, acos, atan, atan2, tanh,
+  hypot, pow, exp, log, sin, cos, tan, asin, acos, atan, atan2, tanh, log10, log2, cbrt, sinh, cosh,
+  erf,
 };
 // clang-format on
 
 using NodeId = std::size_t;
+
+/// Numbers that are the same for every cell of a launch. The turns of nested `repeat`s follow
+/// `turn`, from the outermost.
+enum class Counter { seed, slice, step, plane_origin, turn };
+
+using Tables = std::vector<std::shared_ptr<const Stencil::Table>>;
 
 /// A cell of a field, at an offset from the cell being computed.
 struct Read {
@@ -54,9 +77,15 @@ struct Node {
   auto operator<=>(const Node&) const = default;
 };
 
-/// Whether it is a leaf that differs from cell to cell.
+/// Whether its operands are taken at other cells than its own.
+inline bool looks_elsewhere(const Node& node) {
+  return node.op >= Op::shift && node.op <= Op::total;
+}
+
+/// Whether it differs from cell to cell, whatever its operands are.
 inline bool is_of_cell(const Node& node) {
-  return node.op == Op::read || node.op == Op::row || node.op == Op::col;
+  return node.op == Op::read || node.op == Op::row || node.op == Op::col ||
+         (looks_elsewhere(node) && node.op != Op::total);
 }
 
 /// Typed expressions. Operands come before their users, and equal expressions share one node, so
@@ -72,6 +101,8 @@ class Tree {
   NodeId read(Read read);
   /// `row`, `col`, `step`, `rows` or `cols`.
   NodeId position(Op op);
+  NodeId counter(Counter counter, std::int64_t depth = 0);
+  NodeId shift(NodeId operand, std::int64_t dy, std::int64_t dx);
 
   /// Converts the operands as `op` requires, and works out the result's type.
   NodeId apply(Op op, std::vector<NodeId> operands);
@@ -82,11 +113,34 @@ class Tree {
 
   /// The nodes that `roots` depend on, themselves included, in the order of evaluation.
   std::vector<NodeId> needed_by(std::span<const NodeId> roots) const;
+  /// The same, without the operands of nodes that look elsewhere.
+  std::vector<NodeId> needed_at_cell(std::span<const NodeId> roots) const;
+
+  /// A node that `root` depends on and that passes the test.
+  template <class Test>
+  std::optional<Node> find(NodeId root, Test test) const {
+    for (const NodeId id : needed_by({&root, 1})) {
+      if (test(nodes_[id])) return nodes_[id];
+    }
+    return std::nullopt;
+  }
+  bool has(Op op) const;
+
+  /// Whether it may differ from cell to cell.
+  bool varies(NodeId id) const { return varies_[id]; }
+
+  Tables tables;
 
  private:
+  std::vector<NodeId> needed(std::span<const NodeId> roots, bool goes_elsewhere) const;
+
+  std::vector<bool> varies_;
   std::vector<Node> nodes_;
   std::map<Node, NodeId> ids_;
 };
+
+/// A table of one axis is one row.
+Shape shape_of(const Stencil::Table& table);
 
 /// The least and greatest values of an integer type, as near as float64 comes to them.
 std::pair<double, double> integer_range(ElementType type);

@@ -89,10 +89,11 @@ class CpuKernel final : public KernelBase {
  public:
   CpuKernel(Context& context, const std::shared_ptr<const Rule>& rule, Shape grid,
             const Layout& layout)
-      : KernelBase(context, rule, grid,
-                   {"fused-cpu", layout.depth,
-                    estimated_rate(context.device(), *rule, layout.depth), 1, true},
-                   "fused_cpu", cpu_vector_width(*rule), false, layout.definitions),
+      : KernelBase(
+            context, rule, grid,
+            {"fused-cpu", layout.depth, estimated_rate(context.device(), *rule, layout.depth),
+             rule->tallies_changes() ? 1 : layout.depth, true},
+            "fused_cpu", cpu_vector_width(*rule), false, layout.definitions),
         line_cells_(layout.line_bytes / size_of(rule->options.type)),
         cores_(context.device().compute_units) {}
 

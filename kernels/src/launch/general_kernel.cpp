@@ -46,7 +46,7 @@ class StageKernel final : public KernelBase {
                         {ceil_div(target.cells(), shape_.item.cols * shape_.group_size), 1},
                         {shape_.group_size, 1});
     }
-    target.left = round_down(target.left, pitch_multiple);
+    target.left = aligned_down(target.left, pitch_multiple);
     const std::int64_t across = ceil_div(target.cols(), shape_.item.cols * shape_.group_size);
     common_arguments(launch).add(packed(target)).add(static_cast<cl_int>(across));
     // One axis holds all the groups, since NVIDIA allows only 65535 along the second.
@@ -89,7 +89,9 @@ class GeneralKernel final : public WindowKernel {
         results[field] = is_even ? launch.after[field] : launch.spare[field];
       }
       Launch part = launch;
-      part.target = launch.target.grown(reach_left).clipped(Box::of(launch.window.shape()));
+      // A plane may reach past the window, and is the work of one stage.
+      if (index + 1 < stages_.size())
+        part.target = launch.target.grown(reach_left).clipped(Box::of(launch.window.shape()));
       part.before = latest;
       part.after = results;
       stages_[index].enqueue(queue, part);

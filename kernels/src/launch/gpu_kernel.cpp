@@ -1,3 +1,5 @@
+#include <chunkrun/core/plan.hpp>
+
 #include "codegen/gpu_source.hpp"
 #include "launch/kernel_base.hpp"
 
@@ -49,9 +51,17 @@ std::int64_t groups_in_wave(const DeviceInfo& device, const Rule& rule, std::int
   return device.compute_units * (depth * registers_in_level(rule) <= 100 ? 12 : 8);
 }
 
-// The launch that ends at a stop test takes the steps that whole launches leave over.
+// With several stages, a lane no longer holds the cells of the step before.
+bool tallies_as_it_goes(const Rule& rule) {
+  return !rule.totals.empty() && (rule.stages.size() == 1 || !rule.tallies_changes());
+}
+
+// The launch that ends at a stop test or a record takes the steps that whole launches leave over.
 std::int64_t tallied_depth(const Rule& rule, std::int64_t depth) {
-  return rule.totals.empty() || rule.stages.size() > 1 ? 1 : (rule.check_every - 1) % depth + 1;
+  if (!tallies_as_it_goes(rule)) return rule.totals.empty() ? depth : 1;
+  std::int64_t interval = rule.tested_totals.empty() ? max_steps : rule.check_every;
+  if (!rule.options.records.empty()) interval = std::min(interval, rule.options.record_every);
+  return (interval - 1) % depth + 1;
 }
 
 GpuShape shape_for(const DeviceInfo& device, const Rule& rule, std::int64_t depth, bool tallies) {
@@ -174,9 +184,8 @@ std::unique_ptr<WindowKernel> make_gpu_kernel(Context& context,
                                        shape_for(context.device(), *rule, levels, tallies));
   };
   std::unique_ptr<GpuKernel> kernel = make(depth, false);
-  // With several stages, a lane no longer holds the cells of the step before.
-  if (rule->stages.size() > 1) return with_tally_pass(context, rule, grid, std::move(kernel));
-  if (!rule->totals.empty()) kernel->tallying = make(tallied_depth(*rule, depth), true);
+  if (!tallies_as_it_goes(*rule)) return with_tally_pass(context, rule, grid, std::move(kernel));
+  kernel->tallying = make(tallied_depth(*rule, depth), true);
   return kernel;
 }
 

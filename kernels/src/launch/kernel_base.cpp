@@ -7,29 +7,29 @@
 #include "rule/tap_table.hpp"
 
 namespace chunkrun {
-namespace {
 
 std::string build_options(const Rule& rule, const DeviceInfo& device) {
   if (rule.options.fast_math) return "-cl-mad-enable -cl-denorms-are-zero";
   return device.has_exact_float32 ? "-cl-fp32-correctly-rounded-divide-sqrt" : "";
 }
 
-}  // namespace
-
 KernelBase::KernelBase(Context& context, std::shared_ptr<const Rule> rule, Shape grid,
                        KernelProfile profile, const char* name, std::int64_t width, bool tallies,
-                       const std::string& definitions)
+                       const std::string& definitions, const char* second_name)
     : rule_(std::move(rule)),
       grid_(grid),
       profile_(std::move(profile)),
       tallies_(tallies),
+      takes_extras_(rule_->takes_extras()),
       tap_map_(TapTable(*rule_).map(grid)) {
-  const std::string source = prelude_source(*rule_, context.device(), width) +
-                             update_source(*rule_, tallies) + definitions +
-                             std::string(embedded_text(kernel_templates, name));
+  std::string source = prelude_source(*rule_, context.device(), width) +
+                       update_source(*rule_, tallies) + definitions +
+                       std::string(embedded_text(kernel_templates, name));
+  if (second_name != nullptr) source += embedded_text(kernel_templates, second_name);
   const std::string options = build_options(*rule_, context.device());
   kernel_ = context.make_kernel(source, options, name);
   identity_ = options + source;
+  if (second_name != nullptr) second_kernel_ = context.make_kernel(source, options, second_name);
 }
 
 cl::Arguments KernelBase::common_arguments(const Launch& launch) const {
@@ -38,16 +38,20 @@ cl::Arguments KernelBase::common_arguments(const Launch& launch) const {
       .add(static_cast<cl_int>(launch.window.cols()));
   arguments.add(launch.window.top).add(launch.window.left).add(launch.first_step);
   arguments.add(grid_.rows).add(grid_.cols);
-  for (const double param : rule_->params)
-    rule_->options.type == ElementType::float64 ? arguments.add(param)
-                                                : arguments.add(static_cast<float>(param));
+  for (const double param : rule_->params) add_real(arguments, param, rule_->options.type);
+  if (takes_extras_) {
+    std::array counters = launch.counters;
+    at(counters, Counter::seed) = static_cast<std::int64_t>(rule_->options.seed);
+    at(counters, Counter::slice) += rule_->options.slice;
+    arguments.add(launch.workspace).add(counters);
+  }
   arguments.add(launch.pitch).add(static_cast<cl_int>(launch.steps)).add(packed(launch.owned));
   const std::vector<FieldAccess>& fields = rule_->footprint.fields;
   for (cl_mem buffer : launch.before) arguments.add(buffer);
   for (std::size_t i = 0; i < fields.size(); ++i) {
     if (fields[i].written) arguments.add(launch.after[i]);
   }
-  if (rule_->has_taps())
+  if (rule_->takes_taps())
     arguments.add(launch.table)
         .add(launch.table_first_step)
         .add(launch.table != nullptr ? tap_map_ : cl_ulong4{});
@@ -55,23 +59,31 @@ cl::Arguments KernelBase::common_arguments(const Launch& launch) const {
   return arguments;
 }
 
-cl_int4 KernelBase::packed(const Box& box) {
+void add_real(cl::Arguments& arguments, double value, ElementType type) {
+  type == ElementType::float64 ? arguments.add(value) : arguments.add(static_cast<float>(value));
+}
+
+cl_int4 packed(const Box& box) {
   return {{static_cast<cl_int>(box.top), static_cast<cl_int>(box.left),
            static_cast<cl_int>(box.bottom), static_cast<cl_int>(box.right)}};
 }
 
 double estimated_rate(const DeviceInfo& device, const Rule& rule, std::int64_t fused_steps) {
+  return estimated_rate(
+      device, rule.options.type, rule.cost,
+      static_cast<double>(bytes_per_update(rule.footprint)) / static_cast<double>(fused_steps));
+}
+
+double estimated_rate(const DeviceInfo& device, ElementType type, double cost, double bytes_moved) {
   const bool is_cpu = device.kind == DeviceKind::cpu;
-  const auto cell_bytes = static_cast<double>(size_of(rule.options.type));
+  const auto cell_bytes = static_cast<double>(size_of(type));
   const double cycles =
       static_cast<double>(device.compute_units * std::max<std::int64_t>(device.clock_mhz, 1000)) *
       1e6;
   // In one cycle of one compute unit.
   const double additions = (is_cpu ? 16 : 64) * 4 / cell_bytes;
   const double bytes = is_cpu ? 5 : 11;
-  const double bytes_moved =
-      static_cast<double>(bytes_per_update(rule.footprint)) / static_cast<double>(fused_steps);
-  return cycles * std::min(additions / (rule.cost + 1), bytes / bytes_moved);
+  return cycles * std::min(additions / (cost + 1), bytes / bytes_moved);
 }
 
 std::int64_t cpu_vector_width(const Rule& rule) {

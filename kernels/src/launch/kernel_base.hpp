@@ -12,31 +12,49 @@ class KernelBase : public WindowKernel {
 
  protected:
   /// Builds the kernel of opencl/`name`.cl, for `width` cells side by side, after `definitions`.
+  /// A second template may follow it in the same program.
   KernelBase(Context& context, std::shared_ptr<const Rule> rule, Shape grid, KernelProfile profile,
-             const char* name, std::int64_t width, bool tallies, const std::string& definitions);
+             const char* name, std::int64_t width, bool tallies, const std::string& definitions,
+             const char* second_name = nullptr);
 
   const Rule& rule() const { return *rule_; }
   cl_kernel kernel() const { return kernel_.get(); }
+  cl_kernel second_kernel() const { return second_kernel_.get(); }
 
   /// Sets KERNEL_PARAMETERS of opencl/prelude.cl, and TOTALS_PARAMETERS if the kernel tallies.
   /// The kernel's own follow them.
   cl::Arguments common_arguments(const Launch& launch) const;
-
-  static cl_int4 packed(const Box& box);
 
  private:
   std::shared_ptr<const Rule> rule_;
   Shape grid_;
   KernelProfile profile_;
   bool tallies_;
+  bool takes_extras_;
   cl_ulong4 tap_map_;
   std::string identity_;
   cl::Kernel kernel_;
+  cl::Kernel second_kernel_;
 };
+
+std::string build_options(const Rule& rule, const DeviceInfo& device);
+cl_int4 packed(const Box& box);
+void add_real(cl::Arguments& arguments, double value, ElementType type);
+
+inline std::int64_t& at(decltype(Launch::counters)& counters, Counter counter,
+                        std::int64_t depth = 0) {
+  return counters.at(static_cast<std::size_t>(static_cast<std::int64_t>(counter) + depth));
+}
+
+/// As round_down(), for a power of two and a value that may be negative.
+constexpr std::int64_t aligned_down(std::int64_t value, std::int64_t multiple) {
+  return value & -multiple;
+}
 
 /// Updates a second, for a kernel that is bound by its arithmetic or by moving `fused_steps` steps'
 /// worth of cells through memory at once. It is a guess from the device's size.
 double estimated_rate(const DeviceInfo& device, const Rule& rule, std::int64_t fused_steps);
+double estimated_rate(const DeviceInfo& device, ElementType type, double cost, double bytes_moved);
 
 /// The cells in a 64-byte vector.
 std::int64_t cpu_vector_width(const Rule& rule);
@@ -53,7 +71,7 @@ std::unique_ptr<WindowKernel> make_gpu_kernel(Context& context,
                                               const std::shared_ptr<const Rule>& rule, Shape grid,
                                               std::int64_t depth);
 
-/// `stepper`, followed where the rule has a stop test by a pass that tallies.
+/// `stepper`, followed by a pass that tallies if the rule has totals of its own.
 std::unique_ptr<WindowKernel> with_tally_pass(Context& context,
                                               const std::shared_ptr<const Rule>& rule, Shape grid,
                                               std::unique_ptr<WindowKernel> stepper);
@@ -61,5 +79,10 @@ std::unique_ptr<WindowKernel> with_tally_pass(Context& context,
 std::unique_ptr<WindowKernel> make_general_kernel(Context& context,
                                                   const std::shared_ptr<const Rule>& rule,
                                                   Shape grid);
+
+/// For a rule that has stages, its `index`th kernel in the order of promise, or null past the last.
+std::unique_ptr<WindowKernel> make_stage_kernel(Context& context,
+                                                const std::shared_ptr<const Rule>& rule, Shape grid,
+                                                std::int64_t longest_visit, std::size_t index);
 
 }  // namespace chunkrun

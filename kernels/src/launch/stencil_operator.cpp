@@ -5,10 +5,11 @@
 #include <chunkrun/core/error.hpp>
 
 #include "launch/kernel_base.hpp"
+#include "launch/pass_kernel.hpp"
 #include "rule/framing.hpp"
 #include "rule/result_types.hpp"
-#include "rule/stop_test.hpp"
 #include "rule/tap_table.hpp"
+#include "rule/total_readers.hpp"
 #include "rule/uniform_regions.hpp"
 
 namespace chunkrun {
@@ -31,6 +32,7 @@ class SliceKernel final : public WindowKernel {
     Launch slices = launch;
     slices.window = slices.target = slices.owned = Box::of({rows_, launch.window.cols()});
     slices.count = ceil_div(launch.window.rows(), rows_);
+    at(slices.counters, Counter::slice) = launch.window.top / rows_;
     kernel_->enqueue(queue, slices);
   }
 
@@ -42,10 +44,25 @@ class SliceKernel final : public WindowKernel {
 class StencilOperator final : public TileOperator {
  public:
   explicit StencilOperator(Rule rule)
-      : rule_(std::make_shared<const Rule>(std::move(rule))), test_(*rule_), table_(*rule_) {}
+      : rule_(std::make_shared<const Rule>(std::move(rule))),
+        test_(*rule_),
+        table_(*rule_),
+        recorder_(*rule_),
+        meetings_(*rule_) {}
 
   Footprint footprint() const override { return outer_footprint(*rule_); }
-  const StopTest* stop_test() const override { return rule_->totals.empty() ? nullptr : &test_; }
+  const StopTest* stop_test() const override {
+    return rule_->tested_totals.empty() ? nullptr : &test_;
+  }
+  const Recorder* recorder() const override {
+    return rule_->options.records.empty() ? nullptr : &recorder_;
+  }
+  const Meetings* meetings() const override {
+    return rule_->meetings.empty() ? nullptr : &meetings_;
+  }
+  std::span<const std::uint64_t> constants() const override {
+    return rule_->constants ? *rule_->constants : std::span<const std::uint64_t>();
+  }
   const StepTable* step_table() const override { return rule_->has_taps() ? &table_ : nullptr; }
   std::vector<std::string> warnings() const override { return rule_->program->warnings; }
 
@@ -70,7 +87,8 @@ class StencilOperator final : public TileOperator {
 
   std::unique_ptr<WindowKernel> compile(Context& context, Shape grid,
                                         std::int64_t longest_visit) const override {
-    require_support(context.device(), {rule_->options.type, stop_test() != nullptr});
+    require_support(context.device(),
+                    {rule_->options.type, rule_->tallied_words > 0 || meetings() != nullptr});
     table_.check(grid);
     return compile_shape(context, grid, longest_visit, 0);
   }
@@ -91,40 +109,22 @@ class StencilOperator final : public TileOperator {
     return kernel ? std::make_unique<SliceKernel>(std::move(kernel), rows) : nullptr;
   }
 
-  // The fused depths come first, and then the general kernel unless the caller has ruled it out.
   std::unique_ptr<WindowKernel> compile_for(Context& context, Shape grid,
                                             std::int64_t longest_visit, std::size_t index) const {
-    const KernelChoice choice = choice_for(context.device(), longest_visit);
-    const bool is_cpu = choice == KernelChoice::fused_cpu;
-    std::vector<std::int64_t> depths;
-    if (choice != KernelChoice::general && reflects_only_once(grid) &&
-        !rule_->framing.needs_general_kernel && !rule_->has_row_seams && !rule_->has_col_seams)
-      depths = is_cpu ? cpu_depths(*rule_) : gpu_depths(*rule_);
-    if (index < depths.size())
-      return (is_cpu ? make_cpu_kernel : make_gpu_kernel)(context, rule_, grid, depths[index]);
-    const bool may_be_general = depths.empty() || rule_->options.kernel == KernelChoice::automatic;
-    return index == depths.size() && may_be_general ? make_general_kernel(context, rule_, grid)
-                                                    : nullptr;
-  }
-
-  KernelChoice choice_for(const DeviceInfo& device, std::int64_t longest_visit) const {
-    if (rule_->options.kernel != KernelChoice::automatic) return rule_->options.kernel;
-    // Much of a small slice is near an edge, where the CPU's general kernel is slow.
-    const bool has_many_edges = device.kind == DeviceKind::cpu && rule_->options.slice_rows > 0;
-    if (longest_visit < 2 && !has_many_edges) return KernelChoice::general;
-    return device.kind == DeviceKind::cpu ? KernelChoice::fused_cpu : KernelChoice::fused_gpu;
-  }
-
-  // The fused kernels hold only the cells within reach, so they cannot follow a second reflection.
-  bool reflects_only_once(Shape grid) const {
-    const Footprint& footprint = rule_->footprint;
-    return (footprint.wraps_rows || grid.rows > footprint.reach.rows) &&
-           (footprint.wraps_cols || grid.cols > footprint.reach.cols);
+    std::unique_ptr<WindowKernel> kernel;
+    if (rule_->passes.empty()) {
+      kernel = make_stage_kernel(context, rule_, grid, longest_visit, index);
+    } else if (index == 0) {
+      kernel = with_tally_pass(context, rule_, grid, make_pass_kernel(context, rule_, grid));
+    }
+    return kernel ? with_record_passes(context, rule_, grid, std::move(kernel)) : nullptr;
   }
 
   std::shared_ptr<const Rule> rule_;
   ConditionTest test_;
   TapTable table_;
+  RecordTaker recorder_;
+  StepMeetings meetings_;
 };
 
 }  // namespace

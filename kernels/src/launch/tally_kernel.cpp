@@ -1,58 +1,77 @@
-#include <fmt/format.h>
+#include "launch/tally_kernel.hpp"
 
-#include "launch/kernel_base.hpp"
+#include <fmt/format.h>
 
 namespace chunkrun {
 namespace {
 
-// Any kernel's step, and then a pass over its cells for the totals.
-class TallyKernel final : public KernelBase {
- public:
-  TallyKernel(Context& context, const std::shared_ptr<const Rule>& rule, Shape grid,
-              std::unique_ptr<WindowKernel> stepper, bool is_cpu)
-      : KernelBase(context, rule, grid, stepper->profile(), "tally_window", 1, true,
-                   definitions(*rule, item_shape(is_cpu))),
-        stepper_(std::move(stepper)),
-        is_cpu_(is_cpu) {}
+bool is_cpu(const Context& context) {
+  return context.device().kind == DeviceKind::cpu;
+}
 
+Shape item_shape(bool on_cpu) {
+  return on_cpu ? Shape{32, 4096} : Shape{64, 1};
+}
+
+std::string tally_definitions(const Rule& rule, Shape item) {
+  std::string text =
+      fmt::format("#define ITEM_ROWS {}\n#define ITEM_COLS {}\n", item.rows, item.cols);
+  for (const std::size_t field : rule.tallied_fields) {
+    text += fmt::format("#define NOW{0} {1}{0}\n", field,
+                        rule.footprint.fields[field].written ? "out" : "in");
+  }
+  return text;
+}
+
+class StepsThenTally final : public WindowKernel {
+ public:
+  StepsThenTally(Context& context, const std::shared_ptr<const Rule>& rule, Shape grid,
+                 std::unique_ptr<WindowKernel> stepper)
+      : stepper_(std::move(stepper)), tally_(context, rule, grid, false) {}
+
+  KernelProfile profile() const override { return stepper_->profile(); }
   std::string identity() const override { return stepper_->identity(); }
 
   void enqueue(cl_command_queue queue, const Launch& launch) override {
     stepper_->enqueue(queue, launch);
-    if (!launch.tally) return;
-    const Box& cells = launch.owned;
-    const std::int64_t group_size = is_cpu_ ? 1 : 128;
-    const std::int64_t across = ceil_div(cells.cols(), item_shape(is_cpu_).cols * group_size);
-    common_arguments(launch).add(static_cast<cl_int>(across));
-    cl::launch(queue, kernel(), {across * ceil_div(cells.rows(), item_shape(is_cpu_).rows), 1},
-               {group_size, 1});
+    if (launch.tally) tally_.enqueue(queue, launch);
   }
 
  private:
-  static Shape item_shape(bool is_cpu) { return is_cpu ? Shape{32, 4096} : Shape{128, 1}; }
-
-  static std::string definitions(const Rule& rule, Shape item) {
-    std::string text =
-        fmt::format("#define ITEM_ROWS {}\n#define ITEM_COLS {}\n", item.rows, item.cols);
-    for (const std::size_t field : rule.tallied_fields) {
-      text += fmt::format("#define NOW{0} {1}{0}\n", field,
-                          rule.footprint.fields[field].written ? "out" : "in");
-    }
-    return text;
-  }
-
   std::unique_ptr<WindowKernel> stepper_;
-  bool is_cpu_;
+  TallyKernel tally_;
 };
 
 }  // namespace
+
+TallyKernel::TallyKernel(Context& context, const std::shared_ptr<const Rule>& rule, Shape grid,
+                         bool settles)
+    : KernelBase(context, rule, grid, {"tally", 1, estimated_rate(context.device(), *rule, 1)},
+                 "tally_window", is_cpu(context) ? cpu_vector_width(*rule) : 1, true,
+                 tally_definitions(*rule, item_shape(is_cpu(context))),
+                 settles ? "settle" : nullptr),
+      is_cpu_(is_cpu(context)) {}
+
+void TallyKernel::enqueue(cl_command_queue queue, const Launch& launch) {
+  Box cells = launch.owned;
+  if (is_cpu_) cells.left = round_down(cells.left, cpu_vector_width(rule()));
+  const Shape item = item_shape(is_cpu_);
+  const std::int64_t group_size = is_cpu_ ? 1 : 128;
+  const std::int64_t across = ceil_div(cells.cols(), item.cols * group_size);
+  common_arguments(launch).add(static_cast<cl_int>(across));
+  cl::launch(queue, kernel(), {across * ceil_div(cells.rows(), item.rows), 1}, {group_size, 1});
+}
+
+void TallyKernel::settle(cl_command_queue queue, const Tally& words) const {
+  cl::Arguments(second_kernel()).add(words.totals).add(words.first_word);
+  cl::launch(queue, second_kernel(), {1, 1}, {1, 1});
+}
 
 std::unique_ptr<WindowKernel> with_tally_pass(Context& context,
                                               const std::shared_ptr<const Rule>& rule, Shape grid,
                                               std::unique_ptr<WindowKernel> stepper) {
   if (rule->totals.empty()) return stepper;
-  return std::make_unique<TallyKernel>(context, rule, grid, std::move(stepper),
-                                       context.device().kind == DeviceKind::cpu);
+  return std::make_unique<StepsThenTally>(context, rule, grid, std::move(stepper));
 }
 
 }  // namespace chunkrun

@@ -14,13 +14,17 @@ Framing framing_for(const Rule& rule, Shape grid, Shape tile) {
   if (const std::int64_t rows = rule.options.slice_rows; rows != 0) {
     if (rows < 0 || grid.rows % rows != 0 || tile.rows % rows != 0 || tile.cols != grid.cols)
       throw UsageError("a stack of slices needs a grid, and tiles, that hold whole slices.");
-    if (rule.has_taps() || !rule.totals.empty())
-      throw UsageError("a stack of slices can have no stop test, source or receiver.");
+    if (rule.has_taps() || rule.tallied_words > 0)
+      throw UsageError("a stack of slices can have no stop test, record, source or receiver.");
+    if (!rule.passes.empty())
+      throw UsageError("a stack of slices can have no total, repeat or large window.");
     return {.closes_rows = true,
             .closes_cols = true,
             .needs_general_kernel = rule.footprint.wraps_rows || rule.footprint.wraps_cols};
   }
-  if (rule.options.kernel != KernelChoice::automatic) return {};
+  if (rule.options.kernel != KernelChoice::automatic || !rule.passes.empty() ||
+      !rule.tally_passes.empty())
+    return {};
   if (grid.rows < thin_side / 2 && grid.cols >= long_side && tile.rows == grid.rows &&
       !rule.has_taps())
     return {.closes_rows = true, .has_few_rows = true, .needs_general_kernel = true};
@@ -44,6 +48,9 @@ std::optional<Rule> framed(const Rule& rule, Shape grid, Shape tile) {
 
 Footprint outer_footprint(const Rule& rule) {
   Footprint footprint = rule.footprint;
+  const Shape for_records = reach_of(rule.tally_passes);
+  footprint.reach = {footprint.reach.rows + for_records.rows,
+                     footprint.reach.cols + for_records.cols};
   if (rule.framing.closes_rows) footprint.reach.rows = 0;
   if (rule.framing.closes_cols) footprint.reach.cols = 0;
   footprint.packs_rows = rule.framing.packed_cols > 0;

@@ -87,7 +87,9 @@ std::vector<ElementType> result_types_of(const Rule& rule, std::span<const Eleme
   const auto is_narrow = [&](const std::optional<ElementType>& type) {
     return type && holds_all_of(rule.options.type, *type);
   };
-  if (rule.options.fast_math || std::ranges::none_of(rule.stored_types, is_narrow)) return types;
+  if (rule.options.fast_math || !rule.passes.empty() ||
+      std::ranges::none_of(rule.stored_types, is_narrow))
+    return types;
   std::vector<double> bounds;
   for (std::size_t field = 0; field < held.size(); ++field) {
     // A field without a type of its own could grow at every step.

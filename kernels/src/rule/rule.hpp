@@ -3,6 +3,7 @@
 #include <chunkrun/kernels/stencil.hpp>
 
 #include "language/program.hpp"
+#include "rule/passes.hpp"
 
 namespace chunkrun {
 
@@ -31,6 +32,8 @@ struct Framing {
 
 /// A step or an init, with its params, types and boundaries settled, and all that the generator
 /// derives from those. Its fields are the ones that it touches, numbered from 0.
+///
+/// If it has `passes`, it has no stages of its own. Its **parts** have them, and are rules too.
 struct Rule {
   struct Stage {
     std::vector<Assignment> assignments;
@@ -45,19 +48,19 @@ struct Rule {
     bool assigns(std::size_t field) const;
   };
 
-  /// One of the condition's totals, and where its words lie among them all.
+  /// A total, and where its words lie among those that are tallied with it.
   struct Total {
     TotalKind kind;
     NodeId value;
     std::size_t first_word;
     std::size_t end_word;
+    /// For one that a step uses, where its value goes among the workspace's reals.
+    std::size_t place = 0;
   };
 
-  /// Both throw UsageError if the options do not suit the program.
-  static Rule of_step(std::shared_ptr<const Program> program, std::vector<double> param_values,
-                      StencilOptions options, std::int64_t check_every);
-  static Rule of_init(std::shared_ptr<const Program> program, const Assignment& init,
-                      std::vector<double> param_values, StencilOptions options);
+  /// Works out the stages' reads, the cost and the footprint, but for the axes that wrap. A stage's
+  /// `side_reach` can only grow.
+  void analyse();
 
   std::size_t field_number(const std::string& name) const;
   /// How many of the first `stage_count` stages assign the field.
@@ -66,8 +69,14 @@ struct Rule {
   SideReach fixed_depths(const Stage& stage, std::size_t field) const;
   /// The farthest that any one stage looks.
   Shape longest_stage_reach() const;
-  bool uses(Op op) const;
+  bool is_plane(std::size_t field) const { return field < slots.size() && slots[field].is_plane; }
+  /// Whether its kernels take the workspace and the counters.
+  bool takes_extras() const;
+  /// Whether it has a total that compares two steps.
+  bool tallies_changes() const;
   bool has_taps() const { return !tapped_fields.empty(); }
+  /// Whether its own kernels see to those, and not a part's.
+  bool takes_taps() const { return has_taps() && !stages.empty(); }
   /// `depth`, or the caller's limit on fused steps if that is lower.
   std::int64_t within_fusing_limit(std::int64_t depth) const {
     return options.most_fused_steps > 0 ? std::min(depth, options.most_fused_steps) : depth;
@@ -95,11 +104,34 @@ struct Rule {
   /// Those with sources or receivers. The last stage assigns them all.
   std::vector<std::size_t> tapped_fields;
 
-  /// Empty unless the rule has a stop test.
+  /// Those that its own kernel tallies.
   std::vector<Total> totals;
   std::vector<NodeId> total_nodes;
   std::vector<std::size_t> tallied_fields;
   std::int64_t check_every = 1;
+  /// The stop test's totals, and each of the options' records'. All share one run of words.
+  std::vector<Total> tested_totals;
+  std::vector<std::vector<Total>> recorded_totals;
+  std::size_t tallied_words = 0;
+
+  std::vector<Pass> passes;
+  /// For the records' totals that read neighbours.
+  std::vector<Pass> tally_passes;
+  /// In a part, one for each field.
+  std::vector<Slot> slots;
+
+  /// The first words of the workspace: room for totals' values, and then tables and terms.
+  std::shared_ptr<const std::vector<std::uint64_t>> constants;
+  /// For each of the tree's tables, its place among the workspace's reals.
+  std::vector<std::int64_t> table_places;
+  /// The part that tallies at each meeting of a step. Their words follow the constants.
+  std::vector<const Rule*> meetings;
+  std::int64_t words_in_meeting = 0;
 };
+
+/// About how many additions it takes.
+double cost_of(const Node& node);
+
+bool has_fixed_edge(const Boundary& boundary);
 
 }  // namespace chunkrun

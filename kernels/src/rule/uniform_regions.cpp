@@ -14,9 +14,10 @@ bool is_same(Real a, Real b) {
 }
 
 template <class Real>
-bool sees_other_constant(const Boundary& boundary, const Read& read, Real value) {
+bool sees_other_value(const Boundary& boundary, const Read& read, Real value) {
   const auto differs = [&](const Edge& edge) {
-    return edge.mode == EdgeMode::constant && !is_same(static_cast<Real>(edge.value), value);
+    return edge.mode == EdgeMode::odd ||
+           (edge.mode == EdgeMode::constant && !is_same(static_cast<Real>(edge.value), value));
   };
   return (read.dy != 0 && (differs(boundary.top) || differs(boundary.bottom))) ||
          (read.dx != 0 && (differs(boundary.left) || differs(boundary.right)));
@@ -35,8 +36,8 @@ bool keeps(const Rule& rule, std::span<const std::uint64_t> bits, bool at_edge) 
     bool is_disturbed = at_edge && !is_as_at_start();
     Evaluator<Real> evaluator(rule.tree, stage.nodes, rule.params);
     evaluator.evaluate({.read = [&](const Read& read) {
-      is_disturbed = is_disturbed || (at_edge && sees_other_constant(rule.boundaries[read.field],
-                                                                     read, values[read.field]));
+      is_disturbed = is_disturbed || (at_edge && sees_other_value(rule.boundaries[read.field], read,
+                                                                  values[read.field]));
       return values[read.field];
     }});
     if (is_disturbed) return false;
@@ -49,9 +50,10 @@ bool keeps(const Rule& rule, std::span<const std::uint64_t> bits, bool at_edge) 
 
 bool keeps_uniform(const Rule& rule, std::span<const std::uint64_t> bits, bool at_edge) {
   // The host cannot speak for a device's library, or for its fast arithmetic.
-  if (rule.footprint.depends_on_device || rule.options.fast_math) return false;
+  if (rule.footprint.depends_on_device || rule.options.fast_math || !rule.passes.empty())
+    return false;
   for (const Op position : {Op::row, Op::col, Op::step, Op::rows, Op::cols}) {
-    if (rule.uses(position)) return false;
+    if (rule.tree.has(position)) return false;
   }
   return rule.options.type == ElementType::float32 ? keeps<float>(rule, bits, at_edge)
                                                    : keeps<double>(rule, bits, at_edge);

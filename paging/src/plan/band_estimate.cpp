@@ -60,7 +60,8 @@ std::pair<Cut, Cut> cuts(const Workload& work, const Box& tiles, std::int64_t ep
   if (skewed_steps > 0 && down.windows > 1) {
     // A seam retreats as far as the longer of two launches reaches, so each short one adds a
     // little.
-    const std::int64_t short_runs = work.check_every ? epoch / *work.check_every + 2 : 1;
+    const std::int64_t short_runs = (work.check_every ? epoch / *work.check_every + 2 : 1) +
+                                    (work.record_every ? epoch / *work.record_every + 1 : 0);
     down.lead = footprint.reach.rows * (epoch + std::min(epoch, (skewed_steps - 1) * short_runs));
     down.trail = footprint.reach.rows * std::min(epoch, skewed_steps);
   }
@@ -92,14 +93,25 @@ Band BandEstimate::band() const {
   return {.tiles = tiles_,
           .window = window(),
           .window_counts = {down_.windows, across_.windows},
-          .pitch = pitch_for(work_, window().cols),
+          .pitch = pitch_for(work_, buffer_shape().cols),
           .buffer_bytes = buffer_bytes(),
           .is_resident = is_resident(),
           .skewed_steps = down_.is_skewed() ? skewed_steps_ : 0};
 }
 
+// What a step may still need lies within the epoch's margins, even where the grid cuts those off.
+Shape BandEstimate::buffer_shape() const {
+  const Shape margin = work_.footprint.scratch_margin;
+  if (margin == Shape{}) return window();
+  const auto side = [](const Cut& cut, std::int64_t extra) {
+    return std::min(cut.longest_extent() + 2 * extra,
+                    std::min(cut.length, cut.most_core_tiles() * cut.tile) + 2 * cut.margin);
+  };
+  return {side(down_, margin.rows) + 2, side(across_, margin.cols) + 3 * pitch_multiple};
+}
+
 std::int64_t BandEstimate::buffer_bytes() const {
-  const Shape shape = window();
+  const Shape shape = buffer_shape();
   if (std::max(shape.rows, shape.cols) > max_window_side) return impossible;
   const std::int64_t cells = shape.rows * pitch_for(work_, shape.cols);
   return cells > machine_.max_buffer_bytes / cell_bytes() ? impossible : cells * cell_bytes();

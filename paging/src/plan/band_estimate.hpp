@@ -62,6 +62,7 @@ class BandEstimate {
   std::int64_t windows() const { return down_.windows * across_.windows; }
   std::int64_t cell_bytes() const { return work_.cell().bytes(); }
   std::int64_t slot() const { return work_.slot_bytes(); }
+  Shape buffer_shape() const;
   std::int64_t buffer_bytes() const;
   std::int64_t bytes_outside_cache() const;
   std::int64_t cache_slots() const { return (machine_.budget - bytes_outside_cache()) / slot(); }

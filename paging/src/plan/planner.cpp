@@ -14,13 +14,18 @@ namespace {
 // Their totals take device memory, and a test that passes early wastes the rest of its epoch.
 constexpr std::int64_t most_planned_checks = 64;
 
+std::int64_t longest_planned(const Workload& work) {
+  return std::min(work.longest_visit(),
+                  work.check_every.value_or(work.steps) * most_planned_checks);
+}
+
 // Lengths a little apart from 1 to all the steps. They share the steps evenly, and end on a stop
 // test or a whole launch.
 std::vector<std::int64_t> epochs_to_try(const Workload& work, std::int64_t fused) {
   const std::int64_t steps = std::min(work.steps, work.snapshot_every.value_or(work.steps));
   if (work.epoch) return {work.longest_visit()};
   const std::int64_t check = work.check_every.value_or(steps);
-  std::vector<std::int64_t> epochs{std::min(work.longest_visit(), check * most_planned_checks)};
+  std::vector<std::int64_t> epochs{longest_planned(work)};
   for (std::int64_t length = epochs.back() - 1; length >= 1; length -= length / 8 + 1) {
     const std::int64_t even = ceil_div(steps, ceil_div(steps, length));
     const std::int64_t epoch = round_up(even, even >= check ? check : even >= fused ? fused : 1);
@@ -124,7 +129,7 @@ double network_seconds(const Workload& work, std::int64_t epoch) {
 }
 
 std::int64_t shortest_epoch(const Workload& work) {
-  return work.epoch ? work.longest_visit() : 1;
+  return work.epoch && work.meetings == 0 ? work.longest_visit() : 1;
 }
 
 // The budget for the smallest window, which has one tile as its core, and a cache of one tile.
@@ -187,7 +192,9 @@ Plan make_plan(const Workload& workload, const std::vector<Machine>& machines) {
             .tile = workload.tiling.tile(),
             .buffer_count = workload.footprint.buffer_count()};
   double best_seconds = std::numeric_limits<double>::infinity();
-  for (const std::int64_t epoch : epochs_to_try(workload, fused)) {
+  std::vector<std::int64_t> epochs = epochs_to_try(workload, fused);
+  if (workload.meetings > 0 && epochs.back() > 1) epochs.push_back(1);
+  for (const std::int64_t epoch : epochs) {
     std::vector<Band> bands;
     double slowest = 0;
     for (std::size_t i = 0; i < machines.size(); ++i) {
@@ -198,6 +205,14 @@ Plan make_plan(const Workload& workload, const std::vector<Machine>& machines) {
       }
       bands.push_back(timed.band);
       slowest = std::max(slowest, timed.seconds);
+    }
+    if (workload.meetings > 0) {
+      std::int64_t windows = 0;
+      for (const Band& band : bands) windows += band.window_counts.cells();
+      const bool is_whole = windows == 1 && !workload.rank_band;
+      // A length that the user has fixed gives way only where it cannot be kept.
+      if ((epoch > 1 && !is_whole) || (workload.epoch && plan.epoch > 0)) continue;
+      if (!is_whole) slowest *= as_real(1 + workload.meetings);
     }
     const double disk = disk_seconds(workload, bands, epoch);
     const double seconds =
@@ -234,11 +249,11 @@ std::int64_t brief_epoch(const Workload& workload, const Plan& plan,
 }
 
 std::int64_t most_checks_in_epoch(const Workload& workload) {
-  if (!workload.check_every) return 0;
-  const std::int64_t longest = std::min(
-      workload.steps, workload.epoch.value_or(*workload.check_every * most_planned_checks));
+  const std::int64_t longest =
+      workload.epoch ? workload.longest_visit() : longest_planned(workload);
   // The last step is tested too.
-  return ceil_div(longest, *workload.check_every) + 1;
+  return (workload.check_every ? ceil_div(longest, *workload.check_every) + 1 : 0) +
+         (workload.record_every ? ceil_div(longest, *workload.record_every) : 0);
 }
 
 }  // namespace chunkrun

@@ -42,6 +42,9 @@ struct Workload {
   std::optional<ElementType> widest_tile;
   /// Whether tiles pass from files through the devices to files in one epoch, if the budgets allow.
   bool streams = false;
+  std::optional<std::int64_t> record_every;
+  /// How often a step needs totals over the whole grid.
+  std::int64_t meetings = 0;
 
   /// In windows, and in tiles.
   CellLayout cell() const { return {footprint.type}; }
@@ -103,6 +106,8 @@ bool fits_budget(const Workload& workload, const Machine& machine);
 /// Unless each of one or more workloads fits, throws a BudgetError with a budget that serves all.
 void require_budget(const std::vector<Workload>& workloads, const Machine& machine);
 
+/// Steps that need totals are taken one a visit, unless one window can hold the grid.
+///
 /// The plan with the least estimated time within the budgets, for `steps >= 1`. Bands are sized by
 /// their kernels' speeds. Throws BudgetError if there is none.
 Plan make_plan(const Workload& workload, const std::vector<Machine>& machines);
@@ -116,7 +121,12 @@ void limit_windows_for_files(Workload& work, std::vector<Machine>& machines);
 std::int64_t brief_epoch(const Workload& workload, const Plan& plan,
                          const std::vector<Machine>& machines);
 
-/// The most stop tests that can fall within one epoch.
+/// Whether one window holds the whole grid, so that its kernel can take totals by itself.
+inline bool has_grid_in_one_window(const Workload& workload, const Plan& plan) {
+  return plan.window_count == 1 && !workload.rank_band;
+}
+
+/// The most stop tests and records that can fall within one epoch.
 std::int64_t most_checks_in_epoch(const Workload& workload);
 
 /// The planned steps of the epoch that starts at `first_step`. A run may only shorten it.

@@ -22,7 +22,7 @@ std::optional<std::vector<Machine>> with_buffers_of(const Workload& work,
 }  // namespace
 
 void limit_windows_for_files(Workload& work, std::vector<Machine>& machines) {
-  if (work.check_every) return;
+  if (work.check_every || work.meetings > 0) return;
   const std::int64_t grid_bytes = work.own_cells() * work.cell().bytes();
   // A CPU's windows and tiles should stay in its caches, and a GPU's launches should be long.
   const std::int64_t least = machines.front().shares_host_memory

@@ -19,6 +19,10 @@ std::string outline_of(const RunRequest& run) {
   for (const FieldAccess field : footprint.fields) outline.add(field.read).add(field.written);
   outline.add(footprint.reach).add(footprint.wraps_rows).add(footprint.wraps_cols);
   outline.add(test != nullptr ? test->interval() : 0);
+  const Recorder* recorder = run.rule->recorder();
+  const Meetings* meetings = run.rule->meetings();
+  outline.add(recorder != nullptr ? recorder->interval() : 0).add(tallied_words(*run.rule));
+  outline.add(meetings != nullptr ? meetings->count() : 0);
   outline.add(table != nullptr ? table->word_count(1) : 0);
   const RunOptions& options = run.options;
   outline.add(options.steps).add(options.first_step).add(options.every.value_or(0));

@@ -11,10 +11,11 @@ namespace {
 bool is_plain(const RunRequest& run) {
   const RunOptions& options = run.options;
   return run.rule->is_same_as(*run.rule) && run.rule->stop_test() == nullptr &&
-         run.rule->step_table() == nullptr && run.outputs.empty() && run.snapshots.empty() &&
-         !run.observer && !options.every && !options.only_plans && !options.discards_grids &&
-         !options.on_start && !options.on_progress && !options.stop.stop_possible() &&
-         options.first_step >= 0 && run.has_steps() && options.steps <= max_steps;
+         run.rule->step_table() == nullptr && run.rule->recorder() == nullptr &&
+         run.outputs.empty() && run.snapshots.empty() && !run.observer && !options.every &&
+         !options.only_plans && !options.discards_grids && !options.on_start &&
+         !options.on_progress && !options.stop.stop_possible() && options.first_step >= 0 &&
+         run.has_steps() && options.steps <= max_steps;
 }
 
 class RunSeries final : public CallSeries {

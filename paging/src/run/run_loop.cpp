@@ -14,6 +14,7 @@ RunLoop::RunLoop(const RunSetup& setup, Store& store, RunGuard& guard)
              [this] { observation_.meanwhile(); }),
       stop_check_(setup_, tiers_.devices(), peers_.ranks(), guard),
       table_(setup_, tiers_, peers_.ranks()),
+      workspaces_(setup_, tiers_.devices(), peers_.ranks()),
       sleep_(setup_, tiers_.host(), guard),
       halos_(setup_, tiers_, peers_) {}
 
@@ -22,6 +23,7 @@ void RunLoop::run(RunSummary& summary) {
   bool has_stopped = false;
   summary.steps = run_.options.first_step;
   halos_.start();
+  if (run_.has_steps()) workspaces_.send_constants();
   for (std::int64_t index = 0; summary.steps < setup_.work.steps && !has_stopped; ++index) {
     std::optional<Epoch> epoch = next_epoch(summary.steps);
     summary.was_interrupted = !epoch;
@@ -76,11 +78,27 @@ void RunLoop::sweep(const Epoch& epoch, std::int64_t index, const Sweep::Hooks& 
   changes_.step = epoch.steps.first_step + count;
 }
 
+// A sweep for a meeting keeps nothing but its totals, so the next computes that part of the step
+// again. That is cheaper than moving half-stepped tiles, and a failure finds the grids whole.
+void RunLoop::hold_meetings(Epoch& epoch, std::int64_t index) {
+  const Workload& work = setup_.work;
+  if (work.meetings == 0 || has_grid_in_one_window(work, setup_.prepared.plan)) return;
+  workspaces_.clear_meetings();
+  for (std::int64_t meeting = 0; meeting < work.meetings; ++meeting) {
+    epoch.steps.meeting = meeting;
+    sweep_.read(epoch.steps, plan_windows(work, setup_.prepared.plan,
+                                          index + work.meetings - meeting, 1, epoch.awake));
+    workspaces_.merge(meeting, [&] { sweep_.catch_up(); });
+  }
+  epoch.steps.meeting = work.meetings;
+}
+
 bool RunLoop::run_epoch(Epoch& epoch, std::int64_t index) {
   const Workload& work = setup_.work;
   EpochSteps& steps = epoch.steps;
   const auto catch_up = [&] { sweep_.catch_up(); };
 
+  hold_meetings(epoch, index);
   stop_check_.begin(steps);
   table_.send(steps);
   Sweep::Hooks hooks{.on_advanced = [&](const WindowStepper& stepper, const Window& window) {
@@ -89,7 +107,7 @@ bool RunLoop::run_epoch(Epoch& epoch, std::int64_t index) {
   const bool is_last = steps.first_step + steps.count() == work.steps;
   // With no test to wait for, tiles go to their sinks as soon as they are made. Other ranks' tiles
   // would come in no known order.
-  const bool is_streamed = steps.checks.empty() && !work.rank_band;
+  const bool is_streamed = !stop_check_.may_stop_within(steps, steps.count()) && !work.rank_band;
   if (is_streamed) {
     open_streams(steps.first_step + steps.count(), is_last);
     feed_streams(false);
@@ -106,7 +124,7 @@ bool RunLoop::run_epoch(Epoch& epoch, std::int64_t index) {
   }
   // A test that holds midway needs the epoch's first versions again.
   std::vector<std::vector<TileRef>> start;
-  if (!steps.checks.empty() && steps.checks.front() < steps.count()) {
+  if (stop_check_.may_stop_within(steps, steps.count() - 1)) {
     for (const GridState* grid : run_.grids) start.push_back(grid->tiles);
   }
   sweep(epoch, index, hooks);

@@ -6,6 +6,7 @@
 #include "run/stop_check.hpp"
 #include "run/sweep.hpp"
 #include "run/table_exchange.hpp"
+#include "run/workspaces.hpp"
 #include "sleep/sleep.hpp"
 #include "store/store.hpp"
 
@@ -42,6 +43,8 @@ class RunLoop {
   std::optional<Epoch> next_epoch(std::int64_t first_step);
   /// Returns whether the stop test held, in which case the epoch is shortened to end there.
   bool run_epoch(Epoch& epoch, std::int64_t index);
+  /// Where no kernel sees the whole grid, takes the totals that the epoch's one step needs.
+  void hold_meetings(Epoch& epoch, std::int64_t index);
   void sweep(const Epoch& epoch, std::int64_t index, const Sweep::Hooks& hooks);
 
   void open_streams(std::int64_t steps_done, bool is_last);
@@ -58,6 +61,7 @@ class RunLoop {
   Sweep sweep_;
   StopCheck stop_check_;
   TableExchange table_;
+  Workspaces workspaces_;
   Sleep sleep_;
   HaloExchange halos_;
   std::deque<Stream> streams_;

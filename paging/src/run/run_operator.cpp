@@ -47,7 +47,7 @@ std::string request_of(Store& store, const Workload& work, const RunRequest& run
 
 bool may_be_kept(const RunRequest& run) {
   const RunOptions& options = run.options;
-  return run.rule->is_same_as(*run.rule) && run.rule->stop_test() == nullptr && !run.observer &&
+  return run.rule->is_same_as(*run.rule) && tallied_words(*run.rule) == 0 && !run.observer &&
          !options.every && !options.only_plans && !options.discards_grids;
 }
 

@@ -14,29 +14,29 @@ namespace {
 
 SideWords needed_words(const Workload& work, const TileOperator& rule) {
   SideWords words;
-  if (const StopTest* test = rule.stop_test())
-    words.totals = most_checks_in_epoch(work) * test->word_count();
+  words.totals = most_checks_in_epoch(work) * tallied_words(rule);
+  words.workspace = std::ssize(rule.constants());
+  if (const Meetings* meetings = rule.meetings())
+    words.workspace += meetings->count() * meetings->word_count();
   if (const StepTable* table = rule.step_table())
     words.table = table->word_count(std::min(work.steps, work.longest_epoch));
   return words;
 }
 
-// A step table takes a small share of the budgets, and so limits the epoch. The host has a few
-// copies.
-std::int64_t steps_in_table(const StepTable& table, const Store::Means& means) {
+// A step table or the records' totals take a small share of the budgets, and so limit the epoch.
+// The host has a few copies.
+std::int64_t how_many_fit(std::int64_t words_in_each, const Store::Means& means) {
   const std::int64_t budget = std::min(means.device_budget, means.host_budget);
   const std::int64_t words = std::clamp(budget / 32, 4 * kibibyte, 64 * mebibyte) / 8;
-  const std::int64_t words_a_step = table.word_count(1) - table.word_count(0);
-  return words_a_step < 1 ? max_steps : std::max<std::int64_t>(1, words / words_a_step);
+  return words_in_each < 1 ? max_steps : std::max<std::int64_t>(1, words / words_in_each);
 }
 
 Machine machine_of(DeviceTier& tier, const SideWords& words) {
   const DeviceInfo& device = tier.context().device();
-  Machine machine{
-      .budget = tier.budget(),
-      .reserved_bytes = tier.committed_bytes() + 8 * (words.totals + words.table + words.changes),
-      .max_buffer_bytes = device.max_buffer_bytes,
-      .shares_host_memory = tier.link().transfer() == Transfer::shared};
+  Machine machine{.budget = tier.budget(),
+                  .reserved_bytes = tier.committed_bytes() + 8 * words.all(),
+                  .max_buffer_bytes = device.max_buffer_bytes,
+                  .shares_host_memory = tier.link().transfer() == Transfer::shared};
   if (device.kind == DeviceKind::cpu) {
     machine.copy_bytes_per_second =
         6e9 * static_cast<double>(std::min<std::int64_t>(device.compute_units, 8));
@@ -82,7 +82,7 @@ Plan plan_for(Workload work, const RunRequest& run, const std::vector<Machine>& 
   const bool wants_brief =
       run.observer || (!run.options.discards_grids && are_all_resident(plan.bands));
   if (work.epoch || !wants_brief) return plan;
-  work.longest_epoch = brief_epoch(work, plan, machines);
+  work.longest_epoch = std::min(work.longest_epoch, brief_epoch(work, plan, machines));
   return plan.epoch > work.longest_epoch ? make_plan(work, machines) : plan;
 }
 
@@ -151,7 +151,19 @@ Workload workload_of(Store& store, const Tiling& tiling, const RunRequest& run) 
     work.check_every = test->interval();
   }
   if (const StepTable* table = run.rule->step_table())
-    work.longest_epoch = steps_in_table(*table, store.means());
+    work.longest_epoch = how_many_fit(table->word_count(1) - table->word_count(0), store.means());
+  if (const Recorder* recorder = run.rule->recorder()) {
+    if (recorder->interval() < 1 || recorder->interval() > max_steps || recorder->word_count() < 1)
+      throw UsageError(fmt::format(
+          "a recorder needs an interval of 1 to {} steps, and at least one word.", max_steps));
+    work.record_every = recorder->interval();
+    // The host learns of a record only when its epoch ends.
+    constexpr std::int64_t most_in_epoch = 4096;
+    const std::int64_t records =
+        std::min(most_in_epoch, how_many_fit(recorder->word_count(), store.means()));
+    work.longest_epoch = std::min(work.longest_epoch, records * recorder->interval());
+  }
+  if (const Meetings* meetings = run.rule->meetings()) work.meetings = meetings->count();
   constexpr std::int64_t most_reach = std::int64_t{1} << 20;
   const Shape reach = work.footprint.reach;
   if (work.footprint.written_count() == 0 || std::min(reach.rows, reach.cols) < 0 ||
@@ -168,7 +180,7 @@ void require_budget(Store& store, const Tiling& tiling, const std::vector<RunReq
     if (!run.has_steps()) continue;
     const SideWords words =
         needed_words(works.emplace_back(workload_of(store, tiling, run)), *run.rule);
-    most = {std::max(most.totals, words.totals), std::max(most.table, words.table)};
+    if (words.all() > most.all()) most = words;
   }
   for (DeviceTier& device : store.devices()) {
     if (!works.empty()) require_budget(works, machine_of(device, most));

@@ -1,25 +1,42 @@
 #include "run/stop_check.hpp"
 
 #include <chunkrun/core/device_words.hpp>
+#include <set>
 
 #include "ranks/packing.hpp"
 
 namespace chunkrun {
 
+bool StopCheck::is_tested(std::int64_t steps_done) const {
+  return test_ != nullptr &&
+         (steps_done % test_->interval() == 0 || steps_done == setup_.work.steps);
+}
+
+bool StopCheck::may_stop_within(const EpochSteps& steps, std::int64_t count) const {
+  return std::ranges::any_of(steps.checks, [&](std::int64_t done) {
+    return done <= count && is_tested(steps.first_step + done);
+  });
+}
+
+void StopCheck::merge(std::span<const std::uint64_t> part, std::span<std::uint64_t> words) const {
+  test_ != nullptr ? test_->merge(part, words) : recorder_->merge(part, words);
+}
+
 void StopCheck::begin(EpochSteps& steps) {
-  if (test_ == nullptr) return;
-  const std::int64_t interval = test_->interval();
-  for (std::int64_t done = interval - steps.first_step % interval; done <= steps.count();
-       done += interval)
-    steps.checks.push_back(done);
-  if (const std::int64_t end = steps.first_step + steps.count();
-      end == setup_.work.steps && end % interval != 0)
-    steps.checks.push_back(steps.count());
+  std::set<std::int64_t> checks;
+  for (const auto& every : {setup_.work.check_every, setup_.work.record_every}) {
+    if (!every) continue;
+    for (std::int64_t done = *every - steps.first_step % *every; done <= steps.count();
+         done += *every)
+      checks.insert(done);
+  }
+  if (is_tested(steps.first_step + steps.count())) checks.insert(steps.count());
+  steps.checks.assign(checks.begin(), checks.end());
   if (steps.checks.empty()) return;
   for (DeviceTier& device : devices_) {
     device.compute().submit({}, [queue = device.compute().queue(),
                                  totals = setup_.side_buffers[device.index()].totals.get(),
-                                 count = std::ssize(steps.checks) * test_->word_count()] {
+                                 count = std::ssize(steps.checks) * word_count_] {
       cl::clear_words(queue, totals, count);
       return cl::marker(queue);
     });
@@ -29,17 +46,24 @@ void StopCheck::begin(EpochSteps& steps) {
 // Returns which check is the first to hold, or their count.
 std::size_t StopCheck::judge(const EpochSteps& steps) {
   const Shape grid = setup_.work.tiling.grid();
-  const auto count = static_cast<std::size_t>(test_->word_count());
-  const auto& on_test = setup_.run.options.on_test;
+  const auto count = static_cast<std::size_t>(word_count_);
+  const auto words_at = [&](std::size_t check) {
+    return std::span(words_).subspan(check * count, count);
+  };
+  std::optional<std::size_t> last_test;
   for (std::size_t check = 0; check < steps.checks.size(); ++check) {
-    const auto words = std::span(words_).subspan(check * count, count);
     const std::int64_t done = steps.first_step + steps.checks[check];
-    if (test_->holds(words, grid, done)) {
-      caveat_ = test_->caveat(words, grid, done);
-      return check;
-    }
-    if (on_test && check + 1 == steps.checks.size())
-      guard_.call([&] { on_test(done, test_->distance(words, grid, done)); });
+    if (recorder_ != nullptr && done % recorder_->interval() == 0)
+      guard_.call([&] { recorder_->take(words_at(check), grid, done); });
+    if (!is_tested(done)) continue;
+    last_test = check;
+    if (!test_->holds(words_at(check), grid, done)) continue;
+    caveat_ = test_->caveat(words_at(check), grid, done);
+    return check;
+  }
+  if (const auto& on_test = setup_.run.options.on_test; on_test && last_test) {
+    const std::int64_t done = steps.first_step + steps.checks[*last_test];
+    guard_.call([&] { on_test(done, test_->distance(words_at(*last_test), grid, done)); });
   }
   return steps.checks.size();
 }
@@ -49,7 +73,7 @@ std::optional<std::int64_t> StopCheck::first_that_holds(const EpochSteps& steps,
   const std::vector<std::int64_t>& checks = steps.checks;
   if (checks.empty()) return std::nullopt;
 
-  const auto count = static_cast<std::size_t>(test_->word_count());
+  const auto count = static_cast<std::size_t>(word_count_);
   words_.assign(devices_.size() * checks.size() * count, 0);
   const auto words_at = [&](std::size_t device, std::size_t check, std::size_t check_count = 1) {
     return std::span(words_).subspan((device * checks.size() + check) * count, check_count * count);
@@ -67,13 +91,13 @@ std::optional<std::int64_t> StopCheck::first_that_holds(const EpochSteps& steps,
   guard_.check();
   for (std::size_t check = 0; check < checks.size(); ++check) {
     for (std::size_t device = 1; device < devices_.size(); ++device)
-      test_->merge(words_at(device, check), words_at(0, check));
+      merge(words_at(device, check), words_at(0, check));
   }
   const auto decide = [&](const std::vector<std::string>& of_ranks) {
     for (std::size_t rank = 1; rank < of_ranks.size(); ++rank) {
       const std::vector<std::uint64_t> theirs = words_of(of_ranks[rank], checks.size() * count);
       for (std::size_t check = 0; check < checks.size(); ++check)
-        test_->merge(std::span(theirs).subspan(check * count, count), words_at(0, check));
+        merge(std::span(theirs).subspan(check * count, count), words_at(0, check));
     }
     return packed(judge(steps));
   };

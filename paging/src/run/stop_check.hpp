@@ -6,7 +6,7 @@
 
 namespace chunkrun {
 
-/// Gathers every rank's devices' totals for a run's stop test, and applies it.
+/// Gathers every rank's devices' totals, applies the run's stop test, and takes its records.
 class StopCheck {
  public:
   StopCheck(const RunSetup& setup, std::deque<DeviceTier>& devices, Ranks& ranks, RunGuard& guard)
@@ -14,7 +14,9 @@ class StopCheck {
         devices_(devices),
         ranks_(ranks),
         guard_(guard),
-        test_(setup.run.rule->stop_test()) {}
+        test_(setup.run.rule->stop_test()),
+        recorder_(setup.run.rule->recorder()),
+        word_count_(tallied_words(*setup.run.rule)) {}
 
   /// Fills in the epoch's checks, and clears their totals.
   void begin(EpochSteps& steps);
@@ -24,10 +26,15 @@ class StopCheck {
   std::optional<std::int64_t> first_that_holds(const EpochSteps& steps,
                                                const std::function<void()>& catch_up);
 
+  /// Whether the test could hold at any of the epoch's first `count` steps.
+  bool may_stop_within(const EpochSteps& steps, std::int64_t count) const;
+
   /// What the test said when it held, on the rank that judges it.
   const std::string& caveat() const { return caveat_; }
 
  private:
+  bool is_tested(std::int64_t steps_done) const;
+  void merge(std::span<const std::uint64_t> part, std::span<std::uint64_t> words) const;
   std::size_t judge(const EpochSteps& steps);
 
   const RunSetup& setup_;
@@ -35,6 +42,8 @@ class StopCheck {
   Ranks& ranks_;
   RunGuard& guard_;
   const StopTest* test_;
+  const Recorder* recorder_;
+  std::int64_t word_count_;
   std::vector<std::uint64_t> words_;
   std::string caveat_;
 };

@@ -96,7 +96,7 @@ void Sweep::run(const EpochSteps& steps, const std::vector<Window>& windows, con
   for (const Window& window : windows) {
     WindowStepper& stepper = steppers_[window.device];
     stepper.begin(window);
-    if (gathers) gather(window, hooks.drops_tiles);
+    if (gathers) gather(window, hooks.drops_tiles ? Drops::all : Drops::written);
     Ticket last;
     stepper.advance(steps, window, [&](Ticket ticket, double updates) {
       last = ticket;
@@ -106,12 +106,7 @@ void Sweep::run(const EpochSteps& steps, const std::vector<Window>& windows, con
     });
     if (hooks.on_advanced) hooks.on_advanced(stepper, window);
     scatter(window, hooks);
-    std::deque<Ticket>& visits = visits_[window.device];
-    visits.push_back(last);
-    if (visits.size() > visits_ahead) {
-      while (!visits.front().is_done()) catch_up(milestones_.size() - 1);
-      visits.pop_front();
-    }
+    end_visit(window, last);
   }
   milestones_.push_back(
       {{},
@@ -121,12 +116,34 @@ void Sweep::run(const EpochSteps& steps, const std::vector<Window>& windows, con
   }
 }
 
-void Sweep::gather(const Window& window, bool is_last_read) {
+void Sweep::read(const EpochSteps& steps, const std::vector<Window>& windows) {
+  window_holds_grid_ = false;
+  for (const Window& window : windows) {
+    WindowStepper& stepper = steppers_[window.device];
+    stepper.begin(window);
+    gather(window, Drops::none);
+    Ticket last;
+    stepper.advance(steps, window, [&](Ticket ticket, double /*updates*/) {
+      milestones_.push_back({last = ticket, share_reported_});
+    });
+    end_visit(window, last);
+  }
+}
+
+void Sweep::end_visit(const Window& window, Ticket last) {
+  std::deque<Ticket>& visits = visits_[window.device];
+  visits.push_back(last);
+  if (visits.size() <= visits_ahead) return;
+  while (!visits.front().is_done()) catch_up(milestones_.size() - 1);
+  visits.pop_front();
+}
+
+void Sweep::gather(const Window& window, Drops drops) {
   const WindowStepper& stepper = steppers_[window.device];
   const PiecesByTile runs(work_.tiling, window);
   std::vector<std::pair<std::size_t, std::span<const Piece>>> wanted;
   for (const auto pieces : runs) {
-    --readers_left_[pieces.front().tile];
+    if (drops != Drops::none) --readers_left_[pieces.front().tile];
     for (std::size_t field = 0; field < grids_.size(); ++field) {
       if (work_.footprint.fields[field].read) wanted.emplace_back(field, pieces);
     }
@@ -139,7 +156,8 @@ void Sweep::gather(const Window& window, bool is_last_read) {
   for (const auto& [field, pieces] : wanted) {
     TileRef& tile = grids_[field]->tiles[pieces.front().tile];
     batch.gather(*tile, pieces, stepper.surface(field));
-    if ((is_last_read || work_.footprint.fields[field].written) &&
+    if ((drops == Drops::all ||
+         (drops == Drops::written && work_.footprint.fields[field].written)) &&
         readers_left_[pieces.front().tile] == 0) {
       batch.then([&tile, &device = stepper.device(),
                   is_paged = !setup_.prepared.plan.bands[window.device].is_resident] {

@@ -26,6 +26,9 @@ class Sweep {
   /// Tiles in no window's core stay as they are, unless they are another rank's.
   void run(const EpochSteps& steps, const std::vector<Window>& windows, const Hooks& hooks);
 
+  /// Takes each window up to the epoch's meeting, and leaves the tiles as they are.
+  void read(const EpochSteps& steps, const std::vector<Window>& windows);
+
   /// Puts back earlier versions of the fields' tiles.
   void rewind(std::vector<std::vector<TileRef>> tiles);
 
@@ -40,7 +43,12 @@ class Sweep {
   };
 
   void start_versions(const std::vector<Window>& windows, bool reads_tiles, const Hooks& hooks);
-  void gather(const Window& window, bool is_last_read);
+  /// Which fields' tiles go once their last reader has them.
+  enum class Drops { none, written, all };
+
+  void gather(const Window& window, Drops drops);
+  /// Waits until the window's device is few enough visits behind.
+  void end_visit(const Window& window, Ticket last);
   void scatter(const Window& window, const Hooks& hooks);
 
   const RunSetup& setup_;

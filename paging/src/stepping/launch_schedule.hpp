@@ -14,10 +14,12 @@ class EpochSteps {
   void shorten_to(std::int64_t most) { count_ = std::min(count_, most); }
 
   std::int64_t first_step;
-  /// The stop test's cells are tallied after each of these, which are in order.
+  /// Cells are tallied for the stop test or a record after each of these, which are in order.
   std::vector<std::int64_t> checks;
   /// Whether the last launch takes one step, so that its two buffers show what that step changed.
   bool ends_with_one_step = false;
+  /// As Launch::meeting.
+  std::optional<std::int64_t> meeting;
 
  private:
   std::int64_t count_;

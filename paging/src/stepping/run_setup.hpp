@@ -22,12 +22,21 @@ struct RunRequest {
   bool has_steps() const { return options.steps > options.first_step; }
 };
 
+/// How many words a launch tallies into, for the operator's stop test and its recorder.
+inline std::int64_t tallied_words(const TileOperator& rule) {
+  if (const StopTest* test = rule.stop_test()) return test->word_count();
+  return rule.recorder() != nullptr ? rule.recorder()->word_count() : 0;
+}
+
 /// What a device takes for a run beside windows and tiles, in words.
 struct SideWords {
   std::int64_t totals = 0;
   std::int64_t table = 0;
   /// For finding the tiles that have changed, or 0 if none may sleep.
   std::int64_t changes = 0;
+  std::int64_t workspace = 0;
+
+  std::int64_t all() const { return totals + table + changes + workspace; }
 };
 
 /// A run's kernels and plan, with one of each kind of thing for each device.
@@ -45,11 +54,15 @@ struct Preparation {
 /// One device's buffers for SideWords.
 struct SideBuffers {
   SideBuffers(DeviceTier& device, const SideWords& words)
-      : totals(device, words.totals), table(device, words.table), changes(device, words.changes) {}
+      : totals(device, words.totals),
+        table(device, words.table),
+        changes(device, words.changes),
+        workspace(device, words.workspace) {}
 
   WordBuffer totals;
   WordBuffer table;
   WordBuffer changes;
+  WordBuffer workspace;
 };
 
 /// All that is settled before a run's first step. The parts of a run only submit tasks, so they and

@@ -16,6 +16,7 @@ struct WindowBuffers {
       after.push_back(field.written ? next++ : nullptr);
       spare.push_back(field.has_spare ? next++ : nullptr);
     }
+    for (std::int64_t i = 0; i < footprint.scratch_buffers; ++i) scratch.push_back(next++);
   }
 
   /// The buffers of written fields do this after each launch.
@@ -26,10 +27,12 @@ struct WindowBuffers {
   }
 
   void enqueue(WindowKernel& kernel, cl_command_queue queue, Launch launch) const {
-    const std::array handles{handles_of(before), handles_of(after), handles_of(spare)};
+    const std::array handles{handles_of(before), handles_of(after), handles_of(spare),
+                             handles_of(scratch)};
     launch.before = handles[0];
     launch.after = handles[1];
     launch.spare = handles[2];
+    launch.scratch = handles[3];
     kernel.enqueue(queue, launch);
   }
 
@@ -37,6 +40,7 @@ struct WindowBuffers {
   /// These two are null for a field that has no such buffer.
   std::vector<const Memory*> after;
   std::vector<const Memory*> spare;
+  std::vector<const Memory*> scratch;
 
  private:
   static std::vector<cl_mem> handles_of(const std::vector<const Memory*>& memories) {

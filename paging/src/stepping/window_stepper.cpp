@@ -72,9 +72,11 @@ Launch WindowStepper::launch_for(const EpochSteps& steps, const Window& window,
                 .first_step = steps.first_step + launch.done - launch.steps,
                 .steps = launch.steps,
                 .table = side.table.get(),
-                .table_first_step = steps.first_step};
+                .table_first_step = steps.first_step,
+                .workspace = side.workspace.get(),
+                .meeting = steps.meeting};
   if (launch.tally && !result.owned.empty())
-    result.tally = {side.totals.get(), *launch.tally * setup_.run.rule->stop_test()->word_count()};
+    result.tally = {side.totals.get(), *launch.tally * tallied_words(*setup_.run.rule)};
   std::int64_t cells = 0;
   for (std::int64_t back = 0; back < launch.steps; ++back)
     cells += cells_after(launch.done - back).cells();

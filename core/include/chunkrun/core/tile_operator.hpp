@@ -34,6 +34,11 @@ struct Footprint {
   bool lets_tiles_sleep = false;
   /// Whether a window's rows lie without gaps, whatever `pitch_multiple` says.
   bool packs_rows = false;
+  /// Buffers in which a launch may keep what it likes.
+  std::int64_t scratch_buffers = 0;
+  /// Unless 0, each has room for any part of the window that a step may still need, with this
+  /// margin, two more rows and `3 * pitch_multiple` more columns. It is no more than the reach.
+  Shape scratch_margin;
 
   std::int64_t read_count() const {
     return std::count_if(fields.begin(), fields.end(),
@@ -43,9 +48,9 @@ struct Footprint {
     return std::count_if(fields.begin(), fields.end(),
                          [](FieldAccess field) { return field.written; });
   }
-  /// A window has one for each field, a second for each written field, and the spares.
+  /// A window has one for each field, a second for each written field, the spares and the scratch.
   std::int64_t buffer_count() const {
-    return std::ssize(fields) + written_count() +
+    return std::ssize(fields) + written_count() + scratch_buffers +
            std::count_if(fields.begin(), fields.end(),
                          [](FieldAccess field) { return field.has_spare; });
   }
@@ -59,8 +64,8 @@ inline std::int64_t bytes_per_update(const Footprint& footprint) {
 /// The distance between a window's rows is a multiple of this many cells.
 inline constexpr std::int64_t pitch_multiple = 32;
 
-/// Asks a launch to add the cells that it owns, as they are after its last step, to a stop test's
-/// totals.
+/// Asks a launch to add the cells that it owns, as they are after its last step, to the totals of
+/// a stop test or a recorder.
 struct Tally {
   cl_mem totals = nullptr;
   std::int64_t first_word = 0;
@@ -90,6 +95,15 @@ struct Launch {
   std::int64_t table_first_step = 0;
   /// How many such windows lie one below another in the buffers. The manager asks for one.
   std::int64_t count = 1;
+  std::span<const cl_mem> scratch;
+  /// The operator's constants, and after them the words of each of its Meetings.
+  cl_mem workspace = nullptr;
+  /// For an operator with Meetings, empty if the launch owns the whole grid and so can hold them by
+  /// itself. Otherwise the words of those before this one are complete. The launch adds the cells
+  /// that it owns to this one's and stops there, or takes the whole step if none is left.
+  std::optional<std::int64_t> meeting;
+  /// For a kernel to pass on to those that it is made of. The manager leaves them 0.
+  std::array<std::int64_t, 8> counters{};
 };
 
 /// What the planner needs to know of a kernel.
@@ -144,6 +158,34 @@ class StopTest {
   }
 };
 
+/// Takes totals over the whole grid after every `interval()` steps. If the operator has a stop test
+/// too, the two have the same words.
+class Recorder {
+ public:
+  virtual ~Recorder() = default;
+
+  virtual std::int64_t interval() const = 0;
+  virtual std::int64_t word_count() const = 0;
+  /// Adds one device's totals to the others'.
+  virtual void merge(std::span<const std::uint64_t> part, std::span<std::uint64_t> words) const = 0;
+  /// Called in order, on rank 0.
+  virtual void take(std::span<const std::uint64_t> words, Shape grid,
+                    std::int64_t steps_done) const = 0;
+};
+
+/// The points in each step at which it needs totals over the whole grid before it can go on. Each
+/// has `word_count()` words, which start as 0. The kernels take one step a launch.
+class Meetings {
+ public:
+  virtual ~Meetings() = default;
+
+  virtual std::int64_t count() const = 0;
+  virtual std::int64_t word_count() const = 0;
+  /// Adds one device's totals to the others'.
+  virtual void merge(std::int64_t meeting, std::span<const std::uint64_t> part,
+                     std::span<std::uint64_t> words) const = 0;
+};
+
 /// Words that pass between the host and an operator's kernels, for a stretch of steps at a time.
 class StepTable {
  public:
@@ -173,6 +215,12 @@ class TileOperator {
   /// Null if runs take all their steps. Otherwise the kernels must honour Launch::tally.
   virtual const StopTest* stop_test() const { return nullptr; }
   virtual const StepTable* step_table() const { return nullptr; }
+  /// Unless this is null, the kernels must honour Launch::tally too.
+  virtual const Recorder* recorder() const { return nullptr; }
+  /// Unless this is null, the kernels must honour Launch::meeting.
+  virtual const Meetings* meetings() const { return nullptr; }
+  /// The words with which Launch::workspace starts a run.
+  virtual std::span<const std::uint64_t> constants() const { return {}; }
 
   /// What its author may not have meant. A run passes these to the manager's `on_warning`.
   virtual std::vector<std::string> warnings() const { return {}; }

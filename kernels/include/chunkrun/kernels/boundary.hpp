@@ -15,6 +15,7 @@ enum class EdgeMode {
   mirror,    ///< `d c b`
   constant,  ///< The edge's value.
   fixed,     ///< The cells that would look there keep their values. Others see `nearest`.
+  odd,       ///< `-c -b -a`
 };
 
 struct Edge {

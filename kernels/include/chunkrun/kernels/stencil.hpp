@@ -34,9 +34,15 @@ struct StencilOptions {
   std::vector<Source> sources;
   std::vector<Receivers> receivers;
   /// Unless 0, each grid is a stack of slices with this many rows, and the stencil runs on each as
-  /// on a grid of its own. Tiles must hold whole slices, and there can be no stop test, source or
-  /// receiver.
+  /// on a grid of its own. Tiles must hold whole slices, and there can be no total, source,
+  /// receiver, record, `repeat` or large window.
   std::int64_t slice_rows = 0;
+  /// Only these are computed, after each multiple of `record_every` steps.
+  std::vector<Record> records;
+  std::int64_t record_every = 1;
+  /// random() and normal() depend on these two. In a stack, `slice` is the first one's index.
+  std::uint64_t seed = 0;
+  std::int64_t slice = 0;
 };
 
 /// An operator, with the names of its fields in the order of its footprint.
@@ -69,6 +75,14 @@ class Stencil {
     std::string help;  ///< The comment on its line.
   };
 
+  /// A constant array, row by row. It has no sides until it has values.
+  struct Table {
+    std::string name;
+    std::vector<std::int64_t> sides;
+    std::vector<double> values;
+  };
+  static constexpr std::int64_t most_table_values = 65'536;
+
   /// Parses `text`. `origin` names it in messages. Throws UsageError, which shows the line.
   explicit Stencil(std::string text, std::string origin = "the stencil");
 
@@ -94,8 +108,20 @@ class Stencil {
   void set(std::string_view param, double value);
   /// Whether it uses `cell_dx` or `cell_dy`, and set() has not given that a value.
   bool needs_cell_size(std::string_view name) const;
-  /// Makes `cell_dx` or `cell_dy` a field, for which the caller gives a grid.
+  /// Makes `cell_dx`, `cell_dy`, `coord_x()` or `coord_y()` a field, for which the caller gives a
+  /// grid.
   void vary_cell_size(const std::string& name);
+
+  std::vector<Table> tables() const;
+  /// Gives values to the `table` of that name, in place of any that it has. Throws UsageError.
+  void set_table(Table table);
+
+  /// Adds a `record` that is written as `NAME = EXPR`. Throws UsageError.
+  void add_record(const std::string& definition);
+  /// What add_record() was given.
+  const std::vector<std::string>& added_records() const { return added_records_; }
+  /// Those of its text, and then those that were added.
+  std::vector<std::string> record_names() const;
 
   /// Makes runs stop when `condition` holds, such as `max_change(u) < 1e-6`, in place of the
   /// stencil's own `until`. Throws UsageError.
@@ -110,7 +136,8 @@ class Stencil {
   Series series(const std::string& expression) const;
 
   /// Throws UsageError if a `require` on params fails, if `inputs` names something that is not a
-  /// field, or if a field that is only read is neither among `inputs` nor has an `init`.
+  /// field, if a field that is only read is neither among `inputs` nor has an `init`, or if a table
+  /// has no values.
   void check(const std::vector<std::string>& inputs) const;
 
   /// One step, for ChunkManager::run(). simulate() is the shorter way.
@@ -132,6 +159,8 @@ class Stencil {
   std::optional<std::string> condition_;
   std::int64_t check_every_ = 256;
   std::vector<std::string> varying_cell_sizes_;
+  std::vector<std::string> added_records_;
+  std::vector<std::shared_ptr<const Table>> given_tables_;
   /// Copies share it, so that a loop of short calls works out its operator once.
   std::shared_ptr<LastOperator> last_operator_;
 };

@@ -4,7 +4,7 @@
 #include <functional>
 #include <string>
 
-/// Single cells that a run drives or listens to at every step.
+/// What a run is given, or gives out, as it goes.
 namespace chunkrun {
 
 /// A value for each step, from 0.
@@ -35,6 +35,13 @@ struct Receivers {
   std::function<void(std::int64_t step, const void* samples)> take;
 
   std::int64_t count() const { return rows.count * cols.count; }
+};
+
+/// Asks for one of a stencil's `record`s.
+struct Record {
+  std::string name;
+  /// Called in order on the manager's thread, and on rank 0 alone, with the steps taken so far.
+  std::function<void(std::int64_t steps_done, double value)> take;
 };
 
 }  // namespace chunkrun

@@ -50,8 +50,16 @@ std::string param_that_settles(const Stencil& stencil, const std::string& param)
 /// Whether its text mentions that param, set or not.
 bool has_param(const Stencil& stencil, std::string_view param);
 
-/// Whether it has a stop test, or a `require` on a field's range.
+/// Whether it has a stop test, a `require` on a field's range, or a total in a step or an init.
 bool takes_totals(const Stencil& stencil);
+
+/// Whether its step and its inits can run on a stack of slices.
+bool can_stack_slices(const Stencil& stencil, const StencilOptions& options);
+
+bool draws_random_numbers(const Stencil& stencil);
+
+/// Whether it uses `coord_x()` or `coord_y()`, and that is still the column or the row.
+bool needs_coordinate(const Stencil& stencil, std::string_view name);
 
 /// Whether a step or an init reads any cell but its own.
 bool reads_neighbours(const Stencil& stencil);

@@ -1,4 +1,4 @@
-#include "rule/stop_test.hpp"
+#include "rule/total_readers.hpp"
 
 #include "language/evaluate.hpp"
 #include "reductions/totals.hpp"
@@ -28,11 +28,9 @@ double value_of(TotalKind kind, totals::Words words, ElementType type) {
   }
 }
 
-}  // namespace
-
-void ConditionTest::merge(std::span<const std::uint64_t> part,
-                          std::span<std::uint64_t> words) const {
-  for (const Rule::Total& total : rule_.totals) {
+void merge_totals(const std::vector<Rule::Total>& all, std::span<const std::uint64_t> part,
+                  std::span<std::uint64_t> words) {
+  for (const Rule::Total& total : all) {
     const std::size_t word = total.first_word;
     switch (total.kind) {
       case TotalKind::sum:
@@ -44,21 +42,63 @@ void ConditionTest::merge(std::span<const std::uint64_t> part,
   }
 }
 
-Evaluator<double> ConditionTest::evaluated(std::span<const std::uint64_t> words, Shape grid,
-                                           std::int64_t steps_done) const {
-  const ElementType type = rule_.options.type;
-  std::vector<double> values = rule_.program_params;
+void merge_tallies(const Rule& rule, std::span<const std::uint64_t> part,
+                   std::span<std::uint64_t> words) {
+  merge_totals(rule.totals, part, words);
+  for (const Pass& pass : rule.tally_passes) merge_totals(pass.part->totals, part, words);
+}
+
+// Evaluates expressions in which `all` stand as params.
+Evaluator<double> evaluated_on(const Rule& rule, std::span<const NodeId> roots,
+                               const std::vector<Rule::Total>& all,
+                               std::span<const std::uint64_t> words, Shape grid,
+                               std::int64_t steps_done) {
+  const ElementType type = rule.options.type;
+  std::vector<double> values = rule.program_params;
   values.resize(limits::params);
-  for (const Rule::Total& total : rule_.totals)
+  for (const Rule::Total& total : all)
     values.push_back(value_of(total.kind, words_of(total, words), type));
   values.resize(Condition::epsilon_param);
   values.push_back(type == ElementType::float32 ? std::numeric_limits<float>::epsilon()
                                                 : std::numeric_limits<double>::epsilon());
-  std::vector<NodeId> roots{condition().holds};
-  if (const auto& fallback = condition().fallback) roots.push_back(fallback->holds);
-  Evaluator<double> evaluator(rule_.program->tree, roots, values);
+  Evaluator<double> evaluator(rule.program->tree, roots, values);
   evaluator.evaluate({.step = steps_done, .grid = grid});
   return evaluator;
+}
+
+}  // namespace
+
+void StepMeetings::merge(std::int64_t meeting, std::span<const std::uint64_t> part,
+                         std::span<std::uint64_t> words) const {
+  merge_totals(rule_.meetings[static_cast<std::size_t>(meeting)]->totals, part, words);
+}
+
+void RecordTaker::merge(std::span<const std::uint64_t> part, std::span<std::uint64_t> words) const {
+  merge_tallies(rule_, part, words);
+}
+
+void RecordTaker::take(std::span<const std::uint64_t> words, Shape grid,
+                       std::int64_t steps_done) const {
+  for (std::size_t i = 0; i < rule_.options.records.size(); ++i) {
+    const Record& record = rule_.options.records[i];
+    const NodeId value =
+        std::ranges::find(rule_.program->records, record.name, &Program::Record::name)->value;
+    const Evaluator<double> values =
+        evaluated_on(rule_, {&value, 1}, rule_.recorded_totals[i], words, grid, steps_done);
+    if (record.take) record.take(steps_done, values.real(value));
+  }
+}
+
+void ConditionTest::merge(std::span<const std::uint64_t> part,
+                          std::span<std::uint64_t> words) const {
+  merge_tallies(rule_, part, words);
+}
+
+Evaluator<double> ConditionTest::evaluated(std::span<const std::uint64_t> words, Shape grid,
+                                           std::int64_t steps_done) const {
+  std::vector<NodeId> roots{condition().holds};
+  if (const auto& fallback = condition().fallback) roots.push_back(fallback->holds);
+  return evaluated_on(rule_, roots, rule_.tested_totals, words, grid, steps_done);
 }
 
 bool ConditionTest::holds(std::span<const std::uint64_t> words, Shape grid,

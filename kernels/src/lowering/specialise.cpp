@@ -1,4 +1,4 @@
-#include "rule/specialise.hpp"
+#include "lowering/specialise.hpp"
 
 #include <algorithm>
 
@@ -6,9 +6,6 @@
 
 namespace chunkrun {
 namespace {
-
-// Kernels have little room for arguments. Further values are written into the source.
-constexpr std::size_t most_arguments = 64;
 
 enum class Dependence { none, params, cell };
 
@@ -18,6 +15,7 @@ std::vector<Dependence> dependences(const Tree& tree) {
     const Node& node = tree[id];
     if (node.operands.empty() && node.op != Op::literal)
       result[id] = node.op == Op::param ? Dependence::params : Dependence::cell;
+    if (looks_elsewhere(node)) result[id] = Dependence::cell;
     for (const NodeId operand : node.operands) result[id] = std::max(result[id], result[operand]);
   }
   return result;
@@ -36,6 +34,7 @@ Specialised specialise_in(const Tree& tree, std::span<const NodeId> roots,
   const auto operands_of = [&](NodeId id) -> std::span<const NodeId> {
     const std::span operands(tree[id].operands);
     if (depends[id] != Dependence::cell) return {};
+    if (tree[id].op == Op::window) return operands.first(1);
     if (!prunes || tree[id].op != Op::select || depends[operands[0]] == Dependence::cell)
       return operands;
     return operands.subspan(values.flag(operands[0]) ? 1 : 2, 1);
@@ -47,20 +46,23 @@ Specialised specialise_in(const Tree& tree, std::span<const NodeId> roots,
   });
 
   Specialised result;
+  result.tree.tables = tree.tables;
   const auto constant = [&](NodeId id) {
     if (tree[id].type != ValueType::real)
       return result.tree.convert(result.tree.integer(values.integer(id)), tree[id].type);
-    if (depends[id] == Dependence::none || result.params.size() == most_arguments)
-      return result.tree.real(values.real(id));
-    result.params.push_back(values.real(id));
-    return result.tree.param(result.params.size() - 1);
+    return depends[id] == Dependence::none ? result.tree.real(values.real(id))
+                                           : result.argument(values.real(id));
   };
   std::vector<NodeId> renamed(tree.size());
   for (const NodeId id : order) {
     if (!is_live[id]) continue;
     Node node = tree[id];
-    const bool is_pruned = operands_of(id).size() < node.operands.size();
-    for (NodeId& operand : node.operands) operand = renamed[operand];
+    const bool is_pruned = node.op == Op::select && operands_of(id).size() < node.operands.size();
+    for (std::size_t i = 0; i < node.operands.size(); ++i) {
+      NodeId& operand = node.operands[i];
+      operand = node.op == Op::window && i > 0 ? result.tree.real(value_of(tree, operand, params))
+                                               : renamed[operand];
+    }
     if (depends[id] != Dependence::cell) {
       renamed[id] = constant(id);
     } else {
@@ -72,6 +74,14 @@ Specialised specialise_in(const Tree& tree, std::span<const NodeId> roots,
 }
 
 }  // namespace
+
+// Kernels have little room for arguments. Further values are written into the source.
+NodeId Specialised::argument(double value) {
+  constexpr std::size_t most_arguments = 64;
+  if (params.size() == most_arguments) return tree.real(value);
+  params.push_back(value);
+  return tree.param(params.size() - 1);
+}
 
 Specialised specialise(const Tree& tree, std::span<const NodeId> roots,
                        const std::vector<double>& params, ElementType type, bool prunes) {

@@ -1,0 +1,10 @@
+#pragma once
+
+#include "language/expression_parser.hpp"
+
+namespace chunkrun {
+
+/// Reads `[1, 2]` or `[[1, 2], [3, 4]]`. An entry may be any expression of numbers.
+Stencil::Table parse_table_values(ExpressionParser& parser, Tree& tree, const Token& name);
+
+}  // namespace chunkrun

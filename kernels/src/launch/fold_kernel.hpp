@@ -1,0 +1,25 @@
+#pragma once
+
+#include "rule/rule.hpp"
+
+namespace chunkrun {
+
+/// Runs the FoldPasses of one kind. Its source owes nothing to the stencil or to a window's size.
+class FoldKernel {
+ public:
+  FoldKernel(Context& context, const Rule& rule, const FoldPass& like);
+
+  /// `cells` counts from the corner of the launch's scratch buffers.
+  void enqueue(cl_command_queue queue, const FoldPass& pass, Box cells, const Launch& launch) const;
+
+ private:
+  ElementType type_;
+  Shape item_;
+  Shape group_;
+  cl::Kernel kernel_;
+};
+
+/// About how many additions it takes for a cell.
+double cost_of(const FoldPass& pass);
+
+}  // namespace chunkrun

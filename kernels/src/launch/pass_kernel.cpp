@@ -1,0 +1,186 @@
+#include "launch/pass_kernel.hpp"
+
+#include <chunkrun/core/device_words.hpp>
+#include <utility>
+
+#include "launch/pass_runner.hpp"
+
+namespace chunkrun {
+namespace {
+
+// One launch's way through the passes.
+class StepWalk {
+ public:
+  /// `writes` is how many of the step's launches assign each field.
+  StepWalk(const Rule& rule, const PassRunner& runner, cl_command_queue queue, const Launch& launch,
+           std::vector<std::int64_t> writes)
+      : rule_(rule),
+        runner_(runner),
+        queue_(queue),
+        launch_(launch),
+        writes_left_(std::move(writes)),
+        latest_(launch.before.begin(), launch.before.end()),
+        reach_left_(rule.footprint.reach) {
+    launch_.tally.reset();
+    at(launch_.counters, Counter::step) = launch.first_step;
+    if (!rule.meetings.empty() && !launch.meeting) {
+      cl::clear_words(queue, launch.workspace, std::ssize(rule.meetings) * rule.words_in_meeting,
+                      std::ssize(*rule.constants));
+    }
+  }
+
+  /// Returns false if it has stopped at the launch's meeting.
+  bool walk(const std::vector<Pass>& passes) {
+    for (const Pass& pass : passes) {
+      if (!pass.body.empty()) {
+        for (std::int64_t turn = 0; turn < pass.turns; ++turn) {
+          at(launch_.counters, Counter::turn, pass.depth) = turn;
+          if (!walk(pass.body)) return false;
+        }
+      } else if (!pass.part->stages.empty()) {
+        const std::int64_t fused = runner_.fused_turns(pass);
+        for (std::int64_t turn = 0; turn < pass.turns; turn += fused)
+          assign(pass, turn, std::min(fused, pass.turns - turn));
+      } else if (!meet(pass)) {
+        return false;
+      }
+    }
+    return true;
+  }
+
+ private:
+  void use_up(Shape reach) {
+    reach_left_ = {reach_left_.rows - reach.rows, reach_left_.cols - reach.cols};
+  }
+
+  // It computes as many cells as the later passes will read.
+  void assign(const Pass& pass, std::int64_t first_turn, std::int64_t turns) {
+    use_up(pass.reach * turns);
+    std::vector<cl_mem> results = latest_;
+    for (std::size_t field = 0; field < pass.part->slots.size(); ++field) {
+      if (!pass.part->footprint.fields[field].written) continue;
+      // A field's versions alternate between two buffers, so as to end in `after`.
+      const std::size_t index = pass.part->slots[field].index;
+      results[index] = --writes_left_[index] % 2 == 0 ? launch_.after[index] : launch_.spare[index];
+    }
+    Launch own = launch_;
+    own.target = launch_.target.grown(reach_left_).clipped(Box::of(launch_.window.shape()));
+    own.steps = turns;
+    if (pass.is_repeat) own.first_step = first_turn;
+    own.before = latest_;
+    own.after = results;
+    runner_.enqueue(queue_, pass, own);
+    latest_ = std::move(results);
+  }
+
+  bool meet(const Pass& pass) {
+    const std::int64_t meeting = next_meeting_++;
+    const Tally words{launch_.workspace,
+                      std::ssize(*rule_.constants) + meeting * rule_.words_in_meeting};
+    use_up(pass.reach);
+    if (launch_.meeting.value_or(meeting) == meeting) {
+      Launch own = launch_;
+      own.target = launch_.owned;
+      own.steps = 0;
+      own.before = latest_;
+      own.tally = words;
+      runner_.enqueue(queue_, pass, own);
+      if (launch_.meeting) return false;
+    }
+    runner_.tally_kernel(pass).settle(queue_, words);
+    return true;
+  }
+
+  const Rule& rule_;
+  const PassRunner& runner_;
+  cl_command_queue queue_;
+  Launch launch_;
+  std::vector<std::int64_t> writes_left_;
+  std::vector<cl_mem> latest_;
+  Shape reach_left_;
+  std::int64_t next_meeting_ = 0;
+};
+
+class PassKernel final : public WindowKernel {
+ public:
+  PassKernel(Context& context, std::shared_ptr<const Rule> rule, Shape grid)
+      : rule_(std::move(rule)),
+        runner_(context, *rule_, rule_->passes, grid, true),
+        writes_(rule_->field_names.size()) {
+    for_each_pass(rule_->passes, [&](const Pass& pass, std::int64_t times) {
+      for (std::size_t field = 0; field < pass.part->slots.size(); ++field) {
+        if (pass.part->footprint.fields[field].written)
+          writes_[pass.part->slots[field].index] +=
+              times * ceil_div(pass.turns, runner_.fused_turns(pass));
+      }
+    });
+  }
+
+  KernelProfile profile() const override { return {"passes", 1, 1 / runner_.seconds()}; }
+
+  void enqueue(cl_command_queue queue, const Launch& launch) override {
+    StepWalk(*rule_, runner_, queue, launch, writes_).walk(rule_->passes);
+  }
+
+ private:
+  std::shared_ptr<const Rule> rule_;
+  PassRunner runner_;
+  std::vector<std::int64_t> writes_;
+};
+
+class StepsThenRecords final : public WindowKernel {
+ public:
+  StepsThenRecords(Context& context, std::shared_ptr<const Rule> rule, Shape grid,
+                   std::unique_ptr<WindowKernel> stepper)
+      : rule_(std::move(rule)),
+        stepper_(std::move(stepper)),
+        runner_(context, *rule_, rule_->tally_passes, grid, false) {}
+
+  KernelProfile profile() const override {
+    KernelProfile profile = stepper_->profile();
+    profile.keeps_to_target_rows = false;
+    profile.column_grain = 0;
+    return profile;
+  }
+  std::string identity() const override { return stepper_->identity(); }
+
+  // The operator's reach allows for the neighbours that the records read.
+  void enqueue(cl_command_queue queue, const Launch& launch) override {
+    if (!launch.tally) return stepper_->enqueue(queue, launch);
+    Launch own = launch;
+    own.target =
+        launch.target.grown(reach_of(rule_->tally_passes)).clipped(Box::of(launch.window.shape()));
+    stepper_->enqueue(queue, own);
+    std::vector<cl_mem> latest(launch.before.begin(), launch.before.end());
+    for (std::size_t field = 0; field < latest.size(); ++field) {
+      if (rule_->footprint.fields[field].written) latest[field] = launch.after[field];
+    }
+    own.target = launch.owned;
+    own.first_step += std::exchange(own.steps, 0);
+    own.before = latest;
+    for (const Pass& pass : rule_->tally_passes) runner_.enqueue(queue, pass, own);
+  }
+
+ private:
+  std::shared_ptr<const Rule> rule_;
+  std::unique_ptr<WindowKernel> stepper_;
+  PassRunner runner_;
+};
+
+}  // namespace
+
+std::unique_ptr<WindowKernel> make_pass_kernel(Context& context,
+                                               const std::shared_ptr<const Rule>& rule,
+                                               Shape grid) {
+  return std::make_unique<PassKernel>(context, rule, grid);
+}
+
+std::unique_ptr<WindowKernel> with_record_passes(Context& context,
+                                                 const std::shared_ptr<const Rule>& rule,
+                                                 Shape grid,
+                                                 std::unique_ptr<WindowKernel> stepper) {
+  if (rule->tally_passes.empty()) return stepper;
+  return std::make_unique<StepsThenRecords>(context, rule, grid, std::move(stepper));
+}
+
+}  // namespace chunkrun

@@ -1,0 +1,74 @@
+#include "launch/pass_runner.hpp"
+
+namespace chunkrun {
+
+PassRunner::PassRunner(Context& context, const Rule& rule, const std::vector<Pass>& passes,
+                       Shape grid, bool has_meetings) {
+  const auto compile = [&](const std::shared_ptr<const Rule>& part, std::int64_t turns) {
+    const auto& kernel = parts_[part.get()] =
+        part->stages.empty() ? std::make_unique<TallyKernel>(context, part, grid, has_meetings)
+                             : make_stage_kernel(context, part, grid, turns, 0);
+    return static_cast<double>(turns) / kernel->profile().updates_per_second;
+  };
+  for_each_pass(passes, [&](const Pass& pass, std::int64_t times) {
+    double seconds = compile(pass.part, pass.turns);
+    for (const PlanePass& plane : pass.planes) {
+      if (const auto* fold = std::get_if<FoldPass>(&plane.work)) {
+        folds_.try_emplace({fold->kind, fold->skips_nans}, context, rule, *fold);
+        const auto planes = std::ssize(fold->sources[0].planes) + std::ssize(fold->results);
+        seconds += 1 / estimated_rate(context.device(), rule.options.type, cost_of(*fold),
+                                      static_cast<double>(planes * size_of(rule.options.type)));
+      } else {
+        seconds += compile(std::get<std::shared_ptr<Rule>>(plane.work), 1);
+      }
+    }
+    seconds_ += static_cast<double>(times) * seconds;
+  });
+}
+
+std::int64_t PassRunner::fused_turns(const Pass& pass) const {
+  return parts_.at(pass.part.get())->profile().fused_steps;
+}
+
+TallyKernel& PassRunner::tally_kernel(const Pass& pass) const {
+  return dynamic_cast<TallyKernel&>(*parts_.at(pass.part.get()));
+}
+
+void PassRunner::enqueue_part(cl_command_queue queue, const Rule& part, Launch launch) const {
+  std::vector<cl_mem> before;
+  std::vector<cl_mem> after;
+  std::vector<cl_mem> spare;
+  auto next_spare = launch.scratch.begin();
+  for (std::size_t field = 0; field < part.slots.size(); ++field) {
+    const auto [is_plane, index] = part.slots[field];
+    const FieldAccess access = part.footprint.fields[field];
+    before.push_back(!access.read ? nullptr : (is_plane ? launch.scratch : launch.before)[index]);
+    after.push_back(!access.written ? nullptr : (is_plane ? launch.scratch : launch.after)[index]);
+    spare.push_back(access.has_spare ? *next_spare++ : nullptr);
+  }
+  launch.before = before;
+  launch.after = after;
+  launch.spare = spare;
+  parts_.at(&part)->enqueue(queue, launch);
+}
+
+void PassRunner::enqueue(cl_command_queue queue, const Pass& pass, Launch launch) const {
+  // Vectors run on past both ends of a row, so the planes start a row early.
+  Box frame = launch.target.grown(pass.plane_margin);
+  frame.top -= 1;
+  frame.left = aligned_down(frame.left, pitch_multiple);
+  at(launch.counters, Counter::plane_origin) = -frame.offset(launch.pitch);
+  for (const PlanePass& plane : pass.planes) {
+    Launch own = launch;
+    own.target = spread(launch.target, plane.offsets);
+    if (const auto* fold = std::get_if<FoldPass>(&plane.work)) {
+      folds_.at({fold->kind, fold->skips_nans})
+          .enqueue(queue, *fold, own.target.relative_to(frame), launch);
+    } else {
+      enqueue_part(queue, *std::get<std::shared_ptr<Rule>>(plane.work), own);
+    }
+  }
+  enqueue_part(queue, *pass.part, launch);
+}
+
+}  // namespace chunkrun

@@ -1,0 +1,40 @@
+// Chooses among the kernels that run a rule's own stages.
+#include "launch/kernel_base.hpp"
+
+namespace chunkrun {
+namespace {
+
+KernelChoice choice_for(const Rule& rule, const DeviceInfo& device, std::int64_t longest_visit) {
+  if (rule.options.kernel != KernelChoice::automatic) return rule.options.kernel;
+  // Much of a small slice is near an edge, where the CPU's general kernel is slow.
+  const bool has_many_edges = device.kind == DeviceKind::cpu && rule.options.slice_rows > 0;
+  if (longest_visit < 2 && !has_many_edges) return KernelChoice::general;
+  return device.kind == DeviceKind::cpu ? KernelChoice::fused_cpu : KernelChoice::fused_gpu;
+}
+
+// The fused kernels hold only the cells within reach, so they cannot follow a second reflection.
+bool reflects_only_once(const Footprint& footprint, Shape grid) {
+  return (footprint.wraps_rows || grid.rows > footprint.reach.rows) &&
+         (footprint.wraps_cols || grid.cols > footprint.reach.cols);
+}
+
+}  // namespace
+
+// The fused depths come first, and then the general kernel unless the caller has ruled it out.
+std::unique_ptr<WindowKernel> make_stage_kernel(Context& context,
+                                                const std::shared_ptr<const Rule>& rule, Shape grid,
+                                                std::int64_t longest_visit, std::size_t index) {
+  const KernelChoice choice = choice_for(*rule, context.device(), longest_visit);
+  const bool is_cpu = choice == KernelChoice::fused_cpu;
+  std::vector<std::int64_t> depths;
+  if (choice != KernelChoice::general && reflects_only_once(rule->footprint, grid) &&
+      !rule->framing.needs_general_kernel && !rule->has_row_seams && !rule->has_col_seams)
+    depths = is_cpu ? cpu_depths(*rule) : gpu_depths(*rule);
+  if (index < depths.size())
+    return (is_cpu ? make_cpu_kernel : make_gpu_kernel)(context, rule, grid, depths[index]);
+  const bool may_be_general = depths.empty() || rule->options.kernel == KernelChoice::automatic;
+  return index == depths.size() && may_be_general ? make_general_kernel(context, rule, grid)
+                                                  : nullptr;
+}
+
+}  // namespace chunkrun

@@ -1,0 +1,197 @@
+#include "lowering/make_rule.hpp"
+
+#include <fmt/format.h>
+
+#include <chunkrun/core/error.hpp>
+#include <chunkrun/core/plan.hpp>
+#include <chunkrun/core/text.hpp>
+#include <cmath>
+
+#include "language/evaluate.hpp"
+#include "lowering/step_builder.hpp"
+
+namespace chunkrun {
+namespace {
+
+std::vector<Boundary> boundaries_of(const Program& program, const Boundaries& given, bool may_fix) {
+  const std::vector<std::string> names = Program::names_of(program.fields);
+  for (const auto& entry : given.by_field) {
+    if (contains(names, entry.first)) continue;
+    throw UsageError(fmt::format("unknown field {} among the boundaries. The fields are {}.{}",
+                                 quote(entry.first), quote_all(names),
+                                 suggestion(entry.first, names)));
+  }
+  std::vector<Boundary> boundaries;
+  for (const std::string& name : names) {
+    Boundary& boundary = boundaries.emplace_back(given.of(name, &program.boundaries));
+    boundary.check();
+    for (Edge* edge : {&boundary.top, &boundary.bottom, &boundary.left, &boundary.right}) {
+      if (edge->mode == EdgeMode::fixed && !may_fix) edge->mode = EdgeMode::nearest;
+    }
+  }
+  return boundaries;
+}
+
+// Calls `visit` on the root of each of the step's expressions, always in the same order.
+template <class Visit>
+void for_each_root(StepDraft& step, Visit visit) {
+  for (StageDraft& stage : step.stages) {
+    for (Assignment& assignment : stage.assignments) visit(assignment.value);
+  }
+  for (Condition::Total& total : step.tested) visit(total.value);
+  for (auto& record : step.recorded) {
+    for (Condition::Total& total : record) visit(total.value);
+  }
+}
+
+// How many cells a fixed edge keeps follows from the offsets as they are written, in any branch.
+void add_written_reach(StepDraft& step, const Specialised& unpruned, ElementType type) {
+  const Tree& tree = unpruned.tree;
+  std::vector<Box> offsets(tree.size());
+  for (NodeId id = 0; id < tree.size(); ++id) {
+    const Node& node = tree[id];
+    Box cells = node.op == Op::read ? own_cell : Box{};
+    for (const NodeId operand : node.operands) cells = bounds_of(cells, offsets[operand]);
+    if (cells.empty() || node.op == Op::total) continue;
+    offsets[id] = node.op == Op::window ? spread(cells, bounds_of(tree, node, type))
+                                        : cells.moved({node.read.dy, node.read.dx});
+  }
+  auto root = unpruned.roots.begin();
+  for (StageDraft& stage : step.stages) {
+    Box all = own_cell;
+    for (std::size_t i = 0; i < stage.assignments.size(); ++i)
+      all = bounds_of(all, offsets[*root++]);
+    stage.written_reach = {-all.top, all.bottom - 1, -all.left, all.right - 1};
+  }
+}
+
+// `step` is in the program's nodes and fields.
+void lower(Rule& rule, StepDraft step, const std::vector<Boundary>& boundaries) {
+  const Program& program = *rule.program;
+  const ElementType type = rule.options.type;
+  std::vector<NodeId> roots;
+  for_each_root(step, [&](NodeId root) { roots.push_back(root); });
+  if (std::ranges::any_of(boundaries, has_fixed_edge))
+    add_written_reach(step, specialise(program.tree, roots, rule.program_params, type, false),
+                      type);
+  const Specialised special = specialise(program.tree, roots, rule.program_params, type, true);
+
+  std::map<std::size_t, std::size_t> number_of;
+  for (NodeId id = 0; id < special.tree.size(); ++id) {
+    if (special.tree[id].op == Op::read) number_of.try_emplace(special.tree[id].read.field);
+  }
+  for (const StageDraft& stage : step.stages) {
+    for (const Assignment& assignment : stage.assignments) number_of.try_emplace(assignment.field);
+  }
+  for (auto& [field, number] : number_of) {
+    number = rule.field_names.size();
+    rule.field_names.push_back(program.fields[field].name);
+    rule.stored_types.push_back(program.fields[field].stored);
+    rule.boundaries.push_back(boundaries[field]);
+  }
+
+  const Expanded expanded = expand(special, number_of, rule);
+  auto root = expanded.roots.begin();
+  for_each_root(step, [&](NodeId& value) { value = *root++; });
+  for (StageDraft& stage : step.stages) {
+    for (Assignment& assignment : stage.assignments) assignment.field = number_of[assignment.field];
+  }
+  build_step(rule, step, expanded);
+}
+
+// A repeat of one turn is just its stages, and one of none is left out.
+void add_loops(StepDraft& step, const Program& program, const std::vector<double>& params) {
+  std::vector<StepDraft::Loop> open;
+  for (const Program::Repeat& repeat : program.repeats) {
+    while (!open.empty() && open.back().end_stage <= repeat.first_stage) open.pop_back();
+    const double count = value_of(program.tree, repeat.count, params);
+    double in_all = count;
+    for (const StepDraft::Loop& outer : open) in_all *= static_cast<double>(outer.turns);
+    if (!(count >= 0 && std::max(count, in_all) <= limits::turns) || count != std::floor(count)) {
+      program.source.fail(
+          repeat.mention,
+          fmt::format("this count is {}, but must be a whole number from 0 to {}, and so must its "
+                      "product with those of the repeats that it is inside.",
+                      count, limits::turns));
+    }
+    open.push_back(
+        {repeat.first_stage, repeat.end_stage, static_cast<std::int64_t>(count), std::ssize(open)});
+    for (std::size_t i = repeat.first_stage; count == 0 && i < repeat.end_stage; ++i)
+      step.stages[i].assignments.clear();
+    if (count > 1) step.loops.push_back(open.back());
+  }
+  std::erase_if(step.loops, [&](const StepDraft::Loop& loop) {
+    return std::ranges::all_of(
+        std::span(step.stages).subspan(loop.first_stage, loop.end_stage - loop.first_stage),
+        [](const StageDraft& stage) { return stage.assignments.empty(); });
+  });
+}
+
+// Whatever the counts, a step assigns the fields that its text does.
+void keep_skipped_fields(StepDraft& step, Program& program) {
+  StageDraft last;
+  for (const Stage& stage : program.stages) {
+    for (const Assignment& assignment : stage) {
+      const auto has_it = [&](const StageDraft& each) {
+        return assigns(each.assignments, assignment.field);
+      };
+      if (!has_it(last) && std::ranges::none_of(step.stages, has_it))
+        last.assignments.push_back({assignment.field, program.tree.read({assignment.field})});
+    }
+  }
+  if (!last.assignments.empty()) step.stages.push_back(std::move(last));
+}
+
+void add_records(StepDraft& step, const Program& program, const StencilOptions& options) {
+  if (options.record_every < 1 || options.record_every > max_steps) {
+    throw UsageError(fmt::format("the steps between records must be from 1 to {}, not {}.",
+                                 max_steps, options.record_every));
+  }
+  for (const Record& wanted : options.records) {
+    const auto record = std::ranges::find(program.records, wanted.name, &Program::Record::name);
+    if (record == program.records.end()) {
+      const std::vector<std::string> names = Program::names_of(program.records);
+      throw UsageError(fmt::format("{} has no record {}. It has {}.{}", program.source.origin,
+                                   quote(wanted.name), names.empty() ? "none" : quote_all(names),
+                                   suggestion(wanted.name, names)));
+    }
+    step.recorded.push_back(record->totals);
+  }
+}
+
+Rule empty_rule(std::shared_ptr<const Program> program, std::vector<double> param_values,
+                StencilOptions options) {
+  if (options.type != ElementType::float32 && options.type != ElementType::float64)
+    throw UsageError("a stencil computes in float32 or float64.");
+  return {std::move(program), std::move(param_values), std::move(options)};
+}
+
+}  // namespace
+
+Rule rule_of_step(std::shared_ptr<const Program> program, std::vector<double> param_values,
+                  StencilOptions options, std::int64_t check_every) {
+  StepDraft step;
+  for (const Stage& stage : program->stages) step.stages.push_back({stage});
+  if (!program->repeats.empty()) {
+    add_loops(step, *program, param_values);
+    const auto changed = std::make_shared<Program>(*program);
+    keep_skipped_fields(step, *changed);
+    program = changed;
+  }
+  if (program->condition) step.tested = program->condition->totals;
+  add_records(step, *program, options);
+  Rule rule = empty_rule(std::move(program), std::move(param_values), std::move(options));
+  rule.check_every = check_every;
+  lower(rule, std::move(step), boundaries_of(*rule.program, rule.options.boundary, true));
+  return rule;
+}
+
+Rule rule_of_init(std::shared_ptr<const Program> program, const Assignment& init,
+                  std::vector<double> param_values, StencilOptions options) {
+  Rule rule = empty_rule(std::move(program), std::move(param_values), std::move(options));
+  // A start has no earlier value for a fixed edge to keep.
+  lower(rule, {.stages = {{{init}}}}, boundaries_of(*rule.program, rule.options.boundary, false));
+  return rule;
+}
+
+}  // namespace chunkrun

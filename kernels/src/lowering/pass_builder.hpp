@@ -1,0 +1,49 @@
+#pragma once
+
+#include "lowering/fold_passes.hpp"
+#include "lowering/part_builder.hpp"
+
+namespace chunkrun {
+
+/// Assignments of expanded expressions.
+struct StageDraft {
+  Stage assignments;
+  /// If any edge is fixed, how far the stage looks as it is written.
+  SideReach written_reach;
+
+  std::vector<NodeId> roots() const;
+};
+
+/// `builder` is for `part`, and `needs` are the stage's.
+void add_stage(Rule& part, PartBuilder& builder, const StageDraft& stage, const Needs& needs,
+               const std::map<NodeId, std::size_t>& planes = {});
+
+/// Makes one Pass, with the planes that it needs. Each of the three calls is its last.
+class PassBuilder {
+ public:
+  /// The terms of its folds are added to `constants`.
+  PassBuilder(const Rule& whole, const Expanded& source, std::vector<std::uint64_t>& constants)
+      : whole_(whole), source_(source), constants_(constants) {}
+
+  Pass stage(const StageDraft& stage);
+  /// The totals' values are expanded expressions.
+  Pass tally(std::vector<Rule::Total> totals);
+  /// For stages that need no planes and no totals, in a `repeat` inside `depth` others.
+  Pass repeat(std::span<const StageDraft> stages, std::int64_t turns, std::int64_t depth);
+
+ private:
+  void make_plane(NodeId id);
+  Pass finish(std::shared_ptr<Rule> part);
+
+  const Rule& whole_;
+  const Expanded& source_;
+  std::vector<std::uint64_t>& constants_;
+  PlaneDraft draft_;
+  std::map<NodeId, std::size_t> planes_;
+  std::size_t planes_begun_ = 0;
+};
+
+/// How many scratch buffers it takes.
+std::int64_t scratch_buffers_of(const Pass& pass);
+
+}  // namespace chunkrun

@@ -1,0 +1,34 @@
+#pragma once
+
+#include <chunkrun/paging/ranks.hpp>
+
+#include "stepping/run_setup.hpp"
+
+namespace chunkrun {
+
+/// Looks after each device's Launch::workspace: the operator's constants, and its meetings' totals.
+class Workspaces {
+ public:
+  Workspaces(const RunSetup& setup, std::deque<DeviceTier>& devices, Ranks& ranks)
+      : setup_(setup), devices_(devices), ranks_(ranks) {}
+
+  void send_constants();
+  void clear_meetings();
+  /// Gives every device of every rank the sum of all their totals. `catch_up` is called to wait for
+  /// them, unless there is only one.
+  void merge(std::int64_t meeting, const std::function<void()>& catch_up);
+
+ private:
+  /// Submits `enqueue(queue, workspace, device's index)` to each device.
+  template <class Enqueue>
+  Tickets on_each_device(Enqueue enqueue);
+
+  const RunSetup& setup_;
+  std::deque<DeviceTier>& devices_;
+  Ranks& ranks_;
+  /// A meeting's words from each device in turn, and their sum while it is being sent.
+  std::vector<std::uint64_t> parts_;
+  std::vector<std::uint64_t> sum_;
+};
+
+}  // namespace chunkrun
