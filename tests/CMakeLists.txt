@@ -14,7 +14,8 @@ file(GLOB sources CONFIGURE_DEPENDS support/*.cpp)
 add_library(test_support OBJECT ${sources})
 # Catch2's macros are slow to optimise, but the host interpreter needs to be fast.
 target_compile_options(test_support PUBLIC -O0 -ffp-contract=off)
-set_source_files_properties(support/reference.cpp support/grids.cpp support/trial.cpp PROPERTIES COMPILE_OPTIONS -O2)
+set_source_files_properties(support/reference.cpp support/reference_folds.cpp support/grids.cpp support/trial.cpp
+  PROPERTIES COMPILE_OPTIONS -O2)
 set_source_files_properties(support/main.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 target_compile_definitions(test_support PUBLIC
   CHUNKRUN_CATCH_VERSION=${Catch2_VERSION_MAJOR} CHUNKRUN_TEST_PYTHON="${CHUNKRUN_TEST_PYTHON}")

@@ -11,8 +11,17 @@ using Words = std::vector<std::string>;
 
 class Grammar {
  public:
+  Grammar(bool composes, bool has_seams) : composes_(composes), has_seams_(has_seams) {}
+
   std::string stencil() {
     std::string text = "param p = 0.375\n";
+    if (composes_) {
+      text +=
+          "def mix(a, b) = 0.5 * a[0,1] - b[-1,0]\n"
+          "table few = [[1, 0, -0.5], [0.25, 2, 0]]\n"
+          "table many = [1, 2, 3, 4, 5, 6, 7, 8, 9, 0, -9, -8, -7, -6, -5, -4, -3, -2, -1, 0.1, "
+          "0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9]\n";
+    }
     if (once_in(3))
       text += fmt::format("field u: {}\n", one_of<std::string>({"int8", "uint8", "int16", "int32",
                                                                 "float16", "float32"}));
@@ -21,28 +30,89 @@ class Grammar {
       fields_.emplace_back("v");
     }
     const std::int64_t stages = once_in(3) ? between(2, 3) : 1;
+    int open_repeats = 0;
     for (std::int64_t stage = 0; stage < stages; ++stage) {
-      lets_.clear();
       if (stage > 0) text += "then\n";
-      if (once_in(3)) {
-        text += fmt::format("let t{} = {}\n", stage, expression(2));
-        lets_.push_back(fmt::format("t{}", stage));
+      if (composes_ && open_repeats < 2 && once_in(3)) {
+        if (once_in(2)) {
+          text += fmt::format("let held{} = grid_mean(clamp({}, -9, 9))\n", stage, cell("u"));
+          if (open_repeats == 0) lasting_lets_.push_back(fmt::format("held{}", stage));
+        }
+        text += fmt::format("repeat {} {{\n", one_of<int>({0, 1, 2, 2, 3, 5}));
+        ++open_repeats;
       }
-      // A share of its neighbours keeps `u` varied, and the clamp keeps it finite.
-      const bool assigns_u = stage == 0 || fields_.size() == 2 || once_in(2);
-      if (assigns_u) {
-        const std::string term = expression(3);
-        const std::string own = cell("u");
-        text += fmt::format("u = clamp({}, -9, 9) * 0.25 + 0.5 * {} + 0.125 * {}\n", term, own,
-                            cell("w"));
-      }
-      if (fields_.size() > 2 && (!assigns_u || once_in(2)))
-        text += fmt::format("v = clamp({}, -9, 9)\n", expression(2));
+      text += statements(stage);
+      for (; open_repeats > 0 && (stage + 1 == stages || once_in(2)); --open_repeats) text += "}\n";
     }
+    lets_.clear();
+    may_take_totals_ = false;
+    if (composes_) text += fmt::format("record r = {} + step\n", total(expression(1)));
     return text;
   }
 
  private:
+  std::string statements(std::int64_t stage) {
+    std::string text;
+    lets_ = lasting_lets_;
+    if (once_in(3)) {
+      text += fmt::format("let t{} = {}\n", stage, expression(2));
+      lets_.push_back(fmt::format("t{}", stage));
+    }
+    // A share of its neighbours keeps `u` varied, and the clamp keeps it finite.
+    const bool assigns_u = stage == 0 || fields_.size() == 2 || once_in(2);
+    if (assigns_u) {
+      const std::string term = expression(3);
+      const std::string own = cell("u");
+      text += fmt::format("u = clamp({}, -9, 9) * 0.25 + 0.5 * {} + 0.125 * {}\n", term, own,
+                          cell("w"));
+    }
+    if (fields_.size() > 2 && (!assigns_u || once_in(2)))
+      text += fmt::format("v = clamp({}, -9, 9)\n", expression(2));
+    return text;
+  }
+
+  static std::string total(const std::string& value) {
+    return fmt::format("grid_{}(clamp({}, -9, 9))",
+                       one_of<std::string>({"sum", "mean", "min", "max", "count"}), value);
+  }
+
+  // Its cells are whole numbers or NaN, whose sum is the same in any order. It takes no positions,
+  // which wrap in a large window and not in a small one.
+  std::string shaped_fold() const {
+    const std::string value = fmt::format("round(clamp({}, -9, 9) * 2)", cell(one_of(fields_)));
+    const std::string cells = once_in(3) ? fmt::format("({0} == 1 ? nan : {0})", value) : value;
+    const auto shape =
+        one_of<std::string>({"box(1)", "box(3)", "box(0, 14)", "box(7, 2)", "disk(2.5)", "disk(4)",
+                             "-9..3,1..7", "20..21,-30..-29"});
+    const std::string window = fmt::format("{}[{}]", cells, shape);
+    const char* const nan = once_in(2) ? "nan" : "";
+    const std::int64_t kind = between(0, has_seams_ ? 3 : 5);
+    if (kind == 3) return fmt::format("({}std({}) > 0)", nan, window);
+    if (kind == 4) return fmt::format("{}mode({})", nan, window);
+    if (kind == 5) return fmt::format("{}percentile({}, {})", nan, window, between(0, 100));
+    return fmt::format("{}{}({})", nan,
+                       one_of<std::string>({"sum", "mean", "min", "max", "median"}), window);
+  }
+
+  std::string composed(int depth) const {
+    const std::int64_t kind = between(0, 9);
+    if (kind < 2) return shaped_fold();
+    if (kind == 2) {
+      const std::string value = cell(one_of(fields_));
+      return one_of<std::string>(
+          {"gaussian(" + value + ", 0.4, 1.1)", "nangaussian(sqrt(" + value + "), 0, 4.5)",
+           "correlate(" + value + ", few)", "correlate(" + value + ", many)"});
+    }
+    if (kind == 3) return "random()";
+    const std::string a = expression(depth - 1);
+    if (kind == 4) return fmt::format("few[{}, col % 4]", a);
+    if (kind == 5 && may_take_totals_) return total(a);
+    if (kind == 6) return fmt::format("mix({}, sign({}))", a, expression(depth - 1));
+    // This is costly enough to be shared.
+    if (kind == 7) return fmt::format("sum(sqrt(abs({}) / 3 + 1)[-1..2,-1..1])", a);
+    return cell(fmt::format("({})", a));
+  }
+
   std::string cell(const std::string& field) const {
     const std::int64_t dy = offset();
     return fmt::format("{}[{},{}]", field, dy, offset());
@@ -73,6 +143,7 @@ class Grammar {
   std::string expression(int depth) const {
     const std::int64_t kind = depth == 0 ? 0 : between(0, 15);
     if (kind == 0) return leaf();
+    if (composes_ && once_in(3)) return composed(depth);
     if (kind == 1) {
       const auto fold = one_of<std::string>({"sum", "mean", "min", "max", "median", "nansum",
                                              "nanmean", "nanmin", "nanmax", "nanmedian"});
@@ -101,14 +172,19 @@ class Grammar {
                       : fmt::format("({} > 0.1 ? {} : {})", a, b, c);
   }
 
+  bool composes_;
+  bool has_seams_;
   std::int64_t reach_ = one_of<std::int64_t>({1, 1, 1, 2, 2, 3, 4, 7});
   Words fields_{"u", "w"};
   Words lets_;
+  /// They hold totals, and so outlast their stages.
+  Words lasting_lets_;
+  bool may_take_totals_ = true;
 };
 
 std::string random_axis(const char* axis, const char* low, const char* high) {
   if (once_in(4)) return fmt::format("{}=wrap", axis);
-  const Words modes{"nearest", "reflect", "mirror", "constant:0.75", "constant:-2", "fixed"};
+  const Words modes{"nearest", "reflect", "mirror", "constant:0.75", "constant:-2", "fixed", "odd"};
   const std::string first = one_of(modes);
   return fmt::format("{}={},{}={}", low, first, high, one_of(modes));
 }
@@ -120,8 +196,8 @@ std::string random_sides() {
 
 }  // namespace
 
-std::string random_stencil() {
-  return Grammar().stencil();
+std::string random_stencil(bool composes, bool has_seams) {
+  return Grammar(composes, has_seams).stencil();
 }
 
 std::vector<std::string> random_boundaries() {

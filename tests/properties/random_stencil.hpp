@@ -7,7 +7,10 @@
 namespace chunkrun::test {
 
 /// It assigns `u`, and reads `u` and `w`, which must be inputs. Its operations are all exact.
-std::string random_stencil();
+///
+/// One that `composes` has functions, shifts, repeats, tables, totals, random numbers and windows
+/// of every shape, and the record `r`. With `has_seams`, its fields may wrap differently.
+std::string random_stencil(bool composes, bool has_seams);
 
 /// For all fields, and sometimes another for `u` or `w`.
 std::vector<std::string> random_boundaries();

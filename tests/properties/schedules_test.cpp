@@ -102,8 +102,16 @@ void make_narrow(Trial& trial) {
   }
 }
 
+void add_records(Trial& trial) {
+  for (const std::string& name : trial.stencil.record_names())
+    trial.options.records.push_back({name});
+  trial.options.record_every = one_of<std::int64_t>({1, 2, 4, 7});
+}
+
 void draw_calls(Trial& trial) {
-  if (trial.run.every || trial.settled_at || !trial.options.sources.empty() || once_in(3)) return;
+  if (trial.run.every || !trial.options.records.empty() || trial.settled_at ||
+      !trial.options.sources.empty() || once_in(3))
+    return;
   trial.calls = between(1, std::min<std::int64_t>(9, trial.run.steps - trial.run.first_step));
 }
 
@@ -162,6 +170,10 @@ void check_schedules(int cases, int most_ranks) {
   const char* const waves = "u = 0.5 * u[-2,1] + 0.25 * u[1,0] - w[0,-1]; w = 0.25 * u";
   const char* const staged =
       "u = max(u[1,0], u); then; w = min(u[0,-1], w[-1,0]); u = max(u[-1,1], w)";
+  const char* const adaptive =
+      "let dt = 0.5 / (1 + grid_max(abs(u))); repeat 3 { u = dt * (u[1,0] - u[0,-1]) + random() }\n"
+      "w = u - grid_mean(u[-1,0] - w); record r = grid_min(w)";
+  const char* const filtered = "u = w + 0.5 * max((u - w)[box(7, 2)]) - 0.25 * gaussian(u, 0, 4.2)";
   // They are few, since each takes seconds to compile and a schedule takes milliseconds.
   const std::vector<Setup> setups{
       {drains, {"u", "w"}, {"nearest"}, own},
@@ -174,6 +186,14 @@ void check_schedules(int cases, int most_ranks) {
        KernelChoice::fused_gpu},
       {staged, {"u", "w"}, {"y=reflect,x=fixed"}, own},
       {staged, {"u", "w"}, {"wrap", "w/constant:0.5"}, KernelChoice::general},
+      {adaptive, {"u", "w"}, {"y=odd,x=wrap"}, own, false, true},
+      {filtered, {"u", "w"}, {"top=fixed,bottom=odd,x=mirror"}, own, true},
+      {"u = 0.5 * u[1,0] - 0.25 * w[0,-1]; record r = grid_sum(u); record s = grid_max(u[2,1])",
+       {"u", "w"},
+       {"odd"},
+       own,
+       false,
+       true},
       {"field u: uint8; u = (u[1,0] + u[0,-1] + 3 * w) % 11", {"u", "w"}, {"y=fixed,x=wrap"}, own}};
   Coverage coverage;
   const std::string fault = first_fault(cases, [&] {
@@ -184,13 +204,17 @@ void check_schedules(int cases, int most_ranks) {
         aim == Aim::sleep ? setups.at(one_of<std::size_t>({0, 0, 1, 1, 2, 5})) : one_of(setups);
     Trial trial{
         Stencil(setup.text), {}, setup.boundaries, {.kernel = setup.kernel, .most_fused_steps = 4}};
-    const bool is_long = aim != Aim::spill && once_in(4);
+    // The interpreter is slow over totals and large windows.
+    const bool is_slow = setup.text == adaptive || setup.text == filtered;
+    const bool is_long = aim != Aim::spill && !is_slow && once_in(3);
     draw_schedule(trial, setup.inputs, is_long ? Shape{40, 30} : Shape{130, 70},
-                  is_long ? between(long_run, 3 * long_run)
-                          : between(aim == Aim::sleep ? 30 : 1, aim == Aim::spill ? 12 : 70),
+                  is_long
+                      ? between(long_run, 3 * long_run)
+                      : between(aim == Aim::sleep ? 30 : 1, aim == Aim::spill || is_slow ? 12 : 70),
                   aim);
     if (most_ranks > 1) trial.ranks = static_cast<int>(between(2, most_ranks));
     if (setup.has_taps) add_taps(trial);
+    add_records(trial);
     if (setup.has_stop_test) {
       trial.settled_at = one_of<std::int64_t>({0, 3, 100});
       trial.check_every = one_of<std::int64_t>({1, 5, 9, 33});
@@ -205,24 +229,41 @@ void check_schedules(int cases, int most_ranks) {
   coverage.check_each_has_a_tenth();
 }
 
+std::string fault_of_random_stencil(bool composes) {
+  const std::vector<std::string> boundaries = random_boundaries();
+  Trial trial{Stencil(random_stencil(composes, boundaries.size() > 1)),
+              {},
+              boundaries,
+              one_of(every_kernel())};
+  trial.options.type = one_of<ElementType>({ElementType::float32, ElementType::float64});
+  trial.options.seed = static_cast<std::uint64_t>(between(0, 9));
+  const bool is_thin = once_in(composes ? 8 : 3);
+  draw_schedule(trial, {"u", "w"}, composes ? Shape{50, 90} : Shape{70, 300},
+                between(1, composes  ? 3
+                           : is_thin ? 6
+                                     : 20));
+  if (is_thin) make_thin(trial);
+  if (once_in(4)) make_narrow(trial);
+  if (once_in(4)) add_taps(trial);
+  if (composes && once_in(2)) add_records(trial);
+  if (composes && !is_thin && once_in(4)) trial.ranks = 2;
+  if (once_in(6)) {
+    trial.settled_at = between(0, trial.inputs.at("u").shape.cells());
+    trial.check_every = between(1, 7);
+  }
+  draw_calls(trial);
+  return trial.fault();
+}
+
 }  // namespace
 
 TEST_CASE("a stencil drawn from the grammar has the interpreter's bits", "[random-kernels][slow]") {
-  CHECK(first_fault(12, [] {
-          Trial trial{Stencil(random_stencil()), {}, random_boundaries(), one_of(every_kernel())};
-          trial.options.type = one_of<ElementType>({ElementType::float32, ElementType::float64});
-          const bool is_thin = once_in(3);
-          draw_schedule(trial, {"u", "w"}, {70, 300}, between(1, is_thin ? 6 : 20));
-          if (is_thin) make_thin(trial);
-          if (once_in(4)) make_narrow(trial);
-          if (once_in(4)) add_taps(trial);
-          if (once_in(6)) {
-            trial.settled_at = between(0, trial.inputs.at("u").shape.cells());
-            trial.check_every = between(1, 7);
-          }
-          draw_calls(trial);
-          return trial.fault();
-        }) == "");
+  CHECK(first_fault(8, [] { return fault_of_random_stencil(false); }) == "");
+}
+
+TEST_CASE("a stencil with shifts, repeats, totals and windows has the interpreter's bits",
+          "[random-kernels][random-passes][slow]") {
+  CHECK(first_fault(6, [] { return fault_of_random_stencil(true); }) == "");
 }
 
 TEST_CASE("a schedule drawn at random has the interpreter's bits, within its budgets",

@@ -16,7 +16,7 @@ namespace chunkrun::test {
 namespace {
 
 // Everything that a run leaves, under names.
-struct Record {
+struct Remains {
   Arrays arrays;
   std::int64_t steps = 0;
 
@@ -31,6 +31,15 @@ struct Record {
           throw std::logic_error("the samples are out of order");
         rows.cells.resize(static_cast<std::size_t>(rows.shape.cells()));
         convert_cells(samples, type, rows.shape.cols, &rows.at(step - first, 0));
+      };
+    }
+    // The host's sums are rounded twice on their way to float64.
+    for (Record& record : options.records) {
+      record.take = [&series = arrays[record.name] = {{0, 2}, {}}](std::int64_t steps,
+                                                                   double value) {
+        ++series.shape.rows;
+        series.cells.insert(series.cells.end(),
+                            {static_cast<double>(steps), static_cast<float>(value)});
       };
     }
     return options;
@@ -50,24 +59,24 @@ std::int64_t changed_cells(const Array& before, const Array& now) {
   return count;
 }
 
-Record on_host(const Trial& trial) {
-  Record record;
+Remains on_host(const Trial& trial) {
+  Remains remains;
   Array before = interpret(trial.stencil, trial.inputs, 0, trial.options).at("u");
   const auto after_step = [&](std::int64_t done, const Arrays& fields) {
-    record.steps = done;
+    remains.steps = done;
     if (trial.run.every && done % *trial.run.every == 0)
-      record.snapshot(done / *trial.run.every - 1) = fields.at("u");
+      remains.snapshot(done / *trial.run.every - 1) = fields.at("u");
     const std::int64_t changed =
         changed_cells(std::exchange(before, fields.at("u")), fields.at("u"));
     return trial.settled_at && done % trial.check_every == 0 && changed <= *trial.settled_at;
   };
-  Arrays fields = interpret(trial.stencil, trial.inputs, trial.run.steps, record.listening(trial),
+  Arrays fields = interpret(trial.stencil, trial.inputs, trial.run.steps, remains.listening(trial),
                             after_step, trial.run.first_step);
-  record.arrays.merge(fields);
-  return record;
+  remains.arrays.merge(fields);
+  return remains;
 }
 
-Record on_rank(const Trial& trial, const std::shared_ptr<Ranks>& ranks, Outcome& outcome) {
+Remains on_rank(const Trial& trial, const std::shared_ptr<Ranks>& ranks, Outcome& outcome) {
   ManagerOptions options = on_test_device(trial.manager, trial.devices);
   options.ranks = ranks;
   ChunkManager manager(options);
@@ -78,13 +87,13 @@ Record on_rank(const Trial& trial, const std::shared_ptr<Ranks>& ranks, Outcome&
         .first->second.copy_from(manager.attach(source_of(array, type, trial.is_sparse)));
   }
   add_missing_fields(manager, trial.stencil, fields, trial.options);
-  Record record;
+  Remains remains;
   RunOptions run = trial.run;
   if (run.every)
     run.snapshots.push_back(
-        {fields.at("u"), [&](std::int64_t index) { return sink_into(record.snapshot(index)); }});
+        {fields.at("u"), [&](std::int64_t index) { return sink_into(remains.snapshot(index)); }});
   for (const auto& [name, grid] : fields) {
-    if (run.discards_grids) run.outputs.push_back({grid, sink_into(record.arrays[name])});
+    if (run.discards_grids) run.outputs.push_back({grid, sink_into(remains.arrays[name])});
   }
   for (std::int64_t left = trial.calls; left > 1; --left) {
     const std::int64_t end = run.first_step + (run.steps - run.first_step) / left;
@@ -93,24 +102,24 @@ Record on_rank(const Trial& trial, const std::shared_ptr<Ranks>& ranks, Outcome&
              trial.options);
   }
   outcome = {.summary =
-                 simulate(manager, trial.stencil, fields, run, record.listening(trial)).get()};
+                 simulate(manager, trial.stencil, fields, run, remains.listening(trial)).get()};
   outcome.statistics = manager.statistics().get();
   outcome.device = outcome.statistics.devices.front();
   for (const auto& [name, grid] : fields) {
-    if (!run.discards_grids) record.arrays[name] = read_all(grid);
+    if (!run.discards_grids) remains.arrays[name] = read_all(grid);
   }
-  record.steps = outcome.summary.steps;
-  outcome.fields = record.arrays;
-  return record;
+  remains.steps = outcome.summary.steps;
+  outcome.fields = remains.arrays;
+  return remains;
 }
 
-Record on_device(Trial& trial) {
+Remains on_device(Trial& trial) {
   if (trial.ranks == 1) return on_rank(trial, nullptr, trial.outcome);
-  Record first;
+  Remains first;
   const auto failures = on_ranks(trial.ranks, [&](const std::shared_ptr<Ranks>& ranks) {
     Outcome unused;
-    Record record = on_rank(trial, ranks, ranks->rank() == 0 ? trial.outcome : unused);
-    if (ranks->rank() == 0) first = std::move(record);
+    Remains remains = on_rank(trial, ranks, ranks->rank() == 0 ? trial.outcome : unused);
+    if (ranks->rank() == 0) first = std::move(remains);
   });
   for (const std::string& failure : failures) {
     if (!failure.empty()) throw std::runtime_error(failure);
@@ -159,8 +168,9 @@ std::string describe(const Trial& trial) {
       plan.window_count, format_shape(plan.window),
       plan.bands.empty() ? 0 : plan.bands.front().skewed_steps, plan.epoch,
       trial.outcome.summary.kernel, plan.fused);
-  text += fmt::format("{} calls on {}\n", trial.calls,
-                      name_of(trial.input_type.value_or(trial.options.type)));
+  text += fmt::format("{} calls on {}; {} records every {}; seed {}\n", trial.calls,
+                      name_of(trial.input_type.value_or(trial.options.type)),
+                      trial.options.records.size(), trial.options.record_every, trial.options.seed);
   for (const Source& source : trial.options.sources)
     text += fmt::format("source {}@{},{}\n", source.field, source.row, source.col);
   for (const auto& [field, rows, cols, take] : trial.options.receivers) {
@@ -174,8 +184,8 @@ std::string compare(Trial& trial) {
   if (trial.budget_over_least)
     trial.manager.device_memory =
         std::llround(static_cast<double>(least_budget(trial)) * *trial.budget_over_least);
-  const Record actual = on_device(trial);
-  const Record expected = on_host(trial);
+  const Remains actual = on_device(trial);
+  const Remains expected = on_host(trial);
   if (actual.steps != expected.steps)
     return fmt::format("it took {} steps, not {}", actual.steps, expected.steps);
   const Statistics& statistics = trial.outcome.statistics;

@@ -9,7 +9,7 @@ struct Trial {
   Stencil stencil;
   Arrays inputs;
   std::vector<std::string> boundaries;
-  /// Its boundary and its receivers' callbacks are filled in.
+  /// Its boundary, and its receivers' and records' callbacks, are filled in.
   StencilOptions options;
   ManagerOptions manager;
   std::size_t devices = 1;

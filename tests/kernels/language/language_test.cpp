@@ -135,7 +135,7 @@ TEST_CASE("a mistake is named, with the nearest known name", "[language]") {
       {"u = a * u; param a = 1", "used before"},
       {"let a = a + 1; u = a", "used before"},
       {"let a = 1; let a = 2; u = a", "already defined"},
-      {"let a = u; u = a[0,1]", "only fields have neighbours"},
+      {"param a = 1; u = a[0,1]", "has no neighbours"},
       {"row = u", "not a field"},
       {"u = 1; u = 2", "assigned twice"},
       {"u[0,1] = u", "its own cell"},
@@ -168,7 +168,7 @@ TEST_CASE("a mistake in a condition is named", "[language]") {
 
 TEST_CASE("a stencil past a limit is refused", "[language]") {
   CHECK_THAT(refusal_of("u = u[1000000,0]"), Contains("at most 65536"));
-  CHECK_THAT(refusal_of("u = sum(u[-9999..9999,-9999..9999])"), Contains("at most 4096"));
+  CHECK_THAT(refusal_of("u = sum(u[-9999..9999,-9999..9999])"), Contains("at most 1000"));
   CHECK_THAT(refusal_of("u = " + repeated("(", 100'000) + "u" + repeated(")", 100'000)),
              Contains("nest"));
   CHECK_THAT(refusal_of("u = " + repeated("-", 100'000) + "u"), Contains("nest"));
