@@ -1,5 +1,7 @@
 #include "arguments/job_arguments.hpp"
 
+#include <chunkrun/core/quantities.hpp>
+
 #include "arguments/slips.hpp"
 
 namespace chunkrun::tool {
@@ -11,6 +13,8 @@ void JobArguments::describe(Usage& usage) {
       "With more than two axes, the stencil runs on each 2D slice.");
   usage.texts("-o,--output", "[NAME=]FILE[:/DATASET]", outputs,
               "A field, or receivers, to save; repeatable");
+  usage.text("--size", "RxC", size,
+             "The grid, in place of inputs. Fields start from their init, or at 0");
   stencil.describe(usage);
   steps.describe(usage, "Steps to take (default 1, or 1000000 with a stop test; 0 copies)");
   usage.text("--every", "N", every,
@@ -50,6 +54,7 @@ Job JobArguments::job() const {
           .format = storage.format()};
   constexpr std::int64_t most_tested_steps = 1'000'000;
   job.run = steps.run_options(job.stencil && job.stencil->has_stop_test() ? most_tested_steps : 1);
+  if (size) job.size = for_option("--size", [&] { return parse_shape(*size); });
   if (every) job.run.every = parse_count("--every", *every, 1, max_steps);
   if (const std::string hint = pattern_hint(inputs); !hint.empty())
     throw UsageError("several inputs would be one field. Give each its own, as NAME=FILE." + hint);
@@ -62,10 +67,7 @@ Job JobArguments::job() const {
     job.sources.push_back(for_option("--source", [&] { return SourceSpec::parse(source); }));
   for (const std::string& spec : receivers)
     job.receivers.push_back(for_option("--receivers", [&] { return ReceiverSpec::parse(spec); }));
-  job.manager = device.manager_options([&] {
-    return job.inputs.empty() ? DeviceNeeds{job.precision.value_or(ElementType::float32)}
-                              : needs_of(job);
-  });
+  job.manager = device.manager_options([&] { return needs_of(job); });
   return job;
 }
 

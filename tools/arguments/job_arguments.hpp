@@ -9,6 +9,7 @@ namespace chunkrun::tool {
 struct JobArguments {
   std::vector<std::string> inputs;
   std::vector<std::string> outputs;
+  std::optional<std::string> size;
   StencilArguments stencil;
   StepArguments steps;
   std::optional<std::string> every;

@@ -14,7 +14,6 @@ namespace {
 
 struct PlanCommand {
   JobArguments arguments;
-  std::optional<std::string> size;
   bool json = false;
   bool quiet = false;
 
@@ -23,7 +22,6 @@ struct PlanCommand {
 };
 
 void PlanCommand::describe(Usage& usage) {
-  usage.text("--size", "RxC", size, "Plans for a grid of that size, in place of inputs");
   arguments.describe(usage);
   describe_report_flags(usage, json, quiet);
   usage.notes =
@@ -31,25 +29,6 @@ void PlanCommand::describe(Usage& usage) {
       "run that takes every step, and in which no tile sleeps.";
   usage.examples = {"chunkrun plan dem.h5 --stencil heat --steps 1000 --device-memory 2GiB",
                     "chunkrun plan --size 200000 --stencil wave --steps 5000 --host-memory 64GiB"};
-}
-
-JobReport plan_for_size(const Job& job, Shape shape) {
-  if (!job.inputs.empty() || !job.sources.empty() || !job.receivers.empty())
-    throw UsageError("--size takes the place of inputs, and excludes sources and receivers.");
-  if (!job.stencil || job.run.steps == 0)
-    throw UsageError("--size needs --stencil or --expr, and at least 1 step.");
-  const StencilOptions options{.boundary = job.boundary,
-                               .type = job.precision.value_or(ElementType::float32),
-                               .kernel = job.kernel,
-                               .fast_math = job.fast_math};
-  ChunkManager manager(job.manager);
-  Fields fields;
-  for (const Stencil::Field& field : job.stencil->fields())
-    fields.emplace(field.name, manager.create(shape, options.type));
-  return {.shape = shape,
-          .type = options.type,
-          .run = simulate(manager, *job.stencil, fields, job.run, options).get(),
-          .statistics = manager.statistics().get()};
 }
 
 // Of all the slices together.
@@ -119,9 +98,7 @@ int PlanCommand::operator()(const std::stop_token& stop) const {
   job.run.only_plans = true;
   job.run.discards_grids = true;
   job.run.stop = stop;
-  const JobReport report =
-      size ? plan_for_size(job, for_option("--size", [&] { return parse_shape(*size); }))
-           : run_job(job);
+  const JobReport report = run_job(job);
   if (json) {
     print(as_json(report, job.run.steps));
   } else {

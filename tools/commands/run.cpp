@@ -82,6 +82,7 @@ void RunCommand::describe(Usage& usage) {
       "chunkrun run dem.nc --stencil terrain -o slope=out.nc -o hillshade=out.nc",
       "chunkrun run z=dem.nc -o relief.nc --expr 'relief = max(z[-2..2,-2..2]) - "
       "min(z[-2..2,-2..2])'",
+      "chunkrun run --size 512x512 --stencil cavity.stencil --steps 9000 -o rho=end.nc",
       "chunkrun run 'sst.nc:/sst[0:30]' -o filled.nc --stencil gap-fill --boundary x=wrap"};
 }
 

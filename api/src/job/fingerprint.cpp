@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include <chunkrun/core/quantities.hpp>
 #include <chunkrun/core/text.hpp>
 #include <chunkrun/kernels/stencil_setup.hpp>
 #include <set>
@@ -110,6 +111,7 @@ JobFingerprint::JobFingerprint(const JobSubject& subject, const std::shared_ptr<
   const std::stop_token& stop = subject.job.run.stop;
   add_rule(known_, subject.stencil, subject.options);
   add_taps(known_, subject);
+  if (subject.inputs.is_empty()) known_["size"] = format_shape(subject.inputs.shape());
   for (const auto& [name, input] : subject.inputs.by_field()) {
     const auto source_of = [&, &input = input](std::int64_t slice) {
       return watched(input.source(subject.options.type, slice), oddities, {});
@@ -122,7 +124,7 @@ JobFingerprint::JobFingerprint(const JobSubject& subject, const std::shared_ptr<
       aspect += digest(checksum_of(source_of, input.slice_count(), input_block, stop));
     }
   }
-  for (const auto& [name, source] : subject.cell_sizes)
+  for (const auto& [name, source] : subject.ground_sources)
     known_[input_aspect(name)] = digest(checksum_of(*source, input_block, stop));
   if (stop.stop_requested()) throw Cancelled();
 }

@@ -15,7 +15,7 @@ struct JobSubject {
   const JobInputs& inputs;
   const Stencil& stencil;
   const StencilOptions& options;
-  const std::map<std::string, std::shared_ptr<TileSource>>& cell_sizes;
+  const std::map<std::string, std::shared_ptr<TileSource>>& ground_sources;
   const JobSources& sources;
 
   /// Those that are saved as snapshots, sorted and each once.

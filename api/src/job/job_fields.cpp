@@ -118,7 +118,12 @@ Names with_receivers(Names names, const Job& job) {
 }  // namespace
 
 JobFields::JobFields(const Job& job) : inputs(job.inputs), outputs(job.outputs) {
-  if (inputs.empty()) throw UsageError("there is no input. Give one as [NAME=]FILE[:/DATASET].");
+  if (inputs.empty() && !job.size) {
+    throw UsageError(
+        "there is no input. Give one as [NAME=]FILE[:/DATASET], or give the grid's size.");
+  }
+  if (inputs.empty() && !job.stencil)
+    throw UsageError("with no input, the fields must come from a stencil. Give a stencil too.");
   if (outputs.empty() && !job.preview && !job.run.only_plans)
     throw UsageError("there is no output, so the result would be lost. Give a file for it.");
   const std::vector<Field> fields = fields_of(job);
@@ -128,7 +133,6 @@ JobFields::JobFields(const Job& job) : inputs(job.inputs), outputs(job.outputs) 
     if (input.field.empty())
       input.field = job.stencil ? default_input(fields, named, input) : default_field;
   }
-  const Names bound = input_names();
   for (auto input = inputs.begin(); input != inputs.end(); ++input) {
     const auto earlier = std::find_if(inputs.begin(), input, [&](const DatasetSpec& other) {
       return other.field == input->field;
@@ -138,7 +142,7 @@ JobFields::JobFields(const Job& job) : inputs(job.inputs), outputs(job.outputs) 
         "two inputs are both the field {}: {} and {}. Give each its own, as NAME=FILE.",
         quote(input->field), quote(earlier->file.string()), quote(input->file.string())));
   }
-  if (job.stencil) job.stencil->check(bound);
+  if (job.stencil) job.stencil->check(given_names(job));
 
   const Names savable =
       with_receivers(names_where(fields, [](const Field& /*field*/) { return true; }), job);
@@ -163,6 +167,11 @@ std::vector<std::string> JobFields::input_names() const {
   Names names;
   for (const DatasetSpec& input : inputs) names.push_back(input.field);
   return names;
+}
+
+std::vector<std::string> JobFields::given_names(const Job& job) const {
+  if (!job.run.only_plans || !inputs.empty()) return input_names();
+  return names_where(fields_of(job), [](const Field& field) { return !field.has_init; });
 }
 
 std::optional<ElementType> declared_type(const Job& job, const std::string& field) {

@@ -10,6 +10,8 @@ struct JobFields {
   explicit JobFields(const Job& job);
 
   std::vector<std::string> input_names() const;
+  /// The same, except that a plan for a bare size supposes whichever inputs the run would need.
+  std::vector<std::string> given_names(const Job& job) const;
 
   std::vector<DatasetSpec> inputs;
   std::vector<DatasetSpec> outputs;

@@ -4,20 +4,24 @@
 #include <fmt/ranges.h>
 
 #include <chunkrun/core/error.hpp>
+#include <chunkrun/core/quantities.hpp>
+#include <chunkrun/core/tiling.hpp>
 #include <chunkrun/kernels/stencil_setup.hpp>
 #include "datasets/host_shares.hpp"
 
 namespace chunkrun {
 
 std::int64_t cache_share_of(const Job& job) {
-  return input_cache_budget(job.manager, std::ssize(job.inputs) + (job.sources.empty() ? 0 : 1));
+  return input_cache_budget(job.manager, std::max<std::int64_t>(1, std::ssize(job.inputs) + (job.sources.empty() ? 0 : 1)));
 }
 
 JobInputs::JobInputs(const Job& job, const JobFields& names)
     : job_(job),
-      opener_(names.inputs, job.run.stop),
-      placed_(names.inputs.front().field),
-      leader_(placed_) {
+      opener_(names.inputs, job.run.stop) {
+  // The tiling refuses a shape whose cells could not be counted.
+  if (job.size) Tiling(*job.size, *job.size);
+  if (names.inputs.empty()) return;
+  leader_ = placed_ = names.inputs.front().field;
   for (const DatasetSpec& spec : names.inputs) {
     const InputDataset& input =
         inputs_
@@ -42,6 +46,10 @@ JobInputs::JobInputs(const Job& job, const JobFields& names)
              .warnings(job.precision ? std::nullopt : std::optional(compute_type())))
       job.manager.on_warning(warning);
   }
+  if (job.size && *job.size != shape()) {
+    throw UsageError(fmt::format("the size is {}, but the grid of {} is {}. Leave the size out.",
+                                 format_shape(*job.size), leader().label(), format_shape(shape())));
+  }
 }
 
 void JobInputs::line_up(const JobFields& names) {
@@ -62,6 +70,7 @@ void JobInputs::require_alike(const std::string& field) const {
 }
 
 std::vector<std::int64_t> JobInputs::leading_sides() const {
+  if (is_empty()) return {};
   std::vector<std::int64_t> sides = leader().sides();
   sides.resize(sides.size() - 2);
   return sides;

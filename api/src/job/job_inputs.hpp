@@ -14,6 +14,8 @@ class JobInputs {
   JobInputs(const Job& job, const JobFields& names);
 
   const std::map<std::string, InputDataset>& by_field() const { return inputs_; }
+  /// Whether the job has only a size. It then has no leader() and nothing placed().
+  bool is_empty() const { return inputs_.empty(); }
   /// The first with the most axes, which gives its dimensions to fields that have no input.
   const InputDataset& leader() const { return inputs_.at(leader_); }
 
@@ -22,8 +24,8 @@ class JobInputs {
   /// Lets those jobs drop their steps, which can then no longer be read.
   void release_shared() const { opener_.release(); }
 
-  Shape shape() const { return leader().shape(); }
-  std::int64_t slice_count() const { return leader().slice_count(); }
+  Shape shape() const { return is_empty() ? job_.size.value() : leader().shape(); }
+  std::int64_t slice_count() const { return is_empty() ? 1 : leader().slice_count(); }
   /// The axes before the grid's.
   std::vector<std::int64_t> leading_sides() const;
   /// The job's, or else float64 if any input needs it, or else float32.

@@ -85,6 +85,10 @@ std::string unused_name(const Metadata& metadata, const std::string& wanted) {
 }  // namespace
 
 Metadata field_metadata(const Job& job, const JobInputs& inputs, const std::string& field) {
+  if (inputs.is_empty()) {
+    return {.dimensions = {{"", inputs.shape().rows}, {"", inputs.shape().cols}},
+            .attributes = attributes_of(job, inputs, field)};
+  }
   const auto own = inputs.by_field().find(field);
   const bool has_own_place =
       own != inputs.by_field().end() && own->second.sides() == inputs.leader().sides();

@@ -151,7 +151,7 @@ void JobOutputs::add_preview(const std::string& field, const JobInputs& inputs) 
   preview_ =
       std::make_shared<Preview>(*job_.preview, if_exists(*job_.preview),
                                 preview_options_for(field, field_metadata(job_, inputs, field),
-                                                    inputs.placed().ground().cell_sizes));
+                                                    inputs.is_empty() ? std::nullopt : inputs.placed().ground().cell_sizes));
 }
 
 std::shared_ptr<TileSink> JobOutputs::sink_of(const Saved& saved, std::int64_t slice) const {

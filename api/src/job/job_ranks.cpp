@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <chunkrun/core/error.hpp>
+#include <chunkrun/core/quantities.hpp>
 
 namespace chunkrun {
 
@@ -16,6 +17,7 @@ void require_one_job(const Job& job) {
       fmt::format("{} {} {}\n{}\n", job.run.steps, job.checkpoints.has_value(),
                   job.preview.has_value(), job.stencil ? job.stencil->text() : "");
   outline += fmt::format("{} {}\n", job.raw, job.align == Align::position);
+  if (job.size) outline += format_shape(*job.size);
   if (job.format) outline += name_of(*job.format);
   for (const Stencil::Param& param :
        job.stencil ? job.stencil->params() : std::vector<Stencil::Param>{})

@@ -87,9 +87,13 @@ JobRun::JobRun(const Job& job, std::shared_ptr<RunObserver> observer)
 }
 
 void JobRun::settle_stencil() {
-  cell_size_sources_ = put_on_ground(
-      *stencil_,
-      {inputs_.by_field(), inputs_.leader(), inputs_.placed(), options_, job_.manager.on_warning});
+  const Warn& warn = job_.manager.on_warning;
+  if (!inputs_.is_empty()) {
+    ground_sources_ = put_on_ground(
+        *stencil_, {inputs_.by_field(), inputs_.leader(), inputs_.placed(), options_, warn});
+  } else if (!job_.run.only_plans) {
+    warn_of_no_ground(*stencil_, warn);
+  }
   options_.sources = sources_.emplace(job_, *stencil_, cache_share_of(job_)).all();
   for (const ReceiverSpec& receivers : job_.receivers)
     options_.receivers.push_back(receivers_for(receivers, inputs_.shape()));
@@ -169,12 +173,12 @@ Fields JobRun::start_fields(std::int64_t slice) {
     }
   }
   inputs_.release_shared();
-  for (const auto& [name, source] : cell_size_sources_)
+  for (const auto& [name, source] : ground_sources_)
     fields.emplace(name, manager_->attach(repeated(source, count_from(slice))));
   for (const auto& [name, grid] : common_fields_)
     fields.emplace(name, manager_->create(grid.shape(), grid.type())).first->second.copy_from(grid);
   if (slice + 1 == inputs_.slice_count()) common_fields_.clear();
-  if (stencil_) start_missing_fields(*manager_, *stencil_, fields, options_);
+  if (stencil_) start_missing_fields(*manager_, *stencil_, run_shape(slice), fields, options_);
   for (const auto& [name, input] : inputs_.by_field()) {
     if (inputs_.copies_stored_numbers(name))
       fields.at(name) = attach(name, slice, input.stored_type());
@@ -275,7 +279,7 @@ void JobRun::run_slice(std::int64_t slice, JobReport& report) {
 
 void JobRun::run_slices(JobReport& report) {
   if (checkpoints_) {
-    const JobSubject subject{job_,     names_, inputs_, *stencil_, options_, cell_size_sources_,
+    const JobSubject subject{job_,     names_, inputs_, *stencil_, options_, ground_sources_,
                              *sources_};
     // Each of several ranks reads only its own band.
     std::optional<Shape> tile;

@@ -48,7 +48,7 @@ class JobRun {
   std::optional<Stencil> stencil_;
   StencilOptions options_;
   std::int64_t batch_slices_ = 1;
-  std::map<std::string, std::shared_ptr<TileSource>> cell_size_sources_;
+  std::map<std::string, std::shared_ptr<TileSource>> ground_sources_;
   std::optional<JobSources> sources_;
   std::shared_ptr<Oddities> input_oddities_ = std::make_shared<Oddities>();
   std::optional<JobCheckpoints> checkpoints_;

@@ -21,4 +21,7 @@ struct GroundInputs {
 std::map<std::string, std::shared_ptr<TileSource>> put_on_ground(Stencil& stencil,
                                                                  const GroundInputs& inputs);
 
+/// Serves instead for a run that starts from no dataset.
+void warn_of_no_ground(const Stencil& stencil, const Warn& warn);
+
 }  // namespace chunkrun

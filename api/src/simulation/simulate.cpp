@@ -79,14 +79,11 @@ Pending<RunSummary> run_bound(ChunkManager& manager, const BoundOperator& bound,
   return watch.run(manager, bound.rule, grids, std::move(run));
 }
 
-void start_missing_fields(ChunkManager& manager, const Stencil& stencil, Fields& fields,
+void start_missing_fields(ChunkManager& manager, const Stencil& stencil, Shape shape, Fields& fields,
                           const StencilOptions& options) {
-  if (fields.empty())
-    throw UsageError("a stencil needs at least one input, to give the grid its shape.");
   std::vector<std::string> inputs;
   for (const auto& field : fields) inputs.push_back(field.first);
   stencil.check(inputs);
-  const Shape shape = fields.begin()->second.shape();
   Fields all = fields;
   for (const Stencil::Field& field : stencil.fields()) {
     if (!all.contains(field.name)) all.emplace(field.name, manager.create(shape, options.type));
@@ -100,8 +97,10 @@ void start_missing_fields(ChunkManager& manager, const Stencil& stencil, Fields&
 
 void add_missing_fields(ChunkManager& manager, const Stencil& stencil, Fields& fields,
                         const StencilOptions& options) {
+  if (fields.empty())
+    throw UsageError("a stencil needs at least one input, to give the grid its shape.");
   Grounded grounded(manager, stencil, fields, options);
-  start_missing_fields(manager, grounded.stencil, grounded.fields, options);
+  start_missing_fields(manager, grounded.stencil, fields.begin()->second.shape(), grounded.fields, options);
   const auto place = grounded.place
                          ? std::make_shared<Provenance>(Provenance{grounded.place->input, false})
                          : nullptr;
@@ -114,11 +113,7 @@ Pending<RunSummary> simulate(ChunkManager& manager, const Stencil& stencil, cons
   const Grounded grounded(manager, stencil, fields, options);
   const BoundOperator bound = grounded.stencil.step_operator(options);
   if (run.only_plans) return run_bound(manager, bound, grounded.fields, std::move(run));
-  if (grounded.stencil.needs_cell_size("cell_dx") || grounded.stencil.needs_cell_size("cell_dy")) {
-    manager.options().on_warning(
-        "no grid of the run has coordinates, so its cells are taken as 1 metre wide. Give the "
-        "sizes as the params cell_dx and cell_dy, in metres.");
-  }
+  if (!grounded.place) warn_of_no_ground(grounded.stencil, manager.options().on_warning);
   // As in a job, ranges are checked before the first step and not when a run is resumed.
   if (run.first_step == 0 && run.steps > 0 && !fields_with_required_range(stencil).empty()) {
     run.on_start = [check = queue_requirements(grounded.stencil, grounded.fields),

@@ -63,6 +63,10 @@ struct Job {
   std::map<std::string, long double> output_nodata;
   /// Of every output. By default each one's name decides, as in format_for().
   std::optional<Format> format;
+
+  /// The grid's shape. With no input, the fields start from their `init`s, or else at 0. Any inputs
+  /// must have this shape.
+  std::optional<Shape> size;
 };
 
 struct JobReport {
