@@ -53,7 +53,7 @@ struct InfoCommand {
   bool json = false;
 
   void describe(Usage& usage) {
-    usage.words("FILE[:/DATASET]", words, "DATASET picks one grid, or those in a group.");
+    usage.words("FILE[:/DATASET]", words, "DATASET picks one grid or series, or those in a group.");
     usage.flag("--json", json, "Prints the list as JSON");
     usage.examples = {"chunkrun info sst.nc", "chunkrun info sst.nc:/sst --json"};
   }
@@ -68,15 +68,18 @@ struct InfoCommand {
     if (json) {
       Json grids = Json::array();
       for (const GridInfo& grid : info.grids) grids.push_back(grid_json(grid));
-      Json report{{"file", spec.file.string()}, {"format", info.format}, {"grids", grids}};
+      Json series = Json::array();
+      for (const GridInfo& each : info.series) series.push_back(grid_json(each));
+      Json report{{"file", spec.file.string()}, {"format", info.format}, {"grids", grids}, {"series", series}};
       if (info.step) report["step"] = *info.step;
       print(report);
       return 0;
     }
     std::cout << fmt::format(
         "{}: {}{}\n", printable(spec.file.string()), info.format,
-        info.grids.empty() ? ", with no dataset of numbers that has two or more axes" : "");
+        info.grids.empty() && info.series.empty() ? ", with no dataset of numbers that has two or more axes" : "");
     for (const GridInfo& grid : info.grids) std::cout << grid_text(grid);
+    for (const GridInfo& each : info.series) std::cout << grid_text(each);
     return 0;
   }
 };
@@ -85,7 +88,7 @@ struct InfoCommand {
 
 Subcommand info_subcommand() {
   return make_subcommand<InfoCommand>("info",
-                                      "Lists a file's grids with their shapes, types and units");
+                                      "Lists a file's grids and series with their shapes, types and units");
 }
 
 }  // namespace chunkrun::tool

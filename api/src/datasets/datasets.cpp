@@ -8,17 +8,17 @@
 namespace chunkrun {
 namespace {
 
-// A dataset picks one grid, and a group picks those in it.
+// A dataset picks one grid or series, and a group picks those in it.
 void keep_chosen(const DatasetSpec& spec, FileInfo& info) {
-  std::vector<GridInfo>& grids = info.grids;
   std::vector<std::string> names;
-  names.reserve(grids.size());
-  for (const GridInfo& grid : grids) names.push_back(grid.dataset);
   const std::string group = spec.dataset.ends_with('/') ? spec.dataset : spec.dataset + "/";
-  std::erase_if(grids, [&](const GridInfo& grid) {
-    return grid.dataset != spec.dataset && !grid.dataset.starts_with(group);
-  });
-  if (!grids.empty()) return;
+  for (std::vector<GridInfo>* list : {&info.grids, &info.series}) {
+    for (const GridInfo& each : *list) names.push_back(each.dataset);
+    std::erase_if(*list, [&](const GridInfo& each) {
+      return each.dataset != spec.dataset && !each.dataset.starts_with(group);
+    });
+  }
+  if (!info.grids.empty() || !info.series.empty()) return;
   throw UsageError(fmt::format("{} has no grid {}. Leave the dataset out to list them all.{}{}",
                                quote(spec.file.string()), quote(spec.dataset),
                                suggestion(spec.dataset, names),
@@ -71,7 +71,7 @@ Fields attach_fields(ChunkManager& manager, const std::vector<DatasetSpec>& spec
   if (!settled.host_memory) settled.host_memory = manager.options().host_memory;
   if (!settled.on_warning) settled.on_warning = manager.options().on_warning;
   if (!settled.scratch) settled.scratch = manager.options().scratch;
-  const ReadInputs read(specs, settled, std::max<std::int64_t>(1, std::ssize(specs)));
+  const ReadInputs read(specs, settled, std::max<std::int64_t>(1, std::ssize(specs)), ReadInputs::Takes::grids);
   Fields fields;
   for (std::size_t i = 0; i < specs.size(); ++i) {
     if (specs[i].field.empty() || fields.contains(specs[i].field))

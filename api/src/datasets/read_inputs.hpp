@@ -8,9 +8,11 @@ namespace chunkrun {
 
 /// Inputs that are read outside a job: open, lined up with the first, and with their type settled.
 struct ReadInputs {
+  enum class Takes { grids, series_too };
+
   /// The budget for decoded chunks is cut in `cache_parts`, one for each. Warns of what their files
   /// or their type leave in doubt. Throws UsageError.
-  ReadInputs(std::vector<DatasetSpec> given, const ReadOptions& options, std::int64_t cache_parts);
+  ReadInputs(std::vector<DatasetSpec> given, const ReadOptions& options, std::int64_t cache_parts, Takes takes = Takes::series_too);
 
   /// Throws UsageError if that input has more than one 2D slice. `reason` is a clause.
   void require_one_slice(std::size_t index, std::string_view reason) const;

@@ -39,6 +39,17 @@ Paths all_series(const InputFile& file) {
   return paths;
 }
 
+Paths data_series(const InputFile& file) {
+  return list_grids(file).series;
+}
+
+// One whose dimensions are damaged is refused later, if it is read.
+bool is_own_coordinate(const Variable& variable) try {
+  return variable.dimension_paths() == Paths{variable.path};
+} catch (const UsageError&) {
+  return false;
+}
+
 struct Wanted {
   std::string_view noun;
   std::string_view plural;
@@ -49,6 +60,7 @@ constexpr Wanted grid{"grid, which is a dataset of numbers with two axes or more
                       data_grids};
 constexpr Wanted series{"series, which is a dataset of numbers with one axis", "series",
                         all_series};
+constexpr Wanted only_series{series.noun, series.plural, data_series};
 
 std::string only_one(const InputFile& file, const Wanted& wanted,
                      std::vector<std::string>& warnings) {
@@ -134,6 +146,7 @@ void require_readable_size(const SelectedCells& cells) {
   Sides sides;
   for (const std::size_t axis : kept_axes(cells.selection))
     sides.push_back(cells.selection[axis].count);
+  if (sides.size() == 1) sides.insert(sides.begin(), 1);
   if (product_of({sides.end() - 2, sides.end()}) > std::int64_t{1} << 40 ||
       product_of(sides) > max_grid_cells) {
     throw UsageError(fmt::format(
@@ -179,6 +192,21 @@ SelectedCells find_series(const InputFile& file, const std::string& dataset, con
   return cells;
 }
 
+SelectedCells find_grid_or_series(const InputFile& file, const std::string& dataset,
+                                  const Slice& slice) {
+  // To list a file's datasets takes a look at each.
+  const bool has_only_series = (dataset.empty() || !file.find(dataset)) &&
+                               data_grids(file).empty() && !list_grids(file).series.empty();
+  SelectedCells cells = select(file, dataset, slice, has_only_series ? only_series : grid);
+  if (kept_axes(cells.selection).empty()) {
+    throw UsageError(fmt::format("{}, and is one number{}, but a grid has two axes and a series one.",
+                                 shape_of(*cells.variable),
+                                 slice.empty() ? "" : " at " + quote(slice.text())));
+  }
+  require_readable_size(cells);
+  return cells;
+}
+
 SelectedCells find_cells(const InputFile& file, const std::string& dataset, const Slice& slice) {
   return select(file, dataset, slice, grid);
 }
@@ -205,6 +233,7 @@ GridList list_grids(const InputFile& file) {
     const auto variable = file.find(path);
     if (!variable) continue;
     if (variable->type && variable->sides.size() >= 2) grids.all.push_back(path);
+    if (variable->type && variable->sides.size() == 1) grids.series.push_back(path);
     const Attributes attributes = variable->attributes();
     for (const char* role : {"coordinates", "bounds", "climatology"}) {
       for (const std::string& name : words_in(attributes, role))
@@ -217,6 +246,9 @@ GridList list_grids(const InputFile& file) {
   for (const auto& [group, name] : references) {
     if (const auto variable = file.find_near(group, name)) grids.coordinates.insert(variable->path);
   }
+  std::erase_if(grids.series, [&](const std::string& path) {
+    return grids.coordinates.contains(path) || is_own_coordinate(*file.find(path));
+  });
   return grids;
 }
 

@@ -25,6 +25,10 @@ SelectedCells find_grid(const InputFile& file, const std::string& dataset, const
 /// The same where the slice leaves one axis.
 SelectedCells find_series(const InputFile& file, const std::string& dataset, const Slice& slice);
 
+/// Either of those. With no `dataset`, a file that has any grid means a grid.
+SelectedCells find_grid_or_series(const InputFile& file, const std::string& dataset,
+                                  const Slice& slice);
+
 /// The same for any number of axes.
 SelectedCells find_cells(const InputFile& file, const std::string& dataset, const Slice& slice);
 
@@ -36,6 +40,8 @@ struct GridList {
   std::vector<std::string> all;
   /// Those that are other variables' coordinates or bounds.
   std::set<std::string> coordinates;
+  /// The paths of those with one axis, apart from coordinates.
+  std::vector<std::string> series;
 };
 
 GridList list_grids(const InputFile& file);

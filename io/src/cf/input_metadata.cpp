@@ -206,6 +206,7 @@ class MetadataBuilder {
   // One that the coordinates contradict is dropped, as that of GDAL's own bottom-up NetCDF is.
   // Readers then work it out from them.
   void slice_transforms() {
+    if (selection_.size() < 2) return;
     const std::size_t cols = selection_.size() - 1;
     const std::size_t rows = cols - 1;
     const bool keeps_axes = !selection_[rows].is_dropped && !selection_[cols].is_dropped;

@@ -34,7 +34,7 @@ struct InputDataset::Dataset {
   Dataset(std::shared_ptr<const InputFile> opened, const std::string& wanted,
           const InputOptions& options)
       : file(std::move(opened)),
-        cells(as_asked(find_grid(*file, wanted, options.slice), options)),
+        cells(as_asked((options.may_be_series ? find_grid_or_series : find_grid)(*file, wanted, options.slice), options)),
         variable(*cells.variable),
         axes(kept_axes(cells.selection)),
         raw(options.raw),
@@ -65,7 +65,7 @@ struct InputDataset::Dataset {
   std::size_t row_axis() const { return axes[axes.size() - 2]; }
   std::size_t col_axis() const { return axes.back(); }
   Shape shape() const {
-    return {cells.selection[row_axis()].count, cells.selection[col_axis()].count};
+    return {axes.size() == 1 ? 1 : cells.selection[row_axis()].count, cells.selection[col_axis()].count};
   }
 
   std::shared_ptr<const InputFile> file;
@@ -135,6 +135,12 @@ class InputDataset::Source final : public TileSource {
   // Whole slices that follow one another are read together, so a chunk that spans them is visited
   // once.
   std::vector<Selection> selections_of(const Box& region) const {
+    if (dataset_->axes.size() == 1) {
+      Selection selection = dataset_->cells.selection;
+      AxisRange& along = selection[dataset_->col_axis()];
+      along = part_of(along, region.left, region.cols());
+      return {selection};
+    }
     const std::int64_t rows = dataset_->shape().rows;
     std::vector<Selection> selections;
     for (std::int64_t top = region.top; top < region.bottom;) {
@@ -207,7 +213,7 @@ class InputDataset::Source final : public TileSource {
 
 InputDataset::InputDataset(const std::filesystem::path& file, const std::string& dataset,
                            const InputOptions& options)
-    : InputDataset(open_for_grid(file, dataset, options.raw), dataset, options) {}
+    : InputDataset(open_for_grid(file, dataset, options.raw, options.may_be_series), dataset, options) {}
 
 InputDataset::InputDataset(std::shared_ptr<const InputFile> file, const std::string& dataset,
                            const InputOptions& options)
@@ -265,7 +271,7 @@ std::vector<std::int64_t> InputDataset::sides() const {
 
 Shape InputDataset::shape() const {
   const Sides all = sides();
-  return {all[all.size() - 2], all.back()};
+  return {all.size() == 1 ? 1 : all[all.size() - 2], all.back()};
 }
 
 std::int64_t InputDataset::slice_count() const {
@@ -290,7 +296,7 @@ Shape InputDataset::chunk_shape() const {
   const auto along = [&](std::size_t axis) {
     return ceil_div(chunk[axis], std::abs(dataset_->cells.selection[axis].step));
   };
-  const Shape stored{along(dataset_->row_axis()), along(dataset_->col_axis())};
+  const Shape stored{is_series() ? 1 : along(dataset_->row_axis()), along(dataset_->col_axis())};
   return turned_ && turned_->turn.transposes ? Shape{stored.cols, stored.rows} : stored;
 }
 
@@ -345,6 +351,7 @@ std::optional<std::string> InputDataset::axis_order_warning() const {
 }
 
 InputDataset InputDataset::lined_up_with(const InputDataset& first, const Warn& warn) const {
+  if (is_series() || first.is_series()) return *this;
   const Alignment alignment = alignment_of(dataset_->grid_axes(), first.dataset_->grid_axes());
   for (const std::string& warning : alignment.warnings) warn(warning);
   InputDataset result = *this;
@@ -377,6 +384,9 @@ FileInfo describe_file(const std::filesystem::path& file) {
   for (const std::string& path : grids.all) {
     info.grids.push_back(info_of(*input->open(path)));
     info.grids.back().is_coordinate = grids.coordinates.contains(path);
+  }
+  for (const std::string& path : grids.series) {
+    if (const auto variable = input->find(path)) info.series.push_back(info_of(*variable));
   }
   return info;
 }

@@ -24,9 +24,9 @@ std::shared_ptr<const InputFile> open_joined(const std::filesystem::path& patter
 }  // namespace
 
 std::shared_ptr<const InputFile> open_for_grid(const std::filesystem::path& path,
-                                               const std::string& dataset, bool raw) {
+                                               const std::string& dataset, bool raw, bool may_be_series) {
   if (!is_pattern(path)) return open_input_file(path);
-  return open_joined(path, dataset, {open_input_file, raw}, find_grid);
+  return open_joined(path, dataset, {open_input_file, raw}, may_be_series ? find_grid_or_series : find_grid);
 }
 
 std::shared_ptr<const InputFile> open_for_series(const std::filesystem::path& path,
@@ -43,6 +43,7 @@ std::shared_ptr<const InputFile> open_for_listing(const std::filesystem::path& p
   GridList grids = list_grids(*file);
   std::erase_if(grids.all,
                 [&](const std::string& grid) { return grids.coordinates.contains(grid); });
+  if (grids.all.empty()) grids.all = grids.series;
   warnings = file->join(grids.all);
   for (const std::string& grid : grids.all) {
     const auto joined = file->open(grid);

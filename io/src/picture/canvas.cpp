@@ -1,8 +1,11 @@
 #include "picture/canvas.hpp"
 
+#include <fmt/format.h>
 #include <png.h>
 
 #include <cerrno>
+#include <chunkrun/core/error.hpp>
+#include <chunkrun/core/text.hpp>
 #include <cmath>
 #include <map>
 
@@ -17,20 +20,19 @@ double distance(Point point, Point from, Point to) {
   return std::hypot(from.x + share * along.x - point.x, from.y + share * along.y - point.y);
 }
 
-// The share of each pixel that is inked, by its y and x.
-using Ink = std::map<std::pair<std::int64_t, std::int64_t>, double>;
-
-void add_line(Point from, Point to, double thickness, Ink& ink) {
+// Calls `ink(y, x, share)` for each pixel inside `clip` that the line covers some share of.
+template <class Ink>
+void trace_line(Point from, Point to, double thickness, const Box& clip, Ink ink) {
   const auto margin = static_cast<std::int64_t>(thickness) + 1;
   const Box box =
       Box{std::llround(std::min(from.y, to.y)), std::llround(std::min(from.x, to.x)),
           std::llround(std::max(from.y, to.y)) + 1, std::llround(std::max(from.x, to.x)) + 1}
-          .grown({margin, margin});
+          .grown({margin, margin}).clipped(clip);
   for (std::int64_t y = box.top; y < box.bottom; ++y) {
     for (std::int64_t x = box.left; x < box.right; ++x) {
       const double share = (thickness + 1) / 2 -
                            distance({static_cast<double>(x), static_cast<double>(y)}, from, to);
-      if (share > 0) ink[{y, x}] = std::clamp(share, ink[{y, x}], 1.0);
+      if (share > 0) ink(y, x, std::min(share, 1.0));
     }
   }
 }
@@ -66,6 +68,13 @@ void Canvas::frame(const Box& box, std::int64_t thickness, Colour colour) {
   fill({box.top, box.right, box.bottom, outer.right}, colour);
 }
 
+void Canvas::line(Point from, Point to, double thickness, Colour colour, const Box& clip) {
+  trace_line(from, to, thickness, clip.clipped(Box::of(size_)),
+             [&](std::int64_t y, std::int64_t x, double share) {
+               at(y, x) = mixed(at(y, x), colour, share);
+             });
+}
+
 void Canvas::write(const Lettering& text, std::int64_t y, std::int64_t x, const TextStyle& style) {
   // Upright strokes are crisp only if they start on whole pixels.
   const double start = std::round(text.width * style.scale * style.alignment);
@@ -76,26 +85,30 @@ void Canvas::write(const Lettering& text, std::int64_t y, std::int64_t x, const 
     return style.is_turned ? Point{anchor.x - up, anchor.y - along}
                            : Point{anchor.x + along, anchor.y - up};
   };
-  Ink ink;
-  for (const auto& [from, to] : text.lines)
-    add_line(placed(from), placed(to), 1.2 * style.scale, ink);
-  for (const auto& [place, share] : ink) {
-    const auto [row, col] = place;
-    if (row >= 0 && row < size_.rows && col >= 0 && col < size_.cols)
-      at(row, col) = mixed(at(row, col), style.colour, share);
+  // Strokes that cross are no darker there.
+  std::map<Colour*, double> shares;
+  for (const auto& [from, to] : text.lines) {
+    trace_line(placed(from), placed(to), 1.2 * style.scale, Box::of(size_),
+               [&](std::int64_t row, std::int64_t col, double share) {
+                 double& kept = shares[&at(row, col)];
+                 kept = std::max(kept, share);
+               });
   }
+  for (const auto& [pixel, share] : shares) *pixel = mixed(*pixel, style.colour, share);
 }
 
-std::optional<std::string> Canvas::save_png(const std::filesystem::path& file) const {
+void Canvas::save_png(AtomicFile& file) const {
+  const std::filesystem::path& draft = file.draft();
   png_image image{.version = PNG_IMAGE_VERSION,
                   .width = static_cast<png_uint_32>(size_.cols),
                   .height = static_cast<png_uint_32>(size_.rows),
                   .format = PNG_FORMAT_RGB};
   errno = 0;
-  if (png_image_write_to_file(&image, file.c_str(), 0, pixels_.data(), 0, nullptr) != 0)
-    return std::nullopt;
+  if (png_image_write_to_file(&image, draft.c_str(), 0, pixels_.data(), 0, nullptr) != 0)
+    return;
   // libpng's own words for a full disk are "Write Error".
-  return errno != 0 ? std::generic_category().message(errno) : image.message;
+  const std::string reason = errno != 0 ? std::generic_category().message(errno) : image.message;
+  throw IoError(fmt::format("cannot write {}: {}.", quote(file.target().string()), reason));
 }
 
 }  // namespace chunkrun

@@ -2,9 +2,7 @@
 
 #include <array>
 #include <chunkrun/core/geometry.hpp>
-#include <filesystem>
-#include <optional>
-#include <string>
+#include <chunkrun/io/atomic_file.hpp>
 #include <vector>
 
 #include "picture/font.hpp"
@@ -34,11 +32,13 @@ class Canvas {
   void fill(const Box& box, Colour colour);
   /// Draws just outside `box`.
   void frame(const Box& box, std::int64_t thickness, Colour colour);
+  /// A smooth line with round ends, of which only the part inside `clip` is drawn.
+  void line(Point from, Point to, double thickness, Colour colour, const Box& clip);
   /// The anchor is halfway up the capitals.
   void write(const Lettering& text, std::int64_t y, std::int64_t x, const TextStyle& style);
 
-  /// Returns the reason if it fails.
-  std::optional<std::string> save_png(const std::filesystem::path& file) const;
+  /// Writes the file's draft. Throws IoError.
+  void save_png(AtomicFile& file) const;
 
  private:
   Colour& at(std::int64_t y, std::int64_t x);

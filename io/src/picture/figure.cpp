@@ -15,6 +15,7 @@ constexpr std::int64_t top_margin = 48;
 constexpr std::int64_t bottom_margin = 60;
 constexpr std::int64_t left_margin = 104;
 constexpr std::int64_t right_margin = 140;
+constexpr std::int64_t chart_right_margin = 40;
 constexpr std::int64_t tick_length = 5;
 constexpr std::int64_t label_gap = 10;
 constexpr std::int64_t bar_gap = 20;
@@ -22,6 +23,8 @@ constexpr std::int64_t bar_width = 18;
 constexpr std::int64_t pixels_per_zoom = 1200;
 
 constexpr Colour ink{34, 34, 40};
+constexpr Colour rule_colour{228, 228, 232};
+constexpr Colour line_colour{31, 96, 170};
 
 // The area's height over its width. A very thin grid is stretched, so that it can be read.
 double area_aspect(Shape grid, double cell_aspect) {
@@ -84,6 +87,17 @@ class Ruler {
   std::string label_;
 };
 
+// The same for a chart's axis, which is linear in its values.
+struct LinearRuler {
+  Extent extent;
+  std::string name;
+  double least_step = 0;
+
+  const std::string& label() const { return name; }
+  Ticks ticks(double most) const { return round_ticks(extent.low, extent.high, most, least_step); }
+  double share_of(double value) const { return extent.share_of(value); }
+};
+
 // The pixel at that share of the way from `first` up to `end`.
 std::int64_t pixel_at(double share, std::int64_t first, std::int64_t end) {
   const auto offset = static_cast<std::int64_t>(share * static_cast<double>(end - first));
@@ -116,6 +130,35 @@ class Figure {
     canvas_.frame(area_, zoom_, ink);
   }
 
+  void draw_line(const LineColumns& line, const LinearRuler& y) {
+    for (const Tick& tick : y_ticks(y).ticks) {
+      const std::int64_t row = pixel_at(1 - y.share_of(tick.value), area_.top, area_.bottom);
+      canvas_.fill({row, area_.left, row + zoom_, area_.right}, rule_colour);
+    }
+    const auto placed = [&](LineColumns::Point point) {
+      // A range may leave a point any distance off the picture.
+      const double up = std::clamp(y.share_of(point.y), -1e6, 1e6);
+      return Point{static_cast<double>(area_.left) - 0.5 +
+                       line.x().share_of(point.x) * static_cast<double>(area_.cols()),
+                   static_cast<double>(area_.bottom) - 0.5 - up * static_cast<double>(area_.rows())};
+    };
+    const auto stroke = [&](LineColumns::Point from, LineColumns::Point to, double thickness) {
+      canvas_.line(placed(from), placed(to), thickness * static_cast<double>(zoom_), line_colour,
+                   area_);
+    };
+    constexpr double thickness = 1.5;
+    const auto columns = line.columns();
+    for (std::size_t i = 0; i < columns.size(); ++i) {
+      const LineColumns::Column& column = columns[i];
+      if (column.is_joined) stroke(columns[i - 1].last, column.first, thickness);
+      // A value between two gaps would be too small to notice.
+      const bool is_dot = !column.is_joined && column.first.x == column.last.x &&
+                          (i + 1 == columns.size() || !columns[i + 1].is_joined);
+      stroke(column.lowest, column.highest, is_dot ? 3 * thickness : thickness);
+    }
+    canvas_.frame(area_, zoom_, ink);
+  }
+
   void draw_title(std::string_view title) {
     const TextStyle style{ink, 1.4 * static_cast<double>(zoom_), 0.5};
     const std::int64_t edge = label_gap * zoom_;
@@ -125,7 +168,7 @@ class Figure {
     canvas_.write(text, top_margin * zoom_ / 2, centre, style);
   }
 
-  void draw_x_axis(const Ruler& ruler) {
+  void draw_x_axis(const auto& ruler) {
     const Ticks ticks = ruler.ticks(unzoomed(area_.cols()) / 90);
     for (const Tick& tick : ticks.ticks) {
       const std::int64_t x = pixel_at(ruler.share_of(tick.value), area_.left, area_.right);
@@ -137,8 +180,8 @@ class Figure {
                   area_.bottom + 40 * zoom_, centre, {ink, static_cast<double>(zoom_), 0.5});
   }
 
-  void draw_y_axis(const Ruler& ruler, bool rows_rise) {
-    const Ticks ticks = ruler.ticks(unzoomed(area_.rows()) / 50);
+  void draw_y_axis(const auto& ruler, bool rows_rise) {
+    const Ticks ticks = y_ticks(ruler);
     std::int64_t widest = 0;
     for (const Tick& tick : ticks.ticks) {
       const double share = ruler.share_of(tick.value);
@@ -183,6 +226,8 @@ class Figure {
     return static_cast<double>(pixels) / static_cast<double>(zoom_);
   }
 
+  Ticks y_ticks(const auto& ruler) const { return ruler.ticks(unzoomed(area_.rows()) / 50); }
+
   // Returns the text's width.
   std::int64_t write(std::string_view words, std::int64_t y, std::int64_t x, double alignment) {
     const Lettering text = letter(words, unzoomed(size_.cols));
@@ -218,17 +263,15 @@ class Figure {
   std::int64_t zoom_;
 };
 
-}  // namespace
-
-Layout lay_out(Shape grid, const PreviewOptions& options) {
+// `aspect` is the area's height over its width, unless the options give a size.
+Layout layout_with(double aspect, std::int64_t right, const PreviewOptions& options) {
   const Shape most = options.size.value_or(Shape{options.longest_side, options.longest_side});
   const std::int64_t zoom = std::max<std::int64_t>(
       1, std::min((std::max(most.rows, most.cols) + pixels_per_zoom / 2) / pixels_per_zoom,
                   std::min(most.rows, most.cols) / least_picture_side));
-  const Shape margins = Shape{top_margin + bottom_margin, left_margin + right_margin} * zoom;
+  const Shape margins = Shape{top_margin + bottom_margin, left_margin + right} * zoom;
   Shape area{most.rows - margins.rows, most.cols - margins.cols};
   if (!options.size) {
-    const double aspect = area_aspect(grid, options.cell_aspect);
     constexpr std::int64_t least = 64;
     const auto fitted = [&](double side, std::int64_t room) {
       return std::clamp<std::int64_t>(std::llround(side), least, room);
@@ -240,6 +283,27 @@ Layout lay_out(Shape grid, const PreviewOptions& options) {
   return {{area.rows + margins.rows, area.cols + margins.cols},
           {corner.rows, corner.cols, corner.rows + area.rows, corner.cols + area.cols},
           zoom};
+}
+
+}  // namespace
+
+Layout lay_out(Shape grid, const PreviewOptions& options) {
+  return layout_with(area_aspect(grid, options.cell_aspect), right_margin, options);
+}
+
+Layout lay_out_chart(const PreviewOptions& options) {
+  return layout_with(0.55, chart_right_margin, options);
+}
+
+Canvas draw_chart(const Layout& layout, const LineColumns& line, Extent y, bool is_counted,
+                  const PreviewOptions& options) {
+  Figure figure(layout);
+  const LinearRuler values{y, options.units};
+  figure.draw_line(line, values);
+  figure.draw_title(options.title);
+  figure.draw_x_axis(LinearRuler{line.x(), options.x.label, is_counted ? 1.0 : 0.0});
+  figure.draw_y_axis(values, true);
+  return figure.take_canvas();
 }
 
 Canvas draw_figure(const Layout& layout, const PixelMeans& means, const ColourScale& scale,

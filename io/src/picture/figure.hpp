@@ -1,6 +1,7 @@
 #pragma once
 
 #include "picture/colour_scale.hpp"
+#include "picture/line_columns.hpp"
 
 namespace chunkrun {
 
@@ -13,9 +14,15 @@ struct Layout {
 };
 
 Layout lay_out(Shape grid, const PreviewOptions& options);
+/// The same for a line chart, which has no colour bar.
+Layout lay_out_chart(const PreviewOptions& options);
 
 /// Draws the grid with its title, axes and colour bar.
 Canvas draw_figure(const Layout& layout, const PixelMeans& means, const ColourScale& scale,
                    const PreviewOptions& options);
+
+/// Draws the line with its title and axes. If `is_counted`, x has only whole numbers.
+Canvas draw_chart(const Layout& layout, const LineColumns& line, Extent y, bool is_counted,
+                  const PreviewOptions& options);
 
 }  // namespace chunkrun

@@ -1,38 +1,13 @@
-#include <fmt/format.h>
-
 #include <chunkrun/core/error.hpp>
-#include <chunkrun/core/text.hpp>
 #include <chunkrun/io/preview.hpp>
-#include <cmath>
 
 #include "picture/figure.hpp"
 
 namespace chunkrun {
-namespace {
-
-void check_side(std::int64_t side) {
-  if (side >= least_picture_side && side <= most_picture_side) return;
-  throw UsageError(fmt::format("a picture's sides must be from {} to {} pixels, not {}.",
-                               least_picture_side, most_picture_side, side));
-}
-
-void check_range(ColourLimit low, ColourLimit high) {
-  for (const ColourLimit& limit : {low, high}) {
-    if (!std::isfinite(limit.value)) throw UsageError("a picture's range must be finite.");
-    if (limit.is_percentile && (limit.value < 0 || limit.value > 100))
-      throw UsageError("a percentile in a picture's range must be from 0% to 100%.");
-  }
-  if (low.is_percentile == high.is_percentile && low.value >= high.value)
-    throw UsageError("a picture's range must go from a lower value to a higher one.");
-}
-
-}  // namespace
 
 Preview::Preview(const std::filesystem::path& file, IfExists if_exists, PreviewOptions options)
     : file_(file, if_exists), options_(std::move(options)) {
-  check_side(options_.size ? options_.size->rows : options_.longest_side);
-  check_side(options_.size ? options_.size->cols : options_.longest_side);
-  if (options_.range) check_range(options_.range->first, options_.range->second);
+  check_picture(options_);
 }
 
 Preview::~Preview() = default;
@@ -65,10 +40,7 @@ PictureFacts Preview::finish() {
   if (!means_) throw IoError("a preview cannot be committed before it has been given a grid.");
   const Layout layout = lay_out(means_->grid(), options_);
   const ColourScale scale(*means_, options_);
-  const std::optional<std::string> failure =
-      draw_figure(layout, *means_, scale, options_).save_png(file_.draft());
-  if (failure)
-    throw IoError(fmt::format("cannot write {}: {}.", quote(file_.target().string()), *failure));
+  draw_figure(layout, *means_, scale, options_).save_png(file_);
   return facts_.emplace(PictureFacts{layout.size, layout.area, scale.low(), scale.high()});
 }
 

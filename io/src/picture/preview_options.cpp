@@ -1,5 +1,6 @@
 #include <fmt/format.h>
 
+#include <chunkrun/core/error.hpp>
 #include <chunkrun/core/text.hpp>
 #include <chunkrun/io/attribute_values.hpp>
 #include <chunkrun/io/preview_options.hpp>
@@ -41,7 +42,29 @@ void describe_axis(const Dimension& dimension, const Metadata& metadata, Preview
   }
 }
 
+void check_side(std::int64_t side) {
+  if (side >= least_picture_side && side <= most_picture_side) return;
+  throw UsageError(fmt::format("a picture's sides must be from {} to {} pixels, not {}.",
+                               least_picture_side, most_picture_side, side));
+}
+
+void check_range(ColourLimit low, ColourLimit high) {
+  for (const ColourLimit& limit : {low, high}) {
+    if (!std::isfinite(limit.value)) throw UsageError("a picture's range must be finite.");
+    if (limit.is_percentile && (limit.value < 0 || limit.value > 100))
+      throw UsageError("a percentile in a picture's range must be from 0% to 100%.");
+  }
+  if (low.is_percentile == high.is_percentile && low.value >= high.value)
+    throw UsageError("a picture's range must go from a lower value to a higher one.");
+}
+
 }  // namespace
+
+void check_picture(const PreviewOptions& options) {
+  check_side(options.size ? options.size->rows : options.longest_side);
+  check_side(options.size ? options.size->cols : options.longest_side);
+  if (options.range) check_range(options.range->first, options.range->second);
+}
 
 PreviewOptions preview_options_for(const std::string& name, const Metadata& metadata,
                                    const std::optional<CellSizes>& cell_sizes) {

@@ -24,8 +24,8 @@ struct ReadOptions {
   std::optional<std::filesystem::path> scratch;
 };
 
-/// What `chunkrun info` does: the grids of a file or running job, or those that the spec's dataset
-/// or group names.
+/// What `chunkrun info` does: the grids and series of a file or running job, or those that the
+/// spec's dataset or group names.
 FileInfo list_datasets(const DatasetSpec& spec);
 
 /// A dataset as its slice leaves it.
@@ -60,7 +60,7 @@ struct DatasetSummary {
   std::int64_t missing = 0;
 };
 
-/// What `chunkrun stats` does, over all the slices. It uses the host's cores, unless it is given
+/// What `chunkrun stats` does, over all the slices or a series. It uses the host's cores, unless it is given
 /// devices. The budgets are 256 MiB unless they are given.
 DatasetSummary summarize(const DatasetSpec& spec, const ReadOptions& options = {},
                          ManagerOptions manager = {});

@@ -25,7 +25,8 @@ struct Drawing {
 };
 
 /// What `chunkrun plot` does, on the host alone: a PNG of one 2D slice of any size, with a title,
-/// labelled axes and a colour bar. Throws UsageError or IoError.
+/// labelled axes and a colour bar. A series of any length is drawn as a line over its coordinate,
+/// with no colormap, and a `range` of values. Throws UsageError or IoError.
 Drawing draw(const DatasetSpec& spec, const std::filesystem::path& file,
              const DrawOptions& options = {}, const ReadOptions& reading = {});
 

@@ -7,7 +7,7 @@
 
 namespace chunkrun {
 
-/// A dataset of numbers with two or more axes.
+/// A dataset of numbers. A grid has two or more axes, and a series has one.
 struct GridInfo {
   std::string dataset;
   std::vector<std::int64_t> sides;
@@ -28,6 +28,8 @@ struct FileInfo {
   std::optional<std::int64_t> step;
   /// About datasets and links that cannot be opened.
   std::vector<std::string> warnings;
+  /// Coordinates are not among these.
+  std::vector<GridInfo> series;
 };
 
 }  // namespace chunkrun

@@ -26,9 +26,9 @@ struct ColourLimit {
 /// What was drawn.
 struct PictureFacts {
   Shape size;
-  /// The pixels that show the grid.
+  /// The pixels that show the grid or series.
   Box area;
-  /// The ends of the colour bar.
+  /// The ends of the colour bar, or of a chart's vertical axis.
   double low = 0;
   double high = 0;
 };

@@ -28,6 +28,8 @@ struct InputOptions {
   Warn on_warning;
   /// Whether an axis that the slice names is taken as given, when inputs are lined up.
   bool slice_fixes_order = true;
+  /// Whether the slice may leave just one axis. Such a series reads as a grid of one row.
+  bool may_be_series = false;
 };
 
 /// The signed metres from one column to the next, and from one row to the next, eastwards or
@@ -86,8 +88,9 @@ class InputDataset {
   /// The file that was named, and any others that hold its cells or coordinates.
   std::vector<std::filesystem::path> files() const;
 
-  /// The two or more axes that the slice leaves.
+  /// The axes that the slice leaves, which are two or more unless it is a series.
   std::vector<std::int64_t> sides() const;
+  bool is_series() const { return sides().size() == 1; }
   /// The last two of those.
   Shape shape() const;
   /// The product of the others.
@@ -122,7 +125,7 @@ class InputDataset {
   /// What describes the values that source() gives. Whatever cannot be read is left out.
   Metadata metadata() const;
 
-  /// These four may load PROJ.
+  /// These four may load PROJ. Only the last is for a series too.
   Ground ground() const;
   /// The metres in one unit of its values, if the file says.
   std::optional<double> metres_in_value() const;

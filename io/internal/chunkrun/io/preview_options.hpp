@@ -40,6 +40,9 @@ struct PreviewOptions {
   std::int64_t longest_side = 1100;
 };
 
+/// Throws UsageError for a size or range that is not valid.
+void check_picture(const PreviewOptions& options);
+
 /// Takes the title, units, axes and orientation from what a file says of the dataset or field
 /// `name`. One called `hillshade` is gray, and one called `aspect` is cyclic.
 PreviewOptions preview_options_for(const std::string& name, const Metadata& metadata = {},
