@@ -23,11 +23,11 @@ int report(std::string_view message, int status) {
 
 // The other subcommands know nothing of ranks, so under a launcher each process makes its own.
 int act(int argc, char** argv, chunkrun::tool::LaunchedRanks& launch,
-        const std::stop_token& stop) try {
+        const chunkrun::tool::StopSignals& signals) try {
   if (argc > 1 && std::string_view(argv[1]) == "run") launch.join();
   const chunkrun::tool::Action action = chunkrun::tool::parse_command_line(
       chunkrun::tool::all_subcommands(launch.ranks()), argc, argv);
-  return action ? action(stop) : 0;
+  return action ? action(signals) : 0;
 } catch (...) {
   if (!launch.ranks()) throw;
   std::rethrow_exception(abandon(*launch.ranks(), std::current_exception()));
@@ -41,7 +41,7 @@ int main(int argc, char** argv) try {
   const chunkrun::tool::StopSignals signals;
   chunkrun::tool::LaunchedRanks launch;
   try {
-    const int status = act(argc, argv, launch, signals.token());
+    const int status = act(argc, argv, launch, signals);
     return std::cout.flush() ? status : report("cannot write to standard output.", failed);
   } catch (const chunkrun::Cancelled&) {
     return report("stopped by a signal. Nothing was written.", signals.exit_status());

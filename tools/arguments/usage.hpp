@@ -8,6 +8,8 @@
 #include <string>
 #include <vector>
 
+#include "process/stop_signals.hpp"
+
 /// How a subcommand describes itself. Parsing, help and shell completion all follow from that.
 namespace chunkrun::tool {
 
@@ -47,7 +49,7 @@ struct Usage {
 };
 
 /// Returns the exit status, and reports a failure by throwing.
-using Action = std::function<int(const std::stop_token&)>;
+using Action = std::function<int(const StopSignals&)>;
 
 struct Subcommand {
   std::string name;
@@ -56,14 +58,21 @@ struct Subcommand {
   Action action;
 };
 
-/// A `Command` has `describe(Usage&)`, which binds options to its members, and is an Action.
+/// A `Command` has `describe(Usage&)`, which binds options to its members, and is an Action,
+/// which may take just the signals' token.
 template <class Command>
 Subcommand make_subcommand(std::string name, std::string summary, Command given = {}) {
   const auto command = std::make_shared<Command>(std::move(given));
   Usage usage;
   command->describe(usage);
   return {std::move(name), std::move(summary), std::move(usage),
-          [command](const std::stop_token& stop) { return (*command)(stop); }};
+          [command](const StopSignals& signals) {
+            if constexpr (std::is_invocable_v<Command&, const StopSignals&>) {
+              return (*command)(signals);
+            } else {
+              return (*command)(signals.token());
+            }
+          }};
 }
 
 }  // namespace chunkrun::tool

@@ -8,6 +8,7 @@
 #include "arguments/stencil_arguments.hpp"
 #include "bench/bench_report.hpp"
 #include "commands/commands.hpp"
+#include "process/compile_notice.hpp"
 #include "reporting/report.hpp"
 #include "reporting/trace_file.hpp"
 
@@ -26,7 +27,7 @@ struct BenchCommand {
   bool quiet = false;
 
   void describe(Usage& usage);
-  int operator()(const std::stop_token& stop) const;
+  int operator()(const StopSignals& signals) const;
 };
 
 void BenchCommand::describe(Usage& usage) {
@@ -78,8 +79,10 @@ Trial paged_trial(const BenchCommand& command, const std::stop_token& stop) {
 }
 
 Trial resident_trial(Trial trial) {
-  trial.manager = {
-      .devices = trial.manager.devices, .cache = trial.manager.cache, .on_warning = warn};
+  trial.manager = {.devices = trial.manager.devices,
+                   .cache = trial.manager.cache,
+                   .on_warning = warn,
+                   .on_compiling = trial.manager.on_compiling};
   trial.run.epoch.reset();
   trial.from_host = false;
   return trial;
@@ -142,7 +145,8 @@ void report_one(const Trial& trial, bool as_data) {
                            describe_traffic(measurement));
 }
 
-int BenchCommand::operator()(const std::stop_token& stop) const {
+int BenchCommand::operator()(const StopSignals& signals) const {
+  const std::stop_token stop = signals.token();
   const bool is_only_resident =
       only && index_of_choice("--only", *only, {"resident", "paged"}) == 0;
   Trial trial =
@@ -152,6 +156,13 @@ int BenchCommand::operator()(const std::stop_token& stop) const {
     timeline.emplace(*trace, IfExists::refuse);
     trial.manager.on_span = [&](const Span& span) { timeline->add(span); };
   }
+  CompileNotice notice(signals, quiet);
+  trial.manager.on_compiling = [&](double seconds) {
+    notice(seconds, [&] {
+      if (timeline) timeline->discard();
+      return true;
+    });
+  };
   if (only) {
     report_one(trial, json);
     if (timeline) timeline->commit();

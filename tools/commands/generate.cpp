@@ -12,6 +12,7 @@
 #include "commands/commands.hpp"
 #include "commands/coordinates.hpp"
 #include "commands/formula.hpp"
+#include "process/compile_notice.hpp"
 #include "reporting/progress.hpp"
 #include "reporting/report.hpp"
 
@@ -82,7 +83,7 @@ struct GenerateCommand {
   Formula formula(const DatasetSpec& first_output) const;
   void report(const std::vector<OutputReport>& saved, Shape shape, ElementType stored,
               double seconds) const;
-  int operator()(const std::stop_token& stop) const;
+  int operator()(const StopSignals& signals) const;
 };
 
 void GenerateCommand::describe(Usage& usage) {
@@ -220,7 +221,8 @@ void GenerateCommand::report(const std::vector<OutputReport>& saved, Shape shape
            {"outputs", written}});
 }
 
-int GenerateCommand::operator()(const std::stop_token& stop) const {
+int GenerateCommand::operator()(const StopSignals& signals) const {
+  const std::stop_token stop = signals.token();
   const auto start = Clock::now();
   if (outputs.empty()) throw UsageError("there is no output. Give -o FILE.");
   if (!shape_text) throw UsageError("generate needs the grid's shape. Give --shape ROWSxCOLS.");
@@ -243,7 +245,15 @@ int GenerateCommand::operator()(const std::stop_token& stop) const {
                      storage.format()});
   const Sinks sinks = open_outputs(writer, specs, {.type = type, .metadata = described});
 
-  ChunkManager manager(manager_options(type));
+  CompileNotice notice(signals, quiet);
+  ManagerOptions options = manager_options(type);
+  options.on_compiling = [&](double seconds) {
+    notice(seconds, [&] {
+      writer.discard();
+      return true;
+    });
+  };
+  ChunkManager manager(std::move(options));
   if (made.is_constant()) {
     write_constants(manager, made, shape, type, sinks, stop);
   } else {

@@ -70,14 +70,18 @@ struct InfoCommand {
       for (const GridInfo& grid : info.grids) grids.push_back(grid_json(grid));
       Json series = Json::array();
       for (const GridInfo& each : info.series) series.push_back(grid_json(each));
-      Json report{{"file", spec.file.string()}, {"format", info.format}, {"grids", grids}, {"series", series}};
+      Json report{{"file", spec.file.string()},
+                  {"format", info.format},
+                  {"grids", grids},
+                  {"series", series}};
       if (info.step) report["step"] = *info.step;
       print(report);
       return 0;
     }
-    std::cout << fmt::format(
-        "{}: {}{}\n", printable(spec.file.string()), info.format,
-        info.grids.empty() && info.series.empty() ? ", with no dataset of numbers that has two or more axes" : "");
+    std::cout << fmt::format("{}: {}{}\n", printable(spec.file.string()), info.format,
+                             info.grids.empty() && info.series.empty()
+                                 ? ", with no dataset of numbers that has two or more axes"
+                                 : "");
     for (const GridInfo& grid : info.grids) std::cout << grid_text(grid);
     for (const GridInfo& each : info.series) std::cout << grid_text(each);
     return 0;
@@ -87,8 +91,8 @@ struct InfoCommand {
 }  // namespace
 
 Subcommand info_subcommand() {
-  return make_subcommand<InfoCommand>("info",
-                                      "Lists a file's grids and series with their shapes, types and units");
+  return make_subcommand<InfoCommand>(
+      "info", "Lists a file's grids and series with their shapes, types and units");
 }
 
 }  // namespace chunkrun::tool

@@ -7,6 +7,7 @@
 
 #include "arguments/job_arguments.hpp"
 #include "commands/commands.hpp"
+#include "process/compile_notice.hpp"
 #include "reporting/report.hpp"
 
 namespace chunkrun::tool {
@@ -18,7 +19,7 @@ struct PlanCommand {
   bool quiet = false;
 
   void describe(Usage& usage);
-  int operator()(const std::stop_token& stop) const;
+  int operator()(const StopSignals& signals) const;
 };
 
 void PlanCommand::describe(Usage& usage) {
@@ -93,11 +94,13 @@ Json as_json(const JobReport& report, std::int64_t steps) {
           {"devices", devices}};
 }
 
-int PlanCommand::operator()(const std::stop_token& stop) const {
+int PlanCommand::operator()(const StopSignals& signals) const {
   Job job = arguments.job();
   job.run.only_plans = true;
   job.run.discards_grids = true;
-  job.run.stop = stop;
+  job.run.stop = signals.token();
+  CompileNotice notice(signals, quiet);
+  job.manager.on_compiling = std::ref(notice);
   const JobReport report = run_job(job);
   if (json) {
     print(as_json(report, job.run.steps));

@@ -65,7 +65,7 @@ void PlotCommand::describe(Usage& usage) {
   usage.text("-o,--output", "FILE.png", output, "The picture to write");
   usage.text("--range", "LO,HI", range,
              "The ends of the colour bar: values, or percentiles such as 2%,98%.\n"
-"For a series, the values at the ends of the vertical axis");
+             "For a series, the values at the ends of the vertical axis");
   usage
       .text("--colormap", "NAME", colormap,
             "sequential, gray, diverging, cyclic or terrain (default: gray for\n"
@@ -75,15 +75,16 @@ void PlotCommand::describe(Usage& usage) {
              "The picture's longer side (default 1100), or its width and height");
   usage.text("--title", "TEXT", title, "Replaces the dataset's long_name or name");
   usage.text("--units", "TEXT", units, "Replaces the dataset's units");
-  inputs.describe(usage, "FILE[:/DATASET][SLICE]",
-                  "The input is one 2D grid or slice of any size, or a 1D series, which is drawn as a line.");
+  inputs.describe(
+      usage, "FILE[:/DATASET][SLICE]",
+      "The input is one 2D grid or slice of any size, or a 1D series, which is drawn as a line.");
   device.describe_host_only(usage);
   usage.flag("--force", force, "Replaces the picture if it exists");
   usage.flag("--json", json, "Prints the picture's size and range as JSON");
   usage.examples = {
       "chunkrun plot dem.nc -o dem.png --colormap terrain --units m",
       "chunkrun plot 'shot.h5:/u[-1]' -o last.png --colormap diverging --range 1%,99%",
-"chunkrun plot totals.nc:/mass -o mass.png"};
+      "chunkrun plot totals.nc:/mass -o mass.png"};
 }
 
 int PlotCommand::operator()(const std::stop_token& stop) const {
@@ -112,8 +113,9 @@ int PlotCommand::operator()(const std::stop_token& stop) const {
     print(report);
   } else {
     std::cout << fmt::format("wrote {}: {}x{} pixels, with {} from {:.6g} to {:.6g}{}\n",
-                             printable(*output), facts.size.cols, facts.size.rows, info.sides.size() == 1 ? "values" : "colours", facts.low,
-                             facts.high, step ? fmt::format(", of step {}", *step) : "");
+                             printable(*output), facts.size.cols, facts.size.rows,
+                             info.sides.size() == 1 ? "values" : "colours", facts.low, facts.high,
+                             step ? fmt::format(", of step {}", *step) : "");
   }
   return 0;
 }
@@ -121,7 +123,8 @@ int PlotCommand::operator()(const std::stop_token& stop) const {
 }  // namespace
 
 Subcommand plot_subcommand() {
-  return make_subcommand<PlotCommand>("plot", "Draws a grid or a series as a PNG with labelled axes");
+  return make_subcommand<PlotCommand>("plot",
+                                      "Draws a grid or a series as a PNG with labelled axes");
 }
 
 }  // namespace chunkrun::tool

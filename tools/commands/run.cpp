@@ -7,6 +7,7 @@
 
 #include "arguments/job_arguments.hpp"
 #include "commands/commands.hpp"
+#include "process/compile_notice.hpp"
 #include "reporting/narrator.hpp"
 #include "reporting/report.hpp"
 #include "reporting/trace_file.hpp"
@@ -69,7 +70,7 @@ struct RunCommand {
   std::string command_line;
 
   void describe(Usage& usage);
-  int operator()(const std::stop_token& stop) const;
+  int operator()(const StopSignals& signals) const;
 };
 
 void RunCommand::describe(Usage& usage) {
@@ -86,10 +87,10 @@ void RunCommand::describe(Usage& usage) {
       "chunkrun run 'sst.nc:/sst[0:30]' -o filled.nc --stencil gap-fill --boundary x=wrap"};
 }
 
-int RunCommand::operator()(const std::stop_token& stop) const {
+int RunCommand::operator()(const StopSignals& signals) const {
   Job job = arguments.job();
   job.history = command_line;
-  job.run.stop = stop;
+  job.run.stop = signals.token();
   job.manager.ranks = ranks;
   if (ranks) job.manager.devices = own_devices(*ranks, job.manager.devices);
   std::optional<TraceFile> timeline;
@@ -103,7 +104,18 @@ int RunCommand::operator()(const std::stop_token& stop) const {
                     job.stencil && job.stencil->has_stop_test());
 
   job.manager.on_warning = [&](const std::string& message) { narrator.warn(message); };
+  CompileNotice notice(signals, quiet, std::bind_front(&Narrator::say, &narrator));
+  job.on_compiling = [&](double seconds, const CompileNotice::Abandon& abandon) {
+    notice(seconds, [&] {
+      if (!abandon()) return false;
+      if (timeline) timeline->discard();
+      return true;
+    });
+  };
   if (job.checkpoints) {
+    notice.end_with(
+        "chunkrun: stopped by a signal while compiling. Run it again with --resume to go on.\n",
+        stopped_with_checkpoint);
     job.checkpoints->on_resume = [&](std::int64_t step, double share_done) {
       if (!quiet) std::cerr << fmt::format("resume: from the checkpoint of step {}\n", step);
       narrator.resume_at(share_done);

@@ -35,6 +35,12 @@ Narrator::Narrator(std::vector<DeviceInfo> devices, RunOptions& options, bool qu
   };
 }
 
+void Narrator::say(const std::string& line) {
+  const std::lock_guard lock(mutex_);
+  if (progress_) progress_->clear();
+  std::cerr << line;
+}
+
 void Narrator::warn(const std::string& message) {
   const std::lock_guard lock(mutex_);
   if (progress_) progress_->clear();

@@ -19,7 +19,8 @@ class Narrator {
   /// To be called before the run starts, if earlier jobs did that share of it.
   void resume_at(double share_done) { share_at_start_ = share_done; }
 
-  /// Any thread may call it. The progress bar makes way.
+  /// Any thread may call these. The progress bar makes way.
+  void say(const std::string& line);
   void warn(const std::string& message);
 
   /// Clears the progress bar. Names the device if no step was run.

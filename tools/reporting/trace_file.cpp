@@ -46,6 +46,11 @@ void TraceFile::add(const Span& span) {
   if (!stream_) error_ = errno;
 }
 
+void TraceFile::discard() const {
+  std::error_code ignored;
+  std::filesystem::remove(file_.draft_path(), ignored);
+}
+
 void TraceFile::commit() {
   const std::lock_guard lock(mutex_);
   if (stream_) {

@@ -22,6 +22,8 @@ class TraceFile {
   void add(const Span& span);
   /// Throws IoError.
   void commit();
+  /// Removes the draft now, for a process that is about to end without destructors.
+  void discard() const;
 
  private:
   AtomicFile file_;

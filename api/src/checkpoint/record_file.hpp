@@ -27,6 +27,7 @@ class RecordFile : public std::enable_shared_from_this<RecordFile> {
   /// Adds the records to the manifest, and gives the file its name. Every sink must have had its
   /// grid. Returns the CRC of the manifest.
   std::uint32_t commit(Manifest manifest);
+  void discard() { file_.discard(); }
 
  private:
   class Sink;

@@ -26,6 +26,7 @@ std::shared_ptr<RecordFile> CheckpointWriter::new_file(const std::filesystem::pa
 
 std::shared_ptr<RecordFile> CheckpointWriter::part(std::int64_t number) {
   const std::lock_guard lock(mutex_);
+  if (is_discarded_) throw Cancelled();
   if (!parts_.contains(number))
     parts_[number] = new_file(folder_.part(number), RecordFile::Role::part);
   return parts_[number];
@@ -88,6 +89,12 @@ void CheckpointWriter::commit(RecordFile& file, std::int64_t slice, std::int64_t
   last_seconds_ = watch.seconds();
   ++report_.written;
   report_.seconds += last_seconds_;
+}
+
+void CheckpointWriter::discard_parts() {
+  const std::lock_guard lock(mutex_);
+  is_discarded_ = true;
+  for (const auto& open : parts_) open.second->discard();
 }
 
 std::optional<double> CheckpointWriter::last_seconds() const {

@@ -37,6 +37,9 @@ class CheckpointWriter {
   /// Between runs, makes a checkpoint of the parts alone.
   void save_parts(std::int64_t slice, std::int64_t step);
 
+  /// Any thread may call it. Whatever is added later throws Cancelled.
+  void discard_parts();
+
   bool is_writing() const { return under_way_ > 0; }
   /// What the latest checkpoint took.
   std::optional<double> last_seconds() const;
@@ -60,6 +63,7 @@ class CheckpointWriter {
   std::int64_t writers_part_;
   std::mutex mutex_;
   std::map<std::int64_t, std::shared_ptr<RecordFile>> parts_;
+  bool is_discarded_ = false;
   std::atomic<int> under_way_ = 0;
   std::atomic<double> last_seconds_ = -1;
   CheckpointReport report_;

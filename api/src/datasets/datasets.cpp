@@ -71,7 +71,8 @@ Fields attach_fields(ChunkManager& manager, const std::vector<DatasetSpec>& spec
   if (!settled.host_memory) settled.host_memory = manager.options().host_memory;
   if (!settled.on_warning) settled.on_warning = manager.options().on_warning;
   if (!settled.scratch) settled.scratch = manager.options().scratch;
-  const ReadInputs read(specs, settled, std::max<std::int64_t>(1, std::ssize(specs)), ReadInputs::Takes::grids);
+  const ReadInputs read(specs, settled, std::max<std::int64_t>(1, std::ssize(specs)),
+                        ReadInputs::Takes::grids);
   Fields fields;
   for (std::size_t i = 0; i < specs.size(); ++i) {
     if (specs[i].field.empty() || fields.contains(specs[i].field))

@@ -21,7 +21,8 @@ ReadInputs::ReadInputs(std::vector<DatasetSpec> given, const ReadOptions& option
         opener.open(spec, {.raw = options.raw,
                            .most_cache_bytes = cache_bytes,
                            .scratch = scratch_folder_of({.scratch = options.scratch}),
-                           .on_warning = warn, .may_be_series = takes == Takes::series_too});
+                           .on_warning = warn,
+                           .may_be_series = takes == Takes::series_too});
     const bool lines_up = !inputs.empty() && options.align == Align::automatic;
     inputs.push_back(lines_up ? input.lined_up_with(inputs.front(), warn) : input);
     type = std::max(type, compute_type_for(input.stored_type()));

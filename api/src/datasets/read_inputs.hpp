@@ -12,7 +12,8 @@ struct ReadInputs {
 
   /// The budget for decoded chunks is cut in `cache_parts`, one for each. Warns of what their files
   /// or their type leave in doubt. Throws UsageError.
-  ReadInputs(std::vector<DatasetSpec> given, const ReadOptions& options, std::int64_t cache_parts, Takes takes = Takes::series_too);
+  ReadInputs(std::vector<DatasetSpec> given, const ReadOptions& options, std::int64_t cache_parts,
+             Takes takes = Takes::series_too);
 
   /// Throws UsageError if that input has more than one 2D slice. `reason` is a clause.
   void require_one_slice(std::size_t index, std::string_view reason) const;

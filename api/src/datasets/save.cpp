@@ -102,6 +102,10 @@ std::vector<OutputReport> GridWriter::commit() {
   return reports;
 }
 
+void GridWriter::discard() {
+  state_->files.discard();
+}
+
 std::vector<OutputReport> save(const std::filesystem::path& file, const Fields& fields,
                                const SaveOptions& options) {
   if (fields.empty()) throw UsageError("there is no grid to save.");

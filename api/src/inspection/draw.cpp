@@ -33,7 +33,8 @@ void read_into(Preview& preview, const std::shared_ptr<TileSource>& source,
 PreviewOptions picture_options(const ReadInputs& read, const DrawOptions& given, bool raw) {
   const InputDataset& input = read.inputs.front();
   PreviewOptions options =
-      preview_options_for(input.dataset(), input.metadata(), input.is_series() ? std::nullopt : input.ground().cell_sizes);
+      preview_options_for(input.dataset(), input.metadata(),
+                          input.is_series() ? std::nullopt : input.ground().cell_sizes);
   if (const Slice& slice = read.specs.front().slice; !slice.empty())
     options.title += fmt::format(" {}", slice.text());
   if (const auto step = read.infos.front().step) options.title += fmt::format(" at step {}", *step);
@@ -48,11 +49,12 @@ PreviewOptions picture_options(const ReadInputs& read, const DrawOptions& given,
 }
 
 void require_room(std::int64_t bytes, const ReadOptions& reading) {
-  if (bytes <= std::max(picture_allowance, host_budget_of({.host_memory = reading.host_memory}) / 2))
+  if (bytes <=
+      std::max(picture_allowance, host_budget_of({.host_memory = reading.host_memory}) / 2))
     return;
-  throw UsageError(
-      fmt::format("a picture of that size needs a host budget of {}. Raise that, or lower the size.",
-                  format_size(2 * bytes)));
+  throw UsageError(fmt::format(
+      "a picture of that size needs a host budget of {}. Raise that, or lower the size.",
+      format_size(2 * bytes)));
 }
 
 PictureFacts draw_series(const ReadInputs& read, const std::filesystem::path& file,

@@ -215,6 +215,9 @@ void JobCheckpoints::take_over_folder() {
 }
 
 std::int64_t JobCheckpoints::at_barrier(RunView& view) {
+  const std::lock_guard lock(barrier_mutex_);
+  if (is_abandoned_) throw Cancelled();
+  has_work_to_keep_ = has_taken_over_;
   take_over_folder();
 
   const CheckpointSchedule::Decision decision =
@@ -228,6 +231,9 @@ std::int64_t JobCheckpoints::at_barrier(RunView& view) {
 }
 
 void JobCheckpoints::at_end(RunView& view) {
+  const std::lock_guard lock(barrier_mutex_);
+  if (is_abandoned_) throw Cancelled();
+  has_work_to_keep_ = true;
   last_step_ = view.steps_done();
   earlier_steps_ += last_step_;
   if (slice_count_ == 1) {
@@ -235,6 +241,16 @@ void JobCheckpoints::at_end(RunView& view) {
   } else {
     writer_->add_slice(view, slice_);
   }
+}
+
+bool JobCheckpoints::abandon() {
+  const std::lock_guard lock(barrier_mutex_);
+  // Nothing is written before the first barrier.
+  if (has_taken_over_) {
+    if (has_work_to_keep_ || writer_->is_writing()) return false;
+    writer_->discard_parts();
+  }
+  return is_abandoned_ = true;
 }
 
 void JobCheckpoints::before_commit() {

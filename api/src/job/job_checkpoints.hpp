@@ -54,6 +54,9 @@ class JobCheckpoints final : public RunObserver {
 
   CheckpointReport report() const;
 
+  /// Any thread may call it. Unless an epoch has ended, it removes the drafts and returns true.
+  bool abandon();
+
  private:
   std::int64_t at_barrier(RunView& view) override;
   void at_end(RunView& view) override;
@@ -82,6 +85,10 @@ class JobCheckpoints final : public RunObserver {
   CheckpointReport report_;
   bool was_stopped_in_checks_ = false;
   bool has_taken_over_ = false;
+  /// Held through each barrier, and guards the next two.
+  std::mutex barrier_mutex_;
+  bool has_work_to_keep_ = false;
+  bool is_abandoned_ = false;
   std::int64_t slice_ = 0;
   std::int64_t last_step_ = 0;
   /// What this job's earlier slices came to.

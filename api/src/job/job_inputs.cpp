@@ -12,12 +12,13 @@
 namespace chunkrun {
 
 std::int64_t cache_share_of(const Job& job) {
-  return input_cache_budget(job.manager, std::max<std::int64_t>(1, std::ssize(job.inputs) + (job.sources.empty() ? 0 : 1)));
+  return input_cache_budget(
+      job.manager,
+      std::max<std::int64_t>(1, std::ssize(job.inputs) + (job.sources.empty() ? 0 : 1)));
 }
 
 JobInputs::JobInputs(const Job& job, const JobFields& names)
-    : job_(job),
-      opener_(names.inputs, job.run.stop) {
+    : job_(job), opener_(names.inputs, job.run.stop) {
   // The tiling refuses a shape whose cells could not be counted.
   if (job.size) Tiling(*job.size, *job.size);
   if (names.inputs.empty()) return;

@@ -148,10 +148,10 @@ void JobOutputs::check_in_memory(const Saved& saved, const JobInputs& inputs) co
 void JobOutputs::add_preview(const std::string& field, const JobInputs& inputs) {
   previewed_ = field;
   if (!writes_files(job_)) return;
-  preview_ =
-      std::make_shared<Preview>(*job_.preview, if_exists(*job_.preview),
-                                preview_options_for(field, field_metadata(job_, inputs, field),
-                                                    inputs.is_empty() ? std::nullopt : inputs.placed().ground().cell_sizes));
+  preview_ = std::make_shared<Preview>(
+      *job_.preview, if_exists(*job_.preview),
+      preview_options_for(field, field_metadata(job_, inputs, field),
+                          inputs.is_empty() ? std::nullopt : inputs.placed().ground().cell_sizes));
 }
 
 std::shared_ptr<TileSink> JobOutputs::sink_of(const Saved& saved, std::int64_t slice) const {

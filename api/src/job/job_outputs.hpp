@@ -48,6 +48,8 @@ class JobOutputs {
   void finish();
   /// Gives the finished files their names.
   void commit();
+  /// Any thread may call it during a run. The picture has no draft before finish().
+  void discard() { files_.discard(); }
 
   /// Of the fields and samples that were saved.
   Oddities& oddities() const { return *oddities_; }

@@ -99,14 +99,28 @@ void JobRun::settle_stencil() {
     options_.receivers.push_back(receivers_for(receivers, inputs_.shape()));
 }
 
-ManagerOptions JobRun::manager_options() const {
+ManagerOptions JobRun::manager_options() {
   ManagerOptions options = job_.manager;
   options.host_memory = host_budget_beside(
       options, inputs_.cache_bytes() + (sources_ ? sources_->reader().most_bytes() : 0));
   if (options.devices.empty() && options.contexts.empty())
     options.devices =
         own_devices(*options.ranks, select_devices(find_devices(), "auto", inputs_.needs()));
+  if (job_.on_compiling) {
+    options.on_compiling = [this](double seconds) {
+      if (job_.manager.on_compiling) job_.manager.on_compiling(seconds);
+      job_.on_compiling(seconds, [this] { return abandon(); });
+    };
+  }
   return options;
+}
+
+bool JobRun::abandon() {
+  if (job_.manager.ranks->count() > 1 || (checkpoints_ && !checkpoints_->abandon())) return false;
+  if (outputs_) outputs_->discard();
+  const std::lock_guard lock(abandon_mutex_);
+  if (host_) host_->withdraw();
+  return true;
 }
 
 // All of the job's operators are checked together, so that a refusal names a budget for them all.
@@ -130,7 +144,13 @@ void JobRun::start_sharing() {
                    .statistics = manager_->statistics().get()};
   for (const Stencil::Field& field : stencil_->fields()) status.fields.push_back(field.name);
   std::sort(status.fields.begin(), status.fields.end());
+  const std::lock_guard lock(abandon_mutex_);
   host_ = std::make_shared<share::Host>(*job_.share, std::move(status));
+}
+
+void JobRun::stop_sharing() {
+  const std::lock_guard lock(abandon_mutex_);
+  host_.reset();
 }
 
 Shape JobRun::run_shape(std::int64_t slice) const {
@@ -279,8 +299,8 @@ void JobRun::run_slice(std::int64_t slice, JobReport& report) {
 
 void JobRun::run_slices(JobReport& report) {
   if (checkpoints_) {
-    const JobSubject subject{job_,     names_, inputs_, *stencil_, options_, ground_sources_,
-                             *sources_};
+    const JobSubject subject{job_,     names_,          inputs_,  *stencil_,
+                             options_, ground_sources_, *sources_};
     // Each of several ranks reads only its own band.
     std::optional<Shape> tile;
     if (job_.manager.ranks->count() == 1)
@@ -297,7 +317,7 @@ void JobRun::run_slices(JobReport& report) {
     if (report.run.was_interrupted) return;
   }
   // Readers learn now, and not after the commit, that no barrier will come.
-  host_.reset();
+  stop_sharing();
   pool_oddities(job_, *input_oddities_);
   pool_oddities(job_, outputs_->oddities());
   outputs_->finish();

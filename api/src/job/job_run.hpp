@@ -18,7 +18,7 @@ class JobRun {
 
  private:
   void settle_stencil();
-  ManagerOptions manager_options() const;
+  ManagerOptions manager_options();
   /// How many slices the run that starts at this one takes, and the shape of its grids.
   std::int64_t count_from(std::int64_t slice) const {
     return std::min(batch_slices_, inputs_.slice_count() - slice);
@@ -37,6 +37,8 @@ class JobRun {
   void run_slice(std::int64_t slice, JobReport& report);
   void run_slices(JobReport& report);
   RunSummary plan();
+  bool abandon();
+  void stop_sharing();
   void warn_of_results(const JobReport& report) const;
 
   const Job& job_;
@@ -53,6 +55,8 @@ class JobRun {
   std::shared_ptr<Oddities> input_oddities_ = std::make_shared<Oddities>();
   std::optional<JobCheckpoints> checkpoints_;
   std::optional<JobOutputs> outputs_;
+  /// Keeps abandon(), on its own thread, apart from changes to what it looks at.
+  std::mutex abandon_mutex_;
   std::shared_ptr<share::Host> host_;
   std::optional<ChunkManager> manager_;
   /// The fields that start alike in every slice, so that their tiles are read once.

@@ -17,6 +17,8 @@ class Host final : public RunObserver {
 
   /// To be called between runs.
   void begin_slice(std::int64_t slice);
+  /// Any thread may call it.
+  void withdraw() const { segment_.withdraw(); }
 
   std::int64_t at_barrier(RunView& view) override;
   void meanwhile(RunView& view) override;

@@ -108,7 +108,9 @@ struct Segment::Memory {
   Memory() = default;
   Memory(const Memory&) = delete;
   Memory& operator=(const Memory&) = delete;
-  ~Memory() {
+  ~Memory() { remove(); }
+
+  void remove() const {
     // Someone may have removed it, and another job taken the name.
     if (is_owner && facts_of(object).st_nlink > 0) Object::remove(object.get_name());
   }
@@ -211,6 +213,10 @@ Control& Segment::control() const {
 std::byte* Segment::cells(std::size_t seat, std::size_t slot) const {
   return static_cast<std::byte*>(memory_->region.get_address()) +
          description_.cells_offset(seat, slot);
+}
+
+void Segment::withdraw() const {
+  memory_->remove();
 }
 
 bool Segment::is_job_alive() const {

@@ -28,6 +28,9 @@ class Segment {
   Control& control() const;
   std::byte* cells(std::size_t seat, std::size_t slot) const;
 
+  /// Removes the job's segment from /dev/shm now. It stays mapped.
+  void withdraw() const;
+
   /// These two tell of locks that others hold.
   bool is_job_alive() const;
   bool is_taken(std::size_t seat) const;

@@ -121,8 +121,9 @@ std::map<std::string, std::shared_ptr<TileSource>> put_on_ground(Stencil& stenci
 
 void warn_of_no_ground(const Stencil& stencil, const Warn& warn) {
   if (stencil.needs_cell_size("cell_dx") || stencil.needs_cell_size("cell_dy")) {
-    warn("no grid of the run has coordinates, so its cells are taken as 1 metre wide. Give the "
-         "sizes as the params cell_dx and cell_dy, in metres.");
+    warn(
+        "no grid of the run has coordinates, so its cells are taken as 1 metre wide. Give the "
+        "sizes as the params cell_dx and cell_dy, in metres.");
   }
 }
 

@@ -6,8 +6,8 @@
 /// As add_missing_fields() and simulate(), for a stencil that is on the ground already.
 namespace chunkrun {
 
-void start_missing_fields(ChunkManager& manager, const Stencil& stencil, Shape shape, Fields& fields,
-                          const StencilOptions& options);
+void start_missing_fields(ChunkManager& manager, const Stencil& stencil, Shape shape,
+                          Fields& fields, const StencilOptions& options);
 
 /// It checks no `require` on a field's range.
 Pending<RunSummary> run_bound(ChunkManager& manager, const BoundOperator& bound,

@@ -79,8 +79,8 @@ Pending<RunSummary> run_bound(ChunkManager& manager, const BoundOperator& bound,
   return watch.run(manager, bound.rule, grids, std::move(run));
 }
 
-void start_missing_fields(ChunkManager& manager, const Stencil& stencil, Shape shape, Fields& fields,
-                          const StencilOptions& options) {
+void start_missing_fields(ChunkManager& manager, const Stencil& stencil, Shape shape,
+                          Fields& fields, const StencilOptions& options) {
   std::vector<std::string> inputs;
   for (const auto& field : fields) inputs.push_back(field.first);
   stencil.check(inputs);
@@ -100,7 +100,8 @@ void add_missing_fields(ChunkManager& manager, const Stencil& stencil, Fields& f
   if (fields.empty())
     throw UsageError("a stencil needs at least one input, to give the grid its shape.");
   Grounded grounded(manager, stencil, fields, options);
-  start_missing_fields(manager, grounded.stencil, fields.begin()->second.shape(), grounded.fields, options);
+  start_missing_fields(manager, grounded.stencil, fields.begin()->second.shape(), grounded.fields,
+                       options);
   const auto place = grounded.place
                          ? std::make_shared<Provenance>(Provenance{grounded.place->input, false})
                          : nullptr;

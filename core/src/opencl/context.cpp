@@ -5,6 +5,8 @@
 #include <chunkrun/core/error.hpp>
 #include <chunkrun/core/text.hpp>
 
+#include "opencl/compile_watch.hpp"
+#include "opencl/followed_launch.hpp"
 #include "opencl/signal_guard.hpp"
 
 namespace chunkrun {
@@ -33,11 +35,12 @@ std::string binary_of(cl_program program) {
 
 }  // namespace
 
-Context::Context(DeviceInfo device, DiskCache cache)
+Context::Context(DeviceInfo device, DiskCache cache, OnCompiling on_compiling)
     : device_(std::move(device)), cache_(std::move(cache)) {
   cl_int status = CL_SUCCESS;
   context_.reset(clCreateContext(nullptr, 1, &device_.id, nullptr, nullptr, &status));
   cl::check(status, fmt::format("open {}", device_.name));
+  if (on_compiling) watch_ = std::make_shared<CompileWatch>(std::move(on_compiling));
 }
 
 Context::Context(cl_context context, cl_device_id device) : device_(describe_device(device)) {
@@ -74,6 +77,13 @@ cl::Kernel Context::make_kernel(const std::string& source, const std::string& op
   return kernel;
 }
 
+void Context::launch(cl_command_queue queue, cl_kernel kernel, cl::Range groups,
+                     cl::Range group_size, std::int64_t layers) const {
+  if (!watch_ || !is_pocl(device_)) return cl::launch(queue, kernel, groups, group_size, layers);
+  cl::launch_followed(queue, kernel, groups, group_size, layers,
+                      std::bind_front(&CompileWatch::follow, watch_.get()));
+}
+
 cl::Program Context::load(const std::string& binary, const std::string& options) const {
   const std::size_t size = binary.size();
   const auto* bytes = reinterpret_cast<const unsigned char*>(binary.data());
@@ -87,6 +97,7 @@ cl::Program Context::load(const std::string& binary, const std::string& options)
 
 cl::Program Context::build(const std::string& source, const std::string& options) const {
   const SignalGuard guard;
+  const std::shared_ptr<void> watched = watch_ ? watch_->building() : nullptr;
   // Without -w, PoCL prints its count of warnings to stderr.
   const std::string all_options = "-cl-std=CL1.2 -w " + options;
   const std::string key =

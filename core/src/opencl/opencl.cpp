@@ -8,6 +8,8 @@
 #include <optional>
 #include <thread>
 
+#include "opencl/followed_launch.hpp"
+
 namespace chunkrun::cl {
 namespace {
 
@@ -95,6 +97,11 @@ void wait(cl_event event) {
 
 void launch(cl_command_queue queue, cl_kernel kernel, Range groups, Range group_size,
             std::int64_t layers) {
+  launch_followed(queue, kernel, groups, group_size, layers, nullptr);
+}
+
+void launch_followed(cl_command_queue queue, cl_kernel kernel, Range groups, Range group_size,
+                     std::int64_t layers, const std::function<void(Event)>& follow) {
   constexpr std::int64_t most_layers_on_nvidia = 65535;
   const auto size = [](std::int64_t count) { return static_cast<std::size_t>(count); };
   const std::array local{size(group_size[0]), size(group_size[1]), size(1)};
@@ -107,9 +114,11 @@ void launch(cl_command_queue queue, cl_kernel kernel, Range groups, Range group_
     cl_event event = nullptr;
     check(clEnqueueNDRangeKernel(queue, kernel, layers > 1 ? 3 : 2,
                                  first > 0 ? offset.data() : nullptr, global.data(), local.data(),
-                                 0, nullptr, turn ? &event : nullptr),
+                                 0, nullptr, turn || follow ? &event : nullptr),
           "launch a kernel");
-    if (turn) turn->keep_until(Event(event));
+    Event command(event);
+    if (turn) turn->keep_until(command);
+    if (follow) follow(std::move(command));
   }
 }
 

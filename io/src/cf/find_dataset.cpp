@@ -199,9 +199,9 @@ SelectedCells find_grid_or_series(const InputFile& file, const std::string& data
                                data_grids(file).empty() && !list_grids(file).series.empty();
   SelectedCells cells = select(file, dataset, slice, has_only_series ? only_series : grid);
   if (kept_axes(cells.selection).empty()) {
-    throw UsageError(fmt::format("{}, and is one number{}, but a grid has two axes and a series one.",
-                                 shape_of(*cells.variable),
-                                 slice.empty() ? "" : " at " + quote(slice.text())));
+    throw UsageError(
+        fmt::format("{}, and is one number{}, but a grid has two axes and a series one.",
+                    shape_of(*cells.variable), slice.empty() ? "" : " at " + quote(slice.text())));
   }
   require_readable_size(cells);
   return cells;

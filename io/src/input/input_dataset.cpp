@@ -15,6 +15,7 @@
 #include "ground/cell_sizes.hpp"
 #include "input/open_input.hpp"
 #include "input/source_file.hpp"
+#include "joined/file_pattern.hpp"
 #include "joined/joined_reader.hpp"
 
 namespace chunkrun {
@@ -34,7 +35,9 @@ struct InputDataset::Dataset {
   Dataset(std::shared_ptr<const InputFile> opened, const std::string& wanted,
           const InputOptions& options)
       : file(std::move(opened)),
-        cells(as_asked((options.may_be_series ? find_grid_or_series : find_grid)(*file, wanted, options.slice), options)),
+        cells(as_asked(
+            (options.may_be_series ? find_grid_or_series : find_grid)(*file, wanted, options.slice),
+            options)),
         variable(*cells.variable),
         axes(kept_axes(cells.selection)),
         raw(options.raw),
@@ -65,7 +68,8 @@ struct InputDataset::Dataset {
   std::size_t row_axis() const { return axes[axes.size() - 2]; }
   std::size_t col_axis() const { return axes.back(); }
   Shape shape() const {
-    return {axes.size() == 1 ? 1 : cells.selection[row_axis()].count, cells.selection[col_axis()].count};
+    return {axes.size() == 1 ? 1 : cells.selection[row_axis()].count,
+            cells.selection[col_axis()].count};
   }
 
   std::shared_ptr<const InputFile> file;
@@ -213,7 +217,8 @@ class InputDataset::Source final : public TileSource {
 
 InputDataset::InputDataset(const std::filesystem::path& file, const std::string& dataset,
                            const InputOptions& options)
-    : InputDataset(open_for_grid(file, dataset, options.raw, options.may_be_series), dataset, options) {}
+    : InputDataset(open_for_grid(file, dataset, options.raw, options.may_be_series), dataset,
+                   options) {}
 
 InputDataset::InputDataset(std::shared_ptr<const InputFile> file, const std::string& dataset,
                            const InputOptions& options)
@@ -385,8 +390,14 @@ FileInfo describe_file(const std::filesystem::path& file) {
     info.grids.push_back(info_of(*input->open(path)));
     info.grids.back().is_coordinate = grids.coordinates.contains(path);
   }
+  // A pattern's series are joined only if it has no grid.
+  if (is_pattern(file) && !grids.all.empty()) return info;
   for (const std::string& path : grids.series) {
-    if (const auto variable = input->find(path)) info.series.push_back(info_of(*variable));
+    try {
+      info.series.push_back(info_of(*input->open(path)));
+    } catch (const UsageError& error) {
+      info.warnings.emplace_back(error.what());
+    }
   }
   return info;
 }

@@ -24,9 +24,11 @@ std::shared_ptr<const InputFile> open_joined(const std::filesystem::path& patter
 }  // namespace
 
 std::shared_ptr<const InputFile> open_for_grid(const std::filesystem::path& path,
-                                               const std::string& dataset, bool raw, bool may_be_series) {
+                                               const std::string& dataset, bool raw,
+                                               bool may_be_series) {
   if (!is_pattern(path)) return open_input_file(path);
-  return open_joined(path, dataset, {open_input_file, raw}, may_be_series ? find_grid_or_series : find_grid);
+  return open_joined(path, dataset, {open_input_file, raw},
+                     may_be_series ? find_grid_or_series : find_grid);
 }
 
 std::shared_ptr<const InputFile> open_for_series(const std::filesystem::path& path,

@@ -8,7 +8,8 @@
 namespace chunkrun {
 
 std::shared_ptr<const InputFile> open_for_grid(const std::filesystem::path& path,
-                                               const std::string& dataset, bool raw, bool may_be_series = false);
+                                               const std::string& dataset, bool raw,
+                                               bool may_be_series = false);
 std::shared_ptr<const InputFile> open_for_series(const std::filesystem::path& path,
                                                  const std::string& dataset);
 /// With all its grids. `warnings` gains the reasons why any of a pattern's are left out.

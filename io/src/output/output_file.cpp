@@ -6,6 +6,7 @@
 #include <chunkrun/io/attribute_values.hpp>
 #include <chunkrun/io/output_file.hpp>
 #include <list>
+#include <shared_mutex>
 
 #include <fmt/ranges.h>
 #include <utility>
@@ -91,13 +92,35 @@ Attributes file_attributes_of(const std::vector<DescribedDataset>& datasets,
   return attributes;
 }
 
+// Lets any number of writes through, until it is shut.
+class Gate {
+ public:
+  std::shared_lock<std::shared_mutex> pass() {
+    std::shared_lock lock(mutex_);
+    if (is_shut_) throw Cancelled();
+    return lock;
+  }
+
+  // Waits for those that are under way.
+  void shut() {
+    is_shut_ = true;
+    const std::unique_lock lock(mutex_);
+  }
+
+ private:
+  std::shared_mutex mutex_;
+  std::atomic<bool> is_shut_ = false;
+};
+
 struct Dataset {
-  Dataset(OutputTarget& target, EncoderPool& pool, std::string normal, OutputOptions given,
-          const Team& team)
-      : path(std::move(normal)),
+  Dataset(OutputTarget& target, EncoderPool& pool, Gate& writes, std::string normal,
+          OutputOptions given, const Team& team)
+      : gate(writes),
+        path(std::move(normal)),
         options(std::move(given)),
         cells(target, pool, path, options, options.is_on_one_rank ? Team{} : team) {}
 
+  Gate& gate;
   const std::string path;
   const OutputOptions options;
   ChunkWriter cells;
@@ -114,6 +137,7 @@ class SliceSink final : public TileSink {
   }
 
   void write(const Box& block, const void* cells) override {
+    const auto pass = dataset_->gate.pass();
     dataset_->cells.write(place_, block, cells);
   }
   bool writes_in_parallel() const override { return true; }
@@ -190,7 +214,7 @@ class OutputFile::File {
                       quote(target().string()), quote(other.path), quote(path)));
     }
     check_options(*target_, path, options);
-    return datasets_.emplace_back(*target_, *pool_, path, std::move(options), team_);
+    return datasets_.emplace_back(*target_, *pool_, gate_, path, std::move(options), team_);
   }
 
   void add_history(std::string line) {
@@ -198,7 +222,16 @@ class OutputFile::File {
     history_.push_back(std::move(line));
   }
 
+  void discard() {
+    gate_.shut();
+    pool_->drain();
+    const std::lock_guard lock(mutex_);
+    std::error_code ignored;
+    if (!is_committed_) std::filesystem::remove_all(draft_path(), ignored);
+  }
+
   void finish() {
+    const auto pass = gate_.pass();
     const std::lock_guard lock(mutex_);
     try {
       if (!std::exchange(is_finished_, true)) write_the_rest();
@@ -210,6 +243,7 @@ class OutputFile::File {
 
   void commit() {
     finish();
+    const auto pass = gate_.pass();
     const std::lock_guard lock(mutex_);
     if (!is_committed_) target_->commit();
     is_committed_ = true;
@@ -239,6 +273,7 @@ class OutputFile::File {
 
   std::unique_ptr<OutputTarget> target_;
   Team team_;
+  Gate gate_;
   std::mutex mutex_;
   std::list<Dataset> datasets_;
   std::vector<std::string> history_;
@@ -282,6 +317,10 @@ void OutputFile::finish() {
 
 void OutputFile::commit() {
   file_->commit();
+}
+
+void OutputFile::discard() {
+  file_->discard();
 }
 
 std::vector<std::string> output_warnings(const std::filesystem::path& file, ElementType type) {

@@ -105,6 +105,12 @@ void OutputFiles::finish() {
   }
 }
 
+void OutputFiles::discard() {
+  for (Entry& entry : files_) {
+    if (entry.file) entry.file->discard();
+  }
+}
+
 void OutputFiles::commit() {
   finish();
   for (Entry& entry : files_) {

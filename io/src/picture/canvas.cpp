@@ -27,7 +27,8 @@ void trace_line(Point from, Point to, double thickness, const Box& clip, Ink ink
   const Box box =
       Box{std::llround(std::min(from.y, to.y)), std::llround(std::min(from.x, to.x)),
           std::llround(std::max(from.y, to.y)) + 1, std::llround(std::max(from.x, to.x)) + 1}
-          .grown({margin, margin}).clipped(clip);
+          .grown({margin, margin})
+          .clipped(clip);
   for (std::int64_t y = box.top; y < box.bottom; ++y) {
     for (std::int64_t x = box.left; x < box.right; ++x) {
       const double share = (thickness + 1) / 2 -
@@ -104,8 +105,7 @@ void Canvas::save_png(AtomicFile& file) const {
                   .height = static_cast<png_uint_32>(size_.rows),
                   .format = PNG_FORMAT_RGB};
   errno = 0;
-  if (png_image_write_to_file(&image, draft.c_str(), 0, pixels_.data(), 0, nullptr) != 0)
-    return;
+  if (png_image_write_to_file(&image, draft.c_str(), 0, pixels_.data(), 0, nullptr) != 0) return;
   // libpng's own words for a full disk are "Write Error".
   const std::string reason = errno != 0 ? std::generic_category().message(errno) : image.message;
   throw IoError(fmt::format("cannot write {}: {}.", quote(file.target().string()), reason));

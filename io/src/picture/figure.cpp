@@ -138,9 +138,10 @@ class Figure {
     const auto placed = [&](LineColumns::Point point) {
       // A range may leave a point any distance off the picture.
       const double up = std::clamp(y.share_of(point.y), -1e6, 1e6);
-      return Point{static_cast<double>(area_.left) - 0.5 +
-                       line.x().share_of(point.x) * static_cast<double>(area_.cols()),
-                   static_cast<double>(area_.bottom) - 0.5 - up * static_cast<double>(area_.rows())};
+      return Point{
+          static_cast<double>(area_.left) - 0.5 +
+              line.x().share_of(point.x) * static_cast<double>(area_.cols()),
+          static_cast<double>(area_.bottom) - 0.5 - up * static_cast<double>(area_.rows())};
     };
     const auto stroke = [&](LineColumns::Point from, LineColumns::Point to, double thickness) {
       canvas_.line(placed(from), placed(to), thickness * static_cast<double>(zoom_), line_colour,

@@ -68,7 +68,8 @@ class Abscissa {
     }
     std::vector<std::uint64_t> stored(values.size());
     coordinate_->read(first, count, stored.data());
-    CfDecoding(coordinate_->attributes, coordinate_->type).decode(stored.data(), count, values.data());
+    CfDecoding(coordinate_->attributes, coordinate_->type)
+        .decode(stored.data(), count, values.data());
     return values;
   }
 

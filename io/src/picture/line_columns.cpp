@@ -11,8 +11,8 @@ Extent Extent::around(double least, double most) {
   constexpr double largest = std::numeric_limits<double>::max();
   const double size = std::max(std::abs(least), std::abs(most));
   // Ticks need a few hundred roundings between them.
-  const double margin = least == most ? (size > 0 ? size / 20 : 1)
-                                      : std::max(most / 25 - least / 25, size * 1e-14);
+  const double margin =
+      least == most ? (size > 0 ? size / 20 : 1) : std::max(most / 25 - least / 25, size * 1e-14);
   const double safe = std::max(margin, 1e-300);
   return {std::max(least - safe, -largest), std::min(most + safe, largest)};
 }

@@ -108,9 +108,8 @@ class CpuKernel final : public KernelBase {
         .add(packed(target))
         .add(static_cast<cl_int>(strip.rows))
         .add(static_cast<cl_int>(strip.cols));
-    cl::launch(queue, kernel(),
-               {ceil_div(target.cols(), strip.cols), ceil_div(target.rows(), strip.rows)}, {1, 1},
-               launch.count);
+    start(queue, {ceil_div(target.cols(), strip.cols), ceil_div(target.rows(), strip.rows)}, {1, 1},
+          launch.count);
   }
 
  private:

@@ -42,16 +42,15 @@ class StageKernel final : public KernelBase {
     Box target = launch.target;
     if (rule().framing.packed_cols > 0) {
       common_arguments(launch).add(packed(target));
-      return cl::launch(queue, kernel(),
-                        {ceil_div(target.cells(), shape_.item.cols * shape_.group_size), 1},
-                        {shape_.group_size, 1});
+      return start(queue, {ceil_div(target.cells(), shape_.item.cols * shape_.group_size), 1},
+                   {shape_.group_size, 1});
     }
     target.left = round_down(target.left, pitch_multiple);
     const std::int64_t across = ceil_div(target.cols(), shape_.item.cols * shape_.group_size);
     common_arguments(launch).add(packed(target)).add(static_cast<cl_int>(across));
     // One axis holds all the groups, since NVIDIA allows only 65535 along the second.
-    cl::launch(queue, kernel(), {across * ceil_div(target.rows(), shape_.item.rows), 1},
-               {shape_.group_size, 1}, launch.count);
+    start(queue, {across * ceil_div(target.rows(), shape_.item.rows), 1}, {shape_.group_size, 1},
+          launch.count);
   }
 
  private:

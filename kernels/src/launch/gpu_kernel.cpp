@@ -111,7 +111,7 @@ class GpuKernel final : public KernelBase {
     add_patch({inner.top, inner.left, inner.bottom, seam}, rows, false);
     add_patch({inner.top, seam, inner.bottom, inner.right},
               std::max<std::int64_t>(1, ceil_div(inner.rows(), down + 1)), false);
-    cl::launch(queue, kernel(), {groups, 1}, {GpuShape::lanes, 1}, launch.count);
+    start(queue, {groups, 1}, {GpuShape::lanes, 1}, launch.count);
   }
 
  private:

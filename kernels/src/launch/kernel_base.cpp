@@ -19,7 +19,8 @@ std::string build_options(const Rule& rule, const DeviceInfo& device) {
 KernelBase::KernelBase(Context& context, std::shared_ptr<const Rule> rule, Shape grid,
                        KernelProfile profile, const char* name, std::int64_t width, bool tallies,
                        const std::string& definitions)
-    : rule_(std::move(rule)),
+    : context_(context),
+      rule_(std::move(rule)),
       grid_(grid),
       profile_(std::move(profile)),
       tallies_(tallies),

@@ -22,9 +22,16 @@ class KernelBase : public WindowKernel {
   /// The kernel's own follow them.
   cl::Arguments common_arguments(const Launch& launch) const;
 
+  /// Enqueues the kernel as cl::launch() does, so that a compile at its first launch is noticed.
+  void start(cl_command_queue queue, cl::Range groups, cl::Range group_size,
+             std::int64_t layers = 1) const {
+    context_.launch(queue, kernel(), groups, group_size, layers);
+  }
+
   static cl_int4 packed(const Box& box);
 
  private:
+  const Context& context_;
   std::shared_ptr<const Rule> rule_;
   Shape grid_;
   KernelProfile profile_;

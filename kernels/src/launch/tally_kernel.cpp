@@ -24,8 +24,7 @@ class TallyKernel final : public KernelBase {
     const std::int64_t group_size = is_cpu_ ? 1 : 128;
     const std::int64_t across = ceil_div(cells.cols(), item_shape(is_cpu_).cols * group_size);
     common_arguments(launch).add(static_cast<cl_int>(across));
-    cl::launch(queue, kernel(), {across * ceil_div(cells.rows(), item_shape(is_cpu_).rows), 1},
-               {group_size, 1});
+    start(queue, {across * ceil_div(cells.rows(), item_shape(is_cpu_).rows), 1}, {group_size, 1});
   }
 
  private:

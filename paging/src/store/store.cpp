@@ -28,8 +28,8 @@ ManagerOptions with_defaults(ManagerOptions options) {
       options.devices = own_devices(*options.ranks, select_devices(find_devices(), "auto"));
     for (const DeviceInfo& device : options.devices) {
       // PoCL has the same kind of cache, and would compile each program twice to fill ours.
-      options.contexts.push_back(
-          std::make_shared<Context>(device, is_pocl(device) ? DiskCache() : options.cache));
+      options.contexts.push_back(std::make_shared<Context>(
+          device, is_pocl(device) ? DiskCache() : options.cache, options.on_compiling));
     }
   }
   options.devices.clear();

@@ -60,8 +60,8 @@ struct DatasetSummary {
   std::int64_t missing = 0;
 };
 
-/// What `chunkrun stats` does, over all the slices or a series. It uses the host's cores, unless it is given
-/// devices. The budgets are 256 MiB unless they are given.
+/// What `chunkrun stats` does, over all the slices or a series. It uses the host's cores, unless it
+/// is given devices. The budgets are 256 MiB unless they are given.
 DatasetSummary summarize(const DatasetSpec& spec, const ReadOptions& options = {},
                          ManagerOptions manager = {});
 

@@ -67,6 +67,12 @@ struct Job {
   /// The grid's shape. With no input, the fields start from their `init`s, or else at 0. Any inputs
   /// must have this shape.
   std::optional<Shape> size;
+
+  /// Called as `manager.on_compiling` is. A compiler cannot be interrupted, so a request to stop
+  /// waits for it, unless the program ends itself. `abandon()` prepares for that: it removes the
+  /// drafts and the shared memory, and returns true. It does nothing and returns false if steps
+  /// would be lost that a checkpoint could keep, or if the job has several ranks.
+  std::function<void(double seconds, const std::function<bool()>& abandon)> on_compiling;
 };
 
 struct JobReport {

@@ -58,6 +58,9 @@ class GridWriter {
 
   /// Finishes every file before it gives any its name.
   std::vector<OutputReport> commit();
+  /// Removes the drafts now, for a program that is about to end without destructors. Any thread may
+  /// call it while the sinks are in use, and they then throw Cancelled.
+  void discard();
 
  private:
   struct State;

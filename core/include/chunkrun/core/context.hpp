@@ -3,6 +3,7 @@
 #include <chunkrun/core/device.hpp>
 #include <chunkrun/core/disk_cache.hpp>
 #include <chunkrun/core/opencl.hpp>
+#include <functional>
 #include <map>
 #include <mutex>
 #include <string>
@@ -10,11 +11,17 @@
 
 namespace chunkrun {
 
+class CompileWatch;
+
+/// Told ten times a second, while the driver compiles, of the seconds that this has taken so far.
+/// It is called on a thread of its own, and must not throw.
+using OnCompiling = std::function<void(double seconds)>;
+
 /// An OpenCL context on one device, with the programs built in it. Thread-safe.
 class Context {
  public:
   /// Programs are kept in `cache`, by their source, options, device and driver.
-  explicit Context(DeviceInfo device, DiskCache cache = {});
+  explicit Context(DeviceInfo device, DiskCache cache = {}, OnCompiling on_compiling = nullptr);
   /// Shares a context of the caller's, which has `device` among its devices.
   Context(cl_context context, cl_device_id device);
 
@@ -32,6 +39,10 @@ class Context {
   /// Keep it until its launches are complete, or NVIDIA's driver may corrupt the heap.
   cl::Kernel make_kernel(const std::string& source, const std::string& options, const char* name);
 
+  /// As cl::launch(), for a kernel that the driver may be slow to finish compiling at its launch.
+  void launch(cl_command_queue queue, cl_kernel kernel, cl::Range groups, cl::Range group_size,
+              std::int64_t layers = 1) const;
+
  private:
   cl::Program build(const std::string& source, const std::string& options) const;
   /// Null if the driver will not take it.
@@ -42,6 +53,8 @@ class Context {
   cl::ContextHandle context_;
   std::mutex mutex_;
   std::map<std::pair<std::string, std::string>, cl::Program> programs_;
+  /// Null if nobody is to be told.
+  std::shared_ptr<CompileWatch> watch_;
 };
 
 }  // namespace chunkrun

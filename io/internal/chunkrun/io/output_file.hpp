@@ -100,6 +100,9 @@ class OutputFile {
   /// Finishes the file if need be, and gives it its name. Throws IoError.
   void commit();
 
+  /// Removes the draft now, though sinks may be in use. They and commit() then throw Cancelled.
+  void discard();
+
  private:
   class File;
 

@@ -36,6 +36,8 @@ class OutputFiles {
   void finish();
   /// Finishes every file before it commits any. Throws IoError.
   void commit();
+  /// As OutputFile::discard().
+  void discard();
 
  private:
   std::string history_;

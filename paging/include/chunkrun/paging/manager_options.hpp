@@ -61,6 +61,8 @@ struct ManagerOptions {
   std::function<void(const Span&)> on_span;
   /// Spreads the grids over several processes, which all make the same calls. See docs/mpi.md.
   std::shared_ptr<Ranks> ranks;
+  /// For the contexts that the manager makes itself.
+  OnCompiling on_compiling;
 };
 
 /// Counts since the manager was made. They follow from the calls made and the plans, and never from
