@@ -11,6 +11,12 @@ void fuzz(std::string_view input) {
   allowing_refusal(
       [&] { share::parse_header(std::as_bytes(std::span(input)), std::ssize(input)); });
 
+  share::RecordNames records{};
+  input.copy(records.data(), records.size());
+  allowing_refusal([&] {
+    require(share::parse_record_names(records).size() <= share::most_records, "the records fit");
+  });
+
   share::Header header{};
   const std::size_t numbers =
       input.copy(reinterpret_cast<char*>(&header), offsetof(share::Header, fields));

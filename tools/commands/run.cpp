@@ -127,7 +127,7 @@ int RunCommand::operator()(const StopSignals& signals) const {
   if (!quiet) {
     for (const auto& [field, step] : report.shared_steps)
       std::cerr << fmt::format("input:  {} was step {} of a running job\n", field, step);
-    std::cerr << outcome_of(job, report);
+    std::cerr << outcome_of(job, report) << tool::describe(report.records, report.slices);
     for (const OutputReport& output : report.outputs) {
       if (const std::string clause = nodata_clause(output.nodata); !clause.empty())
         std::cerr << fmt::format("output: {} is {}{}\n", output.spec.field, name_of(output.type),

@@ -32,6 +32,7 @@ Json status_json(const std::string& name, const JobStatus& status) {
           {"slices", status.slices},
           {"step", status.step},
           {"steps", status.steps},
+          {"records", to_json(status.records)},
           {"seconds", status.seconds},
           {"cells_per_second", updates_per_second(status)},
           {"readers", status.readers},
@@ -50,6 +51,7 @@ std::string status_text(const std::string& name, const JobStatus& status) {
       format_shape(status.shape), name_of(status.type), status.step, status.steps,
       status.slices > 1 ? fmt::format(", with {} of {} slices done", status.slice, status.slices)
                         : "");
+  text += describe(status.records, status.slices);
   if (status.steps_taken > 0) {
     text += fmt::format("speed:  {} over {}\n", format_rate(updates_per_second(status)),
                         format_duration(status.seconds));
@@ -90,8 +92,8 @@ struct StatusCommand {
 }  // namespace
 
 Subcommand status_subcommand() {
-  return make_subcommand<StatusCommand>("status",
-                                        "Shows the progress and caches of a job that is shared");
+  return make_subcommand<StatusCommand>(
+      "status", "Shows the progress, records and caches of a job that is shared");
 }
 
 }  // namespace chunkrun::tool

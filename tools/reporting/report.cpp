@@ -55,6 +55,18 @@ std::string describe(const DeviceStatistics& device) {
                      format_size(device.bytes_up), format_size(device.bytes_down));
 }
 
+std::string describe(const std::vector<RecordValue>& records, std::int64_t slices) {
+  std::string text;
+  for (const RecordValue& record : records) {
+    text += record.step == 0
+                ? fmt::format("record: {} has no value\n", record.name)
+                : fmt::format("record: {} = {} at step {}{}\n", record.name,
+                              std::isnan(record.value) ? NAN : record.value, record.step,
+                              slices > 1 ? fmt::format(" of slice {}", record.slice) : "");
+  }
+  return text;
+}
+
 std::string describe(const JobReport& report) {
   const std::string grids = report.slices == 1 ? format_shape(report.shape)
                                                : fmt::format("{} slices of {}", report.slices,
@@ -104,6 +116,17 @@ Json to_json(const DeviceStatistics& device) {
           {"cells_computed", device.cells_computed}};
 }
 
+Json to_json(const std::vector<RecordValue>& records) {
+  Json json = Json::object();
+  for (const RecordValue& record : records) {
+    json[record.name] = record.step == 0 ? Json()
+                                         : Json{{"value", number_json(record.value)},
+                                                {"step", record.step},
+                                                {"slice", record.slice}};
+  }
+  return json;
+}
+
 Json to_json(const JobReport& report) {
   Json devices = Json::array();
   std::int64_t cells_computed = 0;
@@ -133,6 +156,7 @@ Json to_json(const JobReport& report) {
       {"cells_computed", cells_computed},
       {"saturated_cells", report.saturated_cells},
       {"outputs", outputs},
+      {"records", to_json(report.records)},
       {"host_peak_bytes", report.statistics.host_peak_bytes},
       {"bytes_read", report.statistics.bytes_read},
       {"bytes_written", report.statistics.bytes_written},

@@ -19,11 +19,14 @@ std::string format_duration(double seconds);
 std::string describe(const DeviceInfo& device);
 std::string describe(const Plan& plan, const std::string& kernel);
 std::string describe(const DeviceStatistics& device);
+/// A line for each. `slices` is the job's count.
+std::string describe(const std::vector<RecordValue>& records, std::int64_t slices);
 /// Several lines.
 std::string describe(const JobReport& report);
 
 Json to_json(const Plan& plan, const std::string& kernel);
 Json to_json(const DeviceStatistics& device);
+Json to_json(const std::vector<RecordValue>& records);
 Json to_json(const JobReport& report);
 
 /// JSON has no infinity, so that is "inf". NaN is null.

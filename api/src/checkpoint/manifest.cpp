@@ -14,23 +14,23 @@ namespace {
 
 using Json = nlohmann::json;
 
-// In the order of Record::Kind.
-constexpr std::array<std::string_view, 3> groups{"fields", "snapshots", "receivers"};
+// In the order of SavedItem::Kind.
+constexpr std::array<std::string_view, 4> groups{"fields", "snapshots", "receivers", "series"};
 
 std::string dumped(const Json& json) {
   return json.dump(-1, ' ', true, Json::error_handler_t::replace);
 }
 
-Json json_of(const Record& record) {
-  Json json{{"group", groups.at(static_cast<std::size_t>(record.kind))},
-            {"name", record.name},
-            {"slice", record.slice},
-            {"step", record.step},
-            {"place", record.place},
-            {"block", {record.block.rows, record.block.cols}},
-            {"checksum", record.checksum},
-            {"converged", record.converged}};
-  if (!record.caveat.empty()) json["caveat"] = record.caveat;
+Json json_of(const SavedItem& item) {
+  Json json{{"group", groups.at(static_cast<std::size_t>(item.kind))},
+            {"name", item.name},
+            {"slice", item.slice},
+            {"step", item.step},
+            {"place", item.place},
+            {"block", {item.block.rows, item.block.cols}},
+            {"checksum", item.checksum},
+            {"converged", item.converged}};
+  if (!item.caveat.empty()) json["caveat"] = item.caveat;
   return json;
 }
 
@@ -50,27 +50,26 @@ const Json& array_in(const Json& json) {
   return json;
 }
 
-Record record_in(const Json& json) {
+SavedItem item_in(const Json& json) {
   const auto* group = std::find(groups.begin(), groups.end(), json.at("group").get<std::string>());
   if (group == groups.end()) malformed();
-  Record record{.kind = static_cast<Record::Kind>(group - groups.begin()),
-                .name = json.at("name").get<std::string>(),
-                .slice = number_in(json.at("slice"), max_grid_cells),
-                .step = number_in(json.at("step"), max_steps),
-                .place = number_in(json.at("place"), max_grid_side),
-                .block = {number_in(json.at("block").at(0), max_grid_side),
-                          number_in(json.at("block").at(1), max_grid_side)},
-                .checksum = number_in(json.at("checksum"), UINT64_MAX),
-                .converged = json.at("converged").get<bool>(),
-                .caveat = json.value("caveat", "")};
-  const Shape block = record.block;
-  if (!is_identifier(record.name) || block.rows < 1 || block.cols < 1) malformed();
+  SavedItem item{.kind = static_cast<SavedItem::Kind>(group - groups.begin()),
+                 .name = json.at("name").get<std::string>(),
+                 .slice = number_in(json.at("slice"), max_grid_cells),
+                 .step = number_in(json.at("step"), max_steps),
+                 .place = number_in(json.at("place"), max_grid_side),
+                 .block = {number_in(json.at("block").at(0), max_grid_side),
+                           number_in(json.at("block").at(1), max_grid_side)},
+                 .checksum = number_in(json.at("checksum"), UINT64_MAX),
+                 .converged = json.at("converged").get<bool>(),
+                 .caveat = json.value("caveat", "")};
+  const Shape block = item.block;
+  if (!is_identifier(item.name) || block.rows < 1 || block.cols < 1) malformed();
   // A grid's block is read whole.
   constexpr std::int64_t most_block_cells = std::int64_t{1} << 24;
-  if (record.kind == Record::Kind::receivers ? block.rows > record.step
-                                             : block.rows > most_block_cells / block.cols)
+  if (item.has_rows() ? block.rows > item.step : block.rows > most_block_cells / block.cols)
     malformed();
-  return record;
+  return item;
 }
 
 Manifest manifest_in(Json json) {
@@ -87,8 +86,7 @@ Manifest manifest_in(Json json) {
   Manifest manifest{.slice = number_in(json.at("slice"), max_grid_cells),
                     .step = number_in(json.at("step"), max_steps),
                     .fingerprint = json.at("fingerprint").get<Fingerprint>()};
-  for (const Json& record : array_in(json.at("records")))
-    manifest.records.push_back(record_in(record));
+  for (const Json& item : array_in(json.at("records"))) manifest.items.push_back(item_in(item));
   for (const Json& part : array_in(json.at("parts")))
     manifest.parts[number_in(part.at(0), max_grid_cells)] = number_in(part.at(1), UINT32_MAX);
   return manifest;
@@ -96,15 +94,20 @@ Manifest manifest_in(Json json) {
 
 }  // namespace
 
-std::string Record::dataset() const {
+std::string SavedItem::dataset() const {
   return fmt::format("/{}/{}", groups.at(static_cast<std::size_t>(kind)), name);
 }
 
 std::string text_of(const Manifest& manifest) {
-  Json json{{"format", checkpoint_format}, {"slice", manifest.slice},
-            {"step", manifest.step},       {"fingerprint", manifest.fingerprint},
-            {"parts", manifest.parts},     {"records", Json::array()}};
-  for (const Record& record : manifest.records) json["records"].push_back(json_of(record));
+  const bool has_series =
+      std::ranges::count(manifest.items, SavedItem::Kind::series, &SavedItem::kind) > 0;
+  Json json{{"format", has_series ? checkpoint_format : 1},
+            {"slice", manifest.slice},
+            {"step", manifest.step},
+            {"fingerprint", manifest.fingerprint},
+            {"parts", manifest.parts},
+            {"records", Json::array()}};
+  for (const SavedItem& item : manifest.items) json["records"].push_back(json_of(item));
   json["crc"] = crc_of(dumped(json));
   return dumped(json);
 }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chunkrun/core/element_type.hpp>
 #include <chunkrun/core/error.hpp>
 #include <chunkrun/core/geometry.hpp>
 #include <map>
@@ -10,16 +11,17 @@
 /// What a checkpoint's files say about themselves. docs/checkpoints.md defines the format.
 namespace chunkrun {
 
-inline constexpr std::int64_t checkpoint_format = 1;
+/// The newest. Only a file that holds a series needs it, and any other has format 1.
+inline constexpr std::int64_t checkpoint_format = 2;
 inline constexpr std::string_view manifest_attribute = "chunkrun_checkpoint";
 inline constexpr std::string_view step_dataset = "/step";
 
 /// Everything that decides a job's cells, as a short text for each named aspect.
 using Fingerprint = std::map<std::string, std::string>;
 
-/// One grid, or one stretch of receivers' rows.
-struct Record {
-  enum class Kind { field, snapshot, receivers };
+/// One grid, or one stretch of rows: receivers' samples, or a record's values.
+struct SavedItem {
+  enum class Kind { field, snapshot, receivers, series };
 
   Kind kind = Kind::field;
   std::string name;
@@ -37,13 +39,17 @@ struct Record {
   std::string caveat;
 
   std::string dataset() const;
-  bool operator==(const Record&) const = default;
+  bool has_rows() const { return kind == Kind::receivers || kind == Kind::series; }
+  ElementType type_in(ElementType compute_type) const {
+    return kind == Kind::series ? ElementType::float64 : compute_type;
+  }
+  bool operator==(const SavedItem&) const = default;
 };
 
 struct Manifest {
   std::int64_t slice = 0;
   std::int64_t step = 0;
-  std::vector<Record> records;
+  std::vector<SavedItem> items;
   /// These two are empty in a part.
   Fingerprint fingerprint;
   /// The CRC of each part's manifest, by the part's number.

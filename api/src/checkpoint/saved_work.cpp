@@ -6,6 +6,7 @@
 #include <chunkrun/core/units.hpp>
 #include <chunkrun/io/attribute_values.hpp>
 #include <chunkrun/io/file_unavailable.hpp>
+#include <cstring>
 
 #include "checkpoint/checksum.hpp"
 #include "checkpoint/manifest_file.hpp"
@@ -56,37 +57,38 @@ SavedWork::SavedWork(const CheckpointFolder& folder)
   }
   add(current_, manifest_);
   reading(current_, [&] {
-    for (const Record& record : manifest_.records)
-      current_datasets_.emplace(record.dataset(), open_saved_dataset(current_, record.dataset()));
+    for (const SavedItem& item : manifest_.items)
+      current_datasets_.emplace(item.dataset(), open_saved_dataset(current_, item.dataset()));
   });
 }
 
 void SavedWork::add(const Path& file, const Manifest& manifest) {
-  for (const Record& record : manifest.records) {
-    entries_[record.slice].push_back({record, file});
-    if (record.kind == Record::Kind::field) progress_[record.slice] = record;
+  for (const SavedItem& item : manifest.items) {
+    entries_[item.slice].push_back({item, file});
+    if (item.kind == SavedItem::Kind::field) progress_[item.slice] = item;
   }
 }
 
 std::shared_ptr<TileSource> SavedWork::source_of(const Entry& entry) const {
-  const Record& record = entry.record;
-  const std::int64_t layer = record.kind == Record::Kind::receivers ? 0 : record.place;
-  if (entry.file == current_) return current_datasets_.at(record.dataset()).source(type_, layer);
-  const std::pair key(entry.file, record.dataset());
+  const SavedItem& item = entry.item;
+  const std::int64_t layer = item.has_rows() ? 0 : item.place;
+  const ElementType type = item.type_in(type_);
+  if (entry.file == current_) return current_datasets_.at(item.dataset()).source(type, layer);
+  const std::pair key(entry.file, item.dataset());
   if (!recent_datasets_.contains(key)) {
     constexpr std::size_t most_open = 4;
     if (recent_datasets_.size() == most_open) recent_datasets_.clear();
     recent_datasets_.emplace(key, open_saved_dataset(key.first, key.second));
   }
-  return recent_datasets_.at(key).source(type_, layer);
+  return recent_datasets_.at(key).source(type, layer);
 }
 
 void SavedWork::read_rows(const Entry& entry, const std::function<void(const void*)>& take) const {
   const std::shared_ptr<TileSource> source = source_of(entry);
-  const Box all = Box::of(entry.record.block).moved({entry.record.place, 0});
+  const Box all = Box::of(entry.item.block).moved({entry.item.place, 0});
   if (all.bottom > source->shape().rows || all.right != source->shape().cols)
-    throw UsageError(fmt::format("{} has the wrong shape", quote(entry.record.dataset())));
-  const std::int64_t row_bytes = all.cols() * size_of(type_);
+    throw UsageError(fmt::format("{} has the wrong shape", quote(entry.item.dataset())));
+  const std::int64_t row_bytes = all.cols() * size_of(source->type());
   const std::int64_t rows = std::clamp<std::int64_t>(mebibyte / row_bytes, 1, all.rows());
   std::vector<std::byte> cells(static_cast<std::size_t>(rows * row_bytes));
   for (std::int64_t top = all.top; top < all.bottom; top += rows) {
@@ -98,17 +100,18 @@ void SavedWork::read_rows(const Entry& entry, const std::function<void(const voi
 
 std::uint64_t SavedWork::checksum_found(const Entry& entry, Shape grid,
                                         const std::stop_token& stop) const {
-  const Record& record = entry.record;
-  if (record.kind == Record::Kind::receivers) {
+  const SavedItem& item = entry.item;
+  if (item.has_rows()) {
     std::uint32_t crc = 0;
-    read_rows(entry,
-              [&](const void* row) { crc = crc_of(row, record.block.cols * size_of(type_), crc); });
+    read_rows(entry, [&](const void* row) {
+      crc = crc_of(row, item.block.cols * size_of(item.type_in(type_)), crc);
+    });
     return crc;
   }
   const std::shared_ptr<TileSource> source = source_of(entry);
   if (source->shape() != grid)
-    throw UsageError(fmt::format("{} has the wrong shape", quote(record.dataset())));
-  return checksum_of(*source, record.block, stop);
+    throw UsageError(fmt::format("{} has the wrong shape", quote(item.dataset())));
+  return checksum_of(*source, item.block, stop);
 }
 
 void SavedWork::verify(Shape grid, ElementType type, const std::vector<std::string>& fields,
@@ -117,8 +120,8 @@ void SavedWork::verify(Shape grid, ElementType type, const std::vector<std::stri
   for (const auto& slice : entries_) {
     for (const Entry& entry : slice.second) {
       reading(entry.file, [&] {
-        if (checksum_found(entry, grid, stop) != entry.record.checksum)
-          throw UsageError(fmt::format("{} fails its checksum", quote(entry.record.dataset())));
+        if (checksum_found(entry, grid, stop) != entry.item.checksum)
+          throw UsageError(fmt::format("{} fails its checksum", quote(entry.item.dataset())));
       });
     }
   }
@@ -137,8 +140,8 @@ std::optional<SavedSlice> SavedWork::slice(std::int64_t slice) const {
   if (reached == progress_.end()) return std::nullopt;
   SavedSlice saved{reached->second.step, reached->second.converged, reached->second.caveat};
   for (const Entry& entry : entries_.at(slice)) {
-    if (entry.record.kind == Record::Kind::field && entry.record.step == saved.step)
-      saved.fields[entry.record.name] = source_of(entry);
+    if (entry.item.kind == SavedItem::Kind::field && entry.item.step == saved.step)
+      saved.fields[entry.item.name] = source_of(entry);
   }
   return saved;
 }
@@ -146,32 +149,49 @@ std::optional<SavedSlice> SavedWork::slice(std::int64_t slice) const {
 // A slice that was left midway while earlier ones were taken further has some steps twice.
 void SavedWork::for_each_snapshot(
     std::int64_t slice, std::int64_t steps,
-    const std::function<void(const Record&, const std::shared_ptr<TileSource>&)>& take) const {
+    const std::function<void(const SavedItem&, const std::shared_ptr<TileSource>&)>& take) const {
   std::map<std::string, std::int64_t> latest;
   for (const Entry& entry : entries_.at(slice)) {
-    const Record& record = entry.record;
-    if (record.kind != Record::Kind::snapshot || record.step > steps ||
-        record.step <= latest[record.name])
+    const SavedItem& item = entry.item;
+    if (item.kind != SavedItem::Kind::snapshot || item.step > steps ||
+        item.step <= latest[item.name])
       continue;
-    latest[record.name] = record.step;
-    take(record, source_of(entry));
+    latest[item.name] = item.step;
+    take(item, source_of(entry));
   }
+}
+
+void SavedWork::read_in_order(const SavedItem& wanted, std::int64_t every, std::int64_t next,
+                              std::int64_t end,
+                              const std::function<void(std::int64_t, const void*)>& take) const {
+  for (const Entry& entry : entries_.at(wanted.slice)) {
+    if (entry.item.kind != wanted.kind || entry.item.name != wanted.name) continue;
+    std::int64_t index = entry.item.step / every - entry.item.block.rows;
+    read_rows(entry, [&](const void* row) {
+      if (index++ == next && next < end) take(next++, row);
+    });
+  }
+  reading(current_, [&] {
+    if (next < end) throw UsageError(fmt::format("it lacks rows of {}", quote(wanted.name)));
+  });
 }
 
 void SavedWork::for_each_row(
     std::int64_t slice, std::int64_t steps, const std::string& name,
     const std::function<void(std::int64_t step, const void* samples)>& take) const {
-  std::int64_t next = 0;
-  for (const Entry& entry : entries_.at(slice)) {
-    if (entry.record.kind != Record::Kind::receivers || entry.record.name != name) continue;
-    std::int64_t step = entry.record.step - entry.record.block.rows;
-    read_rows(entry, [&](const void* row) {
-      if (step++ == next && next < steps) take(next++, row);
-    });
-  }
-  reading(current_, [&] {
-    if (next < steps) throw UsageError(fmt::format("it lacks rows of {}", quote(name)));
-  });
+  read_in_order({SavedItem::Kind::receivers, name, slice}, 1, 0, steps, take);
+}
+
+void SavedWork::for_each_value(
+    std::int64_t slice, std::int64_t first_step, std::int64_t steps, std::int64_t every,
+    const std::string& name,
+    const std::function<void(std::int64_t step, double value)>& take) const {
+  read_in_order({SavedItem::Kind::series, name, slice}, every, first_step / every, steps / every,
+                [&](std::int64_t index, const void* row) {
+                  double value = 0;
+                  std::memcpy(&value, row, sizeof value);
+                  take((index + 1) * every, value);
+                });
 }
 
 }  // namespace chunkrun

@@ -14,36 +14,41 @@ CheckpointWriter::CheckpointWriter(const CheckpointFolder& folder, Manifest base
       managers_part_(first_part),
       writers_part_(managers_part_) {}
 
-std::shared_ptr<RecordFile> CheckpointWriter::new_file(const std::filesystem::path& path,
-                                                       RecordFile::Role role) const {
+std::shared_ptr<ItemFile> CheckpointWriter::new_file(const std::filesystem::path& path,
+                                                     ItemFile::Role role) const {
   try {
-    return std::make_shared<RecordFile>(path, role, type_);
+    return std::make_shared<ItemFile>(path, role, type_);
   } catch (const UsageError& error) {
     // The job is under way, so this is a failure and not a refusal.
     throw IoError(error.what());
   }
 }
 
-std::shared_ptr<RecordFile> CheckpointWriter::part(std::int64_t number) {
+std::shared_ptr<ItemFile> CheckpointWriter::part(std::int64_t number) {
   const std::lock_guard lock(mutex_);
   if (is_discarded_) throw Cancelled();
   if (!parts_.contains(number))
-    parts_[number] = new_file(folder_.part(number), RecordFile::Role::part);
+    parts_[number] = new_file(folder_.part(number), ItemFile::Role::part);
   return parts_[number];
 }
 
 std::shared_ptr<TileSink> CheckpointWriter::add_snapshot(const std::string& field,
                                                          std::int64_t slice, std::int64_t step) {
   return part(managers_part_)
-      ->add_grid({.kind = Record::Kind::snapshot, .name = field, .slice = slice, .step = step});
+      ->add_grid({.kind = SavedItem::Kind::snapshot, .name = field, .slice = slice, .step = step});
 }
 
 void CheckpointWriter::add_row(const std::string& name, std::int64_t slice, std::int64_t step,
                                const void* samples, std::int64_t count) {
-  part(writers_part_)->add_row(name, slice, step, samples, count);
+  part(writers_part_)->add_row({SavedItem::Kind::receivers, name, slice, step}, samples, count);
 }
 
-void CheckpointWriter::write_fields(RunView& view, std::int64_t slice, RecordFile& file) const {
+void CheckpointWriter::add_value(const std::string& record, std::int64_t slice, std::int64_t step,
+                                 double value) {
+  part(managers_part_)->add_row({SavedItem::Kind::series, record, slice, step}, &value, 1);
+}
+
+void CheckpointWriter::write_fields(RunView& view, std::int64_t slice, ItemFile& file) const {
   for (std::size_t index = 0; index < fields_.size(); ++index) {
     view.hold(index)->write_to(file.add_grid({.name = fields_[index],
                                               .slice = slice,
@@ -59,7 +64,7 @@ void CheckpointWriter::add_slice(RunView& view, std::int64_t slice) {
 
 void CheckpointWriter::save(RunView& view, std::int64_t slice) {
   const Stopwatch watch;
-  const auto file = new_file(folder_.current(), RecordFile::Role::checkpoint);
+  const auto file = new_file(folder_.current(), ItemFile::Role::checkpoint);
   ++under_way_;
   ++managers_part_;
   // Before its first step, a slice is as its inputs make it.
@@ -73,10 +78,10 @@ void CheckpointWriter::save(RunView& view, std::int64_t slice) {
 void CheckpointWriter::save_parts(std::int64_t slice, std::int64_t step) {
   if (parts_.empty()) return;
   ++managers_part_;
-  commit(*new_file(folder_.current(), RecordFile::Role::checkpoint), slice, step, Stopwatch());
+  commit(*new_file(folder_.current(), ItemFile::Role::checkpoint), slice, step, Stopwatch());
 }
 
-void CheckpointWriter::commit(RecordFile& file, std::int64_t slice, std::int64_t step,
+void CheckpointWriter::commit(ItemFile& file, std::int64_t slice, std::int64_t step,
                               const Stopwatch& watch) {
   std::unique_lock lock(mutex_);
   const auto part = parts_.extract(writers_part_++);

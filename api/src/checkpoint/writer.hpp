@@ -6,7 +6,7 @@
 #include <chunkrun/paging/run_observer.hpp>
 
 #include "checkpoint/folder.hpp"
-#include "checkpoint/record_file.hpp"
+#include "checkpoint/item_file.hpp"
 
 namespace chunkrun {
 
@@ -23,9 +23,10 @@ class CheckpointWriter {
                    std::function<Fingerprint()> fingerprint, std::int64_t first_part,
                    std::vector<std::string> fields, ElementType type);
 
-  /// On the manager's thread.
+  /// These two on the manager's thread.
   std::shared_ptr<TileSink> add_snapshot(const std::string& field, std::int64_t slice,
                                          std::int64_t step);
+  void add_value(const std::string& record, std::int64_t slice, std::int64_t step, double value);
   /// On the thread that writes sinks.
   void add_row(const std::string& name, std::int64_t slice, std::int64_t step, const void* samples,
                std::int64_t count);
@@ -48,11 +49,10 @@ class CheckpointWriter {
 
  private:
   /// Made on first use, so a number is skipped if there is nothing to keep.
-  std::shared_ptr<RecordFile> part(std::int64_t number);
-  std::shared_ptr<RecordFile> new_file(const std::filesystem::path& path,
-                                       RecordFile::Role role) const;
-  void write_fields(RunView& view, std::int64_t slice, RecordFile& file) const;
-  void commit(RecordFile& file, std::int64_t slice, std::int64_t step, const Stopwatch& watch);
+  std::shared_ptr<ItemFile> part(std::int64_t number);
+  std::shared_ptr<ItemFile> new_file(const std::filesystem::path& path, ItemFile::Role role) const;
+  void write_fields(RunView& view, std::int64_t slice, ItemFile& file) const;
+  void commit(ItemFile& file, std::int64_t slice, std::int64_t step, const Stopwatch& watch);
 
   const CheckpointFolder& folder_;
   Manifest manifest_;
@@ -62,7 +62,7 @@ class CheckpointWriter {
   std::int64_t managers_part_;
   std::int64_t writers_part_;
   std::mutex mutex_;
-  std::map<std::int64_t, std::shared_ptr<RecordFile>> parts_;
+  std::map<std::int64_t, std::shared_ptr<ItemFile>> parts_;
   bool is_discarded_ = false;
   std::atomic<int> under_way_ = 0;
   std::atomic<double> last_seconds_ = -1;

@@ -153,10 +153,10 @@ void JobCheckpoints::join_ranks(const JobSubject& subject) {
 void JobCheckpoints::report_resume() {
   report_.resumed_at = saved_->manifest().step;
   double slices = 0;
-  for (const auto& [slice, record] : saved_->progress()) {
-    slices += is_over({record.step, record.converged})
+  for (const auto& [slice, item] : saved_->progress()) {
+    slices += is_over({item.step, item.converged})
                   ? 1
-                  : static_cast<double>(record.step) / static_cast<double>(job_.run.steps);
+                  : static_cast<double>(item.step) / static_cast<double>(job_.run.steps);
   }
   if (options_.on_resume)
     options_.on_resume(*report_.resumed_at, slices / static_cast<double>(slice_count_));
@@ -167,10 +167,10 @@ std::optional<RunSummary> JobCheckpoints::early_end() const {
     return RunSummary{.steps = saved_ ? saved_->manifest().step : 0, .was_interrupted = true};
   if (!report_.was_finished) return std::nullopt;
   RunSummary summary;
-  for (const auto& [slice, record] : saved_->progress()) {
-    summary.steps = std::max(summary.steps, record.step);
-    if (check_every_) summary.converged = summary.converged.value_or(true) && record.converged;
-    if (!record.caveat.empty()) summary.caveat = record.caveat;
+  for (const auto& [slice, item] : saved_->progress()) {
+    summary.steps = std::max(summary.steps, item.step);
+    if (check_every_) summary.converged = summary.converged.value_or(true) && item.converged;
+    if (!item.caveat.empty()) summary.caveat = item.caveat;
   }
   return summary;
 }

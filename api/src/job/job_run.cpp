@@ -215,10 +215,10 @@ Fields JobRun::resumed_fields(const SavedSlice& saved) {
 // Gives the outputs what earlier jobs made of the slice's first steps.
 void JobRun::replay(std::int64_t slice, std::int64_t steps, const SliceSinks& sinks) {
   const SavedWork& saved = *checkpoints_->saved();
-  saved.for_each_snapshot(slice, steps, [&](const Record& record, const auto& source) {
+  saved.for_each_snapshot(slice, steps, [&](const SavedItem& item, const auto& source) {
     const Grid grid = manager_->attach(source);
-    const std::int64_t index = record.step / *job_.run.every - 1;
-    for (const auto& sink : outputs_->snapshot_sinks(record.name, slice, index))
+    const std::int64_t index = item.step / *job_.run.every - 1;
+    for (const auto& sink : outputs_->snapshot_sinks(item.name, slice, index))
       grid.write_to(sink).get();
   });
   for (std::size_t i = 0; i < job_.receivers.size() && writes_files(job_); ++i)

@@ -17,6 +17,8 @@ class Host final : public RunObserver {
 
   /// To be called between runs.
   void begin_slice(std::int64_t slice);
+  /// Between runs, or on the manager's thread. `index` is among the status's records.
+  void note(std::size_t index, const RecordValue& latest) { status_.records.at(index) = latest; }
   /// Any thread may call it.
   void withdraw() const { segment_.withdraw(); }
 

@@ -17,17 +17,18 @@ using NameBlock = decltype(Header::fields);
   throw UsageError("its header is malformed");
 }
 
-NameBlock block_of(const Names& names) {
+template <class Block = NameBlock>
+Block block_of(const Names& names) {
   std::string text;
   for (const std::string& name : names) text += printable(name) + '\n';
-  NameBlock block{};
+  Block block{};
   if (text.size() >= block.size())
-    throw UsageError("the names of the job's fields or devices are too long to share.");
+    throw UsageError("the names of the job's fields, records or devices are too long to share.");
   text.copy(block.data(), text.size());
   return block;
 }
 
-Names names_in(const NameBlock& block, std::size_t most) {
+Names names_in(std::span<const char> block, std::size_t most) {
   if (block.back() != '\0') malformed();
   const std::vector<std::string_view> lines = split(block.data(), '\n');
   if (lines.size() < 2 || lines.size() > most + 1 || !lines.back().empty()) malformed();
@@ -47,6 +48,7 @@ void for_each_figure(Status& status, Visit visit) {
               device.bytes_down, device.cache_hits, device.cache_misses, device.evictions,
               device.launches, device.cells_computed);
   }
+  for (auto& record : status.records) visit_all(record.step, record.value, record.slice);
 }
 
 std::int64_t word_of(std::int64_t figure) {
@@ -99,6 +101,26 @@ Header header_for(const Description& description) {
           .slot_bytes = description.slot_bytes,
           .fields = block_of(status.fields),
           .devices = block_of(devices)};
+}
+
+RecordNames record_names_for(const JobStatus& status) {
+  if (status.records.size() > most_records)
+    throw UsageError(fmt::format("a job can share at most {} records.", most_records));
+  Names names;
+  for (const RecordValue& record : status.records) names.push_back(record.name);
+  return block_of<RecordNames>(names);
+}
+
+std::vector<RecordValue> parse_record_names(const RecordNames& names) {
+  // The other side could change them between a check and their use.
+  const RecordNames copy = names;
+  if (copy.front() == '\0') return {};
+  std::vector<RecordValue> records;
+  for (const std::string& name : names_in(copy, most_records)) {
+    if (!is_identifier(name)) malformed();
+    records.push_back({name});
+  }
+  return records;
 }
 
 Description parse_header(std::span<const std::byte> bytes, std::int64_t segment_bytes) {

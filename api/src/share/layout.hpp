@@ -18,6 +18,7 @@ inline constexpr std::int64_t most_slot_bytes = std::int64_t{1} << 20;
 inline constexpr std::size_t most_fields = 40;
 inline constexpr std::uint64_t fields_mask = (std::uint64_t{1} << most_fields) - 1;
 inline constexpr std::size_t most_devices = 64;
+inline constexpr std::size_t most_records = 128;
 
 using Word = std::atomic<std::int64_t>;
 static_assert(Word::is_always_lock_free);
@@ -66,11 +67,17 @@ struct Seat {
   std::array<Slot, slots_in_seat> slots;
 };
 
+/// As Header::fields, and written before it. A job of the first release leaves zeros there, which
+/// mean none.
+using RecordNames = std::array<char, 2560>;
+
 struct alignas(4096) Control {
   Header header;
   Figures figures;
   std::array<Seat, seat_count> seats;
+  RecordNames records;
 };
+static_assert(sizeof(Control) == 28672, "another size needs another version");
 
 /// What a header says. Its status has no figures.
 struct Description {
@@ -84,12 +91,17 @@ struct Description {
 /// Throws UsageError if the names do not fit.
 Header header_for(const Description& description);
 
+RecordNames record_names_for(const JobStatus& status);
+/// Takes any bytes, and throws as parse_header() does.
+std::vector<RecordValue> parse_record_names(const RecordNames& names);
+
 /// Takes any bytes from the start of a segment of that size. Throws UsageError, with a clause for a
 /// message.
 Description parse_header(std::span<const std::byte> bytes, std::int64_t segment_bytes);
 
 void write_figures(const JobStatus& status, Figures& figures);
-/// `status` must list the devices. Returns false if the job was writing, and the figures are mixed.
+/// `status` must list the devices and records. Returns false if the job was writing, and the
+/// figures are mixed.
 bool read_figures(const Figures& figures, JobStatus& status);
 
 }  // namespace chunkrun::share

@@ -123,6 +123,7 @@ struct Segment::Memory {
 Segment::Segment(const std::string& name, const Description& description)
     : description_(description), memory_(std::make_unique<Memory>()) {
   Header header = header_for(description);
+  const RecordNames records = record_names_for(description.status);
   create(name);
   // Without this, a page that /dev/shm has no room for would raise SIGBUS when it is touched.
   const std::int64_t bytes = description.segment_bytes();
@@ -134,6 +135,7 @@ Segment::Segment(const std::string& name, const Description& description)
         format_size(bytes), label_of(name), std::generic_category().message(code)));
   }
   map();
+  control().records = records;
   header.magic = 0;
   control().header = header;
   std::atomic_ref(control().header.magic) = magic;
@@ -193,6 +195,11 @@ Segment::Segment(const std::string& name) : memory_(std::make_unique<Memory>()) 
     refuse(error.what());
   }
   map();
+  try {
+    description_.status.records = parse_record_names(control().records);
+  } catch (const UsageError& error) {
+    refuse(error.what());
+  }
 }
 
 Segment::~Segment() = default;

@@ -102,6 +102,9 @@ class GeotiffTarget final : public OutputTarget {
   const fs::path& draft_path() const override { return file_.draft_path(); }
 
   void check(const std::string& dataset, const OutputOptions& options) override {
+    if (options.is_series)
+      refuse(fmt::format("{} is a series, and a GeoTIFF holds only grids. Write NetCDF or Zarr",
+                         quote(dataset)));
     check_cells(options);
     if (has_valid_range(options.metadata.attributes)) {
       options_.warn(

@@ -12,6 +12,7 @@
 #include "cf/coordinates.hpp"
 #include "cf/input_metadata.hpp"
 #include "ground/alignment.hpp"
+#include "ground/cell_coordinates.hpp"
 #include "ground/cell_sizes.hpp"
 #include "input/open_input.hpp"
 #include "input/source_file.hpp"
@@ -363,6 +364,12 @@ InputDataset InputDataset::lined_up_with(const InputDataset& first, const Warn& 
   if (alignment.turn != Turn{})
     result.turned_ = std::make_shared<Turned>(Turned{alignment.turn, first.description()});
   return result;
+}
+
+std::shared_ptr<TileSource> InputDataset::coordinate_source(Along along, ElementType type) const {
+  if (turned_) return turned_->first.coordinate_source(along, type);
+  return cell_coordinates(dataset_->grid_axes(),
+                          along == Along::x ? Direction::east : Direction::north, type);
 }
 
 bool InputDataset::is_transposed() const {

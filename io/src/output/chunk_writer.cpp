@@ -11,6 +11,7 @@
 #include <utility>
 
 #include "output/chosen_fill.hpp"
+#include "output/series_array.hpp"
 
 namespace chunkrun {
 namespace {
@@ -190,7 +191,7 @@ void ChunkWriter::store(const Sides& slice, const Box& block, const void* cells,
   std::unique_lock lock(mutex_);
   if (!array_) {
     background_ = choose_background(uniform);
-    array_ = target_.create(layout());
+    create_array();
   }
   if (const auto axis = options_.growing_axis) {
     const std::int64_t end = grows_by_rows() ? block.bottom : start[*axis] + 1;
@@ -247,6 +248,14 @@ ArrayLayout ChunkWriter::layout() const {
           options_.growing_axis,
           background_,
           options_.compression};
+}
+
+void ChunkWriter::create_array() {
+  array_ = options_.is_series ? create_series_array(target_, layout()) : target_.create(layout());
+}
+
+Sides ChunkWriter::sides() const {
+  return {extent_.begin(), extent_.end() - (options_.is_series ? 1 : 0)};
 }
 
 void ChunkWriter::resize(std::int64_t length) {
@@ -316,7 +325,8 @@ void ChunkWriter::finish() {
   if (extent_.empty()) {
     const std::vector<Dimension>& all = options_.metadata.dimensions;
     if (!axis || all.empty() || all.back().size < 1) throw IoError(incomplete);
-    const Shape grid{all[all.size() - 2].size, all.back().size};
+    const Shape grid = options_.is_series ? Shape{all.back().size, 1}
+                                          : Shape{all[all.size() - 2].size, all.back().size};
     begin(grid, options_.type.value_or(ElementType::float32), grid);
   }
   if (axis && is_shared()) {
@@ -329,7 +339,7 @@ void ChunkWriter::finish() {
   const bool cuts_chunks = grows_by_rows() && final_length_ && *final_length_ < extent_[*axis];
   if (!array_) {
     background_ = choose_background(std::nullopt);
-    array_ = target_.create(layout());
+    create_array();
   }
   if (axis && final_length_ && cuts_chunks) extent_[*axis] = *final_length_;
   if (final_length_ && !cuts_chunks) resize(*final_length_);

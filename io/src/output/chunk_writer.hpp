@@ -37,7 +37,7 @@ class ChunkWriter {
   void finish();
 
   /// These are valid after finish().
-  const Sides& sides() const { return extent_; }
+  Sides sides() const;
   std::optional<Numbers> fill_attribute() const;
 
   std::int64_t saturated_cells() const;
@@ -65,6 +65,7 @@ class ChunkWriter {
              std::optional<std::uint64_t> uniform, ChunkNote note, Workbench& bench);
   std::uint64_t choose_background(std::optional<std::uint64_t> first_uniform) const;
   ArrayLayout layout() const;
+  void create_array();
   void resize(std::int64_t length);
 
   template <class Visit>

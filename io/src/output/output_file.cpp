@@ -34,7 +34,8 @@ std::string normal_path(std::string_view dataset) {
 // A grid that is not known yet is -1 by -1.
 void check_fit(const std::string& path, const OutputOptions& options, Shape grid) {
   std::vector<std::int64_t> sides = options.leading_sides;
-  sides.insert(sides.end(), {grid.rows, grid.cols});
+  sides.push_back(grid.rows);
+  if (!options.is_series) sides.push_back(grid.cols);
   check_metadata(options.metadata, sides, options.growing_axis, path);
 }
 

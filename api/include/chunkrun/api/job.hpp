@@ -2,6 +2,7 @@
 
 #include <chunkrun/api/checkpoint_options.hpp>
 #include <chunkrun/api/dataset_spec.hpp>
+#include <chunkrun/api/record_value.hpp>
 #include <chunkrun/api/save.hpp>
 #include <chunkrun/api/tap_specs.hpp>
 #include <chunkrun/io/compression.hpp>
@@ -93,6 +94,8 @@ struct JobReport {
   std::map<std::string, std::int64_t> shared_steps;
   /// Those in files. Empty unless this job wrote them, and on ranks other than 0.
   std::vector<OutputReport> outputs;
+  /// Those that were computed. On ranks other than 0 they have no values.
+  std::vector<RecordValue> records;
 };
 
 /// Inputs are never modified, and each output is complete or absent. A UsageError comes before the

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chunkrun/api/record_value.hpp>
 #include <chunkrun/core/tile_io.hpp>
 #include <chunkrun/paging/manager_options.hpp>
 #include <stop_token>
@@ -24,6 +25,7 @@ struct JobStatus {
   /// How many readers it holds a step for.
   std::int64_t readers = 0;
   Statistics statistics;
+  std::vector<RecordValue> records;
 };
 
 /// It costs the job nothing. Throws UsageError if no such job is running.

@@ -135,6 +135,10 @@ class InputDataset {
   /// rolled. Tells `warn` of that, and of any other mismatch.
   InputDataset lined_up_with(const InputDataset& first, const Warn& warn) const;
 
+  enum class Along { x, y };
+  /// Each cell's coordinate in the file's own units, as float32 or float64. Null if it has none.
+  std::shared_ptr<TileSource> coordinate_source(Along along, ElementType type) const;
+
   /// As Ground::is_transposed.
   bool is_transposed() const;
   /// Whether either of the grid's axes has a coordinate.

@@ -11,20 +11,19 @@
 namespace chunkrun {
 
 /// A checkpoint or one of its parts, while it is written. Thread-safe.
-class RecordFile : public std::enable_shared_from_this<RecordFile> {
+class ItemFile : public std::enable_shared_from_this<ItemFile> {
  public:
   /// A part stacks the grids of one name along a first axis.
   enum class Role { checkpoint, part };
 
-  RecordFile(const std::filesystem::path& path, Role role, ElementType type);
+  ItemFile(const std::filesystem::path& path, Role role, ElementType type);
 
-  /// A sink for the grid. The record's place, block and checksum are filled in.
-  std::shared_ptr<TileSink> add_grid(Record record);
-  /// Adds the `count` samples that those receivers took once `step` steps were done.
-  void add_row(const std::string& name, std::int64_t slice, std::int64_t step, const void* samples,
-               std::int64_t count);
+  /// A sink for the grid. The item's place, block and checksum are filled in.
+  std::shared_ptr<TileSink> add_grid(SavedItem item);
+  /// Adds a row of `count` cells. `item` has its kind, name, slice and step.
+  void add_row(SavedItem item, const void* cells, std::int64_t count);
 
-  /// Adds the records to the manifest, and gives the file its name. Every sink must have had its
+  /// Adds the items to the manifest, and gives the file its name. Every sink must have had its
   /// grid. Returns the CRC of the manifest.
   std::uint32_t commit(Manifest manifest);
   void discard() { file_.discard(); }
@@ -35,9 +34,9 @@ class RecordFile : public std::enable_shared_from_this<RecordFile> {
   struct Stack {
     std::shared_ptr<OutputDataset> dataset;
     std::int64_t length = 0;
-    /// For receivers.
+    /// For rows.
     std::optional<RowWriter> rows;
-    Record* last = nullptr;
+    SavedItem* last = nullptr;
   };
 
   Role role_;
@@ -45,7 +44,7 @@ class RecordFile : public std::enable_shared_from_this<RecordFile> {
   OutputFile file_;
   std::mutex mutex_;
   std::map<std::string, Stack> stacks_;
-  std::deque<Record> records_;
+  std::deque<SavedItem> items_;
   std::vector<std::byte> row_;
 };
 

@@ -1,4 +1,4 @@
-#include "checkpoint/record_file.hpp"
+#include "checkpoint/item_file.hpp"
 
 #include <chunkrun/core/cell_conversion.hpp>
 
@@ -7,79 +7,80 @@
 
 namespace chunkrun {
 
-class RecordFile::Sink final : public TileSink {
+class ItemFile::Sink final : public TileSink {
  public:
-  Sink(std::shared_ptr<RecordFile> file, Record& record, std::shared_ptr<TileSink> cells)
-      : file_(std::move(file)), record_(record), cells_(std::move(cells)) {}
+  Sink(std::shared_ptr<ItemFile> file, SavedItem& item, std::shared_ptr<TileSink> cells)
+      : file_(std::move(file)), item_(item), cells_(std::move(cells)) {}
 
   Shape begin(Shape grid, ElementType type, Shape tile) override {
-    return record_.block = cells_->begin(grid, type, tile);
+    return item_.block = cells_->begin(grid, type, tile);
   }
 
   void write(const Box& block, const void* cells) override {
-    std::atomic_ref(record_.checksum) += checksum_term(block, cells, file_->type_);
+    std::atomic_ref(item_.checksum) += checksum_term(block, cells, file_->type_);
     cells_->write(block, cells);
   }
   bool writes_in_parallel() const override { return cells_->writes_in_parallel(); }
 
  private:
-  std::shared_ptr<RecordFile> file_;
-  Record& record_;
+  std::shared_ptr<ItemFile> file_;
+  SavedItem& item_;
   std::shared_ptr<TileSink> cells_;
 };
 
-RecordFile::RecordFile(const std::filesystem::path& path, Role role, ElementType type)
+ItemFile::ItemFile(const std::filesystem::path& path, Role role, ElementType type)
     : role_(role),
       type_(type),
       file_(path, role == Role::part ? IfExists::refuse : IfExists::replace) {}
 
-std::shared_ptr<TileSink> RecordFile::add_grid(Record record) {
+std::shared_ptr<TileSink> ItemFile::add_grid(SavedItem item) {
   const std::lock_guard lock(mutex_);
-  Stack& stack = stacks_[record.dataset()];
+  Stack& stack = stacks_[item.dataset()];
   if (!stack.dataset) {
     OutputOptions options{.type = type_};
     if (role_ == Role::part) {
       options.leading_sides = {max_grid_side};
       options.growing_axis = 0;
     }
-    stack.dataset = file_.add(record.dataset(), std::move(options));
+    stack.dataset = file_.add(item.dataset(), std::move(options));
   }
-  record.place = stack.length++;
-  Record& kept = records_.emplace_back(std::move(record));
+  item.place = stack.length++;
+  SavedItem& kept = items_.emplace_back(std::move(item));
   return std::make_shared<Sink>(shared_from_this(), kept, stack.dataset->slice(kept.place));
 }
 
-void RecordFile::add_row(const std::string& name, std::int64_t slice, std::int64_t step,
-                         const void* samples, std::int64_t count) {
+void ItemFile::add_row(SavedItem item, const void* cells, std::int64_t count) {
   const std::lock_guard lock(mutex_);
-  Record record{.kind = Record::Kind::receivers, .name = name, .slice = slice, .block = {0, count}};
-  Stack& stack = stacks_[record.dataset()];
+  const ElementType type = item.type_in(type_);
+  const std::int64_t step = item.step;
+  Stack& stack = stacks_[item.dataset()];
   if (!stack.dataset) {
-    stack.dataset = file_.add(record.dataset(), {.type = type_, .growing_axis = 0});
-    stack.rows.emplace(stack.dataset->slice(), Shape{max_grid_side, count}, type_);
+    stack.dataset = file_.add(item.dataset(), {.type = type, .growing_axis = 0});
+    stack.rows.emplace(stack.dataset->slice(), Shape{max_grid_side, count}, type);
   }
-  if (stack.last == nullptr || stack.last->slice != slice) {
-    record.place = stack.length;
-    stack.last = &records_.emplace_back(std::move(record));
+  if (stack.last == nullptr || stack.last->slice != item.slice) {
+    item.block = {0, count};
+    item.place = stack.length;
+    stack.last = &items_.emplace_back(std::move(item));
   }
-  const auto* bytes = static_cast<const std::byte*>(samples);
-  row_.assign(bytes, bytes + count * size_of(type_));
-  canonicalise_nans(row_.data(), type_, count);
+  const auto* bytes = static_cast<const std::byte*>(cells);
+  row_.assign(bytes, bytes + count * size_of(type));
+  canonicalise_nans(row_.data(), type, count);
   stack.rows->add(row_.data());
   ++stack.length;
-  Record& rows = *stack.last;
+  SavedItem& rows = *stack.last;
   rows.step = step;
   ++rows.block.rows;
   rows.checksum = crc_of(row_.data(), std::ssize(row_), static_cast<std::uint32_t>(rows.checksum));
 }
 
-std::uint32_t RecordFile::commit(Manifest manifest) {
+std::uint32_t ItemFile::commit(Manifest manifest) {
   const std::lock_guard lock(mutex_);
   for (auto& [path, stack] : stacks_) {
     if (stack.rows) stack.rows->flush();
     if (role_ == Role::part) stack.dataset->truncate(stack.length);
   }
-  manifest.records.assign(records_.begin(), records_.end());
+  manifest.items.assign(items_.begin(), items_.end());
   const std::string text = text_of(manifest);
   // A file's attributes come with a dataset, and the checksums are known only now.
   OutputOptions options;
