@@ -12,7 +12,7 @@ Extent Extent::around(double least, double most) {
   const double size = std::max(std::abs(least), std::abs(most));
   // Ticks need a few hundred roundings between them.
   const double margin =
-      least == most ? (size > 0 ? size / 20 : 1) : std::max(most / 25 - least / 25, size * 1e-14);
+      least == most ? (size > 0 ? size / 20 : 1) : std::max(most / 25 - least / 25, size * 2e-14);
   const double safe = std::max(margin, 1e-300);
   return {std::max(least - safe, -largest), std::min(most + safe, largest)};
 }

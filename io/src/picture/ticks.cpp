@@ -33,6 +33,16 @@ std::string decimal(std::int64_t multiple, int exponent) {
                      std::max(0, -exponent));
 }
 
+// The number from `first` to `last` that ends in the most zeros.
+std::int64_t roundest(std::int64_t first, std::int64_t last) {
+  std::int64_t best = first;
+  for (std::int64_t unit = 10; unit <= std::max(-first, last); unit *= 10) {
+    const std::int64_t multiple = (first > 0 ? last : first) / unit * unit;
+    if (multiple >= first && multiple <= last) best = multiple;
+  }
+  return best;
+}
+
 }  // namespace
 
 Ticks round_ticks(double low, double high, double most, double least_step) {
@@ -50,7 +60,7 @@ Ticks round_ticks(double low, double high, double most, double least_step) {
                     decimal(last - offset, exponent).size()) <= longest_label;
   };
   const double unit = std::pow(10.0, step.exponent);
-  const std::int64_t offset = fit(0, step.exponent) || fit(0, 0) ? 0 : first;
+  const std::int64_t offset = fit(0, step.exponent) || fit(0, 0) ? 0 : roundest(first, last);
   const int exponent = fit(offset, step.exponent) ? step.exponent : 0;
 
   Ticks result;
