@@ -7,6 +7,7 @@
 
 #include "arguments/job_arguments.hpp"
 #include "commands/commands.hpp"
+#include "process/compile_notice.hpp"
 #include "reporting/report.hpp"
 
 namespace chunkrun::tool {
@@ -14,16 +15,14 @@ namespace {
 
 struct PlanCommand {
   JobArguments arguments;
-  std::optional<std::string> size;
   bool json = false;
   bool quiet = false;
 
   void describe(Usage& usage);
-  int operator()(const std::stop_token& stop) const;
+  int operator()(const StopSignals& signals) const;
 };
 
 void PlanCommand::describe(Usage& usage) {
-  usage.text("--size", "RxC", size, "Plans for a grid of that size, in place of inputs");
   arguments.describe(usage);
   describe_report_flags(usage, json, quiet);
   usage.notes =
@@ -31,25 +30,6 @@ void PlanCommand::describe(Usage& usage) {
       "run that takes every step, and in which no tile sleeps.";
   usage.examples = {"chunkrun plan dem.h5 --stencil heat --steps 1000 --device-memory 2GiB",
                     "chunkrun plan --size 200000 --stencil wave --steps 5000 --host-memory 64GiB"};
-}
-
-JobReport plan_for_size(const Job& job, Shape shape) {
-  if (!job.inputs.empty() || !job.sources.empty() || !job.receivers.empty())
-    throw UsageError("--size takes the place of inputs, and excludes sources and receivers.");
-  if (!job.stencil || job.run.steps == 0)
-    throw UsageError("--size needs --stencil or --expr, and at least 1 step.");
-  const StencilOptions options{.boundary = job.boundary,
-                               .type = job.precision.value_or(ElementType::float32),
-                               .kernel = job.kernel,
-                               .fast_math = job.fast_math};
-  ChunkManager manager(job.manager);
-  Fields fields;
-  for (const Stencil::Field& field : job.stencil->fields())
-    fields.emplace(field.name, manager.create(shape, options.type));
-  return {.shape = shape,
-          .type = options.type,
-          .run = simulate(manager, *job.stencil, fields, job.run, options).get(),
-          .statistics = manager.statistics().get()};
 }
 
 // Of all the slices together.
@@ -114,14 +94,14 @@ Json as_json(const JobReport& report, std::int64_t steps) {
           {"devices", devices}};
 }
 
-int PlanCommand::operator()(const std::stop_token& stop) const {
+int PlanCommand::operator()(const StopSignals& signals) const {
   Job job = arguments.job();
   job.run.only_plans = true;
   job.run.discards_grids = true;
-  job.run.stop = stop;
-  const JobReport report =
-      size ? plan_for_size(job, for_option("--size", [&] { return parse_shape(*size); }))
-           : run_job(job);
+  job.run.stop = signals.token();
+  CompileNotice notice(signals, quiet);
+  job.manager.on_compiling = std::ref(notice);
+  const JobReport report = run_job(job);
   if (json) {
     print(as_json(report, job.run.steps));
   } else {

@@ -153,10 +153,10 @@ void JobCheckpoints::join_ranks(const JobSubject& subject) {
 void JobCheckpoints::report_resume() {
   report_.resumed_at = saved_->manifest().step;
   double slices = 0;
-  for (const auto& [slice, record] : saved_->progress()) {
-    slices += is_over({record.step, record.converged})
+  for (const auto& [slice, item] : saved_->progress()) {
+    slices += is_over({item.step, item.converged})
                   ? 1
-                  : static_cast<double>(record.step) / static_cast<double>(job_.run.steps);
+                  : static_cast<double>(item.step) / static_cast<double>(job_.run.steps);
   }
   if (options_.on_resume)
     options_.on_resume(*report_.resumed_at, slices / static_cast<double>(slice_count_));
@@ -167,10 +167,10 @@ std::optional<RunSummary> JobCheckpoints::early_end() const {
     return RunSummary{.steps = saved_ ? saved_->manifest().step : 0, .was_interrupted = true};
   if (!report_.was_finished) return std::nullopt;
   RunSummary summary;
-  for (const auto& [slice, record] : saved_->progress()) {
-    summary.steps = std::max(summary.steps, record.step);
-    if (check_every_) summary.converged = summary.converged.value_or(true) && record.converged;
-    if (!record.caveat.empty()) summary.caveat = record.caveat;
+  for (const auto& [slice, item] : saved_->progress()) {
+    summary.steps = std::max(summary.steps, item.step);
+    if (check_every_) summary.converged = summary.converged.value_or(true) && item.converged;
+    if (!item.caveat.empty()) summary.caveat = item.caveat;
   }
   return summary;
 }
@@ -215,6 +215,9 @@ void JobCheckpoints::take_over_folder() {
 }
 
 std::int64_t JobCheckpoints::at_barrier(RunView& view) {
+  const std::lock_guard lock(barrier_mutex_);
+  if (is_abandoned_) throw Cancelled();
+  has_work_to_keep_ = has_taken_over_;
   take_over_folder();
 
   const CheckpointSchedule::Decision decision =
@@ -228,6 +231,9 @@ std::int64_t JobCheckpoints::at_barrier(RunView& view) {
 }
 
 void JobCheckpoints::at_end(RunView& view) {
+  const std::lock_guard lock(barrier_mutex_);
+  if (is_abandoned_) throw Cancelled();
+  has_work_to_keep_ = true;
   last_step_ = view.steps_done();
   earlier_steps_ += last_step_;
   if (slice_count_ == 1) {
@@ -235,6 +241,16 @@ void JobCheckpoints::at_end(RunView& view) {
   } else {
     writer_->add_slice(view, slice_);
   }
+}
+
+bool JobCheckpoints::abandon() {
+  const std::lock_guard lock(barrier_mutex_);
+  // Nothing is written before the first barrier.
+  if (has_taken_over_) {
+    if (has_work_to_keep_ || writer_->is_writing()) return false;
+    writer_->discard_parts();
+  }
+  return is_abandoned_ = true;
 }
 
 void JobCheckpoints::before_commit() {

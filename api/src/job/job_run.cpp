@@ -87,22 +87,40 @@ JobRun::JobRun(const Job& job, std::shared_ptr<RunObserver> observer)
 }
 
 void JobRun::settle_stencil() {
-  cell_size_sources_ = put_on_ground(
-      *stencil_,
-      {inputs_.by_field(), inputs_.leader(), inputs_.placed(), options_, job_.manager.on_warning});
+  const Warn& warn = job_.manager.on_warning;
+  if (!inputs_.is_empty()) {
+    ground_sources_ = put_on_ground(
+        *stencil_, {inputs_.by_field(), inputs_.leader(), inputs_.placed(), options_, warn});
+  } else if (!job_.run.only_plans) {
+    warn_of_no_ground(*stencil_, warn);
+  }
   options_.sources = sources_.emplace(job_, *stencil_, cache_share_of(job_)).all();
   for (const ReceiverSpec& receivers : job_.receivers)
     options_.receivers.push_back(receivers_for(receivers, inputs_.shape()));
 }
 
-ManagerOptions JobRun::manager_options() const {
+ManagerOptions JobRun::manager_options() {
   ManagerOptions options = job_.manager;
   options.host_memory = host_budget_beside(
       options, inputs_.cache_bytes() + (sources_ ? sources_->reader().most_bytes() : 0));
   if (options.devices.empty() && options.contexts.empty())
     options.devices =
         own_devices(*options.ranks, select_devices(find_devices(), "auto", inputs_.needs()));
+  if (job_.on_compiling) {
+    options.on_compiling = [this](double seconds) {
+      if (job_.manager.on_compiling) job_.manager.on_compiling(seconds);
+      job_.on_compiling(seconds, [this] { return abandon(); });
+    };
+  }
   return options;
+}
+
+bool JobRun::abandon() {
+  if (job_.manager.ranks->count() > 1 || (checkpoints_ && !checkpoints_->abandon())) return false;
+  if (outputs_) outputs_->discard();
+  const std::lock_guard lock(abandon_mutex_);
+  if (host_) host_->withdraw();
+  return true;
 }
 
 // All of the job's operators are checked together, so that a refusal names a budget for them all.
@@ -126,7 +144,13 @@ void JobRun::start_sharing() {
                    .statistics = manager_->statistics().get()};
   for (const Stencil::Field& field : stencil_->fields()) status.fields.push_back(field.name);
   std::sort(status.fields.begin(), status.fields.end());
+  const std::lock_guard lock(abandon_mutex_);
   host_ = std::make_shared<share::Host>(*job_.share, std::move(status));
+}
+
+void JobRun::stop_sharing() {
+  const std::lock_guard lock(abandon_mutex_);
+  host_.reset();
 }
 
 Shape JobRun::run_shape(std::int64_t slice) const {
@@ -169,12 +193,12 @@ Fields JobRun::start_fields(std::int64_t slice) {
     }
   }
   inputs_.release_shared();
-  for (const auto& [name, source] : cell_size_sources_)
+  for (const auto& [name, source] : ground_sources_)
     fields.emplace(name, manager_->attach(repeated(source, count_from(slice))));
   for (const auto& [name, grid] : common_fields_)
     fields.emplace(name, manager_->create(grid.shape(), grid.type())).first->second.copy_from(grid);
   if (slice + 1 == inputs_.slice_count()) common_fields_.clear();
-  if (stencil_) start_missing_fields(*manager_, *stencil_, fields, options_);
+  if (stencil_) start_missing_fields(*manager_, *stencil_, run_shape(slice), fields, options_);
   for (const auto& [name, input] : inputs_.by_field()) {
     if (inputs_.copies_stored_numbers(name))
       fields.at(name) = attach(name, slice, input.stored_type());
@@ -191,10 +215,10 @@ Fields JobRun::resumed_fields(const SavedSlice& saved) {
 // Gives the outputs what earlier jobs made of the slice's first steps.
 void JobRun::replay(std::int64_t slice, std::int64_t steps, const SliceSinks& sinks) {
   const SavedWork& saved = *checkpoints_->saved();
-  saved.for_each_snapshot(slice, steps, [&](const Record& record, const auto& source) {
+  saved.for_each_snapshot(slice, steps, [&](const SavedItem& item, const auto& source) {
     const Grid grid = manager_->attach(source);
-    const std::int64_t index = record.step / *job_.run.every - 1;
-    for (const auto& sink : outputs_->snapshot_sinks(record.name, slice, index))
+    const std::int64_t index = item.step / *job_.run.every - 1;
+    for (const auto& sink : outputs_->snapshot_sinks(item.name, slice, index))
       grid.write_to(sink).get();
   });
   for (std::size_t i = 0; i < job_.receivers.size() && writes_files(job_); ++i)
@@ -275,8 +299,8 @@ void JobRun::run_slice(std::int64_t slice, JobReport& report) {
 
 void JobRun::run_slices(JobReport& report) {
   if (checkpoints_) {
-    const JobSubject subject{job_,     names_, inputs_, *stencil_, options_, cell_size_sources_,
-                             *sources_};
+    const JobSubject subject{job_,     names_,          inputs_,  *stencil_,
+                             options_, ground_sources_, *sources_};
     // Each of several ranks reads only its own band.
     std::optional<Shape> tile;
     if (job_.manager.ranks->count() == 1)
@@ -293,7 +317,7 @@ void JobRun::run_slices(JobReport& report) {
     if (report.run.was_interrupted) return;
   }
   // Readers learn now, and not after the commit, that no barrier will come.
-  host_.reset();
+  stop_sharing();
   pool_oddities(job_, *input_oddities_);
   pool_oddities(job_, outputs_->oddities());
   outputs_->finish();

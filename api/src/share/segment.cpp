@@ -108,7 +108,9 @@ struct Segment::Memory {
   Memory() = default;
   Memory(const Memory&) = delete;
   Memory& operator=(const Memory&) = delete;
-  ~Memory() {
+  ~Memory() { remove(); }
+
+  void remove() const {
     // Someone may have removed it, and another job taken the name.
     if (is_owner && facts_of(object).st_nlink > 0) Object::remove(object.get_name());
   }
@@ -121,6 +123,7 @@ struct Segment::Memory {
 Segment::Segment(const std::string& name, const Description& description)
     : description_(description), memory_(std::make_unique<Memory>()) {
   Header header = header_for(description);
+  const RecordNames records = record_names_for(description.status);
   create(name);
   // Without this, a page that /dev/shm has no room for would raise SIGBUS when it is touched.
   const std::int64_t bytes = description.segment_bytes();
@@ -132,6 +135,7 @@ Segment::Segment(const std::string& name, const Description& description)
         format_size(bytes), label_of(name), std::generic_category().message(code)));
   }
   map();
+  control().records = records;
   header.magic = 0;
   control().header = header;
   std::atomic_ref(control().header.magic) = magic;
@@ -191,6 +195,11 @@ Segment::Segment(const std::string& name) : memory_(std::make_unique<Memory>()) 
     refuse(error.what());
   }
   map();
+  try {
+    description_.status.records = parse_record_names(control().records);
+  } catch (const UsageError& error) {
+    refuse(error.what());
+  }
 }
 
 Segment::~Segment() = default;
@@ -211,6 +220,10 @@ Control& Segment::control() const {
 std::byte* Segment::cells(std::size_t seat, std::size_t slot) const {
   return static_cast<std::byte*>(memory_->region.get_address()) +
          description_.cells_offset(seat, slot);
+}
+
+void Segment::withdraw() const {
+  memory_->remove();
 }
 
 bool Segment::is_job_alive() const {

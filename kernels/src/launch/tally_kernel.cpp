@@ -59,7 +59,7 @@ void TallyKernel::enqueue(cl_command_queue queue, const Launch& launch) {
   const std::int64_t group_size = is_cpu_ ? 1 : 128;
   const std::int64_t across = ceil_div(cells.cols(), item.cols * group_size);
   common_arguments(launch).add(static_cast<cl_int>(across));
-  cl::launch(queue, kernel(), {across * ceil_div(cells.rows(), item.rows), 1}, {group_size, 1});
+  start(queue, {across * ceil_div(cells.rows(), item.rows), 1}, {group_size, 1});
 }
 
 void TallyKernel::settle(cl_command_queue queue, const Tally& words) const {

@@ -2,6 +2,7 @@
 
 #include <chunkrun/api/checkpoint_options.hpp>
 #include <chunkrun/api/dataset_spec.hpp>
+#include <chunkrun/api/record_value.hpp>
 #include <chunkrun/api/save.hpp>
 #include <chunkrun/api/tap_specs.hpp>
 #include <chunkrun/io/compression.hpp>
@@ -63,6 +64,16 @@ struct Job {
   std::map<std::string, long double> output_nodata;
   /// Of every output. By default each one's name decides, as in format_for().
   std::optional<Format> format;
+
+  /// The grid's shape. With no input, the fields start from their `init`s, or else at 0. Any inputs
+  /// must have this shape.
+  std::optional<Shape> size;
+
+  /// Called as `manager.on_compiling` is. A compiler cannot be interrupted, so a request to stop
+  /// waits for it, unless the program ends itself. `abandon()` prepares for that: it removes the
+  /// drafts and the shared memory, and returns true. It does nothing and returns false if steps
+  /// would be lost that a checkpoint could keep, or if the job has several ranks.
+  std::function<void(double seconds, const std::function<bool()>& abandon)> on_compiling;
 };
 
 struct JobReport {
@@ -83,6 +94,8 @@ struct JobReport {
   std::map<std::string, std::int64_t> shared_steps;
   /// Those in files. Empty unless this job wrote them, and on ranks other than 0.
   std::vector<OutputReport> outputs;
+  /// Those that were computed. On ranks other than 0 they have no values.
+  std::vector<RecordValue> records;
 };
 
 /// Inputs are never modified, and each output is complete or absent. A UsageError comes before the

@@ -46,6 +46,8 @@ struct OutputOptions {
   bool has_default_fill = false;
   /// Whether its cells come to rank 0, and only that adds it, although a team writes the file.
   bool is_on_one_rank = false;
+  /// Whether each grid is one column, and is stored without that axis. The metadata lacks it too.
+  bool is_series = false;
 };
 
 /// One dataset of an OutputFile. Thread-safe.
@@ -99,6 +101,9 @@ class OutputFile {
 
   /// Finishes the file if need be, and gives it its name. Throws IoError.
   void commit();
+
+  /// Removes the draft now, though sinks may be in use. They and commit() then throw Cancelled.
+  void discard();
 
  private:
   class File;
