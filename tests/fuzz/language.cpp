@@ -8,6 +8,15 @@
 
 namespace chunkrun::test {
 
+namespace {
+
+void check_source(const Rule& rule) {
+  const std::string source = update_source(rule, !rule.totals.empty());
+  require(source.size() < 1'000 * (rule.tree.size() + 1'000), "the kernel follows the tree's size");
+}
+
+}  // namespace
+
 // The input is a stencil, a stop condition and a series, with @ between them.
 void fuzz(std::string_view input) {
   const std::vector<std::string_view> parts = split(input, '@');
@@ -30,15 +39,16 @@ void fuzz(std::string_view input) {
       return FieldRange{0.125, 0.25};
     });
 
-    const StencilOptions options{.type = input.size() % 2 == 0 ? ElementType::float32
-                                                               : ElementType::float64};
+    StencilOptions options{.type = input.size() % 2 == 0 ? ElementType::float32
+                                                         : ElementType::float64};
+    for (const std::string& name : stencil.record_names()) options.records.push_back({name});
     inits_of(stencil, inputs, options);
     stencil.step_operator(options);
     const Rule rule =
         rule_of_step(Syntax::shared(stencil), Syntax::param_values(stencil), options, 1);
-    const std::string source = update_source(rule, stencil.has_stop_test());
-    require(source.size() < 1'000 * (rule.tree.size() + 1'000),
-            "the kernel follows the tree's size");
+    check_source(rule);
+    for (const auto* passes : {&rule.passes, &rule.tally_passes})
+      for_each_pass(*passes, [](const Pass& pass, std::int64_t /*times*/) { check_source(*pass.part); });
   });
 }
 

@@ -29,6 +29,11 @@ def language() -> Iterator[bytes]:
     for stencil in sorted(ROOT.glob("kernels/stencils/*.stencil")):
         yield stencil.read_bytes()
     yield b"param a = 2; u = a*u[0,1]@max_change(u) < 1e-6 && count(u > a) == 0@sin(step / a) % 3"
+    yield (
+        b"table t = [[1,2],[3,4]]; param r = 9; def f(a, k) = nanstd(a[disk(r)])[k,0] * t[a,1]\n"
+        b"let m = grid_mean(u); repeat 3 { u = f(u - m, 2) + correlate(normal(), t) }\n"
+        b"record e = grid_sum(gaussian(u, r) - percentile(u[box(2)], 5))"
+    )
     for example in examples():
         if "(" in example or " = " in example:
             yield (example if " = " in example else f"u = {example}").encode()
