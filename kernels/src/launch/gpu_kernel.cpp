@@ -22,12 +22,16 @@ std::int64_t registers_in_level(const Rule& rule) {
       1, carried_values(rule, cells_in_lane) * size_of(rule.options.type) / 4);
 }
 
+// A lane's halo must come from the lanes next to it.
+bool fits_in_lanes(const Rule& rule) {
+  return std::max(rule.longest_stage_reach().rows, rule.longest_stage_reach().cols) <=
+         cells_in_lane;
+}
+
 // The deepest fusing whose rows fit in a lane's registers and whose code the GPU can cache.
 std::int64_t depth_for(const Rule& rule) {
   const Shape reach = rule.footprint.reach;
-  // A lane's halo must come from the lanes next to it.
-  if (std::max(rule.longest_stage_reach().rows, rule.longest_stage_reach().cols) > cells_in_lane)
-    return 0;
+  if (!fits_in_lanes(rule)) return 0;
   const std::int64_t reach_cols = std::max<std::int64_t>(1, reach.cols);
   std::int64_t depth =
       std::min({most_carried_registers / registers_in_level(rule), widest_overlap / reach_cols,
@@ -162,6 +166,12 @@ class GpuKernel final : public KernelBase {
 }  // namespace
 
 std::vector<std::int64_t> gpu_depths(const Rule& rule) {
+  // A part that tallies takes one step.
+  if (!rule.slots.empty() && !rule.totals.empty())
+    return fits_in_lanes(rule) ? std::vector<std::int64_t>{1} : std::vector<std::int64_t>();
+  if (const char* forced = std::getenv("XDEPTH"))
+    return atoi(forced) ? std::vector<std::int64_t>{atoi(forced)}
+                        : std::vector<std::int64_t>();  // EXPERIMENT
   const std::int64_t likeliest = depth_for(rule);
   if (likeliest < 2) return {};
 

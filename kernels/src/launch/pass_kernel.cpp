@@ -23,13 +23,26 @@ class StepWalk {
         reach_left_(rule.footprint.reach) {
     launch_.tally.reset();
     at(launch_.counters, Counter::step) = launch.first_step;
-    if (!rule.meetings.empty() && !launch.meeting) {
-      cl::clear_words(queue, launch.workspace, std::ssize(rule.meetings) * rule.words_in_meeting,
-                      std::ssize(*rule.constants));
-    }
   }
 
-  /// Returns false if it has stopped at the launch's meeting.
+  void run() {
+    const std::int64_t meetings = std::ssize(rule_.meetings);
+    const bool holds_meetings = meetings > 0 && !launch_.meeting;
+    // Only within an epoch is this launch sure to follow the one that looked ahead.
+    has_first_totals_ =
+        holds_meetings && rule_.looks_ahead && launch_.first_step > launch_.table_first_step;
+    if (has_first_totals_)
+      runner_.tally_kernel(rule_.passes.front()).settle(queue_, words_of(meetings));
+    if (holds_meetings)
+      cl::clear_words(queue_, launch_.workspace, (meetings + 1) * rule_.words_in_meeting,
+                      words_of(0).first_word);
+    if (!walk(rule_.passes) || !rule_.looks_ahead || has_looked_ahead_) return;
+    ++launch_.first_step;
+    tally(rule_.passes.front(), meetings);
+  }
+
+ private:
+  // Returns false if it has stopped at the launch's meeting.
   bool walk(const std::vector<Pass>& passes) {
     for (const Pass& pass : passes) {
       if (!pass.body.empty()) {
@@ -48,7 +61,6 @@ class StepWalk {
     return true;
   }
 
- private:
   void use_up(Shape reach) {
     reach_left_ = {reach_left_.rows - reach.rows, reach_left_.cols - reach.cols};
   }
@@ -69,25 +81,32 @@ class StepWalk {
     if (pass.is_repeat) own.first_step = first_turn;
     own.before = latest_;
     own.after = results;
+    has_looked_ahead_ = !pass.part->totals.empty();
+    if (has_looked_ahead_) own.tally = words_of(std::ssize(rule_.meetings));
     runner_.enqueue(queue_, pass, own);
     latest_ = std::move(results);
   }
 
+  Tally words_of(std::int64_t meeting) const {
+    return {launch_.workspace, std::ssize(*rule_.constants) + meeting * rule_.words_in_meeting};
+  }
+
+  void tally(const Pass& pass, std::int64_t meeting) {
+    Launch own = launch_;
+    own.target = launch_.owned;
+    own.steps = 0;
+    own.before = latest_;
+    own.tally = words_of(meeting);
+    runner_.enqueue(queue_, pass, own);
+  }
+
   bool meet(const Pass& pass) {
     const std::int64_t meeting = next_meeting_++;
-    const Tally words{launch_.workspace,
-                      std::ssize(*rule_.constants) + meeting * rule_.words_in_meeting};
     use_up(pass.reach);
-    if (launch_.meeting.value_or(meeting) == meeting) {
-      Launch own = launch_;
-      own.target = launch_.owned;
-      own.steps = 0;
-      own.before = latest_;
-      own.tally = words;
-      runner_.enqueue(queue_, pass, own);
-      if (launch_.meeting) return false;
-    }
-    runner_.tally_kernel(pass).settle(queue_, words);
+    if (meeting == 0 && has_first_totals_) return true;
+    if (launch_.meeting.value_or(meeting) == meeting) tally(pass, meeting);
+    if (launch_.meeting == meeting) return false;
+    runner_.tally_kernel(pass).settle(queue_, words_of(meeting));
     return true;
   }
 
@@ -99,6 +118,8 @@ class StepWalk {
   std::vector<cl_mem> latest_;
   Shape reach_left_;
   std::int64_t next_meeting_ = 0;
+  bool has_first_totals_ = false;
+  bool has_looked_ahead_ = false;
 };
 
 class PassKernel final : public WindowKernel {
@@ -119,7 +140,7 @@ class PassKernel final : public WindowKernel {
   KernelProfile profile() const override { return {"passes", 1, 1 / runner_.seconds()}; }
 
   void enqueue(cl_command_queue queue, const Launch& launch) override {
-    StepWalk(*rule_, runner_, queue, launch, writes_).walk(rule_->passes);
+    StepWalk(*rule_, runner_, queue, launch, writes_).run();
   }
 
  private:

@@ -112,12 +112,18 @@ void PassBuilder::make_plane(NodeId id) {
   draft_.passes.push_back({part});
 }
 
-Pass PassBuilder::stage(const StageDraft& stage) {
+Pass PassBuilder::stage(const StageDraft& stage, std::vector<Rule::Total> totals) {
   const Needs needs(source_, stage.roots(), whole_);
   for (const NodeId id : needs.planes) make_plane(id);
   std::shared_ptr<Rule> part = PartBuilder::start(whole_);
   PartBuilder builder(*part, whole_, source_);
   add_stage(*part, builder, stage, needs, planes_);
+  if (!totals.empty() && needs.planes.empty()) {
+    for (Rule::Total& total : totals)
+      total.value = builder.add(Needs(source_, {&total.value, 1}, whole_)).front();
+    part->totals = std::move(totals);
+    part->options.kernel = whole_.options.kernel;
+  }
   return finish(std::move(part));
 }
 

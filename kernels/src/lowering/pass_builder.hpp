@@ -25,7 +25,8 @@ class PassBuilder {
   PassBuilder(const Rule& whole, const Expanded& source, std::vector<std::uint64_t>& constants)
       : whole_(whole), source_(source), constants_(constants) {}
 
-  Pass stage(const StageDraft& stage);
+  /// If it needs no planes, it also tallies those `totals` on its results. They are of one cell.
+  Pass stage(const StageDraft& stage, std::vector<Rule::Total> totals = {});
   /// The totals' values are expanded expressions.
   Pass tally(std::vector<Rule::Total> totals);
   /// For stages that need no planes and no totals, in a `repeat` inside `depth` others.

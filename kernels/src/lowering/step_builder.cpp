@@ -27,7 +27,7 @@ class StepBuilder {
       }
       add_taps(rule_);
     } else {
-      rule_.passes = passes_for(0, step_.stages.size());
+      add_passes(rule_.passes, 0, step_.stages.size());
       add_tap_pass();
       list_meetings(rule_.passes);
     }
@@ -108,7 +108,11 @@ class StepBuilder {
         ready.back().place = source_.total_places.at(id);
       }
       rule_.words_in_meeting = std::max(rule_.words_in_meeting, static_cast<std::int64_t>(words));
-      passes.push_back(pass_builder().tally(std::move(ready)));
+      passes.push_back(pass_builder().tally(ready));
+      if (&passes == &rule_.passes && passes.size() == 1 && passes.front().planes.empty()) {
+        rule_.looks_ahead = true;
+        first_totals_ = std::move(ready);
+      }
       left = std::move(waiting);
     }
   }
@@ -118,13 +122,19 @@ class StepBuilder {
            step_.loops[next_loop_].first_stage < end_stage;
   }
 
-  std::vector<Pass> passes_for(std::size_t first_stage, std::size_t end_stage) {
-    std::vector<Pass> passes;
+  // The stage that ends a step can tally for the next, which saves a trip through memory.
+  std::vector<Rule::Total> totals_after(const std::vector<Pass>& passes, std::size_t stage) const {
+    const bool has_taps = !rule_.options.sources.empty() || !rule_.options.receivers.empty();
+    const bool is_last = &passes == &rule_.passes && stage + 1 == step_.stages.size() && !has_taps;
+    return is_last ? first_totals_ : std::vector<Rule::Total>();
+  }
+
+  void add_passes(std::vector<Pass>& passes, std::size_t first_stage, std::size_t end_stage) {
     for (std::size_t i = first_stage; i < end_stage;) {
       if (!opens_loop(i, i + 1)) {
         add_meetings(passes, i);
         if (!step_.stages[i].assignments.empty())
-          passes.push_back(pass_builder().stage(step_.stages[i]));
+          passes.push_back(pass_builder().stage(step_.stages[i], totals_after(passes, i)));
         ++i;
         continue;
       }
@@ -133,12 +143,11 @@ class StepBuilder {
         passes.push_back(pass_builder().repeat(
             std::span(step_.stages).subspan(i, loop.end_stage - i), loop.turns, loop.depth));
       } else {
-        passes.push_back(
-            {.body = passes_for(i, loop.end_stage), .turns = loop.turns, .depth = loop.depth});
+        passes.push_back({.turns = loop.turns, .depth = loop.depth});
+        add_passes(passes.back().body, i, loop.end_stage);
       }
       i = loop.end_stage;
     }
-    return passes;
   }
 
   void list_meetings(const std::vector<Pass>& passes) {
@@ -227,6 +236,7 @@ class StepBuilder {
   PartBuilder own_;
   std::vector<std::uint64_t> constants_ = std::vector<std::uint64_t>(limits::step_totals);
   std::size_t next_loop_ = 0;
+  std::vector<Rule::Total> first_totals_;
 };
 
 }  // namespace

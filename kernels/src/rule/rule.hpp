@@ -127,6 +127,8 @@ struct Rule {
   /// The part that tallies at each meeting of a step. Their words follow the constants.
   std::vector<const Rule*> meetings;
   std::int64_t words_in_meeting = 0;
+  /// As in Meetings. If the last pass's part has totals, those are the next step's first.
+  bool looks_ahead = false;
 };
 
 /// About how many additions it takes.

@@ -11,6 +11,7 @@ class StepMeetings final : public Meetings {
   explicit StepMeetings(const Rule& rule) : rule_(rule) {}
 
   std::int64_t count() const override { return std::ssize(rule_.meetings); }
+  bool looks_ahead() const override { return rule_.looks_ahead; }
   std::int64_t word_count() const override { return rule_.words_in_meeting; }
   void merge(std::int64_t meeting, std::span<const std::uint64_t> part,
              std::span<std::uint64_t> words) const override;

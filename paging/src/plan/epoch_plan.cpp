@@ -196,7 +196,8 @@ Forecast forecast(const Workload& workload, const Plan& plan, bool keeps_grids) 
                             ceil_div(workload.steps % stretch, plan.epoch),
                   .scratch_bytes = scratch_needed(workload, plan, keeps_grids)};
   result.halo_bytes = as_real(result.epochs - 1) * halo_bytes_in_epoch(workload, plan.epoch);
-  if (!has_grid_in_one_window(workload, plan)) result.tally_sweeps = workload.meetings;
+  if (workload.meetings > 0 && !has_grid_in_one_window(workload, plan))
+    result.tally_sweeps = workload.sweeps_in_step;
   for (const Band& band : plan.bands) {
     if (band.tiles.empty()) continue;
     const auto [down, across] =
@@ -210,7 +211,8 @@ Forecast forecast(const Workload& workload, const Plan& plan, bool keeps_grids) 
     const double cells = as_real(workload.tiling.cells_of(band.tiles).cells());
     const double cells_read =
         band.is_resident ? cells : cells_read_in_epoch(workload, band, plan.epoch);
-    const double reads = as_real(band.is_resident ? 1 : 1 + result.tally_sweeps);
+    const double reads =
+        as_real(band.is_resident || result.tally_sweeps == 0 ? 1 : result.tally_sweeps);
     result.bytes_up += trips * reads * as_real(footprint.read_count()) * cells_read;
     result.bytes_down += trips * as_real(footprint.written_count()) * cells;
   }

@@ -212,7 +212,7 @@ Plan make_plan(const Workload& workload, const std::vector<Machine>& machines) {
       const bool is_whole = windows == 1 && !workload.rank_band;
       // A length that the user has fixed gives way only where it cannot be kept.
       if ((epoch > 1 && !is_whole) || (workload.epoch && plan.epoch > 0)) continue;
-      if (!is_whole) slowest *= as_real(1 + workload.meetings);
+      if (!is_whole) slowest *= as_real(workload.sweeps_in_step);
     }
     const double disk = disk_seconds(workload, bands, epoch);
     const double seconds =

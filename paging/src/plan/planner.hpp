@@ -45,6 +45,8 @@ struct Workload {
   std::optional<std::int64_t> record_every;
   /// How often a step needs totals over the whole grid.
   std::int64_t meetings = 0;
+  /// How many sweeps such a step takes, unless one window holds the grid.
+  std::int64_t sweeps_in_step = 1;
 
   /// In windows, and in tiles.
   CellLayout cell() const { return {footprint.type}; }

@@ -83,12 +83,15 @@ void RunLoop::sweep(const Epoch& epoch, std::int64_t index, const Sweep::Hooks& 
 void RunLoop::hold_meetings(Epoch& epoch, std::int64_t index) {
   const Workload& work = setup_.work;
   if (work.meetings == 0 || has_grid_in_one_window(work, setup_.prepared.plan)) return;
-  workspaces_.clear_meetings();
-  for (std::int64_t meeting = 0; meeting < work.meetings; ++meeting) {
+  const auto catch_up = [&] { sweep_.catch_up(); };
+  const bool has_first = index > 0 && run_.rule->meetings()->looks_ahead();
+  if (has_first) workspaces_.merge(work.meetings, 0, catch_up);
+  workspaces_.clear_meetings(has_first ? 1 : 0);
+  for (std::int64_t meeting = has_first ? 1 : 0; meeting < work.meetings; ++meeting) {
     epoch.steps.meeting = meeting;
     sweep_.read(epoch.steps, plan_windows(work, setup_.prepared.plan,
                                           index + work.meetings - meeting, 1, epoch.awake));
-    workspaces_.merge(meeting, [&] { sweep_.catch_up(); });
+    workspaces_.merge(meeting, meeting, catch_up);
   }
   epoch.steps.meeting = work.meetings;
 }

@@ -17,7 +17,7 @@ SideWords needed_words(const Workload& work, const TileOperator& rule) {
   words.totals = most_checks_in_epoch(work) * tallied_words(rule);
   words.workspace = std::ssize(rule.constants());
   if (const Meetings* meetings = rule.meetings())
-    words.workspace += meetings->count() * meetings->word_count();
+    words.workspace += (meetings->count() + 1) * meetings->word_count();
   if (const StepTable* table = rule.step_table())
     words.table = table->word_count(std::min(work.steps, work.longest_epoch));
   return words;
@@ -163,7 +163,10 @@ Workload workload_of(Store& store, const Tiling& tiling, const RunRequest& run) 
         std::min(most_in_epoch, how_many_fit(recorder->word_count(), store.means()));
     work.longest_epoch = std::min(work.longest_epoch, records * recorder->interval());
   }
-  if (const Meetings* meetings = run.rule->meetings()) work.meetings = meetings->count();
+  if (const Meetings* meetings = run.rule->meetings()) {
+    work.meetings = meetings->count();
+    work.sweeps_in_step = work.meetings + (meetings->looks_ahead() ? 0 : 1);
+  }
   constexpr std::int64_t most_reach = std::int64_t{1} << 20;
   const Shape reach = work.footprint.reach;
   if (work.footprint.written_count() == 0 || std::min(reach.rows, reach.cols) < 0 ||

@@ -13,12 +13,14 @@ class Workspaces {
       : setup_(setup), devices_(devices), ranks_(ranks) {}
 
   void send_constants();
-  void clear_meetings();
-  /// Gives every device of every rank the sum of all their totals. `catch_up` is called to wait for
-  /// them, unless there is only one.
-  void merge(std::int64_t meeting, const std::function<void()>& catch_up);
+  /// Clears the words of this meeting and of all later ones.
+  void clear_meetings(std::int64_t meeting);
+  /// Adds up the words at `from` on every device of every rank, and gives them all the sum as those
+  /// of `meeting`. `catch_up` is called to wait for them.
+  void merge(std::int64_t from, std::int64_t meeting, const std::function<void()>& catch_up);
 
  private:
+  std::int64_t first_word_of(std::int64_t meeting) const;
   /// Submits `enqueue(queue, workspace, device's index)` to each device.
   template <class Enqueue>
   Tickets on_each_device(Enqueue enqueue);

@@ -36,8 +36,10 @@ TEST_CASE("totals cost no epoch where the grid fits, and a sweep where it does n
   const Outcome paged = checked_run(paging(), text, 20);
   CHECK(paged.summary.plan.epoch == 1);
   CHECK(paged.summary.forecast.tally_sweeps == 1);
-  // The sweep for the total stores nothing.
+  // Each step tallies for the next, so only the first has a sweep before it. Margins take whole
+  // tiles.
   CHECK(paged.device.bytes_down <= 21 * grid_bytes);
+  CHECK(paged.device.bytes_up < 30 * grid_bytes);
 }
 
 TEST_CASE("a total before a repeat lets a visit take all its turns", "[totals][slow]") {
@@ -52,7 +54,8 @@ TEST_CASE("records end no epoch, and one that is not asked for is not tallied", 
   CHECK(Stencil(text).step_operator({}).rule->recorder() == nullptr);
   std::vector<double> series;
   const Record record{"r", [&](std::int64_t /*steps*/, double value) { series.push_back(value); }};
-  const Outcome recorded = checked_run(paging(), text, 14, {.records = {record}, .record_every = 4});
+  const Outcome recorded =
+      checked_run(paging(), text, 14, {.records = {record}, .record_every = 4});
   CHECK(series == std::vector<double>{4, 8, 12});
   CHECK(recorded.summary.plan.epoch > 4);
   CHECK_FALSE(recorded.summary.converged.has_value());
@@ -88,8 +91,10 @@ TEST_CASE("a sum is rounded once, however far apart its cells' sizes are", "[tot
     CAPTURE(cells, name_of(type));
     // They lie down a column, so that one lane adds them all.
     Array u = Array::filled({8, 20}, NAN);
-    for (std::size_t i = 0; i < cells.size(); ++i) u.at(static_cast<std::int64_t>(i), 17) = cells[i];
-    const Arrays result = run_on_device(on_test_device(), stencil, {{"u", u}}, {}, {.type = type}).fields;
+    for (std::size_t i = 0; i < cells.size(); ++i)
+      u.at(static_cast<std::int64_t>(i), 17) = cells[i];
+    const Arrays result =
+        run_on_device(on_test_device(), stencil, {{"u", u}}, {}, {.type = type}).fields;
     CHECK(difference(result.at("sum"), Array::filled(u.shape, sum)) == "");
     CHECK(difference(result.at("mean"), Array::filled(u.shape, mean)) == "");
   }

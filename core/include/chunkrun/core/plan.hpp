@@ -41,7 +41,8 @@ struct Forecast {
   std::int64_t scratch_bytes = 0;
   /// What this rank receives from the others between epochs.
   double halo_bytes = 0;
-  /// The sweeps that only read, which totals add to each step unless one window holds the grid.
+  /// How often totals make each step sweep the grid. It is 0 if there are none, or if one window
+  /// holds the grid.
   std::int64_t tally_sweeps = 0;
 };
 

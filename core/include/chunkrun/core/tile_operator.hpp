@@ -89,8 +89,8 @@ struct Launch {
   std::span<const cl_mem> after;   ///< Null for a field that is not written.
   std::span<const cl_mem> spare;   ///< Null for a field that has none.
   std::optional<Tally> tally;
-  /// The operator's StepTable, and the step at which that starts. A launch that is only timed has
-  /// none.
+  /// The operator's StepTable, and the step at which it and the epoch start. A launch that is only
+  /// timed has none.
   cl_mem table = nullptr;
   std::int64_t table_first_step = 0;
   /// How many such windows lie one below another in the buffers. The manager asks for one.
@@ -180,6 +180,9 @@ class Meetings {
   virtual ~Meetings() = default;
 
   virtual std::int64_t count() const = 0;
+  /// Whether a launch that takes a whole step also tallies the next step's first meeting, in words
+  /// that follow the last one's.
+  virtual bool looks_ahead() const = 0;
   virtual std::int64_t word_count() const = 0;
   /// Adds one device's totals to the others'.
   virtual void merge(std::int64_t meeting, std::span<const std::uint64_t> part,
