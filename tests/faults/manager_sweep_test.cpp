@@ -3,6 +3,7 @@
 #include "support/catch.hpp"
 #include "support/failing.hpp"
 #include "support/files.hpp"
+#include "support/full_run.hpp"
 #include "support/reference.hpp"
 
 namespace chunkrun::test::faults_manager_sweep {
@@ -22,7 +23,7 @@ class Sweep {
   // Fails each of the first calls of that kind, and then ever fewer of them, until past the last.
   void fail_each(Call call) {
     std::int64_t nth = 1;
-    while (survives({call, nth})) nth += 1 + nth / 16;
+    while (survives({call, nth})) nth += 1 + nth / (is_full_run() ? 16 : 4);
     CAPTURE(call);
     CHECK(nth > 1);
   }

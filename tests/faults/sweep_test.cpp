@@ -4,6 +4,7 @@
 #include "faults/watchdog.hpp"
 #include "support/catch.hpp"
 #include "support/errors.hpp"
+#include "support/full_run.hpp"
 #include "support/other_tools.hpp"
 #include "support/reference.hpp"
 
@@ -77,13 +78,15 @@ class SmallJob {
   }
 
   // Fails the first call of that kind, then the second, until the job needs no more than that.
+  // Only a full run tries all of the hundreds of calls that some kinds have.
   void sweep(Call call, bool lasts) {
     std::int64_t nth = 0;
     do {
+      nth += is_full_run() ? 1 : 1 + nth / 12;
       fs::remove_all(saves_);
       write_file(out_, earlier_output);
       if (fs::exists(midway_)) fs::copy(midway_, saves_);
-    } while (survives({call, ++nth, lasts}));
+    } while (survives({call, nth, lasts}));
     CAPTURE(call);
     CHECK(nth > 1);
   }

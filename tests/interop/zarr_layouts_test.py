@@ -94,7 +94,7 @@ class Layouts(ZarrScenario):
 
     def test_random_layouts_are_read_and_updated(self):
         first = int(os.environ.get("CHUNKRUN_TEST_SEED", 0))
-        for seed in range(first, first + int(os.environ.get("CHUNKRUN_TEST_CASES", 40))):
+        for seed in range(first, first + int(os.environ.get("CHUNKRUN_TEST_CASES", 20))):
             shutil.rmtree("a.zarr", ignore_errors=True)
             for file in Path().glob("*.h5"):
                 file.unlink()

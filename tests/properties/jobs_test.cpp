@@ -7,6 +7,7 @@
 #include <thread>
 
 #include "properties/coverage.hpp"
+#include "support/full_run.hpp"
 #include "support/other_tools.hpp"
 #include "support/property.hpp"
 
@@ -50,20 +51,24 @@ struct RandomJob {
 
   explicit RandomJob(const Inputs& inputs) {
     const std::string flat = is_patchy ? "patch.nc" : "noise.nc";
-    words = {
-        "run",
-        fmt::format("u={}:/u[{}{},{}]", (inputs / (has_slices ? "stack.nc" : flat)).string(),
-                    has_slices ? ":," : "", rows, cols),
-        fmt::format("w={}:/u[{},{}]", (inputs / (is_turned ? "turned.zarr" : flat)).string(), rows,
-                    cols),
-        "--expr",
-        one_of<std::string>({"u = 0.2 * (u + u[-1,0] + u[1,0] + u[0,-1] + u[0,1]) - 0.01 * w",
-                             "u = max(w, min(u[-1,0], u[1,0], u[0,-1], u[0,1]))",
-                             "u = 0.5 * u[1,-1] + 0.25 * old[-2,0] + w * (step % 7); old = u"}),
-        "--boundary",
-        one_of<std::string>({"nearest", "wrap"}),
-        "-o",
-        "u=out.nc:/u"};
+    const auto rule = one_of<std::size_t>({0, 1, 2});
+    const Words rules{"u = 0.2 * (u + u[-1,0] + u[1,0] + u[0,-1] + u[0,1]) - 0.01 * w",
+                      "u = max(w, min(u[-1,0], u[1,0], u[0,-1], u[0,1]))",
+                      "u = 0.5 * u[1,-1] + 0.25 * old[-2,0] + w * (step % 7); old = u"};
+    // Compiling takes most of the time, and each pair of a rule and a boundary has its own kernels.
+    const bool may_wrap = once_in(2);
+    const bool wraps = is_full_run() ? may_wrap : rule == 2;
+    words = {"run",
+             fmt::format("u={}:/u[{}{},{}]", (inputs / (has_slices ? "stack.nc" : flat)).string(),
+                         has_slices ? ":," : "", rows, cols),
+             fmt::format("w={}:/u[{},{}]", (inputs / (is_turned ? "turned.zarr" : flat)).string(),
+                         rows, cols),
+             "--expr",
+             rules[rule],
+             "--boundary",
+             wraps ? "wrap" : "nearest",
+             "-o",
+             "u=out.nc:/u"};
     add({"--format", format});
     if (has_snapshots) {
       every = between(steps / 12, steps / 2);
@@ -187,7 +192,7 @@ TEST_CASE("a job drawn at random, and killed at random, ends with the bits of an
           "[random-jobs][slow]") {
   const Inputs inputs;
   Coverage coverage;
-  REQUIRE(first_fault(24, [&] {
+  REQUIRE(first_fault(20, [&] {
             const RandomJob job(inputs);
             const std::string fault = fault_in(job, coverage);
             return fault.empty() ? fault : fmt::format("{}\n{}", fault, job.words);

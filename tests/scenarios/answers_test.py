@@ -72,7 +72,8 @@ class Slips(Scenario):
             "u = 0.2 < u < 1.5": "a < b && b < c",
             "u = u == nan ? 0 : u": "isnan",
         }.items():
-            self.result(f"a.h5 --expr '{text}'", warns=meant)
+            # A plan gives the same warnings as a run, and compiles nothing.
+            self.chunkrun(f"plan a.h5 --expr '{text}'", warns=meant)
         self.result("a.h5 --expr 'u = u' --until '0 < max(u) < 2'", warns="do not chain")
         self.result(
             "a.h5 --expr 'param a = 1; u = (0 < u) < max(a) + sum(u[0..0,0..0], mean(u[0..0,0]))'"

@@ -1,17 +1,16 @@
 """A commit that is killed at any system call, or whose Nth call fails, is made whole or not at all.
 
 It tries each call that moves or removes a file, and a sample of the rest. With
-CHUNKRUN_TEST_EVERY_CALL set it tries them all, which takes a few minutes.
+CHUNKRUN_TEST_FULL set it tries them all, which takes a few minutes.
 """
 
 import collections
-import os
 import re
 import shutil
 import subprocess
 from pathlib import Path
 
-from harness import BINARY, Scenario, main
+from harness import BINARY, IS_FULL_RUN, Scenario, main
 
 EDITOR = BINARY.with_name("edit_store")
 CALLS = "%file,%desc,fsync,flock,sync_file_range"
@@ -49,7 +48,7 @@ class Commits(Scenario):
             counts[name] += 1
             if name != "mmap" and (calls or store in line):
                 calls.append((name, counts[name]))
-        if "CHUNKRUN_TEST_EVERY_CALL" in os.environ:
+        if IS_FULL_RUN:
             return calls
         last_sync = max(call for call in calls if call[0] == "fsync")
         sample = {last_sync, *calls[::23]}

@@ -13,6 +13,7 @@ from pathlib import Path
 TESTS = Path(__file__).resolve().parents[1]
 BINARY = Path(os.environ["CHUNKRUN_BINARY"]).resolve()
 NEEDS_TOOLS = "CHUNKRUN_TEST_NEEDS_TOOLS" in os.environ
+IS_FULL_RUN = "CHUNKRUN_TEST_FULL" in os.environ
 
 try:
     import h5py
@@ -28,6 +29,7 @@ import references  # noqa: E402
 
 __all__ = [
     "BINARY",
+    "IS_FULL_RUN",
     "TESTS",
     "Scenario",
     "h5py",

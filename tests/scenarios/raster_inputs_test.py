@@ -83,7 +83,7 @@ class Cells(RasterScenario):
             # GDAL 3.6 miswrites big-endian blocks of nodata, so the file's own cells count.
             return gdal.Open(file).ReadAsArray(), options
 
-        for trial in range(8):
+        for trial in range(int(os.environ.get("CHUNKRUN_TEST_CASES", 4))):
             shape = (pick(1, 2, 5), *random.integers(1, pick(40, 700), 2))
             files = {f"u{index}": save_at_random(f"u{index}.tif", shape) for index in range(12)}
             sides = files["u0"][0].shape

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "support/full_run.hpp"
 #include "support/grids.hpp"
 
 namespace chunkrun::test {
@@ -17,6 +18,20 @@ inline std::vector<StencilOptions> every_kernel() {
           {.kernel = KernelChoice::fused_gpu_portable, .most_fused_steps = 3}};
 }
 
+/// Each kernel and each precision, and in a full run each pair of them.
+inline std::vector<StencilOptions> kernels_and_precisions() {
+  std::vector<StencilOptions> pairs;
+  bool is_double = true;
+  for (StencilOptions options : every_kernel()) {
+    for (int count = is_full_run() ? 2 : 1; count > 0; --count) {
+      options.type = is_double ? ElementType::float64 : ElementType::float32;
+      is_double = !is_double;
+      pairs.push_back(options);
+    }
+  }
+  return pairs;
+}
+
 /// No two of its offsets have the same weight and it reads its position, so any wrong cell shows.
 inline Stencil lopsided_stencil() {
   return Stencil(
@@ -24,14 +39,15 @@ inline Stencil lopsided_stencil() {
       "3 * col + step) % 5");
 }
 
-/// Every mode is in some mixture, in which each corner joins two different modes.
+/// Mixtures in which each corner joins two different modes. Most other tests have nearest or wrap
+/// all round, so only a full run adds those.
 inline std::vector<std::string> mixed_boundaries() {
-  return {"nearest",
-          "wrap",
-          "top=constant:1,bottom=mirror,left=constant:-2,right=reflect",
-          "top=fixed,bottom=constant:3,x=wrap",
-          "top=reflect,bottom=fixed,left=mirror,right=fixed",
-          "y=wrap,left=fixed,right=mirror"};
+  std::vector<std::string> boundaries{"top=constant:1,bottom=mirror,left=constant:-2,right=reflect",
+                                      "top=fixed,bottom=constant:3,x=wrap",
+                                      "top=reflect,bottom=fixed,left=mirror,right=fixed",
+                                      "y=wrap,left=fixed,right=mirror"};
+  if (is_full_run()) boundaries.insert(boundaries.end(), {"nearest", "wrap"});
+  return boundaries;
 }
 
 }  // namespace chunkrun::test

@@ -2,6 +2,7 @@
 #include <nlohmann/json.hpp>
 
 #include "support/catch.hpp"
+#include "support/full_run.hpp"
 #include "support/process.hpp"
 #include "support/reference.hpp"
 
@@ -102,9 +103,10 @@ TEST_CASE("scratch is gone after a kill", "[cli][slow]") {
   CHECK(folder.names() == Words{"in.h5"});
 }
 
-TEST_CASE("a 1 GiB grid keeps its bits within small budgets", "[large][slow]") {
+TEST_CASE("a large grid keeps its bits within small budgets", "[large][slow]") {
   const Scratch folder;
-  write_sparse(folder / "shape.h5", {16384, 16384});
+  const std::int64_t grid_bytes = is_full_run() ? gibibyte : 320 * mebibyte;
+  write_sparse(folder / "shape.h5", {grid_bytes / 4 / 16384, 16384});
   write_sparse(folder / "tiny.h5", {500, 500});
   const auto run = [&](const char* input, const char* output, const Words& options) {
     return run_chunkrun(
@@ -113,37 +115,40 @@ TEST_CASE("a 1 GiB grid keeps its bits within small budgets", "[large][slow]") {
   };
   report_of(run("shape.h5", "in.h5", {"--expr", "u = u + (row * 31 + col * 17) % 1009"}));
   const Words heat{"--stencil", "heat", "--steps", "24"};
-  const Words small{"--host-memory", "128MiB", "--device-memory", "64MiB", "--epoch", "8"};
+  const Words small{"--host-memory",   std::to_string(grid_bytes / 8),
+                    "--device-memory", std::to_string(grid_bytes / 16),
+                    "--epoch",         "8"};
   report_of(run("in.h5", "roomy.h5", heat + Words{"--device-memory", "256MiB"}));
   // The first of these compiles the kernels.
   report_of(run("tiny.h5", "out.h5", heat + small));
   const std::int64_t tiny_peak = run("tiny.h5", "out.h5", heat + small).peak_resident_bytes;
   const Exit paged = run("in.h5", "out.h5", heat + small);
-  CHECK(report_of(paged).at("bytes_spilled") > gibibyte);
-  CHECK(paged.peak_resident_bytes <= tiny_peak + (128 + 64 + 64) * mebibyte);
+  CHECK(report_of(paged).at("bytes_spilled") > grid_bytes);
+  CHECK(paged.peak_resident_bytes <= tiny_peak + grid_bytes / 8 + grid_bytes / 16 + 64 * mebibyte);
 
   CHECK(run_chunkrun(folder, {"diff", "out.h5", "roomy.h5"}).status == 0);
 }
 
-TEST_CASE("a sparse 70000x70000 grid is right at its far corner, and stays sparse",
+TEST_CASE("a sparse grid of billions of cells is right at its far corner, and stays sparse",
           "[large][slow]") {
   const Scratch folder;
   Array patch = Array::random({40, 40}, 1);
   for (std::int64_t i = 0; i < patch.shape.cells(); ++i)
     patch.cells[static_cast<std::size_t>(i)] =
         i / 40 < 8 || i % 40 < 8 ? 0 : static_cast<double>(i % 251);
-  write_sparse(folder / "in.h5", {70000, 70000}, patch);
+  // These have over 2^32 cells, and over 2^31.
+  const std::int64_t side = is_full_run() ? 70000 : 47000;
+  write_sparse(folder / "in.h5", {side, side}, patch);
   const json report =
       report_of(run_chunkrun(folder, {"run", "in.h5", "-o", "out.h5", "--stencil", "mean5",
                                       "--device-memory", "256MiB", "--json"}));
   CHECK(difference(read_corner(folder / "out.h5", "u", patch.shape),
                    interpret(Stencil::load("mean5"), {{"u", patch}}, 1).at("u")) == "");
-  CHECK(report.at("cells_computed") == 4'900'000'000);
+  CHECK(report.at("cells_computed") == side * side);
   CHECK(report.at("bytes_read") < 16 * mebibyte);
   CHECK(report.at("bytes_spilled") == 0);
   CHECK(fs::file_size(folder / "out.h5") < mebibyte);
-  CHECK(report_of(run_chunkrun(folder, {"stats", "out.h5", "--json"})).at("count") ==
-        4'900'000'000);
+  CHECK(report_of(run_chunkrun(folder, {"stats", "out.h5", "--json"})).at("count") == side * side);
 }
 
 }  // namespace chunkrun::test::tools_store

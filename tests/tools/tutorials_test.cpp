@@ -2,6 +2,7 @@
 #include <test_texts.hpp>
 
 #include "support/catch.hpp"
+#include "support/full_run.hpp"
 #include "support/other_tools.hpp"
 
 namespace chunkrun::test::tools_tutorials {
@@ -28,7 +29,11 @@ TEST_CASE("the terrain tutorial gives gdaldem's slopes and a priority flood's fi
           "[tutorials][slow]") {
   if (!has_program("gdaldem")) return;
   const Scratch folder;
-  run_script(folder, commands_of("terrain"));
+  std::string commands = commands_of("terrain");
+  // The flood that checks the fill is slow, in Python.
+  const std::string_view shape = "900x1200";
+  if (!is_full_run()) commands.replace(commands.find(shape), shape.size(), "300x400");
+  run_script(folder, commands);
   CHECK(read_png(folder / "hillshade.png").size.cols == 1100);
   if (!has_python()) return;
   for (const std::string product : {"slope", "aspect", "hillshade"})
@@ -44,7 +49,7 @@ assert abs((ours['aspect'] - theirs['aspect'] + 180) % 360 - 180)[ours['slope'] 
 np.testing.assert_allclose(ours['hillshade'], theirs['hillshade'], rtol=0, atol=1)
 np.testing.assert_array_equal(cells('filled'), priority_flood(cells('dem')))
 lakes = gdal.Open('lakes.tif')
-assert lakes.GetGeoTransform() == (0, 30, 0, 27000, 0, -30) and lakes.GetRasterBand(1).GetUnitType() == 'm'
+assert lakes.GetGeoTransform() == (0, 30, 0, 30 * lakes.RasterYSize, 0, -30) and lakes.GetRasterBand(1).GetUnitType() == 'm'
 assert lakes.GetMetadataItem('LAYOUT', 'IMAGE_STRUCTURE') == 'COG'
 )");
 }

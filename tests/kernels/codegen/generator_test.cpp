@@ -1,3 +1,5 @@
+#include <fmt/format.h>
+
 #include <cmath>
 #include <limits>
 
@@ -114,8 +116,7 @@ TEST_CASE("every kernel follows four fields that are read and written in differe
     v = u - 0.5 * v[2,0]
     trace = u[0,1] - v
   )");
-  StencilOptions options = GENERATE(from_range(every_kernel()));
-  options.type = GENERATE(ElementType::float32, ElementType::float64);
+  StencilOptions options = GENERATE(from_range(kernels_and_precisions()));
   options.boundary = Boundary::parse(
       options.type == ElementType::float32 ? "y=mirror,left=constant:1" : "bottom=fixed,x=wrap");
   const Shape shape{97, 383};
@@ -157,8 +158,14 @@ TEST_CASE("the kernel is chosen from the stencil, whoever wrote it", "[kernels]"
 }
 
 TEST_CASE("a chain of thousands of operations compiles", "[kernels][slow]") {
-  const Outcome outcome = run_on_device(ManagerOptions{}, Stencil("u = max(u[-22..22,-22..22])"),
-                                        {{"u", {{2, 2}, {1, 4, 3, 2}}}}, {});
+  // About 2,000 of these overflow clang's stack if it tries to fold them. Sums do not.
+  std::string chain = "let a0 = max(u[-1..1,-1..1])\n";
+  for (int link = 0; link < 2200; ++link)
+    chain += fmt::format("let a{} = max(a{}, u)\n", link + 1, link);
+  // A window of as many cells takes PoCL half a minute.
+  const Stencil stencil(is_full_run() ? "u = max(u[-22..22,-22..22])" : chain + "u = a2200");
+  const Outcome outcome =
+      run_on_device(ManagerOptions{}, stencil, {{"u", {{2, 2}, {1, 4, 3, 2}}}}, {});
   CHECK(outcome.fields.at("u").cells == std::vector<double>(4, 4));
 }
 

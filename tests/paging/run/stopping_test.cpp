@@ -122,8 +122,7 @@ TEST_CASE("every total is exact, and skips NaNs", "[stopping][slow]") {
       "min(u) == 0.25 && max(u * row) == 23.75 && sum(w) == -2998 && mean(col) == 74.5 && "
       "min(max(w), tenth) == 0.1 && step == 3",
       1);
-  StencilOptions options = GENERATE(from_range(every_kernel()));
-  options.type = GENERATE(ElementType::float32, ElementType::float64);
+  const StencilOptions options = GENERATE(from_range(kernels_and_precisions()));
   const Outcome outcome = run_on_device(on_test_device({.tile = Shape{7, 40}}, 3), stencil, inputs,
                                         {.steps = 6}, options);
   CHECK(outcome.summary.converged == true);
