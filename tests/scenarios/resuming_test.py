@@ -143,11 +143,15 @@ class BatchScript(Scenario):
             start_new_session=True,
         ) as job:
             next(line for line in job.stderr if line.startswith("plan:"))
+            # chunkrun is held until every signal has come, or a late one could hit scontrol.
+            os.killpg(job.pid, signal.SIGSTOP)
+            os.kill(job.pid, signal.SIGCONT)
             for send, number in signals:
                 # Of two signals that come together in `wait`, bash traps only one.
                 time.sleep(0.1)
-
                 send(job.pid, number)
+            time.sleep(0.1)
+            os.killpg(job.pid, signal.SIGCONT)
             status = job.wait()
         # Slurm kills whatever is left once the script has ended.
         self.assertTrue(Path("smooth.saves/checkpoint.h5").exists())
