@@ -152,7 +152,7 @@ std::string fault_in(const RandomJob& job, Coverage& coverage) {
   bool was_killed = false;
   bool was_stopped = false;
   for (std::int64_t left = between(1, 3); left > 0; --left) {
-    const int signal = one_of<int>({SIGKILL, SIGKILL, SIGTERM});
+    const int signal = one_of<int>({SIGKILL, SIGTERM});
     const Exit exit = interrupt(folder, next_attempt(job.steps), signal);
     story += fmt::format(": signal {}, exit {}", signal, exit.status);
     if (exit.status == expected.status) break;
