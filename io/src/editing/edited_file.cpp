@@ -317,7 +317,7 @@ void EditedFile::write_as_one(const Variable& array, const std::function<void()>
   }
 }
 
-void EditedFile::add(NewArray array) {
+void EditedFile::add(const NewArray& array) {
   const std::lock_guard lock(mutex_);
   const ArrayLayout& layout = array.layout;
   editor().check_new(array);

@@ -17,10 +17,10 @@ class EditedFile final : public InputFile, public std::enable_shared_from_this<E
 
   std::string format() const override;
   Attributes attributes() const override { return group_attributes("/"); }
-  Attributes group_attributes(const std::string& path) const override;
+  Attributes group_attributes(const std::string& name) const override;
   std::vector<std::string> variable_paths() const override;
-  std::shared_ptr<const Variable> open(const std::string& path) const override;
-  bool is_group(const std::string& path) const override;
+  std::shared_ptr<const Variable> open(const std::string& name) const override;
+  bool is_group(const std::string& name) const override;
 
   /// `array` is from open(). Steps may have either sign.
   void read(const Variable& array, const Selection& selection, std::byte* cells) const;
@@ -29,9 +29,9 @@ class EditedFile final : public InputFile, public std::enable_shared_from_this<E
   /// Takes back what `writes` has done to the array, if it throws.
   void write_as_one(const Variable& array, const std::function<void()>& writes);
 
-  void add(NewArray array);
+  void add(const NewArray& array);
   void remove(const Variable& array);
-  void edit_attribute(const std::string& path, const std::string& name,
+  void edit_attribute(const std::string& owner, const std::string& name,
                       std::optional<Attribute> value);
 
   /// If it throws, either the edits are still here or the message says that they are committed.
@@ -44,7 +44,7 @@ class EditedFile final : public InputFile, public std::enable_shared_from_this<E
   class Array;
 
   FileEditor& editor() const;
-  std::shared_ptr<const Variable> committed_array(const std::string& path) const;
+  std::shared_ptr<const Variable> committed_array(const std::string& name) const;
   StagedArray staged_or_bare(const Variable& array) const;
   StagedArray& staged_for_writing(const Variable& array);
   CellReader* committed_reader(const Variable& array) const;

@@ -8,7 +8,7 @@
 
 namespace chunkrun {
 
-NumberSource numbers_in_memory(const std::byte* cells, ElementType type, Sides sides) {
+NumberSource numbers_in_memory(const std::byte* cells, ElementType type, const Sides& sides) {
   return {.label = "the buffer",
           .sides = sides,
           .type = type,

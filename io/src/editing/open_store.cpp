@@ -155,7 +155,7 @@ void OpenStore::add(const GridInfo& array, Compression compression,
                  array.dimensions,
                  nodata.has_value()};
   added.dimensions.resize(sides.size());
-  file_->add(std::move(added));
+  file_->add(added);
 }
 
 void OpenStore::remove(const std::string& name) {

@@ -23,7 +23,7 @@ namespace fs = std::filesystem;
 using hdf5::Lock;
 using Name = std::array<char, NC_MAX_NAME + 1>;
 
-std::optional<ElementType> element_type_of(nc_type type) {
+std::optional<ElementType> from_netcdf_type(nc_type type) {
   switch (type) {
     case NC_BYTE: return ElementType::int8;
     case NC_UBYTE: return ElementType::uint8;
@@ -91,7 +91,7 @@ class OpenFile {
       if (nc.get_att_text(id, variable, name.data(), text.data()) != NC_NOERR) return std::nullopt;
       return Attribute{name.data(), text.substr(0, text.find('\0'))};
     }
-    const std::optional<ElementType> type = element_type_of(stored);
+    const std::optional<ElementType> type = from_netcdf_type(stored);
     if (!type || count == 0) return std::nullopt;
     std::vector<std::byte> bytes(count * static_cast<std::size_t>(size_of(*type)));
     if (nc.get_att(id, variable, name.data(), bytes.data()) != NC_NOERR) return std::nullopt;
@@ -165,7 +165,7 @@ class Netcdf3Variable final : public Variable {
     }
     path = name;
     label = quote(file_->path.string() + ":" + name);
-    type = element_type_of(stored);
+    type = from_netcdf_type(stored);
     contents = "characters";
     is_text = !type;
     has_character_axis = is_text && !sides.empty();

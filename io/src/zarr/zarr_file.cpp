@@ -305,7 +305,7 @@ class StoreFile final : public InputFile {
         fs::is_symlink((nodes_->folder->root() / key_in(name, "")).parent_path(), error))
       return;
     for (const std::string& child : nodes_->folder->folders_in(name))
-      collect(normal(name + "/" + child), paths);
+      collect(normal(fmt::format("{}/{}", name, child)), paths);
   }
 
   std::shared_ptr<const Nodes> nodes_;

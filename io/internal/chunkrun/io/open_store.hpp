@@ -25,9 +25,9 @@ struct NumberSource {
 
 /// Cells that lie in row-major order with those sides, and are not copied.
 NumberSource numbers_in_memory(const std::byte* cells, ElementType type,
-                               std::vector<std::int64_t> sides);
+                               const std::vector<std::int64_t>& sides);
 /// Part of a dataset, if its slice leaves fewer than two axes. Throws UsageError.
-std::optional<NumberSource> line_in_file(const std::filesystem::path& file,
+std::optional<NumberSource> line_in_file(const std::filesystem::path& path,
                                          const std::string& dataset, const Slice& slice);
 /// The input must not be encoded, as one that was opened raw is not.
 NumberSource numbers_of(const InputDataset& input);
