@@ -45,6 +45,10 @@ struct RandomJob {
   bool has_snapshots = once_in(3);
   bool has_taps = !has_slices && once_in(2);
   bool has_stop_test = !(has_slices && has_snapshots) && once_in(3);
+  bool has_records = once_in(2);
+  // A run that stops at once must still have a value.
+  std::int64_t record_every = has_stop_test ? 1 : between(1, 5);
+  bool is_from_size = !has_slices && !is_turned && once_in(2);
   bool has_own_encoding = once_in(3);
   std::string format = one_of<std::string>({"hdf5", "hdf5", "zarr", "zarr2"});
 
@@ -64,7 +68,13 @@ struct RandomJob {
         one_of<std::string>({"nearest", "wrap"}),
         "-o",
         "u=out.nc:/u"};
+    if (is_from_size) start_from_size(inputs);
     add({"--format", format});
+    if (has_records) {
+      add({"--record", "mass=grid_sum(u) + step", "--record-every", std::to_string(record_every),
+           "-o", "mass=out.nc"});
+      datasets.emplace_back("/mass");
+    }
     if (has_snapshots) {
       every = between(steps / 12, steps / 2);
       steps = steps / every * every;
@@ -80,6 +90,20 @@ struct RandomJob {
            "--check-every", std::to_string(has_snapshots ? every : between(1, 40))});
     }
     if (has_own_encoding) add({"--dtype", "u=int16", "--nodata", "u=0", "--compress", "gzip"});
+  }
+
+  void start_from_size(const Inputs& inputs) {
+    words = {"run",
+             "--size",
+             fmt::format("{}x{}", rows.substr(1), cols.substr(1)),
+             "--table",
+             fmt::format("w={}:/u[3,:7]", (inputs / "noise.nc").string()),
+             "--seed",
+             std::to_string(between(0, 1000)),
+             "--expr",
+             "table w; init u = random(); u = 0.5 * u[1,-1] + w[step % 7] * random()",
+             "-o",
+             "u=out.nc:/u"};
   }
 
   void add(const Words& more) { words = words + more; }
@@ -123,7 +147,8 @@ Exit interrupt(const Scratch& folder, const Words& arguments, int signal) {
 
 Array cells_of(const fs::path& file, const std::string& dataset) {
   if (!fs::is_directory(file)) return read_flat(file, dataset);
-  return read_all(*InputDataset(file, dataset).stacked_source(ElementType::float64));
+  return read_all(
+      *InputDataset(file, dataset, {.may_be_series = true}).stacked_source(ElementType::float64));
 }
 
 std::string fault_in(const RandomJob& job, Coverage& coverage) {
@@ -140,8 +165,9 @@ std::string fault_in(const RandomJob& job, Coverage& coverage) {
   };
   const bool is_extended = !job.has_stop_test && !job.has_slices && once_in(2);
   if (is_extended) {
+    const std::int64_t least = ceil_div(job.record_every, job.every);
     const Exit exit =
-        run_chunkrun(folder, next_attempt(between(1, job.steps / job.every - 1) * job.every));
+        run_chunkrun(folder, next_attempt(between(least, job.steps / job.every - 1) * job.every));
     if (exit.status != 0) return exit.err + story;
   }
   bool was_killed = false;
@@ -175,6 +201,8 @@ std::string fault_in(const RandomJob& job, Coverage& coverage) {
   coverage.note("has slices", job.has_slices);
   coverage.note("takes snapshots", job.has_snapshots);
   coverage.note("has taps", job.has_taps);
+  coverage.note("has records", job.has_records);
+  coverage.note("has a size, a table and a seed", job.is_from_size);
   coverage.note("has a stop test", job.has_stop_test);
   coverage.note("turns an input", expected.err.find("flipped") != std::string::npos);
   coverage.note("has its own type and nodata", job.has_own_encoding);

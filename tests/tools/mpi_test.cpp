@@ -116,6 +116,23 @@ TEST_CASE("ranks write their own chunks of a Zarr output, beside other outputs",
   CHECK(fs::is_empty(place / "node1"));
 }
 
+TEST_CASE("ranks that start from a size give one rank's cells and series", "[mpi][slow]") {
+  const Workplace place;
+  const auto job = [](const std::string& name) {
+    return Words{"run", "--size", "90x70", "--tile", "32x32", "--steps", "7", "--seed", "3"} +
+           Words{"--expr", "u = u[1,0] + random(); record mass = grid_sum(u)", "--kernel",
+                 "general"} +
+           Words{"--checkpoint", name + "-saves",         "-o", name + ".zarr",
+                 "-o",           "mass=" + name + ".zarr"};
+  };
+  REQUIRE(run_chunkrun(place, job("one")).status == 0);
+  const Exit exit = Process(place.path(), on_ranks(2, job("two"))).wait();
+  CAPTURE(exit.err);
+  REQUIRE(exit.status == 0);
+  check_same(place, "one.zarr:/u", "two.zarr:/u");
+  check_same(place, "one.zarr:/mass", "two.zarr:/mass");
+}
+
 TEST_CASE("one to four ranks give the same bits, and rank 0 reports for all", "[mpi][slow]") {
   const Workplace place;
   const Words flags{

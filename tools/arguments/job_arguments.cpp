@@ -12,7 +12,7 @@ void JobArguments::describe(Usage& usage) {
       "Each input is a grid to start from. NAME is the stencil's field, and SLICE is NumPy's.\n"
       "With more than two axes, the stencil runs on each 2D slice.");
   usage.texts("-o,--output", "[NAME=]FILE[:/DATASET]", outputs,
-              "A field, or receivers, to save; repeatable");
+              "A field, record or receivers to save; repeatable");
   usage.text("--size", "RxC", size,
              "The grid, in place of inputs. Fields start from their init, or at 0");
   stencil.describe(usage);
@@ -51,7 +51,10 @@ Job JobArguments::job() const {
           .output_types = storage.types().by_name,
           .nodata = storage.nodata().common,
           .output_nodata = storage.nodata().by_name,
-          .format = storage.format()};
+          .format = storage.format(),
+          .record_every = stencil.record_interval(),
+          .tables = parse_tables(stencil.tables),
+          .seed = parse_seed(stencil.seed)};
   constexpr std::int64_t most_tested_steps = 1'000'000;
   job.run = steps.run_options(job.stencil && job.stencil->has_stop_test() ? most_tested_steps : 1);
   if (size) job.size = for_option("--size", [&] { return parse_shape(*size); });

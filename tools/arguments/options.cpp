@@ -213,6 +213,24 @@ void apply_setting(std::string_view setting, Stencil& stencil) {
   for_option("--set", [&] { stencil.set(parts.front(), *value); });
 }
 
+void describe_tables(Usage& usage, std::vector<std::string>& target) {
+  usage.texts("--table", "NAME=FILE:/DATASET", target,
+              "Gives a table the values of a 1D or 2D dataset or slice; repeatable");
+}
+
+std::vector<DatasetSpec> parse_tables(const std::vector<std::string>& texts) {
+  std::vector<DatasetSpec> specs;
+  specs.reserve(texts.size());
+  for (const std::string& text : texts)
+    specs.push_back(for_option("--table", [&] { return DatasetSpec::parse(text); }));
+  return specs;
+}
+
+std::uint64_t parse_seed(const std::optional<std::string>& text) {
+  return static_cast<std::uint64_t>(
+      parse_count("--seed", text.value_or("0"), 0, std::numeric_limits<std::int64_t>::max()));
+}
+
 void require_file_name(const std::string& output) {
   if (!output.starts_with('-')) return;
   throw UsageError(fmt::format(

@@ -101,6 +101,12 @@ Align parse_align(std::string_view text);
 /// Takes one value of --set. Throws UsageError.
 void apply_setting(std::string_view setting, Stencil& stencil);
 
+void describe_tables(Usage& usage, std::vector<std::string>& target);
+std::vector<DatasetSpec> parse_tables(const std::vector<std::string>& texts);
+
+/// 0 if --seed was not given.
+std::uint64_t parse_seed(const std::optional<std::string>& text);
+
 /// Throws UsageError if the value of -o is an option, which means that the file was left out.
 void require_file_name(const std::string& output);
 

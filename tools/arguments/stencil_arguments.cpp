@@ -21,14 +21,19 @@ void StencilArguments::describe(Usage& usage) {
       .offers = built_ins;
   usage.text("--expr", "TEXT", expression, "The stencil's text itself");
   usage.texts("--set", "NAME=VALUE", settings, "Sets a param; repeatable");
+  describe_tables(usage, tables);
+  usage.text("--seed", "N", seed, "Chooses the numbers of random() and normal() (default 0)");
   usage
       .texts("--boundary", "[FIELD/]SPEC", boundary_specs,
-             "nearest (default), wrap, reflect, mirror, constant[:V] or fixed;\n"
+             "nearest (default), wrap, reflect, mirror, odd, constant[:V] or fixed;\n"
              "or by axis or side: y=nearest,x=wrap or top=constant:100,left=fixed;\n"
              "repeatable, for one field at a time")
-      .offers = {"nearest", "wrap", "reflect", "mirror", "constant", "fixed"};
+      .offers = {"nearest", "wrap", "reflect", "mirror", "odd", "constant", "fixed"};
   usage.text("--until", "COND", until, "Stops when it holds, as in 'max_change(u) < 1e-6'");
   usage.text("--check-every", "N", check_every, "Steps between tests of --until (default 256)");
+  usage.texts("--record", "NAME=EXPR", records,
+              "Adds a record of totals, as in 'mass=grid_sum(u)'; repeatable");
+  usage.text("--record-every", "N", record_every, "Steps between a record's values (default 1)");
   usage.text("--precision", "TYPE", precision_name, "The compute type: float32 or float64").offers =
       precision_choices().names();
   usage
@@ -48,6 +53,12 @@ std::optional<Stencil> StencilArguments::stencil() const {
     if (!stencil) throw UsageError("--set needs --stencil or --expr.");
     apply_setting(setting, *stencil);
   }
+  for (const std::string& record : records) {
+    if (!stencil) throw UsageError("--record needs --stencil or --expr.");
+    for_option("--record", [&] { stencil->add_record(record); });
+  }
+  if (!stencil && (record_every || seed || !tables.empty()))
+    throw UsageError("--record-every, --seed and --table need --stencil or --expr.");
   if (until) {
     if (!stencil) throw UsageError("--until needs --stencil or --expr.");
     for_option("--until", [&] { stencil->stop_when(*until); });
@@ -74,6 +85,10 @@ std::optional<ElementType> StencilArguments::precision() const {
 
 KernelChoice StencilArguments::kernel() const {
   return kernel_choices().choose("--kernel", kernel_name);
+}
+
+std::int64_t StencilArguments::record_interval() const {
+  return parse_count("--record-every", record_every.value_or("1"), 1, max_steps);
 }
 
 void StepArguments::describe(Usage& usage, std::string steps_help) {

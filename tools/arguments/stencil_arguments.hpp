@@ -15,14 +15,19 @@ struct StencilArguments {
   std::optional<std::string> until;
   std::optional<std::string> check_every;
   bool fast_math = false;
+  std::vector<std::string> records;
+  std::optional<std::string> record_every;
+  std::vector<std::string> tables;
+  std::optional<std::string> seed;
 
   void describe(Usage& usage);
 
-  /// Empty if neither --stencil nor --expr was given.
+  /// Empty if neither --stencil nor --expr was given. It has its records, but not its tables.
   std::optional<Stencil> stencil() const;
   Boundaries boundary() const;
   std::optional<ElementType> precision() const;
   KernelChoice kernel() const;
+  std::int64_t record_interval() const;
 };
 
 struct StepArguments {

@@ -50,7 +50,18 @@ void BenchCommand::describe(Usage& usage) {
 
 Stencil chosen_stencil(StencilArguments arguments) {
   if (!arguments.name && !arguments.expression) arguments.name = "mean5";
-  return *arguments.stencil();
+  Stencil stencil = *arguments.stencil();
+  read_tables(stencil, parse_tables(arguments.tables), {.on_warning = warn});
+  return stencil;
+}
+
+// Those of --record, which come after the text's. Their values are dropped.
+std::vector<Record> timed_records(const Stencil& stencil) {
+  const std::vector<std::string> names = stencil.record_names();
+  std::vector<Record> records;
+  for (const std::string& name : std::span(names).last(stencil.added_records().size()))
+    records.push_back({name, [](std::int64_t /*steps_done*/, double /*value*/) {}});
+  return records;
 }
 
 // The paged trial. The others are variations of it.
@@ -59,10 +70,13 @@ Trial paged_trial(const BenchCommand& command, const std::stop_token& stop) {
               .options = {.boundary = command.stencil.boundary(),
                           .type = command.stencil.precision().value_or(ElementType::float32),
                           .kernel = command.stencil.kernel(),
-                          .fast_math = command.stencil.fast_math},
+                          .fast_math = command.stencil.fast_math,
+                          .record_every = command.stencil.record_interval(),
+                          .seed = parse_seed(command.stencil.seed)},
               .manager = command.device.manager_options(),
               .repeats = parse_count("--repeats", command.repeats, 1, 1000),
               .from_host = true};
+  trial.options.records = timed_records(trial.stencil);
   const bool is_gpu = trial.manager.devices.front().kind == DeviceKind::gpu;
   trial.shape = for_option(
       "--size", [&] { return parse_shape(command.size.value_or(is_gpu ? "32768" : "8192")); });
@@ -170,8 +184,11 @@ int BenchCommand::operator()(const StopSignals& signals) const {
   }
   std::optional<Stencil> without_test;
   if (stencil.until)
-    without_test = chosen_stencil(
-        {.name = stencil.name, .expression = stencil.expression, .settings = stencil.settings});
+    without_test = chosen_stencil({.name = stencil.name,
+                                   .expression = stencil.expression,
+                                   .settings = stencil.settings,
+                                   .records = stencil.records,
+                                   .tables = stencil.tables});
   const BenchResults results = measure_all(trial, without_test, quiet);
   if (timeline) timeline->commit();
   if (json) {

@@ -23,8 +23,9 @@ bool has_assignment(std::string text) {
 }
 
 // A longer name that holds one of these merely takes the slower way.
-bool may_mention_place(std::string_view text) {
-  return text.find("row") != std::string_view::npos || text.find("col") != std::string_view::npos;
+bool may_mention(const Stencil& stencil, std::initializer_list<std::string_view> words) {
+  return std::ranges::any_of(
+      words, [&](std::string_view word) { return stencil.text().find(word) != std::string::npos; });
 }
 
 }  // namespace
@@ -52,7 +53,16 @@ Formula::Formula(const std::string& text, const std::string& bare_field, bool ha
   if (has_noise && !reads_noise)
     throw UsageError(
         "--expr does not read 'noise', so --noise would do nothing. Try '500 + 300*noise'.");
-  is_constant_ = !reads_fields && !may_mention_place(text);
+  is_constant_ = !reads_fields && !may_mention(stencil_, {"row", "col", "grid_"}) &&
+                 !may_be_random() && !may_use_coordinates();
+}
+
+bool Formula::may_be_random() const {
+  return may_mention(stencil_, {"random", "normal"});
+}
+
+bool Formula::may_use_coordinates() const {
+  return may_mention(stencil_, {"coord_"});
 }
 
 std::string Formula::output_field(const std::string& name) const {

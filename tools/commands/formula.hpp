@@ -21,6 +21,9 @@ class Formula {
   std::string output_field(const std::string& name) const;
   /// Whether each field is one value, whatever the grid's shape.
   bool is_constant() const { return is_constant_; }
+  /// These two go by its text, and may be true of a longer name.
+  bool may_be_random() const;
+  bool may_use_coordinates() const;
 
  private:
   Stencil stencil_;

@@ -36,6 +36,12 @@ Fields fields_of(ChunkManager& manager, const Formula& formula, Shape shape, Ele
   return fields;
 }
 
+// A run takes its coordinates from any grid that has them. This one's cells are never read.
+void add_place(ChunkManager& manager, Shape shape, const Metadata& metadata, Fields& fields) {
+  const auto unread = noise_source(shape, ElementType::float32, {});
+  fields.emplace("(place)", attach(manager, input_from("place", unread, metadata)));
+}
+
 using Sinks = std::vector<std::pair<std::string, std::shared_ptr<TileSink>>>;
 
 // One cell is computed, and the grid is filled with it.
@@ -59,6 +65,7 @@ struct GenerateCommand {
   std::optional<std::string> shape_text;
   std::optional<std::string> expression;
   std::vector<std::string> settings;
+  std::vector<std::string> tables;
   std::optional<std::string> noise_name;
   std::optional<std::string> seed;
   std::optional<std::string> wavelength;
@@ -92,11 +99,12 @@ void GenerateCommand::describe(Usage& usage) {
   usage.text("--expr", "TEXT", expression,
              "An expression in row, col, rows, cols and noise, or statements");
   usage.texts("--set", "NAME=VALUE", settings, "Sets a param; repeatable");
+  describe_tables(usage, tables);
   usage
       .text("--noise", "KIND", noise_name,
             "uniform (0 to 1), normal, or fractal (like terrain, -1 to 1)")
       .offers = noise_kinds().names();
-  usage.text("--seed", "N", seed, "Chooses the noise (default 0)");
+  usage.text("--seed", "N", seed, "Chooses the noise, random() and normal() (default 0)");
   usage.text("--wavelength", "CELLS", wavelength,
              "Between a fractal's largest hills (default: a third of the grid)");
   usage.text("--cell-size", "METRES", cell_size,
@@ -122,14 +130,10 @@ void GenerateCommand::describe(Usage& usage) {
 std::optional<NoiseOptions> GenerateCommand::noise_options(Shape shape) const {
   if (wavelength && noise_name != "fractal")
     throw UsageError("--wavelength needs --noise fractal.");
-  if (!noise_name) {
-    if (seed) throw UsageError("--seed needs --noise uniform, normal or fractal.");
-    return std::nullopt;
-  }
+  if (!noise_name) return std::nullopt;
   return NoiseOptions{
       .kind = noise_kinds().choose("--noise", *noise_name),
-      .seed =
-          parse_count("--seed", seed.value_or("0"), 0, std::numeric_limits<std::int64_t>::max()),
+      .seed = static_cast<std::int64_t>(parse_seed(seed)),
       .wavelength = wavelength ? parse_count("--wavelength", *wavelength, 2, max_grid_side)
                                : std::max<std::int64_t>(2, std::max(shape.rows, shape.cols) / 3),
       .wraps = is_global};
@@ -194,8 +198,8 @@ Formula GenerateCommand::formula(const DatasetSpec& first_output) const {
   Formula made(expression.value_or(Formula::noise_field),
                first_output.field.empty() ? "u" : first_output.field, noise_name.has_value());
   for (const std::string& setting : settings) apply_setting(setting, made.stencil());
-  made.stencil().check(noise_name ? std::vector<std::string>{Formula::noise_field}
-                                  : std::vector<std::string>{});
+  if (seed && !noise_name && !made.may_be_random())
+    throw UsageError("--seed needs --noise, or an --expr that calls random() or normal().");
   return made;
 }
 
@@ -235,14 +239,19 @@ int GenerateCommand::operator()(const StopSignals& signals) const {
     require_file_name(output);
     specs.push_back(DatasetSpec::parse(output));
   }
-  const Formula made = formula(specs.front());
+  Formula made = formula(specs.front());
+  const std::vector<std::filesystem::path> table_files =
+      read_tables(made.stencil(), parse_tables(tables), {.on_warning = warn, .stop = stop});
+  made.stencil().check(noise ? std::vector<std::string>{Formula::noise_field}
+                             : std::vector<std::string>{});
   for (DatasetSpec& spec : specs) spec.field = made.output_field(spec.field);
   GridWriter writer({force ? IfExists::replace : IfExists::refuse,
                      storage.compression(),
                      command_line,
                      warn,
                      {},
-                     storage.format()});
+                     storage.format(),
+                     table_files});
   const Sinks sinks = open_outputs(writer, specs, {.type = type, .metadata = described});
 
   CompileNotice notice(signals, quiet);
@@ -257,12 +266,14 @@ int GenerateCommand::operator()(const StopSignals& signals) const {
   if (made.is_constant()) {
     write_constants(manager, made, shape, type, sinks, stop);
   } else {
-    const Fields fields = fields_of(manager, made, shape, type, noise);
+    Fields fields = fields_of(manager, made, shape, type, noise);
+    if (made.may_use_coordinates() && !described.companions.empty())
+      add_place(manager, shape, described, fields);
     Progress progress(static_cast<double>(shape.cells()));
     RunOptions run{.discards_grids = true, .stop = stop};
     if (!quiet) run.on_progress = [&](double share_done) { progress.show(share_done); };
     for (const auto& [field, sink] : sinks) run.outputs.push_back({fields.at(field), sink});
-    simulate(manager, made.stencil(), fields, run, {.type = type}).get();
+    simulate(manager, made.stencil(), fields, run, {.type = type, .seed = parse_seed(seed)}).get();
   }
   const std::vector<OutputReport> saved = writer.commit();
   report(saved, shape, storage.types().common.value_or(type), seconds_since(start));

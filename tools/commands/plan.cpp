@@ -61,6 +61,14 @@ std::string as_text(const JobReport& report, std::int64_t steps) {
                         band.skewed_steps > 0 ? " (skewed)" : "",
                         band.is_resident ? "resident" : "paged");
   }
+  if (forecast.tally_sweeps > 0) {
+    text += fmt::format(
+        "totals:   the grid is not in one window, so its totals cost {} in each step,\n"
+        "          and a visit takes one step. A total that is taken before a `repeat N {{ ... "
+        "}}`\n"
+        "          is refreshed only every N turns, and keeps the blocking\n",
+        counted(forecast.tally_sweeps, "more sweep"));
+  }
   return text + fmt::format(
                     "computed: {:.4g} cell updates, of which {:.1f}% are repeated in "
                     "margins\nmoved:    at most {} up and {} down\nscratch:  {}\n",
@@ -87,6 +95,7 @@ Json as_json(const JobReport& report, std::int64_t steps) {
           {"steps", steps},
           {"plan", to_json(report.run.plan, report.run.kernel)},
           {"epochs", forecast.epochs},
+          {"tally_sweeps", forecast.tally_sweeps},
           {"cells_computed", forecast.cells_computed},
           {"bytes_up", forecast.bytes_up},
           {"bytes_down", forecast.bytes_down},

@@ -84,6 +84,7 @@ void RunCommand::describe(Usage& usage) {
       "chunkrun run z=dem.nc -o relief.nc --expr 'relief = max(z[-2..2,-2..2]) - "
       "min(z[-2..2,-2..2])'",
       "chunkrun run --size 512x512 --stencil cavity.stencil --steps 9000 -o rho=end.nc",
+      "chunkrun run plate.nc --stencil heat --steps 500 --record 'heat=grid_sum(u)' -o heat=sum.nc",
       "chunkrun run 'sst.nc:/sst[0:30]' -o filled.nc --stencil gap-fill --boundary x=wrap"};
 }
 

@@ -33,12 +33,19 @@ std::string as_text(const std::string& name, const Stencil& stencil) {
   std::vector<std::string> read;
   for (const Stencil::Field& field : stencil.fields())
     (field.assigned ? assigned : read).push_back(field.name);
-  std::string text = fmt::format("{:<12}{}\n{:<12}assigns {}", name, stencil.help(), "",
+  std::string text = fmt::format("{:<19}{}\n{:<19}assigns {}", name, stencil.help(), "",
                                  fmt::join(assigned, ", "));
   text += read.empty() ? "\n" : fmt::format("; reads {}\n", fmt::join(read, ", "));
   for (const Stencil::Param& param : stencil.params())
-    text += fmt::format("{:<12}{:<20}{}\n", "", fmt::format("{}={}", param.name, param.value),
+    text += fmt::format("{:<19}{:<20}{}\n", "", fmt::format("{}={}", param.name, param.value),
                         param.help);
+  for (const Stencil::Table& table : stencil.tables()) {
+    text += fmt::format("{:<19}table {}, {}\n", "", table.name,
+                        table.sides.empty() ? "which --table gives"
+                                            : fmt::format("of {}", fmt::join(table.sides, "x")));
+  }
+  if (const std::vector<std::string> records = stencil.record_names(); !records.empty())
+    text += fmt::format("{:<19}records {}\n", "", fmt::join(records, ", "));
   return text;
 }
 
@@ -52,10 +59,12 @@ Json as_json(const std::string& name, const Stencil& stencil) {
   Json params = Json::array();
   for (const Stencil::Param& param : stencil.params())
     params.push_back({{"name", param.name}, {"default", param.value}, {"help", param.help}});
-  return {{"name", name},
-          {"help", stencil.help()},
-          {"fields", fields},
-          {"params", params},
+  Json tables = Json::array();
+  for (const Stencil::Table& table : stencil.tables())
+    tables.push_back(
+        {{"name", table.name}, {"shape", table.sides.empty() ? Json() : Json(table.sides)}});
+  return {{"name", name},          {"help", stencil.help()}, {"fields", fields},
+          {"params", params},      {"tables", tables},       {"records", stencil.record_names()},
           {"text", stencil.text()}};
 }
 
@@ -78,8 +87,8 @@ int StencilsCommand::operator()(const std::stop_token& /*stop*/) const {
 }  // namespace
 
 Subcommand stencils_subcommand() {
-  return make_subcommand<StencilsCommand>("stencils",
-                                          "Lists the built-in stencils and their params");
+  return make_subcommand<StencilsCommand>(
+      "stencils", "Lists the built-in stencils with their params and records");
 }
 
 }  // namespace chunkrun::tool

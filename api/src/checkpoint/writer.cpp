@@ -15,9 +15,14 @@ CheckpointWriter::CheckpointWriter(const CheckpointFolder& folder, Manifest base
       writers_part_(managers_part_) {}
 
 std::shared_ptr<ItemFile> CheckpointWriter::new_file(const std::filesystem::path& path,
-                                                     ItemFile::Role role) const {
+                                                     ItemFile::Role role) {
+  const std::lock_guard lock(drafts_mutex_);
+  if (is_discarded_) throw Cancelled();
+  std::erase_if(drafts_, [](const auto& draft) { return draft.expired(); });
   try {
-    return std::make_shared<ItemFile>(path, role, type_);
+    auto file = std::make_shared<ItemFile>(path, role, type_);
+    drafts_.push_back(file);
+    return file;
   } catch (const UsageError& error) {
     // The job is under way, so this is a failure and not a refusal.
     throw IoError(error.what());
@@ -26,7 +31,6 @@ std::shared_ptr<ItemFile> CheckpointWriter::new_file(const std::filesystem::path
 
 std::shared_ptr<ItemFile> CheckpointWriter::part(std::int64_t number) {
   const std::lock_guard lock(mutex_);
-  if (is_discarded_) throw Cancelled();
   if (!parts_.contains(number))
     parts_[number] = new_file(folder_.part(number), ItemFile::Role::part);
   return parts_[number];
@@ -96,10 +100,12 @@ void CheckpointWriter::commit(ItemFile& file, std::int64_t slice, std::int64_t s
   report_.seconds += last_seconds_;
 }
 
-void CheckpointWriter::discard_parts() {
-  const std::lock_guard lock(mutex_);
+void CheckpointWriter::discard_drafts() {
+  const std::lock_guard lock(drafts_mutex_);
   is_discarded_ = true;
-  for (const auto& open : parts_) open.second->discard();
+  for (const std::weak_ptr<ItemFile>& draft : drafts_) {
+    if (const auto file = draft.lock()) file->discard();
+  }
 }
 
 std::optional<double> CheckpointWriter::last_seconds() const {

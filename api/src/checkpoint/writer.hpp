@@ -39,7 +39,7 @@ class CheckpointWriter {
   void save_parts(std::int64_t slice, std::int64_t step);
 
   /// Any thread may call it. Whatever is added later throws Cancelled.
-  void discard_parts();
+  void discard_drafts();
 
   bool is_writing() const { return under_way_ > 0; }
   /// What the latest checkpoint took.
@@ -50,7 +50,7 @@ class CheckpointWriter {
  private:
   /// Made on first use, so a number is skipped if there is nothing to keep.
   std::shared_ptr<ItemFile> part(std::int64_t number);
-  std::shared_ptr<ItemFile> new_file(const std::filesystem::path& path, ItemFile::Role role) const;
+  std::shared_ptr<ItemFile> new_file(const std::filesystem::path& path, ItemFile::Role role);
   void write_fields(RunView& view, std::int64_t slice, ItemFile& file) const;
   void commit(ItemFile& file, std::int64_t slice, std::int64_t step, const Stopwatch& watch);
 
@@ -63,6 +63,9 @@ class CheckpointWriter {
   std::int64_t writers_part_;
   std::mutex mutex_;
   std::map<std::int64_t, std::shared_ptr<ItemFile>> parts_;
+  /// Guards the next two.
+  std::mutex drafts_mutex_;
+  std::vector<std::weak_ptr<ItemFile>> drafts_;
   bool is_discarded_ = false;
   std::atomic<int> under_way_ = 0;
   std::atomic<double> last_seconds_ = -1;

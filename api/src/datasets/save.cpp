@@ -42,6 +42,7 @@ std::shared_ptr<TileSink> GridWriter::State::add(DatasetSpec spec, const StoredA
                                                  const Team& team) {
   check_as_output(spec);
   if (spec.cells) throw UsageError("a GridWriter writes only files.");
+  refuse_if_input(spec.file, options.inputs);
   if (stored.nodata && !stored.type) throw UsageError("a nodata value needs a type.");
   if (spec.field.empty()) spec.field = "u";
   if (spec.dataset.empty()) spec.dataset = "/" + spec.field;

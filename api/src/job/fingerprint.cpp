@@ -30,7 +30,7 @@ std::string name_of_aspect(const std::string& key) {
 }
 
 std::string text_of(const Boundary& boundary) {
-  constexpr std::array modes{"nearest", "wrap", "reflect", "mirror", "constant", "fixed"};
+  constexpr std::array modes{"nearest", "wrap", "reflect", "mirror", "constant", "fixed", "odd"};
   const auto side = [&](const Edge& edge) -> std::string {
     const char* mode = modes.at(static_cast<std::size_t>(edge.mode));
     return edge.mode == EdgeMode::constant ? fmt::format("{}:{}", mode, edge.value) : mode;
@@ -55,6 +55,13 @@ void add_rule(Fingerprint& print, const Stencil& stencil, const StencilOptions& 
   }
   print["precision"] = name_of(options.type);
   print["--fast-math"] = options.fast_math ? "on" : "off";
+  if (draws_random_numbers(stencil)) print["seed"] = fmt::format("{}", options.seed);
+  for (const Stencil::Table& table : stencil.tables()) {
+    const std::uint32_t crc =
+        crc_of(table.values.data(), std::ssize(table.values) * size_of(ElementType::float64));
+    print[fmt::format("table {}", table.name)] =
+        fmt::format("{} with {}", fmt::join(table.sides, "x"), digest(crc));
+  }
   if (!stencil.has_stop_test()) return;
   print["--until"] = stencil.condition() ? trimmed(bare_code(*stencil.condition(), "the stop test"))
                                          : "the stencil's";
@@ -96,6 +103,15 @@ void add_taps(Fingerprint& print, const JobSubject& subject) {
     print["--every"] = fmt::format("{} of {}", *every, fmt::join(subject.snapshot_fields(), ","));
 }
 
+void add_records(Fingerprint& print, const JobSubject& subject) {
+  const std::map<std::string, std::string> added = added_records_of(subject.stencil);
+  for (const std::string& name : subject.names.kept_records) {
+    print[fmt::format("record {}", name)] =
+        added.contains(name) ? trimmed(bare_code(added.at(name), "the record")) : "the stencil's";
+    print["interval between records"] = fmt::format("{}", subject.job.record_every);
+  }
+}
+
 }  // namespace
 
 std::vector<std::string> JobSubject::snapshot_fields() const {
@@ -103,6 +119,7 @@ std::vector<std::string> JobSubject::snapshot_fields() const {
   std::set<std::string> fields;
   for (const DatasetSpec& output : names.outputs) fields.insert(output.field);
   for (const ReceiverSpec& receivers : job.receivers) fields.erase(receivers.name);
+  for (const std::string& record : names.records) fields.erase(record);
   return {fields.begin(), fields.end()};
 }
 
@@ -111,6 +128,7 @@ JobFingerprint::JobFingerprint(const JobSubject& subject, const std::shared_ptr<
   const std::stop_token& stop = subject.job.run.stop;
   add_rule(known_, subject.stencil, subject.options);
   add_taps(known_, subject);
+  add_records(known_, subject);
   if (subject.inputs.is_empty()) known_["size"] = format_shape(subject.inputs.shape());
   for (const auto& [name, input] : subject.inputs.by_field()) {
     const auto source_of = [&, &input = input](std::int64_t slice) {

@@ -1,5 +1,6 @@
 #include <fmt/format.h>
 
+#include <chunkrun/api/datasets.hpp>
 #include <chunkrun/api/job.hpp>
 #include <chunkrun/core/stopwatch.hpp>
 #include <chunkrun/core/text.hpp>
@@ -8,11 +9,26 @@
 #include "job/job_run.hpp"
 
 namespace chunkrun {
+namespace {
+
+// Returns the files of its tables.
+std::vector<std::filesystem::path> complete_stencil(Job& job) {
+  if (job.records.empty() && job.tables.empty()) return {};
+  if (!job.stencil) throw UsageError("records and tables need a stencil. Give a stencil too.");
+  for (const std::string& record : job.records) job.stencil->add_record(record);
+  return read_tables(*job.stencil, job.tables,
+                     {.host_memory = job.manager.host_memory,
+                      .on_warning = job.manager.on_warning,
+                      .stop = job.run.stop});
+}
+
+}  // namespace
 
 DeviceNeeds needs_of(const Job& job) {
   Job quiet = job;
   quiet.run.only_plans = true;
   quiet.manager.on_warning = once_each(nullptr);
+  complete_stencil(quiet);
   return JobInputs(quiet, JobFields(quiet)).needs();
 }
 
@@ -32,7 +48,8 @@ JobReport run_observed_job(Job job, std::shared_ptr<RunObserver> observer) try {
                     quote(retired->origin())));
     job.stencil = std::move(retired);
   }
-  JobRun run(job, std::move(observer));
+  const std::vector<std::filesystem::path> table_files = complete_stencil(job);
+  JobRun run(job, table_files, std::move(observer));
   JobReport report = run.run();
   report.seconds = watch.seconds();
   return report;

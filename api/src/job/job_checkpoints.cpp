@@ -6,6 +6,7 @@
 #include <chunkrun/io/output_files.hpp>
 
 #include "job/job_ranks.hpp"
+#include "simulation/ground.hpp"
 
 namespace chunkrun {
 namespace {
@@ -29,13 +30,6 @@ const CheckpointOptions& checked_options(const Job& job, std::vector<std::filesy
   if (options.time_limit && !(options.time_limit->count() > 0))
     throw UsageError("the time limit must be more than 0.");
   return options;
-}
-
-std::vector<std::string> sorted_fields(const Stencil& stencil) {
-  std::vector<std::string> names;
-  for (const Stencil::Field& field : stencil.fields()) names.push_back(field.name);
-  std::sort(names.begin(), names.end());
-  return names;
 }
 
 std::optional<std::int64_t> check_interval(const JobSubject& subject) {
@@ -103,11 +97,12 @@ void JobCheckpoints::start(const JobSubject& subject, const std::shared_ptr<Oddi
                            std::optional<Shape> tile, std::vector<ClaimedFile> outputs) try {
   // A job that resumes must know that the checkpoint is its own before it takes a step.
   fingerprint_.emplace(subject, oddities, saved_ ? std::nullopt : tile);
-  const std::vector<std::string> fields = sorted_fields(subject.stencil);
+  const std::vector<std::string> fields = state_fields_of(subject.stencil);
   const Shape grid = subject.inputs.shape();
   const ElementType type = subject.options.type;
   outputs_ = std::move(outputs);
   snapshot_fields_ = subject.snapshot_fields();
+  records_ = subject.names.kept_records;
   slice_count_ = subject.inputs.slice_count();
   check_every_ = check_interval(subject);
   // A slow disk's, until the first checkpoint has been timed.
@@ -202,12 +197,20 @@ SliceSinks JobCheckpoints::begin_slice(std::int64_t slice, const Fields& fields,
           writer_->add_row(job_.receivers[i].name, slice, step + 1, samples, count);
         });
   }
+  for (const std::string& name : records_) {
+    sinks.records.push_back({name, [this, name, slice](std::int64_t steps_done, double value) {
+                               writer_->add_value(name, slice, steps_done, value);
+                             }});
+  }
   return sinks;
 }
 
 // Not before the first barrier, so that a job that is refused loses nothing.
 void JobCheckpoints::take_over_folder() {
-  if (std::exchange(has_taken_over_, true)) return;
+  const std::lock_guard lock(abandon_mutex_);
+  if (is_abandoned_) throw Cancelled();
+  if (stepping_since_) return;
+  stepping_since_ = watch_.seconds();
   claims_.mark_unfinished();
   if (saved_) return;
   claims_.forget_outputs();
@@ -215,9 +218,6 @@ void JobCheckpoints::take_over_folder() {
 }
 
 std::int64_t JobCheckpoints::at_barrier(RunView& view) {
-  const std::lock_guard lock(barrier_mutex_);
-  if (is_abandoned_) throw Cancelled();
-  has_work_to_keep_ = has_taken_over_;
   take_over_folder();
 
   const CheckpointSchedule::Decision decision =
@@ -231,9 +231,6 @@ std::int64_t JobCheckpoints::at_barrier(RunView& view) {
 }
 
 void JobCheckpoints::at_end(RunView& view) {
-  const std::lock_guard lock(barrier_mutex_);
-  if (is_abandoned_) throw Cancelled();
-  has_work_to_keep_ = true;
   last_step_ = view.steps_done();
   earlier_steps_ += last_step_;
   if (slice_count_ == 1) {
@@ -243,12 +240,18 @@ void JobCheckpoints::at_end(RunView& view) {
   }
 }
 
+void JobCheckpoints::note_compiling(double seconds) {
+  const std::lock_guard lock(abandon_mutex_);
+  const double earlier = std::exchange(compile_seconds_, seconds);
+  if (stepping_since_) *stepping_since_ += seconds > earlier ? seconds - earlier : seconds;
+}
+
+// Barriers are no measure of the work done, since the manager passes them ahead of the devices.
 bool JobCheckpoints::abandon() {
-  const std::lock_guard lock(barrier_mutex_);
-  // Nothing is written before the first barrier.
-  if (has_taken_over_) {
-    if (has_work_to_keep_ || writer_->is_writing()) return false;
-    writer_->discard_parts();
+  const std::lock_guard lock(abandon_mutex_);
+  if (stepping_since_) {
+    if (watch_.seconds() - *stepping_since_ >= 1) return false;
+    writer_->discard_drafts();
   }
   return is_abandoned_ = true;
 }

@@ -43,8 +43,8 @@ class JobCheckpoints final : public RunObserver {
   /// Whether a slice has no steps left to take.
   bool is_over(const SavedSlice& slice) const;
 
-  /// Where the run's snapshots and receivers are kept. This must then be its observer, and hold
-  /// `fields` in their order.
+  /// Where the run's snapshots, receivers and records are kept. This must then be its observer, and
+  /// hold state_fields_of() the stencil.
   SliceSinks begin_slice(std::int64_t slice, const Fields& fields,
                          const std::vector<Receivers>& receivers);
 
@@ -54,7 +54,9 @@ class JobCheckpoints final : public RunObserver {
 
   CheckpointReport report() const;
 
-  /// Any thread may call it. Unless an epoch has ended, it removes the drafts and returns true.
+  /// Any thread may call these two. The first is as OnCompiling.
+  void note_compiling(double seconds);
+  /// Unless the job has spent a second or more on steps, removes the drafts and returns true.
   bool abandon();
 
  private:
@@ -79,15 +81,17 @@ class JobCheckpoints final : public RunObserver {
   std::optional<CheckpointWriter> writer_;
   std::vector<ClaimedFile> outputs_;
   std::vector<std::string> snapshot_fields_;
+  std::vector<std::string> records_;
   std::optional<std::int64_t> check_every_;
   std::int64_t slice_count_ = 1;
   double guessed_write_seconds_ = 0;
   CheckpointReport report_;
   bool was_stopped_in_checks_ = false;
-  bool has_taken_over_ = false;
-  /// Held through each barrier, and guards the next two.
-  std::mutex barrier_mutex_;
-  bool has_work_to_keep_ = false;
+  /// Guards the next three.
+  std::mutex abandon_mutex_;
+  /// When the first barrier was, put later by each compile since.
+  std::optional<double> stepping_since_;
+  double compile_seconds_ = 0;
   bool is_abandoned_ = false;
   std::int64_t slice_ = 0;
   std::int64_t last_step_ = 0;

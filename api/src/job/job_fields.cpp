@@ -77,6 +77,10 @@ void check_run(const Job& job) {
     throw UsageError("a job has grids of its own, so give its sinks with output_to().");
   if (job.run.steps == 0 && !job.receivers.empty())
     throw UsageError("receivers need at least 1 step.");
+  if (job.record_every < 1 || job.record_every > max_steps) {
+    throw UsageError(fmt::format("the steps between records must be from 1 to {}, not {}.",
+                                 max_steps, job.record_every));
+  }
   if (const auto every = job.run.every; every && (*every < 1 || *every > job.run.steps)) {
     throw UsageError(
         fmt::format("a snapshot every {} steps would keep nothing of a run of {}. Give more steps, "
@@ -124,7 +128,8 @@ JobFields::JobFields(const Job& job) : inputs(job.inputs), outputs(job.outputs) 
   }
   if (inputs.empty() && !job.stencil)
     throw UsageError("with no input, the fields must come from a stencil. Give a stencil too.");
-  if (outputs.empty() && !job.preview && !job.run.only_plans)
+  const bool reports_records = job.stencil && !job.stencil->added_records().empty();
+  if (outputs.empty() && !job.preview && !job.run.only_plans && !reports_records)
     throw UsageError("there is no output, so the result would be lost. Give a file for it.");
   const std::vector<Field> fields = fields_of(job);
   check_run(job);
@@ -144,23 +149,55 @@ JobFields::JobFields(const Job& job) : inputs(job.inputs), outputs(job.outputs) 
   }
   if (job.stencil) job.stencil->check(given_names(job));
 
-  const Names savable =
-      with_receivers(names_where(fields, [](const Field& /*field*/) { return true; }), job);
+  const Names all_fields = names_where(fields, [](const Field& /*field*/) { return true; });
+  const Names all_records = job.stencil ? job.stencil->record_names() : Names{};
+  Names savable = all_fields;
+  savable.insert(savable.end(), all_records.begin(), all_records.end());
+  savable = with_receivers(std::move(savable), job);
   for (DatasetSpec& output : outputs) {
     check_as_output(output);
     if (output.field.empty()) output.field = default_output(fields);
-    const bool is_field = std::any_of(fields.begin(), fields.end(), [&](const Field& field) {
-      return field.name == output.field;
-    });
-    if (is_field && previewed.empty()) previewed = output.field;
+    if (contains(all_fields, output.field) && previewed.empty()) previewed = output.field;
     if (contains(savable, output.field)) continue;
-    throw UsageError(fmt::format("unknown field {} among the outputs. The fields are {}.{}",
-                                 quote(output.field), quote_all(savable),
-                                 suggestion(output.field, savable)));
+    throw UsageError(fmt::format("unknown field {} among the outputs. The fields{} are {}.{}",
+                                 quote(output.field), all_records.empty() ? "" : " and records",
+                                 quote_all(savable), suggestion(output.field, savable)));
   }
   require_among(job.output_types, outputs, "a type");
   require_among(job.output_nodata, outputs, "a nodata value");
   if (job.preview && previewed.empty()) previewed = default_output(fields);
+  if (job.stencil) choose_records(job);
+}
+
+void JobFields::choose_records(const Job& job) {
+  const std::map<std::string, std::string> added = added_records_of(*job.stencil);
+  for (const std::string& name : job.stencil->record_names()) {
+    const bool is_kept =
+        added.contains(name) || std::ranges::count(outputs, name, &DatasetSpec::field) > 0;
+    if (is_kept) kept_records.push_back(name);
+    if (is_kept || job.share) records.push_back(name);
+  }
+  if (kept_records.empty()) return;
+  if (job.run.steps == 0) throw UsageError("records need at least 1 step.");
+  if (record_steps(job).count > 0) return;
+  throw UsageError(
+      fmt::format("a record every {} steps would keep nothing of a run of {}. Give more steps, or "
+                  "a shorter interval.",
+                  job.record_every, job.run.steps));
+}
+
+Spacing record_steps(const Job& job) {
+  const std::int64_t every = job.record_every;
+  const std::int64_t earlier = job.run.first_step / every;
+  return {(earlier + 1) * every, job.run.steps / every - earlier, every};
+}
+
+std::map<std::string, std::string> added_records_of(const Stencil& stencil) {
+  const Names names = stencil.record_names();
+  std::map<std::string, std::string> added;
+  auto name = names.end() - std::ssize(stencil.added_records());
+  for (const std::string& definition : stencil.added_records()) added[*name++] = definition;
+  return added;
 }
 
 std::vector<std::string> JobFields::input_names() const {

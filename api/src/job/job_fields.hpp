@@ -16,7 +16,20 @@ struct JobFields {
   std::vector<DatasetSpec> inputs;
   std::vector<DatasetSpec> outputs;
   std::string previewed;
+  /// The records that are saved or were added, which checkpoints keep.
+  std::vector<std::string> kept_records;
+  /// All that are computed, in the stencil's order.
+  std::vector<std::string> records;
+
+ private:
+  void choose_records(const Job& job);
 };
+
+/// The steps after which a run that takes them all has a value of each record.
+Spacing record_steps(const Job& job);
+
+/// The definitions that were added to the stencil, by their records' names.
+std::map<std::string, std::string> added_records_of(const Stencil& stencil);
 
 /// The type that the job's stencil declares for that field, if any.
 std::optional<ElementType> declared_type(const Job& job, const std::string& field);

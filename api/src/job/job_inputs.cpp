@@ -18,7 +18,7 @@ std::int64_t cache_share_of(const Job& job) {
 }
 
 JobInputs::JobInputs(const Job& job, const JobFields& names)
-    : job_(job), opener_(names.inputs, job.run.stop) {
+    : job_(job), has_records_(!names.records.empty()), opener_(names.inputs, job.run.stop) {
   // The tiling refuses a shape whose cells could not be counted.
   if (job.size) Tiling(*job.size, *job.size);
   if (names.inputs.empty()) return;
@@ -86,7 +86,7 @@ ElementType JobInputs::compute_type() const {
 
 DeviceNeeds JobInputs::needs() const {
   if (!job_.stencil) return {};
-  return {compute_type(), takes_totals(*job_.stencil)};
+  return {compute_type(), has_records_ || takes_totals(*job_.stencil)};
 }
 
 std::int64_t JobInputs::cache_bytes() const {

@@ -47,6 +47,7 @@ class JobInputs {
   bool is_plain_copy(const std::string& field) const;
 
   const Job& job_;
+  bool has_records_;
   InputOpener opener_;
   std::map<std::string, InputDataset> inputs_;
   std::map<std::string, std::int64_t> shared_steps_;

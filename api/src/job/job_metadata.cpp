@@ -82,6 +82,20 @@ std::string unused_name(const Metadata& metadata, const std::string& wanted) {
   return name;
 }
 
+// Leaves the slices' axes, with their own coordinates.
+void drop_grid(Metadata& field) {
+  field.dimensions.resize(field.dimensions.size() - 2);
+  std::erase_if(field.companions, [&](const Companion& companion) {
+    return companion.dimensions.size() != 1 ||
+           companion.dimensions.front().name != companion.name ||
+           std::none_of(field.dimensions.begin(), field.dimensions.end(),
+                        [&](const Dimension& kept) { return kept.name == companion.name; });
+  });
+  for (Companion& companion : field.companions)
+    erase_attributes(companion.attributes, {"bounds", "climatology"});
+  std::erase_if(field.attributes, gives_place);
+}
+
 }  // namespace
 
 Metadata field_metadata(const Job& job, const JobInputs& inputs, const std::string& field) {
@@ -115,16 +129,7 @@ void add_step_axis(Metadata& metadata, std::int64_t every, std::int64_t count) {
 
 Metadata trace_metadata(Metadata field, const std::string& name, const Receivers& receivers,
                         std::int64_t steps) {
-  field.dimensions.resize(field.dimensions.size() - 2);
-  std::erase_if(field.companions, [&](const Companion& companion) {
-    return companion.dimensions.size() != 1 ||
-           companion.dimensions.front().name != companion.name ||
-           std::none_of(field.dimensions.begin(), field.dimensions.end(),
-                        [&](const Dimension& kept) { return kept.name == companion.name; });
-  });
-  for (Companion& companion : field.companions)
-    erase_attributes(companion.attributes, {"bounds", "climatology"});
-  std::erase_if(field.attributes, gives_place);
+  drop_grid(field);
 
   const Dimension time{unused_name(field, fmt::format("{}_step", name)), steps};
   const Dimension place{unused_name(field, fmt::format("{}_receiver", name)), receivers.count()};
@@ -143,6 +148,19 @@ Metadata trace_metadata(Metadata field, const std::string& name, const Receivers
                [=](std::int64_t index) { return cols.first + index % cols.count * cols.stride; }));
   field.attributes.push_back({"coordinates", fmt::format("{0}_row {0}_col", name)});
   return field;
+}
+
+Metadata record_metadata(const Job& job, const JobInputs& inputs, const std::string& name) {
+  Metadata metadata = field_metadata(job, inputs, name);
+  drop_grid(metadata);
+  metadata.left_out.clear();
+  const Spacing steps = record_steps(job);
+  const Dimension axis{unused_name(metadata, "step"), steps.count};
+  metadata.dimensions.push_back(axis);
+  metadata.companions.push_back(counting(axis.name, axis, "steps taken", [=](std::int64_t index) {
+    return steps.first + index * steps.stride;
+  }));
+  return metadata;
 }
 
 }  // namespace chunkrun

@@ -17,4 +17,7 @@ void add_step_axis(Metadata& metadata, std::int64_t every, std::int64_t count);
 Metadata trace_metadata(Metadata field, const std::string& name, const Receivers& receivers,
                         std::int64_t steps);
 
+/// A record's: the slices' axes, and then one whose coordinate is the steps taken.
+Metadata record_metadata(const Job& job, const JobInputs& inputs, const std::string& name);
+
 }  // namespace chunkrun

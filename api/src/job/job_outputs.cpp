@@ -32,6 +32,7 @@ std::vector<fs::path> files_read(const Job& job, const JobInputs& inputs,
 JobOutputs::JobOutputs(const Job& job, const JobFields& names, const JobInputs& inputs,
                        const std::vector<fs::path>& read, ElementType type, PathTest is_own)
     : job_(job),
+      grid_(inputs.shape()),
       type_(type),
       is_own_(std::move(is_own)),
       slice_count_(inputs.slice_count()),
@@ -39,7 +40,7 @@ JobOutputs::JobOutputs(const Job& job, const JobFields& names, const JobInputs& 
       files_(job.history, job.format, job.manager.on_warning) {
   for (const DatasetSpec& output : names.outputs) {
     if (!output.cells) refuse_if_input(output.file, read);
-    add(output, inputs);
+    add(output, contains(names.records, output.field), inputs);
   }
   std::vector<fs::path> others = job.other_outputs;
   if (job.preview) others.push_back(*job.preview);
@@ -71,43 +72,70 @@ IfExists JobOutputs::if_exists(const fs::path& path) const {
   return is_own_(identity_of(path)) ? IfExists::replace : job_.if_exists;
 }
 
-void JobOutputs::add(const DatasetSpec& output, const JobInputs& inputs) {
+Shape JobOutputs::rows_of(const Saved& saved, std::int64_t steps) const {
+  if (saved.receivers)
+    return {steps, receivers_for(job_.receivers[*saved.receivers], grid_).count()};
+  return {steps / job_.record_every - job_.run.first_step / job_.record_every, 1};
+}
+
+OutputOptions JobOutputs::options_for_record(const std::string& name,
+                                             const JobInputs& inputs) const {
+  OutputOptions options{
+      .type = job_.output_types.contains(name) ? job_.output_types.at(name) : ElementType::float64,
+      .compression = job_.compression,
+      .metadata = record_metadata(job_, inputs, name),
+      .leading_sides = inputs.leading_sides(),
+      .is_on_one_rank = true,
+      .is_series = true};
+  if (job_.output_nodata.contains(name)) options.nodata = job_.output_nodata.at(name);
+  if (may_stop_early_) options.growing_axis = options.leading_sides.size();
+  return options;
+}
+
+OutputOptions JobOutputs::options_for_cells(const Saved& saved, const JobInputs& inputs) const {
+  const std::string& name = saved.spec.field;
+  OutputOptions options{.type = asked_type(job_, name).value_or(inputs.natural_type(saved.field)),
+                        .compression = job_.compression,
+                        .metadata = field_metadata(job_, inputs, saved.field),
+                        .leading_sides = inputs.leading_sides(),
+                        .nodata = asked_nodata(job_, name),
+                        .has_default_fill = inputs.copies_stored_numbers(saved.field) &&
+                                            inputs.by_field().at(saved.field).has_default_fill(),
+                        .is_on_one_rank = saved.receivers.has_value()};
+  if (saved.receivers) {
+    options.metadata =
+        trace_metadata(std::move(options.metadata), name,
+                       receivers_for(job_.receivers[*saved.receivers], grid_), job_.run.steps);
+    if (may_stop_early_) options.growing_axis = options.leading_sides.size();
+  } else if (const std::optional<std::int64_t> every = job_.run.every) {
+    add_step_axis(options.metadata, *every, job_.run.steps / *every);
+    options.leading_sides.insert(options.leading_sides.begin(), job_.run.steps / *every);
+    if (may_stop_early_) options.growing_axis = 0;
+  }
+  return options;
+}
+
+void JobOutputs::add(const DatasetSpec& output, bool is_record, const JobInputs& inputs) {
   Saved saved{output.field};
   for (std::size_t i = 0; i < job_.receivers.size(); ++i) {
     if (job_.receivers[i].name == output.field) saved = {job_.receivers[i].field, i};
   }
   saved.spec = output;
-  if (output.cells) check_in_memory(saved, inputs);
+  saved.is_record = is_record;
+  if (output.cells) check_in_memory(saved);
   OutputFile* const file =
       output.cells ? nullptr
                    : files_.open(output.file, if_exists(output.file), team_of(job_.manager.ranks));
-  if (file == nullptr || (saved.receivers && !writes_files(job_)))
+  if (file == nullptr || (saved.has_rows() && !writes_files(job_)))
     return saved_.push_back(std::move(saved));
-  OutputOptions options{
-      .type = asked_type(job_, output.field).value_or(inputs.natural_type(saved.field)),
-      .compression = job_.compression,
-      .metadata = field_metadata(job_, inputs, saved.field),
-      .leading_sides = inputs.leading_sides(),
-      .nodata = asked_nodata(job_, output.field),
-      .has_default_fill = inputs.copies_stored_numbers(saved.field) &&
-                          inputs.by_field().at(saved.field).has_default_fill(),
-      .is_on_one_rank = saved.receivers.has_value()};
+  OutputOptions options =
+      is_record ? options_for_record(output.field, inputs) : options_for_cells(saved, inputs);
   for (const std::string& warning : output_warnings(output.file, *options.type))
     job_.manager.on_warning(warning);
   if (const std::vector<std::string>& lost = options.metadata.left_out; !lost.empty()) {
     job_.manager.on_warning(fmt::format(
         "the outputs lack the coordinates {}, which cannot be read, or do not fit the grid's axes.",
         quote_all(lost)));
-  }
-  if (saved.receivers) {
-    options.metadata = trace_metadata(
-        std::move(options.metadata), output.field,
-        receivers_for(job_.receivers[*saved.receivers], inputs.shape()), job_.run.steps);
-    if (may_stop_early_) options.growing_axis = options.leading_sides.size();
-  } else if (const std::optional<std::int64_t> every = job_.run.every) {
-    add_step_axis(options.metadata, *every, job_.run.steps / *every);
-    options.leading_sides.insert(options.leading_sides.begin(), job_.run.steps / *every);
-    if (may_stop_early_) options.growing_axis = 0;
   }
 
   const auto input = inputs.by_field().find(output.field);
@@ -120,7 +148,7 @@ void JobOutputs::add(const DatasetSpec& output, const JobInputs& inputs) {
   saved_.push_back(std::move(saved));
 }
 
-void JobOutputs::check_in_memory(const Saved& saved, const JobInputs& inputs) const {
+void JobOutputs::check_in_memory(const Saved& saved) const {
   const CallerCells& cells = *saved.spec.cells;
   const std::string name = quote(saved.spec.field);
   if (job_.checkpoints)
@@ -129,9 +157,8 @@ void JobOutputs::check_in_memory(const Saved& saved, const JobInputs& inputs) co
     throw UsageError(
         fmt::format("the output {} is not a file, so it has no type or nodata to set.", name));
   const std::int64_t in_slice =
-      saved.receivers
-          ? job_.run.steps * receivers_for(job_.receivers[*saved.receivers], inputs.shape()).count()
-          : (job_.run.every ? job_.run.steps / *job_.run.every : 1) * inputs.shape().cells();
+      saved.has_rows() ? rows_of(saved, job_.run.steps).cells()
+                       : (job_.run.every ? job_.run.steps / *job_.run.every : 1) * grid_.cells();
   if (cells.room && *cells.room != in_slice * slice_count_) {
     throw UsageError(fmt::format("the output {} has {} cells, but was given room for {}.", name,
                                  in_slice * slice_count_, *cells.room));
@@ -174,15 +201,23 @@ std::vector<std::shared_ptr<TileSink>> JobOutputs::snapshot_sinks(const std::str
   return sinks;
 }
 
-SliceSinks JobOutputs::begin_slice(std::int64_t slice, const Fields& fields,
-                                   const std::vector<Receivers>& receivers) {
+std::shared_ptr<RowWriter> JobOutputs::begin_rows(const Saved& saved, std::int64_t slice) {
+  return row_writers_.emplace_back(
+      std::make_shared<RowWriter>(sink_of(saved, slice), rows_of(saved, job_.run.steps),
+                                  saved.is_record ? ElementType::float64 : type_));
+}
+
+SliceSinks JobOutputs::begin_slice(std::int64_t slice, const Fields& fields) {
   SliceSinks sinks;
   for (const Saved& saved : saved_) {
-    if (saved.receivers) {
-      if (!writes_files(job_)) continue;
-      const Shape most{job_.run.steps, receivers[*saved.receivers].count()};
-      const auto writer = row_writers_.emplace_back(
-          std::make_shared<RowWriter>(sink_of(saved, slice), most, type_));
+    if (saved.has_rows() && !writes_files(job_)) continue;
+    if (saved.is_record) {
+      const auto writer = begin_rows(saved, slice);
+      sinks.records.push_back({saved.field, [writer](std::int64_t /*steps_done*/, double value) {
+                                 writer->add(&value);
+                               }});
+    } else if (saved.receivers) {
+      const auto writer = begin_rows(saved, slice);
       sinks.takes.emplace_back(
           *saved.receivers,
           [writer](std::int64_t /*step*/, const void* samples) { writer->add(samples); });
@@ -212,8 +247,9 @@ void JobOutputs::end_slice(std::int64_t steps) {
 
 void JobOutputs::finish() {
   for (const Saved& saved : saved_) {
-    if (saved.dataset && may_stop_early_ && (saved.receivers || job_.run.every))
-      saved.dataset->truncate(saved.receivers ? most_steps_ : most_steps_ / *job_.run.every);
+    if (saved.dataset && may_stop_early_ && (saved.has_rows() || job_.run.every))
+      saved.dataset->truncate(saved.has_rows() ? rows_of(saved, most_steps_).rows
+                                               : most_steps_ / *job_.run.every);
   }
   files_.finish();
   if (preview_) preview_->finish();

@@ -39,8 +39,7 @@ class JobOutputs {
                                                         std::int64_t index) const;
 
   /// Where a run on one slice is to send its results.
-  SliceSinks begin_slice(std::int64_t slice, const Fields& fields,
-                         const std::vector<Receivers>& receivers);
+  SliceSinks begin_slice(std::int64_t slice, const Fields& fields);
   /// To be called when that run is over, with the steps that it took.
   void end_slice(std::int64_t steps);
 
@@ -66,15 +65,25 @@ class JobOutputs {
     /// Null unless it is a file that this rank writes.
     std::shared_ptr<OutputDataset> dataset;
     DatasetSpec spec;
+    /// Whether `field` names a record.
+    bool is_record = false;
+
+    bool has_rows() const { return receivers || is_record; }
   };
 
   IfExists if_exists(const std::filesystem::path& path) const;
-  void add(const DatasetSpec& output, const JobInputs& inputs);
-  void check_in_memory(const Saved& saved, const JobInputs& inputs) const;
+  void add(const DatasetSpec& output, bool is_record, const JobInputs& inputs);
+  OutputOptions options_for_record(const std::string& name, const JobInputs& inputs) const;
+  OutputOptions options_for_cells(const Saved& saved, const JobInputs& inputs) const;
+  /// The rows that receivers or a record have after that many steps, and the cells in each.
+  Shape rows_of(const Saved& saved, std::int64_t steps) const;
+  std::shared_ptr<RowWriter> begin_rows(const Saved& saved, std::int64_t slice);
+  void check_in_memory(const Saved& saved) const;
   void add_preview(const std::string& field, const JobInputs& inputs);
   std::shared_ptr<TileSink> sink_of(const Saved& saved, std::int64_t slice) const;
 
   const Job& job_;
+  Shape grid_;
   ElementType type_;
   PathTest is_own_;
   std::int64_t slice_count_;

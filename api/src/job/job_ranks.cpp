@@ -1,6 +1,7 @@
 #include "job/job_ranks.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <chunkrun/core/error.hpp>
 #include <chunkrun/core/quantities.hpp>
@@ -17,12 +18,14 @@ void require_one_job(const Job& job) {
       fmt::format("{} {} {}\n{}\n", job.run.steps, job.checkpoints.has_value(),
                   job.preview.has_value(), job.stencil ? job.stencil->text() : "");
   outline += fmt::format("{} {}\n", job.raw, job.align == Align::position);
+  outline += fmt::format("{} {} {}\n", job.seed, job.record_every, fmt::join(job.records, "\n"));
+  if (job.stencil) outline += fmt::format("{}\n", fmt::join(job.stencil->added_records(), "\n"));
   if (job.size) outline += format_shape(*job.size);
   if (job.format) outline += name_of(*job.format);
   for (const Stencil::Param& param :
        job.stencil ? job.stencil->params() : std::vector<Stencil::Param>{})
     outline += fmt::format("{}\n", param.value);
-  for (const auto* specs : {&job.inputs, &job.outputs}) {
+  for (const auto* specs : {&job.inputs, &job.outputs, &job.tables}) {
     for (const DatasetSpec& spec : *specs) {
       outline += fmt::format("{}={}:{}{}\n", spec.field, spec.file.string(), spec.dataset,
                              spec.slice.text());

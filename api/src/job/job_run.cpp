@@ -55,7 +55,8 @@ Grid copy_of(TileSource& source, ChunkManager& manager) {
 
 }  // namespace
 
-JobRun::JobRun(const Job& job, std::shared_ptr<RunObserver> observer)
+JobRun::JobRun(const Job& job, const std::vector<std::filesystem::path>& table_files,
+               std::shared_ptr<RunObserver> observer)
     : job_(job),
       observer_(std::move(observer)),
       names_(job),
@@ -64,11 +65,14 @@ JobRun::JobRun(const Job& job, std::shared_ptr<RunObserver> observer)
       options_{.boundary = job.boundary,
                .type = inputs_.compute_type(),
                .kernel = job.kernel,
-               .fast_math = job.fast_math} {
+               .fast_math = job.fast_math,
+               .record_every = job.record_every,
+               .seed = job.seed} {
   if (stencil_) settle_stencil();
   if (!job.run.only_plans) {
-    const std::vector<std::filesystem::path> read =
+    std::vector<std::filesystem::path> read =
         files_read(job, inputs_, sources_ ? &*sources_ : nullptr);
+    read.insert(read.end(), table_files.begin(), table_files.end());
     if (job.checkpoints) checkpoints_.emplace(job, read, watch_);
     outputs_.emplace(job, names_, inputs_, read, options_.type, [this](const auto& file) {
       return checkpoints_ && checkpoints_->may_replace(file);
@@ -97,6 +101,32 @@ void JobRun::settle_stencil() {
   options_.sources = sources_.emplace(job_, *stencil_, cache_share_of(job_)).all();
   for (const ReceiverSpec& receivers : job_.receivers)
     options_.receivers.push_back(receivers_for(receivers, inputs_.shape()));
+  for (const std::string& name : names_.records) latest_records_.push_back({name});
+  options_.records = latest_takes(0);
+  if (job_.record_every != 1 && names_.records.empty())
+    warn("the interval between records has no effect, since no record is saved, added or shared.");
+  if (job_.seed != 0 && !draws_random_numbers(*stencil_))
+    warn("the seed has no effect, since the stencil calls neither random() nor normal().");
+}
+
+StencilOptions JobRun::options_for(std::int64_t slice) const {
+  StencilOptions options = options_;
+  options.slice = slice;
+  return options;
+}
+
+std::vector<Record> JobRun::latest_takes(std::int64_t slice) {
+  std::vector<Record> takes;
+  for (std::size_t i = 0; i < latest_records_.size(); ++i) {
+    takes.push_back({latest_records_[i].name, [this, i, slice](std::int64_t step, double value) {
+                       RecordValue& latest = latest_records_[i];
+                       latest.step = step;
+                       latest.value = value;
+                       latest.slice = slice;
+                       if (host_) host_->note(i, latest);
+                     }});
+  }
+  return takes;
 }
 
 ManagerOptions JobRun::manager_options() {
@@ -109,6 +139,7 @@ ManagerOptions JobRun::manager_options() {
   if (job_.on_compiling) {
     options.on_compiling = [this](double seconds) {
       if (job_.manager.on_compiling) job_.manager.on_compiling(seconds);
+      if (checkpoints_) checkpoints_->note_compiling(seconds);
       job_.on_compiling(seconds, [this] { return abandon(); });
     };
   }
@@ -139,11 +170,11 @@ void JobRun::start_sharing() {
   JobStatus status{.process = getpid(),
                    .shape = inputs_.shape(),
                    .type = options_.type,
+                   .fields = state_fields_of(*stencil_),
                    .slices = inputs_.slice_count(),
                    .steps = job_.run.steps,
-                   .statistics = manager_->statistics().get()};
-  for (const Stencil::Field& field : stencil_->fields()) status.fields.push_back(field.name);
-  std::sort(status.fields.begin(), status.fields.end());
+                   .statistics = manager_->statistics().get(),
+                   .records = latest_records_};
   const std::lock_guard lock(abandon_mutex_);
   host_ = std::make_shared<share::Host>(*job_.share, std::move(status));
 }
@@ -198,7 +229,8 @@ Fields JobRun::start_fields(std::int64_t slice) {
   for (const auto& [name, grid] : common_fields_)
     fields.emplace(name, manager_->create(grid.shape(), grid.type())).first->second.copy_from(grid);
   if (slice + 1 == inputs_.slice_count()) common_fields_.clear();
-  if (stencil_) start_missing_fields(*manager_, *stencil_, run_shape(slice), fields, options_);
+  if (stencil_)
+    start_missing_fields(*manager_, *stencil_, run_shape(slice), fields, options_for(slice));
   for (const auto& [name, input] : inputs_.by_field()) {
     if (inputs_.copies_stored_numbers(name))
       fields.at(name) = attach(name, slice, input.stored_type());
@@ -209,6 +241,9 @@ Fields JobRun::start_fields(std::int64_t slice) {
 Fields JobRun::resumed_fields(const SavedSlice& saved) {
   Fields fields;
   for (const auto& [name, source] : saved.fields) fields.emplace(name, manager_->attach(source));
+  for (const auto& [name, source] : ground_sources_) {
+    if (is_coordinate_field(name)) fields.emplace(name, manager_->attach(source));
+  }
   return fields;
 }
 
@@ -223,6 +258,15 @@ void JobRun::replay(std::int64_t slice, std::int64_t steps, const SliceSinks& si
   });
   for (std::size_t i = 0; i < job_.receivers.size() && writes_files(job_); ++i)
     saved.for_each_row(slice, steps, job_.receivers[i].name, sinks.take_for(i));
+  replay_records(slice, steps, sinks);
+}
+
+void JobRun::replay_records(std::int64_t slice, std::int64_t steps, const SliceSinks& sinks) {
+  if (!writes_files(job_)) return;
+  for (const std::string& name : names_.kept_records) {
+    checkpoints_->saved()->for_each_value(slice, job_.run.first_step, steps, job_.record_every,
+                                          name, sinks.take_for(name));
+  }
 }
 
 RunWatch JobRun::watch_for(std::int64_t slice, const Fields& fields) {
@@ -234,7 +278,7 @@ RunWatch JobRun::watch_for(std::int64_t slice, const Fields& fields) {
   // The job outlives its runs, so nothing need own its checkpoints.
   if (checkpoints_) observers->add({std::shared_ptr<void>(), &*checkpoints_});
   RunWatch watch{observers};
-  for (const auto& field : fields) watch.grids.push_back(field.second);
+  for (const std::string& name : state_fields_of(*stencil_)) watch.grids.push_back(fields.at(name));
   return watch;
 }
 
@@ -244,8 +288,10 @@ RunSummary JobRun::step_slice(std::int64_t slice, const Fields& fields, std::int
     const SliceSinks kept = checkpoints_->begin_slice(slice, fields, options_.receivers);
     sinks.snapshots.insert(sinks.snapshots.end(), kept.snapshots.begin(), kept.snapshots.end());
     sinks.takes.insert(sinks.takes.end(), kept.takes.begin(), kept.takes.end());
+    sinks.records.insert(sinks.records.end(), kept.records.begin(), kept.records.end());
   }
-  StencilOptions options = options_;
+  StencilOptions options = options_for(slice);
+  for (Record& record : options.records) record.take = sinks.take_for(record.name);
   for (std::size_t i = 0; i < options.receivers.size(); ++i)
     options.receivers[i].take = sinks.take_for(i);
 
@@ -278,7 +324,8 @@ void JobRun::run_slice(std::int64_t slice, JobReport& report) {
       checkpoints_ ? checkpoints_->saved_slice(slice) : std::nullopt;
   const Fields fields = saved ? resumed_fields(*saved) : start_fields(slice);
   const std::int64_t first_step = saved ? saved->step : job_.run.first_step;
-  SliceSinks sinks = outputs_->begin_slice(slice, fields, options_.receivers);
+  SliceSinks sinks = outputs_->begin_slice(slice, fields);
+  std::ranges::move(latest_takes(slice), std::back_inserter(sinks.records));
 
   RunSummary summary;
   if (saved) {
@@ -309,6 +356,10 @@ void JobRun::run_slices(JobReport& report) {
     checkpoints_->join_ranks(subject);
     if (const std::optional<RunSummary> summary = checkpoints_->early_end()) {
       report.run = *summary;
+      // A job that had finished reports its records again.
+      if (summary->was_interrupted) return;
+      for (const auto& [slice, reached] : checkpoints_->saved()->progress())
+        replay_records(slice, reached.step, {.records = latest_takes(slice)});
       return;
     }
   }
@@ -378,6 +429,7 @@ JobReport JobRun::run() {
   if (!report.run.caveat.empty()) job_.manager.on_warning(report.run.caveat);
   if (checkpoints_) report.checkpoints = checkpoints_->report();
   report.statistics = manager_->statistics().get();
+  report.records = latest_records_;
   if (outputs_ && !report.run.was_interrupted)
     report.statistics.bytes_written -= outputs_->previewed_bytes();
   return report;

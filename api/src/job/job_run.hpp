@@ -10,8 +10,9 @@ namespace chunkrun {
 class JobRun {
  public:
   /// Makes every check that needs no cells. The job's `on_warning` and `ranks` must not be null.
-  /// Throws UsageError.
-  JobRun(const Job& job, std::shared_ptr<RunObserver> observer);
+  /// Its stencil has its records and tables. Throws UsageError.
+  JobRun(const Job& job, const std::vector<std::filesystem::path>& table_files,
+         std::shared_ptr<RunObserver> observer);
 
   /// Leaves the report's time to the caller.
   JobReport run();
@@ -30,7 +31,11 @@ class JobRun {
   Grid attach(const std::string& field, std::int64_t slice, ElementType type);
   Fields start_fields(std::int64_t slice);
   Fields resumed_fields(const SavedSlice& saved);
+  StencilOptions options_for(std::int64_t slice) const;
+  /// For the report and the status.
+  std::vector<Record> latest_takes(std::int64_t slice);
   void replay(std::int64_t slice, std::int64_t steps, const SliceSinks& sinks);
+  void replay_records(std::int64_t slice, std::int64_t steps, const SliceSinks& sinks);
   RunWatch watch_for(std::int64_t slice, const Fields& fields);
   RunSummary step_slice(std::int64_t slice, const Fields& fields, std::int64_t first_step,
                         SliceSinks sinks);
@@ -46,12 +51,13 @@ class JobRun {
   Stopwatch watch_;
   JobFields names_;
   JobInputs inputs_;
-  /// The job's, with its cell sizes.
+  /// The job's, with its cell sizes and coordinates.
   std::optional<Stencil> stencil_;
   StencilOptions options_;
   std::int64_t batch_slices_ = 1;
   std::map<std::string, std::shared_ptr<TileSource>> ground_sources_;
   std::optional<JobSources> sources_;
+  std::vector<RecordValue> latest_records_;
   std::shared_ptr<Oddities> input_oddities_ = std::make_shared<Oddities>();
   std::optional<JobCheckpoints> checkpoints_;
   std::optional<JobOutputs> outputs_;

@@ -6,11 +6,26 @@
 #include <chunkrun/core/text.hpp>
 #include <chunkrun/io/attribute_values.hpp>
 #include <chunkrun/kernels/stencil_setup.hpp>
+#include <cmath>
+#include <limits>
 
 namespace chunkrun {
 namespace {
 
 constexpr const char* axes_swapped = "axes_swapped()";
+
+struct CoordinateCall {
+  const char* name;
+  InputDataset::Along along;
+  const char* letter;
+  const char* index;
+};
+
+constexpr std::array coordinate_calls{
+    CoordinateCall{"coord_x()", InputDataset::Along::x, "x", "column"},
+    CoordinateCall{"coord_y()", InputDataset::Along::y, "y", "row"}};
+
+using Sources = std::map<std::string, std::shared_ptr<TileSource>>;
 
 std::string metres_fact(const std::string& field) {
   return fmt::format("metres_in({})", field);
@@ -90,6 +105,40 @@ void bind_height_units(Stencil& stencil, const std::string& field, const InputDa
       shell_word(param_that_settles(stencil, fact) + "=METRES")));
 }
 
+// Whether the first cell's coordinate differs from a neighbour's by less than float32 resolves.
+bool merges_in_float32(TileSource& exact) {
+  const Box corner = Box{0, 0, 2, 2}.clipped(Box::of(exact.shape()));
+  std::vector<double> values(static_cast<std::size_t>(corner.cells()));
+  exact.read(corner, values.data());
+  double spacing = 0;
+  for (const double value : values) spacing = std::max(spacing, std::abs(value - values.front()));
+  return spacing > 0 && spacing < std::abs(values.front()) * std::numeric_limits<float>::epsilon();
+}
+
+Sources bind_coordinates(Stencil& stencil, const GroundInputs& inputs) {
+  const InputDataset& placed = inputs.placed;
+  Sources sources;
+  for (const CoordinateCall& call : coordinate_calls) {
+    if (!needs_coordinate(stencil, call.name)) continue;
+    const std::shared_ptr<TileSource> source =
+        placed.coordinate_source(call.along, inputs.options.type);
+    if (!source) {
+      inputs.warn(fmt::format("{} has no coordinate along {}, so {} is the {}'s index.",
+                              placed.label(), call.letter, call.name, call.index));
+      continue;
+    }
+    if (inputs.options.type == ElementType::float32 &&
+        merges_in_float32(*placed.coordinate_source(call.along, ElementType::float64))) {
+      inputs.warn(
+          fmt::format("{} has cells whose {} float32 cannot tell apart. Compute in float64.",
+                      placed.label(), call.name));
+    }
+    stencil.vary_cell_size(call.name);
+    sources[call.name] = source;
+  }
+  return sources;
+}
+
 }  // namespace
 
 std::map<std::string, std::shared_ptr<TileSource>> put_on_ground(Stencil& stencil,
@@ -99,14 +148,14 @@ std::map<std::string, std::shared_ptr<TileSource>> put_on_ground(Stencil& stenci
     stencil.set(axes_swapped, inputs.placed.is_transposed() ? 1 : 0);
   for (const auto& [field, input] : inputs.by_field)
     bind_height_units(stencil, field, input, inputs.warn);
-  if (!stencil.needs_cell_size("cell_dx") && !stencil.needs_cell_size("cell_dy")) return {};
+  Sources sources = bind_coordinates(stencil, inputs);
+  if (!stencil.needs_cell_size("cell_dx") && !stencil.needs_cell_size("cell_dy")) return sources;
 
   const Ground ground = inputs.placed.ground();
   warn_of_sizes(stencil, ground, inputs);
   // With nothing to go by, x rises with its index and y falls.
   const CellSizes sizes = ground.cell_sizes.value_or(ground.is_transposed ? CellSizes{{-1}, {1}}
                                                                           : CellSizes{{1}, {-1}});
-  std::map<std::string, std::shared_ptr<TileSource>> sources;
   for (const auto& [name, values] : {std::pair{"cell_dx", &sizes.dx}, {"cell_dy", &sizes.dy}}) {
     if (!stencil.needs_cell_size(name)) continue;
     if (values->size() == 1) {
@@ -125,6 +174,24 @@ void warn_of_no_ground(const Stencil& stencil, const Warn& warn) {
         "no grid of the run has coordinates, so its cells are taken as 1 metre wide. Give the "
         "sizes as the params cell_dx and cell_dy, in metres.");
   }
+  for (const CoordinateCall& call : coordinate_calls) {
+    if (needs_coordinate(stencil, call.name))
+      warn(fmt::format("no grid of the run has coordinates, so {} is the {}'s index.", call.name,
+                       call.index));
+  }
+}
+
+bool is_coordinate_field(std::string_view name) {
+  return std::ranges::count(coordinate_calls, name, &CoordinateCall::name) > 0;
+}
+
+std::vector<std::string> state_fields_of(const Stencil& stencil) {
+  std::vector<std::string> names;
+  for (const Stencil::Field& field : stencil.fields()) {
+    if (!is_coordinate_field(field.name)) names.push_back(field.name);
+  }
+  std::ranges::sort(names);
+  return names;
 }
 
 }  // namespace chunkrun

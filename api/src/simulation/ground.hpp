@@ -15,13 +15,19 @@ struct GroundInputs {
   const Warn& warn;
 };
 
-/// Tells the stencil what it asks of the files: `cell_dx`, `cell_dy`, `axes_swapped()` and
-/// `metres_in(FIELD)`. Warns of each guess that could change its result. Returns a source for each
-/// cell size that differs from place to place, and so has become a field.
+/// Tells the stencil what it asks of the files: `cell_dx`, `cell_dy`, `coord_x()`, `coord_y()`,
+/// `axes_swapped()` and `metres_in(FIELD)`. Warns of each guess that could change its result.
+/// Returns a source for each of those that differs from place to place, and so has become a field.
 std::map<std::string, std::shared_ptr<TileSource>> put_on_ground(Stencil& stencil,
                                                                  const GroundInputs& inputs);
 
 /// Serves instead for a run that starts from no dataset.
 void warn_of_no_ground(const Stencil& stencil, const Warn& warn);
+
+/// Whether it is a field that put_on_ground() makes of `coord_x()` or `coord_y()`.
+bool is_coordinate_field(std::string_view name);
+
+/// The names of its other fields, which checkpoints keep and readers may hold, sorted.
+std::vector<std::string> state_fields_of(const Stencil& stencil);
 
 }  // namespace chunkrun

@@ -1,6 +1,7 @@
 #include "opencl/compile_watch.hpp"
 
 #include <chunkrun/core/host_limits.hpp>
+#include <utility>
 
 namespace chunkrun {
 namespace {
@@ -31,7 +32,10 @@ std::shared_ptr<void> CompileWatch::building() {
 
 void CompileWatch::follow(cl::Event launch) {
   const std::lock_guard lock(mutex_);
-  if (launches_.empty()) has_work_.notify_one();
+  if (launches_.empty()) {
+    waiting_ = {};
+    has_work_.notify_one();
+  }
   drop_started();
   launches_.push_back(std::move(launch));
 }
@@ -39,15 +43,19 @@ void CompileWatch::follow(cl::Event launch) {
 void CompileWatch::drop_started() {
   while (!launches_.empty() && status_of(launches_.front()) <= CL_RUNNING) {
     launches_.pop_front();
-    held_up_.reset();
+    waiting_ = {};
+    is_held_up_ = false;
   }
 }
 
 std::optional<double> CompileWatch::seconds_compiling() {
   drop_started();
   if (build_) return build_->seconds();
-  if (held_up_) return held_up_->seconds();
-  if (!launches_.empty() && status_of(launches_.front()) == CL_SUBMITTED) held_up_.emplace();
+  if (launches_.empty()) return std::nullopt;
+  // One look could catch a launch that is merely about to start.
+  if (std::exchange(is_held_up_, status_of(launches_.front()) == CL_SUBMITTED))
+    return waiting_.seconds();
+  if (!is_held_up_) waiting_ = {};
   return std::nullopt;
 }
 

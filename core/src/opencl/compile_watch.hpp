@@ -31,8 +31,10 @@ class CompileWatch {
   std::condition_variable_any has_work_;
   std::optional<Stopwatch> build_;
   std::deque<cl::Event> launches_;
-  /// Since the first of those was seen to be held up.
-  std::optional<Stopwatch> held_up_;
+  /// Since the first of those was last known not to be held up, and whether it was at the last
+  /// look.
+  Stopwatch waiting_;
+  bool is_held_up_ = false;
   std::jthread thread_;
 };
 

@@ -122,8 +122,9 @@ void PieceCopier::enqueue(cl_command_queue queue, const std::vector<PieceCopy>& 
     }
     const std::int64_t groups_across = ceil_div(most_words, words_in_group);
     arguments.add(static_cast<cl_uint>(groups_across));
-    cl::launch(queue, kernel, {ceil_div(most_rows, rows_in_group(is_cpu_)) * groups_across, count},
-               {is_cpu_ ? 1 : gpu_lanes, 1});
+    context_.launch(queue, kernel,
+                    {ceil_div(most_rows, rows_in_group(is_cpu_)) * groups_across, count},
+                    {is_cpu_ ? 1 : gpu_lanes, 1});
     first += count;
   }
 }

@@ -188,6 +188,18 @@ TEST_CASE("an output's NaNs all have one pattern", "[api][slow]") {
         std::string::npos);
 }
 
+TEST_CASE("a record goes into the caller's memory, from any first step", "[api][slow]") {
+  Setting setting("z = z + 1; record mass = grid_sum(z)");
+  std::vector<double> series(2);
+  setting.job.outputs = {output_to("mass", series)};
+  setting.job.record_every = 2;
+  setting.job.run = {.steps = 7};
+  CHECK_THAT(setting.refusal(), Contains("has 3 cells, but was given room for 2"));
+  setting.job.run.first_step = 3;
+  CHECK(run_job(setting.job).records.at(0).step == 6);
+  CHECK(series == std::vector<double>{21 + 6, 21 + 18});
+}
+
 TEST_CASE("a grid goes from file to file in two calls", "[api]") {
   const Setting setting("u = u");
   ChunkManager manager(on_test_device());

@@ -111,6 +111,7 @@ TEST_CASE("ticks are round, and their labels are short and distinct", "[io]") {
   CHECK(labels(round_ticks(0, 3.1e-12, 4)) == "0 1 2 3 ×1e-12");
   CHECK(labels(round_ticks(-1e308, 1e308, 3)) == "-1 0 1 ×1e308");
   CHECK(labels(round_ticks(1e9, 1e9 + 3, 4)) == "0 1 2 3 +1000000000");
+  CHECK(labels(round_ticks(1e9 - 2, 1e9 + 1, 4)) == "-2 -1 0 1 +1000000000");
 }
 
 TEST_CASE("a tick stands where its coordinate is, however cells are spaced", "[io]") {

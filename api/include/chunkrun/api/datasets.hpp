@@ -54,6 +54,12 @@ Fields attach_fields(ChunkManager& manager, const std::vector<DatasetSpec>& spec
 /// add_missing_fields() made has only the coordinates, and any other grid has nothing.
 Metadata metadata_of(const Grid& grid);
 
+/// Gives each `table` that a spec's field names the values of that dataset, which has one or two
+/// axes. They are decoded in float64. Returns the files that were read.
+std::vector<std::filesystem::path> read_tables(Stencil& stencil,
+                                               const std::vector<DatasetSpec>& specs,
+                                               ReadOptions options = {});
+
 struct DatasetSummary {
   DatasetInfo info;
   Summary figures;

@@ -19,7 +19,8 @@ struct Job {
   /// Take stored numbers as they are, ignoring fill values and packing.
   bool raw = false;
 
-  /// Each saves a field, or the receivers of that name.
+  /// Each saves the field, the receivers or the record of that name. A record is a float64 series,
+  /// behind the slices' axes, and of the types and nodata values takes only those for its name.
   std::vector<DatasetSpec> outputs;
   /// By default each field's own.
   std::optional<ElementType> output_type;
@@ -71,9 +72,18 @@ struct Job {
 
   /// Called as `manager.on_compiling` is. A compiler cannot be interrupted, so a request to stop
   /// waits for it, unless the program ends itself. `abandon()` prepares for that: it removes the
-  /// drafts and the shared memory, and returns true. It does nothing and returns false if steps
-  /// would be lost that a checkpoint could keep, or if the job has several ranks.
+  /// drafts and the shared memory, and returns true. It does nothing and returns false if a
+  /// checkpoint could keep a second's steps or more, or if the job has several ranks.
   std::function<void(double seconds, const std::function<bool()>& abandon)> on_compiling;
+
+  /// Each is `NAME = EXPR`, as for Stencil::add_record(). The job computes the records that were
+  /// added in either way and those that it saves, or all of them if it is shared.
+  std::vector<std::string> records;
+  std::int64_t record_every = 1;
+  /// As for read_tables().
+  std::vector<DatasetSpec> tables;
+  /// For `random()` and `normal()`.
+  std::uint64_t seed = 0;
 };
 
 struct JobReport {

@@ -19,6 +19,8 @@ struct SaveOptions {
   std::stop_token stop;
   /// By default each file's name decides, as in format_for().
   std::optional<Format> format;
+  /// Files that the program reads. An output that would change one is refused.
+  std::vector<std::filesystem::path> inputs;
 };
 
 /// How one dataset is stored.

@@ -1,0 +1,54 @@
+"""A slow compile says so, and does not hold up a signal."""
+
+import os
+import shlex
+import signal
+import subprocess
+from pathlib import Path
+
+from harness import BINARY, Scenario, main, np, save_h5
+
+
+def slow_text(terms):
+    return "u = w[0,1] + " + " + ".join(f"pow(u, {i}.5) * sin(u + {i})" for i in range(terms))
+
+
+class Compiling(Scenario):
+    def interrupt(self, terms, options, cue, number):
+        """Sends the signal after a line with `cue`, and gives the status and the rest of stderr."""
+        save_h5("a.h5", np.ones((256, 256), "f4"))
+        os.mkdir("driver")
+        name = f"compiling-{os.getpid()}"
+        # w is only read, so its output has a draft before the kernel has run.
+        words = shlex.split(
+            f"run u=a.h5 w=a.h5 -o u=out.h5 -o w=out.zarr --expr '{slow_text(terms)}' "
+            f"--devices cpu --kernel general --share {name} --trace trace.json {options}"
+        )
+        environment = os.environ | {"POCL_CACHE_DIR": os.path.abspath("driver")}
+        with subprocess.Popen(
+            [BINARY, *words], stderr=subprocess.PIPE, text=True, env=environment
+        ) as job:
+            try:
+                self.assertTrue(any(cue in line for line in job.stderr))
+                job.send_signal(number)
+                rest = job.communicate(timeout=20)[1]
+            finally:
+                job.kill()
+        self.assertEqual(list(Path().rglob(".*.partial")), [])
+        self.assertEqual(list(Path().glob("out.*")), [])
+        self.assertEqual(list(Path("/dev/shm").glob(f"*{name}")), [])
+        return job.returncode, rest
+
+    def test_a_signal_while_the_program_is_built(self):
+        status, rest = self.interrupt(400, "", "compiling", signal.SIGTERM)
+        self.assertEqual(status, 128 + signal.SIGTERM)
+        self.assertEqual(rest, "chunkrun: error: stopped by a signal. Nothing was written.\n")
+
+    def test_a_signal_while_the_first_launch_compiles(self):
+        status, rest = self.interrupt(100, "--checkpoint saves", "plan:", signal.SIGTERM)
+        self.assertEqual(status, 75)
+        self.assertIn("while compiling", rest)
+
+
+if __name__ == "__main__":
+    main()
