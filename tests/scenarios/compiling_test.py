@@ -4,6 +4,7 @@ import os
 import shlex
 import signal
 import subprocess
+import time
 from pathlib import Path
 
 from harness import BINARY, Scenario, main, np, save_h5
@@ -13,9 +14,17 @@ def slow_text(terms):
     return "u = w[0,1] + " + " + ".join(f"pow(u, {i}.5) * sin(u + {i})" for i in range(terms))
 
 
+def says_compiling(job):
+    return "compiling" in job.stderr.readline()
+
+
+def has_draft(_job):
+    return any(Path().glob(".out.zarr.*/u"))
+
+
 class Compiling(Scenario):
     def interrupt(self, terms, options, cue, number):
-        """Sends the signal after a line with `cue`, and gives the status and the rest of stderr."""
+        """Sends the signal once `cue(job)` holds, and gives the status and the rest of stderr."""
         save_h5("a.h5", np.ones((256, 256), "f4"))
         os.mkdir("driver")
         name = f"compiling-{os.getpid()}"
@@ -29,7 +38,9 @@ class Compiling(Scenario):
             [BINARY, *words], stderr=subprocess.PIPE, text=True, env=environment
         ) as job:
             try:
-                self.assertTrue(any(cue in line for line in job.stderr))
+                while not cue(job):
+                    self.assertIsNone(job.poll())
+                    time.sleep(0.01)
                 job.send_signal(number)
                 rest = job.communicate(timeout=20)[1]
             finally:
@@ -40,12 +51,12 @@ class Compiling(Scenario):
         return job.returncode, rest
 
     def test_a_signal_while_the_program_is_built(self):
-        status, rest = self.interrupt(400, "", "compiling", signal.SIGTERM)
+        status, rest = self.interrupt(400, "", says_compiling, signal.SIGTERM)
         self.assertEqual(status, 128 + signal.SIGTERM)
         self.assertEqual(rest, "chunkrun: error: stopped by a signal. Nothing was written.\n")
 
     def test_a_signal_while_the_first_launch_compiles(self):
-        status, rest = self.interrupt(100, "--checkpoint saves", "plan:", signal.SIGTERM)
+        status, rest = self.interrupt(160, "--checkpoint saves", has_draft, signal.SIGTERM)
         self.assertEqual(status, 75)
         self.assertIn("while compiling", rest)
 

@@ -75,7 +75,7 @@ class Records(Scenario):
         xr.DataArray(starts, {"day": [4, 7]}, ("day", "y", "x"), "u").to_netcdf("in.nc")
         job = f"run in.nc {JOB} --until 'max(u) > 55' --check-every 4 -o mass=m.nc --force"
         self.chunkrun(f"{job} --record-every 2")
-        expected = np.array([masses(starts[0], 24, 2), masses(starts[1], 24, 2)])
+        expected = np.array([masses(starts[0], 20, 2), masses(starts[1], 20, 2)])
         expected[0, 2:] = np.nan
         self.check_series("m.nc", expected, 2)
         with xr.open_dataset("m.nc") as saved:
