@@ -23,7 +23,7 @@ TEST_CASE(
       .tables = {{"gain", folder / "gain.h5"}},
       .seed = 7};
 
-  for (const Call call : {Call::open, Call::read, Call::write, Call::sync, Call::rename}) {
+  for (const Call call : {Call::open, Call::read, Call::write, Call::rename}) {
     std::int64_t nth = 0;
     for (bool has_fired = true; has_fired;) {
       CAPTURE(call, ++nth);

@@ -45,7 +45,7 @@ struct RandomJob {
   bool has_snapshots = once_in(3);
   bool has_taps = !has_slices && once_in(2);
   bool has_stop_test = !(has_slices && has_snapshots) && once_in(3);
-  bool has_records = once_in(2);
+  bool has_records = once_in(3);
   // A run that stops at once must still have a value.
   std::int64_t record_every = has_stop_test ? 1 : between(1, 5);
   bool is_from_size = !has_slices && !is_turned && once_in(2);

@@ -67,8 +67,8 @@ class Records(Scenario):
             self.chunkrun(f"{SIZED} --steps 9 -o mass={form} --format {form} --compress zstd")
             save_h5(f"{form}.h5", masses(START, 9))
             self.chunkrun(f"diff {form} {form}.h5")
-        top = self.report(f"{SIZED} --steps 9 --record 'mass2=2*grid_sum(u)'")["records"]["mass2"]
-        self.assertEqual(top, {"value": 2 * masses(START, 9)[-1], "step": 9, "slice": 0})
+        top = {"value": history(START, 9)[-1].max() + 3, "step": 9, "slice": 0}
+        self.assertEqual(self.report(f"{SIZED} --steps 9")["records"], {"top": top})
 
     def test_each_slice_has_a_series_which_ends_when_it_stops(self):
         starts = np.array([START * 0 + 50, START * 0 + 2], "f4")

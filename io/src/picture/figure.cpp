@@ -153,9 +153,14 @@ class Figure {
       const LineColumns::Column& column = columns[i];
       if (column.is_joined) stroke(columns[i - 1].last, column.first, thickness);
       // A value between two gaps would be too small to notice.
-      const bool is_dot = !column.is_joined && column.first.x == column.last.x &&
-                          (i + 1 == columns.size() || !columns[i + 1].is_joined);
-      stroke(column.lowest, column.highest, is_dot ? 3 * thickness : thickness);
+      const bool is_alone = !column.is_joined && column.first.x == column.last.x &&
+                            (i + 1 == columns.size() || !columns[i + 1].is_joined);
+      if (is_alone) stroke(column.first, column.first, 3 * thickness);
+      if (column.lowest.y < column.highest.y) {
+        stroke(column.lowest, column.highest, thickness);
+      } else if (column.first.x != column.last.x) {
+        stroke(column.first, column.last, thickness);
+      }
     }
     canvas_.frame(area_, zoom_, ink);
   }
