@@ -85,6 +85,17 @@ class Scenario(unittest.TestCase):
         self.chunkrun(f"run {arguments} -o {name}=result.nc:/{name} --force --quiet", **options)
         return references.read("result.nc", name)
 
+    def outputs(self, arguments, names, dtype="f4", **inputs):
+        """Runs on these arrays, or on none, and gives the fields and records in `names`."""
+        Path("inputs.h5").unlink(missing_ok=True)
+        for name, cells in inputs.items():
+            save_h5("inputs.h5", np.asarray(cells, dtype), name)
+        words = [f"{name}=inputs.h5:/{name}" for name in inputs]
+        words += [f"-o {name}=outputs.h5" for name in names]
+        self.chunkrun(f"run {' '.join(words)} {arguments} --force --quiet")
+        with h5py.File("outputs.h5") as file:
+            return {name: file[name][...] for name in names}
+
     def peak_mebibytes(self, command, **options):
         self.need("time")
         self.chunkrun(command, launcher=["time", "--format=%M", "--output=peak"], **options)

@@ -1,6 +1,7 @@
 """Independent solutions, by other methods than chunkrun's, for the end-to-end tests."""
 
 import heapq
+import warnings
 
 import netCDF4
 import numpy as np
@@ -84,3 +85,46 @@ def ricker_shot(velocity, steps, source, dt=0.001, dx=10, sponge=30):
         phase = (np.pi * 15 * (step * dt - 0.1)) ** 2
         u[source] += (1 - 2 * phase) * np.exp(-phase)
         yield u
+
+
+def padded(cells, rows, cols, mode):
+    """`mode` is a boundary mode, such as "mirror" or "constant:nan"."""
+    widths = ((rows, rows), (cols, cols))
+    if mode.startswith("constant"):
+        return np.pad(cells, widths, constant_values=float(mode.partition(":")[2] or 0))
+    if mode == "odd":
+        signs = [
+            1 - np.arange(-width, n + width) // n % 2 * 2
+            for n, width in zip(cells.shape, (rows, cols), strict=True)
+        ]
+        return np.pad(cells, widths, "symmetric") * np.outer(*signs).astype(cells.dtype)
+    names = {"nearest": "edge", "wrap": "wrap", "reflect": "symmetric", "mirror": "reflect"}
+    return np.pad(cells, widths, names[mode])
+
+
+def box(rows, cols=None):
+    return np.ones((2 * rows + 1, 2 * (rows if cols is None else cols) + 1), bool)
+
+
+def disk(radius):
+    dy, dx = np.ogrid[-radius : radius + 1, -radius : radius + 1]
+    return dy * dy + dx * dx <= radius * radius
+
+
+def focal(fold, cells, footprint, mode):
+    """Gathers every window, and gives each to `fold` in float64."""
+    rows, cols = (side // 2 for side in footprint.shape)
+    around = padded(cells.astype(float), rows, cols, mode)
+    windows = np.lib.stride_tricks.sliding_window_view(around, footprint.shape)
+    with warnings.catch_warnings():
+        # NumPy warns of a window that holds only NaNs.
+        warnings.simplefilter("ignore", RuntimeWarning)
+        return np.array([fold(row[:, footprint], axis=1) for row in windows])
+
+
+def nanmode(cells, axis):
+    def commonest(line):
+        values, counts = np.unique(line[~np.isnan(line)], return_counts=True)
+        return values[counts.argmax()] if len(values) else np.nan
+
+    return np.apply_along_axis(commonest, axis, cells)

@@ -192,10 +192,13 @@ TEST_CASE("an unstable heat step is refused with the limit", "[language]") {
 }
 
 TEST_CASE("a stencil is a built-in or a text file", "[language]") {
-  CHECK(Stencil::built_in_names() == std::vector<std::string>{"acoustic", "fill-sinks", "gap-fill",
-                                                              "gaussian", "gray-scott", "heat",
-                                                              "life", "mean5", "median", "poisson",
-                                                              "sobel", "terrain", "wave"});
+  CHECK(Stencil::built_in_names() ==
+        std::vector<std::string>{
+            "acoustic", "cahn-hilliard", "elastic",    "fill-sinks", "focal",
+            "gap-fill", "gaussian",      "gray-scott", "heat",       "lattice-boltzmann",
+            "life",     "majority",      "maxwell",    "mean5",      "median",
+            "poisson",  "shallow-water", "sobel",      "terrain",    "tpi",
+            "wave"});
   const Scratch folder;
   write_file(folder / "mine.stencil", "mine = mine[0,1]\n");
   CHECK(Stencil::load(folder / "mine.stencil").fields().front().name == "mine");
