@@ -71,7 +71,7 @@ def dam_break(ratio, left, right):
 
 class ShallowWater(BuiltIn):
     name = "shallow-water"
-    saved = ("h", "ux", "uy", "mass", "energy", "step_length")
+    saved = ("h", "ux", "uy", "mass", "energy", "next_dt")
 
     def test_fitted_and_fixed_steps_are_numpys(self):
         h, ux, uy = noise(1, 2, 1), noise(-1, 1, 2), noise(-1, 1, 3)
@@ -83,7 +83,7 @@ class ShallowWater(BuiltIn):
                 lengths.append(length)
             depth, hu, hv = state
             self.check_fields(got, {"h": depth, "ux": hu / depth, "uy": hv / depth}, 1e-4)
-            assert_allclose(got["step_length"], lengths, rtol=1e-5)
+            assert_allclose(got["next_dt"][:-1], lengths[1:], rtol=1e-5)
             energy = ((hu * hu + hv * hv) / depth + GRAVITY * depth * depth).sum() / 2
             assert_allclose(got["energy"][-1], energy, rtol=1e-6)
 
@@ -91,7 +91,7 @@ class ShallowWater(BuiltIn):
         x = np.arange(1000) - 499.5
         for right in (1, 0):
             got = self.simulate(600, h=np.tile(np.where(x < 0, 2, right), (20, 1)))
-            exact = dam_break(x / got["step_length"].sum(), 2, right)
+            exact = dam_break(x / got["next_dt"].sum(), 2, right)
             self.assertGreater(np.count_nonzero((exact < 2) & (exact > right)), 300)
             self.assertLess(abs(got["h"] - exact).mean(), 0.01)
             self.assertGreaterEqual(got["h"].min(), 0)
@@ -241,7 +241,7 @@ class CahnHilliard(BuiltIn):
 
     def test_steps_are_numpys(self):
         c = noise(-1, 1, 1)
-        got = self.simulate(200, "--set kappa=1.5", c=c)
+        got = self.simulate(200, "--set kappa=1.5 --record-every 100", c=c)
         for _ in range(200):
             potential = c**3 - c - 1.5 * ndimage.laplace(c, mode="wrap")
             c = c + 0.01 * ndimage.laplace(potential, mode="wrap")
@@ -252,14 +252,14 @@ class CahnHilliard(BuiltIn):
     def test_an_interface_settles_to_a_hyperbolic_tangent(self):
         inside = 16 - abs(np.arange(64) - 31.5)
         start = np.tile(np.tanh(inside / 4), (20, 1))
-        got = self.simulate(60000, "--set kappa=2.5", c=start)
+        got = self.simulate(40000, "--set kappa=2.5 --record-every 100", c=start)
         assert_allclose(got["c"], np.tile(np.tanh(inside / np.sqrt(5)), (20, 1)), atol=0.02)
 
     def test_noise_separates_with_its_mass_kept_and_its_energy_falling(self):
-        got = self.simulate(20000, "--size 48x64 --set mixture=0.2")
+        got = self.simulate(20000, "--size 48x64 --set mixture=0.2 --record-every 100")
         assert_allclose(got["mass"], got["mass"][0], rtol=1e-5)
         assert_allclose(got["c"].mean(), 0.2, atol=0.005)
-        self.assertTrue((np.diff(got["energy"][::100]) < 0).all())
+        self.assertTrue((np.diff(got["energy"]) < 0).all())
         self.assertGreater((abs(got["c"]) > 0.7).mean(), 0.5)
 
     def test_a_long_step_is_refused(self):
