@@ -237,30 +237,30 @@ class Elastic(BuiltIn):
 
 class CahnHilliard(BuiltIn):
     name = "cahn-hilliard"
-    saved = ("c", "mass", "energy")
+    saved = ("u", "mass", "energy")
 
     def test_steps_are_numpys(self):
-        c = noise(-1, 1, 1)
-        got = self.simulate(200, "--set kappa=1.5 --record-every 100", c=c)
+        u = noise(-1, 1, 1)
+        got = self.simulate(200, "--set kappa=1.5 --record-every 100", u=u)
         for _ in range(200):
-            potential = c**3 - c - 1.5 * ndimage.laplace(c, mode="wrap")
-            c = c + 0.01 * ndimage.laplace(potential, mode="wrap")
-        self.check_fields(got, {"c": c}, 1e-5)
-        gradient = sum((np.roll(c, 1, axis) - c) ** 2 for axis in (0, 1))
-        assert_allclose(got["energy"][-1], ((c * c - 1) ** 2 / 4 + 0.75 * gradient).sum(), 1e-5)
+            potential = u**3 - u - 1.5 * ndimage.laplace(u, mode="wrap")
+            u = u + 0.01 * ndimage.laplace(potential, mode="wrap")
+        self.check_fields(got, {"u": u}, 1e-5)
+        gradient = sum((np.roll(u, 1, axis) - u) ** 2 for axis in (0, 1))
+        assert_allclose(got["energy"][-1], ((u * u - 1) ** 2 / 4 + 0.75 * gradient).sum(), 1e-5)
 
     def test_an_interface_settles_to_a_hyperbolic_tangent(self):
         inside = 16 - abs(np.arange(64) - 31.5)
         start = np.tile(np.tanh(inside / 4), (20, 1))
-        got = self.simulate(40000, "--set kappa=2.5 --record-every 100", c=start)
-        assert_allclose(got["c"], np.tile(np.tanh(inside / np.sqrt(5)), (20, 1)), atol=0.02)
+        got = self.simulate(40000, "--set kappa=2.5 --record-every 100", u=start)
+        assert_allclose(got["u"], np.tile(np.tanh(inside / np.sqrt(5)), (20, 1)), atol=0.02)
 
     def test_noise_separates_with_its_mass_kept_and_its_energy_falling(self):
         got = self.simulate(20000, "--size 48x64 --set mixture=0.2 --record-every 100")
         assert_allclose(got["mass"], got["mass"][0], rtol=1e-5)
-        assert_allclose(got["c"].mean(), 0.2, atol=0.005)
+        assert_allclose(got["u"].mean(), 0.2, atol=0.005)
         self.assertTrue((np.diff(got["energy"]) < 0).all())
-        self.assertGreater((abs(got["c"]) > 0.7).mean(), 0.5)
+        self.assertGreater((abs(got["u"]) > 0.7).mean(), 0.5)
 
     def test_a_long_step_is_refused(self):
         self.check_refused("dt=0.025", "unstable")

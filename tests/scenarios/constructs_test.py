@@ -97,7 +97,9 @@ class Composition(Constructs):
         around[-2:] *= -1
         cases |= {"sides[-2,-2]": around[:-4, :-4], "sides[2,-1]": around[4:, 1:-3]}
         cases["sides[1,2]"] = around[3:-1, 4:]
-        above = boundaries_of(MODES) + "boundary sides/left=odd,right=reflect,top=reflect,bottom=odd"
+        above = (
+            boundaries_of(MODES) + "boundary sides/left=odd,right=reflect,top=reflect,bottom=odd"
+        )
         self.check(cases, above, sides=u, **dict.fromkeys(MODES, u))
 
     def test_a_fixed_edge_is_as_deep_as_the_shifted_reads(self):

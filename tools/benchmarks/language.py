@@ -64,6 +64,16 @@ def check_and_time(
     return peer.name, rate, float(np.max(errors))
 
 
+def with_plain_errors(work: Callable[[], Any]) -> Any:
+    """Some libraries' exceptions cannot be sent to another process."""
+    try:
+        return work()
+    except ImportError:
+        raise
+    except Exception as error:
+        raise RuntimeError(f"{type(error).__name__}: {error}") from None
+
+
 class Workers:
     """A process for each library, so that it starts once, and a crash takes no other with it."""
 
@@ -76,9 +86,10 @@ class Workers:
             self.running[library] = pool, pool.submit(os.getpid).result()
         pool, process = self.running[library]
         try:
-            return pool.submit(work).result(seconds)
-        except (TimeoutError, BrokenExecutor) as error:
-            if isinstance(error, TimeoutError):
+            return pool.submit(with_plain_errors, work).result(seconds)
+        except (TimeoutError, RuntimeError) as error:
+            # A fault on the GPU would spoil all that this process did later.
+            if not isinstance(error, BrokenExecutor):
                 os.kill(process, signal.SIGKILL)
             del self.running[library]
             raise
@@ -100,6 +111,7 @@ class Bench:
         self.folder = folder
         self.size: int = arguments.size or (8192 if self.devices == "gpu" else 4096)
         self.steps: int = arguments.steps or (96 if self.devices == "gpu" else 16)
+        self.kernel = ["--kernel", arguments.kernel]
         self.libraries: list[str] | None = arguments.peers
         self.patience: float = arguments.patience
         self.start = time.perf_counter()
@@ -196,7 +208,8 @@ class Bench:
         return ["--expr", noisy_start(scheme, self.call("stencils", scheme.name))]
 
     def simulation(self, scheme: Scheme) -> None:
-        ours = self.resident("chunkrun", self.steps, *self.stencil_of(scheme), *scheme.options)
+        stencil = [*self.stencil_of(scheme), *scheme.options, *self.kernel]
+        ours = self.resident("chunkrun", self.steps, *stencil)
         if scheme.released:
             with self.surviving(scheme.released):
                 self.released_file(RELEASED / f"{scheme.released}.stencil", ours)
@@ -222,7 +235,7 @@ class Bench:
 
     def record(self, scheme: Scheme, name: str) -> None:
         """Only `run` saves records, so it takes enough steps to outweigh its start."""
-        stencil = [*self.stencil_of(scheme), *scheme.options]
+        stencil = [*self.stencil_of(scheme), *scheme.options, *self.kernel]
         plain = self.resident("no record", self.steps, *stencil)
         steps = RECORD_EVERY * max(2, round(plain / self.size**2 / RECORD_EVERY))
         job = ["run", *stencil, "--size", str(self.size), "--steps", str(steps), "--force"]
@@ -286,6 +299,7 @@ def parse_arguments() -> argparse.Namespace:
         "--size", type=int, help="the grid's side (default: 8192, or 4096 on a CPU)"
     )
     parser.add_argument("--steps", type=int, help="of a simulation (default: 96, or 16 on a CPU)")
+    parser.add_argument("--kernel", default="auto", help="chunkrun's, for the simulations")
     parser.add_argument("--seconds", type=float, default=3600, help="stops after this long in all")
     parser.add_argument("--patience", type=float, default=120, help="the seconds for one line")
     parser.add_argument("--chunkrun", default="build/chunkrun", help="the command to measure")

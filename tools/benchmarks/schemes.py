@@ -251,17 +251,17 @@ def cahn_hilliard(library: Library, fields: Fields) -> Fields:
         roll = library.xp.roll
         return roll(x, 1, 0) + roll(x, -1, 0) + roll(x, 1, 1) + roll(x, -1, 1) - 4 * x
 
-    c = fields["c"]
-    return {"c": c + 0.01 * laplacian(c * (c * c - 1) - laplacian(c))}
+    u = fields["u"]
+    return {"u": u + 0.01 * laplacian(u * (u * u - 1) - laplacian(u))}
 
 
 CAHN_HILLIARD = """
   auto potential = [&](int dy, int dx) {
-    const float here = AT(c, dy, dx);
+    const float here = AT(u, dy, dx);
     return here * (here * here + 3) -
-           (AT(c, dy - 1, dx) + AT(c, dy + 1, dx) + AT(c, dy, dx - 1) + AT(c, dy, dx + 1));
+           (AT(u, dy - 1, dx) + AT(u, dy + 1, dx) + AT(u, dy, dx - 1) + AT(u, dy, dx + 1));
   };
-  NEXT(c) = AT(c, 0, 0) + 0.01f * (potential(-1, 0) + potential(1, 0) + potential(0, -1) +
+  NEXT(u) = AT(u, 0, 0) + 0.01f * (potential(-1, 0) + potential(1, 0) + potential(0, -1) +
                                    potential(0, 1) - 4 * potential(0, 0));
 """
 
@@ -304,7 +304,7 @@ SCHEMES = {
         ),
         Scheme(
             "cahn-hilliard",
-            {"c": (-1, 1)},
+            {"u": (-1, 1)},
             {},
             cahn_hilliard,
             CAHN_HILLIARD,
