@@ -90,4 +90,43 @@ for step, u in enumerate(ricker_shot(read('model.h5', 'velocity'), 1600, (32, 20
 )");
 }
 
+TEST_CASE("the shallow water tutorial keeps its mass and loses energy", "[tutorials][slow]") {
+  const Scratch folder;
+  run_script(folder, commands_of("water"));
+  CHECK(read_png(folder / "energy.png").size.cols == 1100);
+  if (!has_python()) return;
+  run_python(folder, R"(
+row, col = np.indices((300, 450))
+start = 300 * 450 + np.count_nonzero(np.hypot(row - 120, col - 135) < 37.5)
+mass, energy = read('tank.h5', 'mass'), read('tank.h5', 'energy')
+assert mass.shape == (600,) and (np.diff(energy) < 0).all()
+np.testing.assert_allclose([*mass, read('tank.h5', 'h').sum()], start, rtol=1e-7)
+np.testing.assert_allclose(read('tank.h5', 'next_dt')[0], 0.45 / np.sqrt(2 * 9.81), rtol=0.15)
+wet = read('flood.h5', 'wet')
+assert wet[0] < 0.5 and wet[-1] == 1 and (np.diff(wet) >= 0).all()
+np.testing.assert_allclose(read('flood.h5', 'mass'), read('dam.h5', 'h').sum(), rtol=1e-6)
+)");
+}
+
+TEST_CASE("the focal tutorial gives NumPy's statistics", "[tutorials][slow]") {
+  const Scratch folder;
+  run_script(folder, commands_of("focal"));
+  CHECK(read_png(folder / "landforms.png").size.cols == 1100);
+  if (!has_python()) return;
+  run_python(folder, R"(
+# The corner holds part of the lake, and its windows end before the far sides of the piece.
+z, classes = read('dem.nc', 'z')[:130, :130], read('classes.nc', 'landform')[:130, :130]
+assert np.isnan(z[:80, :80]).any()
+def check(got, expected):
+    np.testing.assert_allclose(got[:80, :80], expected[:80, :80], rtol=0, atol=0.01)
+for name, fold in (('mean', np.nanmean), ('std', np.nanstd)):
+    check(read('focal.nc', name), focal(fold, z, disk(10), 'constant:nan'))
+relief = focal(np.nanmax, z, box(25), 'constant:nan') - focal(np.nanmin, z, box(25), 'constant:nan')
+check(read('relief.nc', 'relief'), relief)
+commonest = focal(nanmode, classes, box(3), 'constant:nan')
+check(read('landforms.nc', 'landform'), np.where(np.isnan(z), np.nan, commonest))
+assert set(np.unique(classes[~np.isnan(z)])) == {-1, 0, 1}
+)");
+}
+
 }  // namespace chunkrun::test::tools_tutorials
