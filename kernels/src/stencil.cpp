@@ -240,7 +240,9 @@ std::string Stencil::key_with(const StencilOptions& options) const {
   const Boundaries& boundaries = options.boundary;
   add(options.type, options.kernel, options.most_fused_steps, options.fast_math, options.slice_rows,
       check_every_, settings_.size(), varying_cell_sizes_.size(), boundaries.by_field.size(),
-      boundaries.common.has_value(), options.seed, options.slice, given_tables_.size());
+      boundaries.common.has_value(), options.seed, options.slice, given_tables_.size(),
+      options.unwanted_fields.size());
+  for (const std::string& name : options.unwanted_fields) add_text(name);
   for (const auto& table : given_tables_) {
     add_text(table->name);
     add(shape_of(*table));

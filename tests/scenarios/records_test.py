@@ -160,7 +160,7 @@ class Records(Scenario):
     def test_plan_says_what_totals_cost(self):
         plan = "plan --size 2000 --expr 'u = u[0,1] - grid_mean(u)' --steps 9"
         self.assertEqual(self.report(plan)["tally_sweeps"], 0)
-        self.assertIn("1 more sweep in each", self.chunkrun(f"{plan} --device-memory 4M").stdout)
+        self.assertIn("cost 1 sweep in each", self.chunkrun(f"{plan} --device-memory 4M").stdout)
 
 
 class Seeds(Scenario):

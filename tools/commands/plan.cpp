@@ -63,11 +63,10 @@ std::string as_text(const JobReport& report, std::int64_t steps) {
   }
   if (forecast.tally_sweeps > 0) {
     text += fmt::format(
-        "totals:   the grid is not in one window, so its totals cost {} in each step,\n"
-        "          and a visit takes one step. A total that is taken before a `repeat N {{ ... "
-        "}}`\n"
-        "          is refreshed only every N turns, and keeps the blocking\n",
-        counted(forecast.tally_sweeps, "more sweep"));
+        "totals:   the grid is not in one window, so its totals cost {} in each step.\n"
+        "          A total that is taken before a `repeat N {{ ... }}` is refreshed\n"
+        "          only every N turns, and keeps the blocking\n",
+        counted(forecast.tally_sweeps, "sweep"));
   }
   return text + fmt::format(
                     "computed: {:.4g} cell updates, of which {:.1f}% are repeated in "

@@ -206,6 +206,15 @@ std::vector<std::string> JobFields::input_names() const {
   return names;
 }
 
+std::set<std::string> JobFields::unwanted(const Job& job) const {
+  std::set<std::string> names;
+  if (job.checkpoints || job.share || (job.run.only_plans && outputs.empty())) return names;
+  for (const Field& field : fields_of(job)) names.insert(field.name);
+  for (const DatasetSpec& output : outputs) names.erase(output.field);
+  names.erase(previewed);
+  return names;
+}
+
 std::vector<std::string> JobFields::given_names(const Job& job) const {
   if (!job.run.only_plans || !inputs.empty()) return input_names();
   return names_where(fields_of(job), [](const Field& field) { return !field.has_init; });

@@ -12,6 +12,8 @@ struct JobFields {
   std::vector<std::string> input_names() const;
   /// The same, except that a plan for a bare size supposes whichever inputs the run would need.
   std::vector<std::string> given_names(const Job& job) const;
+  /// The fields that are in no output, picture, checkpoint or live view.
+  std::set<std::string> unwanted(const Job& job) const;
 
   std::vector<DatasetSpec> inputs;
   std::vector<DatasetSpec> outputs;

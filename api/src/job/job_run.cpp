@@ -103,6 +103,7 @@ void JobRun::settle_stencil() {
     options_.receivers.push_back(receivers_for(receivers, inputs_.shape()));
   for (const std::string& name : names_.records) latest_records_.push_back({name});
   options_.records = latest_takes(0);
+  options_.unwanted_fields = names_.unwanted(job_);
   if (job_.record_every != 1 && names_.records.empty())
     warn("the interval between records has no effect, since no record is saved, added or shared.");
   if (job_.seed != 0 && !draws_random_numbers(*stencil_))

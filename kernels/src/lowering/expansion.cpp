@@ -105,6 +105,8 @@ class Expander {
     if (form.shape == WindowShape::gaussian) {
       const double down = measure_of(tree_, window, 0);
       const double across = measure_of(tree_, window, 1);
+      must_be_written_out(window, bounds_of(tree_, window, rule_.options.type).cells(),
+                          limits::fold_cells);
       const std::int64_t most =
           down == 0 || across == 0 ? longest_written_out_blur : widest_written_out_blur;
       return blur(blur(window.operands.front(), down, {1, 0}, most), across, {0, 1}, most);

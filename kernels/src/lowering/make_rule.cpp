@@ -6,6 +6,7 @@
 #include <chunkrun/core/plan.hpp>
 #include <chunkrun/core/text.hpp>
 #include <cmath>
+#include <utility>
 
 #include "language/evaluate.hpp"
 #include "lowering/step_builder.hpp"
@@ -44,6 +45,17 @@ void for_each_root(StepDraft& step, Visit visit) {
   }
 }
 
+std::vector<NodeId> roots_of(StepDraft& step) {
+  std::vector<NodeId> roots;
+  for_each_root(step, [&](NodeId root) { roots.push_back(root); });
+  return roots;
+}
+
+bool assigns_nothing(std::span<const StageDraft> stages) {
+  return std::ranges::all_of(stages,
+                             [](const StageDraft& stage) { return stage.assignments.empty(); });
+}
+
 // How many cells a fixed edge keeps follows from the offsets as they are written, in any branch.
 void add_written_reach(StepDraft& step, const Specialised& unpruned, ElementType type) {
   const Tree& tree = unpruned.tree;
@@ -65,16 +77,41 @@ void add_written_reach(StepDraft& step, const Specialised& unpruned, ElementType
   }
 }
 
+// Leaves out the assignments that no wanted field, tap, record or stop test depends on.
+void drop_unwanted(StepDraft& step, const Program& program, const StencilOptions& options) {
+  std::set<std::string> unwanted = options.unwanted_fields;
+  for (const Source& source : options.sources) unwanted.erase(source.field);
+  for (const Receivers& receivers : options.receivers) unwanted.erase(receivers.field);
+  StepDraft kept;
+  for (std::size_t count = 0; std::exchange(count, unwanted.size()) != unwanted.size();) {
+    kept = step;
+    for (StageDraft& stage : kept.stages) {
+      std::erase_if(stage.assignments, [&](const Assignment& assignment) {
+        return unwanted.contains(program.fields[assignment.field].name);
+      });
+    }
+    for (const NodeId id : program.tree.needed_by(roots_of(kept))) {
+      const Node& node = program.tree[id];
+      if (node.op == Op::read) unwanted.erase(program.fields[node.read.field].name);
+    }
+  }
+  if (!unwanted.empty() && !assigns_nothing(kept.stages)) step = std::move(kept);
+}
+
 // `step` is in the program's nodes and fields.
 void lower(Rule& rule, StepDraft step, const std::vector<Boundary>& boundaries) {
   const Program& program = *rule.program;
   const ElementType type = rule.options.type;
-  std::vector<NodeId> roots;
-  for_each_root(step, [&](NodeId root) { roots.push_back(root); });
   if (std::ranges::any_of(boundaries, has_fixed_edge))
-    add_written_reach(step, specialise(program.tree, roots, rule.program_params, type, false),
-                      type);
-  const Specialised special = specialise(program.tree, roots, rule.program_params, type, true);
+    add_written_reach(
+        step, specialise(program.tree, roots_of(step), rule.program_params, type, false), type);
+  drop_unwanted(step, program, rule.options);
+  std::erase_if(step.loops, [&](const StepDraft::Loop& loop) {
+    return assigns_nothing(
+        std::span(step.stages).subspan(loop.first_stage, loop.end_stage - loop.first_stage));
+  });
+  const Specialised special =
+      specialise(program.tree, roots_of(step), rule.program_params, type, true);
 
   std::map<std::size_t, std::size_t> number_of;
   for (NodeId id = 0; id < special.tree.size(); ++id) {
@@ -120,11 +157,6 @@ void add_loops(StepDraft& step, const Program& program, const std::vector<double
       step.stages[i].assignments.clear();
     if (count > 1) step.loops.push_back(open.back());
   }
-  std::erase_if(step.loops, [&](const StepDraft::Loop& loop) {
-    return std::ranges::all_of(
-        std::span(step.stages).subspan(loop.first_stage, loop.end_stage - loop.first_stage),
-        [](const StageDraft& stage) { return stage.assignments.empty(); });
-  });
 }
 
 // Whatever the counts, a step assigns the fields that its text does.

@@ -57,8 +57,9 @@ class StepBuilder {
       const std::vector<double>& values = tree.tables[table]->values;
       const std::size_t start = constants_.size();
       rule_.table_places[table] = std::ssize(constants_) * 8 / size_of(type);
-      constants_.resize(start +
-                        static_cast<std::size_t>(ceil_div(std::ssize(values) * size_of(type), 8)));
+      // The terms that follow are loaded two words at a time.
+      const std::int64_t words = 2 * ceil_div(std::ssize(values) * size_of(type), 16);
+      constants_.resize(start + static_cast<std::size_t>(words));
       store_cells(values.data(), ElementType::float64, std::ssize(values), &constants_[start],
                   type);
     }

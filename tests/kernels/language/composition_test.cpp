@@ -62,7 +62,8 @@ TEST_CASE("functions, shifts, repeats, tables and totals mean what the manual sa
 TEST_CASE("the newer words are still names in older stencils", "[language]") {
   CHECK(centre_after(Stencil("let box = 1; let std = 2; param random = 3\n"
                              "def = 1; record = 2; table = 3; repeat = 4; then\n"
-                             "u = u * (box + std + random) + def + record + table + repeat")) == 40);
+                             "u = u * (box + std + random) + def + record + table + repeat")) ==
+        40);
 }
 
 TEST_CASE("a mistake in one of them is named", "[language]") {
@@ -143,6 +144,16 @@ TEST_CASE("a branch that the params rule out takes no window and no total", "[la
           .step_operator({});
   CHECK(bound.rule->meetings() == nullptr);
   CHECK(bound.rule->footprint().reach == Shape{});
+}
+
+TEST_CASE("an unwanted field is left out, unless a wanted one depends on it", "[language]") {
+  const Stencil stencil("a = mean(u[box(9)]); repeat 2 { d = a }; b = u; then; c = b + e; e = c");
+  const auto fields_without = [&](const std::set<std::string>& unwanted) {
+    return stencil.step_operator({.unwanted_fields = unwanted}).fields;
+  };
+  CHECK(fields_without({"a", "b", "c", "d", "u"}) == std::vector<std::string>{"u", "b", "c", "e"});
+  CHECK(fields_without({"a", "b", "c", "e", "u"}) == std::vector<std::string>{"a", "u", "d"});
+  CHECK(fields_without({"a", "b", "c", "d", "e", "u"}).size() == 6);
 }
 
 TEST_CASE("a table takes values from the caller, whose shape is checked", "[language]") {

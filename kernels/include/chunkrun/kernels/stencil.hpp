@@ -5,6 +5,7 @@
 #include <chunkrun/kernels/taps.hpp>
 #include <map>
 #include <memory>
+#include <set>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -43,6 +44,9 @@ struct StencilOptions {
   /// random() and normal() depend on these two. In a stack, `slice` is the first one's index.
   std::uint64_t seed = 0;
   std::int64_t slice = 0;
+  /// Fields whose cells the caller will not look at. A step leaves them as they are, unless it
+  /// needs them for the others, or has no others.
+  std::set<std::string> unwanted_fields;
 };
 
 /// An operator, with the names of its fields in the order of its footprint.
