@@ -81,8 +81,7 @@ void RunCommand::describe(Usage& usage) {
   usage.examples = {
       "chunkrun run dem.h5:/elevation -o smooth.h5 --stencil heat --steps 1000",
       "chunkrun run dem.nc --stencil terrain -o slope=out.nc -o hillshade=out.nc",
-      "chunkrun run z=dem.nc -o relief.nc --expr 'relief = max(z[-2..2,-2..2]) - "
-      "min(z[-2..2,-2..2])'",
+      "chunkrun run z=dem.nc -o relief.nc --expr 'relief = max(z[box(2)]) - min(z[box(2)])'",
       "chunkrun run --size 512x512 --stencil cavity.stencil --steps 9000 -o rho=end.nc",
       "chunkrun run plate.nc --stencil heat --steps 500 --record 'heat=grid_sum(u)' -o heat=sum.nc",
       "chunkrun run 'sst.nc:/sst[0:30]' -o filled.nc --stencil gap-fill --boundary x=wrap"};
