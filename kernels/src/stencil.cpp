@@ -15,6 +15,7 @@
 #include "language/program.hpp"
 #include "launch/stencil_operator.hpp"
 #include "lowering/make_rule.hpp"
+#include "parsing/parser.hpp"
 
 namespace chunkrun {
 

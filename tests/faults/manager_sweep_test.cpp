@@ -15,7 +15,8 @@ constexpr std::int64_t steps = 4;
 // A paged, spilling run from a file to a file, beside a grid that it does not use.
 class Sweep {
  public:
-  explicit Sweep(Transfer transfer) : transfer_(transfer) {
+  Sweep(Transfer transfer, Stencil stencil, std::int64_t device_memory)
+      : transfer_(transfer), stencil_(std::move(stencil)), device_memory_(device_memory) {
     fs::create_directory(folder_ / "scratch");
     write_dataset(folder_ / "in.h5", "/u", start_);
   }
@@ -29,24 +30,26 @@ class Sweep {
   }
 
  private:
-  Array at_step(std::int64_t step) const { return interpret(heat_, {{"u", start_}}, step).at("u"); }
+  Array at_step(std::int64_t step) const {
+    return interpret(stencil_, {{"u", start_}}, step).at("u");
+  }
 
   bool survives(const Fault& fault) {
     const Watchdog watchdog;
     CAPTURE(fault.call, fault.nth);
-    ChunkManager manager(on_test_device({.device_memory = 6 * kibibyte,
+    ChunkManager manager(on_test_device({.device_memory = device_memory_,
                                          .host_memory = 4 * kibibyte,
                                          .scratch = folder_ / "scratch",
                                          .tile = Shape{8, 16},
                                          .transfer = transfer_}));
     const Grid bystander = written_grid(manager, start_);
-    simulate(manager, heat_, {{"u", bystander}}, {}).get();
+    simulate(manager, stencil_, {{"u", bystander}}, {}).get();
     const Grid u = manager.attach(open_hdf5((folder_ / "in.h5").string()));
 
     std::optional<Injector> injector(std::in_place, Trouble{folder_.path(), fault});
     std::optional<std::int64_t> step = steps;
     try {
-      simulate(manager, heat_, {{"u", u}}, {.steps = steps, .epoch = 2}).get();
+      simulate(manager, stencil_, {{"u", u}}, {.steps = steps, .epoch = 2}).get();
     } catch (const Error& error) {
       step = error.step();
     }
@@ -71,14 +74,15 @@ class Sweep {
       u.copy_from(written_grid(manager, start_));
       step = 0;
     }
-    simulate(manager, heat_, {{"u", u}}, {.steps = steps + 1, .first_step = *step}).get();
+    simulate(manager, stencil_, {{"u", u}}, {.steps = steps + 1, .first_step = *step}).get();
     REQUIRE(difference(read_all(u), at_step(steps + 1)) == "");
     return has_fired;
   }
 
   Transfer transfer_;
   Scratch folder_;
-  Stencil heat_ = Stencil::load("heat");
+  Stencil stencil_;
+  std::int64_t device_memory_;
   Array start_ = Array::random(shape, 1);
 };
 
@@ -89,10 +93,18 @@ TEST_CASE(
     "[faults][slow]") {
   const Transfer transfer = GENERATE(from_range(available_transfers()));
   CAPTURE(name_of(transfer));
-  Sweep sweep(transfer);
+  Sweep sweep(transfer, Stencil::load("heat"), 6 * kibibyte);
   for (const Call call :
        {Call::enqueue, Call::complete, Call::read, Call::write, Call::spill, Call::read_back})
     sweep.fail_each(call);
+}
+
+TEST_CASE("a failure among a step's passes and totals leaves a whole step, or says it is lost",
+          "[faults][slow]") {
+  const Stencil stencil(
+      "let top = grid_max(u); repeat 2 { u = u[0,1] / top }; u = max(u[box(3)]) - grid_min(u)");
+  Sweep sweep(Transfer::staged, stencil, 64 * kibibyte);
+  for (const Call call : {Call::enqueue, Call::complete}) sweep.fail_each(call);
 }
 
 }  // namespace chunkrun::test::faults_manager_sweep

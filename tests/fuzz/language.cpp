@@ -39,8 +39,8 @@ void fuzz(std::string_view input) {
       return FieldRange{0.125, 0.25};
     });
 
-    StencilOptions options{.type = input.size() % 2 == 0 ? ElementType::float32
-                                                         : ElementType::float64};
+    StencilOptions options{.type =
+                               input.size() % 2 == 0 ? ElementType::float32 : ElementType::float64};
     for (const std::string& name : stencil.record_names()) options.records.push_back({name});
     inits_of(stencil, inputs, options);
     stencil.step_operator(options);
@@ -48,7 +48,8 @@ void fuzz(std::string_view input) {
         rule_of_step(Syntax::shared(stencil), Syntax::param_values(stencil), options, 1);
     check_source(rule);
     for (const auto* passes : {&rule.passes, &rule.tally_passes})
-      for_each_pass(*passes, [](const Pass& pass, std::int64_t /*times*/) { check_source(*pass.part); });
+      for_each_pass(*passes,
+                    [](const Pass& pass, std::int64_t /*times*/) { check_source(*pass.part); });
   });
 }
 

@@ -10,7 +10,7 @@
 namespace chunkrun {
 
 FoldKernel::FoldKernel(Context& context, const Rule& rule, const FoldPass& like)
-    : type_(rule.options.type) {
+    : context_(context), type_(rule.options.type) {
   const DeviceInfo& device = context.device();
   const bool is_cpu = device.kind == DeviceKind::cpu;
   // Either way, the rows that a work-group reads stay in its cache from one term to the next.
@@ -47,7 +47,7 @@ void FoldKernel::enqueue(cl_command_queue queue, const FoldPass& pass, Box cells
       ceil_div(round_up(cells.rows(), pass.row_stride), item_.rows * group_.rows);
   arguments.add(launch.pitch).add(packed(cells));
   arguments.add(static_cast<cl_int>(pass.row_stride)).add(static_cast<cl_int>(across));
-  cl::launch(queue, kernel_.get(), {across * down, 1}, {group_.cells(), 1});
+  context_.launch(queue, kernel_.get(), {across * down, 1}, {group_.cells(), 1});
 }
 
 double cost_of(const FoldPass& pass) {

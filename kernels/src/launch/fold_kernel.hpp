@@ -13,6 +13,7 @@ class FoldKernel {
   void enqueue(cl_command_queue queue, const FoldPass& pass, Box cells, const Launch& launch) const;
 
  private:
+  const Context& context_;
   ElementType type_;
   Shape item_;
   Shape group_;

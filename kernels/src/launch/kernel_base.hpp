@@ -19,6 +19,7 @@ class KernelBase : public WindowKernel {
 
   const Rule& rule() const { return *rule_; }
   cl_kernel kernel() const { return kernel_.get(); }
+  const Context& context() const { return context_; }
   cl_kernel second_kernel() const { return second_kernel_.get(); }
 
   /// Sets KERNEL_PARAMETERS of opencl/prelude.cl, and TOTALS_PARAMETERS if the kernel tallies.

@@ -64,7 +64,7 @@ void TallyKernel::enqueue(cl_command_queue queue, const Launch& launch) {
 
 void TallyKernel::settle(cl_command_queue queue, const Tally& words) const {
   cl::Arguments(second_kernel()).add(words.totals).add(words.first_word);
-  cl::launch(queue, second_kernel(), {1, 1}, {1, 1});
+  context().launch(queue, second_kernel(), {1, 1}, {1, 1});
 }
 
 std::unique_ptr<WindowKernel> with_tally_pass(Context& context,

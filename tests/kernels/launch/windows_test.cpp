@@ -47,7 +47,9 @@ TEST_CASE("large windows have the same bits under any schedule, and are right to
   CHECK(difference(cut.fields, whole) == "");
   const Arrays expected = interpret(stencil, inputs, 1);
   for (const auto& [name, tolerance] : {std::pair{"box", 1e-6}, {"disk", 1e-4}}) {
-    const auto is_near = [limit = tolerance](double a, double b) { return std::abs(a - b) < limit; };
+    const auto is_near = [limit = tolerance](double a, double b) {
+      return std::abs(a - b) < limit;
+    };
     CAPTURE(name);
     CHECK(std::ranges::equal(whole.at(name).cells, expected.at(name).cells, is_near));
   }

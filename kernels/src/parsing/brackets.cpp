@@ -2,7 +2,7 @@
 #include <cmath>
 
 #include "language/evaluate.hpp"
-#include "language/expression_parser.hpp"
+#include "parsing/expression_parser.hpp"
 
 namespace chunkrun {
 

@@ -1,4 +1,4 @@
-#include "language/expression_parser.hpp"
+#include "parsing/expression_parser.hpp"
 
 #include "language/functions.hpp"
 

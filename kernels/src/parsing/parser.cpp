@@ -1,9 +1,11 @@
+#include "parsing/parser.hpp"
+
 #include <chunkrun/core/error.hpp>
 #include <utility>
 
-#include "language/expression_parser.hpp"
-#include "language/stage_builder.hpp"
-#include "language/table_parser.hpp"
+#include "parsing/expression_parser.hpp"
+#include "parsing/stage_builder.hpp"
+#include "parsing/table_parser.hpp"
 
 namespace chunkrun {
 namespace {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "language/expression_parser.hpp"
+#include "parsing/expression_parser.hpp"
 
 namespace chunkrun {
 

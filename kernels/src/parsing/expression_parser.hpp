@@ -1,7 +1,7 @@
 #pragma once
 
 #include "language/program.hpp"
-#include "language/token_cursor.hpp"
+#include "parsing/token_cursor.hpp"
 
 namespace chunkrun {
 

@@ -1,4 +1,4 @@
-#include "language/stage_builder.hpp"
+#include "parsing/stage_builder.hpp"
 
 #include <utility>
 

@@ -1,4 +1,4 @@
-#include "language/table_parser.hpp"
+#include "parsing/table_parser.hpp"
 
 #include "language/evaluate.hpp"
 

@@ -3,8 +3,8 @@
 #include <numbers>
 #include <utility>
 
-#include "language/expression_parser.hpp"
 #include "language/functions.hpp"
+#include "parsing/expression_parser.hpp"
 
 namespace chunkrun {
 namespace {
