@@ -502,7 +502,8 @@ TEST_CASE("a signal or the time limit ends a job with a checkpoint", "[checkpoin
   }
   CHECK(check_has_gone_on(run_chunkrun(setting, command + Words{"--time-limit", "1ms"}),
                           "for the time limit"));
-  const std::string end = "SLURM_JOB_END_TIME=" + std::to_string(std::time(nullptr) + 2);
+  // An end that has passed is ignored, so this one allows for a slow start.
+  const std::string end = "SLURM_JOB_END_TIME=" + std::to_string(std::time(nullptr) + 5);
   CHECK(check_has_gone_on(run_chunkrun(setting, command, {end}), "for the time limit"));
 
   Process job(setting.path(),
