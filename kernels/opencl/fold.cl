@@ -15,7 +15,7 @@
 #define PERCENTILE 7
 #define MODE 8
 
-#define CELLS (KIND >= MEDIAN ? 1 : KIND == MOMENTS ? 2 : 4)
+#define CELLS (KIND >= MEDIAN ? 1 : KIND == MOMENTS ? 2 : WIDTH > 1 ? 8 : 4)
 #define EACH_CELL _Pragma("unroll") for (int c = 0; c < CELLS; ++c)
 
 typedef struct __attribute__((aligned(16))) {

@@ -99,9 +99,26 @@ INLINE realv padded_rows(global const real* column, int y, int dy, int height, l
 #define COLS_ARE_INSIDE(x) are_inside(x, WIDTH, STAGE_REACH_X, width, COL_SEAMS, first_col, cols)
 #define HAS_TAPS(y, x, count) (TAKES_TAPS && IS_NEAR_TAPS(y, x, count))
 
+// On a CPU it can tally its results, for totals that compare no steps. NOW<field> gives the cells.
+#if TALLIES
+#define UNCHANGED(field) CELLS_AT(global, in##field + y * pitch + x)
+#define NAME_CELLS(field) const realv now##field = NOW##field, before##field = now##field;
+#define TALLY_RESULTS                                                                        \
+  if (y >= owned.x && y < owned.z) {                                                         \
+    FOR_EACH_TALLIED(NAME_CELLS)                                                             \
+    TALLY(y, x, (TO_FLAG(x + LANES) >= (flagv)owned.y) & (TO_FLAG(x + LANES) < (flagv)owned.w)); \
+  }
+#else
+#define TOTALS_PARAMETERS
+#define DECLARE_TOTALS
+#define TALLY_RESULTS
+#define SEND_TOTALS
+#endif
+
 // The left of `target` is a multiple of WIDTH.
-kernel void general(KERNEL_PARAMETERS, int4 target, int groups_across) {
+kernel void general(KERNEL_PARAMETERS TOTALS_PARAMETERS, int4 target, int groups_across) {
   FIND_CELLS
+  DECLARE_TOTALS
   const int group_row = get_group_id(0) / groups_across;
   const int group_col = get_group_id(0) % groups_across;
   const int top = target.x + group_row * ITEM_ROWS;
@@ -136,6 +153,7 @@ kernel void general(KERNEL_PARAMETERS, int4 target, int groups_across) {
 #endif
         UPDATE(STAGE, y, x, 0, FEW_ROWS);
         FOR_EACH_RESULT(STAGE, WRITE)
+        TALLY_RESULTS
       } else {
         FOR_EACH_READ(STAGE, READ_PADDED)
         UPDATE(STAGE, y, x, 0, true);
@@ -145,7 +163,9 @@ kernel void general(KERNEL_PARAMETERS, int4 target, int groups_across) {
         }
 #endif
         FOR_EACH_RESULT(STAGE, WRITE)
+        TALLY_RESULTS
       }
     }
   }
+  SEND_TOTALS
 }

@@ -11,22 +11,37 @@ struct WorkShape {
   std::int64_t width;
   Shape item;
   std::int64_t group_size;
+  bool tallies = false;
 };
 
+// A part that has totals tallies them at every launch.
+bool tallies_its_results(const DeviceInfo& device, const Rule& rule) {
+  return device.kind == DeviceKind::cpu && !rule.slots.empty() && !rule.totals.empty();
+}
+
 WorkShape work_shape(const DeviceInfo& device, const Rule& rule, const Rule::Stage& stage) {
-  if (device.kind == DeviceKind::cpu) return {cpu_vector_width(rule), {32, 4096}, 1};
+  if (device.kind == DeviceKind::cpu)
+    return {cpu_vector_width(rule), {32, 4096}, 1, tallies_its_results(device, rule)};
   // A long stencil has loads enough in one row, and unrolling it would slow the compiler.
   return {1, {stage.nodes.size() < 200 ? 4 : 1, 1}, 128};
 }
 
 std::string definitions(const Rule& rule, std::size_t stage, const WorkShape& shape) {
   const Shape reach = rule.stages[stage].reach;
-  return fmt::format(
-      "#define STAGE {}\n#define STAGE_REACH_Y {}\n#define STAGE_REACH_X {}\n"
-      "#define TAKES_TAPS {:d}\n#define FEW_ROWS {:d}\n"
-      "#define ITEM_ROWS {}\n#define ITEM_COLS {}\n",
-      stage, reach.rows, reach.cols, rule.has_taps() && stage + 1 == rule.stages.size(),
-      rule.framing.has_few_rows, shape.item.rows, shape.item.cols);
+  std::string text;
+  for (const std::size_t field : rule.tallied_fields) {
+    text += fmt::format(
+        fmt::runtime(rule.stages[stage].assigns(field) ? "#define NOW{0} result{0}\n"
+                                                       : "#define NOW{0} UNCHANGED({0})\n"),
+        field);
+  }
+  return text + fmt::format(
+                    "#define STAGE {}\n#define STAGE_REACH_Y {}\n#define STAGE_REACH_X {}\n"
+                    "#define TAKES_TAPS {:d}\n#define FEW_ROWS {:d}\n"
+                    "#define ITEM_ROWS {}\n#define ITEM_COLS {}\n",
+                    stage, reach.rows, reach.cols,
+                    rule.has_taps() && stage + 1 == rule.stages.size(), rule.framing.has_few_rows,
+                    shape.item.rows, shape.item.cols);
 }
 
 class StageKernel final : public KernelBase {
@@ -34,7 +49,7 @@ class StageKernel final : public KernelBase {
   StageKernel(Context& context, const std::shared_ptr<const Rule>& rule, Shape grid,
               std::size_t stage, WorkShape shape)
       : KernelBase(context, rule, grid, {"general", 1, estimated_rate(context.device(), *rule, 1)},
-                   rule->framing.packed_cols > 0 ? "packed" : "general", shape.width, false,
+                   rule->framing.packed_cols > 0 ? "packed" : "general", shape.width, shape.tallies,
                    definitions(*rule, stage, shape)),
         shape_(shape) {}
 
@@ -108,7 +123,9 @@ class GeneralKernel final : public WindowKernel {
 std::unique_ptr<WindowKernel> make_general_kernel(Context& context,
                                                   const std::shared_ptr<const Rule>& rule,
                                                   Shape grid) {
-  return with_tally_pass(context, rule, grid, std::make_unique<GeneralKernel>(context, rule, grid));
+  auto kernel = std::make_unique<GeneralKernel>(context, rule, grid);
+  if (tallies_its_results(context.device(), *rule)) return kernel;
+  return with_tally_pass(context, rule, grid, std::move(kernel));
 }
 
 }  // namespace chunkrun
