@@ -169,9 +169,6 @@ std::vector<std::int64_t> gpu_depths(const Rule& rule) {
   // A part that tallies takes one step.
   if (!rule.slots.empty() && !rule.totals.empty())
     return fits_in_lanes(rule) ? std::vector<std::int64_t>{1} : std::vector<std::int64_t>();
-  if (const char* forced = std::getenv("XDEPTH"))
-    return atoi(forced) ? std::vector<std::int64_t>{atoi(forced)}
-                        : std::vector<std::int64_t>();  // EXPERIMENT
   const std::int64_t likeliest = depth_for(rule);
   if (likeliest < 2) return {};
 
