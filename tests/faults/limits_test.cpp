@@ -62,7 +62,7 @@ TEST_CASE("a stencil past a limit is refused in little memory", "[limits][slow]"
            {"u = " + std::string(1'000'000, '-') + "u", "200 deep"},
            {"let a0 = u\n" + numbered("let a{0} = a{1} + a{1}\n", 30'000), "20000 operations"},
            {numbered("let a{0} = median(u[0..63,0..63], {0})\n", 20'000), "cells in all"},
-           {numbered("let a{0} = nanmean(u[0..49,0..49])\n", 20'000), "cells in all"},
+           {numbered("let a{0} = nanmean(u[0..8,0..8])\n", 20'000), "cells in all"},
            {"u = sum(" + numbered("u[0..63,0..63],", 50'000) + "u)", "too many arguments"},
            {"u = u[1000000,0]", "at most 65536"},
            {"u = sum(u[-65536..65536,-65536..65536])", "4096 cells"},

@@ -3,6 +3,7 @@
 #include "properties/coverage.hpp"
 #include "properties/random_stencil.hpp"
 #include "support/catch.hpp"
+#include "support/full_run.hpp"
 #include "support/property.hpp"
 #include "support/trial.hpp"
 #include "support/variations.hpp"
@@ -205,8 +206,8 @@ void check_schedules(int cases, int most_ranks) {
     Trial trial{
         Stencil(setup.text), {}, setup.boundaries, {.kernel = setup.kernel, .most_fused_steps = 4}};
     // The interpreter is slow over totals and large windows.
-    const bool is_slow = setup.text == adaptive || setup.text == filtered;
-    const bool is_long = aim != Aim::spill && !is_slow && once_in(3);
+    const bool is_slow = setup.text == filtered || !trial.stencil.record_names().empty();
+    const bool is_long = aim != Aim::spill && !is_slow && once_in(4);
     draw_schedule(trial, setup.inputs, is_long ? Shape{40, 30} : Shape{130, 70},
                   is_long
                       ? between(long_run, 3 * long_run)
@@ -258,22 +259,22 @@ std::string fault_of_random_stencil(bool composes) {
 }  // namespace
 
 TEST_CASE("a stencil drawn from the grammar has the interpreter's bits", "[random-kernels][slow]") {
-  CHECK(first_fault(8, [] { return fault_of_random_stencil(false); }) == "");
+  CHECK(first_fault(is_full_run() ? 40 : 6, [] { return fault_of_random_stencil(false); }) == "");
 }
 
 TEST_CASE("a stencil with shifts, repeats, totals and windows has the interpreter's bits",
           "[random-kernels][random-passes][slow]") {
-  CHECK(first_fault(6, [] { return fault_of_random_stencil(true); }) == "");
+  CHECK(first_fault(is_full_run() ? 40 : 5, [] { return fault_of_random_stencil(true); }) == "");
 }
 
 TEST_CASE("a schedule drawn at random has the interpreter's bits, within its budgets",
           "[random-schedules][slow]") {
-  check_schedules(100, 1);
+  check_schedules(is_full_run() ? 300 : 80, 1);
 }
 
 TEST_CASE("a schedule on several ranks has the interpreter's bits, within its budgets",
           "[ranks][slow]") {
-  check_schedules(60, 5);
+  check_schedules(is_full_run() ? 200 : 40, 5);
 }
 
 }  // namespace chunkrun::test::properties_schedules

@@ -67,7 +67,7 @@ class Slips(Scenario):
     def test_legal_text_that_is_unlikely_to_be_meant_gets_a_warning(self):
         for text, meant in {
             "u = u - mean(u)": "mean(u[-1..1,-1..1])",
-            "let speed = abs(u); u = u * 0.45 / max(speed)": "chunkrun stats",
+            "let speed = abs(u); u = u * 0.45 / max(speed)": "grid_max",
             "u = u / nansum(u[0,1])": "whole grid",
             "u = 0.2 < u < 1.5": "a < b && b < c",
             "u = u == nan ? 0 : u": "isnan",
@@ -115,7 +115,7 @@ class Slips(Scenario):
 
     def test_gaussian_gives_no_advice_that_changes_the_answer(self):
         refusal = self.chunkrun(
-            "run a.h5 -o out.h5 --stencil gaussian --set sigma=10", 2, "at most 4"
+            "run a.h5 -o out.h5 --stencil gaussian --set sigma=300", 2, "at most 250"
         )
         self.assertNotIn("steps", refusal.stderr + self.chunkrun("stencils gaussian").stdout)
 

@@ -52,6 +52,11 @@ bool passes_fixed_edge(std::int64_t row, std::int64_t col, Shape shape, const Bo
          (col < 0 && is_fixed(boundary.left)) || (col >= shape.cols && is_fixed(boundary.right));
 }
 
+bool has_fixed_side(const Boundary& sides) {
+  return std::ranges::count(std::array{sides.top, sides.bottom, sides.left, sides.right},
+                            EdgeMode::fixed, &Edge::mode) > 0;
+}
+
 // What lasts from stage to stage.
 template <class Real>
 struct State {
@@ -141,7 +146,8 @@ void assign(State<Real>& state, const Stage& stage, bool is_init) {
   std::set<std::pair<std::int64_t, std::int64_t>> offsets;
   Moment probe(state);
   probe.places_read = &offsets;
-  if (!is_init) probe.evaluate(evaluator, 0, 0);
+  if (!is_init && std::ranges::any_of(state.boundaries, has_fixed_side))
+    probe.evaluate(evaluator, 0, 0);
 
   Moment moment(state);
   std::vector<Array> after = state.arrays;

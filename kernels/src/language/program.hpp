@@ -18,6 +18,7 @@ inline constexpr std::size_t text_bytes = std::size_t{1} << 20;
 inline constexpr std::size_t operations = 20'000;
 inline constexpr int nesting = 200;
 inline constexpr std::int64_t reach = 65'536;
+inline constexpr std::int64_t step_reach = std::int64_t{1} << 20;
 inline constexpr std::int64_t fold_cells = 4096;
 inline constexpr std::int64_t all_fold_cells = 65'536;
 inline constexpr std::size_t requirements = 128;

@@ -50,6 +50,8 @@ class StepWalk {
           at(launch_.counters, Counter::turn, pass.depth) = turn;
           if (!walk(pass.body)) return false;
         }
+        // A later repeat of one turn is no loop, and finds its turn here.
+        at(launch_.counters, Counter::turn, pass.depth) = 0;
       } else if (!pass.part->stages.empty()) {
         const std::int64_t fused = runner_.fused_turns(pass);
         for (std::int64_t turn = 0; turn < pass.turns; turn += fused)

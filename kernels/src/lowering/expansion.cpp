@@ -19,10 +19,6 @@ class Expander {
   Expander(const Specialised& source, const Rule& rule) : rule_(rule), tree_(result_.tree) {
     tree_.tables = source.tree.tables;
     result_.params = source.params;
-    for (const Boundary& boundary : rule.boundaries) {
-      wraps_rows_ = wraps_rows_ || boundary.top.mode == EdgeMode::wrap;
-      wraps_cols_ = wraps_cols_ || boundary.left.mode == EdgeMode::wrap;
-    }
   }
 
   Expanded run(const Specialised& source, const std::map<std::size_t, std::size_t>& field_numbers) {
@@ -42,8 +38,8 @@ class Expander {
     for (const NodeId root : source.roots) result_.roots.push_back(renamed[root]);
     // A plane's positions wrap with the grid, and a shifted position does not.
     const std::vector<bool> is_unfit = nodes_with([&](const Node& node) {
-      return (node.op == Op::row && wraps_rows_) || (node.op == Op::col && wraps_cols_) ||
-             ends_at_seam(node, {1, 1});
+      return (node.op == Op::row && rule_.may_wrap_rows) ||
+             (node.op == Op::col && rule_.may_wrap_cols) || ends_at_seam(node, {1, 1});
     });
     for (NodeId id = 0; id < tree_.size(); ++id) {
       result_.may_be_plane.push_back(!is_unfit[id] && tree_[id].type == ValueType::real &&
@@ -72,13 +68,13 @@ class Expander {
   bool ends_at_seam(const Node& node, Shape reach) const {
     if (node.op != Op::read) return false;
     const Boundary& boundary = rule_.boundaries[node.read.field];
-    return (reach.rows > 0 && wraps_rows_ && boundary.top.mode != EdgeMode::wrap) ||
-           (reach.cols > 0 && wraps_cols_ && boundary.left.mode != EdgeMode::wrap);
+    return (reach.rows > 0 && rule_.may_wrap_rows && boundary.top.mode != EdgeMode::wrap) ||
+           (reach.cols > 0 && rule_.may_wrap_cols && boundary.left.mode != EdgeMode::wrap);
   }
 
   // `most` is how many cells its fold can be written out for.
   bool must_be_written_out(const Node& window, std::int64_t cells, std::int64_t most) const {
-    if (!wraps_rows_ && !wraps_cols_) return false;
+    if (!rule_.may_wrap_rows && !rule_.may_wrap_cols) return false;
     const Shape reach = reach_of(bounds_of(tree_, window, rule_.options.type));
     if (!nodes_with(
             [&](const Node& node) { return ends_at_seam(node, reach); })[window.operands[0]])
@@ -217,8 +213,6 @@ class Expander {
   Expanded result_;
   Tree& tree_;
   std::map<std::int64_t, NodeId> arguments_;
-  bool wraps_rows_ = false;
-  bool wraps_cols_ = false;
 };
 
 }  // namespace

@@ -33,6 +33,24 @@ std::vector<Boundary> boundaries_of(const Program& program, const Boundaries& gi
   return boundaries;
 }
 
+// Cell sizes and coordinates are facts of the grid, which no wall negates and no constant replaces.
+void settle_wrapping(Rule& rule, std::vector<Boundary>& boundaries) {
+  const auto is_fact = [&](std::size_t field) {
+    const std::string& name = rule.program->fields[field].name;
+    return contains(cell_size_names, name) || contains(coordinate_names, name);
+  };
+  for (std::size_t field = 0; field < boundaries.size(); ++field) {
+    if (is_fact(field)) continue;
+    rule.may_wrap_rows = rule.may_wrap_rows || boundaries[field].top.mode == EdgeMode::wrap;
+    rule.may_wrap_cols = rule.may_wrap_cols || boundaries[field].left.mode == EdgeMode::wrap;
+  }
+  const Edge down{rule.may_wrap_rows ? EdgeMode::wrap : EdgeMode::nearest};
+  const Edge across{rule.may_wrap_cols ? EdgeMode::wrap : EdgeMode::nearest};
+  for (std::size_t field = 0; field < boundaries.size(); ++field) {
+    if (is_fact(field)) boundaries[field] = {down, down, across, across};
+  }
+}
+
 // Calls `visit` on the root of each of the step's expressions, always in the same order.
 template <class Visit>
 void for_each_root(StepDraft& step, Visit visit) {
@@ -99,7 +117,8 @@ void drop_unwanted(StepDraft& step, const Program& program, const StencilOptions
 }
 
 // `step` is in the program's nodes and fields.
-void lower(Rule& rule, StepDraft step, const std::vector<Boundary>& boundaries) {
+void lower(Rule& rule, StepDraft step, std::vector<Boundary> boundaries) {
+  settle_wrapping(rule, boundaries);
   const Program& program = *rule.program;
   const ElementType type = rule.options.type;
   if (std::ranges::any_of(boundaries, has_fixed_edge))
@@ -134,6 +153,13 @@ void lower(Rule& rule, StepDraft step, const std::vector<Boundary>& boundaries) 
     for (Assignment& assignment : stage.assignments) assignment.field = number_of[assignment.field];
   }
   build_step(rule, step, expanded);
+  const Shape reach = rule.footprint.reach;
+  if (const std::int64_t farthest = std::max(reach.rows, reach.cols);
+      farthest > limits::step_reach) {
+    throw UsageError(fmt::format(
+        "a step of {} looks {} cells away, with all its stages and turns. The most is {}.",
+        program.source.origin, farthest, limits::step_reach));
+  }
 }
 
 // A repeat of one turn is just its stages, and one of none is left out.

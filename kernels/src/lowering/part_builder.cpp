@@ -39,7 +39,6 @@ Needs::Needs(const Expanded& source, std::span<const NodeId> wanted, const Rule&
   for (auto entry = offsets.end(); entry != offsets.begin();) {
     const auto& [id, places] = *--entry;
     const Node& node = tree[id];
-    require_few_operations(count += places.size(), whole);
     const bool is_shared =
         shifted.contains(id) && places.size() > 1 && source.may_be_plane[id] &&
         costs_more_than(tree, id, cost_of_plane / static_cast<double>(places.size() - 1));
@@ -48,7 +47,10 @@ Needs::Needs(const Expanded& source, std::span<const NodeId> wanted, const Rule&
     for (const NodeId operand : node.operands) {
       if (node.op == Op::shift) shifted.insert(operand);
       for (const Offset& place : places)
-        offsets[operand].insert(offset_for_operand(tree, node, operand, place));
+        count +=
+            offsets[operand].insert(offset_for_operand(tree, node, operand, place)).second ? 1 : 0;
+      // A shift is no operation of its own, but is counted here.
+      require_few_operations(count / 2, whole);
     }
   }
 }

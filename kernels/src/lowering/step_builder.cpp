@@ -153,7 +153,7 @@ class StepBuilder {
 
   void list_meetings(const std::vector<Pass>& passes) {
     for (const Pass& pass : passes) {
-      if (pass.body.empty() && pass.part->stages.empty()) rule_.meetings.push_back(pass.part.get());
+      if (pass.body.empty() && pass.part->stages.empty()) rule_.meetings.push_back(pass.part);
       for (std::int64_t turn = 0; !pass.body.empty() && turn < pass.turns; ++turn)
         list_meetings(pass.body);
       if (std::ssize(rule_.meetings) <= limits::meetings) continue;

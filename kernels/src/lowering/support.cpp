@@ -72,8 +72,10 @@ std::vector<Box> runs_of(const Tree& tree, const Node& window) {
     Box& run = runs.emplace_back(Box{dy, bounds.left, dy + 1, bounds.right});
     if (WindowForm::of(window).shape != WindowShape::disk) continue;
     const double radius = measure_of(tree, window, 0);
-    while (run.left < 0 && static_cast<double>(dy * dy + run.left * run.left) > radius * radius)
-      run = run.grown({0, -1});
+    const double room = radius * radius - static_cast<double>(dy * dy);
+    auto half = static_cast<std::int64_t>(std::sqrt(room));
+    if (static_cast<double>(half * half) > room) --half;
+    run = {dy, -half, dy + 1, half + 1};
   }
   return runs;
 }

@@ -37,12 +37,14 @@ void add_accesses(Footprint& footprint, const Work& work) {
   footprint.depends_on_device = footprint.depends_on_device || part.footprint.depends_on_device;
 }
 
-// Whether any field wraps along an axis where that matters, and whether another then does not.
+// Whether any field wraps along an axis where that matters, and whether another then does not. A
+// plane's `position` wraps if any field could.
 std::pair<bool, bool> wrapping_along(const std::vector<Work>& all, std::int64_t Shape::*axis,
-                                     Edge Boundary::*low) {
+                                     Edge Boundary::*low, Op position, bool may_wrap) {
   bool wraps = false;
   bool ends = false;
   for (const auto& [part, offsets, times] : all) {
+    wraps = wraps || (may_wrap && reach_of(offsets).*axis != 0 && part->tree.has(position));
     for (const Rule::Stage& stage : part->stages) {
       for (const Read& read : stage.reads) {
         const Boundary& boundary = part->boundaries[read.field];
@@ -75,8 +77,9 @@ void settle_footprint(Rule& rule) {
   }
 
   all.push_back({&rule});
-  const auto down = wrapping_along(all, &Shape::rows, &Boundary::top);
-  const auto across = wrapping_along(all, &Shape::cols, &Boundary::left);
+  const auto down = wrapping_along(all, &Shape::rows, &Boundary::top, Op::row, rule.may_wrap_rows);
+  const auto across =
+      wrapping_along(all, &Shape::cols, &Boundary::left, Op::col, rule.may_wrap_cols);
   bool counts_steps = false;
   for (const Work& work : all) {
     Rule& part = *work.part;

@@ -240,6 +240,7 @@ NodeId ExpressionParser::parse_correlate() {
   const NodeId value = tree_.convert(parse_value(), ValueType::real);
   expect(",");
   const std::optional<std::size_t> table = find_table(peek().text);
+  if (argument_named(peek().text)) fail(peek(), "a table cannot be an argument. Name it here.");
   if (!table) fail_expecting("the name of a table");
   take();
   expect(")");
@@ -322,6 +323,12 @@ NodeId ExpressionParser::parse_total() {
   expect("(");
   const NodeId value = tree_.convert(parse_expression(), ValueType::real);
   expect(")");
+  if (tree_[value].op == Op::cells) {
+    fail(name,
+         fmt::format("{0} of one argument is a total here. In a record, a window can be folded "
+                     "inside a grid total, as in grid_max({0}(u[box(1)])).",
+                     name.text));
+  }
   if (kind >= TotalKind::changed && tree_[value].op != Op::read)
     fail(name, fmt::format("{} takes the name of a field.", quote(name.text)));
   return total_as_param(name, kind, value);

@@ -4,8 +4,8 @@
 
 namespace chunkrun {
 
-/// The rule as it runs on a stack of slices or a very thin grid. Empty for any other. Throws
-/// UsageError if the tiles do not hold whole slices.
+/// The rule as it runs on a stack of slices, a very thin grid, or a small one that its reach wraps
+/// right round. Empty for any other. Throws UsageError if the tiles do not hold whole slices.
 std::optional<Rule> framed(const Rule& rule, Shape grid, Shape tile);
 
 /// What the chunk manager is told of a rule, which leaves out the axes that windows span.

@@ -17,6 +17,7 @@ void find_reads(const Rule& rule, Rule::Stage& stage) {
   for (const NodeId id : stage.nodes) {
     if (rule.tree[id].op != Op::read) continue;
     const Read& read = *cells.insert(rule.tree[id].read).first;
+    if (rule.is_plane(read.field)) continue;
     sides = {std::max(sides.top, -read.dy), std::max(sides.bottom, read.dy),
              std::max(sides.left, -read.dx), std::max(sides.right, read.dx)};
   }

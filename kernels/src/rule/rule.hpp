@@ -96,6 +96,9 @@ struct Rule {
   std::vector<Boundary> boundaries;
   std::vector<std::optional<ElementType>> stored_types;
   Footprint footprint;
+  /// Whether any of the program's fields wraps along each axis, even one that this rule leaves out.
+  bool may_wrap_rows = false;
+  bool may_wrap_cols = false;
   /// Whether some fields wrap along an axis and others end there, in the midst of a window.
   bool has_row_seams = false;
   bool has_col_seams = false;
@@ -125,7 +128,7 @@ struct Rule {
   /// For each of the tree's tables, its place among the workspace's reals.
   std::vector<std::int64_t> table_places;
   /// The part that tallies at each meeting of a step. Their words follow the constants.
-  std::vector<const Rule*> meetings;
+  std::vector<std::shared_ptr<const Rule>> meetings;
   std::int64_t words_in_meeting = 0;
   /// As in Meetings. If the last pass's part has totals, those are the next step's first.
   bool looks_ahead = false;

@@ -1,5 +1,6 @@
 #include <fmt/format.h>
 
+#include "lowering/make_rule.hpp"
 #include "support/catch.hpp"
 #include "support/errors.hpp"
 #include "support/reference.hpp"
@@ -84,6 +85,10 @@ TEST_CASE("a mistake in one of them is named", "[language]") {
       {"repeat 20000 { u = u - grid_mean(u) }", "more than 10000 times"},
       {"let a = u; repeat 2 { u = a + 1 }", "each turn of the repeat changes"},
       {"repeat 2 { let a = v; u = a }; u = a", "a repeat that has ended"},
+      {"repeat 1000000 { u = u[0,2] }", "looks 2000000 cells away"},
+      {"boundary v/wrap; v = v[1,1]; u = sum(sum(u[box(31)])[box(31)])", "more than 40000"},
+      {"table t = [1]; def f(t) = correlate(u, t); u = f(2)", "cannot be an argument"},
+      {"u = u; record r = max(mean(u[box(1)]))", "grid_max(mean("},
       {"table t; u = t[u]", "needs values for its table 't'"},
       {"table t = [[1], [2, 3]]; u = u", "this row has 2 values"},
       {"table t = [1]; u = t[0, 0]", "one axis"},
@@ -154,6 +159,22 @@ TEST_CASE("an unwanted field is left out, unless a wanted one depends on it", "[
   CHECK(fields_without({"a", "b", "c", "d", "u"}) == std::vector<std::string>{"u", "b", "c", "e"});
   CHECK(fields_without({"a", "b", "c", "e", "u"}) == std::vector<std::string>{"a", "u", "d"});
   CHECK(fields_without({"a", "b", "c", "d", "e", "u"}).size() == 6);
+}
+
+TEST_CASE("neither a plane nor a field that is left out changes what an edge does", "[language]") {
+  const auto rule_of = [](const Stencil& stencil, const StencilOptions& options = {}) {
+    return rule_of_step(Syntax::shared(stencil), {}, options, 1);
+  };
+  const Rule shared = rule_of(Stencil("boundary fixed; u = sum(exp(sin(u[0,1]))[0,-8..0])"));
+  CHECK(shared.passes.at(0).part->stages.at(0).side_reach.left == 7);
+
+  const Stencil beside_wrap("boundary a/wrap; a = a[1,0]; c = mean(b[box(3)])");
+  CHECK(rule_of(beside_wrap, {.unwanted_fields = {"a"}}).passes.empty());
+
+  Stencil walled("boundary y=odd,x=wrap; u = (u / cell_dx)[1,1]");
+  walled.vary_cell_size("cell_dx");
+  const Boundary of_size = rule_of(walled).boundaries.at(1);
+  CHECK((of_size.top.mode == EdgeMode::nearest && of_size.left.mode == EdgeMode::wrap));
 }
 
 TEST_CASE("a table takes values from the caller, whose shape is checked", "[language]") {

@@ -49,6 +49,15 @@ TEST_CASE("a total before a repeat lets a visit take all its turns", "[totals][s
   CHECK(outcome.device.bytes_down <= 3 * grid_bytes);
 }
 
+TEST_CASE("a long repeat on a small grid that wraps takes no margin, and leaves no turn behind",
+          "[totals][slow]") {
+  const Outcome outcome = checked_run(on_test_device(),
+                                      "boundary wrap; repeat 2 { u = u / grid_max(u); repeat 40 { "
+                                      "u = u[3,-2] } }; repeat 1 { u = u + random() }",
+                                      2);
+  CHECK(outcome.summary.plan.window == shape);
+}
+
 TEST_CASE("records end no epoch, and one that is not asked for is not tallied", "[totals][slow]") {
   const std::string text = "u = 0.5 * (u + u[0,1]); record r = step + grid_count(u > 9)";
   CHECK(Stencil(text).step_operator({}).rule->recorder() == nullptr);
