@@ -139,7 +139,9 @@ class PassKernel final : public WindowKernel {
     });
   }
 
-  KernelProfile profile() const override { return {"passes", 1, 1 / runner_.seconds()}; }
+  KernelProfile profile() const override {
+    return {.name = "passes", .updates_per_second = 1 / runner_.seconds(), .can_be_timed = false};
+  }
 
   void enqueue(cl_command_queue queue, const Launch& launch) override {
     StepWalk(*rule_, runner_, queue, launch, writes_).run();

@@ -323,12 +323,8 @@ NodeId ExpressionParser::parse_total() {
   expect("(");
   const NodeId value = tree_.convert(parse_expression(), ValueType::real);
   expect(")");
-  if (tree_[value].op == Op::cells) {
-    fail(name,
-         fmt::format("{0} of one argument is a total here. In a record, a window can be folded "
-                     "inside a grid total, as in grid_max({0}(u[box(1)])).",
-                     name.text));
-  }
+  if (const auto fold = fold_named(name.text); fold && tree_[value].op == Op::cells)
+    return fold_of_window(value, *fold);
   if (kind >= TotalKind::changed && tree_[value].op != Op::read)
     fail(name, fmt::format("{} takes the name of a field.", quote(name.text)));
   return total_as_param(name, kind, value);

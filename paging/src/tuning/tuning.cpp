@@ -101,9 +101,6 @@ void recall_tuning(const ManagerOptions& options, std::deque<DeviceTier>& tiers,
   prepared.holds_contest = length >= measurements_in_contest;
   prepared.unmeasured.assign(devices.size(), std::nullopt);
   if (length < 1 && are_one_model(devices)) return;
-  // A timed launch has no workspace, and no room for scratch round its window.
-  const bool can_be_timed = run.rule->constants().empty() && work.meetings == 0 &&
-                            work.footprint.scratch_margin == Shape{};
   const auto bytes = static_cast<double>(work.tiling.grid().cells() * work.cell().bytes());
   if (bytes > static_cast<double>(std::max(work.host_bytes, gibibyte)) && work.steps > 1 &&
       !run.options.only_plans)
@@ -112,7 +109,7 @@ void recall_tuning(const ManagerOptions& options, std::deque<DeviceTier>& tiers,
     const std::size_t i = device.index();
     if (const auto rate = device.link().bytes_per_second())
       prepared.machines[i].link_bytes_per_second = two_way_share * *rate;
-    if (!can_be_timed) continue;
+    if (!prepared.kernels[i]->profile().can_be_timed || !run.rule->constants().empty()) continue;
     const std::string identity = prepared.kernels[i]->identity();
     const std::string key =
         identity.empty() ? "" : fmt::format("tuning\n{}{}", cache_key_of(devices[i]), identity);

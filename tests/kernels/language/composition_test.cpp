@@ -88,7 +88,7 @@ TEST_CASE("a mistake in one of them is named", "[language]") {
       {"repeat 1000000 { u = u[0,2] }", "looks 2000000 cells away"},
       {"boundary v/wrap; v = v[1,1]; u = sum(sum(u[box(31)])[box(31)])", "more than 40000"},
       {"table t = [1]; def f(t) = correlate(u, t); u = f(2)", "cannot be an argument"},
-      {"u = u; record r = max(mean(u[box(1)]))", "grid_max(mean("},
+      {"u = u; record r = mean(u[box(1)])", "one number for the whole grid"},
       {"table t; u = t[u]", "needs values for its table 't'"},
       {"table t = [[1], [2, 3]]; u = u", "this row has 2 values"},
       {"table t = [1]; u = t[0, 0]", "one axis"},

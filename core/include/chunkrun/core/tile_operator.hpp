@@ -120,6 +120,8 @@ struct KernelProfile {
   /// Unless 0, a launch writes nothing beyond a side of its target that is at a multiple of this
   /// many columns. Two launches may then run side by side in one window, on two queues.
   std::int64_t column_grain = 0;
+  /// Whether a launch is brief and needs no workspace, so that a long run may time some first.
+  bool can_be_timed = true;
 };
 
 /// An operator compiled for one device. It is used by one thread at a time.
