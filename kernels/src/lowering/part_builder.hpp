@@ -12,7 +12,7 @@ struct Needs {
   using Offset = std::pair<std::int64_t, std::int64_t>;
 
   /// Throws UsageError if they would be too many operations.
-  Needs(const Expanded& source, std::span<const NodeId> roots, const Rule& whole);
+  Needs(const Expanded& source, std::span<const NodeId> wanted, const Rule& whole);
 
   std::vector<NodeId> roots;
   std::map<NodeId, std::set<Offset>> offsets;
