@@ -111,13 +111,14 @@ std::vector<ElementType> result_types_of(const Rule& rule, std::span<const Eleme
     bool may_be_nan = std::ranges::any_of(rule.options.sources, [&](const Source& source) {
       return source.field == rule.field_names[field];
     });
-    // A fixed edge keeps cells that may never have been rounded.
+    // A fixed edge, or a repeat of no turns, keeps cells that may never have been rounded.
     bool keeps_cells = false;
     for (const Rule::Stage& stage : rule.stages) {
       for (const Assignment& assignment : stage.assignments) {
         if (assignment.field != field) continue;
         may_be_nan = may_be_nan || nodes[assignment.value] == unbounded;
-        keeps_cells = keeps_cells || !rule.fixed_depths(stage, field).is_zero();
+        keeps_cells = keeps_cells || !rule.fixed_depths(stage, field).is_zero() ||
+                      (rule.tree[assignment.value].op == Op::read && rule.writes(field) == 1);
       }
     }
     using enum ElementType;

@@ -138,6 +138,12 @@ TEST_CASE("a repeat's body counts once, and its reach at every turn", "[language
         Shape{3000, 2000});
 }
 
+TEST_CASE("a repeat of no turns leaves cells in a type that holds them", "[language]") {
+  const BoundOperator bound = Stencil("field u: float16; repeat 0 { u = 1 }").step_operator({});
+  const std::vector held{ElementType::float32};
+  CHECK(bound.rule->result_types(held) == held);
+}
+
 TEST_CASE("a costly expression is shared through a plane, and a cheap one is not", "[language]") {
   CHECK(footprint_of("u = sum((u * v)[-1..1,-1..1])").scratch_buffers == 0);
   CHECK(footprint_of("u = sum(exp(sin(u))[-1..1,-1..1])").scratch_buffers == 1);
