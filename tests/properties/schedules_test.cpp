@@ -201,8 +201,9 @@ void check_schedules(int cases, int most_ranks) {
     const Aim aim = most_ranks > 1
                         ? Aim::any
                         : one_of<Aim>({Aim::any, Aim::any, Aim::spill, Aim::sleep, Aim::sleep});
-    const Setup setup =
-        aim == Aim::sleep ? setups.at(one_of<std::size_t>({0, 0, 1, 1, 2, 5})) : one_of(setups);
+    const Setup setup = aim == Aim::sleep
+                            ? setups.at(one_of<std::size_t>({0, 0, 0, 0, 1, 1, 1, 1, 2, 5}))
+                            : one_of(setups);
     Trial trial{
         Stencil(setup.text), {}, setup.boundaries, {.kernel = setup.kernel, .most_fused_steps = 4}};
     // The interpreter is slow over totals and large windows.
