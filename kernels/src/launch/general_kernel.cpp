@@ -16,7 +16,7 @@ struct WorkShape {
 
 // A part that has totals tallies them at every launch.
 bool tallies_its_results(const DeviceInfo& device, const Rule& rule) {
-  return device.kind == DeviceKind::cpu && !rule.slots.empty() && !rule.totals.empty();
+  return device.kind == DeviceKind::cpu && rule.is_part_with_totals();
 }
 
 WorkShape work_shape(const DeviceInfo& device, const Rule& rule, const Rule::Stage& stage) {

@@ -167,7 +167,7 @@ class GpuKernel final : public KernelBase {
 
 std::vector<std::int64_t> gpu_depths(const Rule& rule) {
   // A part that tallies takes one step.
-  if (!rule.slots.empty() && !rule.totals.empty())
+  if (rule.is_part_with_totals())
     return fits_in_lanes(rule) ? std::vector<std::int64_t>{1} : std::vector<std::int64_t>();
   const std::int64_t likeliest = depth_for(rule);
   if (likeliest < 2) return {};

@@ -9,8 +9,7 @@ KernelChoice choice_for(const Rule& rule, const DeviceInfo& device, std::int64_t
   // Much of a small slice is near an edge, where the CPU's general kernel is slow.
   const bool has_many_edges = device.kind == DeviceKind::cpu && rule.options.slice_rows > 0;
   // A GPU's fused kernel tallies without another trip through memory.
-  const bool gains_by_tally =
-      device.kind != DeviceKind::cpu && !rule.slots.empty() && !rule.totals.empty();
+  const bool gains_by_tally = device.kind != DeviceKind::cpu && rule.is_part_with_totals();
   if (longest_visit < 2 && !has_many_edges && !gains_by_tally) return KernelChoice::general;
   return device.kind == DeviceKind::cpu ? KernelChoice::fused_cpu : KernelChoice::fused_gpu;
 }

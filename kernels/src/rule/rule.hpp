@@ -70,6 +70,7 @@ struct Rule {
   /// The farthest that any one stage looks.
   Shape longest_stage_reach() const;
   bool is_plane(std::size_t field) const { return field < slots.size() && slots[field].is_plane; }
+  bool is_part_with_totals() const { return !slots.empty() && !totals.empty(); }
   /// Whether its kernels take the workspace and the counters.
   bool takes_extras() const;
   /// Whether it has a total that compares two steps.
