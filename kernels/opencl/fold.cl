@@ -130,20 +130,33 @@ INLINE realv commonest(source a, const long* at, long pitch) {
   return AS_REAL(ordered(best));
 }
 
-// The value at `place` among the sorted cells, found a bit at a time. It is interpolated as NumPy's is.
-INLINE realv at_place(source a, const long* at, long pitch, realv place) {
+// How the keys fall about a pivot, and the nearest on each side.
+typedef struct {
+  flagv not_above, last, next;
+} split;
+
+INLINE split split_at(source a, const long* at, long pitch, flagv pivot) {
+  flagv not_above = 0, last = ~LAST_KEY, next = LAST_KEY;
+  EACH_KEY(
+    not_above += ONE_IF(key <= pivot);
+    last = key <= pivot ? max(last, key) : last;
+    next = key <= pivot ? next : min(next, key);
+  )
+  return (split){not_above, last, next};
+}
+
+// The value at `place` among the sorted cells, interpolated as NumPy's is. It bisects the keys between
+// `first` and `found`. Each bound moves on to a cell's key, so the turns follow the count and not the bits.
+INLINE realv at_place(source a, const long* at, long pitch, realv place, flagv first, flagv found) {
   const flagv rank = TO_FLAG(place);
-  flagv found = ~LAST_KEY;
-  for (int bit = 8 * REAL_BYTES - 1; bit >= 0; --bit) {
-    const flagv trial = found ^ (flagv)((FLAG)1 << bit);
-    flagv below = 0;
-    EACH_KEY(below += ONE_IF(key < trial);)
-    found = below <= rank ? trial : found;
+  while (ANY(first < found)) {
+    const split parts = split_at(a, at, pitch, hadd(first, found));
+    first = parts.not_above > rank ? first : parts.next;
+    found = parts.not_above > rank ? parts.last : found;
   }
-  flagv not_above = 0, next = LAST_KEY;
-  EACH_KEY(not_above += ONE_IF(key <= found); next = key > found ? min(next, key) : next;)
+  const split parts = split_at(a, at, pitch, found);
   const realv low = AS_REAL(ordered(found));
-  const realv high = not_above > rank + (flagv)1 ? low : AS_REAL(ordered(next));
+  const realv high = parts.not_above > rank + (flagv)1 ? low : AS_REAL(ordered(parts.next));
   const realv share = place - TO_REAL(rank);
   if (KIND == MEDIAN) return share == (realv)0 ? low : (low + high) * (realv)0.5f;
   return (share == (realv)0) | (low == high) ? low
@@ -151,12 +164,18 @@ INLINE realv at_place(source a, const long* at, long pitch, realv place) {
                                              : high - (high - low) * ((realv)1 - share);
 }
 
+// A place that only rounding keeps from being whole, as with 100/3 of four cells, is that cell's.
+INLINE realv percentile_place(realv last, real percentile) {
+  const realv place = last * percentile / (realv)100;
+  return fabs(place - rint(place)) <= place * (realv)(2 / ONE_OVER_EPSILON) ? rint(place) : place;
+}
+
 INLINE void fold_cells(realv results[][CELLS], source a, source b, const long* at, long pitch, real number) {
-  flagv present = 0;
-  EACH_KEY(present += ONE_IF(key != LAST_KEY);)
+  flagv present = 0, least_key = LAST_KEY, greatest_key = ~LAST_KEY;
+  EACH_KEY(present += ONE_IF(key != LAST_KEY); least_key = min(least_key, key); greatest_key = max(greatest_key, key);)
   const realv last = TO_REAL(max(present - (flagv)1, (flagv)0));
-  const realv value = KIND == MODE ? commonest(a, at, pitch)
-                                   : at_place(a, at, pitch, KIND == MEDIAN ? last / (realv)2 : last * number / (realv)100);
+  const realv place = KIND == MEDIAN ? last / (realv)2 : percentile_place(last, number);
+  const realv value = KIND == MODE ? commonest(a, at, pitch) : at_place(a, at, pitch, place, least_key, greatest_key);
   results[0][0] = present >= (flagv)(SKIPS_NANS ? 1 : a.count) ? value : (realv)NAN;
 }
 
