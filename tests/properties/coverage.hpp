@@ -19,6 +19,12 @@ class Coverage {
     counts_[path].taken += is_taken ? 1 : 0;
   }
 
+  /// For a path whose share depends on the machine's speed, and which need only be taken once.
+  void note_by_timing(const std::string& path, bool is_taken) {
+    note(path, is_taken);
+    counts_[path].depends_on_timing = true;
+  }
+
   void check_each_has_a_tenth() const {
     // Fewer cases than this are a replay, and their shares are chance.
     constexpr int fewest_cases = 20;
@@ -29,7 +35,8 @@ class Coverage {
     REQUIRE(!counts_.empty());
     for (const auto& [path, count] : counts_) {
       CAPTURE(path);
-      CHECK((count.cases < fewest_cases || 10 * count.taken >= count.cases));
+      const int fewest_taken = count.depends_on_timing ? 1 : (count.cases + 9) / 10;
+      CHECK((count.cases < fewest_cases || count.taken >= fewest_taken));
     }
   }
 
@@ -37,6 +44,7 @@ class Coverage {
   struct Count {
     int cases = 0;
     int taken = 0;
+    bool depends_on_timing = false;
   };
 
   std::map<std::string, Count> counts_;

@@ -26,7 +26,7 @@ class BrokenRun {
     }
     go_on(step, false);
     const Statistics statistics = manager_.statistics().get();
-    coverage.note("breaks twice", breaks > 1);
+    coverage.note_by_timing("breaks twice", breaks > 1);
     coverage.note("spills", statistics.bytes_spilled > 0);
     coverage.note("stays resident", statistics.devices.front().evictions == 0);
     return compare();

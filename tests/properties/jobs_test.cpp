@@ -197,10 +197,10 @@ std::string fault_in(const RandomJob& job, Coverage& coverage) {
   if (folder.names() != Words{"out.nc", "saves"})
     return fmt::format("it left {}{}", folder.names(), story);
 
-  coverage.note("is killed", was_killed);
-  coverage.note("is asked to stop", was_stopped);
+  coverage.note_by_timing("is killed", was_killed);
+  coverage.note_by_timing("is asked to stop", was_stopped);
   coverage.note("is extended", is_extended);
-  coverage.note("resumes", report["checkpoints"]["resumed_at"].is_number());
+  coverage.note_by_timing("resumes", report["checkpoints"]["resumed_at"].is_number());
   coverage.note("runs long", report["steps"] >= 1000);
   coverage.note("writes Zarr", job.format != "hdf5");
   coverage.note("has slices", job.has_slices);

@@ -109,7 +109,7 @@ class Records(Scenario):
         command = f"exec {BINARY} {SIZED} --steps 1000000000 --share {name} --quiet"
         with subprocess.Popen(command, shell=True, stderr=subprocess.DEVNULL) as job:
             try:
-                deadline, records = time.monotonic() + 120, {}
+                deadline, records = time.monotonic() + 600, {}
                 while not records.get("mass"):
                     self.assertLess(time.monotonic(), deadline)
                     self.assertIsNone(job.poll())

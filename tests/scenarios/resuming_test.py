@@ -122,6 +122,14 @@ class Resuming(Scenario):
         self.check_is_unbroken("--every 1 --steps 41")
 
 
+def await_rest(shell):
+    """Waits until the shell has run the traps of all its signals, and is back in `wait`."""
+    status = Path(f"/proc/{shell.pid}/status")
+    # A signal makes it runnable before kill() returns, and its traps never sleep.
+    while not re.search(r"State:\s+[SZ]", status.read_text()):
+        time.sleep(0.005)
+
+
 class BatchScript(Scenario):
     def stopped(self, *signals):
         """Runs the manual's script, and gives its status and whether it requeued itself."""
@@ -148,9 +156,9 @@ class BatchScript(Scenario):
             os.kill(job.pid, signal.SIGCONT)
             for send, number in signals:
                 # Of two signals that come together in `wait`, bash traps only one.
-                time.sleep(0.1)
+                await_rest(job)
                 send(job.pid, number)
-            time.sleep(0.1)
+            await_rest(job)
             os.killpg(job.pid, signal.SIGCONT)
             status = job.wait()
         # Slurm kills whatever is left once the script has ended.

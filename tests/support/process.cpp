@@ -60,6 +60,12 @@ void Process::send(int signal) const {
   kill(id_, signal);
 }
 
+void Process::pause() const {
+  send(SIGSTOP);
+  siginfo_t stopped{};
+  waitid(P_PID, static_cast<id_t>(id_), &stopped, WSTOPPED | WEXITED | WNOWAIT);
+}
+
 Exit Process::wait() {
   int status = 0;
   rusage usage{};

@@ -27,6 +27,8 @@ class Process {
   /// Waits until the program has written `text` to stderr, or has ended.
   void await_message(std::string_view text) const;
   void send(int signal) const;
+  /// Sends SIGSTOP, and waits until all the program's threads have stopped or it has ended.
+  void pause() const;
   bool has_ended() const;
   Exit wait();
 

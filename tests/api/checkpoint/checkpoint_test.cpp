@@ -48,7 +48,7 @@ bool has_draft(const fs::path& folder) {
 
 template <class Condition>
 void await(Condition condition) {
-  for (int look = 0; look < 60'000 && !condition(); ++look)
+  for (int look = 0; look < 300'000 && !condition(); ++look)
     std::this_thread::sleep_for(std::chrono::milliseconds(1));
 }
 
@@ -171,23 +171,27 @@ TEST_CASE("a job that is killed 20 times ends with the bits of an unbroken one",
       {"10ms", "--devices", "0,0", "--tile", "20x90"},
       {"31", "--device-memory", "128K", "--host-memory", "256K", "--tile", "32x32"}};
   std::mt19937 random(6);
-  int kills_inside = 0;
   for (std::size_t kill = 0; kill < 20; ++kill) {
     Process job(setting.path(), Words{chunkrun_binary()} + with_outputs("out.h5", 1'000'000) +
                                     resuming + budgets[kill % budgets.size()]);
     job.await_message("plan:");
     await([&] { return kill < 4 || fs::exists(setting.saves / "part-9.h5"); });
     std::this_thread::sleep_for(std::chrono::microseconds(random() % 80'000));
-    await([&] { return kill % 3 != 0 || has_draft(setting.saves); });
+    const bool is_inside_a_save = kill % 3 == 0;
+    await([&] {
+      job.send(SIGCONT);
+      if (!is_inside_a_save || !has_draft(setting.saves)) return !is_inside_a_save;
+      job.pause();
+      return has_draft(setting.saves);
+    });
     job.send(SIGKILL);
     const Exit exit = job.wait();
     CAPTURE(kill, exit.err);
     REQUIRE(exit.status == 128 + SIGKILL);
     REQUIRE(!fs::exists(setting.out));
     REQUIRE(!fs::exists(setting.saves / "finished"));
-    kills_inside += has_draft(setting.saves) ? 1 : 0;
+    if (is_inside_a_save) REQUIRE(has_draft(setting.saves));
   }
-  CHECK(kills_inside > 0);
 
   const std::int64_t reached = saved_step(setting.saves);
   CHECK(reached > 50);
@@ -502,14 +506,22 @@ TEST_CASE("a signal or the time limit ends a job with a checkpoint", "[checkpoin
   }
   CHECK(check_has_gone_on(run_chunkrun(setting, command + Words{"--time-limit", "1ms"}),
                           "for the time limit"));
-  // An end that has passed is ignored, so this one allows for a slow start.
-  const std::string end = "SLURM_JOB_END_TIME=" + std::to_string(std::time(nullptr) + 5);
-  CHECK(check_has_gone_on(run_chunkrun(setting, command, {end}), "for the time limit"));
+  // An end that has passed is ignored, so a job that starts too slowly is given a later one.
+  for (std::time_t seconds = 3;; seconds *= 2) {
+    const std::time_t end = std::time(nullptr) + seconds;
+    Process job(
+        setting.path(),
+        Words{"env", "SLURM_JOB_END_TIME=" + std::to_string(end), chunkrun_binary()} + command);
+    job.await_message("plan:");
+    if (std::time(nullptr) >= end - 1) continue;
+    CHECK(check_has_gone_on(job.wait(), "for the time limit"));
+    break;
+  }
 
   Process job(setting.path(),
               Words{chunkrun_binary()} + setting.endless_command() + Words{"--epoch", "100000000"});
-  job.await_message("plan:");
-  std::this_thread::sleep_for(std::chrono::milliseconds(200));
+  // Progress shows that it is within the epoch, which the first signal would have it finish.
+  job.await_message("progress:");
   job.send(SIGINT);
   job.send(SIGTERM);
   CHECK(job.wait().status > 128);

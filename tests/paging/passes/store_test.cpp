@@ -300,33 +300,32 @@ TEST_CASE("eight threads share a manager, beside a second manager", "[store][thr
 }
 
 TEST_CASE("the threads of an idle manager never wake", "[store]") {
-  const auto switches = [] {
+  std::map<std::string, std::string> before_manager;
+  const auto switches = [&] {
     std::map<std::string, std::string> by_thread;
-    for (const auto& task : fs::directory_iterator("/proc/self/task"))
-      by_thread[task.path()] = read_file(task.path() / "schedstat");
+    for (const auto& task : fs::directory_iterator("/proc/self/task")) {
+      if (!before_manager.contains(task.path()))
+        by_thread[task.path()] = read_file(task.path() / "schedstat");
+    }
     return by_thread;
   };
   const ManagerOptions options = on_test_device({.tile = tile});
-  const auto before_manager = switches();
+  before_manager = switches();
   ChunkManager manager(options);
 
   simulate(manager, Stencil::load("heat"),
            {{"u", manager.attach(source_of(Array::random(shape, 1)))}}, {.steps = 2});
   manager.barrier().get();
-  std::this_thread::sleep_for(std::chrono::milliseconds(300));
-  const auto idle = switches();
-  std::this_thread::sleep_for(std::chrono::milliseconds(100));
-  const auto later = switches();
-  int own = 0;
-  for (const auto& thread : idle) {
-    const std::string& task = thread.first;
-    if (before_manager.contains(task) || !later.contains(task)) continue;
-    ++own;
-    CAPTURE(task);
-    CHECK(idle.at(task) == later.at(task));
+  // On a busy machine they may be slow to fall asleep.
+  bool are_asleep = false;
+  for (int look = 0; look < 300 && !are_asleep; ++look) {
+    const auto earlier = switches();
+    std::this_thread::sleep_for(std::chrono::milliseconds(200));
+    are_asleep = switches() == earlier;
   }
+  CHECK(are_asleep);
   // At least the manager's own thread, two for the compute queue, and a reader.
-  CHECK(own >= 4);
+  CHECK(switches().size() >= 4);
 }
 
 }  // namespace chunkrun::test::paging_store
