@@ -91,6 +91,10 @@ endforeach()
 # Makes flock() fail, as it does on some cluster file systems.
 add_library(no_flock MODULE preload/no_flock.c)
 
+add_library(endless_build MODULE preload/endless_compile.c)
+add_library(endless_launch MODULE preload/endless_compile.c)
+target_compile_definitions(endless_launch PRIVATE AT_LAUNCH)
+
 # Stands in for a GPU driver's library.
 file(CONFIGURE OUTPUT empty_library.c CONTENT "int empty_library;\n")
 add_library(empty_library SHARED ${CMAKE_CURRENT_BINARY_DIR}/empty_library.c)
