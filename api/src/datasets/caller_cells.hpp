@@ -4,7 +4,8 @@
 
 namespace chunkrun {
 
-/// An input has the first two of these, and an output the next two.
+/// An input has `source` or `caller_array`, and `metadata`. An output has `sink_for` or
+/// `array_for`.
 struct CallerCells {
   std::shared_ptr<TileSource> source;
   Metadata metadata;
@@ -13,6 +14,8 @@ struct CallerCells {
   std::optional<std::int64_t> room;
   /// Empty unless they are in an array.
   std::span<const std::byte> array;
+  std::shared_ptr<const CallerArray> caller_array;
+  ArrayFor array_for;
 };
 
 }  // namespace chunkrun

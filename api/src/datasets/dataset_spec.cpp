@@ -108,7 +108,7 @@ DatasetSpec DatasetSpec::parse(std::string_view text) {
 }
 
 void check_as_output(const DatasetSpec& spec) {
-  if (spec.cells && !spec.cells->sink_for)
+  if (spec.cells && !spec.cells->sink_for && !spec.cells->array_for)
     throw UsageError("what input_from() gives cannot be an output.");
   if (spec.shared_job) {
     throw UsageError(

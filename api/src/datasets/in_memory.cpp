@@ -56,7 +56,7 @@ DatasetSpec spec_in_memory(std::string field, CallerCells cells) {
 }
 
 template <class Real>
-DatasetSpec output_to_array(std::string field, std::span<Real> array) {
+DatasetSpec output_to_span(std::string field, std::span<Real> array) {
   const auto sink_for = [array](std::int64_t slice) {
     return std::make_shared<WrittenBy>(
         [=](Shape grid, const Box& block, const std::byte* cells, ElementType type) {
@@ -104,6 +104,18 @@ DatasetSpec input_from(std::string field, std::span<const std::byte> cells, Elem
                                            .array = cells});
 }
 
+DatasetSpec input_from_array(std::string field, CallerArray array, Metadata metadata) {
+  if (!array.read) throw UsageError("an input's array must have a way to read it.");
+  return spec_in_memory(std::move(field),
+                        {.metadata = std::move(metadata),
+                         .caller_array = std::make_shared<CallerArray>(std::move(array))});
+}
+
+DatasetSpec output_to_array(std::string field, ArrayFor array_for) {
+  if (!array_for) throw UsageError("an output must have a way to get its array.");
+  return spec_in_memory(std::move(field), {.array_for = std::move(array_for)});
+}
+
 DatasetSpec output_to(std::string field,
                       std::function<std::shared_ptr<TileSink>(std::int64_t slice)> sink_for) {
   return spec_in_memory(std::move(field), {.sink_for = std::move(sink_for)});
@@ -131,11 +143,11 @@ DatasetSpec output_to(std::string field, const Grid& grid) {
 }
 
 DatasetSpec output_to(std::string field, std::span<float> cells) {
-  return output_to_array(std::move(field), cells);
+  return output_to_span(std::move(field), cells);
 }
 
 DatasetSpec output_to(std::string field, std::span<double> cells) {
-  return output_to_array(std::move(field), cells);
+  return output_to_span(std::move(field), cells);
 }
 
 }  // namespace chunkrun

@@ -48,10 +48,12 @@ InputOpener::InputOpener(const std::vector<DatasetSpec>& specs, const std::stop_
 InputDataset InputOpener::open(const DatasetSpec& spec, InputOptions options) const {
   options.slice = spec.slice;
   if (spec.cells) {
-    if (!spec.cells->source) throw UsageError("what output_to() gives cannot be an input.");
-    return {NamedSource{spec.cells->source, "memory:",
-                        "/" + (spec.field.empty() ? "u" : spec.field), spec.cells->metadata},
-            options};
+    if (!spec.cells->source && !spec.cells->caller_array)
+      throw UsageError("what output_to() gives cannot be an input.");
+    return {
+        NamedSource{spec.cells->source, "memory:", "/" + (spec.field.empty() ? "u" : spec.field),
+                    spec.cells->metadata, spec.cells->caller_array},
+        options};
   }
   if (!spec.shared_job) return InputDataset(spec.file, spec.dataset, options);
   const Held& held = jobs_.at(*spec.shared_job);

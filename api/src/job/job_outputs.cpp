@@ -6,6 +6,7 @@
 #include <chunkrun/core/text.hpp>
 #include <set>
 
+#include <chunkrun/io/array_output.hpp>
 #include <chunkrun/io/stacks.hpp>
 #include "datasets/caller_cells.hpp"
 #include "datasets/output_spec.hpp"
@@ -122,10 +123,9 @@ void JobOutputs::add(const DatasetSpec& output, bool is_record, const JobInputs&
   }
   saved.spec = output;
   saved.is_record = is_record;
-  if (output.cells) check_in_memory(saved);
+  if (output.cells) return add_in_memory(std::move(saved), inputs);
   OutputFile* const file =
-      output.cells ? nullptr
-                   : files_.open(output.file, if_exists(output.file), team_of(job_.manager.ranks));
+      files_.open(output.file, if_exists(output.file), team_of(job_.manager.ranks));
   if (file == nullptr || (saved.has_rows() && !writes_files(job_)))
     return saved_.push_back(std::move(saved));
   OutputOptions options =
@@ -148,11 +148,29 @@ void JobOutputs::add(const DatasetSpec& output, bool is_record, const JobInputs&
   saved_.push_back(std::move(saved));
 }
 
+void JobOutputs::add_in_memory(Saved saved, const JobInputs& inputs) {
+  const std::string& name = saved.spec.field;
+  if (job_.checkpoints)
+    throw UsageError(fmt::format("with checkpoints, the output {} must be a file.", quote(name)));
+  if (const ArrayFor& array_for = saved.spec.cells->array_for; !array_for) {
+    check_in_memory(saved);
+  } else if (writes_files(job_)) {
+    saved.dataset = array_output(
+        array_for, name, saved.has_rows() ? rows_of(saved, job_.run.steps) : grid_,
+        saved.is_record ? options_for_record(name, inputs) : options_for_cells(saved, inputs));
+    const ElementType type = saved.dataset->type();
+    if (const auto asked = saved.is_record ? std::nullopt : asked_type(job_, name);
+        asked && *asked != type) {
+      throw UsageError(fmt::format("the output {} is to be {}, but its array is {}.", quote(name),
+                                   name_of(*asked), name_of(type)));
+    }
+  }
+  saved_.push_back(std::move(saved));
+}
+
 void JobOutputs::check_in_memory(const Saved& saved) const {
   const CallerCells& cells = *saved.spec.cells;
   const std::string name = quote(saved.spec.field);
-  if (job_.checkpoints)
-    throw UsageError(fmt::format("with checkpoints, the output {} must be a file.", name));
   if (job_.output_types.contains(saved.spec.field) || job_.output_nodata.contains(saved.spec.field))
     throw UsageError(
         fmt::format("the output {} is not a file, so it has no type or nodata to set.", name));

@@ -62,7 +62,7 @@ class JobOutputs {
     std::string field;
     /// Which of the job's receivers it holds, unless it holds the field.
     std::optional<std::size_t> receivers;
-    /// Null unless it is a file that this rank writes.
+    /// Null unless it is a file or a CallerArray that this rank writes.
     std::shared_ptr<OutputDataset> dataset;
     DatasetSpec spec;
     /// Whether `field` names a record.
@@ -78,6 +78,7 @@ class JobOutputs {
   /// The rows that receivers or a record have after that many steps, and the cells in each.
   Shape rows_of(const Saved& saved, std::int64_t steps) const;
   std::shared_ptr<RowWriter> begin_rows(const Saved& saved, std::int64_t slice);
+  void add_in_memory(Saved saved, const JobInputs& inputs);
   void check_in_memory(const Saved& saved) const;
   void add_preview(const std::string& field, const JobInputs& inputs);
   std::shared_ptr<TileSink> sink_of(const Saved& saved, std::int64_t slice) const;

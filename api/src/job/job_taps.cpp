@@ -9,6 +9,22 @@
 #include "checkpoint/checksum.hpp"
 
 namespace chunkrun {
+namespace {
+
+void require_length(const std::string& label, std::int64_t length, std::int64_t steps) {
+  if (length >= steps) return;
+  throw UsageError(
+      fmt::format("the series {} has {} values, but the run may take {} steps. Pad it with "
+                  "zeros, or take fewer steps.",
+                  label, length, steps));
+}
+
+std::uint32_t crc_of_given(const SourceSpec& source) {
+  if (!source.series.empty()) return crc_of(source.series);
+  return crc_of(source.values.data(), std::ssize(source.values) * size_of(ElementType::float64));
+}
+
+}  // namespace
 
 JobSources::JobSources(const Job& job, const Stencil& stencil, std::int64_t most_cache_bytes)
     : job_(job) {
@@ -25,17 +41,17 @@ JobSources::JobSources(const Job& job, const Stencil& stencil, std::int64_t most
   }
   reader_ = std::make_unique<SeriesReader>(specs, most_cache_bytes, job.manager.on_warning);
   for (const SourceSpec& source : job.sources) {
-    const auto number = numbers_.find(source.series);
-    if (number != numbers_.end() && reader_->length(number->second) < job.run.steps) {
-      throw UsageError(
-          fmt::format("the series {} has {} values, but the run may take {} steps. Pad it with "
-                      "zeros, or take fewer steps.",
-                      quote(source.series), reader_->length(number->second), job.run.steps));
+    Series series;
+    if (const auto number = numbers_.find(source.series); number != numbers_.end()) {
+      require_length(quote(source.series), reader_->length(number->second), job.run.steps);
+      series = std::bind_front(&SeriesReader::value, reader_.get(), number->second);
+    } else if (source.series.empty()) {
+      require_length("for " + quote(source.field), std::ssize(source.values), job.run.steps);
+      series = [&source](std::int64_t step) { return source.values.at(static_cast<std::size_t>(step)); };
+    } else {
+      series = stencil.series(source.series);
     }
-    sources_.push_back({source.field, source.row, source.col,
-                        number == numbers_.end() ? stencil.series(source.series)
-                                                 : std::bind_front(&SeriesReader::value,
-                                                                   reader_.get(), number->second)});
+    sources_.push_back({source.field, source.row, source.col, std::move(series)});
   }
 }
 
@@ -62,7 +78,7 @@ std::vector<std::uint32_t> JobSources::checksums(const std::stop_token& stop) co
   std::vector<std::uint32_t> result;
   for (const SourceSpec& source : job_.sources) {
     const auto number = numbers_.find(source.series);
-    result.push_back(number == numbers_.end() ? crc_of(source.series) : of_series[number->second]);
+    result.push_back(number == numbers_.end() ? crc_of_given(source) : of_series[number->second]);
   }
   return result;
 }

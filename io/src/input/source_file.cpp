@@ -4,6 +4,7 @@
 #include <cstring>
 #include <mutex>
 #include <utility>
+#include "arrays/array_reader.hpp"
 #include "chunks/chunk_walk.hpp"
 #include "dataset/output_names.hpp"
 
@@ -90,13 +91,14 @@ class CompanionReader final : public CellReader {
 class MemoryVariable final : public Variable {
  public:
   MemoryVariable(const std::string& origin, const std::string& name, Companion described,
-                 std::weak_ptr<TileSource> source = {})
-      : described_(std::move(described)), source_(std::move(source)) {
+                 std::weak_ptr<TileSource> source = {}, std::weak_ptr<const CallerArray> array = {})
+      : described_(std::move(described)), source_(std::move(source)), array_(std::move(array)) {
     path = name;
     label = quote(origin + name);
     for (const Dimension& dimension : described_.dimensions) sides.push_back(dimension.size);
     is_text = described_.texts.has_value();
     if (!is_text) type = described_.type;
+    if (const auto held = array_.lock()) chunk = held->chunk;
   }
 
   Attributes attributes() const override { return described_.attributes; }
@@ -110,8 +112,9 @@ class MemoryVariable final : public Variable {
     return paths;
   }
 
-  std::unique_ptr<CellReader> open_reader(const Selection& /*wanted*/,
-                                          std::int64_t /*most_cache_bytes*/) const override {
+  std::unique_ptr<CellReader> open_reader(const Selection& wanted,
+                                          std::int64_t most_cache_bytes) const override {
+    if (auto array = array_.lock()) return reader_of(std::move(array), wanted, most_cache_bytes);
     if (auto source = source_.lock()) return std::make_unique<SourceReader>(std::move(source));
     return std::make_unique<CompanionReader>(described_, sides);
   }
@@ -119,17 +122,25 @@ class MemoryVariable final : public Variable {
  private:
   Companion described_;
   std::weak_ptr<TileSource> source_;
+  std::weak_ptr<const CallerArray> array_;
 };
 
 class SourceFile final : public InputFile {
  public:
   explicit SourceFile(NamedSource named)
-      : InputFile(named.origin), named_(std::move(named)), type_(named_.source->type()) {
-    const Shape shape = named_.source->shape();
+      : InputFile(named.origin),
+        named_(std::move(named)),
+        type_(named_.array ? named_.array->type : named_.source->type()) {
+    const Sides sides = named_.array
+                            ? named_.array->sides
+                            : Sides{named_.source->shape().rows, named_.source->shape().cols};
+    if (named_.array) check_chunk(*named_.array, quote(named_.origin + named_.dataset));
     source_ = std::exchange(named_.source, nullptr);
-    check_metadata(named_.metadata, {shape.rows, shape.cols}, std::nullopt, named_.dataset);
-    if (named_.metadata.dimensions.empty())
-      named_.metadata.dimensions = {{"", shape.rows}, {"", shape.cols}};
+    array_ = std::exchange(named_.array, nullptr);
+    check_metadata(named_.metadata, sides, std::nullopt, named_.dataset);
+    std::vector<Dimension>& dimensions = named_.metadata.dimensions;
+    dimensions.resize(sides.size());
+    for (std::size_t axis = 0; axis < sides.size(); ++axis) dimensions[axis].size = sides[axis];
   }
 
   std::string format() const override { return "memory"; }
@@ -147,7 +158,7 @@ class SourceFile final : public InputFile {
     if (path == named_.dataset) {
       return std::make_shared<MemoryVariable>(
           named_.origin, path, Companion{"", metadata.dimensions, type_, metadata.attributes},
-          source_);
+          source_, array_);
     }
     for (const Companion& companion : metadata.companions) {
       if (path == "/" + companion.name)
@@ -160,6 +171,7 @@ class SourceFile final : public InputFile {
   NamedSource named_;
   ElementType type_;
   std::weak_ptr<TileSource> source_;
+  std::weak_ptr<const CallerArray> array_;
 };
 
 }  // namespace

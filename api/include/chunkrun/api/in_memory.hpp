@@ -1,6 +1,7 @@
 #pragma once
 
 #include <chunkrun/api/dataset_spec.hpp>
+#include <chunkrun/io/caller_array.hpp>
 #include <chunkrun/io/metadata.hpp>
 #include <chunkrun/paging/grid.hpp>
 #include <span>
@@ -27,6 +28,13 @@ DatasetSpec input_from(std::string field, Cells&& cells, Shape shape, Metadata m
                     element_type_of<std::ranges::range_value_t<Cells>>(), shape,
                     std::move(metadata));
 }
+
+/// An array of any layout and any number of axes, such as array_at() gives. It must stay as it is.
+DatasetSpec input_from_array(std::string field, CallerArray array, Metadata metadata = {});
+
+/// An output of any type and layout, which must not overlap an input. A job calls `array_for` once,
+/// before its first step, and may leave the array incomplete if it fails.
+DatasetSpec output_to_array(std::string field, ArrayFor array_for);
 
 /// `sink_for` gives a sink for each 2D slice, counted row-major over snapshots and leading axes.
 /// Unlike a file, what it fills may be left incomplete by a job that fails.

@@ -13,6 +13,8 @@ struct SourceSpec {
   std::int64_t col = 0;
   /// A 1-D `FILE:/DATASET[SLICE]`, or an expression of `step` and the stencil's params.
   std::string series;
+  /// If `series` is empty, a value for each step.
+  std::vector<double> values;
 
   /// Reads `FIELD@ROW,COL=SERIES`. Throws UsageError.
   static SourceSpec parse(std::string_view text);

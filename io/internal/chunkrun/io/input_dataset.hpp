@@ -3,6 +3,7 @@
 #include <chunkrun/core/slice.hpp>
 #include <chunkrun/core/tile_io.hpp>
 #include <chunkrun/core/warnings.hpp>
+#include <chunkrun/io/caller_array.hpp>
 #include <chunkrun/io/file_info.hpp>
 #include <chunkrun/io/metadata.hpp>
 #include <filesystem>
@@ -57,8 +58,10 @@ struct NamedSource {
   /// Stands for the file's name in messages.
   std::string origin;
   std::string dataset;
-  /// Its dimensions are none, or the grid's two.
+  /// Its dimensions are none, or one for each axis.
   Metadata metadata;
+  /// In place of `source`.
+  std::shared_ptr<const CallerArray> array;
 };
 
 /// A dataset of numbers in a file of any format, open for reading. The last two axes that its
