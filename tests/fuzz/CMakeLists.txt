@@ -33,7 +33,7 @@ chunkrun_add_fuzzer(manifest SOURCES api/src/checkpoint/checksum.cpp api/src/che
 chunkrun_add_fuzzer(netcdf3 SOURCES io/src/netcdf3/netcdf3_length.cpp)
 target_include_directories(fuzz-netcdf3 SYSTEM PRIVATE
   $<TARGET_PROPERTY:netCDF::netcdf,INTERFACE_INCLUDE_DIRECTORIES>)
-chunkrun_add_fuzzer(quantities SOURCES io/src/dataset/compression.cpp tools/arguments/duration.cpp)
+chunkrun_add_fuzzer(quantities SOURCES io/src/dataset/compression.cpp api/src/front/duration.cpp)
 chunkrun_add_fuzzer(segment SOURCES api/src/share/layout.cpp)
 chunkrun_add_fuzzer(shard_index LIBRARIES chunkrun::io nlohmann_json::nlohmann_json)
 chunkrun_add_fuzzer(zarr_metadata LIBRARIES chunkrun::io nlohmann_json::nlohmann_json)

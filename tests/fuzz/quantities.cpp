@@ -1,7 +1,7 @@
+#include <chunkrun/api/choices.hpp>
 #include <chunkrun/core/quantities.hpp>
 #include <chunkrun/io/compression.hpp>
 
-#include "arguments/duration.hpp"
 #include "fuzz_target.hpp"
 
 namespace chunkrun::test {
@@ -19,7 +19,7 @@ void fuzz(std::string_view input) {
     require(shape.cells() > 0 && parse_shape(format_shape(shape)) == shape, "a shape reads back");
   });
   allowing_refusal([&] {
-    const Seconds duration = tool::parse_duration("--time-limit", input);
+    const Seconds duration = parse_duration(input);
     require(duration.count() > 0, "a duration is positive");
   });
   allowing_refusal([&] { Compression::parse(input).check(); });

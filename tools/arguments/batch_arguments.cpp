@@ -2,26 +2,11 @@
 
 #include <fmt/format.h>
 
-#include <chunkrun/core/host.hpp>
 #include <chunkrun/core/text.hpp>
 
-#include "arguments/duration.hpp"
 #include "arguments/options.hpp"
 
 namespace chunkrun::tool {
-namespace {
-
-// A time that has passed belongs to an allocation that was extended, or to an earlier one.
-std::optional<Seconds> slurm_time_left() {
-  const std::optional<std::int64_t> end =
-      parse_integer(environment_variable("SLURM_JOB_END_TIME").value_or(""));
-  if (!end) return std::nullopt;
-  const Seconds left =
-      Seconds(static_cast<double>(*end)) - std::chrono::system_clock::now().time_since_epoch();
-  return left.count() > 0 ? std::optional(left) : std::nullopt;
-}
-
-}  // namespace
 
 void BatchArguments::describe(Usage& usage) {
   usage.text("--checkpoint", "DIR", checkpoint,
@@ -50,9 +35,9 @@ std::optional<CheckpointOptions> BatchArguments::checkpoint_options() const {
   if (every && parse_real(*every)) {
     options.every = parse_count("--checkpoint-every", *every, 1, max_steps);
   } else if (every) {
-    options.every = parse_duration("--checkpoint-every", *every);
+    options.every = duration_of("--checkpoint-every", *every);
   }
-  options.time_limit = time_limit ? parse_duration("--time-limit", *time_limit) : slurm_time_left();
+  options.time_limit = time_limit ? duration_of("--time-limit", *time_limit) : slurm_time_left();
   return options;
 }
 

@@ -55,8 +55,7 @@ Job JobArguments::job() const {
           .record_every = stencil.record_interval(),
           .tables = parse_tables(stencil.tables),
           .seed = parse_seed(stencil.seed)};
-  constexpr std::int64_t most_tested_steps = 1'000'000;
-  job.run = steps.run_options(job.stencil && job.stencil->has_stop_test() ? most_tested_steps : 1);
+  job.run = steps.run_options(default_steps(job.stencil));
   if (size) job.size = for_option("--size", [&] { return parse_shape(*size); });
   if (every) job.run.every = parse_count("--every", *every, 1, max_steps);
   if (const std::string hint = pattern_hint(inputs); !hint.empty())

@@ -11,37 +11,6 @@
 namespace chunkrun::tool {
 namespace {
 
-std::vector<DeviceInfo> choose_devices(const std::string& selection,
-                                       const std::function<DeviceNeeds()>& needs_of) {
-  const std::vector<DeviceInfo> available = find_devices();
-  const bool can_all_do_all = std::all_of(
-      available.begin(), available.end(),
-      [](const DeviceInfo& device) { return device.has_float64 && device.has_int64_atomics; });
-  const DeviceNeeds needs = can_all_do_all || !needs_of ? DeviceNeeds{} : needs_of();
-  const std::optional<std::string> advice = hidden_gpu_advice(available);
-  std::vector<DeviceInfo> chosen;
-  try {
-    chosen = select_devices(available, selection, needs);
-  } catch (const UsageError& error) {
-    throw UsageError(fmt::format("{}{}{}", available.empty() ? "" : "--devices: ", error.what(),
-                                 advice ? " Note that " + *advice : ""));
-  }
-  if (const DeviceInfo first = select_devices(available, selection).front();
-      first.index != chosen.front().index)
-    warn(
-        fmt::format("{} lacks the float64 or 64-bit atomics that this needs, so it is passed over.",
-                    first.name));
-  if (advice && selection != "cpu") warn(*advice);
-  for (const DeviceInfo& device : chosen) {
-    if (device.has_exact_float32) continue;
-    warn(
-        fmt::format("{} lacks float32 denormals or exact division, so its last bits may differ "
-                    "from other devices'.",
-                    device.name));
-  }
-  return chosen;
-}
-
 template <class Parse>
 auto per_output(std::string_view option, const std::vector<std::string>& texts, Parse parse) {
   PerOutput<decltype(parse(std::string_view()))> result;
@@ -69,10 +38,6 @@ long double parse_nodata(std::string_view text) {
     return large;
   if (const std::optional<std::int64_t> whole = parse_integer(text)) return *whole;
   return *parse_real(text);
-}
-
-Choices<Align> align_choices() {
-  return {{{"auto", Align::automatic}, {"position", Align::position}}};
 }
 
 }  // namespace
@@ -158,13 +123,14 @@ ManagerOptions DeviceArguments::manager_options(const std::function<DeviceNeeds(
   if (tile) options.tile = for_option("--tile", [&] { return parse_shape(*tile); });
   if (scratch) options.scratch = *scratch;
   options.cache = DiskCache(DiskCache::default_folder());
-  options.devices = choose_devices(devices, needs);
+  const std::vector<DeviceInfo> available = find_devices();
+  // Neither the lack of any device, nor a bad input that `needs` finds, is the option's fault.
+  if (!available.empty())
+    for_option("--devices", [&] { return choose_devices(available, devices, nullptr, nullptr); });
+  options.devices = choose_devices(available, devices, needs, warn);
   if (memory) {
-    std::int64_t smallest = options.devices.front().memory_bytes;
-    for (const DeviceInfo& device : options.devices)
-      smallest = std::min(smallest, device.memory_bytes);
-    options.device_memory =
-        for_option("--device-memory", [&] { return parse_size(*memory, smallest); });
+    options.device_memory = for_option(
+        "--device-memory", [&] { return parse_device_budget(*memory, options.devices); });
   }
   return options;
 }
@@ -179,16 +145,6 @@ std::int64_t parse_count(std::string_view option, std::string_view text, std::in
   return *count;
 }
 
-std::size_t index_of_choice(std::string_view option, std::string_view text,
-                            const std::vector<std::string>& names) {
-  const auto found = std::find(names.begin(), names.end(), text);
-  if (found == names.end()) {
-    throw UsageError(fmt::format("{}: {} is not one of {}.{}", option, quote(text),
-                                 quote_all(names), suggestion(text, names)));
-  }
-  return static_cast<std::size_t>(found - names.begin());
-}
-
 Choices<ElementType> precision_choices() {
   return {{{"float32", ElementType::float32}, {"float64", ElementType::float64}}};
 }
@@ -198,11 +154,11 @@ void describe_align(Usage& usage, std::string& target) {
       .text("--align", "auto|position", target,
             "auto (default) lines inputs up with the first, if their coordinates are\nflipped, "
             "transposed or rolled. position takes cells as they are stored")
-      .offers = align_choices().names();
+      .offers = choice_names<Align>();
 }
 
 Align parse_align(std::string_view text) {
-  return align_choices().choose("--align", text);
+  return choose<Align>("--align", text);
 }
 
 void apply_setting(std::string_view setting, Stencil& stencil) {

@@ -72,9 +72,15 @@ auto for_option(std::string_view option, Parse parse) {
   }
 }
 
-/// Where `text` is among `names`. Throws a UsageError that names `option`.
-std::size_t index_of_choice(std::string_view option, std::string_view text,
-                            const std::vector<std::string>& names);
+/// One of the library's choices, by name.
+template <class Choice>
+Choice choose(std::string_view option, std::string_view text) {
+  return for_option(option, [&] { return parse_choice<Choice>(text); });
+}
+
+inline Seconds duration_of(std::string_view option, std::string_view text) {
+  return for_option(option, [&] { return parse_duration(text); });
+}
 
 /// The values that an option may take, by name.
 template <class Value>
@@ -89,7 +95,7 @@ struct Choices {
   }
 
   Value choose(std::string_view option, std::string_view text) const {
-    return entries[index_of_choice(option, text, names())].second;
+    return entries[for_option(option, [&] { return index_of_choice(text, names()); })].second;
   }
 };
 

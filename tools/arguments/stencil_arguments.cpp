@@ -1,17 +1,6 @@
 #include "arguments/stencil_arguments.hpp"
 
 namespace chunkrun::tool {
-namespace {
-
-Choices<KernelChoice> kernel_choices() {
-  return {{{"auto", KernelChoice::automatic},
-           {"general", KernelChoice::general},
-           {"fused-cpu", KernelChoice::fused_cpu},
-           {"fused-gpu", KernelChoice::fused_gpu},
-           {"fused-gpu-portable", KernelChoice::fused_gpu_portable}}};
-}
-
-}  // namespace
 
 void StencilArguments::describe(Usage& usage) {
   const std::vector<std::string> built_ins = Stencil::built_in_names();
@@ -39,7 +28,7 @@ void StencilArguments::describe(Usage& usage) {
   usage
       .text("--kernel", "NAME", kernel_name,
             "auto, general, fused-cpu, fused-gpu or fused-gpu-portable")
-      .offers = kernel_choices().names();
+      .offers = choice_names<KernelChoice>();
   usage.flag("--fast-math", fast_math,
              "Allows contraction and flushes denormals; results may vary with the schedule");
 }
@@ -84,7 +73,7 @@ std::optional<ElementType> StencilArguments::precision() const {
 }
 
 KernelChoice StencilArguments::kernel() const {
-  return kernel_choices().choose("--kernel", kernel_name);
+  return choose<KernelChoice>("--kernel", kernel_name);
 }
 
 std::int64_t StencilArguments::record_interval() const {

@@ -71,8 +71,8 @@ std::string as_text(const Trial& trial, const BenchResults& results) {
 
 Json as_json(const Measurement& measurement) {
   return {{"cells_per_second", measurement.updates_per_second},
-          {"plan", to_json(measurement.summary.plan, measurement.summary.kernel)},
-          {"device", to_json(measurement.device)},
+          {"plan", parsed(json_of(measurement.summary.plan, measurement.summary.kernel))},
+          {"device", parsed(json_of(measurement.device))},
           {"bytes_spilled", measurement.bytes_spilled}};
 }
 

@@ -1,5 +1,6 @@
 #include <fmt/format.h>
 
+#include <chunkrun/api/trace_file.hpp>
 #include <chunkrun/core/quantities.hpp>
 #include <chunkrun/paging/device_probe.hpp>
 #include <iostream>
@@ -10,7 +11,6 @@
 #include "commands/commands.hpp"
 #include "process/compile_notice.hpp"
 #include "reporting/report.hpp"
-#include "reporting/trace_file.hpp"
 
 namespace chunkrun::tool {
 namespace {
@@ -162,7 +162,7 @@ void report_one(const Trial& trial, bool as_data) {
 int BenchCommand::operator()(const StopSignals& signals) const {
   const std::stop_token stop = signals.token();
   const bool is_only_resident =
-      only && index_of_choice("--only", *only, {"resident", "paged"}) == 0;
+      only && Choices<bool>{{{"resident", true}, {"paged", false}}}.choose("--only", *only);
   Trial trial =
       is_only_resident ? resident_trial(paged_trial(*this, stop)) : paged_trial(*this, stop);
   std::optional<TraceFile> timeline;

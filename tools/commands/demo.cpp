@@ -142,7 +142,7 @@ int DemoCommand::operator()(const std::stop_token& stop) const {
   report.statistics = manager.statistics().get();
   report.seconds = seconds_since(start);
   if (json) {
-    print(to_json(report));
+    print(to_json({}, report));
   } else {
     std::cout << tool::describe(report) << "wrote:  " << printable(picture) << '\n';
   }

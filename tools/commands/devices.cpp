@@ -23,24 +23,6 @@ void DevicesCommand::describe(Usage& usage) {
   usage.examples = {"chunkrun devices", "chunkrun devices --json"};
 }
 
-Json device_json(const DeviceInfo& device, bool is_default) {
-  return {{"index", device.index},
-          {"name", device.name},
-          {"kind", name_of(device.kind)},
-          {"platform", device.platform},
-          {"driver", device.driver},
-          {"default", is_default},
-          {"compute_units", device.compute_units},
-          {"memory_bytes", device.memory_bytes},
-          {"max_buffer_bytes", device.max_buffer_bytes},
-          {"default_budget_bytes", default_device_budget(device)},
-          {"float64", device.has_float64},
-          {"int64_atomics", device.has_int64_atomics},
-          {"shares_host_memory", device.shares_host_memory},
-          {"hardware_id", device.hardware_id},
-          {"exact_float32", device.has_exact_float32}};
-}
-
 std::string device_text(const DeviceInfo& device, bool is_default) {
   return fmt::format(
       "{}: {}{}\n"
@@ -59,7 +41,7 @@ int DevicesCommand::operator()(const std::stop_token& /*stop*/) const {
   const int default_index = select_devices(available, "auto").front().index;
   Json list = Json::array();
   for (const DeviceInfo& device : available) {
-    list.push_back(device_json(device, device.index == default_index));
+    list.push_back(parsed(json_of(device, device.index == default_index)));
     if (!json) std::cout << device_text(device, device.index == default_index);
   }
   if (json) print({{"devices", list}, {"advice", advice ? Json(*advice) : Json()}});

@@ -36,7 +36,7 @@ Sides unravelled(std::int64_t index, const Sides& sides) {
 // The fewest digits that tell the value from any other of its type.
 std::string value_text(long double value, ElementType type) {
   if (std::isnan(value)) return "nan";
-  if (const Json json = exact_json(value); json.is_number_integer()) return json.dump();
+  if (const Json json = parsed(json_of(value)); json.is_number_integer()) return json.dump();
   return type == ElementType::float32 ? fmt::format("{}", static_cast<float>(value))
                                       : fmt::format("{}", static_cast<double>(value));
 }
@@ -49,9 +49,9 @@ Json as_json(const Comparison& result, const Sides& sides, std::int64_t cells) {
   const auto pair_json = [&](const std::optional<CellPair>& pair) {
     if (!pair) return Json();
     return Json{{"index", unravelled(pair->index, sides)},
-                {"a", exact_json(pair->a)},
-                {"b", exact_json(pair->b)},
-                {"difference", exact_json(std::abs(pair->a - pair->b))}};
+                {"a", parsed(json_of(pair->a))},
+                {"b", parsed(json_of(pair->b))},
+                {"difference", parsed(json_of(std::abs(pair->a - pair->b)))}};
   };
   return {{"equal", result.differing == 0},
           {"shapes", {sides, sides}},

@@ -208,11 +208,7 @@ void GenerateCommand::report(const std::vector<OutputReport>& saved, Shape shape
   Json written = Json::array();
   for (const OutputReport& output : saved) {
     const DatasetSpec& spec = output.spec;
-    written.push_back({{"file", spec.file.string()},
-                       {"dataset", spec.dataset},
-                       {"type", name_of(output.type)},
-                       {"nodata", nodata_json(output.nodata)},
-                       {"saturated_cells", output.saturated_cells}});
+    written.push_back(parsed(json_of(output)));
     if (quiet) continue;
     std::cerr << fmt::format("wrote {}:{}: {} {}{}\n", printable(spec.file.string()),
                              printable(spec.dataset), format_shape(shape), name_of(output.type),

@@ -14,19 +14,6 @@
 namespace chunkrun::tool {
 namespace {
 
-Json grid_json(const GridInfo& grid) {
-  return {{"dataset", grid.dataset},
-          {"shape", grid.sides},
-          {"dimensions", grid.dimensions},
-          {"type", name_of(grid.type)},
-          {"chunks", grid.chunk.empty() ? Json() : Json(grid.chunk)},
-          {"codec", grid.codec},
-          {"units", grid.units.empty() ? Json() : Json(grid.units)},
-          {"long_name", grid.long_name.empty() ? Json() : Json(grid.long_name)},
-          {"encoded", grid.is_encoded},
-          {"coordinate", grid.is_coordinate}};
-}
-
 std::string grid_text(const GridInfo& grid) {
   std::string text =
       fmt::format("\n{}{}\n", printable(grid.dataset), grid.is_coordinate ? " (coordinates)" : "");
@@ -66,16 +53,7 @@ struct InfoCommand {
     for (const std::string& warning : info.warnings) warn(warning);
 
     if (json) {
-      Json grids = Json::array();
-      for (const GridInfo& grid : info.grids) grids.push_back(grid_json(grid));
-      Json series = Json::array();
-      for (const GridInfo& each : info.series) series.push_back(grid_json(each));
-      Json report{{"file", spec.file.string()},
-                  {"format", info.format},
-                  {"grids", grids},
-                  {"series", series}};
-      if (info.step) report["step"] = *info.step;
-      print(report);
+      print(parsed(json_of(spec.file, info)));
       return 0;
     }
     std::cout << fmt::format("{}: {}{}\n", printable(spec.file.string()), info.format,

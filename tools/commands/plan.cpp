@@ -92,7 +92,7 @@ Json as_json(const JobReport& report, std::int64_t steps) {
           {"slices", report.slices},
           {"precision", name_of(report.type)},
           {"steps", steps},
-          {"plan", to_json(report.run.plan, report.run.kernel)},
+          {"plan", parsed(json_of(report.run.plan, report.run.kernel))},
           {"epochs", forecast.epochs},
           {"tally_sweeps", forecast.tally_sweeps},
           {"cells_computed", forecast.cells_computed},

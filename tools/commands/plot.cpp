@@ -12,27 +12,6 @@
 namespace chunkrun::tool {
 namespace {
 
-Choices<Colormap> colormaps() {
-  return {{{"sequential", Colormap::sequential},
-           {"gray", Colormap::gray},
-           {"diverging", Colormap::diverging},
-           {"cyclic", Colormap::cyclic},
-           {"terrain", Colormap::terrain}}};
-}
-
-std::pair<ColourLimit, ColourLimit> parse_range(std::string_view text) {
-  std::vector<ColourLimit> limits;
-  const std::vector<std::string_view> parts = split(text, ',');
-  for (const std::string_view part : parts) {
-    const bool is_percentile = part.ends_with('%');
-    const std::optional<double> value = parse_real(part.substr(0, part.size() - is_percentile));
-    if (value) limits.push_back({*value, is_percentile});
-  }
-  if (parts.size() != 2 || limits.size() != 2)
-    throw UsageError(fmt::format("--range: {} is not LO,HI, as in -5,30 or 2%,98%.", quote(text)));
-  return {limits[0], limits[1]};
-}
-
 void apply_size(std::string_view text, DrawOptions& options) {
   const auto pixels = [](std::string_view side) {
     return parse_count("--size", side, least_picture_side, most_picture_side);
@@ -70,7 +49,7 @@ void PlotCommand::describe(Usage& usage) {
       .text("--colormap", "NAME", colormap,
             "sequential, gray, diverging, cyclic or terrain (default: gray for\n"
             "a hillshade, cyclic for an aspect, else sequential)")
-      .offers = colormaps().names();
+      .offers = choice_names<Colormap>();
   usage.text("--size", "N|WxH", size,
              "The picture's longer side (default 1100), or its width and height");
   usage.text("--title", "TEXT", title, "Replaces the dataset's long_name or name");
@@ -93,24 +72,15 @@ int PlotCommand::operator()(const std::stop_token& stop) const {
   require_file_name(*output);
   DrawOptions options{
       .title = title, .units = units, .if_exists = force ? IfExists::replace : IfExists::refuse};
-  if (colormap) options.colormap = colormaps().choose("--colormap", *colormap);
-  if (range) options.range = parse_range(*range);
+  if (colormap) options.colormap = choose<Colormap>("--colormap", *colormap);
+  if (range) options.range = for_option("--range", [&] { return parse_colour_range(*range); });
   if (size) apply_size(*size, options);
-  const auto [info, facts] = draw(inputs.spec(0), *output, options, inputs.options(device, stop));
+  const Drawing drawing = draw(inputs.spec(0), *output, options, inputs.options(device, stop));
+  const auto& [info, facts] = drawing;
   const std::optional<std::int64_t> step = info.step;
 
   if (json) {
-    Json report{{"file", *output},
-                {"width", facts.size.cols},
-                {"height", facts.size.rows},
-                {"area",
-                 {{"left", facts.area.left},
-                  {"top", facts.area.top},
-                  {"width", facts.area.cols()},
-                  {"height", facts.area.rows()}}},
-                {"range", {facts.low, facts.high}}};
-    if (step) report["step"] = *step;
-    print(report);
+    print(parsed(json_of(*output, drawing)));
   } else {
     std::cout << fmt::format("wrote {}: {}x{} pixels, with {} from {:.6g} to {:.6g}{}\n",
                              printable(*output), facts.size.cols, facts.size.rows,

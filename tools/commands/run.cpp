@@ -10,19 +10,12 @@
 #include "process/compile_notice.hpp"
 #include "reporting/narrator.hpp"
 #include "reporting/report.hpp"
-#include "reporting/trace_file.hpp"
 
 namespace chunkrun::tool {
 namespace {
 
 constexpr int not_converged = 3;
 constexpr int stopped_with_checkpoint = 75;
-
-// One command line serves every requeue, and each job has a timeline of its own.
-IfExists if_trace_exists(const Job& job, const std::string& file) {
-  const bool resumes = job.checkpoints && job.checkpoints->resume;
-  return resumes && TraceFile::is_trace(file) ? IfExists::replace : job.if_exists;
-}
 
 std::string outcome_of(const Job& job, const JobReport& report) {
   const CheckpointReport& checkpoints = report.checkpoints;
@@ -45,20 +38,6 @@ std::string stop_notice(const Job& job, const CheckpointReport& checkpoints) {
       "chunkrun: stopped {}, with a checkpoint in {}. Run it again with --resume to go on.\n",
       checkpoints.was_asked_to_stop ? "by a signal" : "for the time limit",
       quote(job.checkpoints->folder.string()));
-}
-
-Json json_of(const Job& job, const JobReport& report) {
-  Json json = to_json(report);
-  if (!report.shared_steps.empty()) json["shared_steps"] = report.shared_steps;
-  if (!job.checkpoints) return json;
-  const CheckpointReport& checkpoints = report.checkpoints;
-  json["checkpoints"] = {
-      {"written", checkpoints.written},
-      {"seconds", checkpoints.seconds},
-      {"resumed_at", checkpoints.resumed_at ? Json(*checkpoints.resumed_at) : Json()},
-      {"was_finished", checkpoints.was_finished},
-      {"stopped", report.run.was_interrupted}};
-  return json;
 }
 
 struct RunCommand {
@@ -93,25 +72,14 @@ int RunCommand::operator()(const StopSignals& signals) const {
   job.run.stop = signals.token();
   job.manager.ranks = ranks;
   if (ranks) job.manager.devices = own_devices(*ranks, job.manager.devices);
-  std::optional<TraceFile> timeline;
-  if (trace && (!ranks || place_of(*ranks).rank == 0)) {
-    job.other_outputs.emplace_back(*trace);
-    timeline.emplace(*trace, if_trace_exists(job, *trace));
-    job.manager.on_span = [&](const Span& span) { timeline->add(span); };
-  }
+  job.trace = trace;
 
   Narrator narrator(job.manager.devices, job.run, quiet,
                     job.stencil && job.stencil->has_stop_test());
 
   job.manager.on_warning = [&](const std::string& message) { narrator.warn(message); };
   CompileNotice notice(signals, quiet, std::bind_front(&Narrator::say, &narrator));
-  job.on_compiling = [&](double seconds, const CompileNotice::Abandon& abandon) {
-    notice(seconds, [&] {
-      if (!abandon()) return false;
-      if (timeline) timeline->discard();
-      return true;
-    });
-  };
+  job.on_compiling = std::ref(notice);
   if (job.checkpoints) {
     notice.end_with(
         "chunkrun: stopped by a signal while compiling. Run it again with --resume to go on.\n",
@@ -122,7 +90,6 @@ int RunCommand::operator()(const StopSignals& signals) const {
     };
   }
   const JobReport report = run_job(job);
-  if (timeline && !report.checkpoints.was_finished) timeline->commit();
   narrator.finish();
   if (!quiet) {
     for (const auto& [field, step] : report.shared_steps)
@@ -134,7 +101,7 @@ int RunCommand::operator()(const StopSignals& signals) const {
                                  clause);
     }
   }
-  if (json) print(json_of(job, report));
+  if (json) print(to_json(job, report));
   if (report.run.was_interrupted) {
     std::cerr << stop_notice(job, report.checkpoints);
     return stopped_with_checkpoint;

@@ -41,33 +41,23 @@ int StatsCommand::operator()(const std::stop_token& stop) const {
             .type,
         true};
   };
-  const auto [info, summary, missing] = summarize(
+  const DatasetSummary found = summarize(
       spec, options, device.devices == "auto" ? ManagerOptions{} : device.manager_options(needs));
-  const std::vector<std::pair<const char*, double>> figures{{"min", summary.min},
-                                                            {"max", summary.max},
-                                                            {"mean", summary.mean},
-                                                            {"std", summary.standard_deviation},
-                                                            {"norm", summary.norm}};
-  Json report{{"dataset", info.dataset},
-              {"shape", info.sides},
-              {"count", summary.count},
-              {"missing", missing}};
-  std::string text =
-      fmt::format("dataset  {}\nshape    {}\ncount    {}\nmissing  {}\n", printable(info.dataset),
-                  format_sides(info.sides), summary.count, missing);
-  if (const std::optional<std::int64_t> step = info.step) {
-    report["step"] = *step;
-    text = fmt::format("step     {}\n{}", *step, text);
-  }
-  for (const auto& [name, value] : figures) {
-    report[name] = number_json(value);
-    text += fmt::format("{:<9}{:.9g}\n", name, std::isnan(value) ? std::fabs(value) : value);
-  }
   if (json) {
-    print(report);
-  } else {
-    std::cout << text;
+    print(parsed(json_of(found)));
+    return 0;
   }
+  const auto& [info, summary, missing] = found;
+  if (info.step) std::cout << fmt::format("step     {}\n", *info.step);
+  std::cout << fmt::format("dataset  {}\nshape    {}\ncount    {}\nmissing  {}\n",
+                           printable(info.dataset), format_sides(info.sides), summary.count,
+                           missing);
+  for (const auto& [name, value] : {std::pair{"min", summary.min},
+                                    {"max", summary.max},
+                                    {"mean", summary.mean},
+                                    {"std", summary.standard_deviation},
+                                    {"norm", summary.norm}})
+    std::cout << fmt::format("{:<9}{:.9g}\n", name, std::isnan(value) ? std::fabs(value) : value);
   return 0;
 }
 

@@ -22,7 +22,8 @@ double updates_per_second(const JobStatus& status) {
 Json status_json(const std::string& name, const JobStatus& status) {
   const Statistics& statistics = status.statistics;
   Json devices = Json::array();
-  for (const DeviceStatistics& device : statistics.devices) devices.push_back(to_json(device));
+  for (const DeviceStatistics& device : statistics.devices)
+    devices.push_back(parsed(json_of(device)));
   return {{"name", name},
           {"process", status.process},
           {"shape", {status.shape.rows, status.shape.cols}},
@@ -32,7 +33,7 @@ Json status_json(const std::string& name, const JobStatus& status) {
           {"slices", status.slices},
           {"step", status.step},
           {"steps", status.steps},
-          {"records", to_json(status.records)},
+          {"records", parsed(json_of(status.records))},
           {"seconds", status.seconds},
           {"cells_per_second", updates_per_second(status)},
           {"readers", status.readers},

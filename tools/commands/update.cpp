@@ -5,7 +5,6 @@
 #include <nlohmann/json.hpp>
 #include <numeric>
 
-#include "arguments/duration.hpp"
 #include "arguments/input_arguments.hpp"
 #include "commands/commands.hpp"
 #include "reporting/clock.hpp"
@@ -56,7 +55,7 @@ int UpdateCommand::operator()(const std::stop_token& stop) const {
       .raw = raw,
       .align = parse_align(align)};
   if (wait)
-    options.store.wait_for_readers = *wait == "0" ? Seconds(0) : parse_duration("--wait", *wait);
+    options.store.wait_for_readers = *wait == "0" ? Seconds(0) : duration_of("--wait", *wait);
   const auto [dataset, sides] =
       update(DatasetSpec::parse(targets[0]), DatasetSpec::parse(*source), options);
   const std::int64_t cells =

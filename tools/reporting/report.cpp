@@ -10,13 +10,6 @@
 #include "reporting/messages.hpp"
 
 namespace chunkrun::tool {
-namespace {
-
-Json as_pair(Shape shape) {
-  return {shape.rows, shape.cols};
-}
-
-}  // namespace
 
 std::string counted(std::int64_t count, std::string_view noun) {
   return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
@@ -96,100 +89,18 @@ std::string describe(const JobReport& report) {
                             format_size(statistics.bytes_spilled));
 }
 
-Json to_json(const Plan& plan, const std::string& kernel) {
-  return {{"tile", as_pair(plan.tile)}, {"window", as_pair(plan.window)}, {"epoch", plan.epoch},
-          {"fused", plan.fused},        {"windows", plan.window_count},   {"kernel", kernel}};
+Json parsed(const std::string& json) {
+  return Json::parse(json);
 }
 
-Json to_json(const DeviceStatistics& device) {
-  return {{"name", device.name},
-          {"rank", device.rank},
-          {"transfer", name_of(device.transfer)},
-          {"budget_bytes", device.budget_bytes},
-          {"peak_bytes", device.peak_bytes},
-          {"bytes_up", device.bytes_up},
-          {"bytes_down", device.bytes_down},
-          {"cache_hits", device.cache_hits},
-          {"cache_misses", device.cache_misses},
-          {"evictions", device.evictions},
-          {"launches", device.launches},
-          {"cells_computed", device.cells_computed}};
-}
-
-Json to_json(const std::vector<RecordValue>& records) {
-  Json json = Json::object();
-  for (const RecordValue& record : records) {
-    json[record.name] = record.step == 0 ? Json()
-                                         : Json{{"value", number_json(record.value)},
-                                                {"step", record.step},
-                                                {"slice", record.slice}};
-  }
+Json to_json(const Job& job, const JobReport& report) {
+  Json json = parsed(json_of(job, report));
+  if (!report.run.caveat.empty()) json["caveat"] = with_options_named(report.run.caveat);
   return json;
 }
 
-Json to_json(const JobReport& report) {
-  Json devices = Json::array();
-  std::int64_t cells_computed = 0;
-  for (const DeviceStatistics& device : report.statistics.devices) {
-    devices.push_back(to_json(device));
-    cells_computed += device.cells_computed;
-  }
-  Json outputs = Json::array();
-  for (const OutputReport& output : report.outputs) {
-    outputs.push_back({{"name", output.spec.field},
-                       {"file", output.spec.file.string()},
-                       {"dataset", output.spec.dataset},
-                       {"type", name_of(output.type)},
-                       {"nodata", nodata_json(output.nodata)},
-                       {"saturated_cells", output.saturated_cells}});
-  }
-  return {
-      {"shape", as_pair(report.shape)},
-      {"slices", report.slices},
-      {"precision", name_of(report.type)},
-      {"steps", report.run.steps},
-      {"converged", report.run.converged ? Json(*report.run.converged) : Json()},
-      {"caveat", report.run.caveat.empty() ? Json() : Json(with_options_named(report.run.caveat))},
-      {"seconds", report.seconds},
-      {"stepping_seconds", report.run.seconds},
-      {"cells_per_second", report.updates / report.seconds},
-      {"cells_computed", cells_computed},
-      {"saturated_cells", report.saturated_cells},
-      {"outputs", outputs},
-      {"records", to_json(report.records)},
-      {"host_peak_bytes", report.statistics.host_peak_bytes},
-      {"bytes_read", report.statistics.bytes_read},
-      {"bytes_written", report.statistics.bytes_written},
-      {"bytes_spilled", report.statistics.bytes_spilled},
-      {"ranks", report.statistics.ranks},
-      {"halo_bytes", report.statistics.halo_bytes},
-      {"gathered_bytes", report.statistics.gathered_bytes},
-      {"plan", to_json(report.run.plan, report.run.kernel)},
-      {"devices", devices}};
-}
-
-Json number_json(double value) {
-  return std::isinf(value) ? Json(fmt::format("{}", value)) : Json(value);
-}
-
-Json exact_json(long double value) {
-  if (value != std::floor(value) || value < -0x1p63L || value >= 0x1p64L)
-    return number_json(static_cast<double>(value));
-  return value < 0 ? Json(static_cast<std::int64_t>(value))
-                   : Json(static_cast<std::uint64_t>(value));
-}
-
-Json nodata_json(std::optional<long double> nodata) {
-  if (!nodata) return {};
-  return std::isnan(*nodata) ? Json("nan") : exact_json(*nodata);
-}
-
 std::string nodata_clause(std::optional<long double> nodata) {
-  return nodata && !std::isnan(*nodata) ? ", with nodata " + exact_json(*nodata).dump() : "";
-}
-
-std::string json_text(std::string_view text) {
-  return Json(text).dump(-1, ' ', true, Json::error_handler_t::replace);
+  return nodata && !std::isnan(*nodata) ? ", with nodata " + json_of(*nodata) : "";
 }
 
 // It is all ASCII, so no name in it can steer a terminal.

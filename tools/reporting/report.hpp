@@ -1,6 +1,6 @@
 #pragma once
 
-#include <chunkrun/api/job.hpp>
+#include <chunkrun/api/json.hpp>
 #include <nlohmann/json_fwd.hpp>
 #include <string>
 
@@ -24,25 +24,12 @@ std::string describe(const std::vector<RecordValue>& records, std::int64_t slice
 /// Several lines.
 std::string describe(const JobReport& report);
 
-Json to_json(const Plan& plan, const std::string& kernel);
-Json to_json(const DeviceStatistics& device);
-Json to_json(const std::vector<RecordValue>& records);
-Json to_json(const JobReport& report);
-
-/// JSON has no infinity, so that is "inf". NaN is null.
-Json number_json(double value);
-
-/// Whole numbers keep all their digits.
-Json exact_json(long double value);
-
-/// Null if there is none, and "nan" for NaN.
-Json nodata_json(std::optional<long double> nodata);
+/// Of the text that json_of() gives.
+Json parsed(const std::string& json);
+Json to_json(const Job& job, const JobReport& report);
 
 /// For example ", with nodata 255". Empty for none or NaN.
 std::string nodata_clause(std::optional<long double> nodata);
-
-/// The text as a JSON string, with its quotes.
-std::string json_text(std::string_view text);
 
 /// Prints on stdout. Bytes that are not UTF-8 are replaced.
 void print(const Json& json);

@@ -2,6 +2,7 @@
 
 #include <chunkrun/api/datasets.hpp>
 #include <chunkrun/api/job.hpp>
+#include <chunkrun/api/trace_file.hpp>
 #include <chunkrun/core/stopwatch.hpp>
 #include <chunkrun/core/text.hpp>
 
@@ -20,6 +21,30 @@ std::vector<std::filesystem::path> complete_stencil(Job& job) {
                      {.host_memory = job.manager.host_memory,
                       .on_warning = job.manager.on_warning,
                       .stop = job.run.stop});
+}
+
+// Null unless this rank is to save one.
+std::shared_ptr<TraceFile> start_trace(Job& job) {
+  if (!job.trace || job.run.only_plans || !writes_files(job)) return nullptr;
+  // One command line serves every requeue, and each job has a timeline of its own.
+  const bool replaces =
+      job.checkpoints && job.checkpoints->resume && TraceFile::is_trace(*job.trace);
+  auto trace =
+      std::make_shared<TraceFile>(*job.trace, replaces ? IfExists::replace : job.if_exists);
+  job.other_outputs.push_back(*job.trace);
+  job.manager.on_span = [trace, given = job.manager.on_span](const Span& span) {
+    trace->add(span);
+    if (given) given(span);
+  };
+  if (!job.on_compiling) return trace;
+  job.on_compiling = [trace, given = job.on_compiling](double seconds, const auto& abandon) {
+    given(seconds, [&] {
+      if (!abandon()) return false;
+      trace->discard();
+      return true;
+    });
+  };
+  return trace;
 }
 
 }  // namespace
@@ -49,9 +74,15 @@ JobReport run_observed_job(Job job, std::shared_ptr<RunObserver> observer) try {
     job.stencil = std::move(retired);
   }
   const std::vector<std::filesystem::path> table_files = complete_stencil(job);
-  JobRun run(job, table_files, std::move(observer));
-  JobReport report = run.run();
-  report.seconds = watch.seconds();
+  const std::shared_ptr<TraceFile> trace = start_trace(job);
+  JobReport report;
+  {
+    // The manager's last spans come as it ends.
+    JobRun run(job, table_files, std::move(observer));
+    report = run.run();
+    report.seconds = watch.seconds();
+  }
+  if (trace && !report.checkpoints.was_finished) trace->commit();
   return report;
 } catch (...) {
   std::rethrow_exception(abandon(*ranks_or_lone(job.manager.ranks), std::current_exception()));

@@ -84,6 +84,9 @@ struct Job {
   std::vector<DatasetSpec> tables;
   /// For `random()` and `normal()`.
   std::uint64_t seed = 0;
+
+  /// Saves a timeline there, as a TraceFile. With several ranks it is rank 0's.
+  std::optional<std::filesystem::path> trace;
 };
 
 struct JobReport {
@@ -102,7 +105,8 @@ struct JobReport {
   CheckpointReport checkpoints;
   /// The step of each input that came from a running job, by its field.
   std::map<std::string, std::int64_t> shared_steps;
-  /// Those in files. Empty unless this job wrote them, and on ranks other than 0.
+  /// Those in files and from output_to_array(). Empty unless this job wrote them, and on ranks
+  /// other than 0.
   std::vector<OutputReport> outputs;
   /// Those that were computed. On ranks other than 0 they have no values.
   std::vector<RecordValue> records;

@@ -1,18 +1,23 @@
-#include "reporting/trace_file.hpp"
-
 #include <fmt/format.h>
 
+#include <chunkrun/api/trace_file.hpp>
 #include <chunkrun/core/error.hpp>
 #include <chunkrun/core/text.hpp>
+#include <nlohmann/json.hpp>
 
-#include "reporting/report.hpp"
-
-namespace chunkrun::tool {
+namespace chunkrun {
+namespace {
 
 constexpr std::string_view trace_opening =
     R"({"traceEvents":[)"
     "\n"
     R"({"ph":"M","pid":1,"name":"process_name","args":{"name":"chunkrun"}})";
+
+std::string json_text(std::string_view text) {
+  return nlohmann::json(text).dump(-1, ' ', true, nlohmann::json::error_handler_t::replace);
+}
+
+}  // namespace
 
 TraceFile::TraceFile(const std::filesystem::path& file, IfExists if_exists)
     : file_(file, if_exists), stream_(file_.draft()) {
@@ -65,4 +70,4 @@ void TraceFile::commit() {
   file_.commit();
 }
 
-}  // namespace chunkrun::tool
+}  // namespace chunkrun

@@ -7,7 +7,7 @@
 #include <map>
 #include <mutex>
 
-namespace chunkrun::tool {
+namespace chunkrun {
 
 /// A manager's spans in the Trace Event format, which Perfetto opens. Thread-safe.
 class TraceFile {
@@ -35,4 +35,4 @@ class TraceFile {
   std::map<std::string, std::size_t, std::less<>> track_numbers_;
 };
 
-}  // namespace chunkrun::tool
+}  // namespace chunkrun

@@ -1,12 +1,10 @@
-#include "arguments/duration.hpp"
-
 #include <fmt/format.h>
 
-#include <chunkrun/core/error.hpp>
+#include <chunkrun/api/choices.hpp>
 #include <chunkrun/core/text.hpp>
 #include <cmath>
 
-namespace chunkrun::tool {
+namespace chunkrun {
 namespace {
 
 constexpr double minute = 60;
@@ -46,11 +44,11 @@ std::optional<double> seconds_in(std::string_view text) {
 
 }  // namespace
 
-Seconds parse_duration(std::string_view option, std::string_view text) {
+Seconds parse_duration(std::string_view text) {
   const std::optional<double> seconds = seconds_in(text);
   if (seconds && std::isfinite(*seconds) && *seconds > 0) return Seconds(*seconds);
-  throw UsageError(fmt::format("{}: {} is not a duration. Write it like 90s, 10m, 1.5h or 2:30:00.",
-                               option, quote(text)));
+  throw UsageError(
+      fmt::format("{} is not a duration. Write it like 90s, 10m, 1.5h or 2:30:00.", quote(text)));
 }
 
-}  // namespace chunkrun::tool
+}  // namespace chunkrun
