@@ -1,0 +1,21 @@
+# The package `chunkrun`. It can be imported from this folder's build tree, and pip installs it.
+execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
+  OUTPUT_VARIABLE nanobind_ROOT OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
+find_package(nanobind 3 CONFIG REQUIRED)
+
+file(GLOB sources CONFIGURE_DEPENDS native/*.cpp)
+nanobind_add_module(chunkrun_python NB_SUPPRESS_WARNINGS NB_DOMAIN chunkrun ${sources})
+set_target_properties(nanobind-static PROPERTIES UNITY_BUILD OFF EXPORT_COMPILE_COMMANDS OFF)
+set_target_properties(chunkrun_python PROPERTIES OUTPUT_NAME _native LIBRARY_OUTPUT_DIRECTORY chunkrun)
+chunkrun_check_source(chunkrun_python)
+target_compile_definitions(chunkrun_python PRIVATE CHUNKRUN_VERSION="${PROJECT_VERSION}")
+# It does not link chunkrun_internal, so it can include only the installed headers.
+target_link_libraries(chunkrun_python PRIVATE chunkrun::chunkrun)
+target_link_options(chunkrun_python PRIVATE LINKER:--exclude-libs,ALL)
+
+file(MAKE_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/chunkrun)
+file(GLOB entries RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} CONFIGURE_DEPENDS chunkrun/*)
+list(FILTER entries EXCLUDE REGEX __pycache__)
+foreach(entry IN LISTS entries)
+  file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR}/${entry} ${CMAKE_CURRENT_BINARY_DIR}/${entry} SYMBOLIC)
+endforeach()

@@ -1,0 +1,135 @@
+"""Grids that stay on the devices between calls."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from chunkrun import _keywords, _native
+from chunkrun._errors import UsageError
+from chunkrun._grid import Grid, native_of
+from chunkrun._inputs import input_of
+from chunkrun._jobs import progress_of, warn_if_unfinished
+from chunkrun._keywords import DecodeOptions, DeviceOptions, FileName, SaveOptions, StepOptions
+from chunkrun._process import PROCESS, Handle, pass_on_warnings, wait_for
+from chunkrun._result import Report, Result, report_of
+from chunkrun._stencil import StencilLike, added_records, stencil_of, step_keywords
+
+if TYPE_CHECKING:
+    from typing_extensions import Self, Unpack
+
+
+def natives_of(grids: Mapping[str, Grid]) -> dict[str, _native.Grid]:
+    # A Result has its records beside its grids, and may be given back whole.
+    return {
+        _keywords.text(name): native_of(grid)
+        for name, grid in _keywords.mapping(grids).items()
+        if not isinstance(grids, Result) or isinstance(grid, Grid)
+    }
+
+
+class Manager:
+    """Stores grids as tiles, and pages them between disk, host and devices within budgets.
+
+    Its options are `devices`, `device_memory`, `host_memory`, `scratch` and `tile`, as for run().
+    Any thread may use it. Its memory is freed when it is closed and its grids are gone.
+    """
+
+    def __init__(self, **options: Unpack[DeviceOptions]) -> None:
+        keywords = _keywords.checked(options, DeviceOptions)
+        self._warnings = _native.Call()
+        self._lock = threading.Lock()
+        native = _native.Manager(PROCESS.devices(), keywords, self._warnings)
+        self._handle = Handle(native, "the manager")
+        pass_on_warnings(self._warnings)
+
+    def create(self, shape: _keywords.Shape, dtype: DTypeLike = "float32") -> Grid:
+        """A grid of zeros, which takes no memory for cells until it is written."""
+        sides = _keywords.converted("shape", shape, _keywords.shape)
+        return Grid(self._handle.get().create(sides, _keywords.type_name(dtype)), self._warnings)
+
+    def attach(self, source: Any, **options: Unpack[DecodeOptions]) -> Grid:
+        """A grid that is read as it is needed from a 2D file or array, which must not change.
+
+        It knows its coordinates, and is float32, or float64 if that is needed or is `precision`.
+        """
+        keywords = _keywords.checked(options, DecodeOptions)
+        manager, spec = self._handle.get(), input_of("", source, self._lock).spec
+        if isinstance(source, Grid) and source._warnings is self._warnings:
+            raise UsageError("that grid is this manager's already. Use its clone().")
+        native = wait_for(lambda call: manager.attach(spec, keywords, call), self._warnings)
+        return Grid(native, self._warnings)
+
+    def from_array(self, array: Any, dtype: DTypeLike | None = None) -> Grid:
+        """A grid with a copy of a 2D array, by default in the type that a stencil would use."""
+        cells = np.asanyarray(array)
+        if cells.ndim != 2 or cells.dtype.kind not in "biuf":
+            raise UsageError(f"a grid has two axes of numbers, not {cells.ndim} of {cells.dtype}.")
+        wide = np.promote_types(cells.dtype, np.float32)
+        grid = self.create((cells.shape[0], cells.shape[1]), wide if dtype is None else dtype)
+        grid[...] = cells
+        return grid
+
+    def run(
+        self,
+        stencil: StencilLike,
+        fields: Mapping[str, Grid] | Grid,
+        *,
+        first_step: int = 0,
+        records: tuple[str, ...] | list[str] = (),
+        **options: Unpack[StepOptions],
+    ) -> Result:
+        """Advances grids in place by `steps`, which are counted from `first_step`.
+
+        Fields that are not given start from their `init`, or at 0. The result has all the grids,
+        and may be given to the next call. It also has an array for each added `record`, and for
+        each of the stencil's own that `records` names. After an interrupt, each grid's `step` says
+        how far it came.
+        """
+        keywords = _keywords.checked({**options}, StepOptions)
+        keywords |= _keywords.checked({"first_step": first_step})
+        step_keywords(keywords)
+        manager, parsed = self._handle.get(), stencil_of(stencil)
+        if isinstance(fields, Grid):
+            fields = {parsed.fields[0] if len(parsed.fields) == 1 else "u": fields}
+        grids = natives_of(fields)
+        if not grids:
+            raise UsageError("a run needs at least one grid, which gives its shape.")
+        kept = _keywords.texts("")(records) + added_records(keywords)
+        report, made, values = wait_for(
+            lambda call: manager.run(parsed._native, grids, kept, keywords, call),
+            self._warnings,
+            progress=progress_of(keywords),
+        )
+        outputs: dict[str, Any] = {name: fields[name] for name in grids}
+        outputs |= {name: Grid(native, self._warnings) for name, native in made.items()}
+        outputs |= {name: np.array(series, np.float64) for name, series in values.items()}
+        result = Result(outputs, report)
+        warn_if_unfinished(result)
+        return result
+
+    def statistics(self) -> Report:
+        """Counts of bytes, launches and cache hits since it was made."""
+        manager = self._handle.get()
+        return report_of(wait_for(lambda _: manager.statistics(), self._warnings))
+
+    def close(self) -> None:
+        """Ends its use. Grids that are still held keep their cells."""
+        self._handle.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+
+def save(file: FileName, grids: Mapping[str, Grid], **options: Unpack[SaveOptions]) -> None:
+    """Saves each grid under its name in one new file, with its coordinates."""
+    keywords = _keywords.checked(options, SaveOptions)
+    name, natives = _keywords.file_name(file), natives_of(grids)
+    wait_for(lambda call: _native.save(name, natives, keywords, call))

@@ -1,0 +1,106 @@
+#include <chunkrun/core/quantities.hpp>
+
+#include "devices.hpp"
+#include "module.hpp"
+#include "stencils.hpp"
+
+namespace chunkrun::python {
+namespace {
+
+std::optional<CheckpointOptions> checkpoint_options(const Keywords& keywords) {
+  const std::optional<std::string> folder = keywords.text("checkpoint");
+  if (!folder) return std::nullopt;
+  CheckpointOptions options{.folder = *folder,
+                            .resume = keywords.flag("resume"),
+                            .time_limit = keywords.parsed("time_limit", parse_duration)};
+  if (!options.time_limit) options.time_limit = slurm_time_left();
+  options.every = keywords
+                      .converted("checkpoint_every",
+                                 [](nb::handle every) -> decltype(options.every) {
+                                   if (nb::isinstance<nb::str>(every))
+                                     return parse_duration(text_of(every));
+                                   return nb::cast<std::int64_t>(every);
+                                 })
+                      .value_or(options.every);
+  return options;
+}
+
+// An empty name stands for all outputs.
+void add_storage(Job& job, const Keywords& keywords) {
+  keywords.for_each("dtype", [&](nb::handle pair) {
+    const std::string name = text_of(pair[0]);
+    (name.empty() ? job.output_type.emplace() : job.output_types[name]) =
+        parse_element_type(text_of(pair[1]));
+  });
+  keywords.for_each("nodata", [&](nb::handle pair) {
+    const std::string name = text_of(pair[0]);
+    (name.empty() ? job.nodata.emplace() : job.output_nodata[name]) = number_of(pair[1]);
+  });
+}
+
+void add_taps(Job& job, const Keywords& keywords) {
+  keywords.for_each("source", [&](nb::handle given) {
+    if (nb::isinstance<nb::str>(given))
+      return job.sources.push_back(SourceSpec::parse(text_of(given)));
+    SourceSpec source{text_of(given[0]), nb::cast<std::int64_t>(given[1]),
+                      nb::cast<std::int64_t>(given[2])};
+    if (nb::isinstance<nb::str>(given[3])) {
+      source.series = text_of(given[3]);
+    } else {
+      source.values = nb::cast<std::vector<double>>(given[3]);
+    }
+    job.sources.push_back(std::move(source));
+  });
+  keywords.for_each("receivers", [&](nb::handle text) {
+    job.receivers.push_back(ReceiverSpec::parse(text_of(text)));
+  });
+}
+
+Job job_of(const Keywords& keywords) {
+  const StencilOptions options = stencil_options(keywords);
+  Job job{.inputs = specs_of(keywords, "inputs"),
+          .raw = keywords.flag("raw"),
+          .outputs = specs_of(keywords, "out"),
+          .compression = keywords.compression(),
+          .history = keywords.text("history").value_or(""),
+          .preview = keywords.text("preview"),
+          .if_exists = keywords.if_exists(),
+          .stencil = keywords.get<Stencil>("stencil"),
+          .boundary = options.boundary,
+          .precision = keywords.precision(),
+          .kernel = options.kernel,
+          .fast_math = options.fast_math,
+          .checkpoints = checkpoint_options(keywords),
+          .share = keywords.text("share"),
+          .align = keywords.align(),
+          .format = keywords.format(),
+          .size = keywords.parsed("size", parse_shape),
+          .record_every = options.record_every,
+          .tables = specs_of(keywords, "table"),
+          .seed = options.seed,
+          .trace = keywords.text("trace")};
+  if (job.stencil) job.stencil = with_keywords(*job.stencil, keywords);
+  job.run = {.steps = keywords.get<std::int64_t>("steps").value_or(default_steps(job.stencil)),
+             .epoch = keywords.get<std::int64_t>("epoch"),
+             .every = keywords.get<std::int64_t>("every")};
+  add_storage(job, keywords);
+  add_taps(job, keywords);
+  return job;
+}
+
+}  // namespace
+
+void bind_jobs(nb::module_& module) {
+  module.def("run_job", [](const Owned<Devices>& devices, const nb::dict& given, const Call& call) {
+    const Keywords keywords(given);
+    const Owned<Job> job(job_of(keywords));
+    const DeviceKeywords wanted(keywords, call);
+    call.follow(job->run);
+    return without_gil([&] {
+      job->manager = devices->manager_options(wanted, [&] { return needs_of(*job); });
+      return json_of(*job, run_job(*job));
+    });
+  });
+}
+
+}  // namespace chunkrun::python
