@@ -25,6 +25,12 @@ bool is_running() {
   return has_begun != 0 && has_ended == 0;
 }
 
+// MPI would abort the program.
+void refuse_if_ended() {
+  if (!is_running())
+    throw UsageError("a manager on ranks cannot be used after MPI_Finalize. Finish with it first.");
+}
+
 class Communicator {
  public:
   Communicator() = default;
@@ -72,6 +78,7 @@ class MpiNetwork final : public Network {
   bool is_open() const override { return is_running(); }
 
   Poll send(int to, int tag, std::span<const std::byte> bytes) override {
+    refuse_if_ended();
     if (bytes.size() > std::numeric_limits<int>::max())
       throw Error("MPI cannot send 2 GiB or more at once. Use smaller tiles.");
     MPI_Request request = MPI_REQUEST_NULL;
@@ -82,6 +89,7 @@ class MpiNetwork final : public Network {
   }
 
   std::optional<Envelope> peek(std::optional<int> from, std::optional<int> tag) override {
+    refuse_if_ended();
     int is_found = 0;
     MPI_Status status;
     // Open MPI takes in new messages only after it has looked, so a first look may miss one.
@@ -111,7 +119,7 @@ class MpiNetwork final : public Network {
 
 }  // namespace
 
-std::unique_ptr<Network> mpi_network(MPI_Comm communicator) {
+void require_usable_mpi() {
   if (!is_running()) throw UsageError("MPI is not running. Call MPI_Init_thread first.");
   int level = MPI_THREAD_SINGLE;
   check(MPI_Query_thread(&level), "MPI_Query_thread");
@@ -120,7 +128,18 @@ std::unique_ptr<Network> mpi_network(MPI_Comm communicator) {
         "chunkrun calls MPI from threads of its own. Start MPI with MPI_Init_thread, and ask for "
         "MPI_THREAD_MULTIPLE or MPI_THREAD_SERIALIZED.");
   }
+}
+
+void require_usable(MPI_Comm communicator) {
   if (communicator == MPI_COMM_NULL) throw UsageError("the communicator is MPI_COMM_NULL.");
+  // Open MPI gives this for a Fortran handle that it does not know.
+  if (communicator == MPI_Comm{})
+    throw UsageError("the communicator has been freed, or was never made.");
+}
+
+std::unique_ptr<Network> mpi_network(MPI_Comm communicator) {
+  require_usable_mpi();
+  require_usable(communicator);
   return std::make_unique<MpiNetwork>(communicator);
 }
 

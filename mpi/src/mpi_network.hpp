@@ -7,7 +7,11 @@
 
 namespace chunkrun {
 
-/// A network over a duplicate of `communicator`. Throws UsageError if MPI cannot serve.
+/// These throw UsageError unless MPI is running with threads, and the communicator is one.
+void require_usable_mpi();
+void require_usable(MPI_Comm communicator);
+
+/// A network over a duplicate of `communicator`. It checks both of those.
 std::unique_ptr<Network> mpi_network(MPI_Comm communicator);
 
 }  // namespace chunkrun

@@ -1,5 +1,6 @@
-// What the command loads when a launcher has started several ranks. A plain run never does, so it
-// neither needs MPI's libraries nor waits for them.
+// What the command loads when a launcher has started several ranks, and the C library when it is
+// given a communicator. A plain run never does, so it neither needs MPI's libraries nor waits for
+// them.
 #include "mpi_network.hpp"
 
 extern "C" {
@@ -13,5 +14,16 @@ chunkrun::Network* chunkrun_start_mpi() {
 
 void chunkrun_end_mpi() {
   MPI_Finalize();
+}
+
+/// These two take Fortran's handle, and throw UsageError. The caller owns the network.
+void chunkrun_check_communicator(int handle) {
+  chunkrun::require_usable_mpi();
+  chunkrun::require_usable(MPI_Comm_f2c(handle));
+}
+
+chunkrun::Network* chunkrun_join_communicator(int handle) {
+  chunkrun_check_communicator(handle);
+  return chunkrun::mpi_network(MPI_Comm_f2c(handle)).release();
 }
 }

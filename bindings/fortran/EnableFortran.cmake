@@ -1,0 +1,11 @@
+# Enables Fortran if it has a compiler. One that was missing is looked for again each time.
+include(CheckLanguage)
+if(NOT CMAKE_Fortran_COMPILER)
+  unset(CMAKE_Fortran_COMPILER CACHE)
+endif()
+check_language(Fortran)
+if(CMAKE_Fortran_COMPILER)
+  enable_language(Fortran)
+else()
+  message(STATUS "No Fortran compiler was found, so chunkrun::fortran will not be built")
+endif()
