@@ -18,6 +18,12 @@ std::shared_ptr<OwnedGrid> owned_grid(const chunkrun_grid* handle) {
 
 }  // namespace
 
+std::vector<std::string> field_names(const Stencil& stencil) {
+  std::vector<std::string> names;
+  for (const Stencil::Field& field : stencil.fields()) names.push_back(field.name);
+  return names;
+}
+
 Grid grid_of(const chunkrun_grid* handle) {
   return owned_grid(handle)->grid;
 }

@@ -15,6 +15,8 @@ inline std::shared_ptr<Locked<Stencil>> stencil_of(const chunkrun_stencil* handl
   return std::static_pointer_cast<Locked<Stencil>>(find_handle(Kind::stencil, handle));
 }
 
+std::vector<std::string> field_names(const Stencil& stencil);
+
 Grid grid_of(const chunkrun_grid* handle);
 const chunkrun_manager* owner_of(const chunkrun_grid* handle);
 chunkrun_grid* handle_for(const Grid& grid, const chunkrun_manager* owner);

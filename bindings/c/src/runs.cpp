@@ -24,11 +24,21 @@ StencilOptions stencil_options(const Options& options, const Fields& fields) {
           .seed = job.seed};
 }
 
+void require_fields(const Stencil& stencil, std::span<const chunkrun_field> given) {
+  const std::vector<std::string> names = field_names(stencil);
+  for (const chunkrun_field& field : given) {
+    if (contains(names, field.name)) continue;
+    throw UsageError(fmt::format("the stencil has no field {}. Its fields are {}.",
+                                 quote(field.name), quote_all(names)));
+  }
+}
+
 Pending<RunSummary> queue_steps(const chunkrun_stencil* stencil, const chunkrun_field* fields,
                                 std::size_t count, std::int64_t first_step, std::int64_t steps,
                                 const Options& options) {
   const Stencil rule = stencil_of(stencil)->copy();
   const GivenFields given = given_fields(array_at(fields, count, "the fields"));
+  require_fields(rule, {fields, count});
   if (first_step < 0 || steps < 0 || steps > max_steps - first_step) {
     throw UsageError(fmt::format("{} steps from step {} do not lie between steps 0 and {}.", steps,
                                  first_step, max_steps));
@@ -36,8 +46,11 @@ Pending<RunSummary> queue_steps(const chunkrun_stencil* stencil, const chunkrun_
   RunOptions run = options.job.run;
   run.first_step = first_step;
   run.steps = first_step + steps;
-  return simulate(*manager_of(given.owner), rule, given.grids, std::move(run),
-                  stencil_options(options, given.grids));
+  StencilOptions how = stencil_options(options, given.grids);
+  for (const std::string& name : field_names(rule)) {
+    if (!given.grids.contains(name)) how.unwanted_fields.insert(name);
+  }
+  return simulate(*manager_of(given.owner), rule, given.grids, std::move(run), how);
 }
 
 }  // namespace
@@ -48,12 +61,9 @@ chunkrun_status chunkrun_add_missing_fields(const chunkrun_stencil* stencil, chu
     const Stencil rule = stencil_of(stencil)->copy();
     const std::span<chunkrun_field> wanted = array_at(fields, count, "the fields");
     GivenFields all = given_fields(wanted, NullGrids::skipped);
+    require_fields(rule, wanted);
     add_missing_fields(*manager_of(all.owner), rule, all.grids,
                        stencil_options(options_for(for_run, options), all.grids));
-    for (const chunkrun_field& field : wanted) {
-      if (!all.grids.contains(field.name))
-        throw UsageError(fmt::format("the stencil has no field {}.", quote(field.name)));
-    }
     for (chunkrun_field& field : wanted) {
       if (field.grid == nullptr) field.grid = handle_for(all.grids.at(field.name), all.owner);
     }

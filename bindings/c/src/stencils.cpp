@@ -41,10 +41,7 @@ chunkrun_status chunkrun_stencil_field_names(const chunkrun_stencil* stencil,
                                              chunkrun_names* names) {
   return guarded([&] {
     chunkrun_names& lent = cleared(names);
-    std::vector<std::string> found;
-    for (const Stencil::Field& field : stencil_of(stencil)->copy().fields())
-      found.push_back(field.name);
-    lent = lend(std::move(found));
+    lent = lend(field_names(stencil_of(stencil)->copy()));
   });
 }
 

@@ -154,6 +154,20 @@ static void use_the_language(chunkrun_manager* manager) {
   CHECK(noise[0].sum != noise[1].sum && noise[0].sum == noise[2].sum);
 }
 
+static void leave_a_field_out(chunkrun_manager* manager) {
+  chunkrun_stencil* stencil;
+  OK(chunkrun_stencil_parse(
+      "param alpha = 0.125; u = u + alpha * (u[-1,0] + u[1,0] + u[0,-1] + u[0,1] - 4*u); v = 2*u",
+      &stencil));
+  fill_pattern(u);
+  const chunkrun_field fields[] = {{"u", grid_with(manager, u)}, {"w", grid_with(manager, u)}};
+  chunkrun_options* ring = options_of("boundary", "wrap", NULL);
+  REFUSED("no field 'w'", chunkrun_simulate(stencil, fields, 2, 0, 6, ring, NULL));
+  OK(chunkrun_simulate(stencil, fields, 1, 0, 6, ring, NULL));
+  step_heat(u, 6);
+  CHECK(has_cells(fields[0].grid, u));
+}
+
 static void refuse_bad_runs(chunkrun_manager* manager) {
   chunkrun_stencil* stencil;
   REFUSED("u = u +", chunkrun_stencil_parse("u = u +", &stencil));
@@ -180,5 +194,6 @@ void test_runs(chunkrun_manager* manager) {
   queue_short_runs(manager);
   cancel_and_go_on(manager);
   use_the_language(manager);
+  leave_a_field_out(manager);
   refuse_bad_runs(manager);
 }

@@ -194,8 +194,8 @@ chunkrun_status chunkrun_grid_write_own(chunkrun_grid* grid, const chunkrun_box*
                                         chunkrun_type type, const void* cells, size_t count);
 
 chunkrun_status chunkrun_grid_fill(chunkrun_grid* grid, double value);
-/* From another type, cells are rounded half to even and saturate. A NaN is no integer, and fails.
- */
+/* From another type, cells are rounded half to even and saturate. A NaN fails a copy to
+ * integers. */
 chunkrun_status chunkrun_grid_copy_from(chunkrun_grid* grid, const chunkrun_grid* other);
 
 /* ---- Reductions and BLAS ---- */
@@ -265,14 +265,16 @@ typedef struct chunkrun_report {
   int64_t reserved[8];
 } chunkrun_report;
 
-/* Takes `steps` steps, or fewer if a stop test holds, on grids that have taken `first_step`. The
- * fields must include all that a step touches. `report` may be null. */
+/* Takes `steps` steps, or fewer if a stop test holds, on grids that have taken `first_step`. A
+ * field may be left out if no other depends on it, and is then not computed. `report` may be null.
+ */
 chunkrun_status chunkrun_simulate(const chunkrun_stencil* stencil, const chunkrun_field* fields,
                                   size_t count, int64_t first_step, int64_t steps,
                                   const chunkrun_options* options, chunkrun_report* report);
 
 /* The same, but it returns at once, so that a loop of short runs is merged into long ones. It
- * cannot be cancelled. If the run fails, so does the manager's next call that waits. */
+ * cannot be cancelled. If the run fails, so does the manager's next call that waits. Make such a
+ * call, or free the manager, before the program ends. */
 chunkrun_status chunkrun_simulate_queued(const chunkrun_stencil* stencil,
                                          const chunkrun_field* fields, size_t count,
                                          int64_t first_step, int64_t steps,
@@ -348,8 +350,8 @@ chunkrun_status chunkrun_store_write(chunkrun_store* store, const char* name,
                                      const void* cells, size_t count);
 
 /* For these two the slab has one place on all but the last two axes. An attached grid keeps the
- * cells that the array has now, and may outlive the store. Writing it back costs only its changes.
- */
+ * cells that the array has now, and may outlive the store. To write it back costs only the tiles
+ * that have changed. */
 chunkrun_status chunkrun_store_attach(chunkrun_store* store, const char* name,
                                       const chunkrun_slab* slab, chunkrun_manager* manager,
                                       const chunkrun_options* options, chunkrun_grid** grid);
