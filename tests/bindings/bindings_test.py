@@ -47,6 +47,8 @@ def run_on_two_ranks(*words):
         PRTE_MCA_rmaps_default_mapping_policy=":oversubscribe",
         OMPI_MCA_hwloc_base_binding_policy="none",
         MPIEXEC_TIMEOUT="200",
+        # Launchers that start and end together race over their common folder.
+        TMPDIR=os.getcwd(),
     )
 
 

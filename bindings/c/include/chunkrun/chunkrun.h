@@ -266,8 +266,7 @@ typedef struct chunkrun_report {
 } chunkrun_report;
 
 /* Takes `steps` steps, or fewer if a stop test holds, on grids that have taken `first_step`. A
- * field may be left out if no other depends on it, and is then not computed. `report` may be null.
- */
+ * field that no other depends on may be left out, and is not computed. `report` may be null. */
 chunkrun_status chunkrun_simulate(const chunkrun_stencil* stencil, const chunkrun_field* fields,
                                   size_t count, int64_t first_step, int64_t steps,
                                   const chunkrun_options* options, chunkrun_report* report);
