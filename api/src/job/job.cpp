@@ -5,6 +5,7 @@
 #include <chunkrun/api/trace_file.hpp>
 #include <chunkrun/core/stopwatch.hpp>
 #include <chunkrun/core/text.hpp>
+#include <chunkrun/paging/host_budget.hpp>
 
 #include "job/job_ranks.hpp"
 #include "job/job_run.hpp"
@@ -58,13 +59,21 @@ DeviceNeeds needs_of(const Job& job) {
 }
 
 JobReport run_job(const Job& job) {
-  return run_observed_job(job, nullptr);
+  return JobRunner().run(job);
 }
 
-JobReport run_observed_job(Job job, std::shared_ptr<RunObserver> observer) try {
+JobRunner::JobRunner() : spare_(std::make_shared<SpareManager>()) {}
+
+JobReport JobRunner::run(const Job& job) const {
+  return run_observed_job(job, nullptr, *spare_);
+}
+
+JobReport run_observed_job(Job job, std::shared_ptr<RunObserver> observer,
+                           SpareManager& spare) try {
   const Stopwatch watch;
   job.manager.ranks = ranks_or_lone(job.manager.ranks);
   require_one_job(job);
+  job.manager.host_memory = host_budget_of(job.manager);
   job.manager.on_warning = once_each(writes_files(job) ? job.manager.on_warning : nullptr);
   if (std::optional<Stencil> retired = retired_stencil_to_resume(job)) {
     job.manager.on_warning(
@@ -78,7 +87,7 @@ JobReport run_observed_job(Job job, std::shared_ptr<RunObserver> observer) try {
   JobReport report;
   {
     // The manager's last spans come as it ends.
-    JobRun run(job, table_files, std::move(observer));
+    JobRun run(job, table_files, std::move(observer), spare);
     report = run.run();
     report.seconds = watch.seconds();
   }

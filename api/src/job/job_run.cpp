@@ -56,9 +56,10 @@ Grid copy_of(TileSource& source, ChunkManager& manager) {
 }  // namespace
 
 JobRun::JobRun(const Job& job, const std::vector<std::filesystem::path>& table_files,
-               std::shared_ptr<RunObserver> observer)
+               std::shared_ptr<RunObserver> observer, SpareManager& spare)
     : job_(job),
       observer_(std::move(observer)),
+      spare_(spare),
       names_(job),
       inputs_(job, names_),
       stencil_(job.stencil),
@@ -85,7 +86,9 @@ JobRun::JobRun(const Job& job, const std::vector<std::filesystem::path>& table_f
     options_.slice_rows = inputs_.shape().rows;
     if (outputs_) outputs_->take_stacks(options_.slice_rows);
   }
-  manager_.emplace(std::move(manager));
+  // A shared job's status has its manager's own counts.
+  if (job.share) spare.drop();
+  manager_ = spare.take(manager);
   if (stencil_) check_budget();
   if (job.share && !job.run.only_plans) start_sharing();
 }
@@ -429,10 +432,12 @@ JobReport JobRun::run() {
   // A job that had finished gives its warning again.
   if (!report.run.caveat.empty()) job_.manager.on_warning(report.run.caveat);
   if (checkpoints_) report.checkpoints = checkpoints_->report();
-  report.statistics = manager_->statistics().get();
+  report.statistics = manager_->job_statistics();
   report.records = latest_records_;
   if (outputs_ && !report.run.was_interrupted)
     report.statistics.bytes_written -= outputs_->previewed_bytes();
+  // Checkpoints and readers may still hold its grids.
+  if (!checkpoints_ && !job_.share && common_fields_.empty()) spare_.offer(std::move(manager_), run_shape());
   return report;
 }
 

@@ -2,6 +2,7 @@
 
 #include "job/job_checkpoints.hpp"
 #include "job/job_outputs.hpp"
+#include "managers/job_manager.hpp"
 #include "share/host.hpp"
 
 namespace chunkrun {
@@ -12,7 +13,7 @@ class JobRun {
   /// Makes every check that needs no cells. The job's `on_warning` and `ranks` must not be null.
   /// Its stencil has its records and tables. Throws UsageError.
   JobRun(const Job& job, const std::vector<std::filesystem::path>& table_files,
-         std::shared_ptr<RunObserver> observer);
+         std::shared_ptr<RunObserver> observer, SpareManager& spare);
 
   /// Leaves the report's time to the caller.
   JobReport run();
@@ -48,6 +49,7 @@ class JobRun {
 
   const Job& job_;
   std::shared_ptr<RunObserver> observer_;
+  SpareManager& spare_;
   Stopwatch watch_;
   JobFields names_;
   JobInputs inputs_;
@@ -64,13 +66,13 @@ class JobRun {
   /// Keeps abandon(), on its own thread, apart from changes to what it looks at.
   std::mutex abandon_mutex_;
   std::shared_ptr<share::Host> host_;
-  std::optional<ChunkManager> manager_;
+  std::unique_ptr<JobManager> manager_;
   /// The fields that start alike in every slice, so that their tiles are read once.
   Fields common_fields_;
   bool has_stepped_ = false;
 };
 
 /// As run_job(). If it has checkpoints or is shared, `observer` is called before those.
-JobReport run_observed_job(Job job, std::shared_ptr<RunObserver> observer);
+JobReport run_observed_job(Job job, std::shared_ptr<RunObserver> observer, SpareManager& spare);
 
 }  // namespace chunkrun

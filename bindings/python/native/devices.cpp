@@ -15,10 +15,27 @@ DeviceKeywords::DeviceKeywords(const Keywords& keywords, const Call& call)
               .tile = keywords.parsed("tile", parse_shape),
               .on_warning = call.on_warning()} {}
 
+std::vector<DeviceInfo> Devices::chosen_by(const DeviceKeywords& keywords,
+                                           const std::function<DeviceNeeds()>& needs) {
+  std::unique_lock lock(mutex_);
+  if (choices_.contains(keywords.selection)) return choices_.at(keywords.selection);
+  lock.unlock();
+  bool depends_on_work = false;
+  const auto ask = [&] {
+    depends_on_work = true;
+    return needs ? needs() : DeviceNeeds{};
+  };
+  std::vector<DeviceInfo> chosen =
+      choose_devices(available_, keywords.selection, ask, keywords.options.on_warning);
+  lock.lock();
+  if (!depends_on_work) choices_[keywords.selection] = chosen;
+  return chosen;
+}
+
 ManagerOptions Devices::manager_options(const DeviceKeywords& keywords,
                                         const std::function<DeviceNeeds()>& needs) {
   ManagerOptions options = keywords.options;
-  options.devices = choose_devices(available_, keywords.selection, needs, options.on_warning);
+  options.devices = chosen_by(keywords, needs);
   if (const auto& text = keywords.device_memory) {
     options.device_memory = Keywords::for_keyword(
         "device_memory", [&] { return parse_device_budget(*text, options.devices); });

@@ -14,19 +14,25 @@ struct DeviceKeywords {
   ManagerOptions options;
 };
 
-/// The machine's devices, with the contexts that keep their programs from call to call.
-/// Thread-safe.
+/// The machine's devices, with what is kept on them from call to call. Thread-safe.
 class Devices {
  public:
   const std::vector<DeviceInfo>& available() const { return available_; }
+  const JobRunner& runner() const { return runner_; }
   ManagerOptions manager_options(const DeviceKeywords& keywords,
                                  const std::function<DeviceNeeds()>& needs = nullptr);
 
  private:
+  std::vector<DeviceInfo> chosen_by(const DeviceKeywords& keywords,
+                                    const std::function<DeviceNeeds()>& needs);
+
   std::vector<DeviceInfo> available_ = find_devices();
   std::mutex mutex_;
-  /// By the indices of their devices.
+  /// By their selection, unless they depend on the work. Choosing searches for hidden drivers.
+  std::map<std::string, std::vector<DeviceInfo>> choices_;
+  /// By the indices of their devices. They hold the programs that have been built.
   std::map<std::vector<int>, std::vector<std::shared_ptr<Context>>> contexts_;
+  JobRunner runner_;
 };
 
 }  // namespace chunkrun::python

@@ -204,8 +204,9 @@ Lane& HostTier::parallel_writer(std::size_t index) {
 
 std::shared_ptr<HostMapping> HostTier::block_buffer(std::size_t index, std::int64_t bytes) {
   std::shared_ptr<HostMapping> buffer = block_buffers_[index].lock();
-  if (!buffer || buffer->size() < bytes)
-    block_buffers_[index] = buffer = std::make_shared<HostMapping>(bytes);
+  if (buffer && buffer->size() >= bytes) return buffer;
+  block_buffers_[index] = buffer = std::make_shared<HostMapping>(bytes);
+  kept_buffers_[index] = bytes <= std::min(mebibyte, budget_ / 512) ? buffer : nullptr;
   return buffer;
 }
 

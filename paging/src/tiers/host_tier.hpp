@@ -121,6 +121,9 @@ class HostTier {
   std::deque<Lane> parallel_writers_;
   bool has_parallel_writes_ = false;
   std::map<std::size_t, std::weak_ptr<HostMapping>> block_buffers_;
+  /// Small ones outlive their sinks, since a short call would spend longer mapping them than
+  /// writing.
+  std::map<std::size_t, std::shared_ptr<HostMapping>> kept_buffers_;
   std::int64_t widest_block_ = 0;
   std::int64_t wanted_spare_ = 0;
   std::int64_t tile_count_ = 0;

@@ -72,7 +72,8 @@ JobReport run_for(int barriers, Job job) {
   const auto interrupter = std::make_shared<Interrupter>(barriers);
 
   job.run.stop = interrupter->stop.get_token();
-  return run_observed_job(job, interrupter);
+  SpareManager spare;
+  return run_observed_job(job, interrupter, spare);
 }
 
 struct Setting : Scratch {

@@ -116,6 +116,20 @@ struct JobReport {
 /// first step. With `manager.ranks`, every rank calls it, and any exception ends their use.
 JobReport run_job(const Job& job);
 
+class SpareManager;
+
+/// For many small jobs. It keeps the threads, kernels and buffers of one that took under 128 MiB,
+/// in case the next has the same devices and budgets. Thread-safe.
+class JobRunner {
+ public:
+  JobRunner();
+  /// As run_job(). The report's peaks take in the memory that was kept.
+  JobReport run(const Job& job) const;
+
+ private:
+  std::shared_ptr<SpareManager> spare_;
+};
+
 /// What the job asks of a device. It opens the inputs, to learn their types. Throws UsageError.
 DeviceNeeds needs_of(const Job& job);
 
