@@ -32,10 +32,9 @@ std::optional<CheckpointOptions> BatchArguments::checkpoint_options() const {
   if (checkpoint->starts_with("--"))
     throw UsageError(fmt::format("--checkpoint needs a folder, not {}.", quote(*checkpoint)));
   CheckpointOptions options{.folder = *checkpoint, .resume = resume};
-  if (every && parse_real(*every)) {
-    options.every = parse_count("--checkpoint-every", *every, 1, max_steps);
-  } else if (every) {
-    options.every = duration_of("--checkpoint-every", *every);
+  if (every) {
+    options.every =
+        for_option("--checkpoint-every", [&] { return parse_checkpoint_interval(*every); });
   }
   options.time_limit = time_limit ? duration_of("--time-limit", *time_limit) : slurm_time_left();
   return options;

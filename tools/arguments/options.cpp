@@ -2,7 +2,6 @@
 
 #include <fmt/format.h>
 
-#include <charconv>
 #include <chunkrun/core/host.hpp>
 #include <chunkrun/core/quantities.hpp>
 #include <chunkrun/core/text.hpp>
@@ -27,17 +26,6 @@ auto per_output(std::string_view option, const std::vector<std::string>& texts, 
                                    name.empty() ? "all outputs" : quote(name)));
   }
   return result;
-}
-
-// A long double holds any 64-bit integer exactly.
-long double parse_nodata(std::string_view text) {
-  if (!parse_real(text))
-    throw UsageError(fmt::format("{} is not a number, such as -9999 or nan.", quote(text)));
-  if (std::uint64_t large = 0;
-      std::from_chars(text.begin(), text.end(), large).ptr == text.end() && large > 0)
-    return large;
-  if (const std::optional<std::int64_t> whole = parse_integer(text)) return *whole;
-  return *parse_real(text);
 }
 
 }  // namespace

@@ -1,5 +1,6 @@
 #include <fmt/format.h>
 
+#include <charconv>
 #include <chunkrun/api/choices.hpp>
 #include <chunkrun/core/host.hpp>
 #include <chunkrun/core/quantities.hpp>
@@ -30,6 +31,23 @@ std::size_t index_of_choice(std::string_view name, const std::vector<std::string
                                  suggestion(name, names)));
   }
   return static_cast<std::size_t>(found - names.begin());
+}
+
+std::variant<std::int64_t, Seconds> parse_checkpoint_interval(std::string_view text) {
+  if (!parse_real(text)) return parse_duration(text);
+  const std::optional<std::int64_t> steps = parse_integer(trimmed(text));
+  if (steps && *steps >= 1 && *steps <= max_steps) return *steps;
+  throw UsageError(fmt::format("{} is not a whole number from 1 to {}.", quote(text), max_steps));
+}
+
+long double parse_nodata(std::string_view text) {
+  if (!parse_real(text))
+    throw UsageError(fmt::format("{} is not a number, such as -9999 or nan.", quote(text)));
+  if (std::uint64_t large = 0;
+      std::from_chars(text.begin(), text.end(), large).ptr == text.end() && large > 0)
+    return large;
+  if (const std::optional<std::int64_t> whole = parse_integer(text)) return *whole;
+  return *parse_real(text);
 }
 
 std::pair<ColourLimit, ColourLimit> parse_colour_range(std::string_view text) {

@@ -1,6 +1,5 @@
 #include <fmt/format.h>
 
-#include <charconv>
 #include <chunkrun/api/choices.hpp>
 #include <chunkrun/core/host.hpp>
 #include <chunkrun/core/quantities.hpp>
@@ -27,15 +26,6 @@ std::int64_t count_in(Text text, std::int64_t least = 1) {
   const std::optional<std::int64_t> count = parse_integer(text);
   if (!count || *count < least) refuse_value(text, fmt::format("a whole number from {}", least));
   return *count;
-}
-
-// A double would round a large integer.
-long double nodata_in(Text text) {
-  if (const std::optional<std::int64_t> whole = parse_integer(text)) return *whole;
-  std::uint64_t large = 0;
-  if (std::from_chars(text.begin(), text.end(), large).ptr == text.end() && large > 0) return large;
-  if (const std::optional<double> real = parse_real(text)) return *real;
-  refuse_value(text, "a number");
 }
 
 ElementType precision_in(Text text) {
@@ -114,7 +104,7 @@ constexpr NamedOption named_options[] = {
      }},
     {"nodata", saving | for_array,
      [](Options& o, Text text) {
-       set_for_outputs(text, nodata_in, o.job.nodata, o.job.output_nodata);
+       set_for_outputs(text, parse_nodata, o.job.nodata, o.job.output_nodata);
      }},
     {"history", saving, [](Options& o, Text text) { o.job.history = text; }},
     {"wait", for_store | for_new_store,
@@ -139,13 +129,7 @@ constexpr NamedOption named_options[] = {
     {"share", for_job, [](Options& o, Text text) { o.job.share = text; }},
     {"checkpoint", for_job, [](Options& o, Text text) { checkpoints_of(o).folder = text; }},
     {"checkpoint_every", for_job,
-     [](Options& o, Text text) {
-       if (parse_real(text)) {
-         checkpoints_of(o).every = count_in(text);
-       } else {
-         checkpoints_of(o).every = parse_duration(text);
-       }
-     }},
+     [](Options& o, Text text) { checkpoints_of(o).every = parse_checkpoint_interval(text); }},
     {"resume", for_job, [](Options& o, Text text) { checkpoints_of(o).resume = flag_in(text); }},
     {"time_limit", for_job,
      [](Options& o, Text text) { checkpoints_of(o).time_limit = parse_duration(text); }},

@@ -14,14 +14,8 @@ std::optional<CheckpointOptions> checkpoint_options(const Keywords& keywords) {
                             .resume = keywords.flag("resume"),
                             .time_limit = keywords.parsed("time_limit", parse_duration)};
   if (!options.time_limit) options.time_limit = slurm_time_left();
-  options.every = keywords
-                      .converted("checkpoint_every",
-                                 [](nb::handle every) -> decltype(options.every) {
-                                   if (nb::isinstance<nb::str>(every))
-                                     return parse_duration(text_of(every));
-                                   return nb::cast<std::int64_t>(every);
-                                 })
-                      .value_or(options.every);
+  options.every =
+      keywords.parsed("checkpoint_every", parse_checkpoint_interval).value_or(options.every);
   return options;
 }
 
@@ -98,7 +92,7 @@ void bind_jobs(nb::module_& module) {
     call.follow(job->run);
     return without_gil([&] {
       job->manager = devices->manager_options(wanted, [&] { return needs_of(*job); });
-      return json_of(*job, run_job(*job));
+      return json_of(*job, devices->runner().run(*job));
     });
   });
 }

@@ -26,6 +26,12 @@ Choice parse_choice(std::string_view name) {
 /// Reads `90s`, `1.5h` or `2:30:00`.
 Seconds parse_duration(std::string_view text);
 
+/// Reads a count of steps, or a duration.
+std::variant<std::int64_t, Seconds> parse_checkpoint_interval(std::string_view text);
+
+/// Reads any number. A 64-bit integer is kept exactly.
+long double parse_nodata(std::string_view text);
+
 /// Reads `-5,30` or `2%,98%`.
 std::pair<ColourLimit, ColourLimit> parse_colour_range(std::string_view text);
 
