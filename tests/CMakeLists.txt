@@ -80,6 +80,17 @@ foreach(scenario IN LISTS scenarios)
     ENVIRONMENT CHUNKRUN_BINARY=$<TARGET_FILE:chunkrun_tool> SKIP_RETURN_CODE 77)
 endforeach()
 
+if(TARGET chunkrun_python)
+  file(GLOB files CONFIGURE_DEPENDS python/*_test.py)
+  foreach(file IN LISTS files)
+    cmake_path(GET file STEM name)
+    string(REGEX REPLACE "_test$" "" name ${name})
+    add_test(NAME python-${name} COMMAND ${Python_EXECUTABLE} -B -m pytest -q ${file})
+    set_tests_properties(python-${name} PROPERTIES
+      ENVIRONMENT PYTHONPATH=${PROJECT_BINARY_DIR}/bindings/python LABELS python)
+  endforeach()
+endif()
+
 # Programs that were written against the first release.
 foreach(program store kernels jobs)
   add_executable(released_${program} released/programs/${program}.cpp)

@@ -53,6 +53,14 @@ def chunk_of(array: Any, writes: bool) -> list[int]:
     return []
 
 
+def sample_of(array: Any) -> Array:
+    """Of the kind that its slices are, which its dtype need not say: netCDF4 unpacks and masks."""
+    # Some of xarray's readers fail on an empty slice.
+    if package_of(array) == "xarray":
+        return np.empty(0, array.dtype)
+    return np.asanyarray(array[(slice(0, 0),) * len(array.shape)])
+
+
 class Blocks:
     """Reads and writes an array through its slices. The library's threads call it."""
 
@@ -60,12 +68,11 @@ class Blocks:
         self._array = array
         self._nodata = nodata
         is_thread_safe = package_of(array) in THREAD_SAFE_PACKAGES
-        self._turn = contextlib.nullcontext() if is_thread_safe else lock
+        self._turn: Any = contextlib.nullcontext() if is_thread_safe else lock
         if any(side != side for side in array.shape):
             raise UsageError("the array's shape is not known. For dask, compute_chunk_sizes().")
-        # Its slices need not have its dtype: netCDF4 unpacks and masks them.
         with self._turn:
-            sample = np.asanyarray(array[(slice(0, 0),) * len(array.shape)])
+            sample = sample_of(array)
         self.is_masked = np.ma.isMaskedArray(sample)
         self._stored = cell_type(sample.dtype)
         self._read_as = np.promote_types(self._stored, np.float32 if self.is_masked else np.bool_)

@@ -7,7 +7,7 @@ import threading
 from typing import Any, NamedTuple
 
 from chunkrun import _arrays, _attributes, _keywords, _native
-from chunkrun._grid import Grid
+from chunkrun._grid import Grid, native_of
 from chunkrun._stored_array import StoredArray
 
 
@@ -29,7 +29,7 @@ def input_of(field: str, given: Any, lock: threading.Lock | None = None) -> Inpu
     if _keywords.is_file(given):
         return Input(_native.spec_in_file(field, _keywords.file_name(given)))
     if isinstance(given, Grid):
-        return Input(given._handle.get().as_input(field))
+        return Input(native_of(given).as_input(field))
     labels, chunk = None, None
     if is_data_array(given):
         from chunkrun import _labels

@@ -10,7 +10,7 @@ import numpy as np
 
 from chunkrun import _arrays, _keywords, _native
 from chunkrun._errors import UsageError
-from chunkrun._grid import Grid
+from chunkrun._grid import Grid, native_of
 from chunkrun._inputs import Input, input_of, is_data_array
 from chunkrun._keywords import JobOptions
 from chunkrun._process import PROCESS, wait_for, warn
@@ -129,7 +129,7 @@ def run_job(
         if name in arrays:
             return _native.output_to_array(name, arrays[name], call)
         if isinstance(targets[name], Grid):
-            return targets[name]._handle.get().as_output(name)
+            return native_of(targets[name]).as_output(name)
         return _native.spec_in_file(name, _keywords.file_name(targets[name]))
 
     def work(call: _native.Call) -> str:

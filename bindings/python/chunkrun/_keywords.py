@@ -144,9 +144,8 @@ def duration(value: Any) -> str:
     return f"{value.total_seconds() if isinstance(value, timedelta) else number(value)}s"
 
 
-def steps_or_duration(value: Any) -> int | str:
-    is_count = isinstance(value, numbers.Integral) or (isinstance(value, str) and value.isdigit())
-    return positive(int(value)) if is_count else duration(value)
+def steps_or_duration(value: Any) -> str:
+    return duration(value) if isinstance(value, str | timedelta) else str(positive(value))
 
 
 def texts(separator: str) -> Callable[[Any], list[str]]:

@@ -34,16 +34,16 @@ def dimensions_of(variable: xarray.Variable) -> list[tuple[str, int]]:
 
 def companion_of(name: Hashable, variable: xarray.Variable, lock: threading.Lock) -> Any:
     """None if no file could hold it."""
-    if variable.dtype.kind in "MmO" and not isinstance(np.ravel(variable.values)[0], str):
+    if variable.dtype.kind in "MmO" and not all(isinstance(v, str) for v in variable.values.flat):
         try:
             variable = xarray.conventions.encode_cf_variable(variable.to_base_variable())
-        except (TypeError, ValueError):
+        except (TypeError, ValueError, NotImplementedError):
             return None
     values: Any
     if variable.dtype.kind in "biuf":
         values = _arrays.for_reading(cells_of(variable)[0], lock)[0]
-    elif variable.ndim <= 1:
-        values = [str(text) for text in np.ravel(variable.values.astype(str))]
+    elif variable.ndim <= 1 and all(isinstance(v, str | bytes) for v in variable.values.flat):
+        values = [str(text) for text in variable.values.astype(str).flat]
     else:
         return None
     return str(name), dimensions_of(variable), attributes_of(variable), values
@@ -71,35 +71,54 @@ def labels_of(array: xarray.DataArray, lock: threading.Lock) -> Any:
     return dimensions_of(array.variable), attributes, companions, {}
 
 
-def labelled(
-    name: str, cells: Any, labels: Any, coordinates: Mapping[Hashable, xarray.DataArray], own: Any
-) -> xarray.DataArray:
-    """An output, with the inputs' own coordinates, and the attributes of `own` that still hold."""
-    dimensions, attributes, companions, _ = labels
-    names = [given or f"dim_{axis}" for axis, (given, _) in enumerate(dimensions)]
-    sizes = dict(zip(names, cells.shape, strict=True))
-    coords: dict[Hashable, Any] = {
-        key: each.variable
-        for key, each in coordinates.items()
-        if each.sizes.items() <= sizes.items()
+def coordinate_of(companion: Any, sizes: Mapping[Hashable, int]) -> xarray.Variable:
+    _, dimensions, attributes, read = companion
+    values = read()
+    values = np.frombuffer(values[1], values[0]) if isinstance(values, tuple) else values
+    # A run that stopped early has fewer steps.
+    part = tuple(slice(sizes[name]) for name, _ in dimensions)
+    return xarray.Variable(
+        [name for name, _ in dimensions],
+        np.array(np.reshape(values, [side for _, side in dimensions])[part]),
+        {name: _attributes.from_native(value) for name, value in attributes.items()},
+    )
+
+
+def with_coordinates(array: xarray.DataArray, inputs: list[Any], labels: Any) -> xarray.DataArray:
+    """The inputs' own keep their indexes and types. The library has the rest, such as steps."""
+    for place, source in enumerate(inputs):
+        if not isinstance(source, xarray.DataArray):
+            continue
+        # Any input but the first may have been turned to line up with it.
+        turned = set(source.dims[-2:] if place > 0 else ())
+        unwanted = [
+            name
+            for name, each in source.coords.items()
+            if name in array.coords
+            or turned & set(each.dims)
+            or not each.sizes.items() <= array.sizes.items()
+        ]
+        array = array.assign_coords(source.coords.to_dataset().drop_vars(unwanted).coords)
+    others = {
+        each[0]: coordinate_of(each, array.sizes)
+        for each in labels[2]
+        if each[0] not in array.coords and all(name in array.dims for name, _ in each[1])
     }
-    for key, along, described, read in companions:
-        axes = [axis for axis, _ in along]
-        if key not in coords and set(axes) <= sizes.keys():
-            values = read()
-            values = np.frombuffer(values[1], values[0]) if isinstance(values, tuple) else values
-            # A run that stopped early has fewer steps.
-            values = np.reshape(values, [n for _, n in along])[tuple(slice(sizes[a]) for a in axes)]
-            attrs = {k: _attributes.from_native(v) for k, v in described.items()}
-            coords[key] = xarray.Variable(axes, values.copy(), attrs)
-    originals = {} if own is None else own.attrs
+    return array.assign_coords(others)
+
+
+def labelled(name: str, cells: Any, labels: Any, inputs: list[Any], own: Any) -> xarray.DataArray:
+    """An output, with those attributes that still hold of `own`, the input of its field."""
+    dimensions, attributes, _, _ = labels
+    originals = own.attrs if isinstance(own, xarray.DataArray) else {}
     attrs = {k: v for k, v in originals.items() if _attributes.to_native(v) is None}
     for key, value in attributes.items():
         is_same = key in originals and _attributes.to_native(originals[key]) == value
         attrs[key] = originals[key] if is_same else _attributes.from_native(value)
     attrs.pop("coordinates", None)
     mapping = attrs.pop("grid_mapping", None)
-    array = xarray.DataArray(cells, coords, names, name, attrs)
+    names = [given or f"dim_{axis}" for axis, (given, _) in enumerate(dimensions)]
+    array = with_coordinates(xarray.DataArray(cells, None, names, name, attrs), inputs, labels)
     if mapping:
         array.encoding["grid_mapping"] = mapping
     return array

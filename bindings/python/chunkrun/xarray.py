@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Mapping
+from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -23,20 +23,20 @@ __all__ = ["DataArrayAccessor", "DatasetAccessor"]
 def run_labelled(
     stencil: StencilLike, inputs: Mapping[str, Any], out: Any, options: JobOptions
 ) -> xarray.Dataset:
-    arrays = {name: each for name, each in inputs.items() if isinstance(each, xarray.DataArray)}
-    coordinates: dict[Hashable, xarray.DataArray] = {}
-    for array in reversed(arrays.values()):
-        coordinates |= dict(array.coords)
     result, outputs = run_job(stencil, inputs, out, options)
-    unnamed = arrays.get("")
-    variables = {}
+    dataset = xarray.Dataset()
     for output in outputs:
-        if isinstance(output.array, np.ndarray):
-            own = arrays.get(output.name, unnamed)
-            variables[output.name] = _labels.labelled(
-                output.name, output.array, output.labels, coordinates, own
-            )
-    dataset = xarray.Dataset(variables)
+        if not isinstance(output.array, np.ndarray):
+            continue
+        own = inputs.get(output.name, inputs.get(""))
+        array = _labels.labelled(output.name, output.array, output.labels, [*inputs.values()], own)
+        # Snapshots and records may be at different steps, and inputs at different places.
+        differing = {
+            name: f"{output.name}_{name}"
+            for name, each in array.coords.items()
+            if name in dataset.coords and not each.variable.equals(dataset[name].variable)
+        }
+        dataset[output.name] = array.rename(differing) if differing else array
     dataset.encoding["report"] = result.report
     return dataset
 
@@ -54,7 +54,7 @@ class DataArrayAccessor:
         out: Any = None,
         **options: Unpack[JobOptions],
     ) -> xarray.Dataset:
-        """As chunkrun.run, on this array's last two dimensions, with cell sizes from its coordinates.
+        """As chunkrun.run, on its last two dimensions, with cell sizes from its coordinates.
 
         It is the field of its own name if the stencil reads one, and otherwise the default.
         `inputs` gives any others. The Dataset has the outputs that are in memory, with their

@@ -1,0 +1,116 @@
+"""Managers and their grids."""
+
+import copy
+
+import chunkrun
+import h5py
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis.extra.numpy import basic_indices
+from numpy.testing import assert_array_equal
+from numpy_stencils import SHIFT, heated, shifted
+
+SHAPE = (37, 45)
+
+
+@settings(max_examples=60, derandomize=True, deadline=None, database=None)
+@given(basic_indices(SHAPE), basic_indices(SHAPE))
+def test_a_grid_slices_as_an_array_does(written, read):
+    array = np.arange(37 * 45, dtype="i2").reshape(SHAPE)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(chunkrun._grid, "BAND_CELLS", 500)
+        grid = chunkrun.Manager(tile=(8, 16)).from_array(array, "i2")
+        grid[written] = array[written] = -array[written] - 1
+        assert_array_equal(grid[read], array[read], strict=True)
+        grid[read] = array[read] = 7
+        assert_array_equal(np.asarray(grid), array, strict=True)
+
+
+@pytest.mark.parametrize("key", [37, (0, -46), (0, 0, 0), [1, 2], None, 1.0, (..., ...), True])
+def test_a_bad_index_is_refused(key):
+    with pytest.raises(IndexError):
+        chunkrun.Manager().create(SHAPE)[key]
+
+
+def test_grids_stay_on_the_device_between_calls(noise):
+    u = noise(200, 300)
+    with chunkrun.Manager(device_memory="64MiB") as manager:
+        grid = manager.from_array(u)
+        manager.run("heat", grid, steps=3)
+        before = manager.statistics().devices[0]
+        for done in range(3, 12, 3):
+            result = manager.run("heat", {"u": grid}, steps=3, first_step=done)
+        after = manager.statistics().devices[0]
+    assert (after.bytes_up, after.bytes_down) == (before.bytes_up, before.bytes_down)
+    assert after.launches > before.launches
+    assert result["u"] is grid
+    assert grid.step == result.report.steps == 12
+    assert_array_equal(grid, heated(u, 12))
+    with pytest.raises(chunkrun.UsageError, match="closed"):
+        manager.create(3)
+
+
+def test_a_result_carries_its_other_fields_to_the_next_call(noise):
+    text = "init old = u\nu = u + old\nold = u\nrecord total = grid_sum(u)"
+    u = noise(6, 7)
+    manager = chunkrun.Manager()
+    first = manager.run(text, manager.from_array(u), steps=2, records=["total"])
+    second = manager.run(text, first, steps=2, first_step=2, record={"top": "grid_max(u)"})
+    assert_array_equal(first["total"], [2 * u.sum(), 3 * u.sum()])
+    assert_array_equal(second["top"], [5 * u.max(), 8 * u.max()])
+    assert_array_equal(second["old"], 5 * u)
+
+
+def test_reductions_and_algebra(noise):
+    a, b = noise(50, 60, dtype="f8") - 30, noise(50, 60, dtype="f8")
+    manager = chunkrun.Manager(tile=16)
+    x, y = manager.from_array(a), manager.from_array(b)
+    assert (x.minimum(), x.maximum(), x.count_nonzero()) == (a.min(), a.max(), (a != 0).sum())
+    assert x.summarize().std == pytest.approx(a.std())
+    assert (x.dot(y), x.asum()) == ((a * b).sum(), abs(a).sum())
+    assert x.nrm2() == pytest.approx(np.linalg.norm(a))
+    kept = y.clone()
+    y.axpy(2, x)
+    y.scal(0.5)
+    y.move_to_host()
+    assert_array_equal(y, (2 * a + b) / 2)
+    x.copy_from(kept)
+    kept.fill(3)
+    x.prefetch()
+    assert_array_equal(x, b)
+    assert (kept[...] == 3).all()
+
+
+def test_grids_come_from_files_and_arrays_and_go_to_both(data, noise):
+    manager = chunkrun.Manager()
+    sst = manager.attach(f"{data}/sst_oisst.nc:/sst[0,0]")
+    assert sst.summarize().count == 90 * 180 - 4448
+    chunkrun.save("sst.nc", {"sst": sst}, compress="gzip")
+    with h5py.File("sst.nc") as file:
+        assert_array_equal(file["sst"], sst)
+        assert file["lat"].shape == (90,)
+    u = noise(20, 30, dtype="u1")
+    source, target = manager.attach(u), manager.create(u.shape)
+    chunkrun.run(SHIFT, source, out=target)
+    assert_array_equal(target, shifted(u))
+    assert np.isnan(manager.from_array(np.ma.masked_less(u, 50))[...]).sum() == (u < 50).sum()
+
+
+def test_misuse_is_refused(noise):
+    manager = chunkrun.Manager()
+    grid = manager.create((4, 4))
+    with pytest.raises(TypeError, match="from_array"):
+        manager.run("heat", {"u": noise(4, 4)})
+    with pytest.raises(chunkrun.UsageError, match="another manager"):
+        chunkrun.Manager().run("heat", grid)
+    with pytest.raises(chunkrun.UsageError, match="float32"):
+        manager.run("heat", manager.create(4, "int8"))
+    with pytest.raises(chunkrun.UsageError, match="clone"):
+        manager.attach(grid)
+    with pytest.raises(chunkrun.UsageError):
+        manager.create((0, 3))
+    with pytest.raises(ValueError, match="broadcast"):
+        grid[:2] = np.ones(3)
+    with pytest.raises(TypeError, match="cannot be pickled"):
+        copy.deepcopy(grid)
