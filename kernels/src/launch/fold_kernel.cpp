@@ -50,6 +50,19 @@ void FoldKernel::enqueue(cl_command_queue queue, const FoldPass& pass, Box cells
   context_.launch(queue, kernel_.get(), {across * down, 1}, {group_.cells(), 1});
 }
 
+double FoldKernel::cells_per_second(const FoldPass& pass) const {
+  const auto planes = std::ssize(pass.sources[0].planes) + std::ssize(pass.results);
+  return estimated_rate(context_.device(), type_, cost_of(pass),
+                        static_cast<double>(planes * size_of(type_)));
+}
+
+Shape FoldKernel::grain(const FoldPass& pass, std::int64_t cols) const {
+  const Shape group{item_.rows * group_.rows, item_.cols * group_.cols};
+  const std::int64_t units = context_.device().compute_units;
+  return {round_up(group.rows * ceil_div(units, ceil_div(cols, group.cols)), pass.row_stride),
+          group.cols * units};
+}
+
 double cost_of(const FoldPass& pass) {
   const auto terms = static_cast<double>(pass.sources[0].terms + pass.sources[1].terms);
   if (pass.kind >= FoldPass::Kind::median) return 100 * terms;

@@ -11,6 +11,10 @@ class FoldKernel {
 
   /// `cells` counts from the corner of the launch's scratch buffers.
   void enqueue(cl_command_queue queue, const FoldPass& pass, Box cells, const Launch& launch) const;
+  /// An estimate.
+  double cells_per_second(const FoldPass& pass) const;
+  /// The smallest part of a plane of that width which has work for every compute unit.
+  Shape grain(const FoldPass& pass, std::int64_t cols) const;
 
  private:
   const Context& context_;

@@ -48,7 +48,8 @@ class StageKernel final : public KernelBase {
  public:
   StageKernel(Context& context, const std::shared_ptr<const Rule>& rule, Shape grid,
               std::size_t stage, WorkShape shape)
-      : KernelBase(context, rule, grid, {"general", 1, estimated_rate(context.device(), *rule, 1)},
+      : KernelBase(context, rule, grid,
+                   {"general", 1, estimated_rate(context.device(), *rule, 1), 1, true},
                    rule->framing.packed_cols > 0 ? "packed" : "general", shape.width, shape.tallies,
                    definitions(*rule, stage, shape)),
         shape_(shape) {}
@@ -73,7 +74,7 @@ class StageKernel final : public KernelBase {
 };
 
 // A launch for each stage, on as many cells as the later stages will read.
-class GeneralKernel final : public WindowKernel {
+class GeneralKernel final : public CompoundKernel {
  public:
   GeneralKernel(Context& context, const std::shared_ptr<const Rule>& rule, Shape grid)
       : rule_(rule) {
@@ -90,7 +91,7 @@ class GeneralKernel final : public WindowKernel {
 
   std::string identity() const override { return stages_.front().identity(); }
 
-  void enqueue(cl_command_queue queue, const Launch& launch) override {
+  void enqueue_paced(cl_command_queue queue, const Launch& launch, Pacer& pacer) override {
     std::vector<cl_mem> latest(launch.before.begin(), launch.before.end());
     Shape reach_left = rule_->footprint.reach;
     for (std::size_t index = 0; index < stages_.size(); ++index) {
@@ -108,7 +109,7 @@ class GeneralKernel final : public WindowKernel {
         part.target = launch.target.grown(reach_left).clipped(Box::of(launch.window.shape()));
       part.before = latest;
       part.after = results;
-      stages_[index].enqueue(queue, part);
+      pacer.enqueue(stages_[index], queue, part);
       for (const auto& [field, value] : stage.assignments) latest[field] = results[field];
     }
   }

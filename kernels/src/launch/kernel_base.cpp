@@ -56,7 +56,9 @@ cl::Arguments KernelBase::common_arguments(const Launch& launch) const {
     arguments.add(launch.table)
         .add(launch.table_first_step)
         .add(launch.table != nullptr ? tap_map_ : cl_ulong4{});
-  if (tallies_) arguments.add(launch.tally->totals).add(launch.tally->first_word);
+  // A strip of a launch may own no cells, and then has no tally.
+  const Tally tally = launch.tally.value_or(Tally{});
+  if (tallies_) arguments.add(tally.totals).add(tally.first_word);
   return arguments;
 }
 

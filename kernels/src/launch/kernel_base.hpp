@@ -1,5 +1,7 @@
 #pragma once
 
+#include <chunkrun/core/pacing.hpp>
+
 #include "rule/rule.hpp"
 
 namespace chunkrun {

@@ -12,10 +12,11 @@ namespace {
 class StepWalk {
  public:
   /// `writes` is how many of the step's launches assign each field.
-  StepWalk(const Rule& rule, const PassRunner& runner, cl_command_queue queue, const Launch& launch,
-           std::vector<std::int64_t> writes)
+  StepWalk(const Rule& rule, const PassRunner& runner, Pacer& pacer, cl_command_queue queue,
+           const Launch& launch, std::vector<std::int64_t> writes)
       : rule_(rule),
         runner_(runner),
+        pacer_(pacer),
         queue_(queue),
         launch_(launch),
         writes_left_(std::move(writes)),
@@ -85,7 +86,7 @@ class StepWalk {
     own.after = results;
     has_looked_ahead_ = !pass.part->totals.empty();
     if (has_looked_ahead_) own.tally = words_of(std::ssize(rule_.meetings));
-    runner_.enqueue(queue_, pass, own);
+    runner_.enqueue(queue_, pass, own, pacer_);
     latest_ = std::move(results);
   }
 
@@ -99,7 +100,7 @@ class StepWalk {
     own.steps = 0;
     own.before = latest_;
     own.tally = words_of(meeting);
-    runner_.enqueue(queue_, pass, own);
+    runner_.enqueue(queue_, pass, own, pacer_);
   }
 
   bool meet(const Pass& pass) {
@@ -114,6 +115,7 @@ class StepWalk {
 
   const Rule& rule_;
   const PassRunner& runner_;
+  Pacer& pacer_;
   cl_command_queue queue_;
   Launch launch_;
   std::vector<std::int64_t> writes_left_;
@@ -124,7 +126,7 @@ class StepWalk {
   bool has_looked_ahead_ = false;
 };
 
-class PassKernel final : public WindowKernel {
+class PassKernel final : public CompoundKernel {
  public:
   PassKernel(Context& context, std::shared_ptr<const Rule> rule, Shape grid)
       : rule_(std::move(rule)),
@@ -143,8 +145,8 @@ class PassKernel final : public WindowKernel {
     return {.name = "passes", .updates_per_second = 1 / runner_.seconds(), .can_be_timed = false};
   }
 
-  void enqueue(cl_command_queue queue, const Launch& launch) override {
-    StepWalk(*rule_, runner_, queue, launch, writes_).run();
+  void enqueue_paced(cl_command_queue queue, const Launch& launch, Pacer& pacer) override {
+    StepWalk(*rule_, runner_, pacer, queue, launch, writes_).run();
   }
 
  private:
@@ -153,7 +155,7 @@ class PassKernel final : public WindowKernel {
   std::vector<std::int64_t> writes_;
 };
 
-class StepsThenRecords final : public WindowKernel {
+class StepsThenRecords final : public CompoundKernel {
  public:
   StepsThenRecords(Context& context, std::shared_ptr<const Rule> rule, Shape grid,
                    std::unique_ptr<WindowKernel> stepper)
@@ -170,12 +172,12 @@ class StepsThenRecords final : public WindowKernel {
   std::string identity() const override { return stepper_->identity(); }
 
   // The operator's reach allows for the neighbours that the records read.
-  void enqueue(cl_command_queue queue, const Launch& launch) override {
-    if (!launch.tally) return stepper_->enqueue(queue, launch);
+  void enqueue_paced(cl_command_queue queue, const Launch& launch, Pacer& pacer) override {
+    if (!launch.tally) return pacer.enqueue(*stepper_, queue, launch);
     Launch own = launch;
     own.target =
         launch.target.grown(reach_of(rule_->tally_passes)).clipped(Box::of(launch.window.shape()));
-    stepper_->enqueue(queue, own);
+    pacer.enqueue(*stepper_, queue, own);
     std::vector<cl_mem> latest(launch.before.begin(), launch.before.end());
     for (std::size_t field = 0; field < latest.size(); ++field) {
       if (rule_->footprint.fields[field].written) latest[field] = launch.after[field];
@@ -183,7 +185,7 @@ class StepsThenRecords final : public WindowKernel {
     own.target = launch.owned;
     own.first_step += std::exchange(own.steps, 0);
     own.before = latest;
-    for (const Pass& pass : rule_->tally_passes) runner_.enqueue(queue, pass, own);
+    for (const Pass& pass : rule_->tally_passes) runner_.enqueue(queue, pass, own, pacer);
   }
 
  private:

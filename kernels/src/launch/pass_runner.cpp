@@ -14,10 +14,9 @@ PassRunner::PassRunner(Context& context, const Rule& rule, const std::vector<Pas
     double seconds = compile(pass.part, pass.turns);
     for (const PlanePass& plane : pass.planes) {
       if (const auto* fold = std::get_if<FoldPass>(&plane.work)) {
-        folds_.try_emplace({fold->kind, fold->skips_nans}, context, rule, *fold);
-        const auto planes = std::ssize(fold->sources[0].planes) + std::ssize(fold->results);
-        seconds += 1 / estimated_rate(context.device(), rule.options.type, cost_of(*fold),
-                                      static_cast<double>(planes * size_of(rule.options.type)));
+        const auto kernel =
+            folds_.try_emplace({fold->kind, fold->skips_nans}, context, rule, *fold);
+        seconds += 1 / kernel.first->second.cells_per_second(*fold);
       } else {
         seconds += compile(std::get<std::shared_ptr<Rule>>(plane.work), 1);
       }
@@ -34,7 +33,8 @@ TallyKernel& PassRunner::tally_kernel(const Pass& pass) const {
   return dynamic_cast<TallyKernel&>(*parts_.at(pass.part.get()));
 }
 
-void PassRunner::enqueue_part(cl_command_queue queue, const Rule& part, Launch launch) const {
+void PassRunner::enqueue_part(cl_command_queue queue, const Rule& part, Launch launch,
+                              Pacer& pacer) const {
   std::vector<cl_mem> before;
   std::vector<cl_mem> after;
   std::vector<cl_mem> spare;
@@ -49,10 +49,11 @@ void PassRunner::enqueue_part(cl_command_queue queue, const Rule& part, Launch l
   launch.before = before;
   launch.after = after;
   launch.spare = spare;
-  parts_.at(&part)->enqueue(queue, launch);
+  pacer.enqueue(*parts_.at(&part), queue, launch);
 }
 
-void PassRunner::enqueue(cl_command_queue queue, const Pass& pass, Launch launch) const {
+void PassRunner::enqueue(cl_command_queue queue, const Pass& pass, Launch launch,
+                         Pacer& pacer) const {
   // Vectors run on past both ends of a row, so the planes start a row early.
   Box frame = launch.target.grown(pass.plane_margin);
   frame.top -= 1;
@@ -62,13 +63,16 @@ void PassRunner::enqueue(cl_command_queue queue, const Pass& pass, Launch launch
     Launch own = launch;
     own.target = spread(launch.target, plane.offsets);
     if (const auto* fold = std::get_if<FoldPass>(&plane.work)) {
-      folds_.at({fold->kind, fold->skips_nans})
-          .enqueue(queue, *fold, own.target.relative_to(frame), launch);
+      const FoldKernel& kernel = folds_.at({fold->kind, fold->skips_nans});
+      const Box cells = own.target.relative_to(frame);
+      pacer.in_pieces(queue, cells, kernel.grain(*fold, cells.cols()),
+                      kernel.cells_per_second(*fold),
+                      [&](const Box& piece) { kernel.enqueue(queue, *fold, piece, launch); });
     } else {
-      enqueue_part(queue, *std::get<std::shared_ptr<Rule>>(plane.work), own);
+      enqueue_part(queue, *std::get<std::shared_ptr<Rule>>(plane.work), own, pacer);
     }
   }
-  enqueue_part(queue, *pass.part, launch);
+  enqueue_part(queue, *pass.part, launch, pacer);
 }
 
 }  // namespace chunkrun

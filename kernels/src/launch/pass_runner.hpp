@@ -18,10 +18,10 @@ class PassRunner {
   double seconds() const { return seconds_; }
 
   /// Enqueues the pass's planes and then its part. The launch has the whole rule's buffers.
-  void enqueue(cl_command_queue queue, const Pass& pass, Launch launch) const;
+  void enqueue(cl_command_queue queue, const Pass& pass, Launch launch, Pacer& pacer) const;
 
  private:
-  void enqueue_part(cl_command_queue queue, const Rule& part, Launch launch) const;
+  void enqueue_part(cl_command_queue queue, const Rule& part, Launch launch, Pacer& pacer) const;
 
   std::map<const Rule*, std::unique_ptr<WindowKernel>> parts_;
   std::map<std::pair<FoldPass::Kind, bool>, FoldKernel> folds_;

@@ -23,7 +23,7 @@ std::string tally_definitions(const Rule& rule, Shape item) {
   return text;
 }
 
-class StepsThenTally final : public WindowKernel {
+class StepsThenTally final : public CompoundKernel {
  public:
   StepsThenTally(Context& context, const std::shared_ptr<const Rule>& rule, Shape grid,
                  std::unique_ptr<WindowKernel> stepper)
@@ -32,8 +32,8 @@ class StepsThenTally final : public WindowKernel {
   KernelProfile profile() const override { return stepper_->profile(); }
   std::string identity() const override { return stepper_->identity(); }
 
-  void enqueue(cl_command_queue queue, const Launch& launch) override {
-    stepper_->enqueue(queue, launch);
+  void enqueue_paced(cl_command_queue queue, const Launch& launch, Pacer& pacer) override {
+    pacer.enqueue(*stepper_, queue, launch);
     if (launch.tally) tally_.enqueue(queue, launch);
   }
 
@@ -49,14 +49,14 @@ TallyKernel::TallyKernel(Context& context, const std::shared_ptr<const Rule>& ru
     : KernelBase(context, rule, grid, {"tally", 1, estimated_rate(context.device(), *rule, 1)},
                  "tally_window", is_cpu(context) ? cpu_vector_width(*rule) : 1, true,
                  tally_definitions(*rule, item_shape(is_cpu(context))),
-                 settles ? "settle" : nullptr),
-      is_cpu_(is_cpu(context)) {}
+                 settles ? "settle" : nullptr) {}
 
 void TallyKernel::enqueue(cl_command_queue queue, const Launch& launch) {
+  const bool on_cpu = is_cpu(context());
   Box cells = launch.owned;
-  if (is_cpu_) cells.left = round_down(cells.left, cpu_vector_width(rule()));
-  const Shape item = item_shape(is_cpu_);
-  const std::int64_t group_size = is_cpu_ ? 1 : 128;
+  if (on_cpu) cells.left = round_down(cells.left, cpu_vector_width(rule()));
+  const Shape item = item_shape(on_cpu);
+  const std::int64_t group_size = on_cpu ? 1 : 128;
   const std::int64_t across = ceil_div(cells.cols(), item.cols * group_size);
   common_arguments(launch).add(static_cast<cl_int>(across));
   start(queue, {across * ceil_div(cells.rows(), item.rows), 1}, {group_size, 1});

@@ -13,9 +13,6 @@ class TallyKernel final : public KernelBase {
   void enqueue(cl_command_queue queue, const Launch& launch) override;
   /// Turns a meeting's complete words into the values that the step reads.
   void settle(cl_command_queue queue, const Tally& words) const;
-
- private:
-  bool is_cpu_;
 };
 
 }  // namespace chunkrun

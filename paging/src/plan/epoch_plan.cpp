@@ -196,7 +196,7 @@ Forecast forecast(const Workload& workload, const Plan& plan, bool keeps_grids) 
                             ceil_div(workload.steps % stretch, plan.epoch),
                   .scratch_bytes = scratch_needed(workload, plan, keeps_grids)};
   result.halo_bytes = as_real(result.epochs - 1) * halo_bytes_in_epoch(workload, plan.epoch);
-  if (workload.meetings > 0 && !has_grid_in_one_window(workload, plan))
+  if (workload.meetings > 0 && !has_grid_in_one_window(workload, plan.bands))
     result.tally_sweeps = workload.sweeps_in_step;
   for (const Band& band : plan.bands) {
     if (band.tiles.empty()) continue;

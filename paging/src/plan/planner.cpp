@@ -128,6 +128,30 @@ double network_seconds(const Workload& work, std::int64_t epoch) {
          (meeting_seconds + halo_bytes_in_epoch(work, epoch) / work.network_bytes_per_second);
 }
 
+std::int64_t window_count_of(const std::vector<Band>& bands) {
+  std::int64_t count = 0;
+  for (const Band& band : bands) count += band.window_counts.cells();
+  return count;
+}
+
+// The seconds that the devices take together for one step, and to move its cells once.
+struct GridTimes {
+  GridTimes(const Workload& work, const std::vector<Machine>& machines) {
+    const auto cells = as_real(std::max<std::int64_t>(1, work.own_cells()));
+    double updates_per_second = 0;
+    for (const Machine& machine : machines) updates_per_second += machine.kernel.updates_per_second;
+    step = cells / updates_per_second;
+    const double bytes =
+        cells * as_real(bytes_per_update(work.footprint)) / as_real(machines.size());
+    copy = bytes / machines.front().copy_bytes_per_second;
+    link = machines.front().shares_host_memory ? 0 : bytes / machines.front().link_bytes_per_second;
+  }
+
+  double step;
+  double copy;
+  double link;
+};
+
 std::int64_t shortest_epoch(const Workload& work) {
   return work.epoch && work.meetings == 0 ? work.longest_visit() : 1;
 }
@@ -207,9 +231,7 @@ Plan make_plan(const Workload& workload, const std::vector<Machine>& machines) {
       slowest = std::max(slowest, timed.seconds);
     }
     if (workload.meetings > 0) {
-      std::int64_t windows = 0;
-      for (const Band& band : bands) windows += band.window_counts.cells();
-      const bool is_whole = windows == 1 && !workload.rank_band;
+      const bool is_whole = has_grid_in_one_window(workload, bands);
       // A length that the user has fixed gives way only where it cannot be kept.
       if ((epoch > 1 && !is_whole) || (workload.epoch && plan.epoch > 0)) continue;
       if (!is_whole) slowest *= as_real(workload.sweeps_in_step);
@@ -224,8 +246,8 @@ Plan make_plan(const Workload& workload, const std::vector<Machine>& machines) {
     if (workload.streams && epoch == workload.steps) break;
   }
   plan.fused = std::min(plan.epoch, fused);
+  plan.window_count = window_count_of(plan.bands);
   for (const Band& band : plan.bands) {
-    plan.window_count += band.window_counts.cells();
     if (band.window.cells() > plan.window.cells()) plan.window = band.window;
   }
   return plan;
@@ -233,19 +255,34 @@ Plan make_plan(const Workload& workload, const std::vector<Machine>& machines) {
 
 std::int64_t brief_epoch(const Workload& workload, const Plan& plan,
                          const std::vector<Machine>& machines) {
-  const auto cells = as_real(std::max<std::int64_t>(1, workload.own_cells()));
-  double updates_per_second = 0;
-  for (const Machine& machine : machines) updates_per_second += machine.kernel.updates_per_second;
-  const double bytes =
-      cells * as_real(bytes_per_update(workload.footprint)) / as_real(machines.size());
-  const double link = are_all_resident(plan.bands) || machines.front().shares_host_memory
-                          ? 0
-                          : bytes / machines.front().link_bytes_per_second;
+  const GridTimes times(workload, machines);
+  const double link = are_all_resident(plan.bands) ? 0 : times.link;
   const double disk = disk_seconds(workload, plan.bands, ceil_div(workload.steps, 3));
-  const double steps = std::max({1.0, 2 * link, 2 * disk}) * updates_per_second / cells;
-  // Fewer than some whole launches would make gathering and scattering a real cost.
-  return round_up(std::max(4 * plan.fused, static_cast<std::int64_t>(std::min(steps, 1e12))),
-                  plan.fused);
+  // Fewer than some whole launches would make gathering and scattering a real cost, unless they
+  // are slow ones.
+  const double least = std::min(as_real(4 * plan.fused) * times.step, 20 * times.copy);
+  const double steps = std::max({1.0, 2 * link, 2 * disk, least}) / times.step;
+  return round_up(std::llround(std::clamp(steps, 1.0, 1e12)), plan.fused);
+}
+
+bool is_worth_rewinding(const Workload& workload, const Plan& plan,
+                        const std::vector<Machine>& machines) {
+  // It is far less than anyone would notice, since an estimate may be twenty times too short.
+  constexpr double longest_wait = 0.05;
+  const GridTimes times(workload, machines);
+  const double seconds = as_real(plan.epoch) * times.step;
+  if (workload.rank_band || seconds <= longest_wait) return false;
+  // The last window makes its tiles only once the epoch is certain, but the others make theirs
+  // beside the old ones, which may have to leave the devices.
+  const Footprint& footprint = workload.footprint;
+  const double bytes = as_real(std::ssize(footprint.fields) + footprint.written_count()) *
+                       as_real(workload.tiling.size()) * as_real(workload.slot_bytes());
+  return plan.window_count == 1 ||
+         (bytes <= as_real(workload.host_bytes) && seconds > 20 * times.link);
+}
+
+bool has_grid_in_one_window(const Workload& workload, const std::vector<Band>& bands) {
+  return window_count_of(bands) == 1 && !workload.rank_band;
 }
 
 std::int64_t most_checks_in_epoch(const Workload& workload) {

@@ -123,10 +123,12 @@ void limit_windows_for_files(Workload& work, std::vector<Machine>& machines);
 std::int64_t brief_epoch(const Workload& workload, const Plan& plan,
                          const std::vector<Machine>& machines);
 
+/// Whether an epoch is too long to wait for, and its first tiles can be kept at little cost.
+bool is_worth_rewinding(const Workload& workload, const Plan& plan,
+                        const std::vector<Machine>& machines);
+
 /// Whether one window holds the whole grid, so that its kernel can take totals by itself.
-inline bool has_grid_in_one_window(const Workload& workload, const Plan& plan) {
-  return plan.window_count == 1 && !workload.rank_band;
-}
+bool has_grid_in_one_window(const Workload& workload, const std::vector<Band>& bands);
 
 /// The most stop tests and records that can fall within one epoch.
 std::int64_t most_checks_in_epoch(const Workload& workload);

@@ -28,7 +28,7 @@ void RunLoop::run(RunSummary& summary) {
     std::optional<Epoch> epoch = next_epoch(summary.steps);
     summary.was_interrupted = !epoch;
     if (!epoch) break;
-    has_stopped = run_epoch(*epoch, index);
+    has_stopped = run_or_rewind(*epoch, index);
     summary.steps += epoch->steps.count();
   }
   halos_.finish();
@@ -53,7 +53,7 @@ std::optional<RunLoop::Epoch> RunLoop::next_epoch(std::int64_t first_step) {
   // An observer goes by the clock, and a request to stop waits for all that has been submitted. So
   // the devices must not be whole epochs behind, as they otherwise could be when resident.
   constexpr std::size_t few_tasks = 16;
-  if (are_all_resident(plan.bands) && (observation_.is_watched() || guard_.finishes_epochs()))
+  if (are_all_resident(plan.bands) && (observation_.is_watched() || guard_.keeps_grids()))
     sweep_.catch_up(observation_.is_watched() ? 0 : few_tasks);
   guard_.check();
 
@@ -82,7 +82,7 @@ void RunLoop::sweep(const Epoch& epoch, std::int64_t index, const Sweep::Hooks& 
 // again. That is cheaper than moving half-stepped tiles, and a failure finds the grids whole.
 void RunLoop::hold_meetings(Epoch& epoch, std::int64_t index) {
   const Workload& work = setup_.work;
-  if (work.meetings == 0 || has_grid_in_one_window(work, setup_.prepared.plan)) return;
+  if (work.meetings == 0 || has_grid_in_one_window(work, setup_.prepared.plan.bands)) return;
   const auto catch_up = [&] { sweep_.catch_up(); };
   const bool has_first = index > 0 && run_.rule->meetings()->looks_ahead();
   if (has_first) workspaces_.merge(work.meetings, 0, catch_up);
@@ -96,6 +96,36 @@ void RunLoop::hold_meetings(Epoch& epoch, std::int64_t index) {
   epoch.steps.meeting = work.meetings;
 }
 
+std::vector<std::vector<TileRef>> RunLoop::present_tiles() const {
+  std::vector<std::vector<TileRef>> tiles;
+  tiles.reserve(run_.grids.size());
+  for (const GridState* grid : run_.grids) tiles.push_back(grid->tiles);
+  return tiles;
+}
+
+bool RunLoop::run_or_rewind(Epoch& epoch, std::int64_t index) {
+  if (guard_.rewinds_epochs() && !epoch.awake.empty()) {
+    rewind_to_ = present_tiles();
+    guard_.set_can_rewind(true);
+  }
+  epoch.steps.early_end = guard_.early_end();
+  try {
+    return run_epoch(epoch, index);
+  } catch (...) {
+    guard_.give_up();
+    sweep_.rewind(std::move(rewind_to_));
+    throw;
+  }
+}
+
+void RunLoop::commit_to_epoch() {
+  if (rewind_to_.empty()) return;
+  // This throws if any launch may have been left out.
+  sweep_.catch_up();
+  guard_.set_can_rewind(false);
+  rewind_to_.clear();
+}
+
 bool RunLoop::run_epoch(Epoch& epoch, std::int64_t index) {
   const Workload& work = setup_.work;
   EpochSteps& steps = epoch.steps;
@@ -107,10 +137,12 @@ bool RunLoop::run_epoch(Epoch& epoch, std::int64_t index) {
   Sweep::Hooks hooks{.on_advanced = [&](const WindowStepper& stepper, const Window& window) {
     sleep_.examine(stepper, window);
   }};
+  hooks.on_all_advanced = [this] { commit_to_epoch(); };
   const bool is_last = steps.first_step + steps.count() == work.steps;
   // With no test to wait for, tiles go to their sinks as soon as they are made. Other ranks' tiles
-  // would come in no known order.
-  const bool is_streamed = !stop_check_.may_stop_within(steps, steps.count()) && !work.rank_band;
+  // would come in no known order, and those of an epoch that is rewound would be wrong.
+  const bool is_streamed = !stop_check_.may_stop_within(steps, steps.count()) && !work.rank_band &&
+                           !guard_.rewinds_epochs();
   if (is_streamed) {
     open_streams(steps.first_step + steps.count(), is_last);
     feed_streams(false);
@@ -127,9 +159,7 @@ bool RunLoop::run_epoch(Epoch& epoch, std::int64_t index) {
   }
   // A test that holds midway needs the epoch's first versions again.
   std::vector<std::vector<TileRef>> start;
-  if (stop_check_.may_stop_within(steps, steps.count() - 1)) {
-    for (const GridState* grid : run_.grids) start.push_back(grid->tiles);
-  }
+  if (stop_check_.may_stop_within(steps, steps.count() - 1)) start = present_tiles();
   sweep(epoch, index, hooks);
   halos_.install();
   const std::optional<std::int64_t> stop = stop_check_.first_that_holds(steps, catch_up);
@@ -138,6 +168,7 @@ bool RunLoop::run_epoch(Epoch& epoch, std::int64_t index) {
     sweep_.rewind(std::move(start));
     changes_.step = steps.first_step;
     steps = EpochSteps(steps.first_step, *stop);
+    steps.early_end = guard_.early_end();
     sweep(epoch, index + 1, {});
   }
   table_.collect(steps);
@@ -162,7 +193,7 @@ void RunLoop::open_streams(std::int64_t steps_done, bool is_last) {
   const std::optional<std::int64_t> every = run_.options.every;
   if (every && steps_done > 0 && steps_done % *every == 0) {
     // An epoch that is finished keeps its snapshot, so that a later run can go on from there.
-    const std::stop_token stop = guard_.finishes_epochs() ? std::stop_token() : run_.options.stop;
+    const std::stop_token stop = guard_.keeps_grids() ? std::stop_token() : run_.options.stop;
     for (const auto& snapshots : run_.snapshots) {
       const auto make_sink = [&] {
         return snapshots.second ? snapshots.second(steps_done / *every - 1) : nullptr;

@@ -43,6 +43,11 @@ class RunLoop {
   std::optional<Epoch> next_epoch(std::int64_t first_step);
   /// Returns whether the stop test held, in which case the epoch is shortened to end there.
   bool run_epoch(Epoch& epoch, std::int64_t index);
+  /// As run_epoch(). If that throws in a run that rewinds epochs, it puts back the first tiles.
+  bool run_or_rewind(Epoch& epoch, std::int64_t index);
+  /// Waits for the epoch's steps, and lets go of the tiles that were kept to rewind it.
+  void commit_to_epoch();
+  std::vector<std::vector<TileRef>> present_tiles() const;
   /// Where no kernel sees the whole grid, takes the totals that the epoch's one step needs.
   void hold_meetings(Epoch& epoch, std::int64_t index);
   void sweep(const Epoch& epoch, std::int64_t index, const Sweep::Hooks& hooks);
@@ -65,6 +70,7 @@ class RunLoop {
   Sleep sleep_;
   HaloExchange halos_;
   std::deque<Stream> streams_;
+  std::vector<std::vector<TileRef>> rewind_to_;
 };
 
 }  // namespace chunkrun

@@ -94,8 +94,7 @@ RunSummary run_checked(Store& store, const RunRequest& run) {
   if (run.has_steps() && options.on_start) options.on_start(summary.plan, summary.kernel);
 
   const Stopwatch watch;
-  RunGuard guard(store.tiers().failure(), ranks, options.stop,
-                 can_finish_epochs(work, run, prepared));
+  RunGuard guard(store.tiers().failure(), ranks, options.stop, mid_epoch_of(work, run, prepared));
   RunLoop loop({run, work, prepared, side_buffers}, store, guard);
   store.perform([&] { loop.run(summary); });
   summary.seconds = watch.seconds();

@@ -234,11 +234,15 @@ void reserve(Store& store, const Workload& work, const RunRequest& run, Preparat
   reserve_or_shrink(store, work, run, prepared.machines, prepared.plan);
 }
 
-bool can_finish_epochs(const Workload& work, const RunRequest& run, const Preparation& prepared) {
+MidEpoch mid_epoch_of(const Workload& work, const RunRequest& run, const Preparation& prepared) {
+  if (!run.has_steps() || run.options.discards_grids) return MidEpoch::lose_grids;
+  const Plan& plan = prepared.plan;
+  if (run.options.stop.stop_possible() && is_worth_rewinding(work, plan, prepared.machines))
+    return MidEpoch::rewind;
   constexpr std::int64_t most_brief_epochs = 8;
-  return run.has_steps() && !run.options.discards_grids &&
-         prepared.plan.epoch <=
-             most_brief_epochs * brief_epoch(work, prepared.plan, prepared.machines);
+  return plan.epoch <= most_brief_epochs * brief_epoch(work, plan, prepared.machines)
+             ? MidEpoch::finish
+             : MidEpoch::lose_grids;
 }
 
 }  // namespace chunkrun

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "stepping/run_guard.hpp"
 #include "stepping/run_setup.hpp"
 #include "store/store.hpp"
 
@@ -18,9 +19,8 @@ Preparation prepare(Store& store, Workload& work, const RunRequest& run);
 /// measured the kernels.
 void reserve(Store& store, const Workload& work, const RunRequest& run, Preparation& prepared);
 
-/// Whether the run keeps its grids, and has epochs that are short enough to finish before it obeys
-/// a request to stop.
-bool can_finish_epochs(const Workload& work, const RunRequest& run, const Preparation& prepared);
+/// A run that keeps its grids finishes a short epoch, and rewinds a longer one if that is cheap.
+MidEpoch mid_epoch_of(const Workload& work, const RunRequest& run, const Preparation& prepared);
 
 /// The operator, or a form of it that is faster on such grids.
 std::shared_ptr<const TileOperator> fitted(const std::shared_ptr<const TileOperator>& rule,

@@ -105,6 +105,7 @@ void Sweep::run(const EpochSteps& steps, const std::vector<Window>& windows, con
       catch_up(most_milestones);
     });
     if (hooks.on_advanced) hooks.on_advanced(stepper, window);
+    if (hooks.on_all_advanced && &window == &windows.back()) hooks.on_all_advanced();
     scatter(window, hooks);
     end_visit(window, last);
   }

@@ -15,6 +15,8 @@ class Sweep {
     std::function<void(std::size_t field, std::size_t index, const TileRef&)> on_tile;
     /// Called when a window's steps have been submitted.
     std::function<void(const WindowStepper&, const Window&)> on_advanced;
+    /// Called once every window's steps have been submitted, before the last one's tiles are made.
+    std::function<void()> on_all_advanced;
     /// Whether the grids are not needed again, so that tiles can go as soon as they have served.
     bool drops_tiles = false;
   };

@@ -1,8 +1,17 @@
 #pragma once
 
+#include <stop_token>
+
 #include "plan/planner.hpp"
 
 namespace chunkrun {
+
+/// What ends an epoch's launches before they are all made.
+struct EarlyEnd {
+  std::stop_token stop;
+  /// Whether that is no failure of the tasks, since the run will discard what they compute.
+  bool is_quiet = false;
+};
 
 /// What is asked of an epoch's steps, in counts from its start.
 class EpochSteps {
@@ -20,6 +29,7 @@ class EpochSteps {
   bool ends_with_one_step = false;
   /// As Launch::meeting.
   std::optional<std::int64_t> meeting;
+  EarlyEnd early_end;
 
  private:
   std::int64_t count_;

@@ -6,12 +6,8 @@ namespace {
 // The first and last halves run alone, so fewer launches gain nothing.
 constexpr std::size_t fewest_to_halve = 3;
 
-Launch columns_of(Launch launch, std::int64_t left, std::int64_t right) {
-  const Box columns{0, left, launch.window.rows(), right};
-  launch.target = launch.target.clipped(columns);
-  launch.owned = launch.owned.clipped(columns);
-  if (launch.owned.empty()) launch.tally.reset();
-  return launch;
+Launch columns_of(const Launch& launch, std::int64_t left, std::int64_t right) {
+  return part_of(launch, {0, left, launch.window.rows(), right});
 }
 
 cl::Event flushed_marker(cl_command_queue queue) {
@@ -28,11 +24,13 @@ void hold_until(cl_command_queue queue, const cl::Event& event) {
 }  // namespace
 
 LaunchTask::LaunchTask(WindowKernel& kernel, cl_command_queue queue, WindowBuffers buffers,
-                       std::vector<Launch> launches)
+                       std::vector<Launch> launches, Pacer& pacer, EarlyEnd early_end)
     : kernel_(&kernel),
       queue_(queue),
       buffers_(std::move(buffers)),
-      launches_(std::move(launches)) {}
+      launches_(std::move(launches)),
+      pacer_(&pacer),
+      early_end_(std::move(early_end)) {}
 
 // The seam moves left by a launch's reach each time. So a left half neither reads what a right half
 // wrote, nor overwrites what one has still to read, and never has to wait.
@@ -63,41 +61,45 @@ void LaunchTask::halve(DeviceTier& device, std::int64_t reach_cols, double least
 }
 
 cl::Event LaunchTask::operator()() {
-  if (right_halves_.empty()) {
-    for (const Launch& launch : launches_) enqueue_next(queue_, buffers_, launch);
-    return cl::marker(queue_);
-  }
+  pacer_->obey(early_end_.stop);
   try {
-    enqueue_halves();
+    if (right_halves_.empty()) {
+      for (const Launch& launch : launches_) enqueue_next(queue_, buffers_, launch, *pacer_);
+    } else {
+      enqueue_halves();
+    }
   } catch (...) {
     // The lane finishes only its own queue before the buffers may go.
-    clFinish(right_queue_);
-    throw;
+    if (right_queue_ != nullptr) clFinish(right_queue_);
+    if (!early_end_.is_quiet || !early_end_.stop.stop_requested()) throw;
   }
   return cl::marker(queue_);
 }
 
-void LaunchTask::enqueue_next(cl_command_queue queue, WindowBuffers& buffers,
-                              const Launch& launch) const {
-  if (!launch.target.empty()) buffers.enqueue(*kernel_, queue, launch);
+void LaunchTask::enqueue_next(cl_command_queue queue, WindowBuffers& buffers, const Launch& launch,
+                              Pacer& pacer) const {
+  if (!launch.target.empty()) buffers.enqueue(*kernel_, queue, launch, pacer);
   buffers.trade_places();
 }
 
 // A right half waits for the left half of the launch before. A driver may block the host there, so
 // left halves are enqueued a launch ahead.
 void LaunchTask::enqueue_halves() {
+  // Halves are brief, and a wait between them would leave one queue idle.
+  pacer_->admit(queue_, 0);
+  Pacer idle;
   WindowBuffers right_buffers = buffers_;
   std::vector<cl::Event> before_left;
   const auto enqueue_left = [&](std::size_t i) {
     before_left.push_back(flushed_marker(queue_));
-    enqueue_next(queue_, buffers_, launches_[i]);
+    enqueue_next(queue_, buffers_, launches_[i], idle);
     cl::flush(queue_);
   };
   enqueue_left(0);
   for (std::size_t i = 0; i < launches_.size(); ++i) {
     if (i + 1 < launches_.size()) enqueue_left(i + 1);
     hold_until(right_queue_, before_left[i]);
-    enqueue_next(right_queue_, right_buffers, right_halves_[i]);
+    enqueue_next(right_queue_, right_buffers, right_halves_[i], idle);
     cl::flush(right_queue_);
   }
   hold_until(queue_, flushed_marker(right_queue_));

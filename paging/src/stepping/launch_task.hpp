@@ -1,5 +1,6 @@
 #pragma once
 
+#include "stepping/launch_schedule.hpp"
 #include "stepping/window_buffers.hpp"
 
 namespace chunkrun {
@@ -7,9 +8,9 @@ namespace chunkrun {
 /// Some launches on one window, which a device's compute lane enqueues as one task.
 class LaunchTask {
  public:
-  /// `buffers` have the parts that they play in the first launch.
+  /// `buffers` have the parts that they play in the first launch. Only this lane may use `pacer`.
   LaunchTask(WindowKernel& kernel, cl_command_queue queue, WindowBuffers buffers,
-             std::vector<Launch> launches);
+             std::vector<Launch> launches, Pacer& pacer, EarlyEnd early_end);
 
   /// Cuts the launches into left and right halves on two of the device's queues, so that each half
   /// fills the device while the other drains. Does nothing unless the kernel allows it, and a half
@@ -20,7 +21,8 @@ class LaunchTask {
   cl::Event operator()();
 
  private:
-  void enqueue_next(cl_command_queue queue, WindowBuffers& buffers, const Launch& launch) const;
+  void enqueue_next(cl_command_queue queue, WindowBuffers& buffers, const Launch& launch,
+                    Pacer& pacer) const;
   void enqueue_halves();
 
   WindowKernel* kernel_;
@@ -30,6 +32,8 @@ class LaunchTask {
   std::vector<Launch> launches_;
   std::vector<Launch> right_halves_;
   cl_command_queue right_queue_ = nullptr;
+  Pacer* pacer_;
+  EarlyEnd early_end_;
 };
 
 }  // namespace chunkrun

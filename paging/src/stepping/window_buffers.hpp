@@ -1,6 +1,6 @@
 #pragma once
 
-#include <chunkrun/core/tile_operator.hpp>
+#include <chunkrun/core/pacing.hpp>
 
 #include "tiers/device_tier.hpp"
 
@@ -26,14 +26,14 @@ struct WindowBuffers {
     }
   }
 
-  void enqueue(WindowKernel& kernel, cl_command_queue queue, Launch launch) const {
+  void enqueue(WindowKernel& kernel, cl_command_queue queue, Launch launch, Pacer& pacer) const {
     const std::array handles{handles_of(before), handles_of(after), handles_of(spare),
                              handles_of(scratch)};
     launch.before = handles[0];
     launch.after = handles[1];
     launch.spare = handles[2];
     launch.scratch = handles[3];
-    kernel.enqueue(queue, launch);
+    pacer.enqueue(kernel, queue, launch);
   }
 
   std::vector<const Memory*> before;

@@ -5,7 +5,7 @@
 namespace chunkrun {
 namespace {
 
-// Progress is reported, and a run can stop, only between tasks.
+// Progress is reported only between tasks.
 constexpr double seconds_in_task = 0.02;
 constexpr std::size_t most_launches_in_task = 64;
 
@@ -17,6 +17,7 @@ WindowStepper::WindowStepper(const RunSetup& setup, DeviceTier& device, double l
       least_half_seconds_(least_half_seconds),
       kernel_(*setup.prepared.kernels[device.index()]),
       profile_(kernel_.profile()),
+      pacer_(device.context().device()),
       pitch_(setup.prepared.plan.bands[device.index()].pitch) {
   if (pitch_ > 0) buffers_ = WindowBuffers(device, setup.work.footprint);
 }
@@ -101,7 +102,7 @@ void WindowStepper::advance(const EpochSteps& steps, const Window& window,
       buffers_.trade_places();
     }
     LaunchTask task(kernel_, device_.compute().queue(), std::move(first_buffers),
-                    std::move(launches));
+                    std::move(launches), pacer_, steps.early_end);
     task.halve(device_, setup_.work.footprint.reach.cols, least_half_seconds_);
     listener(device_.compute().submit({}, std::move(task), "steps"), updates);
   }

@@ -43,6 +43,7 @@ class WindowStepper {
   double least_half_seconds_;
   WindowKernel& kernel_;
   KernelProfile profile_;
+  Pacer pacer_;
   std::int64_t pitch_;
   WindowBuffers buffers_;
   WindowBuffers buffers_at_start_;

@@ -73,8 +73,9 @@ double measure_speed(DeviceTier& device, WindowKernel& kernel, const Workload& w
   const Launch launch{
       .window = window, .target = window, .pitch = band.pitch, .steps = profile.fused_steps};
   const cl::Queue queue = device.context().make_queue();
+  Pacer idle;
   return updates_in_launch * launches / best_seconds_of(3, [&] {
-           for (int i = 0; i < launches; ++i) buffers.enqueue(kernel, queue.get(), launch);
+           for (int i = 0; i < launches; ++i) buffers.enqueue(kernel, queue.get(), launch, idle);
            cl::check(clFinish(queue.get()), "time a kernel");
          });
 }
