@@ -41,6 +41,24 @@ class Hdf5Updates(Scenario):
         save_h5("a.h5", np.arange(100, 116).reshape(4, 4), scaleoffset=4)
         self.chunkrun("update a.h5[0] --from a.h5[1]", status=2, says="scaleoffset")
 
+    def test_booleans_and_enums_take_only_their_own_values(self):
+        save_h5("numbers.h5", [[1, -300, 7]])
+        with h5py.File("a.h5", "w") as file:
+            file["mask"] = np.zeros((3, 5), bool)
+            # Its unwritten cells are 0, which has no name.
+            kinds = h5py.enum_dtype({"sea": -300, "ice": 1}, ">i2")
+            file.create_dataset("kind", (3, 5), kinds, chunks=(2, 3), compression="gzip")
+        before = Path("a.h5").read_bytes()
+        for name, values in (("mask", "0, 1"), ("kind", "-300, 1")):
+            refused = f"update a.h5:/{name}[2,4] --from numbers.h5[0,2]"
+            self.chunkrun(refused, status=2, says=f"values are {values} and not 7")
+        self.assertEqual(Path("a.h5").read_bytes(), before)
+        self.chunkrun("update a.h5:/mask[2,4] --from numbers.h5[0,0]")
+        self.chunkrun("update a.h5:/kind[2,2:4] --from numbers.h5[0,:2]")
+        with h5py.File("a.h5") as file:
+            self.assertEqual(file["mask"][2].tolist(), [False] * 4 + [True])
+            self.assertEqual(file["kind"][2].tolist(), [0, 0, 1, -300, 0])
+
     def test_a_sparse_file_stays_sparse(self):
         with h5py.File("a.h5", "w") as file:
             file.create_dataset("u", (8000, 8000), "f4")[-1, -1] = 3

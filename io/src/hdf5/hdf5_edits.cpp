@@ -3,8 +3,10 @@
 #include <fmt/format.h>
 #include <hdf5_hl.h>
 
+#include <chunkrun/core/cell_conversion.hpp>
 #include <chunkrun/core/text.hpp>
 #include <chunkrun/io/attribute_values.hpp>
+#include <cstring>
 
 #include "chunks/encoder_pool.hpp"
 #include "hdf5/output_draft.hpp"
@@ -101,6 +103,60 @@ bool is_encoded_here(hid_t dataset, const Storage& storage) {
   return options == 0;
 }
 
+// The values that an enum has names for. h5py stores booleans as one.
+class Members {
+ public:
+  // The caller holds a Lock.
+  Members(hid_t type, const Storage& storage) : storage_(storage) {
+    const int count = H5Tget_class(type) == H5T_ENUM ? check(H5Tget_nmembers(type)) : 0;
+    for (unsigned index = 0; static_cast<int>(index) < count; ++index) {
+      std::uint64_t bits = 0;
+      check(H5Tget_member_value(type, index, &bits));
+      if (storage.is_swapped) swap_byte_order(reinterpret_cast<std::byte*>(&bits), 1, cell_bytes());
+      bits_.insert(bits);
+    }
+  }
+
+  // Cells that keep their values may be anything, such as a fill that has no name.
+  void require_of_changed(const std::vector<std::byte>& cells, const Sides& unit,
+                          const Selection& inside, const std::string& path) const {
+    if (bits_.empty()) return;
+    std::vector<std::byte> old;
+    for (std::size_t at = 0; at < cells.size(); at += static_cast<std::size_t>(cell_bytes())) {
+      if (bits_.contains(bits_at(cells, at))) continue;
+      if (old.empty()) {
+        old = cells;
+        const Lock lock;
+        storage_.read(inside, unit, old.data());
+      }
+      if (bits_at(cells, at) == bits_at(old, at)) continue;
+      std::set<double> values;
+      for (const std::uint64_t bits : bits_) values.insert(value_of(bits));
+      throw UsageError(fmt::format("{} holds booleans or an enum, whose values are {} and not {}.",
+                                   quote(path), fmt::join(values, ", "),
+                                   value_of(bits_at(cells, at))));
+    }
+  }
+
+ private:
+  std::int64_t cell_bytes() const { return size_of(storage_.type); }
+
+  std::uint64_t bits_at(const std::vector<std::byte>& cells, std::size_t at) const {
+    std::uint64_t bits = 0;
+    std::memcpy(&bits, &cells[at], static_cast<std::size_t>(cell_bytes()));
+    return bits;
+  }
+
+  double value_of(std::uint64_t bits) const {
+    double value = 0;
+    store_cells(&bits, storage_.type, 1, &value, ElementType::float64);
+    return value;
+  }
+
+  const Storage& storage_;
+  std::set<std::uint64_t> bits_;
+};
+
 void write_units(hid_t file, const std::string& path, bool is_new, const ChangedUnits& changed,
                  const EditLimits& limits) {
   std::optional<Lock> lock(std::in_place);
@@ -108,6 +164,7 @@ void write_units(hid_t file, const std::string& path, bool is_new, const Changed
   const Id stored_type(H5Dget_type(dataset.get()));
   const Storage storage(dataset.get(), element_type_of(stored_type.get()).value());
   const bool encodes = is_encoded_here(dataset.get(), storage);
+  const Members members(stored_type.get(), storage);
   lock.reset();
 
   const std::int64_t cells = product_of(changed.unit);
@@ -117,6 +174,11 @@ void write_units(hid_t file, const std::string& path, bool is_new, const Changed
     if (is_new && changed.uniform(origin) == storage.fill) return;
     bench.chunk.resize(static_cast<std::size_t>(cells * size_of(storage.type)));
     changed.read(origin, bench.chunk.data());
+    Selection inside;
+    for (std::size_t axis = 0; axis < origin.size(); ++axis)
+      inside.push_back(
+          {origin[axis], std::min(changed.unit[axis], storage.sides[axis] - origin[axis])});
+    members.require_of_changed(bench.chunk, changed.unit, inside, path);
     if (storage.is_swapped) swap_byte_order(bench.chunk.data(), cells, size_of(storage.type));
     if (encodes) {
       // zstd's second parameter means nothing of the kind in HDF5.
@@ -130,10 +192,6 @@ void write_units(hid_t file, const std::string& path, bool is_new, const Changed
                            bytes.data()));
       return;
     }
-    Selection inside;
-    for (std::size_t axis = 0; axis < origin.size(); ++axis)
-      inside.push_back(
-          {origin[axis], std::min(changed.unit[axis], storage.sides[axis] - origin[axis])});
     const Lock writing;
     check(H5Dwrite(dataset.get(), stored_type.get(),
                    space_of(changed.unit, all_of(counts_of(inside))).get(),
