@@ -8,7 +8,7 @@
 #include <chunkrun/kernels/stencil_setup.hpp>
 #include <cmath>
 
-#include <chunkrun/core/plan.hpp>
+#include <list>
 #include <mutex>
 #include "language/evaluate.hpp"
 #include "language/functions.hpp"
@@ -20,9 +20,25 @@
 namespace chunkrun {
 
 struct Stencil::LastOperator {
+  /// The rule that has this key, which `lower` makes unless it is among the latest few.
+  template <class Lower>
+  std::shared_ptr<const Rule> rule_for(std::string key, Lower lower) {
+    const std::lock_guard lock(mutex);
+    const auto known = std::ranges::find(rules, key, &Rule::key);
+    if (known != rules.end()) {
+      rules.splice(rules.begin(), rules, known);
+    } else {
+      Rule rule = lower();
+      rule.key = std::move(key);
+      rules.push_front(std::make_shared<const Rule>(std::move(rule)));
+      // A job needs its step and its inits, perhaps both for single slices and for a stack.
+      if (rules.size() > 4 * (rules.front()->program->inits.size() + 1)) rules.pop_back();
+    }
+    return rules.front();
+  }
+
   std::mutex mutex;
-  std::string key;
-  BoundOperator bound;
+  std::list<std::shared_ptr<const Rule>> rules;
 };
 
 Stencil::Stencil(std::string text, std::string origin)
@@ -86,12 +102,7 @@ std::vector<Stencil::Param> Stencil::params() const {
 }
 
 void Stencil::set(std::string_view param, double value) {
-  const std::vector<std::string> names = Program::names_of(program_->params);
-  if (!contains(names, param)) {
-    throw UsageError(fmt::format("{} has no param {}. It has {}.{}", origin(), quote(param),
-                                 names.empty() ? "none" : quote_all(names),
-                                 suggestion(param, names)));
-  }
+  program_->require_among(Program::names_of(program_->params), "param", param);
   settings_[std::string(param)] = value;
 }
 
@@ -114,11 +125,7 @@ std::vector<Stencil::Table> Stencil::tables() const {
 void Stencil::set_table(Table table) {
   std::vector<std::string> names;
   for (const auto& own : program_->tree.tables) names.push_back(own->name);
-  if (!contains(names, table.name)) {
-    throw UsageError(fmt::format("{} has no table {}. It has {}.{}", origin(), quote(table.name),
-                                 names.empty() ? "none" : quote_all(names),
-                                 suggestion(table.name, names)));
-  }
+  program_->require_among(names, "table", table.name);
   const Shape shape = shape_of(table);
   if (table.sides.size() > 2 || std::min(shape.rows, shape.cols) < 1 ||
       shape.rows > most_table_values / shape.cols) {
@@ -157,10 +164,7 @@ void Stencil::stop_when(const std::string& condition, std::int64_t check_every) 
 }
 
 void Stencil::check_every(std::int64_t steps) {
-  if (steps < 1 || steps > max_steps) {
-    throw UsageError(fmt::format("the steps between stop tests must be from 1 to {}, not {}.",
-                                 max_steps, steps));
-  }
+  require_interval(steps, "stop tests");
   check_every_ = steps;
 }
 
@@ -241,15 +245,18 @@ std::string Stencil::key_with(const StencilOptions& options) const {
   const Boundaries& boundaries = options.boundary;
   add(options.type, options.kernel, options.most_fused_steps, options.fast_math, options.slice_rows,
       check_every_, settings_.size(), varying_cell_sizes_.size(), boundaries.by_field.size(),
-      boundaries.common.has_value(), options.seed, options.slice, given_tables_.size(),
-      options.unwanted_fields.size());
+      boundaries.common.has_value(), given_tables_.size(), options.unwanted_fields.size());
+  if (draws_random_numbers(*this)) add(options.seed, options.slice);
   for (const std::string& name : options.unwanted_fields) add_text(name);
   for (const auto& table : given_tables_) {
     add_text(table->name);
-    add(shape_of(*table));
-    for (const double value : table->values) add(value);
+    add(shape_of(*table), table->sides.size());
+    key.append(reinterpret_cast<const char*>(table->values.data()),
+               std::span(table->values).size_bytes());
   }
-  for (const std::string& part : {origin(), text(), condition_.value_or("")}) add_text(part);
+  add_text(origin());
+  add_text(text());
+  add_text(condition_.value_or(""));
   for (const std::string& name : varying_cell_sizes_) add_text(name);
   for (const auto& [name, value] : settings_) {
     add_text(name);
@@ -263,23 +270,33 @@ std::string Stencil::key_with(const StencilOptions& options) const {
   return key;
 }
 
-BoundOperator Stencil::step_operator(const StencilOptions& options) const {
-  const auto make = [&](std::string key) {
-    check_requirements(*this);
-    Rule rule = rule_of_step(program_, param_values(), options, check_every_);
-    rule.key = std::move(key);
-    return make_operator(std::move(rule));
+std::shared_ptr<const Rule> Syntax::step_rule(const Stencil& stencil,
+                                              const StencilOptions& options) {
+  const auto lower = [&] {
+    check_requirements(stencil);
+    return rule_of_step(stencil.program_, stencil.param_values(), options, stencil.check_every_);
   };
   // Their series and callbacks cannot be compared.
-  if (!options.sources.empty() || !options.receivers.empty() || !options.records.empty())
-    return make("");
-  std::string key = key_with(options);
-  const std::lock_guard lock(last_operator_->mutex);
-  if (key != last_operator_->key) {
-    last_operator_->bound = make(key);
-    last_operator_->key = std::move(key);
-  }
-  return last_operator_->bound;
+  if (asks_for_taps(options) || !options.records.empty())
+    return std::make_shared<const Rule>(lower());
+  return stencil.last_operator_->rule_for("step:" + stencil.key_with(options), lower);
+}
+
+std::shared_ptr<const Rule> Syntax::init_rule(const Stencil& stencil, const Assignment& init,
+                                              const StencilOptions& options) {
+  const StencilOptions plain{.boundary = options.boundary,
+                             .type = options.type,
+                             .fast_math = options.fast_math,
+                             .slice_rows = options.slice_rows,
+                             .seed = options.seed,
+                             .slice = options.slice};
+  return stencil.last_operator_->rule_for(
+      fmt::format("init {}:{}", init.field, stencil.key_with(plain)),
+      [&] { return rule_of_init(stencil.program_, init, stencil.param_values(), plain); });
+}
+
+BoundOperator Stencil::step_operator(const StencilOptions& options) const {
+  return make_operator(Syntax::step_rule(*this, options));
 }
 
 }  // namespace chunkrun

@@ -5,39 +5,31 @@
 #include <cmath>
 
 #include "launch/stencil_operator.hpp"
-#include "lowering/make_rule.hpp"
 
 namespace chunkrun {
 namespace {
 
 // A value or a copy takes no pass over the grid, and no memory.
-decltype(Init::start) start_by(Rule rule) {
-  if (!rule.passes.empty()) return make_operator(std::move(rule));
-  const Node& value = rule.tree[rule.stages.front().assignments.front().value];
+decltype(Init::start) start_by(const std::shared_ptr<const Rule>& rule) {
+  if (!rule->passes.empty()) return make_operator(rule);
+  const Node& value = rule->tree[rule->stages.front().assignments.front().value];
   if (value.op == Op::literal) return std::bit_cast<double>(value.value);
-  if (value.op == Op::param) return rule.params[static_cast<std::size_t>(value.value)];
+  if (value.op == Op::param) return rule->params[static_cast<std::size_t>(value.value)];
   if (value.op == Op::read && value.read.dy == 0 && value.read.dx == 0)
-    return rule.field_names[value.read.field];
-  return make_operator(std::move(rule));
+    return rule->field_names[value.read.field];
+  return make_operator(rule);
 }
 
 }  // namespace
 
 std::vector<Init> inits_of(const Stencil& stencil, const std::vector<std::string>& inputs,
                            const StencilOptions& options) {
-  const std::shared_ptr<const Program>& program = Syntax::shared(stencil);
-  const StencilOptions plain{.boundary = options.boundary,
-                             .type = options.type,
-                             .fast_math = options.fast_math,
-                             .slice_rows = options.slice_rows,
-                             .seed = options.seed,
-                             .slice = options.slice};
+  const Program& program = Syntax::of(stencil);
   std::vector<Init> inits;
-  for (const Assignment& init : program->inits) {
-    const std::string& name = program->fields[init.field].name;
+  for (const Assignment& init : program.inits) {
+    const std::string& name = program.fields[init.field].name;
     if (!contains(inputs, name))
-      inits.push_back(
-          {name, start_by(rule_of_init(program, init, Syntax::param_values(stencil), plain))});
+      inits.push_back({name, start_by(Syntax::init_rule(stencil, init, options))});
   }
   return inits;
 }
@@ -135,12 +127,9 @@ bool takes_totals(const Stencil& stencil) {
 
 bool can_stack_slices(const Stencil& stencil, const StencilOptions& options) {
   if (takes_totals(stencil) || !options.records.empty()) return false;
-  const std::shared_ptr<const Program>& program = Syntax::shared(stencil);
-  const std::vector<double> params = Syntax::param_values(stencil);
-  const StencilOptions plain{.boundary = options.boundary, .type = options.type};
-  return rule_of_step(program, params, plain, 1).passes.empty() &&
-         std::ranges::all_of(program->inits, [&](const Assignment& init) {
-           return rule_of_init(program, init, params, plain).passes.empty();
+  return Syntax::step_rule(stencil, options)->passes.empty() &&
+         std::ranges::all_of(Syntax::of(stencil).inits, [&](const Assignment& init) {
+           return Syntax::init_rule(stencil, init, options)->passes.empty();
          });
 }
 

@@ -30,9 +30,8 @@ std::string name_of_aspect(const std::string& key) {
 }
 
 std::string text_of(const Boundary& boundary) {
-  constexpr std::array modes{"nearest", "wrap", "reflect", "mirror", "constant", "fixed", "odd"};
   const auto side = [&](const Edge& edge) -> std::string {
-    const char* mode = modes.at(static_cast<std::size_t>(edge.mode));
+    const std::string mode(edge_mode_names.at(static_cast<std::size_t>(edge.mode)));
     return edge.mode == EdgeMode::constant ? fmt::format("{}:{}", mode, edge.value) : mode;
   };
   const std::array sides{side(boundary.top), side(boundary.bottom), side(boundary.left),

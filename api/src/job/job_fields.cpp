@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <chunkrun/core/error.hpp>
 #include <chunkrun/core/text.hpp>
+#include <chunkrun/kernels/stencil_setup.hpp>
 #include "datasets/output_spec.hpp"
 
 namespace chunkrun {
@@ -77,10 +78,7 @@ void check_run(const Job& job) {
     throw UsageError("a job has grids of its own, so give its sinks with output_to().");
   if (job.run.steps == 0 && !job.receivers.empty())
     throw UsageError("receivers need at least 1 step.");
-  if (job.record_every < 1 || job.record_every > max_steps) {
-    throw UsageError(fmt::format("the steps between records must be from 1 to {}, not {}.",
-                                 max_steps, job.record_every));
-  }
+  require_interval(job.record_every, "records");
   if (const auto every = job.run.every; every && (*every < 1 || *every > job.run.steps)) {
     throw UsageError(
         fmt::format("a snapshot every {} steps would keep nothing of a run of {}. Give more steps, "
@@ -186,10 +184,10 @@ void JobFields::choose_records(const Job& job) {
                   job.record_every, job.run.steps));
 }
 
-Spacing record_steps(const Job& job) {
+Spacing record_steps(const Job& job, std::optional<std::int64_t> last_step) {
   const std::int64_t every = job.record_every;
   const std::int64_t earlier = job.run.first_step / every;
-  return {(earlier + 1) * every, job.run.steps / every - earlier, every};
+  return {(earlier + 1) * every, last_step.value_or(job.run.steps) / every - earlier, every};
 }
 
 std::map<std::string, std::string> added_records_of(const Stencil& stencil) {

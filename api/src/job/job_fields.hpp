@@ -27,8 +27,8 @@ struct JobFields {
   void choose_records(const Job& job);
 };
 
-/// The steps after which a run that takes them all has a value of each record.
-Spacing record_steps(const Job& job);
+/// The steps after which a run has a value of each record. By default it takes all its steps.
+Spacing record_steps(const Job& job, std::optional<std::int64_t> last_step = std::nullopt);
 
 /// The definitions that were added to the stencil, by their records' names.
 std::map<std::string, std::string> added_records_of(const Stencil& stencil);

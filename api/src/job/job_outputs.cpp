@@ -76,7 +76,7 @@ IfExists JobOutputs::if_exists(const fs::path& path) const {
 Shape JobOutputs::rows_of(const Saved& saved, std::int64_t steps) const {
   if (saved.receivers)
     return {steps, receivers_for(job_.receivers[*saved.receivers], grid_).count()};
-  return {steps / job_.record_every - job_.run.first_step / job_.record_every, 1};
+  return {record_steps(job_, steps).count, 1};
 }
 
 OutputOptions JobOutputs::options_for_record(const std::string& name,

@@ -15,15 +15,15 @@ namespace {
 constexpr const char* axes_swapped = "axes_swapped()";
 
 struct CoordinateCall {
-  const char* name;
+  std::string_view name;
   InputDataset::Along along;
   const char* letter;
   const char* index;
 };
 
 constexpr std::array coordinate_calls{
-    CoordinateCall{"coord_x()", InputDataset::Along::x, "x", "column"},
-    CoordinateCall{"coord_y()", InputDataset::Along::y, "y", "row"}};
+    CoordinateCall{coordinate_names[0], InputDataset::Along::x, "x", "column"},
+    CoordinateCall{coordinate_names[1], InputDataset::Along::y, "y", "row"}};
 
 using Sources = std::map<std::string, std::shared_ptr<TileSource>>;
 
@@ -133,8 +133,9 @@ Sources bind_coordinates(Stencil& stencil, const GroundInputs& inputs) {
           fmt::format("{} has cells whose {} float32 cannot tell apart. Compute in float64.",
                       placed.label(), call.name));
     }
-    stencil.vary_cell_size(call.name);
-    sources[call.name] = source;
+    const std::string name(call.name);
+    stencil.vary_cell_size(name);
+    sources[name] = source;
   }
   return sources;
 }
@@ -182,7 +183,7 @@ void warn_of_no_ground(const Stencil& stencil, const Warn& warn) {
 }
 
 bool is_coordinate_field(std::string_view name) {
-  return std::ranges::count(coordinate_calls, name, &CoordinateCall::name) > 0;
+  return contains(coordinate_names, name);
 }
 
 std::vector<std::string> state_fields_of(const Stencil& stencil) {

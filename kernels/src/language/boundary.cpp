@@ -4,14 +4,13 @@
 #include <chunkrun/core/error.hpp>
 #include <chunkrun/core/text.hpp>
 #include <chunkrun/kernels/boundary.hpp>
+#include <chunkrun/kernels/stencil_setup.hpp>
 
 namespace chunkrun {
 namespace {
 
 Edge parse_edge(std::string_view text) {
-  // In the order of EdgeMode.
-  const std::vector<std::string> modes{"nearest",  "wrap",  "reflect", "mirror",
-                                       "constant", "fixed", "odd"};
+  const std::vector<std::string> modes(edge_mode_names.begin(), edge_mode_names.end());
   const std::size_t colon = text.find(':');
   const std::string_view name = trimmed(text.substr(0, colon));
   const auto found = std::find(modes.begin(), modes.end(), name);

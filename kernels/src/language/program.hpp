@@ -2,7 +2,7 @@
 
 #include <algorithm>
 #include <array>
-#include <chunkrun/kernels/stencil.hpp>
+#include <chunkrun/kernels/stencil_setup.hpp>
 #include <optional>
 #include <set>
 #include <string>
@@ -98,9 +98,6 @@ struct Condition {
   std::map<NodeId, Comparison> comparisons;
 };
 
-inline constexpr std::array<std::string_view, 2> cell_size_names{"cell_dx", "cell_dy"};
-inline constexpr std::array<std::string_view, 2> coordinate_names{"coord_x()", "coord_y()"};
-
 /// Assignments that are made all at once. A stage beside a brace may have none.
 using Stage = std::vector<Assignment>;
 
@@ -159,6 +156,10 @@ struct Program {
     return names;
   }
 
+  /// Throws UsageError unless `name` is among `names`, which are all that it has of that kind.
+  void require_among(const std::vector<std::string>& names, std::string_view kind,
+                     std::string_view name) const;
+
   SourceText source;
   Tree tree;
   std::vector<Field> fields;
@@ -181,6 +182,8 @@ struct Program {
   std::vector<std::string> warnings;
 };
 
+struct Rule;
+
 /// A stencil's private parts, for this module and its tests.
 struct Syntax {
   static const Program& of(const Stencil& stencil) { return *stencil.program_; }
@@ -191,6 +194,12 @@ struct Syntax {
   static Stencil with_text(Stencil stencil, std::string text);
   /// The value of each of the program's params.
   static std::vector<double> param_values(const Stencil& stencil) { return stencil.param_values(); }
+  /// These two keep the latest few rules, so that a stencil that is used again is not lowered
+  /// again.
+  static std::shared_ptr<const Rule> step_rule(const Stencil& stencil,
+                                               const StencilOptions& options);
+  static std::shared_ptr<const Rule> init_rule(const Stencil& stencil, const Assignment& init,
+                                               const StencilOptions& options);
   static bool is_set(const Stencil& stencil, std::string_view param) {
     return stencil.settings_.contains(param);
   }

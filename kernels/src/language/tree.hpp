@@ -82,6 +82,12 @@ inline bool looks_elsewhere(const Node& node) {
   return node.op >= Op::shift && node.op <= Op::total;
 }
 
+/// Whether it is a leaf other than a literal, or takes other cells, so that text alone cannot give
+/// its value.
+inline bool is_variable(const Node& node) {
+  return looks_elsewhere(node) || (node.operands.empty() && node.op != Op::literal);
+}
+
 /// Whether it differs from cell to cell, whatever its operands are.
 inline bool is_of_cell(const Node& node) {
   return node.op == Op::read || node.op == Op::row || node.op == Op::col ||

@@ -43,8 +43,8 @@ class SliceKernel final : public WindowKernel {
 
 class StencilOperator final : public TileOperator {
  public:
-  explicit StencilOperator(Rule rule)
-      : rule_(std::make_shared<const Rule>(std::move(rule))),
+  explicit StencilOperator(std::shared_ptr<const Rule> rule)
+      : rule_(std::move(rule)),
         test_(*rule_),
         table_(*rule_),
         recorder_(*rule_),
@@ -77,12 +77,13 @@ class StencilOperator final : public TileOperator {
   bool is_same_as(const TileOperator& other) const override {
     const auto* stencil = dynamic_cast<const StencilOperator*>(&other);
     return stencil != nullptr && !rule_->key.empty() &&
-           (stencil == this || stencil->rule_->key == rule_->key);
+           (stencil->rule_ == rule_ || stencil->rule_->key == rule_->key);
   }
 
   std::shared_ptr<const TileOperator> fitted_to(Shape grid, Shape tile) const override {
     std::optional<Rule> rule = framed(*rule_, grid, tile);
-    return rule ? std::make_shared<StencilOperator>(std::move(*rule)) : nullptr;
+    return rule ? std::make_shared<StencilOperator>(std::make_shared<Rule>(std::move(*rule)))
+                : nullptr;
   }
 
   std::unique_ptr<WindowKernel> compile(Context& context, Shape grid,
@@ -129,8 +130,8 @@ class StencilOperator final : public TileOperator {
 
 }  // namespace
 
-BoundOperator make_operator(Rule rule) {
-  std::vector<std::string> fields = rule.field_names;
+BoundOperator make_operator(std::shared_ptr<const Rule> rule) {
+  std::vector<std::string> fields = rule->field_names;
   return {std::make_shared<StencilOperator>(std::move(rule)), std::move(fields)};
 }
 

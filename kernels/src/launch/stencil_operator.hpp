@@ -5,6 +5,6 @@
 namespace chunkrun {
 
 /// The rule as an operator, which picks its kernel when it meets a device.
-BoundOperator make_operator(Rule rule);
+BoundOperator make_operator(std::shared_ptr<const Rule> rule);
 
 }  // namespace chunkrun

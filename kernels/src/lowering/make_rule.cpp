@@ -3,7 +3,6 @@
 #include <fmt/format.h>
 
 #include <chunkrun/core/error.hpp>
-#include <chunkrun/core/plan.hpp>
 #include <chunkrun/core/text.hpp>
 #include <cmath>
 #include <utility>
@@ -186,34 +185,31 @@ void add_loops(StepDraft& step, const Program& program, const std::vector<double
 }
 
 // Whatever the counts, a step assigns the fields that its text does.
-void keep_skipped_fields(StepDraft& step, Program& program) {
-  StageDraft last;
-  for (const Stage& stage : program.stages) {
+void keep_skipped_fields(StepDraft& step, std::shared_ptr<const Program>& program) {
+  std::vector<std::size_t> skipped;
+  for (const Stage& stage : program->stages) {
     for (const Assignment& assignment : stage) {
       const auto has_it = [&](const StageDraft& each) {
         return assigns(each.assignments, assignment.field);
       };
-      if (!has_it(last) && std::ranges::none_of(step.stages, has_it))
-        last.assignments.push_back({assignment.field, program.tree.read({assignment.field})});
+      if (std::ranges::count(skipped, assignment.field) == 0 &&
+          std::ranges::none_of(step.stages, has_it))
+        skipped.push_back(assignment.field);
     }
   }
-  if (!last.assignments.empty()) step.stages.push_back(std::move(last));
+  if (skipped.empty()) return;
+  const auto changed = std::make_shared<Program>(*program);
+  Stage& last = step.stages.emplace_back().assignments;
+  for (const std::size_t field : skipped) last.push_back({field, changed->tree.read({field})});
+  program = changed;
 }
 
 void add_records(StepDraft& step, const Program& program, const StencilOptions& options) {
-  if (options.record_every < 1 || options.record_every > max_steps) {
-    throw UsageError(fmt::format("the steps between records must be from 1 to {}, not {}.",
-                                 max_steps, options.record_every));
-  }
+  require_interval(options.record_every, "records");
   for (const Record& wanted : options.records) {
-    const auto record = std::ranges::find(program.records, wanted.name, &Program::Record::name);
-    if (record == program.records.end()) {
-      const std::vector<std::string> names = Program::names_of(program.records);
-      throw UsageError(fmt::format("{} has no record {}. It has {}.{}", program.source.origin,
-                                   quote(wanted.name), names.empty() ? "none" : quote_all(names),
-                                   suggestion(wanted.name, names)));
-    }
-    step.recorded.push_back(record->totals);
+    program.require_among(Program::names_of(program.records), "record", wanted.name);
+    step.recorded.push_back(
+        std::ranges::find(program.records, wanted.name, &Program::Record::name)->totals);
   }
 }
 
@@ -230,12 +226,8 @@ Rule rule_of_step(std::shared_ptr<const Program> program, std::vector<double> pa
                   StencilOptions options, std::int64_t check_every) {
   StepDraft step;
   for (const Stage& stage : program->stages) step.stages.push_back({stage});
-  if (!program->repeats.empty()) {
-    add_loops(step, *program, param_values);
-    const auto changed = std::make_shared<Program>(*program);
-    keep_skipped_fields(step, *changed);
-    program = changed;
-  }
+  add_loops(step, *program, param_values);
+  keep_skipped_fields(step, program);
   if (program->condition) step.tested = program->condition->totals;
   add_records(step, *program, options);
   Rule rule = empty_rule(std::move(program), std::move(param_values), std::move(options));

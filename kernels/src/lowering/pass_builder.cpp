@@ -65,10 +65,6 @@ void share_buffers(const std::vector<std::vector<Use>>& uses_in_order) {
   }
 }
 
-Shape larger(Shape a, Shape b) {
-  return {std::max(a.rows, b.rows), std::max(a.cols, b.cols)};
-}
-
 }  // namespace
 
 std::vector<NodeId> StageDraft::roots() const {
@@ -77,13 +73,18 @@ std::vector<NodeId> StageDraft::roots() const {
   return values;
 }
 
-void add_stage(Rule& part, PartBuilder& builder, const StageDraft& stage, const Needs& needs,
-               const std::map<NodeId, std::size_t>& planes) {
-  const std::vector<NodeId> values = builder.add(needs, planes);
-  Rule::Stage own{.side_reach = stage.written_reach};
-  for (std::size_t i = 0; i < values.size(); ++i)
-    own.assignments.push_back({builder.field_for({false, stage.assignments[i].field}), values[i]});
-  part.stages.push_back(std::move(own));
+void add_stages(Rule& part, PartBuilder& builder, std::span<const StageDraft> stages,
+                std::span<const Needs> needs, const std::map<NodeId, std::size_t>& planes) {
+  for (std::size_t index = 0; index < stages.size(); ++index) {
+    const StageDraft& stage = stages[index];
+    if (stage.assignments.empty()) continue;
+    const std::vector<NodeId> values = builder.add(needs[index], planes);
+    Rule::Stage own{.side_reach = stage.written_reach};
+    for (std::size_t i = 0; i < values.size(); ++i)
+      own.assignments.push_back(
+          {builder.field_for({false, stage.assignments[i].field}), values[i]});
+    part.stages.push_back(std::move(own));
+  }
 }
 
 void PassBuilder::make_plane(NodeId id) {
@@ -112,12 +113,12 @@ void PassBuilder::make_plane(NodeId id) {
   draft_.passes.push_back({part});
 }
 
-Pass PassBuilder::stage(const StageDraft& stage, std::vector<Rule::Total> totals) {
-  const Needs needs(source_, stage.roots(), whole_);
+Pass PassBuilder::stage(const StageDraft& stage, const Needs& needs,
+                        std::vector<Rule::Total> totals) {
   for (const NodeId id : needs.planes) make_plane(id);
   std::shared_ptr<Rule> part = PartBuilder::start(whole_);
   PartBuilder builder(*part, whole_, source_);
-  add_stage(*part, builder, stage, needs, planes_);
+  add_stages(*part, builder, {&stage, 1}, {&needs, 1}, planes_);
   if (!totals.empty() && needs.planes.empty()) {
     for (Rule::Total& total : totals)
       total.value = builder.add(Needs(source_, {&total.value, 1}, whole_)).front();
@@ -144,15 +145,12 @@ Pass PassBuilder::tally(std::vector<Rule::Total> totals) {
   return finish(std::move(part));
 }
 
-Pass PassBuilder::repeat(std::span<const StageDraft> stages, std::int64_t turns,
-                         std::int64_t depth) {
+Pass PassBuilder::repeat(std::span<const StageDraft> stages, std::span<const Needs> needs,
+                         std::int64_t turns, std::int64_t depth) {
   std::shared_ptr<Rule> part = PartBuilder::start(whole_);
   part->options.kernel = whole_.options.kernel;
   PartBuilder builder(*part, whole_, source_, depth);
-  for (const StageDraft& stage : stages) {
-    if (!stage.assignments.empty())
-      add_stage(*part, builder, stage, Needs(source_, stage.roots(), whole_));
-  }
+  add_stages(*part, builder, stages, needs);
   Pass pass = finish(std::move(part));
   pass.turns = turns;
   pass.is_repeat = true;

@@ -14,9 +14,9 @@ struct StageDraft {
   std::vector<NodeId> roots() const;
 };
 
-/// `builder` is for `part`, and `needs` are the stage's.
-void add_stage(Rule& part, PartBuilder& builder, const StageDraft& stage, const Needs& needs,
-               const std::map<NodeId, std::size_t>& planes = {});
+/// `builder` is for `part`, and `needs` are the stages'. Those that assign nothing are left out.
+void add_stages(Rule& part, PartBuilder& builder, std::span<const StageDraft> stages,
+                std::span<const Needs> needs, const std::map<NodeId, std::size_t>& planes = {});
 
 /// Makes one Pass, with the planes that it needs. Each of the three calls is its last.
 class PassBuilder {
@@ -26,11 +26,12 @@ class PassBuilder {
       : whole_(whole), source_(source), constants_(constants) {}
 
   /// If it needs no planes, it also tallies those `totals` on its results. They are of one cell.
-  Pass stage(const StageDraft& stage, std::vector<Rule::Total> totals = {});
+  Pass stage(const StageDraft& stage, const Needs& needs, std::vector<Rule::Total> totals = {});
   /// The totals' values are expanded expressions.
   Pass tally(std::vector<Rule::Total> totals);
   /// For stages that need no planes and no totals, in a `repeat` inside `depth` others.
-  Pass repeat(std::span<const StageDraft> stages, std::int64_t turns, std::int64_t depth);
+  Pass repeat(std::span<const StageDraft> stages, std::span<const Needs> needs, std::int64_t turns,
+              std::int64_t depth);
 
  private:
   void make_plane(NodeId id);

@@ -20,11 +20,9 @@ class StepBuilder {
   void run() {
     if (source_.total_places.size() > limits::step_totals) refuse_totals("in a step");
     add_tables();
+    for (const StageDraft& stage : step_.stages) needs_.emplace_back(source_, stage.roots(), rule_);
     if (step_.loops.empty() && is_one_kernel(0, step_.stages.size())) {
-      for (const StageDraft& stage : step_.stages) {
-        if (!stage.assignments.empty())
-          add_stage(rule_, own_, stage, Needs(source_, stage.roots(), rule_));
-      }
+      add_stages(rule_, own_, step_.stages, needs_);
       add_taps(rule_);
     } else {
       add_passes(rule_.passes, 0, step_.stages.size());
@@ -78,8 +76,7 @@ class StepBuilder {
 
   bool is_one_kernel(std::size_t first_stage, std::size_t end_stage) const {
     for (std::size_t i = first_stage; i < end_stage; ++i) {
-      if (!totals_at(i).empty() || !Needs(source_, step_.stages[i].roots(), rule_).planes.empty())
-        return false;
+      if (!totals_at(i).empty() || !needs_[i].planes.empty()) return false;
     }
     return true;
   }
@@ -125,8 +122,8 @@ class StepBuilder {
 
   // The stage that ends a step can tally for the next, which saves a trip through memory.
   std::vector<Rule::Total> totals_after(const std::vector<Pass>& passes, std::size_t stage) const {
-    const bool has_taps = !rule_.options.sources.empty() || !rule_.options.receivers.empty();
-    const bool is_last = &passes == &rule_.passes && stage + 1 == step_.stages.size() && !has_taps;
+    const bool is_last = &passes == &rule_.passes && stage + 1 == step_.stages.size() &&
+                         !asks_for_taps(rule_.options);
     return is_last ? first_totals_ : std::vector<Rule::Total>();
   }
 
@@ -135,14 +132,16 @@ class StepBuilder {
       if (!opens_loop(i, i + 1)) {
         add_meetings(passes, i);
         if (!step_.stages[i].assignments.empty())
-          passes.push_back(pass_builder().stage(step_.stages[i], totals_after(passes, i)));
+          passes.push_back(
+              pass_builder().stage(step_.stages[i], needs_[i], totals_after(passes, i)));
         ++i;
         continue;
       }
       const StepDraft::Loop& loop = step_.loops[next_loop_++];
       if (!opens_loop(i, loop.end_stage) && is_one_kernel(i, loop.end_stage)) {
-        passes.push_back(pass_builder().repeat(
-            std::span(step_.stages).subspan(i, loop.end_stage - i), loop.turns, loop.depth));
+        passes.push_back(
+            pass_builder().repeat(std::span(step_.stages).subspan(i, loop.end_stage - i),
+                                  std::span(needs_).subspan(i), loop.turns, loop.depth));
       } else {
         passes.push_back({.turns = loop.turns, .depth = loop.depth});
         add_passes(passes.back().body, i, loop.end_stage);
@@ -188,7 +187,7 @@ class StepBuilder {
 
   // Its fields are numbered as the whole rule's, since the table of taps names them so.
   void add_tap_pass() {
-    if (rule_.options.sources.empty() && rule_.options.receivers.empty()) return;
+    if (!asks_for_taps(rule_.options)) return;
     const std::shared_ptr<Rule> part = PartBuilder::start(rule_);
     part->options.sources = rule_.options.sources;
     part->options.receivers = rule_.options.receivers;
@@ -235,6 +234,8 @@ class StepBuilder {
   const StepDraft& step_;
   const Expanded& source_;
   PartBuilder own_;
+  /// One for each of the step's stages.
+  std::vector<Needs> needs_;
   std::vector<std::uint64_t> constants_ = std::vector<std::uint64_t>(limits::step_totals);
   std::size_t next_loop_ = 0;
   std::vector<Rule::Total> first_totals_;

@@ -70,9 +70,8 @@ void settle_footprint(Rule& rule) {
       footprint.scratch_buffers = std::max(footprint.scratch_buffers, scratch_buffers_of(pass));
       if (pass.planes.empty()) return;
       // Planes need their extra rows and columns even if they have no margin.
-      Shape& margin = footprint.scratch_margin;
-      margin = {std::max({margin.rows, pass.plane_margin.rows, std::int64_t{1}}),
-                std::max(margin.cols, pass.plane_margin.cols)};
+      footprint.scratch_margin =
+          larger(larger(footprint.scratch_margin, pass.plane_margin), {1, 0});
     });
   }
 

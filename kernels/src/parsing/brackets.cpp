@@ -61,7 +61,7 @@ NodeId ExpressionParser::parse_measure(std::string_view what) {
   const NodeId measure = tree_.convert(parse_value(), ValueType::real);
   const std::optional<Node> stray = tree_.find(measure, [](const Node& node) {
     if (node.op == Op::param) return static_cast<std::size_t>(node.value) >= limits::params;
-    return looks_elsewhere(node) || (node.operands.empty() && node.op != Op::literal);
+    return is_variable(node);
   });
   if (!stray) return measure;
   const std::string rule = fmt::format("{} may use only numbers and params", what);
@@ -97,10 +97,7 @@ std::int64_t ExpressionParser::parse_offset() {
   } else if (token.kind != Token::Kind::symbol || token.text == "(") {
     move_to(start);
     const NodeId value = parse_value();
-    const auto is_unknown = [](const Node& node) {
-      return looks_elsewhere(node) || (node.operands.empty() && node.op != Op::literal);
-    };
-    if (token.kind != Token::Kind::real && !tree_.find(value, is_unknown))
+    if (token.kind != Token::Kind::real && !tree_.find(value, is_variable))
       offset = value_of(tree_, tree_.convert(value, ValueType::real));
     if (is_trying_ && offset) offset = 0;
   }

@@ -107,8 +107,7 @@ void ExpressionParser::require_only(const Token& start, NodeId value, std::strin
     const auto index = static_cast<std::size_t>(node.value);
     if (node.op == Op::param)
       return index < params.size() && contains(cell_size_names, params[index]);
-    return looks_elsewhere(node) ||
-           (node.operands.empty() && node.op != Op::literal && node.op != allowed);
+    return is_variable(node) && node.op != allowed;
   });
   if (!stray) return;
   if (stray->op != Op::read) fail(start, fmt::format("{}.", rule));

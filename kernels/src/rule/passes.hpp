@@ -27,6 +27,10 @@ constexpr Box bounds_of(const Box& a, const Box& b) {
           std::max(a.right, b.right)};
 }
 
+constexpr Shape larger(Shape a, Shape b) {
+  return {std::max(a.rows, b.rows), std::max(a.cols, b.cols)};
+}
+
 /// A reflection turns an offset round, so a reach is the same both ways.
 constexpr Shape reach_of(const Box& offsets) {
   if (offsets.empty()) return {};

@@ -109,8 +109,7 @@ SideReach Rule::fixed_depths(const Stage& stage, std::size_t field) const {
 
 Shape Rule::longest_stage_reach() const {
   Shape longest;
-  for (const Stage& stage : stages)
-    longest = {std::max(longest.rows, stage.reach.rows), std::max(longest.cols, stage.reach.cols)};
+  for (const Stage& stage : stages) longest = larger(longest, stage.reach);
   return longest;
 }
 

@@ -140,4 +140,8 @@ double cost_of(const Node& node);
 
 bool has_fixed_edge(const Boundary& boundary);
 
+inline bool asks_for_taps(const StencilOptions& options) {
+  return !options.sources.empty() || !options.receivers.empty();
+}
+
 }  // namespace chunkrun

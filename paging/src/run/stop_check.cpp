@@ -19,7 +19,12 @@ bool StopCheck::may_stop_within(const EpochSteps& steps, std::int64_t count) con
 }
 
 void StopCheck::merge(std::span<const std::uint64_t> part, std::span<std::uint64_t> words) const {
-  test_ != nullptr ? test_->merge(part, words) : recorder_->merge(part, words);
+  const auto count = static_cast<std::size_t>(word_count_);
+  for (std::size_t first = 0; first < words.size(); first += count) {
+    const std::span from = part.subspan(first, count);
+    const std::span into = words.subspan(first, count);
+    test_ != nullptr ? test_->merge(from, into) : recorder_->merge(from, into);
+  }
 }
 
 void StopCheck::begin(EpochSteps& steps) {
@@ -44,12 +49,10 @@ void StopCheck::begin(EpochSteps& steps) {
 }
 
 // Returns which check is the first to hold, or their count.
-std::size_t StopCheck::judge(const EpochSteps& steps) {
+std::size_t StopCheck::judge(const EpochSteps& steps, TotalMerger::Words words) {
   const Shape grid = setup_.work.tiling.grid();
   const auto count = static_cast<std::size_t>(word_count_);
-  const auto words_at = [&](std::size_t check) {
-    return std::span(words_).subspan(check * count, count);
-  };
+  const auto words_at = [&](std::size_t check) { return words.subspan(check * count, count); };
   std::optional<std::size_t> last_test;
   for (std::size_t check = 0; check < steps.checks.size(); ++check) {
     const std::int64_t done = steps.first_step + steps.checks[check];
@@ -73,36 +76,12 @@ std::optional<std::int64_t> StopCheck::first_that_holds(const EpochSteps& steps,
   const std::vector<std::int64_t>& checks = steps.checks;
   if (checks.empty()) return std::nullopt;
 
-  const auto count = static_cast<std::size_t>(word_count_);
-  words_.assign(devices_.size() * checks.size() * count, 0);
-  const auto words_at = [&](std::size_t device, std::size_t check, std::size_t check_count = 1) {
-    return std::span(words_).subspan((device * checks.size() + check) * count, check_count * count);
-  };
-  Tickets read;
-  for (DeviceTier& device : devices_) {
-    read.add(device.compute().submit({}, [queue = device.compute().queue(),
-                                          totals = setup_.side_buffers[device.index()].totals.get(),
-                                          words = words_at(device.index(), 0, checks.size())] {
-      return cl::read_words(queue, totals, words);
-    }));
-  }
-  catch_up();
-  read.wait();
-  guard_.check();
-  for (std::size_t check = 0; check < checks.size(); ++check) {
-    for (std::size_t device = 1; device < devices_.size(); ++device)
-      merge(words_at(device, check), words_at(0, check));
-  }
-  const auto decide = [&](const std::vector<std::string>& of_ranks) {
-    for (std::size_t rank = 1; rank < of_ranks.size(); ++rank) {
-      const std::vector<std::uint64_t> theirs = words_of(of_ranks[rank], checks.size() * count);
-      for (std::size_t check = 0; check < checks.size(); ++check)
-        merge(std::span(theirs).subspan(check * count, count), words_at(0, check));
-    }
-    return packed(judge(steps));
-  };
-  const auto first =
-      unpacked<std::size_t>(ranks_.agree(bytes_of(words_at(0, 0, checks.size())), decide));
+  const TotalMerger::Request request{
+      .buffer_of = [&](std::size_t device) { return setup_.side_buffers[device].totals.get(); },
+      .word_count = std::ssize(checks) * word_count_,
+      .merge = std::bind_front(&StopCheck::merge, this),
+      .decide = [&](TotalMerger::Words sum) { return packed(judge(steps, sum)); }};
+  const auto first = unpacked<std::size_t>(merger_.agree(request, catch_up));
   return first < checks.size() ? std::optional(checks[first]) : std::nullopt;
 }
 

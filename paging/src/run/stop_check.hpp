@@ -1,5 +1,6 @@
 #pragma once
 
+#include "ranks/total_merger.hpp"
 #include "stepping/launch_schedule.hpp"
 #include "stepping/run_guard.hpp"
 #include "stepping/run_setup.hpp"
@@ -12,7 +13,7 @@ class StopCheck {
   StopCheck(const RunSetup& setup, std::deque<DeviceTier>& devices, Ranks& ranks, RunGuard& guard)
       : setup_(setup),
         devices_(devices),
-        ranks_(ranks),
+        merger_(devices, ranks),
         guard_(guard),
         test_(setup.run.rule->stop_test()),
         recorder_(setup.run.rule->recorder()),
@@ -34,17 +35,17 @@ class StopCheck {
 
  private:
   bool is_tested(std::int64_t steps_done) const;
+  /// Both have the words of each of the epoch's checks.
   void merge(std::span<const std::uint64_t> part, std::span<std::uint64_t> words) const;
-  std::size_t judge(const EpochSteps& steps);
+  std::size_t judge(const EpochSteps& steps, TotalMerger::Words words);
 
   const RunSetup& setup_;
   std::deque<DeviceTier>& devices_;
-  Ranks& ranks_;
+  TotalMerger merger_;
   RunGuard& guard_;
   const StopTest* test_;
   const Recorder* recorder_;
   std::int64_t word_count_;
-  std::vector<std::uint64_t> words_;
   std::string caveat_;
 };
 

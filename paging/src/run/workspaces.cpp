@@ -10,11 +10,11 @@ template <class Enqueue>
 Tickets Workspaces::on_each_device(Enqueue enqueue) {
   Tickets done;
   for (DeviceTier& device : devices_) {
-    const std::size_t index = device.index();
-    done.add(device.compute().submit({}, [enqueue, index, queue = device.compute().queue(),
-                                          words = setup_.side_buffers[index].workspace.get()] {
-      return enqueue(queue, words, index);
-    }));
+    done.add(
+        device.compute().submit({}, [enqueue, queue = device.compute().queue(),
+                                     words = setup_.side_buffers[device.index()].workspace.get()] {
+          return enqueue(queue, words);
+        }));
   }
   return done;
 }
@@ -22,7 +22,7 @@ Tickets Workspaces::on_each_device(Enqueue enqueue) {
 void Workspaces::send_constants() {
   const std::span constants = setup_.run.rule->constants();
   if (constants.empty()) return;
-  on_each_device([constants](cl_command_queue queue, cl_mem words, std::size_t /*device*/) {
+  on_each_device([constants](cl_command_queue queue, cl_mem words) {
     return cl::write_words(queue, words, constants);
   });
 }
@@ -35,7 +35,7 @@ std::int64_t Workspaces::first_word_of(std::int64_t meeting) const {
 void Workspaces::clear_meetings(std::int64_t meeting) {
   const std::int64_t first = first_word_of(meeting);
   const std::int64_t count = setup_.prepared.words.workspace - first;
-  on_each_device([first, count](cl_command_queue queue, cl_mem words, std::size_t /*device*/) {
+  on_each_device([first, count](cl_command_queue queue, cl_mem words) {
     cl::clear_words(queue, words, count, first);
     return cl::marker(queue);
   });
@@ -45,27 +45,15 @@ void Workspaces::merge(std::int64_t from, std::int64_t meeting,
                        const std::function<void()>& catch_up) {
   if (devices_.size() == 1 && ranks_.count() == 1 && from == meeting) return;
   const Meetings& meetings = *setup_.run.rule->meetings();
-  const auto count = static_cast<std::size_t>(meetings.word_count());
-  parts_.assign(devices_.size() * count, 0);
-  const auto part_of = [parts = std::span(parts_), count](std::size_t device) {
-    return parts.subspan(device * count, count);
-  };
-  Tickets read = on_each_device([part_of, first = first_word_of(from)](
-                                    cl_command_queue queue, cl_mem words, std::size_t device) {
-    return cl::read_words(queue, words, part_of(device), first);
-  });
-  read.wait();
-  catch_up();
-  for (std::size_t device = 1; device < devices_.size(); ++device)
-    meetings.merge(meeting, part_of(device), part_of(0));
-  const auto add_up = [&](const std::vector<std::string>& of_ranks) {
-    for (std::size_t rank = 1; rank < of_ranks.size(); ++rank)
-      meetings.merge(meeting, words_of(of_ranks[rank], count), part_of(0));
-    return bytes_of(part_of(0));
-  };
-  sum_ = words_of(ranks_.agree(bytes_of(part_of(0)), add_up), count);
-  on_each_device([sum = std::span(sum_), first = first_word_of(meeting)](
-                     cl_command_queue queue, cl_mem words, std::size_t /*device*/) {
+  const TotalMerger::Request request{
+      .buffer_of = [&](std::size_t device) { return setup_.side_buffers[device].workspace.get(); },
+      .first_word = first_word_of(from),
+      .word_count = meetings.word_count(),
+      .merge = std::bind_front(&Meetings::merge, &meetings, meeting),
+      .decide = bytes_of};
+  sum_ = words_of(merger_.agree(request, catch_up), static_cast<std::size_t>(request.word_count));
+  on_each_device([sum = std::span(sum_), first = first_word_of(meeting)](cl_command_queue queue,
+                                                                         cl_mem words) {
     return cl::write_words(queue, words, sum, first);
   });
 }

@@ -2,6 +2,7 @@
 
 #include <chunkrun/paging/ranks.hpp>
 
+#include "ranks/total_merger.hpp"
 #include "stepping/run_setup.hpp"
 
 namespace chunkrun {
@@ -10,7 +11,7 @@ namespace chunkrun {
 class Workspaces {
  public:
   Workspaces(const RunSetup& setup, std::deque<DeviceTier>& devices, Ranks& ranks)
-      : setup_(setup), devices_(devices), ranks_(ranks) {}
+      : setup_(setup), devices_(devices), ranks_(ranks), merger_(devices, ranks) {}
 
   void send_constants();
   /// Clears the words of this meeting and of all later ones.
@@ -21,15 +22,15 @@ class Workspaces {
 
  private:
   std::int64_t first_word_of(std::int64_t meeting) const;
-  /// Submits `enqueue(queue, workspace, device's index)` to each device.
+  /// Submits `enqueue(queue, workspace)` to each device.
   template <class Enqueue>
   Tickets on_each_device(Enqueue enqueue);
 
   const RunSetup& setup_;
   std::deque<DeviceTier>& devices_;
   Ranks& ranks_;
-  /// A meeting's words from each device in turn, and their sum while it is being sent.
-  std::vector<std::uint64_t> parts_;
+  TotalMerger merger_;
+  /// A meeting's words, while they are being sent.
   std::vector<std::uint64_t> sum_;
 };
 

@@ -1,11 +1,21 @@
 #pragma once
 
+#include <array>
 #include <chunkrun/kernels/stencil.hpp>
 #include <set>
 #include <variant>
 
 /// What a job needs to know of a stencil before and after its steps.
 namespace chunkrun {
+
+inline constexpr std::array<std::string_view, 2> cell_size_names{"cell_dx", "cell_dy"};
+inline constexpr std::array<std::string_view, 2> coordinate_names{"coord_x()", "coord_y()"};
+/// In the order of EdgeMode.
+inline constexpr std::array<std::string_view, 7> edge_mode_names{
+    "nearest", "wrap", "reflect", "mirror", "constant", "fixed", "odd"};
+
+/// Throws UsageError if it is out of range. `between` says what the steps lie between.
+void require_interval(std::int64_t steps, std::string_view between);
 
 /// How a field gets its start: as one value, as another field's cells, or else by one step of a
 /// rule.
