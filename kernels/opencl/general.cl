@@ -1,6 +1,10 @@
 // Stage STAGE of one step of any stencil, at any reach. A work-item takes ITEM_ROWS rows of ITEM_COLS
 // cells. The generator also defines that stage's STAGE_REACH_Y and _X, TAKES_TAPS, and FEW_ROWS, which
-// says that most cells are near the top or the bottom.
+// says that most cells are near the top or the bottom. FILLS_PLANE and READS_PLANES say what it does with planes.
+//
+// Beside a seam, planes serve one repeat of the grid at a time. `first_row` and `first_col` then count from that
+// repeat's corner, and a plane's cells outside it are past its edges.
+#define IN_OWN_REPEAT(at, length) (FILLS_PLANE ? (at) : wrapped(at, length))
 
 // Along one axis, the cell that stands in for the one `offset` from `at`. `side` is set to -1 or 1 if
 // that lies past an edge, and `negates` to whether its sign changes. At a seam, the edges are the grid's and not the window's.
@@ -16,7 +20,7 @@ INLINE int stand_in(int at, int offset, int size, bool at_seam, bool is_closed, 
     *negates = is_negated(at + offset, size, low_mode, high_mode);
     return inside(at + offset, size, low_mode, high_mode);
   }
-  const long own = wrapped(first + at, length);
+  const long own = IN_OWN_REPEAT(first + at, length);
   const int span = min(length, 1L << 29);
   long other = own + offset;
   *side = (other >= length) - (other < 0);
@@ -63,7 +67,7 @@ OUT_OF_LINE realv padded(global const real* cells, int y, int x, int dy, int dx,
 
 // Whether `count` cells from `at` on are at least `reach` from any edge.
 INLINE bool are_inside(int at, int count, int reach, int size, bool has_seams, long first, long length) {
-  const long own = has_seams ? wrapped(first + at, length) : 0;
+  const long own = has_seams ? IN_OWN_REPEAT(first + at, length) : 0;
   return at >= reach && at + count + reach <= size && (!has_seams || (own >= reach && own + count + reach <= length));
 }
 
@@ -87,7 +91,15 @@ INLINE realv padded_rows(global const real* column, int y, int dy, int height, l
                       ? CELLS_AT(global, in##field + (y + (dy)) * pitch + x + (dx)) \
                       : padded(in##field, y, x, dy, dx, height, width, pitch,    \
                                (long4)(first_row, first_col, rows, cols), EDGES##field, EDGE_VALUES##field);
+#if COL_SEAMS && READS_PLANES && !FILLS_PLANE
+// The repeat on the left has its results already.
+#define WRITE(field, version)                                                  \
+  CELLS_AT(global, out##field + y * pitch + x) =                               \
+      TO_FLAG(x + LANES) >= (flagv)(FLAG)max(-first_col, 0L) ? result##field \
+                                                             : CELLS_AT(global, out##field + y * pitch + x);
+#else
 #define WRITE(field, version) CELLS_AT(global, out##field + y * pitch + x) = result##field;
+#endif
 #define TAP_RESULT(field)                       \
   {                                             \
     real lanes[WIDTH];                          \

@@ -90,11 +90,13 @@ Pending<> ChunkManager::check_budget(
   plain.reserve(runs.size());
   for (const auto& [rule, options] : runs)
     plain.push_back(
-        {.rule = fitted(rule, tiling_for(shape)),
+        {.rule = rule,
          .options = {.steps = options.steps, .epoch = options.epoch, .every = options.every}});
-  return engine_->queue([tiling = tiling_for(shape), plain = std::move(plain)](Store& store) {
-    require_budget(store, tiling, plain);
-  });
+  return engine_->queue(
+      [tiling = tiling_for(shape), plain = std::move(plain)](Store& store) mutable {
+        for (RunRequest& run : plain) run = fitted(store, tiling, run);
+        require_budget(store, tiling, plain);
+      });
 }
 
 // Every call waits for all the lanes as it ends, so there is nothing left to do.

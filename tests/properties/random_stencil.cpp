@@ -11,7 +11,7 @@ using Words = std::vector<std::string>;
 
 class Grammar {
  public:
-  Grammar(bool composes, bool has_seams) : composes_(composes), has_seams_(has_seams) {}
+  explicit Grammar(bool composes) : composes_(composes) {}
 
   std::string stencil() {
     std::string text = "param p = 0.375\n";
@@ -86,7 +86,7 @@ class Grammar {
                              "-9..3,1..7", "20..21,-30..-29"});
     const std::string window = fmt::format("{}[{}]", cells, shape);
     const char* const nan = once_in(2) ? "nan" : "";
-    const std::int64_t kind = between(0, has_seams_ ? 3 : 5);
+    const std::int64_t kind = between(0, 5);
     if (kind == 3) return fmt::format("({}std({}) > 0)", nan, window);
     if (kind == 4) return fmt::format("{}mode({})", nan, window);
     if (kind == 5) return fmt::format("{}percentile({}, {})", nan, window, between(0, 100));
@@ -173,7 +173,6 @@ class Grammar {
   }
 
   bool composes_;
-  bool has_seams_;
   std::int64_t reach_ = one_of<std::int64_t>({1, 1, 1, 2, 2, 3, 4, 7});
   Words fields_{"u", "w"};
   Words lets_;
@@ -196,8 +195,8 @@ std::string random_sides() {
 
 }  // namespace
 
-std::string random_stencil(bool composes, bool has_seams) {
-  return Grammar(composes, has_seams).stencil();
+std::string random_stencil(bool composes) {
+  return Grammar(composes).stencil();
 }
 
 std::vector<std::string> random_boundaries() {

@@ -9,8 +9,8 @@ namespace chunkrun::test {
 /// It assigns `u`, and reads `u` and `w`, which must be inputs. Its operations are all exact.
 ///
 /// One that `composes` has functions, shifts, repeats, tables, totals, random numbers and windows
-/// of every shape, and the record `r`. With `has_seams`, its fields may wrap differently.
-std::string random_stencil(bool composes, bool has_seams);
+/// of every shape, and the record `r`.
+std::string random_stencil(bool composes);
 
 /// For all fields, and sometimes another for `u` or `w`.
 std::vector<std::string> random_boundaries();

@@ -233,10 +233,7 @@ void check_schedules(int cases, int most_ranks) {
 
 std::string fault_of_random_stencil(bool composes) {
   const std::vector<std::string> boundaries = random_boundaries();
-  Trial trial{Stencil(random_stencil(composes, boundaries.size() > 1)),
-              {},
-              boundaries,
-              one_of(every_kernel())};
+  Trial trial{Stencil(random_stencil(composes)), {}, boundaries, one_of(every_kernel())};
   trial.options.type = one_of<ElementType>({ElementType::float32, ElementType::float64});
   trial.options.seed = static_cast<std::uint64_t>(between(0, 9));
   const bool is_thin = once_in(composes ? 8 : 3);

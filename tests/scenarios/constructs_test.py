@@ -262,16 +262,13 @@ class Windows(Constructs):
 
     def test_windows_wider_than_the_grid_under_each_boundary(self):
         u = noise(shape=(13, 19))
-        # A large window needs all of the fields to wrap, or none.
-        for fields in (["wrap"], [field for field in MODES if field != "wrap"]):
-            cases = {}
-            for field in fields:
-                mode = MODES[field]
-                cases[f"mean({field}[box(30, 45)])"] = focal(np.mean, u, box(30, 45), mode)
-                cases[f"std({field}[disk(21)])"] = focal(np.std, u, disk(21), mode)
-                blurred = blur(padded(u, 120, 120, mode), 30)[120:-120, 120:-120]
-                cases[f"gaussian({field}, 30)"] = blurred
-            self.check(cases, boundaries_of(fields), atol=1e-5, **dict.fromkeys(fields, u))
+        cases = {}
+        for field, mode in MODES.items():
+            cases[f"mean({field}[box(30, 45)])"] = focal(np.mean, u, box(30, 45), mode)
+            cases[f"std({field}[disk(21)])"] = focal(np.std, u, disk(21), mode)
+            blurred = blur(padded(u, 120, 120, mode), 30)[120:-120, 120:-120]
+            cases[f"gaussian({field}, 30)"] = blurred
+        self.check(cases, boundaries_of(MODES), atol=1e-5, **dict.fromkeys(MODES, u))
 
     def test_windows_of_expressions_and_the_longest_ranges(self):
         u = noise()

@@ -6,9 +6,9 @@
 namespace chunkrun {
 namespace {
 
-// An estimate for a CPU may be twenty times too short, so its batches start small.
-constexpr double shortest_batch = 0.01;
-constexpr double longest_batch = 0.16;
+// An estimate for a CPU may be fifty times too short, so its batches start small.
+constexpr double shortest_batch = 0.002;
+constexpr double aimed_batch = 0.1;
 constexpr double launch_seconds = 20e-6;
 // Enough for one compute unit's share of a strip.
 constexpr std::int64_t rows_for_unit = 32;
@@ -17,22 +17,22 @@ constexpr std::int64_t rows_for_unit = 32;
 
 Pacer::Pacer(const DeviceInfo& device)
     : compute_units_(device.compute_units),
-      seconds_in_batch_(device.kind == DeviceKind::cpu ? shortest_batch : longest_batch) {}
+      seconds_in_batch_(device.kind == DeviceKind::cpu ? shortest_batch : aimed_batch) {}
 
 // It waits for the batch before the last, so the device always has one to work on.
 void Pacer::admit(cl_command_queue queue, double seconds) {
   if (!stop_.stop_possible()) return;
   if (seconds_admitted_ >= seconds_in_batch_) {
-    seconds_admitted_ = 0;
+    const double earlier_seconds =
+        std::exchange(seconds_in_last_batch_, std::exchange(seconds_admitted_, 0));
     const cl::Event earlier = std::exchange(end_of_last_batch_, cl::marker(queue));
     cl::flush(queue);
     if (earlier) {
       const Stopwatch watch;
       cl::wait(earlier.get());
-      const double waited = watch.seconds();
-      if (waited < longest_batch / 2) seconds_in_batch_ *= 2;
-      if (waited > longest_batch * 2) seconds_in_batch_ /= 2;
-      seconds_in_batch_ = std::clamp(seconds_in_batch_, shortest_batch, longest_batch);
+      const double waited = std::max(watch.seconds(), aimed_batch / 2);
+      seconds_in_batch_ =
+          std::clamp(earlier_seconds * aimed_batch / waited, shortest_batch, aimed_batch);
     }
   }
   if (stop_.stop_requested()) throw Cancelled();

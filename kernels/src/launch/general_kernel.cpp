@@ -35,6 +35,10 @@ std::string definitions(const Rule& rule, std::size_t stage, const WorkShape& sh
                                                        : "#define NOW{0} UNCHANGED({0})\n"),
         field);
   }
+  const auto is_plane = [&](const auto& use) { return rule.is_plane(use.field); };
+  text += fmt::format("#define FILLS_PLANE {:d}\n#define READS_PLANES {:d}\n",
+                      std::ranges::any_of(rule.stages[stage].assignments, is_plane),
+                      std::ranges::any_of(rule.stages[stage].reads, is_plane));
   return text + fmt::format(
                     "#define STAGE {}\n#define STAGE_REACH_Y {}\n#define STAGE_REACH_X {}\n"
                     "#define TAKES_TAPS {:d}\n#define FEW_ROWS {:d}\n"

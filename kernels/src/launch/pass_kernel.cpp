@@ -3,25 +3,40 @@
 #include <chunkrun/core/device_words.hpp>
 #include <utility>
 
+#include "launch/margin_kernel.hpp"
 #include "launch/pass_runner.hpp"
+#include "rule/framing.hpp"
 
 namespace chunkrun {
 namespace {
+
+// A launch may not look farther than the margin.
+std::int64_t turns_in_launch(const Rule& rule, const PassRunner& runner, const Pass& pass) {
+  const Shape margin = margin_of_step(rule);
+  std::int64_t turns = runner.fused_turns(pass);
+  for (const auto axis : {&Shape::rows, &Shape::cols}) {
+    if (pass.reach.*axis > 0) turns = std::min(turns, margin.*axis / pass.reach.*axis);
+  }
+  return turns;
+}
 
 // One launch's way through the passes.
 class StepWalk {
  public:
   /// `writes` is how many of the step's launches assign each field.
-  StepWalk(const Rule& rule, const PassRunner& runner, Pacer& pacer, cl_command_queue queue,
-           const Launch& launch, std::vector<std::int64_t> writes)
+  StepWalk(const Rule& rule, const PassRunner& runner, const std::optional<MarginKernel>& margins,
+           Pacer& pacer, cl_command_queue queue, const Launch& launch,
+           std::vector<std::int64_t> writes)
       : rule_(rule),
         runner_(runner),
+        margins_(margins),
         pacer_(pacer),
         queue_(queue),
         launch_(launch),
         writes_left_(std::move(writes)),
         latest_(launch.before.begin(), launch.before.end()),
-        reach_left_(rule.footprint.reach) {
+        reach_left_(rule.footprint.reach),
+        margin_(margin_of_step(rule)) {
     launch_.tally.reset();
     at(launch_.counters, Counter::step) = launch.first_step;
   }
@@ -54,7 +69,7 @@ class StepWalk {
         // A later repeat of one turn is no loop, and finds its turn here.
         at(launch_.counters, Counter::turn, pass.depth) = 0;
       } else if (!pass.part->stages.empty()) {
-        const std::int64_t fused = runner_.fused_turns(pass);
+        const std::int64_t fused = turns_in_launch(rule_, runner_, pass);
         for (std::int64_t turn = 0; turn < pass.turns; turn += fused)
           assign(pass, turn, std::min(fused, pass.turns - turn));
       } else if (!meet(pass)) {
@@ -64,8 +79,24 @@ class StepWalk {
     return true;
   }
 
+  Box valid_cells() const {
+    return launch_.target.grown(margin_).clipped(Box::of(launch_.window.shape()));
+  }
+
+  void renew_margin() {
+    const Box valid = valid_cells();
+    const Shape whole = margin_of_step(rule_);
+    margin_ = {std::min(whole.rows, reach_left_.rows), std::min(whole.cols, reach_left_.cols)};
+    for (std::size_t field = 0; field < latest_.size(); ++field) {
+      if (latest_[field] != launch_.before[field])
+        margins_.value().enqueue(queue_, latest_[field], launch_.pitch, valid, valid_cells());
+    }
+  }
+
   void use_up(Shape reach) {
-    reach_left_ = {reach_left_.rows - reach.rows, reach_left_.cols - reach.cols};
+    if (margin_.rows < reach.rows || margin_.cols < reach.cols) renew_margin();
+    for (Shape* left : {&reach_left_, &margin_})
+      *left = {left->rows - reach.rows, left->cols - reach.cols};
   }
 
   // It computes as many cells as the later passes will read.
@@ -79,7 +110,7 @@ class StepWalk {
       results[index] = --writes_left_[index] % 2 == 0 ? launch_.after[index] : launch_.spare[index];
     }
     Launch own = launch_;
-    own.target = launch_.target.grown(reach_left_).clipped(Box::of(launch_.window.shape()));
+    own.target = valid_cells();
     own.steps = turns;
     if (pass.is_repeat) own.first_step = first_turn;
     own.before = latest_;
@@ -115,12 +146,16 @@ class StepWalk {
 
   const Rule& rule_;
   const PassRunner& runner_;
+  const std::optional<MarginKernel>& margins_;
   Pacer& pacer_;
   cl_command_queue queue_;
   Launch launch_;
   std::vector<std::int64_t> writes_left_;
   std::vector<cl_mem> latest_;
   Shape reach_left_;
+  /// How far beyond the target the latest cells are valid. It is `reach_left_`, unless it is
+  /// renewed.
+  Shape margin_;
   std::int64_t next_meeting_ = 0;
   bool has_first_totals_ = false;
   bool has_looked_ahead_ = false;
@@ -132,11 +167,12 @@ class PassKernel final : public CompoundKernel {
       : rule_(std::move(rule)),
         runner_(context, *rule_, rule_->passes, grid, true),
         writes_(rule_->field_names.size()) {
+    if (rule_->framing.renewed_margin != Shape{}) margins_.emplace(context, *rule_, grid);
     for_each_pass(rule_->passes, [&](const Pass& pass, std::int64_t times) {
       for (std::size_t field = 0; field < pass.part->slots.size(); ++field) {
         if (pass.part->footprint.fields[field].written)
           writes_[pass.part->slots[field].index] +=
-              times * ceil_div(pass.turns, runner_.fused_turns(pass));
+              times * ceil_div(pass.turns, turns_in_launch(*rule_, runner_, pass));
       }
     });
   }
@@ -146,12 +182,13 @@ class PassKernel final : public CompoundKernel {
   }
 
   void enqueue_paced(cl_command_queue queue, const Launch& launch, Pacer& pacer) override {
-    StepWalk(*rule_, runner_, pacer, queue, launch, writes_).run();
+    StepWalk(*rule_, runner_, margins_, pacer, queue, launch, writes_).run();
   }
 
  private:
   std::shared_ptr<const Rule> rule_;
   PassRunner runner_;
+  std::optional<MarginKernel> margins_;
   std::vector<std::int64_t> writes_;
 };
 

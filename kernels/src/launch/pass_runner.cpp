@@ -1,9 +1,34 @@
 #include "launch/pass_runner.hpp"
 
 namespace chunkrun {
+namespace {
+
+// Along one axis, the cells of a target that lie in one repeat of the grid, and where that starts.
+struct Stretch {
+  std::int64_t first;
+  std::int64_t end;
+  std::int64_t start_of_repeat;
+};
+
+// `first` and `end` count from `window_start`, as the stretches' do.
+std::vector<Stretch> between_seams(std::int64_t first, std::int64_t end, std::int64_t window_start,
+                                   std::int64_t length, bool has_seams) {
+  if (!has_seams) return {{first, end, 0}};
+  std::vector<Stretch> stretches;
+  const std::int64_t in_grid = window_start + first;
+  for (std::int64_t start = in_grid - (in_grid % length + length) % length;
+       start - window_start < end; start += length) {
+    stretches.push_back({std::max(first, start - window_start),
+                         std::min(end, start + length - window_start), start});
+  }
+  return stretches;
+}
+
+}  // namespace
 
 PassRunner::PassRunner(Context& context, const Rule& rule, const std::vector<Pass>& passes,
-                       Shape grid, bool has_meetings) {
+                       Shape grid, bool has_meetings)
+    : grid_(grid) {
   const auto compile = [&](const std::shared_ptr<const Rule>& part, std::int64_t turns) {
     const auto& kernel = parts_[part.get()] =
         part->stages.empty() ? std::make_unique<TallyKernel>(context, part, grid, has_meetings)
@@ -52,8 +77,25 @@ void PassRunner::enqueue_part(cl_command_queue queue, const Rule& part, Launch l
   pacer.enqueue(*parts_.at(&part), queue, launch);
 }
 
-void PassRunner::enqueue(cl_command_queue queue, const Pass& pass, Launch launch,
+// Where some fields wrap and others end, one plane cannot hold what lies past both sides of a seam.
+void PassRunner::enqueue(cl_command_queue queue, const Pass& pass, const Launch& launch,
                          Pacer& pacer) const {
+  const Rule& part = *pass.part;
+  if (pass.planes.empty()) return enqueue_part(queue, part, launch, pacer);
+  const auto& [top, left, bottom, right] = launch.target;
+  for (const Stretch& down :
+       between_seams(top, bottom, launch.window.top, grid_.rows, part.has_row_seams)) {
+    for (const Stretch& across :
+         between_seams(left, right, launch.window.left, grid_.cols, part.has_col_seams)) {
+      Launch own = part_of(launch, {down.first, across.first, down.end, across.end});
+      own.window = launch.window.moved({-down.start_of_repeat, -across.start_of_repeat});
+      enqueue_with_planes(queue, pass, own, pacer);
+    }
+  }
+}
+
+void PassRunner::enqueue_with_planes(cl_command_queue queue, const Pass& pass, Launch launch,
+                                     Pacer& pacer) const {
   // Vectors run on past both ends of a row, so the planes start a row early.
   Box frame = launch.target.grown(pass.plane_margin);
   frame.top -= 1;

@@ -18,11 +18,14 @@ class PassRunner {
   double seconds() const { return seconds_; }
 
   /// Enqueues the pass's planes and then its part. The launch has the whole rule's buffers.
-  void enqueue(cl_command_queue queue, const Pass& pass, Launch launch, Pacer& pacer) const;
+  void enqueue(cl_command_queue queue, const Pass& pass, const Launch& launch, Pacer& pacer) const;
 
  private:
+  void enqueue_with_planes(cl_command_queue queue, const Pass& pass, Launch launch,
+                           Pacer& pacer) const;
   void enqueue_part(cl_command_queue queue, const Rule& part, Launch launch, Pacer& pacer) const;
 
+  Shape grid_;
   std::map<const Rule*, std::unique_ptr<WindowKernel>> parts_;
   std::map<std::pair<FoldPass::Kind, bool>, FoldKernel> folds_;
   double seconds_ = 0;

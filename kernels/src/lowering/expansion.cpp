@@ -39,7 +39,7 @@ class Expander {
     // A plane's positions wrap with the grid, and a shifted position does not.
     const std::vector<bool> is_unfit = nodes_with([&](const Node& node) {
       return (node.op == Op::row && rule_.may_wrap_rows) ||
-             (node.op == Op::col && rule_.may_wrap_cols) || ends_at_seam(node, {1, 1});
+             (node.op == Op::col && rule_.may_wrap_cols);
     });
     for (NodeId id = 0; id < tree_.size(); ++id) {
       result_.may_be_plane.push_back(!is_unfit[id] && tree_[id].type == ValueType::real &&
@@ -63,29 +63,6 @@ class Expander {
     return found;
   }
 
-  // Where other fields wrap, windows run on through the grid's repeats. One plane cannot hold what
-  // lies past both sides of the seam between two.
-  bool ends_at_seam(const Node& node, Shape reach) const {
-    if (node.op != Op::read) return false;
-    const Boundary& boundary = rule_.boundaries[node.read.field];
-    return (reach.rows > 0 && rule_.may_wrap_rows && boundary.top.mode != EdgeMode::wrap) ||
-           (reach.cols > 0 && rule_.may_wrap_cols && boundary.left.mode != EdgeMode::wrap);
-  }
-
-  // `most` is how many cells its fold can be written out for.
-  bool must_be_written_out(const Node& window, std::int64_t cells, std::int64_t most) const {
-    if (!rule_.may_wrap_rows && !rule_.may_wrap_cols) return false;
-    const Shape reach = reach_of(bounds_of(tree_, window, rule_.options.type));
-    if (!nodes_with(
-            [&](const Node& node) { return ends_at_seam(node, reach); })[window.operands[0]])
-      return false;
-    if (cells <= most) return true;
-    throw UsageError(fmt::format(
-        "{} has a window of {} cells on a field that does not wrap, beside others that do. Make "
-        "them all wrap along that axis, or none.",
-        origin(), cells));
-  }
-
   const std::string& origin() const { return rule_.program->source.origin; }
 
   NodeId argument(double value) {
@@ -101,8 +78,6 @@ class Expander {
     if (form.shape == WindowShape::gaussian) {
       const double down = measure_of(tree_, window, 0);
       const double across = measure_of(tree_, window, 1);
-      must_be_written_out(window, bounds_of(tree_, window, rule_.options.type).cells(),
-                          limits::fold_cells);
       const std::int64_t most =
           down == 0 || across == 0 ? longest_written_out_blur : widest_written_out_blur;
       return blur(blur(window.operands.front(), down, {1, 0}, most), across, {0, 1}, most);
@@ -115,11 +90,7 @@ class Expander {
                                    origin(), fold_names.at(static_cast<std::size_t>(form.fold)),
                                    cells, limits::fold_cells));
     }
-    const std::int64_t most = form.fold == Fold::percentile ? 0
-                              : form.fold == Fold::mode     ? most_written_out_cells
-                                                            : limits::fold_cells;
-    if (cells > most_in_written_out_fold(form.fold) && !must_be_written_out(window, cells, most))
-      return loop_over(centred(window), cells);
+    if (cells > most_in_written_out_fold(form.fold)) return loop_over(centred(window), cells);
     std::vector<NodeId> values;
     for (const Term& term : terms_of(runs))
       values.push_back(tree_.shift(window.operands.front(), term.dy, term.dx));
@@ -182,9 +153,7 @@ class Expander {
                       .operands = {value, tree_.real(axis.rows > 0 ? sigma : 0),
                                    tree_.real(axis.cols > 0 ? sigma : 0)},
                       .value = WindowForm{WindowShape::gaussian, Fold::weighted}.packed()};
-    if (std::ssize(weights) > most_written_out &&
-        !must_be_written_out(window, 2 * std::ssize(weights) + 1, limits::fold_cells))
-      return tree_.intern(window);
+    if (std::ssize(weights) > most_written_out) return tree_.intern(window);
     NodeId sum = value;
     for (std::size_t i = 0; i < weights.size(); ++i) {
       const Shape far = axis * static_cast<std::int64_t>(i + 1);
@@ -198,9 +167,7 @@ class Expander {
   NodeId correlate(const Node& window) {
     const std::vector<Term> terms = terms_of(*tree_.tables[WindowForm::of(window).table]);
     if (terms.empty()) return tree_.real(0);
-    if (std::ssize(terms) > most_in_written_out_fold(Fold::weighted) &&
-        !must_be_written_out(window, std::ssize(terms), limits::fold_cells))
-      return tree_.intern(window);
+    if (std::ssize(terms) > most_in_written_out_fold(Fold::weighted)) return tree_.intern(window);
     std::vector<NodeId> products;
     for (const Term& term : terms) {
       const NodeId cell = tree_.shift(window.operands.front(), term.dy, term.dx);

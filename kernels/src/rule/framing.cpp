@@ -10,28 +10,19 @@ constexpr std::int64_t thin_side = 16;
 // A shorter grid is not worth a kernel of its own.
 constexpr std::int64_t long_side = 4096;
 
-// A long repeat on a small grid that wraps would spend its time on margins many grids wide.
+// A long repeat on a grid that wraps would spend its time on margins as wide as all its turns.
 Framing framing_for_passes(const Rule& rule, Shape grid, Shape tile) {
-  const Footprint& footprint = rule.footprint;
-  if (footprint.scratch_margin != Shape{} || rule.has_taps()) return {};
-  return {.closes_rows =
-              footprint.wraps_rows && tile.rows == grid.rows && footprint.reach.rows > grid.rows,
-          .closes_cols =
-              footprint.wraps_cols && tile.cols == grid.cols && footprint.reach.cols > grid.cols,
-          .needs_general_kernel = true};
-}
-
-void frame(Rule& rule, const Framing& framing) {
-  rule.framing = framing;
-  if (framing.closes_rows) rule.footprint.wraps_rows = rule.has_row_seams = false;
-  if (framing.closes_cols) rule.footprint.wraps_cols = rule.has_col_seams = false;
-}
-
-void frame(std::vector<Pass>& passes, const Framing& framing) {
-  for (Pass& pass : passes) {
-    frame(pass.body, framing);
-    if (pass.part) frame(*(pass.part = std::make_shared<Rule>(*pass.part)), framing);
-  }
+  const auto margin_along = [&](std::int64_t Shape::*axis, bool wraps) {
+    // It is enough for any fused launch.
+    std::int64_t margin = 32;
+    for_each_pass(rule.passes, [&](const Pass& pass, std::int64_t /*times*/) {
+      margin = std::max(margin, pass.reach.*axis);
+    });
+    return wraps && tile.*axis == grid.*axis && rule.footprint.reach.*axis > 2 * margin ? margin
+                                                                                        : 0;
+  };
+  return {.renewed_margin = {margin_along(&Shape::rows, rule.footprint.wraps_rows),
+                             margin_along(&Shape::cols, rule.footprint.wraps_cols)}};
 }
 
 Framing framing_for(const Rule& rule, Shape grid, Shape tile) {
@@ -61,15 +52,25 @@ Framing framing_for(const Rule& rule, Shape grid, Shape tile) {
 
 std::optional<Rule> framed(const Rule& rule, Shape grid, Shape tile) {
   const Framing framing = framing_for(rule, grid, tile);
-  if (!framing.closes_rows && !framing.closes_cols) return std::nullopt;
+  if (!framing.closes_rows && !framing.closes_cols && framing.renewed_margin == Shape{})
+    return std::nullopt;
   Rule result = rule;
-  frame(result, framing);
-  frame(result.passes, framing);
+  result.framing = framing;
+  if (framing.closes_rows) result.footprint.wraps_rows = result.has_row_seams = false;
+  if (framing.closes_cols) result.footprint.wraps_cols = result.has_col_seams = false;
   return result;
+}
+
+Shape margin_of_step(const Rule& rule) {
+  const Shape renewed = rule.framing.renewed_margin;
+  const Shape reach = rule.footprint.reach;
+  return {renewed.rows > 0 ? renewed.rows : reach.rows,
+          renewed.cols > 0 ? renewed.cols : reach.cols};
 }
 
 Footprint outer_footprint(const Rule& rule) {
   Footprint footprint = rule.footprint;
+  footprint.reach = margin_of_step(rule);
   const Shape for_records = reach_of(rule.tally_passes);
   footprint.reach = {footprint.reach.rows + for_records.rows,
                      footprint.reach.cols + for_records.cols};

@@ -28,6 +28,9 @@ struct Framing {
   /// Unless 0, the grid has only this many columns, and windows' rows lie without gaps.
   std::int64_t packed_cols = 0;
   bool needs_general_kernel = false;
+  /// Unless 0, windows span the axis, which wraps, and take only this margin for a step. Its passes
+  /// renew the margin from the window's own cells whenever they have used it up.
+  Shape renewed_margin;
 };
 
 /// A step or an init, with its params, types and boundaries settled, and all that the generator

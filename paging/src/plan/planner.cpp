@@ -79,6 +79,11 @@ TimedBand best_band(const Workload& work, const Machine& machine, const Box& til
   const auto estimate = [&](Shape counts) {
     return BandEstimate(work, machine, tiles, epoch, counts, is_skewed);
   };
+  if (work.needs_one_window) {
+    const BandEstimate whole = estimate({1, 1});
+    return whole.bytes_needed(1) <= machine.budget ? TimedBand{whole.band(), whole.seconds()}
+                                                   : best;
+  }
   for (std::int64_t cols = 1; cols <= tiles.cols(); cols = next_window_count(cols, tiles.cols())) {
     for (const std::int64_t slots : {impossible, batch_slots, std::int64_t{1}}) {
       const auto fits = [&](std::int64_t rows) {
@@ -160,7 +165,9 @@ std::int64_t shortest_epoch(const Workload& work) {
 std::int64_t least_bytes(const Workload& work, const Machine& machine) {
   const std::int64_t epoch = shortest_epoch(work);
   const Shape counts = work.tiling.counts();
-  return BandEstimate(work, machine, Box::of(counts), epoch, counts).bytes_needed(1);
+  return BandEstimate(work, machine, Box::of(counts), epoch,
+                      work.needs_one_window ? Shape{1, 1} : counts)
+      .bytes_needed(1);
 }
 
 const Workload& neediest(const std::vector<Workload>& works, const Machine& machine) {
@@ -267,8 +274,8 @@ std::int64_t brief_epoch(const Workload& workload, const Plan& plan,
 
 bool is_worth_rewinding(const Workload& workload, const Plan& plan,
                         const std::vector<Machine>& machines) {
-  // It is far less than anyone would notice, since an estimate may be twenty times too short.
-  constexpr double longest_wait = 0.05;
+  // It is far less than anyone would notice, since an estimate may be fifty times too short.
+  constexpr double longest_wait = 0.02;
   const GridTimes times(workload, machines);
   const double seconds = as_real(plan.epoch) * times.step;
   if (workload.rank_band || seconds <= longest_wait) return false;

@@ -47,6 +47,8 @@ struct Workload {
   std::int64_t meetings = 0;
   /// How many sweeps such a step takes, unless one window holds the grid.
   std::int64_t sweeps_in_step = 1;
+  /// Whether the operator was fitted to a window that holds the whole grid.
+  bool needs_one_window = false;
 
   /// In windows, and in tiles.
   CellLayout cell() const { return {footprint.type}; }

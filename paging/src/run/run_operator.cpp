@@ -39,7 +39,9 @@ struct LastRun {
 std::string request_of(Store& store, const Workload& work, const RunRequest& run) {
   Packer request;
   request.add(work.tiling.grid()).add(work.tiling.tile()).add(work.slot_bytes());
-  request.add(work.steps - run.options.first_step).add(work.epoch.value_or(0));
+  request.add(work.steps - run.options.first_step)
+      .add(work.epoch.value_or(0))
+      .add(work.needs_one_window);
   for (DeviceTier& device : store.devices())
     request.add(device.budget()).add(device.committed_bytes());
   return request.bytes();
@@ -113,9 +115,7 @@ RunSummary run_operator(Store& store, const RunRequest& run) {
   for (const auto& snapshots : run.snapshots) require_cells(*snapshots.first);
   for (const std::string& warning : run.rule->warnings()) store.warn_once_for_all(warning);
 
-  RunRequest joint = joint_run(store, run);
-  joint.rule = fitted(joint.rule, joint.grids.front()->tiling);
-  return run_checked(store, joint);
+  return run_checked(store, fitted(store, run.grids.front()->tiling, joint_run(store, run)));
 }
 
 }  // namespace chunkrun

@@ -119,10 +119,30 @@ void reserve_or_shrink(Store& store, const Workload& work, const RunRequest& run
 
 }  // namespace
 
-std::shared_ptr<const TileOperator> fitted(const std::shared_ptr<const TileOperator>& rule,
-                                           const Tiling& tiling) {
-  std::shared_ptr<const TileOperator> better = rule->fitted_to(tiling.grid(), tiling.tile());
-  return better ? better : rule;
+RunRequest fitted(Store& store, const Tiling& tiling, RunRequest run) {
+  const std::shared_ptr<const TileOperator> given = run.rule;
+  const Shape grid = tiling.grid();
+  if (auto better = given->fitted_to(grid, tiling.tile())) run.rule = std::move(better);
+  // Margins that wrap are not cut off at the grid's edges. An operator may need less of them if one
+  // window holds the grid, as if that were one tile.
+  const Footprint footprint = run.rule->footprint();
+  const auto is_wide = [](std::int64_t reach, std::int64_t side) {
+    return reach > std::max<std::int64_t>(64, side / 16);
+  };
+  const bool has_wide_margins =
+      (footprint.wraps_rows && is_wide(footprint.reach.rows, grid.rows)) ||
+      (footprint.wraps_cols && is_wide(footprint.reach.cols, grid.cols));
+  if (!has_wide_margins || !run.has_steps() || store.devices().size() > 1 ||
+      store.ranks().count() > 1)
+    return run;
+  RunRequest whole = run;
+  whole.rule = given->fitted_to(grid, grid);
+  whole.needs_one_window = true;
+  if (!whole.rule || whole.rule->footprint().reach == footprint.reach) return run;
+  const Workload work = workload_of(store, tiling, whole);
+  return fits_budget(work, machine_of(store.devices().front(), needed_words(work, *whole.rule)))
+             ? whole
+             : run;
 }
 
 Workload workload_of(Store& store, const Tiling& tiling, const RunRequest& run) {
@@ -143,7 +163,9 @@ Workload workload_of(Store& store, const Tiling& tiling, const RunRequest& run) 
                 .epoch = options.epoch,
                 .tile_follows_budget = !store.options().tile,
                 .host_bytes = store.host().cell_budget(),
-                .snapshot_every = options.every};
+                .snapshot_every = options.every,
+                .needs_one_window = run.needs_one_window};
+  if (run.needs_one_window) work.footprint.lets_tiles_sleep = false;
   if (const StopTest* test = run.rule->stop_test()) {
     if (test->interval() < 1 || test->interval() > max_steps || test->word_count() < 1)
       throw UsageError(fmt::format(

@@ -22,8 +22,7 @@ void reserve(Store& store, const Workload& work, const RunRequest& run, Preparat
 /// A run that keeps its grids finishes a short epoch, and rewinds a longer one if that is cheap.
 MidEpoch mid_epoch_of(const Workload& work, const RunRequest& run, const Preparation& prepared);
 
-/// The operator, or a form of it that is faster on such grids.
-std::shared_ptr<const TileOperator> fitted(const std::shared_ptr<const TileOperator>& rule,
-                                           const Tiling& tiling);
+/// The run, with a form of its operator that is faster on such grids if there is one.
+RunRequest fitted(Store& store, const Tiling& tiling, RunRequest run);
 
 }  // namespace chunkrun

@@ -18,6 +18,8 @@ struct RunRequest {
   std::shared_ptr<RunObserver> observer;
   std::vector<GridState*> observed;
   RunOptions options;
+  /// As in Workload.
+  bool needs_one_window = false;
 
   bool has_steps() const { return options.steps > options.first_step; }
 };

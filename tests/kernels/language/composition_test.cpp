@@ -86,7 +86,7 @@ TEST_CASE("a mistake in one of them is named", "[language]") {
       {"let a = u; repeat 2 { u = a + 1 }", "each turn of the repeat changes"},
       {"repeat 2 { let a = v; u = a }; u = a", "a repeat that has ended"},
       {"repeat 1000000 { u = u[0,2] }", "looks 2000000 cells away"},
-      {"boundary v/wrap; v = v[1,1]; u = sum(sum(u[box(31)])[box(31)])", "more than 40000"},
+      {"u = sum(sum(u[0..63,0..63], 1)[0..63,0..63], 1)", "more than 40000"},
       {"table t = [1]; def f(t) = correlate(u, t); u = f(2)", "cannot be an argument"},
       {"u = u; record r = mean(u[box(1)])", "one number for the whole grid"},
       {"table t; u = t[u]", "needs values for its table 't'"},
@@ -104,7 +104,6 @@ TEST_CASE("a mistake in one of them is named", "[language]") {
       {"u = percentile(u[box(1)], 101)", "from 0 to 100."},
       {"u = median(u[box(32)])", "4225 cells"},
       {"u = mean(u[box(3)], u)", "the only argument"},
-      {"boundary v/wrap; u = v[1,0] + sum(u[box(40)])", "does not wrap"},
       {"param a = grid_max(1); u = a", "only numbers and earlier params"},
       {"u = u; record r = u", "one number for the whole grid"},
       {"u = u; record u = grid_sum(u)", "is a field"},
@@ -174,13 +173,29 @@ TEST_CASE("neither a plane nor a field that is left out changes what an edge doe
   const Rule shared = rule_of(Stencil("boundary fixed; u = sum(exp(sin(u[0,1]))[0,-8..0])"));
   CHECK(shared.passes.at(0).part->stages.at(0).side_reach.left == 7);
 
-  const Stencil beside_wrap("boundary a/wrap; a = a[1,0]; c = mean(b[box(3)])");
-  CHECK(rule_of(beside_wrap, {.unwanted_fields = {"a"}}).passes.empty());
+  const Stencil beside_wrap("boundary a/wrap; a = a[1,0]; c = mean((row)[box(3)])");
+  CHECK(rule_of(beside_wrap, {.unwanted_fields = {"a"}}).footprint.wraps_rows);
 
   Stencil walled("boundary y=odd,x=wrap; u = (u / cell_dx)[1,1]");
   walled.vary_cell_size("cell_dx");
   const Boundary of_size = rule_of(walled).boundaries.at(1);
   CHECK((of_size.top.mode == EdgeMode::nearest && of_size.left.mode == EdgeMode::wrap));
+}
+
+TEST_CASE("a stencil is lowered again only for what could change its rules", "[language]") {
+  Stencil stencil("param p = 1; init u = row; u = p * u");
+  const auto init_of = [&] {
+    return Syntax::init_rule(stencil, Syntax::of(stencil).inits.at(0), {});
+  };
+  const auto step = Syntax::step_rule(stencil, {});
+  const auto init = init_of();
+  CHECK(Syntax::step_rule(stencil, {.slice_rows = 4}) != step);
+  CHECK(Syntax::step_rule(stencil, {.slice = 3}) == step);
+  CHECK(init_of() == init);
+  stencil.set("p", 2);
+  CHECK(Syntax::step_rule(stencil, {}) != step);
+  const Stencil drawing("u = random()");
+  CHECK(Syntax::step_rule(drawing, {.slice = 3}) != Syntax::step_rule(drawing, {}));
 }
 
 TEST_CASE("a table takes values from the caller, whose shape is checked", "[language]") {

@@ -55,6 +55,22 @@ TEST_CASE("large windows have the same bits under any schedule, and are right to
   }
 }
 
+TEST_CASE("a large window ends at its own field's edges, beside a field that wraps",
+          "[windows][slow]") {
+  // Whole numbers have the same sum in any order.
+  const Stencil stencil(
+      "boundary u/top=odd,bottom=constant:2,x=reflect; boundary v/wrap\n"
+      "u = sum((u + v[1,0])[box(6, 40)]) % 7; v = v[0,1]");
+  const Arrays inputs{{"u", Array::whole({20, 45}, 1, 0, 6)},
+                      {"v", Array::whole({20, 45}, 2, 0, 6)}};
+  const Arrays expected = interpret(stencil, inputs, 3);
+  for (const std::size_t devices : {1, 3}) {
+    const Outcome outcome = run_on_device(on_test_device({.tile = Shape{7, 10}}, devices), stencil,
+                                          inputs, {.steps = 3, .epoch = 3});
+    CHECK(difference(outcome.fields, expected) == "");
+  }
+}
+
 TEST_CASE("the built-in gaussian keeps its released bits up to a sigma of 4", "[windows][slow]") {
   const auto [sigma, boundary, type] = GENERATE(table<double, std::string, ElementType>(
       {{0.6, "top=fixed,bottom=constant:0.3,x=fixed", ElementType::float32},

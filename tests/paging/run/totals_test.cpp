@@ -49,13 +49,35 @@ TEST_CASE("a total before a repeat lets a visit take all its turns", "[totals][s
   CHECK(outcome.device.bytes_down <= 3 * grid_bytes);
 }
 
-TEST_CASE("a long repeat on a small grid that wraps takes no margin, and leaves no turn behind",
+TEST_CASE("a long repeat on a grid that wraps takes a narrow margin, and leaves no turn behind",
           "[totals][slow]") {
-  const Outcome outcome = checked_run(on_test_device(),
-                                      "boundary wrap; repeat 2 { u = u / grid_max(u); repeat 40 { "
-                                      "u = u[3,-2] } }; repeat 1 { u = u + random() }",
-                                      2);
-  CHECK(outcome.summary.plan.window == shape);
+  const std::string text =
+      "boundary wrap; boundary v/reflect; repeat 2 { u = u / grid_max(u); repeat 40 { "
+      "u = u[3,-2]; v = 0.5 * v[-1,1] + u } }; repeat 1 { u = u + random() }";
+  const Plan plan = checked_run(on_test_device({.tile = tile}), text, 2).summary.plan;
+  CHECK(plan.window == Box::of(shape).grown(Shape{32, 32} * plan.epoch).shape());
+  // Where tiles span one axis, that one needs no window to hold the whole grid.
+  const Plan shared =
+      checked_run(on_test_device({.tile = Shape{16, 128}}, 2), text, 2).summary.plan;
+  CHECK(shared.window_count == 2);
+  CHECK(shared.window.cols == shape.cols + 2 * 32);
+}
+
+TEST_CASE("a record of a let is of the fields after the step, unless a field keeps its value",
+          "[totals][slow]") {
+  const Stencil stencil(
+      "let top = grid_max(u); u = u + top; kept = top; record next = top; record used = "
+      "grid_max(kept)");
+  std::map<std::string, std::vector<double>> series;
+  StencilOptions options;
+  for (const char* name : {"next", "used"})
+    options.records.push_back({name, [&series, name](std::int64_t /*step*/, double value) {
+                                 series[name].push_back(value);
+                               }});
+  run_on_device(on_test_device(), stencil, {{"u", Array::filled({2, 2}, 1)}}, {.steps = 3},
+                options);
+  CHECK(series["next"] == std::vector<double>{2, 4, 8});
+  CHECK(series["used"] == std::vector<double>{1, 2, 4});
 }
 
 TEST_CASE("records end no epoch, and one that is not asked for is not tallied", "[totals][slow]") {

@@ -30,9 +30,10 @@ class Pacer {
  private:
   std::stop_token stop_;
   std::int64_t compute_units_ = 1;
-  /// Both are by estimate. The first follows how long batches really take.
+  /// These are by estimate. The first follows how long batches really take.
   double seconds_in_batch_ = 0;
   double seconds_admitted_ = 0;
+  double seconds_in_last_batch_ = 0;
   cl::Event end_of_last_batch_;
 };
 
