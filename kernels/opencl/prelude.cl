@@ -12,7 +12,8 @@
 //   READS<stage>(X)            X(index, field, dy, dx, how often this step has assigned the field)
 //   RESULTS<stage>(X)          X(field, how often this step will then have assigned it)
 //   FOR_EACH_STAGE(X), FOR_EACH_FIELD(X), FOR_EACH_INPUT(X), FOR_EACH_OUTPUT(X),
-//   FOR_EACH_TAPPED(X), FOR_EACH_PARAM(X), FOR_EACH_PLANE_IN(X), FOR_EACH_PLANE_OUT(X)
+//   FOR_EACH_TAPPED(X), FOR_EACH_PARAM(X), FOR_EACH_PLANE_IN(X), FOR_EACH_PLANE_OUT(X),
+//   FOR_EACH_USED_TOTAL(X)
 //
 // A kernel treats its window as the whole grid: `y` and `x` count from the window's corner.
 
@@ -93,6 +94,19 @@ INLINE flagv is_fixed(int4 depths, int y, int x, int height, int width, long fir
           (LANE_COLS < (depths).s2) | (LANE_COLS >= PACKED_COLS - (depths).s3))
 #endif
 
+// A CPU's kernels load the totals' values once. Its compiler can then take whatever depends on them alone out
+// of the loops.
+#if WIDTH > 1
+#define FOR_EACH_LOADED_TOTAL FOR_EACH_USED_TOTAL
+#define VALUE_OF_TOTAL(place) value_of_total##place
+#else
+#define FOR_EACH_LOADED_TOTAL(X)
+#define VALUE_OF_TOTAL(place) constants[place]
+#endif
+#define LOAD_TOTAL(place) const real value_of_total##place = constants[place];
+#define LOADED_PARAMETER(place) , real value_of_total##place
+#define LOADED_ARGUMENT(place) , value_of_total##place
+
 // Each kernel starts with this.
 #if SLICES
 #define MOVE_INPUT(field) in##field += get_global_id(2) * height * pitch;
@@ -101,7 +115,7 @@ INLINE flagv is_fixed(int4 depths, int y, int x, int height, int width, long fir
 #else
 #define MOVE_INPUT(field) in##field += counters.s3;
 #define MOVE_OUTPUT(field) out##field += counters.s3;
-#define FIND_CELLS FOR_EACH_PLANE_IN(MOVE_INPUT) FOR_EACH_PLANE_OUT(MOVE_OUTPUT)
+#define FIND_CELLS FOR_EACH_PLANE_IN(MOVE_INPUT) FOR_EACH_PLANE_OUT(MOVE_OUTPUT) FOR_EACH_LOADED_TOTAL(LOAD_TOTAL)
 #endif
 
 // The counters are in the order of Counter, in language/tree.hpp.
@@ -133,15 +147,17 @@ INLINE flagv is_fixed(int4 depths, int y, int x, int height, int width, long fir
 #define TAP(field, cells, count, y, x, level, mine)
 #endif
 
-#define UNIFORM_PARAMETERS                                                                    \
+#define GIVEN_PARAMETERS                                                                      \
   int height, int width, long first_row, long first_col, long first_step, long rows, long cols \
       FOR_EACH_PARAM(PARAM_PARAMETER) EXTRA_PARAMETERS
-#define UNIFORMS \
-  height, width, first_row, first_col, first_step, rows, cols FOR_EACH_PARAM(PARAM_ARGUMENT) EXTRA_ARGUMENTS
+#define UNIFORM_PARAMETERS GIVEN_PARAMETERS FOR_EACH_LOADED_TOTAL(LOADED_PARAMETER)
+#define UNIFORMS                                                                                             \
+  height, width, first_row, first_col, first_step, rows, cols FOR_EACH_PARAM(PARAM_ARGUMENT) EXTRA_ARGUMENTS \
+      FOR_EACH_LOADED_TOTAL(LOADED_ARGUMENT)
 
 // The host sets these in kernel_base.cpp. Boxes are (top, left, bottom, right).
 #define KERNEL_PARAMETERS                                                     \
-  UNIFORM_PARAMETERS, long pitch, int steps, int4 owned FOR_EACH_FIELD(INPUT_PARAMETER) \
+  GIVEN_PARAMETERS, long pitch, int steps, int4 owned FOR_EACH_FIELD(INPUT_PARAMETER) \
       FOR_EACH_OUTPUT(OUTPUT_PARAMETER) TAP_PARAMETERS
 
 // `level` counts the steps already made in this launch. Without `at_edge`, no cell is fixed.

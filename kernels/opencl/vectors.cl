@@ -30,7 +30,7 @@
 #define LANES 0
 #else
 #define VECTOR(type) JOIN(type, WIDTH)
-#define ANY(flags) any(flags)
+#define ANY(flags) any_lane(flags)
 #if WIDTH == 8
 #define LANES (int8)(0, 1, 2, 3, 4, 5, 6, 7)
 #else
@@ -43,6 +43,20 @@ typedef JOIN(REAL, 4) real4;
 typedef VECTOR(REAL) realv;
 typedef VECTOR(FLAG) flagv;
 typedef VECTOR(long) longv;
+
+#if WIDTH > 1
+// PoCL's any() branches on every other lane, which takes longer than an exact sum's arithmetic.
+INLINE bool any_lane(flagv flags) {
+#if WIDTH == 8
+  const JOIN(FLAG, 8) eight = flags;
+#else
+  const JOIN(FLAG, 8) eight = flags.lo | flags.hi;
+#endif
+  const JOIN(FLAG, 4) four = eight.lo | eight.hi;
+  const JOIN(FLAG, 2) two = four.lo | four.hi;
+  return (two.x | two.y) < 0;
+}
+#endif
 
 // The WIDTH cells at any address in that space. PoCL's vload would move them two at a time.
 typedef struct __attribute__((packed, aligned(REAL_BYTES))) {

@@ -93,6 +93,11 @@ std::string prelude_source(const Rule& rule, const DeviceInfo& device, std::int6
   define("RECEIVERS", rule.takes_taps() ? options.receivers.size() : 0);
   for (std::size_t field = 0; field < fields.size(); ++field) text += edge_definitions(rule, field);
   for (std::size_t stage = 0; stage < rule.stages.size(); ++stage) text += stage_lists(rule, stage);
+  text += "#define FOR_EACH_USED_TOTAL(X)";
+  for (NodeId id = 0; id < rule.tree.size(); ++id) {
+    if (rule.tree[id].op == Op::total) text += fmt::format(" X({})", rule.tree[id].value);
+  }
+  text += "\n";
   const auto always = [](std::size_t /*index*/) { return true; };
   return text + list("STAGE", rule.stages.size(), always) +
          list("PARAM", rule.params.size(), always) + list("FIELD", fields.size(), always) +

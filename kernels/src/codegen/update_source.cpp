@@ -92,7 +92,7 @@ std::string leaf(const Rule& rule, const Node& node) {
     case Op::row: return "grid_row(first_row + y, rows)";
     case Op::col: return "grid_cols(first_col + x, cols)";
     case Op::step: return "first_step + level";
-    case Op::total: return fmt::format("constants[{}]", node.value);
+    case Op::total: return fmt::format("VALUE_OF_TOTAL({})", node.value);
     case Op::counter:
       return node.value == static_cast<std::int64_t>(Counter::slice)
                  ? "counters.s1 + (long)get_global_id(2)"

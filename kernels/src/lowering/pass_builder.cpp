@@ -102,13 +102,20 @@ void PassBuilder::make_plane(NodeId id) {
         add_fold_passes(draft_, source_.tree, node, input, whole_.options.type, constants_);
     return;
   }
-  const Needs needs(source_, {&id, 1}, whole_);
+  fill_planes({&id, 1});
+}
+
+void PassBuilder::fill_planes(std::span<const NodeId> ids) {
+  const Needs needs(source_, ids, whole_);
   for (const NodeId other : needs.planes) make_plane(other);
   const std::shared_ptr<Rule> part = PartBuilder::start(whole_);
   PartBuilder builder(*part, whole_, source_);
-  const NodeId value = builder.add(needs, planes_).front();
-  planes_[id] = draft_.plane_count++;
-  part->stages.push_back({.assignments = {{builder.field_for({true, planes_[id]}), value}}});
+  const std::vector<NodeId> values = builder.add(needs, planes_);
+  Rule::Stage& stage = part->stages.emplace_back();
+  for (std::size_t i = 0; i < ids.size(); ++i) {
+    planes_[ids[i]] = draft_.plane_count++;
+    stage.assignments.push_back({builder.field_for({true, planes_[ids[i]]}), values[i]});
+  }
   part->analyse();
   draft_.passes.push_back({part});
 }
@@ -132,8 +139,20 @@ Pass PassBuilder::stage(const StageDraft& stage, const Needs& needs,
 Pass PassBuilder::tally(std::vector<Rule::Total> totals) {
   std::shared_ptr<Rule> part = PartBuilder::start(whole_);
   PartBuilder builder(*part, whole_, source_);
-  for (Rule::Total& total : totals) {
-    const Needs needs(source_, {&total.value, 1}, whole_);
+  std::vector<Needs> all_needs;
+  all_needs.reserve(totals.size());
+  // One launch fills the planes that need no others, and so reads their fields once.
+  std::vector<NodeId> direct;
+  for (const Rule::Total& total : totals) {
+    const Needs& needs = all_needs.emplace_back(source_, std::span(&total.value, 1), whole_);
+    if (needs.planes.empty() && !needs.are_of_one_cell(source_) &&
+        std::ranges::count(direct, total.value) == 0)
+      direct.push_back(total.value);
+  }
+  if (!direct.empty()) fill_planes(direct);
+  for (std::size_t i = 0; i < totals.size(); ++i) {
+    Rule::Total& total = totals[i];
+    const Needs& needs = all_needs[i];
     if (needs.are_of_one_cell(source_)) {
       total.value = builder.add(needs).front();
     } else {

@@ -35,6 +35,8 @@ class PassBuilder {
 
  private:
   void make_plane(NodeId id);
+  /// Computes each of these, none of which is a window, into a plane of its own in one pass.
+  void fill_planes(std::span<const NodeId> ids);
   Pass finish(std::shared_ptr<Rule> part);
 
   const Rule& whole_;
