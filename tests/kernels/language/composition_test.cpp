@@ -86,7 +86,7 @@ TEST_CASE("a mistake in one of them is named", "[language]") {
       {"let a = u; repeat 2 { u = a + 1 }", "each turn of the repeat changes"},
       {"repeat 2 { let a = v; u = a }; u = a", "a repeat that has ended"},
       {"repeat 1000000 { u = u[0,2] }", "looks 2000000 cells away"},
-      {"u = sum(sum(u[0..63,0..63], 1)[0..63,0..63], 1)", "more than 40000"},
+      {"boundary wrap; u = sum(sum((u + col)[0..63,0..63], 1)[0..63,0..63], 1)", "more than 40000"},
       {"table t = [1]; def f(t) = correlate(u, t); u = f(2)", "cannot be an argument"},
       {"u = u; record r = mean(u[box(1)])", "one number for the whole grid"},
       {"table t; u = t[u]", "needs values for its table 't'"},
