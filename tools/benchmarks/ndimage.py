@@ -68,8 +68,8 @@ def measure(case: Case, cells: Any, clock: Callable[[], float]) -> bool:
     rows = len(cells)
     if case.ranked_side:
         rows = min(rows, int(MOST_RANKED_CELLS / (rows * case.ranked_side**2)))
-    # This compiles, and does not count.
-    case.apply(chunkrun.ndimage, cells[:256, :256])
+    # The first run compiles and touches new memory, and does not count.
+    case.apply(chunkrun.ndimage, cells[:rows])
     own, got = timed(partial(case.apply, chunkrun.ndimage, cells), clock)
     peer, expected = timed(partial(case.apply, scipy.ndimage, cells[:rows]), clock)
     peer *= len(cells) / rows
