@@ -17,6 +17,7 @@
 #include <functional>
 #include <mutex>
 
+#include "opencl/packaged_driver.hpp"
 #include "opencl/signal_guard.hpp"
 
 namespace chunkrun {
@@ -102,9 +103,8 @@ std::vector<cl_platform_id> unregistered_platforms(const char* library_name) {
 }
 
 // PoCL starts a thread a core as it first lists its devices, and aborts if it cannot.
-void require_threads_for_pocl() {
+void require_threads_for_pocl(const std::vector<cl_platform_id>& platforms) {
   if (note_on_tight_limits().empty()) return;
-  const auto platforms = listed_by<cl_platform_id>(clGetPlatformIDs);
   const bool has_pocl = std::any_of(platforms.begin(), platforms.end(), [](cl_platform_id id) {
     return is_pocl({.platform = query_text(clGetPlatformInfo, id, CL_PLATFORM_NAME)});
   });
@@ -116,6 +116,12 @@ void require_threads_for_pocl() {
   const std::lock_guard shut(gate);
   while (std::ssize(threads) < chosen.value_or(host_core_count()))
     threads.push_back(start_thread([&] { const std::lock_guard pass(gate); }));
+}
+
+// PoCL sets itself up at the first listing, and a second thread would find it half done.
+std::mutex& listing_mutex() {
+  static std::mutex mutex;
+  return mutex;
 }
 
 bool has_nvidia_device(const std::vector<DeviceInfo>& devices) {
@@ -203,9 +209,7 @@ bool are_one_model(const std::vector<DeviceInfo>& devices) {
 }
 
 std::vector<DeviceInfo> list_devices() {
-  // PoCL sets itself up at the first listing, and a second thread would find it half done.
-  static std::mutex one_at_a_time;
-  const std::lock_guard lock(one_at_a_time);
+  const std::lock_guard lock(listing_mutex());
   const SignalGuard guard;
   std::vector<DeviceInfo> devices;
   add_devices(listed_by<cl_platform_id>(clGetPlatformIDs), devices);
@@ -213,10 +217,22 @@ std::vector<DeviceInfo> list_devices() {
 }
 
 std::vector<DeviceInfo> find_devices() {
+  const std::lock_guard lock(listing_mutex());
   const SignalGuard guard;
-  require_threads_for_pocl();
-  std::vector<DeviceInfo> devices = list_devices();
-  if (!has_nvidia_device(devices)) add_devices(unregistered_platforms(nvidia_library), devices);
+  std::vector<DeviceInfo> devices;
+  const auto add = [&](const std::vector<cl_platform_id>& platforms) {
+    require_threads_for_pocl(platforms);
+    add_devices(platforms, devices);
+  };
+  add(listed_by<cl_platform_id>(clGetPlatformIDs));
+  if (!has_nvidia_device(devices)) add(unregistered_platforms(nvidia_library));
+  // Beside another CPU driver, this one would only list the same cores again.
+  if (const auto pocl = packaged_driver::find();
+      pocl && of_kind(devices, DeviceKind::cpu).empty()) {
+    add(unregistered_platforms(pocl->c_str()));
+    for (const DeviceInfo& device : of_kind(devices, DeviceKind::cpu))
+      packaged_driver::adapt(*pocl, device.id);
+  }
   return devices;
 }
 
@@ -235,11 +251,11 @@ std::vector<DeviceInfo> select_devices(const std::vector<DeviceInfo>& available,
 std::vector<DeviceInfo> select_devices(const std::vector<DeviceInfo>& available,
                                        std::string_view selection) {
   if (available.empty()) {
-    throw UsageError(
+    throw UsageError(fmt::format(
         "no OpenCL device was found. Install your GPU's OpenCL driver, or PoCL to run on the CPU "
-        "(on Debian: apt install pocl-opencl-icd). PoCL also lists no device if it cannot create "
-        "its cache folder, which POCL_CACHE_DIR moves." +
-        note_on_tight_limits());
+        "({}on Debian: apt install pocl-opencl-icd). PoCL also lists no device if it cannot create "
+        "its cache folder, which POCL_CACHE_DIR moves.{}",
+        packaged_driver::remedy(), note_on_tight_limits()));
   }
   if (selection == "all") return available;
   std::vector<DeviceInfo> gpus = of_kind(available, DeviceKind::gpu);

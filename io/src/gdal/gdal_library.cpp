@@ -4,7 +4,9 @@
 
 #include <array>
 #include <chunkrun/core/error.hpp>
+#include <chunkrun/core/python_package.hpp>
 #include <chunkrun/core/units.hpp>
+#include <vector>
 
 namespace chunkrun::gdal {
 namespace {
@@ -23,15 +25,45 @@ constexpr std::array<std::pair<ElementType, const char*>, 11> type_names{{
     {ElementType::float32, "Float16"},
 }};
 
-}  // namespace
-
 // Each minor version has a name of its own, from 28 for GDAL 3.2 to 38 for 3.12.
-SharedLibrary Library::load() {
+SharedLibrary system_gdal() {
   for (int version = 50; version >= 28; --version) {
     if (SharedLibrary library(fmt::format("libgdal.so.{}", version).c_str()); library)
       return library;
   }
   return SharedLibrary("libgdal.so");
+}
+
+// The libraries in rasterio's wheel have no search path, so each loads only after those it needs.
+void load_all_in(const std::filesystem::path& folder) {
+  std::vector<std::filesystem::path> left(std::filesystem::directory_iterator(folder), {});
+  const auto loads = [](const auto& file) {
+    return static_cast<bool>(SharedLibrary(file.c_str()));
+  };
+  while (std::erase_if(left, loads) > 0) continue;
+}
+
+// The GDAL in rasterio's wheel knows where its data is only if it is told, as rasterio tells it.
+SharedLibrary rasterio_gdal(const std::filesystem::path& file) {
+  load_all_in(file.parent_path());
+  SharedLibrary library(file.c_str());
+  auto* const set_option = library.find<void(const char*, const char*)>("CPLSetConfigOption");
+  auto* const set_proj_folders = library.find<void(Strings)>("OSRSetPROJSearchPaths");
+  if (set_option == nullptr || set_proj_folders == nullptr) return library;
+  if (const auto data = packaged_file("rasterio", "gdal_data"))
+    set_option("GDAL_DATA", data->c_str());
+  if (const auto data = packaged_file("rasterio", "proj_data"))
+    set_proj_folders(std::array<const char*, 2>{data->c_str(), nullptr}.data());
+  return library;
+}
+
+}  // namespace
+
+SharedLibrary Library::load() {
+  SharedLibrary library = system_gdal();
+  const auto packaged = packaged_file("rasterio.libs", "libgdal");
+  if (library || !packaged) return library;
+  return rasterio_gdal(*packaged);
 }
 
 Library::Library() {
@@ -61,8 +93,8 @@ void Library::require(const std::string& need) {
   if (find() != nullptr) return;
   throw UsageError(fmt::format(
       "{}, which needs GDAL 3.2 or later, and its library (libgdal) cannot be loaded. Install the "
-      "package gdal-bin on Debian or Ubuntu, or gdal from conda-forge.",
-      need));
+      "package gdal-bin on Debian or Ubuntu, or {}.",
+      need, site_packages() ? "run 'pip install rasterio'" : "gdal from conda-forge"));
 }
 
 int Library::code_of(ElementType type) const {

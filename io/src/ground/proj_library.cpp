@@ -1,5 +1,6 @@
 #include "ground/proj_library.hpp"
 
+#include <chunkrun/core/python_package.hpp>
 #include <chunkrun/core/shared_library.hpp>
 #include <memory>
 
@@ -16,6 +17,8 @@ constexpr int ellipsoidal_axes = 2;
 constexpr int equivalent_but_for_axis_order = 2;
 
 SharedLibrary load() {
+  if (const auto bundled = packaged_file("chunkrun", "libchunkrun-proj"))
+    return SharedLibrary(bundled->c_str());
   for (const char* name : {"libproj.so.25", "libproj.so.22", "libproj.so.19", "libproj.so.15"}) {
     if (SharedLibrary library(name); library) return library;
   }
@@ -76,6 +79,10 @@ class Session {
     using Log = void(void*, int, const char*);
     library_.find<void(Context*, void*, Log*)>("proj_log_func")(context.get(), nullptr,
                                                                 [](void*, int, const char*) {});
+    if (const auto database = packaged_file("chunkrun", "proj.db")) {
+      library_.find<int(Context*, const char*, void*, void*)>("proj_context_set_database_path")(
+          context.get(), database->c_str(), nullptr, nullptr);
+    }
     return context;
   }
 
