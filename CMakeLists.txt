@@ -79,7 +79,7 @@ if(CHUNKRUN_PYTHON OR SKBUILD)
   add_subdirectory(bindings/python)
 endif()
 
-if(PROJECT_IS_TOP_LEVEL)
+if(PROJECT_IS_TOP_LEVEL AND NOT SKBUILD)
   include(cmake/Packaging.cmake)
 endif()
 
