@@ -98,7 +98,9 @@ Real variance_of(const std::vector<Real>& cells) {
 
 template <class Real>
 Real percentile_of(const std::vector<Real>& sorted, double rank) {
-  const Real place = static_cast<Real>(sorted.size() - 1) * static_cast<Real>(rank) / 100;
+  Real place = static_cast<Real>(sorted.size() - 1) * static_cast<Real>(rank) / 100;
+  if (std::abs(place - std::round(place)) <= 2 * std::numeric_limits<Real>::epsilon() * place)
+    place = std::round(place);
   const Real low = sorted[static_cast<std::size_t>(place)];
   const Real high = sorted[static_cast<std::size_t>(std::ceil(place))];
   const Real share = place - std::floor(place);

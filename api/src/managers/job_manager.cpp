@@ -8,6 +8,8 @@ namespace chunkrun {
 namespace {
 
 constexpr std::int64_t most_kept_bytes = 128 * mebibyte;
+// A larger job takes much longer than a new manager does.
+constexpr std::int64_t most_kept_cells = std::int64_t{1} << 22;
 constexpr std::size_t most_kept_shapes = 8;
 
 // A manager could not hand these from one job to the next.
@@ -82,7 +84,9 @@ std::unique_ptr<JobManager> SpareManager::take(const ManagerOptions& options) {
 void SpareManager::offer(std::unique_ptr<JobManager> manager, Shape shape) {
   std::vector<Shape>& shapes = manager->shapes_;
   if (std::ranges::count(shapes, shape) == 0) shapes.push_back(shape);
-  if (is_tied_to_its_job(manager->asked_) || shapes.size() > most_kept_shapes) return;
+  if (is_tied_to_its_job(manager->asked_) || shape.cells() > most_kept_cells ||
+      shapes.size() > most_kept_shapes)
+    return;
   const Statistics& all = manager->before_ = manager->statistics().get();
   std::int64_t bytes = all.host_peak_bytes;
   for (const DeviceStatistics& device : all.devices) bytes += device.peak_bytes;

@@ -5,7 +5,7 @@
 (4, 4)
 """
 
-from chunkrun import _native
+from chunkrun import _native, ndimage
 from chunkrun._errors import (
     BudgetError,
     Cancelled,
@@ -25,6 +25,54 @@ from chunkrun._result import Report, Result
 from chunkrun._stencil import Stencil, built_ins
 from chunkrun._store import Store, create_store, open_store, update
 from chunkrun._stored_array import StoredArray
+from chunkrun._tracing import (
+    Expression,
+    TracedStencil,
+    box,
+    cell_dx,
+    cell_dy,
+    col,
+    cols,
+    coord_x,
+    coord_y,
+    correlate,
+    disk,
+    fma,
+    gaussian,
+    grid_count,
+    grid_max,
+    grid_mean,
+    grid_min,
+    grid_sum,
+    mean,
+    median,
+    mode,
+    nangaussian,
+    nanmax,
+    nanmean,
+    nanmedian,
+    nanmin,
+    nanmode,
+    nanpercentile,
+    nanstd,
+    nansum,
+    nanvar,
+    normal,
+    percentile,
+    row,
+    rows,
+    std,
+    stencil,
+    step,
+    var,
+    where,
+)
+
+# `import *` leaves these out, so that it hides neither the builtins nor the module `random`.
+from chunkrun._tracing import max as max
+from chunkrun._tracing import min as min
+from chunkrun._tracing import random as random
+from chunkrun._tracing import sum as sum
 
 __version__: str = _native.version
 
@@ -35,6 +83,7 @@ __all__ = [
     "DeviceError",
     "DeviceMemoryError",
     "Error",
+    "Expression",
     "ForkError",
     "Grid",
     "IoError",
@@ -44,15 +93,55 @@ __all__ = [
     "Stencil",
     "Store",
     "StoredArray",
+    "TracedStencil",
     "UsageError",
+    "box",
     "built_ins",
+    "cell_dx",
+    "cell_dy",
+    "col",
+    "cols",
+    "coord_x",
+    "coord_y",
+    "correlate",
     "create_store",
     "devices",
+    "disk",
+    "fma",
+    "gaussian",
+    "grid_count",
+    "grid_max",
+    "grid_mean",
+    "grid_min",
+    "grid_sum",
     "info",
+    "mean",
+    "median",
+    "mode",
+    "nangaussian",
+    "nanmax",
+    "nanmean",
+    "nanmedian",
+    "nanmin",
+    "nanmode",
+    "nanpercentile",
+    "nanstd",
+    "nansum",
+    "nanvar",
+    "ndimage",
+    "normal",
     "open_store",
+    "percentile",
     "plot",
+    "row",
+    "rows",
     "run",
     "save",
     "stats",
+    "std",
+    "stencil",
+    "step",
     "update",
+    "var",
+    "where",
 ]
