@@ -9,6 +9,7 @@ import h5py
 import netCDF4
 import numpy as np
 import pytest
+import xarray
 import zarr
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -107,6 +108,8 @@ def test_masked_cells_are_missing_and_the_result_is_masked(noise, dtype):
     before = u.copy()
     expected = shifted(u.astype("f4").filled(np.nan))
     given = np.ma.zeros(u.shape)
+    whole = chunkrun.run(SHIFT, u, out=np.ma.zeros(u.shape, "i2"))["u"]
+    assert_array_equal(whole.astype("f4").filled(np.nan), np.rint(expected))
     for result in (chunkrun.run(SHIFT, u)["u"], chunkrun.run(SHIFT, u, out=given)["u"]):
         assert_array_equal(result.mask, np.isnan(expected))
         assert_array_equal(result.filled(np.nan), expected)
@@ -161,6 +164,26 @@ def test_h5py_zarr_dask_and_netcdf4_stream_in_and_out(noise):
         for source, target in [*pairs, (dask.array.from_array(u, (1, 64, 90)) * 1, u * 0)]:
             assert chunkrun.run(SHIFT, source, out=target, steps=2, **SMALL)["u"] is target
             assert_array_equal(target[...], shifted(u, 2))
+
+
+def test_dask_takes_turns_with_an_array_that_is_not_thread_safe(noise):
+    shared = Counted(noise(300, 300))
+
+    class Output(Counted):
+        def __setitem__(self, key, value):
+            shared[key]
+            super().__setitem__(key, value)
+
+    out = Output(np.zeros((300, 300), "f4"))
+    source = dask.array.from_array(shared, 300, name=False, meta=np.empty((0, 0), "f4"))
+    chunkrun.run(SHIFT, source, out=out, **SMALL)
+    assert_array_equal(out.cells, shifted(shared.cells))
+
+
+def test_chunks_that_cannot_be_cached_get_a_warning():
+    u = Counted(np.zeros((3000, 3000), "f4"), chunks=(3000, 3000))
+    with pytest.warns(chunkrun.ChunkrunWarning, match="too large to cache"):
+        chunkrun.stats(u, host_memory="16MiB")
 
 
 def test_a_packed_netcdf4_variable_has_the_values_of_its_file(data):
@@ -228,10 +251,20 @@ def test_an_output_may_not_overlap_an_input(noise):
             (u[:4], u[3:7]),
             (np.load("u.npy", "r"), np.load("u.npy", "r+")),
             (file["u"], file["u"]),
-            (stored, zarr.open_array("u.zarr")),
+            (xarray.DataArray(u)[1:], xarray.DataArray(u)[:-1]),
+            (chunkrun.Manager().attach(u), u),
         ]:
             with pytest.raises(chunkrun.UsageError, match="overlaps an input"):
                 chunkrun.run(SHIFT, source, out=target)
+        for source, target in [
+            (stored, zarr.open_array(os.path.abspath("u.zarr"))),
+            ("u.zarr", stored),
+            (stored, "u.zarr"),
+            (file["u"], "u.h5"),
+            (np.load("u.npy", "r"), "u.npy"),
+        ]:
+            with pytest.raises(chunkrun.UsageError, match="an input, and inputs are never"):
+                chunkrun.run(SHIFT, source, out=target, force=True)
     expected = shifted(u[:, ::2])
     chunkrun.run(SHIFT, u[:, ::2], out=u[:, 1::2])
     assert_array_equal(u[:, 1::2], expected)

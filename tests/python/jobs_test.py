@@ -215,6 +215,10 @@ def test_threads_run_jobs_at_once(noise):
         ({"table": {"T": [1]}}, ValueError, "'T'"),
         ({"out": ["v"]}, ValueError, "unknown field 'v'"),
         ({"out": "no/such/folder.h5"}, ValueError, "no/such"),
+        ({"out": "u"}, ValueError, "would be a file"),
+        ({"out": {"u": 5}}, TypeError, "not int"),
+        ({"out": [[0]]}, TypeError, "out: "),
+        ({"compress": "zstd"}, ValueError, "is for files"),
         ({"force": "no"}, TypeError, "force: "),
     ],
 )

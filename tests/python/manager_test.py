@@ -6,6 +6,7 @@ import chunkrun
 import h5py
 import numpy as np
 import pytest
+import xarray
 from hypothesis import given, settings
 from hypothesis.extra.numpy import basic_indices
 from numpy.testing import assert_array_equal
@@ -19,7 +20,7 @@ SHAPE = (37, 45)
 def test_a_grid_slices_as_an_array_does(written, read):
     array = np.arange(37 * 45, dtype="i2").reshape(SHAPE)
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(chunkrun._grid, "BAND_CELLS", 500)
+        patch.setattr(chunkrun._indexing, "BAND_CELLS", 30 if isinstance(read, slice) else 500)
         grid = chunkrun.Manager(tile=(8, 16)).from_array(array, "i2")
         grid[written] = array[written] = -array[written] - 1
         assert_array_equal(grid[read], array[read], strict=True)
@@ -95,6 +96,39 @@ def test_grids_come_from_files_and_arrays_and_go_to_both(data, noise):
     chunkrun.run(SHIFT, source, out=target)
     assert_array_equal(target, shifted(u))
     assert np.isnan(manager.from_array(np.ma.masked_less(u, 50))[...]).sum() == (u < 50).sum()
+
+
+def test_a_copy_is_decoded_converted_and_parted_from_its_array(noise):
+    u = noise(20, 30) * 3
+    manager = chunkrun.Manager(tile=16)
+    labelled = xarray.DataArray(u, attrs={"_FillValue": 3})
+    expected = [u.copy(), np.where(u == 3, np.nan, u), np.minimum(u, 255).astype("u1")]
+    grids = [manager.from_array(u), manager.from_array(labelled), manager.from_array(u, "u1")]
+    u[...] = -1
+    for grid, cells in zip(grids, expected, strict=True):
+        assert_array_equal(grid[...], cells, strict=True)
+
+
+def test_a_value_is_taken_a_band_at_a_time(noise, monkeypatch):
+    monkeypatch.setattr(chunkrun._indexing, "BAND_CELLS", 100)
+    u, sizes = noise(20, 30), []
+
+    class Lazy:
+        shape, dtype = u.shape, u.dtype
+
+        def __getitem__(self, key):
+            sizes.append(u[key].size)
+            return u[key]
+
+    grid = chunkrun.Manager().create(u.shape)
+    grid[...] = Lazy()
+    assert max(sizes) <= 100
+    grid[::-1] = grid
+    grid[0] = u[:1]
+    assert_array_equal(grid, [u[0], *u[-2::-1]])
+    whole = chunkrun.Manager().create(2, "int64")
+    whole.fill(2**62 + 1)
+    assert whole[1, 1] == 2**62 + 1
 
 
 def test_misuse_is_refused(noise):

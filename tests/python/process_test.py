@@ -27,8 +27,8 @@ def test_ctrl_c_stops_a_job_and_leaves_no_file():
     u = np.zeros((200, 200))
     with pytest.raises(KeyboardInterrupt):
         chunkrun.run(COUNT, u, out="out.h5", steps=FOREVER, progress=interrupt_once_begun)
-    for is_done in list(chunkrun._process.PROCESS.under_way.values()):
-        is_done.wait()
+    for task in list(chunkrun._process.PROCESS.under_way):
+        task.stop(always_finishes=True)
     assert os.listdir() == []
     assert (chunkrun.run(COUNT, u, steps=2)["u"] == 2).all()
 
@@ -58,6 +58,27 @@ def test_ctrl_c_does_not_wait_for_a_compiler(script):
             os._exit(0)
     """
     assert script(program, LD_PRELOAD=str(preload)) == "back\n"
+
+
+def test_interrupts_at_any_moment_leave_nothing_to_wait_for(script):
+    program = """
+        import signal
+        u, caught = np.eye(4, dtype="f4"), 0
+        chunkrun.run("heat", u)
+        signal.signal(signal.SIGALRM, signal.default_int_handler)
+        # Python reports one that falls in a destructor, and carries on.
+        __import__("sys").unraisablehook = lambda _: None
+        for delay in np.linspace(1e-5, 2e-3, 200):
+            try:
+                signal.setitimer(signal.ITIMER_REAL, delay)
+                while signal.getitimer(signal.ITIMER_REAL)[0] > 0:
+                    chunkrun.run("heat", u)
+                signal.setitimer(signal.ITIMER_REAL, 0)
+            except KeyboardInterrupt:
+                caught += 1
+        print(caught > 0, chunkrun.run("heat", u)["u"].sum().round())
+    """
+    assert script(program) == "True 4.0\n"
 
 
 def test_other_threads_run_while_it_works():
@@ -91,7 +112,11 @@ def test_the_interpreter_ends_with_grids_and_work_alive(script):
         def work():
             progress = lambda share: share and has_begun.set()
             chunkrun.run({COUNT!r}, grids[0], steps={FOREVER}, progress=progress)
-        threading.Thread(target=work, daemon=True).start()
+        def read(array):
+            while True:
+                array[...]
+        for target, *args in [(read, grids[1]), (read, store["u"]), (work,)]:
+            threading.Thread(target=target, args=args, daemon=True).start()
         has_begun.wait()
         atexit.register(lambda: print(chunkrun.run({COUNT!r}, grids[1])["u"].max()))
     """

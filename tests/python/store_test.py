@@ -1,5 +1,7 @@
 """Stores, and looking into files."""
 
+import warnings
+
 import chunkrun
 import h5py
 import numpy as np
@@ -67,6 +69,26 @@ def test_stencils_run_on_a_stores_arrays(noise):
     group = zarr.open("a.zarr")
     assert_array_equal(group["v"][...], shifted(u))
     assert_array_equal(group["u"][...], [shifted(u[1]), u[1]])
+
+
+def test_a_stores_array_has_its_encoding_and_coordinates(data):
+    u = np.array([[1, np.nan], [3, 4]])
+    manager = chunkrun.Manager()
+    with chunkrun.create_store("a.zarr") as store:
+        plain, packed = (store.add(name, (2, 2), "i2", nodata=-9) for name in ("plain", "packed"))
+        packed.attrs["scale_factor"] = 0.5
+        chunkrun.run(None, u, out=plain)
+        with pytest.raises(chunkrun.UsageError, match="packed"):
+            chunkrun.run(None, plain, out=packed)
+        store.write("packed", manager.attach(plain))
+        assert (plain[...].tolist(), packed[...].tolist()) == ([[1, -9], [3, 4]], [[2, -9], [6, 8]])
+        store.commit()
+    for file in (data / "dem_trinidad.nc", data / "rasters/dem_utm_strips.tif"):
+        with chunkrun.open_store(file) as store, warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            array = next(array for array in store.values() if array.ndim == 2)
+            ours, theirs = (chunkrun.run("terrain", z, out=["slope"]) for z in (array, file))
+        assert_array_equal(ours["slope"], theirs["slope"])
 
 
 def test_update_takes_an_array(noise):

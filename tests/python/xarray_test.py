@@ -105,11 +105,31 @@ def test_a_datasets_variables_are_fields_and_are_lined_up(days):
     result = dataset.chunkrun.run("w = u + v", {"v": "other"})
     assert_array_equal(result["w"], 3 * u)
     assert result.title == "sums"
-    with pytest.warns(chunkrun.ChunkrunWarning, match="flipped|transposed"):
+    bare = xarray.DataArray(days.values[0, :, :11], dims=["y", "x"])
+    assert_array_equal(bare.chunkrun.run("w = u + v", {"v": bare.T})["w"], 2 * bare)
+    with pytest.warns(chunkrun.ChunkrunWarning, match="flipped"):
         result = u.chunkrun.run("w = u + v", {"v": u[::-1].T})
     xarray.testing.assert_equal(result["w"], 2 * u)
     with pytest.raises(chunkrun.UsageError, match="Say which"):
         dataset.rename(u="one").chunkrun.run(SHIFT)
+
+
+def test_an_outputs_labels_must_agree_and_its_nodata_is_declared(days):
+    u = days[0].where(days[0] > 5)
+    for target in (xarray.zeros_like(u)[::-1], xarray.zeros_like(u[:, :11]).T):
+        with pytest.raises(chunkrun.UsageError, match="other coordinates"):
+            chunkrun.run(None, u[:, : target.sizes["lon"]], out=target)
+    assert_array_equal(chunkrun.run(None, u, out=xarray.zeros_like(u))["u"], u)
+    stored = u.chunkrun.run(None, dtype="int16", nodata=-99)
+    assert stored["sst"].dtype == "int16"
+    assert_array_equal(xarray.decode_cf(stored)["sst"], u)
+
+
+def test_a_slice_of_a_rotated_raster_keeps_its_place(data):
+    part = rioxarray.open_rasterio(data / "rasters/rotated_point.tif")[0, 2:10:2, 3:9]
+    chunkrun.run(None, part, out="part.tif")
+    with rasterio.open("part.tif") as raster:
+        assert_allclose(raster.xy(3, 4), (part.xc[3, 4], part.yc[3, 4]), atol=1e-6, rtol=0)
 
 
 def test_snapshots_and_records_have_a_step_axis(days):
@@ -117,4 +137,6 @@ def test_snapshots_and_records_have_a_step_axis(days):
     assert result["u"].dims[1:] == ("lat", "lon")
     assert result["u"].step.values.tolist() == [2, 4]
     assert result["top"].top_step.values.tolist() == [1, 2, 3, 4]
+    forecast = days[0].assign_coords(step=3).chunkrun.run(SHIFT, steps=2, record="top=grid_max(u)")
+    assert forecast["top"].shape == (2,)
     assert_array_equal(result["top"], [shifted(days[0].values, n).max() for n in (1, 2, 3, 4)])

@@ -36,6 +36,7 @@ JobOutputs::JobOutputs(const Job& job, const JobFields& names, const JobInputs& 
       grid_(inputs.shape()),
       type_(type),
       is_own_(std::move(is_own)),
+      read_(read),
       slice_count_(inputs.slice_count()),
       may_stop_early_(job.stencil && job.stencil->has_stop_test()),
       files_(job.history, job.format, job.manager.on_warning) {
@@ -155,8 +156,13 @@ void JobOutputs::add_in_memory(Saved saved, const JobInputs& inputs) {
   if (const ArrayFor& array_for = saved.spec.cells->array_for; !array_for) {
     check_in_memory(saved);
   } else if (writes_files(job_)) {
+    const auto checked = [&](const OutputLayout& layout) {
+      CallerArray array = array_for(layout);
+      for (const fs::path& file : array.files) refuse_if_input(file, read_);
+      return array;
+    };
     saved.dataset = array_output(
-        array_for, name, saved.has_rows() ? rows_of(saved, job_.run.steps) : grid_,
+        checked, name, saved.has_rows() ? rows_of(saved, job_.run.steps) : grid_,
         saved.is_record ? options_for_record(name, inputs) : options_for_cells(saved, inputs));
     const ElementType type = saved.dataset->type();
     if (const auto asked = saved.is_record ? std::nullopt : asked_type(job_, name);

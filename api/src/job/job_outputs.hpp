@@ -87,6 +87,7 @@ class JobOutputs {
   Shape grid_;
   ElementType type_;
   PathTest is_own_;
+  std::vector<std::filesystem::path> read_;
   std::int64_t slice_count_;
   std::int64_t slice_rows_ = 0;
   bool may_stop_early_;

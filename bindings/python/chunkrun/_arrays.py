@@ -4,30 +4,48 @@ from __future__ import annotations
 
 import contextlib
 import numbers
-import os
 import threading
+from collections.abc import Iterator
 from typing import Any, TypeAlias
 
 import numpy as np
 
 from chunkrun import _native
-from chunkrun._errors import IoError, UsageError
+from chunkrun._errors import Cancelled, IoError, UsageError
+from chunkrun._places import address_of, package_of, path_behind
 
 Array: TypeAlias = "np.ndarray[Any, Any]"
 Key: TypeAlias = "tuple[slice, ...]"
 
-# The arrays of any other package are visited by one thread at a time. netCDF4's must be.
 THREAD_SAFE_PACKAGES = {"chunkrun", "dask", "numpy", "tensorstore", "zarr"}
 
 
-def package_of(array: object) -> str:
-    return type(array).__module__.partition(".")[0]
+class Turns:
+    """Lets the library's threads into a call's arrays one at a time, if any is not thread-safe.
+
+    Dask's wait their turn too, since they may read through the same library, such as netCDF4.
+    """
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._are_needed = False
+        self.is_cancelled = False
+
+    def admit(self, array: object) -> None:
+        self._are_needed |= package_of(array) not in THREAD_SAFE_PACKAGES
+
+    @contextlib.contextmanager
+    def turn(self, array: object) -> Iterator[None]:
+        waits = self._are_needed and package_of(array) not in THREAD_SAFE_PACKAGES - {"dask"}
+        with self._lock if waits else contextlib.nullcontext():
+            if self.is_cancelled:
+                raise Cancelled("stopped on request")
+            yield
 
 
-def as_array(given: Any) -> Any:
-    """Whatever has a shape, a dtype and slices is left as it is, to be read a block at a time."""
-    is_sliced = all(hasattr(given, name) for name in ("shape", "dtype", "__getitem__"))
-    return given if is_sliced else np.asarray(given)
+def is_sliced(given: object) -> bool:
+    """Such a thing is read a block at a time, and never converted whole."""
+    return all(hasattr(given, name) for name in ("shape", "dtype", "__getitem__"))
 
 
 def cell_type(dtype: np.dtype[Any]) -> np.dtype[Any]:
@@ -37,10 +55,6 @@ def cell_type(dtype: np.dtype[Any]) -> np.dtype[Any]:
     if dtype.kind not in "iuf" or dtype.itemsize > 8:
         raise UsageError(f"cells must be real numbers of up to 64 bits, not {dtype}.")
     return np.dtype(dtype.name)
-
-
-def address_of(array: Array) -> int:
-    return int(array.__array_interface__["data"][0])
 
 
 def chunk_of(array: Any, writes: bool) -> list[int]:
@@ -64,45 +78,41 @@ def sample_of(array: Any) -> Array:
 class Blocks:
     """Reads and writes an array through its slices. The library's threads call it."""
 
-    def __init__(self, array: Any, lock: threading.Lock, nodata: float | None = None) -> None:
-        self._array = array
-        self._nodata = nodata
-        is_thread_safe = package_of(array) in THREAD_SAFE_PACKAGES
-        self._turn: Any = contextlib.nullcontext() if is_thread_safe else lock
+    def __init__(self, array: Any, turns: Turns) -> None:
         if any(side != side for side in array.shape):
             raise UsageError("the array's shape is not known. For dask, compute_chunk_sizes().")
-        with self._turn:
+        self._array = array
+        self._turns = turns
+        turns.admit(array)
+        with turns.turn(array):
             sample = sample_of(array)
         self.is_masked = np.ma.isMaskedArray(sample)
-        self._stored = cell_type(sample.dtype)
-        self._read_as = np.promote_types(self._stored, np.float32 if self.is_masked else np.bool_)
+        self.stored = cell_type(sample.dtype)
+        self.read_as = np.promote_types(self.stored, np.float32 if self.is_masked else np.bool_)
+        self.nodata: float | None = None
 
-    def native(self, writes: bool, chunk: list[int] | None = None) -> _native.Array:
-        return _native.array_by_slices(
-            self,
-            (self._stored if writes else self._read_as).name,
-            [int(side) for side in self._array.shape],
-            chunk or chunk_of(self._array, writes),
-        )
+    def native(self, dtype: np.dtype[Any], chunk: list[int]) -> _native.Array:
+        sides = [int(side) for side in self._array.shape]
+        return _native.array_by_slices(self, dtype.name, sides, chunk)
 
     def read(self, key: Key) -> Array:
-        with self._turn:
+        with self._turns.turn(self._array):
             block = np.asanyarray(self._array[key])
         if block.shape != shape_of(key):
             raise IoError(f"the array gave a block of {block.shape} for the slices {key}.")
-        if not np.can_cast(block.dtype, self._read_as):
-            raise IoError(f"the array gave a block of {block.dtype}, and not {self._read_as}.")
-        block = block.astype(self._read_as, copy=False)
-        if np.ma.is_masked(block) and self._read_as.kind != "f":
+        if not np.can_cast(block.dtype, self.read_as):
+            raise IoError(f"the array gave a block of {block.dtype}, and not {self.read_as}.")
+        block = block.astype(self.read_as, copy=False)
+        if np.ma.is_masked(block) and self.read_as.kind != "f":
             raise IoError("the array gave masked integers without notice. Make it of floats.")
         return np.ascontiguousarray(
             np.ma.filled(block, np.nan) if np.ma.is_masked(block) else block
         )
 
     def write(self, key: Key, cells: bytearray) -> None:
-        block = np.frombuffer(cells, self._stored).reshape(shape_of(key))
-        with self._turn:
-            self._array[key] = masked(block, self._nodata) if self.is_masked else block
+        block = np.frombuffer(cells, self.stored).reshape(shape_of(key))
+        with self._turns.turn(self._array):
+            self._array[key] = masked(block, self.nodata) if self.is_masked else block
 
 
 def shape_of(key: Key) -> tuple[int, ...]:
@@ -120,54 +130,40 @@ def in_memory(array: Array) -> _native.Array:
 
 
 def for_reading(
-    array: Any, lock: threading.Lock, chunk: list[int] | None = None
+    array: Any, turns: Turns, chunk: list[int] | None = None
 ) -> tuple[_native.Array, bool]:
     """The library's array, and whether its slices are masked arrays."""
     is_plain = isinstance(array, np.ndarray) and array.dtype.isnative
     if is_plain and np.ma.getmask(array) is np.ma.nomask:
         return in_memory(array), np.ma.isMaskedArray(array)
-    blocks = Blocks(array, lock)
-    return blocks.native(False, chunk), blocks.is_masked
+    blocks = Blocks(array, turns)
+    return blocks.native(blocks.read_as, chunk or chunk_of(array, False)), blocks.is_masked
 
 
-def for_writing(array: Any, lock: threading.Lock, nodata: float | None) -> _native.Array:
+def require_writable(array: Array) -> None:
+    if not array.flags.writeable:
+        raise UsageError("an output's array is read-only.")
+    if any(side > 1 and step == 0 for side, step in zip(array.shape, array.strides, strict=True)):
+        raise UsageError("an output's array is broadcast, so its cells are not distinct.")
+
+
+def for_writing(array: Any, turns: Turns, nodata: float | None) -> _native.Array:
     if isinstance(array, np.ndarray):
-        if not array.flags.writeable:
-            raise UsageError("an output's array is read-only.")
-        if any(
-            side > 1 and step == 0 for side, step in zip(array.shape, array.strides, strict=True)
-        ):
-            raise UsageError("an output's array is broadcast, so its cells are not distinct.")
-        if array.dtype.isnative and array.dtype != bool and not np.ma.isMaskedArray(array):
-            return in_memory(array)
-    return Blocks(array, lock, nodata).native(True)
-
-
-def bytes_in_file(array: np.memmap[Any, Any]) -> range:
-    """The span of its file that a view of a memmap lies in."""
-    whole = array
-    while isinstance(whole.base, np.memmap):
-        whole = whole.base
-    first = whole.offset + address_of(array) - address_of(whole)
-    reaches = [(side - 1) * step for side, step in zip(array.shape, array.strides, strict=True)]
-    low, high = sum(n for n in reaches if n < 0), sum(n for n in reaches if n > 0)
-    return range(first + low, first + high + array.itemsize)
-
-
-def share_cells(one: Any, other: Any) -> bool:
-    """Whether a write to `other` is seen to change `one`."""
-    if isinstance(one, np.ndarray) and isinstance(other, np.ndarray):
-        if np.may_share_memory(one, other):
-            return bool(np.shares_memory(one, other))
-        if not (isinstance(one, np.memmap) and isinstance(other, np.memmap)):
-            return False
-        names = [name for name in (one.filename, other.filename) if name and os.path.exists(name)]
-        if len(names) < 2 or not os.path.samefile(*names):
-            return False
-        first, second = bytes_in_file(one), bytes_in_file(other)
-        return first.start < second.stop and second.start < first.stop
-    # Each of these opens a new handle to a dataset each time that it is asked.
-    package = package_of(one) if type(one) is type(other) else None
-    if package == "zarr":
-        return str(one.store_path) == str(other.store_path)
-    return one is other or (package in ("h5py", "chunkrun") and bool(one == other))
+        require_writable(array)
+    is_plain = isinstance(array, np.ndarray) and array.dtype.isnative and array.dtype != bool
+    if is_plain and not np.ma.isMaskedArray(array):
+        native = in_memory(array)
+    else:
+        blocks = Blocks(array, turns)
+        if nodata is None and blocks.is_masked and blocks.stored.kind != "f":
+            # A value carries the missing cells as far as the mask.
+            limits = np.iinfo(blocks.stored)
+            nodata = int(getattr(array, "_FillValue", limits.min or limits.max))
+        blocks.nodata = nodata
+        native = blocks.native(blocks.stored, chunk_of(array, True))
+        # Other files hold several arrays, of which an input may be another.
+        if package_of(array) == "zarr":
+            native.lies_in(path_behind(array))
+    if nodata is not None:
+        native.set_nodata(nodata)
+    return native

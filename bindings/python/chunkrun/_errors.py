@@ -57,6 +57,8 @@ REMEDIES = {
     "there is no input. Give one as [NAME=]FILE[:/DATASET], or give the grid's size.": (
         "there is no input. Give one as {name: array}, or give size=(rows, cols)."
     ),
+    "=FILE, or define it.": "=FILE (in Python, as a key of `inputs`), or define it.",
+    "Give each its own, as NAME=FILE.": "Give each its own key in `inputs`.",
     "(on Debian: apt install": "(pip install 'chunkrun[cpu]', or on Debian: apt install",
 }
 

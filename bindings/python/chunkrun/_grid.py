@@ -2,36 +2,30 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Any, TypeVar
 
 import numpy as np
 
-from chunkrun import _native
-from chunkrun._arrays import Array, address_of
+from chunkrun import _keywords, _native
+from chunkrun._arrays import Array
 from chunkrun._indexing import Selection, Sliced
-from chunkrun._process import Handle, pass_on_warnings, wait_for
+from chunkrun._places import address_of
+from chunkrun._process import Handle, wait_for
 from chunkrun._result import Report
 
 Value = TypeVar("Value")
 Corners = tuple[int, int, int, int]
 
-# Cells go in bands of about this many, so that little is copied aside and signals are taken.
-BAND_CELLS = 1 << 22
 SUMMARY = ("count", "nonzero", "min", "max", "sum", "mean", "std", "norm")
 
 
-def bands_of(selection: Selection, tile_rows: int) -> Iterator[tuple[slice, Corners, Any]]:
-    """For each band: its rows of the selection, the box round them, and their key in that."""
+def box_round(selection: Selection) -> tuple[Corners, tuple[slice, slice] | None]:
+    """With the selection's key within that box, unless it is the whole."""
     rows, cols = selection.ranges
-    left, right = min(cols[0], cols[-1]), max(cols[0], cols[-1]) + 1
-    count = max(1, BAND_CELLS // (right - left) // abs(rows.step))
-    if rows.step == 1 and count > tile_rows:
-        count -= count % tile_rows
-    for first in range(0, len(rows), count):
-        band = rows[first : first + count]
-        box = min(band[0], band[-1]), left, max(band[0], band[-1]) + 1, right
-        yield slice(first, first + count), box, np.s_[:: rows.step, :: cols.step]
+    (top, bottom), (left, right) = sorted((rows[0], rows[-1])), sorted((cols[0], cols[-1]))
+    key = None if rows.step == cols.step == 1 else np.s_[:: rows.step, :: cols.step]
+    return (top, left, bottom + 1, right + 1), key
 
 
 class Grid(Sliced):
@@ -41,9 +35,11 @@ class Grid(Sliced):
     integers and slices as in NumPy. Make one with Manager.create, from_array or attach.
     """
 
-    def __init__(self, native: _native.Grid, warnings: _native.Call) -> None:
+    def __init__(self, native: _native.Grid, warnings: _native.Call, attached: Any = None) -> None:
         self._handle = Handle(native, "a grid")
         self._warnings = warnings
+        # The array that its tiles may still be read from.
+        self._attached = attached
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -71,38 +67,37 @@ class Grid(Sliced):
         return wait_for(lambda call: work(grid, call), self._warnings)
 
     def _copy(self, box: Corners, cells: Array, writes: bool) -> Array:
-        self._handle.get().copy_cells(box, address_of(cells), writes)
-        pass_on_warnings(self._warnings)
+        self._do(lambda grid, _: grid.copy_cells(box, address_of(cells), writes))
         return cells
 
     def _read_box(self, box: Corners) -> Array:
         return self._copy(box, np.empty((box[2] - box[0], box[3] - box[1]), self.dtype), False)
 
     def _read(self, selection: Selection, cells: Array) -> None:
-        is_dense = all(places.step == 1 for places in selection.ranges)
-        for rows, box, key in bands_of(selection, self.tile[0]):
-            if is_dense:
-                self._copy(box, cells[rows], False)
-            else:
-                cells[rows] = self._read_box(box)[key]
+        box, key = box_round(selection)
+        if key is None:
+            self._copy(box, cells, False)
+        else:
+            cells[...] = self._read_box(box)[key]
 
     def _write(self, selection: Selection, cells: Array) -> None:
-        is_dense = all(places.step == 1 for places in selection.ranges)
-        for rows, box, key in bands_of(selection, self.tile[0]):
-            if is_dense:
-                band = np.ascontiguousarray(cells[rows], self.dtype)
-            else:
-                band = self._read_box(box)
-                band[key] = cells[rows]
-            self._copy(box, band, True)
+        box, key = box_round(selection)
+        if key is not None:
+            whole = self._read_box(box)
+            whole[key], cells = cells, whole
+        self._copy(box, cells, True)
 
     def fill(self, value: float) -> None:
-        """Gives every cell that value, which takes no memory."""
-        self._do(lambda grid, _: grid.fill(float(value)))
+        """Gives every cell that value, which takes no memory unless a float64 cannot hold it."""
+        number = _keywords.converted("value", value, _keywords.number)
+        if self.dtype.kind != "f" and abs(number) > 2**53:
+            self[...] = number
+        else:
+            self._do(lambda grid, _: grid.fill(float(number)))
 
     def clone(self) -> Grid:
         """A copy, which takes no memory until one of the two changes."""
-        return Grid(self._handle.get().clone(), self._warnings)
+        return Grid(self._handle.get().clone(), self._warnings, self._attached)
 
     def copy_from(self, other: Grid) -> None:
         """Takes the cells of a grid of this shape. To integers, they are rounded and saturate."""
@@ -122,15 +117,15 @@ class Grid(Sliced):
 
     def minimum(self) -> float:
         """Skips NaNs."""
-        return self._do(lambda grid, _: grid.minimum())
+        return float(self.summarize().min)
 
     def maximum(self) -> float:
         """Skips NaNs."""
-        return self._do(lambda grid, _: grid.maximum())
+        return float(self.summarize().max)
 
     def count_nonzero(self) -> int:
         """Skips NaNs."""
-        return self._do(lambda grid, _: grid.count_nonzero())
+        return int(self.summarize().nonzero)
 
     def dot(self, other: Grid) -> float:
         """The sum of the products of their cells."""

@@ -3,12 +3,19 @@
 from __future__ import annotations
 
 import itertools
+import math
 import operator
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from chunkrun._arrays import Array
+from chunkrun._arrays import Array, is_sliced
+from chunkrun._errors import UsageError
+from chunkrun._places import share_cells
+
+# Cells go in bands of about this many, so that little is copied aside and signals are taken.
+BAND_CELLS = 1 << 22
 
 
 class Selection(NamedTuple):
@@ -33,14 +40,51 @@ class Selection(NamedTuple):
         )
         return f"[{','.join(parts)}]"
 
-    def spread(self, value: Any, dtype: np.dtype[Any]) -> Array:
-        """A view of the value with a cell for each place. Masked cells are NaN."""
-        if np.ma.is_masked(value):
-            if dtype.kind != "f":
-                raise ValueError(f"{dtype} has no NaN for the masked cells. Fill them first.")
-            value = np.ma.filled(value.astype(dtype), np.nan)
-        cells = value if isinstance(value, np.ndarray) else np.asarray(value, dtype)
-        return np.broadcast_to(np.asarray(cells), self.shape).reshape(self.sides)
+    def bands(self, axis: int = 0) -> Iterator[tuple[Selection, tuple[slice, ...]]]:
+        """Its parts of about BAND_CELLS, with those that steps skip, and where each lies."""
+        if axis == len(self.ranges):
+            yield self, ()
+            return
+        places = self.ranges[axis]
+        inner = math.prod(abs(r[-1] - r[0]) + 1 for r in self.ranges[axis + 1 :])
+        count = max(1, BAND_CELLS // inner // abs(places.step))
+        # Tiles and chunks have sides that are powers of two, and are best met whole.
+        count = 1 << (count.bit_length() - 1)
+        for first in range(0, len(places), count):
+            here = slice(first, first + count)
+            part = self._replace(
+                ranges=[*self.ranges[:axis], places[here], *self.ranges[axis + 1 :]]
+            )
+            for band, later in part.bands(axis + 1) if inner > BAND_CELLS else [(part, ())]:
+                yield band, (here, *later)
+
+    def kept(self, key: tuple[slice, ...]) -> tuple[slice, ...]:
+        return tuple(itertools.compress(key, self.is_kept))
+
+
+def spread(value: Any, shape: tuple[int, ...], dtype: np.dtype[Any]) -> Any:
+    """Something of that shape to slice, which is no copy of the whole value."""
+    if is_sliced(value) and not isinstance(value, np.generic):
+        if tuple(value.shape) == shape:
+            return value
+        value = np.asanyarray(value[...])
+    else:
+        value = value if value is np.ma.masked else np.asarray(value, dtype)
+    while value.ndim > len(shape) and len(value) == 1:
+        value = value[0, ...]
+    cells = np.broadcast_to(np.asarray(value), shape)
+    is_masked = np.ma.is_masked(value)
+    return np.ma.masked_array(cells, np.broadcast_to(value.mask, shape)) if is_masked else cells
+
+
+def packed(block: Any, sides: tuple[int, ...], dtype: np.dtype[Any]) -> Array:
+    """Masked cells are NaN."""
+    block = np.asanyarray(block)
+    if np.ma.is_masked(block):
+        if dtype.kind != "f":
+            raise UsageError(f"{dtype} has no NaN for the masked cells. Fill them first.")
+        block = np.ma.filled(block.astype(dtype), np.nan)
+    return np.ascontiguousarray(block, dtype).reshape(sides)
 
 
 def select(key: Any, shape: tuple[int, ...]) -> Selection:
@@ -75,6 +119,7 @@ class Sliced:
         raise NotImplementedError
 
     def _read(self, selection: Selection, cells: Array) -> None:
+        """Here and in the next, cells are contiguous, of its type and the selection's sides."""
         raise NotImplementedError
 
     def _write(self, selection: Selection, cells: Array) -> None:
@@ -95,16 +140,17 @@ class Sliced:
         """Copies those cells to a new array."""
         selection = select(key, self.shape)
         cells = np.empty(selection.sides, self.dtype)
-        if cells.size > 0:
-            self._read(selection, cells)
+        for band, place in selection.bands() if cells.size > 0 else []:
+            self._read(band, cells[(*place, ...)])
         return cells.reshape(selection.shape)[()]
 
     def __setitem__(self, key: Any, value: Any) -> None:
         """Broadcasts and casts the value as NumPy does."""
         selection = select(key, self.shape)
-        cells = selection.spread(value, self.dtype)
-        if cells.size > 0:
-            self._write(selection, cells)
+        dtype = self.dtype
+        source = spread(value[...] if share_cells(self, value) else value, selection.shape, dtype)
+        for band, place in selection.bands() if all(selection.sides) else []:
+            self._write(band, packed(source[(*selection.kept(place), ...)], band.sides, dtype))
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
         if copy is False:

@@ -2,50 +2,21 @@
 
 from __future__ import annotations
 
-import threading
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any
-
-import numpy as np
 
 from chunkrun import _arrays, _keywords, _native
 from chunkrun._errors import UsageError
 from chunkrun._grid import Grid, native_of
-from chunkrun._inputs import Input, input_of, is_data_array
+from chunkrun._inputs import input_of, is_data_array
 from chunkrun._keywords import JobOptions
+from chunkrun._outputs import ArrayOutput, require_distinct
 from chunkrun._process import PROCESS, wait_for, warn
 from chunkrun._result import Result
 from chunkrun._stencil import StencilLike, added_records, stencil_of, step_keywords
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
-
-
-class ArrayOutput:
-    """An array of the caller's, or a new one, that the library fills. Its threads call this."""
-
-    def __init__(self, given: Any, lock: threading.Lock, nodata: dict[str, float]) -> None:
-        self.array = given
-        self.is_new = given is None
-        self.name = ""
-        self.labels: Any = None
-        self.nodata: float | None = None
-        self._lock = lock
-        self._nodata_by_name = nodata
-        self._growing_axis = 0
-
-    def begin(
-        self, name: str, shape: list[int], dtype: str, growing_axis: int | None, labels: Any
-    ) -> _native.Array:
-        self.name, self.labels, self._growing_axis = name, labels, growing_axis or 0
-        self.nodata = self._nodata_by_name.get(name, self._nodata_by_name.get(""))
-        if self.is_new:
-            self.array = np.empty(shape, dtype)
-        return _arrays.for_writing(self.array, self._lock, self.nodata)
-
-    def truncate(self, length: int) -> None:
-        if isinstance(self.array, np.ndarray):
-            self.array = self.array[(slice(None),) * self._growing_axis + (slice(length),)]
 
 
 def by_name(given: Any) -> dict[str, Any]:
@@ -60,7 +31,9 @@ def targets_of(out: Any, defaults: list[str], keywords: dict[str, Any]) -> dict[
     if out is None:
         targets = dict.fromkeys(defaults)
     elif isinstance(out, list | tuple | set):
-        targets = by_name(dict.fromkeys(out))
+        targets = dict.fromkeys(_keywords.converted("out", out, _keywords.texts("")))
+    elif isinstance(out, str) and out in defaults:
+        raise UsageError(f"out={out!r} would be a file. Give [{out!r}], or './{out}' for the file.")
     else:
         targets = by_name(out)
     if "checkpoint" not in keywords:
@@ -70,15 +43,21 @@ def targets_of(out: Any, defaults: list[str], keywords: dict[str, Any]) -> dict[
     return targets
 
 
-def require_distinct(inputs: Mapping[str, Input], outputs: Mapping[str, ArrayOutput]) -> None:
-    taken = [(each.cells, "an input, and inputs are never modified") for each in inputs.values()]
-    for name, output in outputs.items():
-        if output.is_new:
-            continue
-        for cells, what in taken:
-            if _arrays.share_cells(cells, output.array):
-                raise UsageError(f"the output {name!r} overlaps {what}. Give it another array.")
-        taken.append((output.array, "another output"))
+def check_files(targets: Mapping[str, Any], keywords: Mapping[str, Any]) -> None:
+    for name in ("compress", "format"):
+        if name in keywords and not any(map(_keywords.is_file, targets.values())):
+            raise UsageError(f"{name} is for files, and `out` names none.")
+
+
+def in_first_order(inputs: dict[str, Any]) -> dict[str, Any]:
+    """DataArrays are matched by the names of their dimensions, as in xarray."""
+    labelled = [each for each in inputs.values() if is_data_array(each)]
+    return {
+        name: each.transpose(..., *(axis for axis in labelled[0].dims if axis in each.dims))
+        if is_data_array(each) and set(labelled[0].dims[-2:]) <= set(each.dims)
+        else each
+        for name, each in inputs.items()
+    }
 
 
 def check_checkpoints(keywords: Mapping[str, Any]) -> None:
@@ -99,27 +78,19 @@ def warn_if_unfinished(result: Result) -> None:
         warn(f"the stop test did not hold within {report.steps} steps.")
 
 
-def run_job(
-    stencil: StencilLike | None, inputs: Any, out: Any, options: Mapping[str, object]
+def run_between(
+    job: Callable[[_native.Devices, dict[str, Any], _native.Call], str],
+    inputs: Mapping[str, Any],
+    targets: dict[str, Any],
+    keywords: dict[str, Any],
 ) -> tuple[Result, list[ArrayOutput]]:
-    keywords = _keywords.checked(options, JobOptions)
-    check_checkpoints(keywords)
-    step_keywords(keywords)
+    """Runs one of the library's jobs from `inputs` to what targets_of() gives."""
     devices = PROCESS.devices()
-    lock = threading.Lock()
-    given = {} if inputs is None else by_name(inputs)
-    sources = {name: input_of(name, each, lock) for name, each in given.items()}
-    if stencil is None:
-        defaults = list(given)
-        keywords.setdefault("steps", 0)
-    else:
-        parsed = stencil_of(stencil)
-        defaults = parsed.outputs
-        keywords |= {"stencil": parsed._native, "history": f"chunkrun.run({parsed.origin!r})"}
-    targets = targets_of(out, defaults, keywords)
-    nodata = dict(keywords.get("nodata", []))
+    check_files(targets, keywords)
+    turns = _arrays.Turns()
+    sources = {name: input_of(name, each, turns) for name, each in inputs.items()}
     arrays = {
-        name: ArrayOutput(target.variable if is_data_array(target) else target, lock, nodata)
+        name: ArrayOutput(target, turns)
         for name, target in targets.items()
         if not _keywords.is_file(target) and not isinstance(target, Grid)
     }
@@ -135,11 +106,14 @@ def run_job(
     def work(call: _native.Call) -> str:
         keywords["inputs"] = [each.spec for each in sources.values()]
         keywords["out"] = [spec_of(name, call) for name in targets]
-        return _native.run_job(devices, keywords, call)
+        return job(devices, keywords, call)
 
-    report = wait_for(
-        work, progress=progress_of(keywords), always_finishes="checkpoint" in keywords
-    )
+    try:
+        saves_work = "checkpoint" in keywords
+        report = wait_for(work, progress=progress_of(keywords), always_finishes=saves_work)
+    finally:
+        # After an interrupt, the reads that are queued need not be made.
+        turns.is_cancelled = True
     is_masked = any(each.is_masked for each in sources.values())
     for name, output in arrays.items():
         is_wrapped = is_masked and output.is_new
@@ -148,8 +122,32 @@ def run_job(
     if "" in targets:
         saved = [output["name"] for output in result.report.outputs]
         targets[next((name for name in saved if name not in targets), "u")] = targets.pop("")
-    warn_if_unfinished(result)
     return result, list(arrays.values())
+
+
+def run_job(
+    stencil: StencilLike | None, inputs: Any, out: Any, options: Mapping[str, object]
+) -> tuple[Result, list[ArrayOutput]]:
+    keywords = _keywords.checked(options, JobOptions)
+    check_checkpoints(keywords)
+    step_keywords(keywords)
+    given = {} if inputs is None else by_name(inputs)
+    if len(given) > 1 and keywords.get("align") != "position":
+        given = in_first_order(given)
+    for each in given.values():
+        if len(getattr(each, "shape", (0, 0))) < 2:
+            raise UsageError(f"an input has two or more axes, and not the shape {each.shape}.")
+    if stencil is None:
+        defaults = list(given)
+        keywords.setdefault("steps", 0)
+    else:
+        parsed = stencil_of(stencil)
+        defaults = parsed.outputs
+        keywords |= {"stencil": parsed._native, "history": f"chunkrun.run({parsed.origin!r})"}
+    targets = targets_of(out, defaults, keywords)
+    result, arrays = run_between(_native.run_job, given, targets, keywords)
+    warn_if_unfinished(result)
+    return result, arrays
 
 
 def run(

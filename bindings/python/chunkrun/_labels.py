@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import threading
 from collections.abc import Hashable, Mapping
 from typing import Any
 
@@ -10,6 +9,7 @@ import numpy as np
 import xarray
 
 from chunkrun import _arrays, _attributes
+from chunkrun._errors import UsageError
 
 # xarray does not apply these, and keeps them through unpacking and arithmetic that outdate them.
 RANGES = ("valid_range", "valid_min", "valid_max")
@@ -32,7 +32,7 @@ def dimensions_of(variable: xarray.Variable) -> list[tuple[str, int]]:
     return [(str(name), side) for name, side in variable.sizes.items()]
 
 
-def companion_of(name: Hashable, variable: xarray.Variable, lock: threading.Lock) -> Any:
+def companion_of(name: Hashable, variable: xarray.Variable, turns: _arrays.Turns) -> Any:
     """None if no file could hold it."""
     if variable.dtype.kind in "MmO" and not all(isinstance(v, str) for v in variable.values.flat):
         try:
@@ -41,7 +41,7 @@ def companion_of(name: Hashable, variable: xarray.Variable, lock: threading.Lock
             return None
     values: Any
     if variable.dtype.kind in "biuf":
-        values = _arrays.for_reading(cells_of(variable)[0], lock)[0]
+        values = _arrays.for_reading(cells_of(variable)[0], turns)[0]
     elif variable.ndim <= 1 and all(isinstance(v, str | bytes) for v in variable.values.flat):
         values = [str(text) for text in variable.values.astype(str).flat]
     else:
@@ -60,9 +60,29 @@ def grid_mapping_of(array: xarray.DataArray) -> str | None:
     return str(named) if named else described[0] if len(described) == 1 else None
 
 
-def labels_of(array: xarray.DataArray, lock: threading.Lock) -> Any:
+def with_present_transform(array: xarray.DataArray) -> xarray.DataArray:
+    """Slicing outdates a rotated raster's transform, but not rioxarray's centres of its cells."""
+    mapping = grid_mapping_of(array)
+    if not {mapping, "xc", "yc"} <= array.coords.keys() or array["xc"].ndim != 2:
+        return array
+    terms: list[float] = []
+    for name in ("xc", "yc"):
+        centres = array[name].transpose(*array.dims[-2:])
+        first = float(centres[0, 0])
+        across = (float(centres[0, -1]) - first) / max(1, centres.shape[1] - 1)
+        down = (float(centres[-1, 0]) - first) / max(1, centres.shape[0] - 1)
+        terms += [first - (across + down) / 2, across, down]
+    described = array[mapping].variable.copy()
+    described.attrs.pop("GeoTransform", None)
+    if min(array.shape[-2:]) > 1 and "GeoTransform" in array[mapping].attrs:
+        described.attrs["GeoTransform"] = " ".join(map(repr, terms))
+    return array.assign_coords({mapping: described})
+
+
+def labels_of(array: xarray.DataArray, turns: _arrays.Turns) -> Any:
+    array = with_present_transform(array)
     attributes = attributes_of(array.variable)
-    companions = [companion_of(name, each.variable, lock) for name, each in array.coords.items()]
+    companions = [companion_of(name, each.variable, turns) for name, each in array.coords.items()]
     companions = [each for each in companions if each is not None]
     if mapping := grid_mapping_of(array):
         attributes["grid_mapping"] = mapping
@@ -84,6 +104,22 @@ def coordinate_of(companion: Any, sizes: Mapping[Hashable, int]) -> xarray.Varia
     )
 
 
+def require_same_place(name: str, target: xarray.DataArray, labels: Any) -> None:
+    """An output's cells go by position, so its own labels must agree with the inputs'."""
+    names = tuple(given for given, _ in labels[0])
+    differs = all(names) and set(names) == set(target.dims) and names != target.dims
+    for companion in labels[2]:
+        index = target.indexes.get(companion[0])
+        if index is not None and index.dtype.kind in "iuf" and len(companion[1]) == 1:
+            values = coordinate_of(companion, dict(companion[1])).values
+            differs |= values.size == index.size and not np.allclose(values, index, 1e-7, 0)
+    if differs:
+        raise UsageError(
+            f"the DataArray for {name!r} has other coordinates than the input, or another order of "
+            "dimensions. Give its `data` to fill it by position."
+        )
+
+
 def with_coordinates(array: xarray.DataArray, inputs: list[Any], labels: Any) -> xarray.DataArray:
     """The inputs' own keep their indexes and types. The library has the rest, such as steps."""
     for place, source in enumerate(inputs):
@@ -96,6 +132,7 @@ def with_coordinates(array: xarray.DataArray, inputs: list[Any], labels: Any) ->
             for name, each in source.coords.items()
             if name in array.coords
             or turned & set(each.dims)
+            or (name in array.dims and each.ndim == 0)
             or not each.sizes.items() <= array.sizes.items()
         ]
         array = array.assign_coords(source.coords.to_dataset().drop_vars(unwanted).coords)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import threading
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
@@ -10,6 +9,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from chunkrun import _keywords, _native
+from chunkrun._arrays import Turns
 from chunkrun._errors import UsageError
 from chunkrun._grid import Grid, native_of
 from chunkrun._inputs import input_of
@@ -18,6 +18,7 @@ from chunkrun._keywords import DecodeOptions, DeviceOptions, FileName, SaveOptio
 from chunkrun._process import PROCESS, Handle, pass_on_warnings, wait_for
 from chunkrun._result import Report, Result, report_of
 from chunkrun._stencil import StencilLike, added_records, stencil_of, step_keywords
+from chunkrun._stored_array import StoredArray
 
 if TYPE_CHECKING:
     from typing_extensions import Self, Unpack
@@ -28,7 +29,7 @@ def natives_of(grids: Mapping[str, Grid]) -> dict[str, _native.Grid]:
     return {
         _keywords.text(name): native_of(grid)
         for name, grid in _keywords.mapping(grids).items()
-        if not isinstance(grids, Result) or isinstance(grid, Grid)
+        if not isinstance(grids, Result) or getattr(grid, "ndim", 2) != 1
     }
 
 
@@ -42,7 +43,7 @@ class Manager:
     def __init__(self, **options: Unpack[DeviceOptions]) -> None:
         keywords = _keywords.checked(options, DeviceOptions)
         self._warnings = _native.Call()
-        self._lock = threading.Lock()
+        self._turns = Turns()
         native = _native.Manager(PROCESS.devices(), keywords, self._warnings)
         self._handle = Handle(native, "the manager")
         pass_on_warnings(self._warnings)
@@ -58,20 +59,37 @@ class Manager:
         It knows its coordinates, and is float32, or float64 if that is needed or is `precision`.
         """
         keywords = _keywords.checked(options, DecodeOptions)
-        manager, spec = self._handle.get(), input_of("", source, self._lock).spec
+        if isinstance(source, StoredArray):
+            return self._attach_stored(source, keywords)
         if isinstance(source, Grid) and source._warnings is self._warnings:
             raise UsageError("that grid is this manager's already. Use its clone().")
-        native = wait_for(lambda call: manager.attach(spec, keywords, call), self._warnings)
+        manager, given = self._handle.get(), input_of("", source, self._turns)
+        native = wait_for(lambda call: manager.attach(given.spec, keywords, call), self._warnings)
+        return Grid(native, self._warnings, given.cells)
+
+    def _attach_stored(self, array: StoredArray, keywords: dict[str, Any]) -> Grid:
+        native = array._store.get().attach(self._handle.get(), array.name, keywords)
+        pass_on_warnings(array._store.warnings, self._warnings)
         return Grid(native, self._warnings)
 
     def from_array(self, array: Any, dtype: DTypeLike | None = None) -> Grid:
-        """A grid with a copy of a 2D array, by default in the type that a stencil would use."""
-        cells = np.asanyarray(array)
-        if cells.ndim != 2 or cells.dtype.kind not in "biuf":
-            raise UsageError(f"a grid has two axes of numbers, not {cells.ndim} of {cells.dtype}.")
-        wide = np.promote_types(cells.dtype, np.float32)
-        grid = self.create((cells.shape[0], cells.shape[1]), wide if dtype is None else dtype)
-        grid[...] = cells
+        """A grid with a copy of a 2D array, by default in the type that a stencil would use.
+
+        Cells are decoded as by attach(), and converted to `dtype` as by Grid.copy_from().
+        """
+        if dtype is None or np.dtype(dtype).name in ("float32", "float64"):
+            grid = self.attach(array, precision=dtype)
+            source: Any = grid.clone()
+        elif isinstance(array, np.ndarray) and np.can_cast(array.dtype, dtype) and array.ndim == 2:
+            grid, source = self.create((array.shape[0], array.shape[1]), dtype), array
+        else:
+            decoded = self.from_array(array)
+            grid = self.create(decoded.shape, dtype)
+            grid.copy_from(decoded)
+            return grid
+        # Writing each tile parts the grid from the array.
+        grid[...] = array if type(array) is np.ndarray else source
+        grid._attached = None
         return grid
 
     def run(
@@ -95,7 +113,12 @@ class Manager:
         step_keywords(keywords)
         manager, parsed = self._handle.get(), stencil_of(stencil)
         if isinstance(fields, Grid):
-            fields = {parsed.fields[0] if len(parsed.fields) == 1 else "u": fields}
+            read = parsed.inputs or parsed.fields
+            if len(read) > 1 and "u" not in read:
+                raise UsageError(
+                    f"say which of the fields {read} the grid is, as in {{name: grid}}."
+                )
+            fields = {"u" if "u" in read else read[0]: fields}
         grids = natives_of(fields)
         if not grids:
             raise UsageError("a run needs at least one grid, which gives its shape.")

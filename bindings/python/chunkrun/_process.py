@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import _thread
 import atexit
 import os
 import sys
 import threading
 import warnings
 from collections.abc import Callable
-from typing import Generic, TypeVar
+from typing import Any, Generic, TypeVar
 
 from chunkrun import _native
 from chunkrun._errors import ChunkrunWarning, ForkError, UsageError, reworded
@@ -36,6 +37,7 @@ class Handle(Generic[Value]):
                 "does not keep its threads. Start processes with "
                 "multiprocessing.get_context('spawn'), or fork before the first call."
             )
+        PROCESS.end_daemon_thread()
         if self._value is None:
             raise UsageError(f"{self._noun} is closed.")
         return self._value
@@ -56,7 +58,8 @@ class Process:
 
     def _reset(self) -> None:
         self._lock = threading.Lock()
-        self.under_way: dict[_native.Call, threading.Event] = {}
+        self.under_way: set[Task[Any]] = set()
+        self.is_ending = False
 
     def devices(self) -> _native.Devices:
         with self._lock:
@@ -67,9 +70,14 @@ class Process:
 
     def _stop_all(self) -> None:
         # The library's threads must not be in a driver or a callback while the process ends.
-        for call, is_done in list(self.under_way.items()):
-            call.stop()
-            is_done.wait()
+        self.is_ending = True
+        for task in list(self.under_way):
+            task.stop(always_finishes=True)
+
+    def end_daemon_thread(self) -> None:
+        """Once the process is ending, only its main thread may go on into the library."""
+        if self.is_ending and threading.current_thread() is not threading.main_thread():
+            raise SystemExit
 
 
 PROCESS = Process()
@@ -90,33 +98,55 @@ def pass_on_warnings(*calls: _native.Call) -> None:
 
 
 class Task(Generic[Value]):
-    """Work in the library on a thread of its own, so that the caller's can take signals."""
+    """Work in the library on a thread of its own, so that the caller's can take signals.
 
-    def __init__(self, work: Callable[[], Value], call: _native.Call) -> None:
-        self.is_done = PROCESS.under_way[call] = threading.Event()
+    It has a bare thread and lock, since an interrupt can leave those of `threading` half changed.
+    """
+
+    def __init__(self, work: Callable[[_native.Call], Value]) -> None:
+        self.call = _native.Call()
+        self._work: Callable[[_native.Call], Value] | None = work
+        self._is_running = _thread.allocate_lock()
+        self._is_running.acquire()
         self._values: list[Value] = []
         self._errors: list[BaseException] = []
-        thread = threading.Thread(target=self._do, args=(work, call), name="chunkrun", daemon=True)
-        # An interpreter that is ending starts no thread.
-        if not threading.main_thread().is_alive():
-            thread.run()
-            return
-        try:
-            thread.start()
-        except RuntimeError:
-            del PROCESS.under_way[call]
-            raise
+        self.has_begun = self.is_done = False
 
-    def _do(self, work: Callable[[], Value], call: _native.Call) -> None:
+    def start(self) -> None:
+        # An interpreter that is ending starts no thread.
+        if threading.main_thread().is_alive():
+            _thread.start_new_thread(self._do, (False,))
+        else:
+            self._do(threading.current_thread() is threading.main_thread())
+
+    def _do(self, is_on_main_thread: bool) -> None:
+        PROCESS.under_way.add(self)
+        self.has_begun = True
         try:
-            self._values.append(work())
+            if PROCESS.is_ending and not is_on_main_thread:
+                raise SystemExit
+            if self._work:
+                self._values.append(self._work(self.call))
         except BaseException as error:
             self._errors.append(error)
         finally:
-            del PROCESS.under_way[call]
-            self.is_done.set()
+            self._work = None
+            self.is_done = True
+            PROCESS.under_way.discard(self)
+            self._is_running.release()
+
+    def wait(self, seconds: float) -> bool:
+        if not self.is_done:
+            self._is_running.acquire(timeout=seconds)
+        return self.is_done
+
+    def stop(self, always_finishes: bool) -> None:
+        self.call.stop()
+        while not self.wait(STOP_SECONDS) and always_finishes and self.has_begun:
+            continue
 
     def result(self) -> Value:
+        PROCESS.end_daemon_thread()
         # Popped, so that no cycle keeps the call's grids or files alive.
         if self._errors:
             raise self._errors.pop()
@@ -130,24 +160,21 @@ def wait_for(
     always_finishes: bool = False,
 ) -> Value:
     """Does the work, passing on its warnings and those of `others`. Any exception here stops it."""
-    call = _native.Call()
+    task = Task(work)
     bar = ProgressBar()
     show = bar if progress is True else progress
-    task = None
     try:
-        task = Task(lambda: work(call), call)
-        while not task.is_done.wait(POLL_SECONDS):
-            pass_on_warnings(call, *others)
+        task.start()
+        while not task.wait(POLL_SECONDS):
+            pass_on_warnings(task.call, *others)
             if show:
-                show(call.share_done())
+                show(task.call.share_done())
     except BaseException:
-        call.stop()
-        if task:
-            task.is_done.wait(None if always_finishes else STOP_SECONDS)
+        task.stop(always_finishes)
         raise
     finally:
         bar.close()
-    pass_on_warnings(call, *others)
+    pass_on_warnings(task.call, *others)
     value = task.result()
     if callable(progress):
         progress(1.0)

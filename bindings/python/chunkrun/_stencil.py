@@ -98,7 +98,8 @@ def step_keywords(keywords: dict[str, Any]) -> None:
     """Parts the tables that are arrays from those that are files, as the library takes them."""
     tables = keywords.pop("table", {})
     keywords["table"], keywords["table_values"] = [], []
-    for name, table in tables.items():
+    for key, table in tables.items():
+        name = _keywords.converted("table", key, _keywords.text)
         if _keywords.is_file(table):
             keywords["table"].append(_native.spec_in_file(name, _keywords.file_name(table)))
         else:

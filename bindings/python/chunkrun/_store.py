@@ -39,13 +39,13 @@ class Store(Mapping[str, StoredArray]):
     committed is discarded, with a warning if it is closed so. Open one with open_store.
     """
 
-    def __init__(self, native: _native.Store, warnings: _native.Call) -> None:
-        self._store = OpenStore(native, warnings)
+    def __init__(self, native: _native.Store, path: str, warnings: _native.Call) -> None:
+        self._store = OpenStore(native, path, warnings)
         self.attrs = Attributes(self._store, "/")
         pass_on_warnings(warnings)
 
     def __getitem__(self, name: str) -> StoredArray:
-        array = StoredArray(self._store, _keywords.text(name))
+        array = StoredArray(self._store, name)
         if array.name not in (names := list(self)):
             raise KeyError(f"the store has no array {name!r}. It has {names}.")
         return array
@@ -69,22 +69,23 @@ class Store(Mapping[str, StoredArray]):
         dimensions: Sequence[str] = (),
         nodata: float | None = None,
         compress: str | None = None,
-        chunks: Sequence[int] = (),
+        chunks: Sequence[int] | int = (),
     ) -> StoredArray:
         """Adds an array, whose cells start as `nodata` or else 0. Groups are made as needed."""
         keywords = _keywords.checked({"compress": compress}) | {
             "shape": [_keywords.count(side) for side in np.ravel(shape)],
             "dtype": _keywords.type_name(dtype),
             "dimensions": _keywords.texts("")(dimensions),
-            "chunks": [_keywords.count(side) for side in chunks],
+            "chunks": [_keywords.count(side) for side in np.ravel(chunks)],
         }
         if nodata is not None:
             keywords["nodata"] = _keywords.converted("nodata", nodata, _keywords.number)
-        self._store.change(lambda store: store.add(name, keywords))
-        return StoredArray(self._store, name)
+        array = StoredArray(self._store, name)
+        self._store.change(lambda store: store.add(array.name, keywords))
+        return array
 
     def remove(self, name: str) -> None:
-        self._store.change(lambda store: store.remove(name))
+        self._store.change(lambda store: store.remove(_keywords.text(name)))
 
     def _grid_keywords(self, name: str, index: Any, options: DecodeOptions) -> dict[str, Any]:
         keywords = _keywords.checked(options, DecodeOptions)
@@ -99,16 +100,17 @@ class Store(Mapping[str, StoredArray]):
 
         It keeps the cells that the array has now. Missing cells are NaN, unless it is `raw`.
         """
-        keywords = self._grid_keywords(name, index, options)
-        native = self._store.get().attach(manager._handle.get(), name, keywords)
-        pass_on_warnings(self._store.warnings, manager._warnings)
-        return Grid(native, manager._warnings)
+        if not isinstance(manager, Manager):
+            raise TypeError("attach takes a Manager, and then the array's name")
+        return manager._attach_stored(self[name], self._grid_keywords(name, index, options))
 
     def write(self, name: str, grid: Grid, index: Any = ..., *, raw: bool = False) -> None:
         """Gives the array a grid's cells. If it was attached here, only changed tiles cost."""
         keywords, native = self._grid_keywords(name, index, {"raw": raw}), native_of(grid)
         self._store.change(
-            lambda store: wait_for(lambda _: store.write(name, native, keywords), grid._warnings)
+            lambda store: wait_for(
+                lambda _: store.write(name, native, keywords), grid._warnings, always_finishes=True
+            )
         )
 
     def commit(self) -> None:
@@ -147,7 +149,7 @@ def open_store(
         raise UsageError(f"access is 'read' or 'write', not {access!r}.")
     keywords, call = _keywords.checked(options, StoreOptions), _native.Call()
     name = _keywords.file_name(path)
-    return Store(_native.open_store(name, access == "write", keywords, call), call)
+    return Store(_native.open_store(name, access == "write", keywords, call), name, call)
 
 
 def create_store(
@@ -155,8 +157,8 @@ def create_store(
 ) -> Store:
     """Makes an empty store, which must not exist, and opens it for writing."""
     keywords = _keywords.checked(options, StoreOptions) | _keywords.checked({"format": format})
-    call = _native.Call()
-    return Store(_native.create_store(_keywords.file_name(path), keywords, call), call)
+    name, call = _keywords.file_name(path), _native.Call()
+    return Store(_native.create_store(name, keywords, call), name, call)
 
 
 def update(target: FileName, source: Any, **options: Unpack[UpdateOptions]) -> None:

@@ -2,22 +2,25 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Callable, Iterator, MutableMapping
 from typing import Any, TypeVar
 
 import numpy as np
 
 from chunkrun import _attributes, _keywords, _native
-from chunkrun._arrays import Array, address_of
+from chunkrun._arrays import Array
 from chunkrun._indexing import Selection, Sliced
+from chunkrun._places import address_of
 from chunkrun._process import Handle, pass_on_warnings
 
 Value = TypeVar("Value")
 
 
 class OpenStore(Handle[_native.Store]):
-    def __init__(self, native: _native.Store, warnings: _native.Call) -> None:
+    def __init__(self, native: _native.Store, path: str, warnings: _native.Call) -> None:
         super().__init__(native, "the store")
+        self.path = os.path.abspath(path)
         self.warnings = warnings
         self.has_changes = False
 
@@ -68,11 +71,22 @@ class StoredArray(Sliced):
 
     def __init__(self, store: OpenStore, name: str) -> None:
         self._store = store
-        self.name = "/" + name.lstrip("/")
+        self._path = store.path
+        self.name = "/" + _keywords.text(name).lstrip("/")
         self.attrs = Attributes(store, self.name)
 
     def _describe(self) -> tuple[list[int], str, list[int], list[str]]:
         return self._store.get().describe(self.name)
+
+    def _neighbours(self) -> dict[str, StoredArray]:
+        """The arrays of its group, by their last names."""
+        group = self.name.rpartition("/")[0]
+        parts = (path.rpartition("/") for path in self._store.get().arrays())
+        return {
+            name: StoredArray(self._store, f"{group}/{name}")
+            for its, _, name in parts
+            if its == group
+        }
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -112,5 +126,4 @@ class StoredArray(Sliced):
         pass_on_warnings(self._store.warnings)
 
     def _write(self, selection: Selection, cells: Array) -> None:
-        packed = np.ascontiguousarray(cells, self.dtype)
-        self._store.change(lambda store: self._copy(store, selection, packed, True))
+        self._store.change(lambda store: self._copy(store, selection, cells, True))

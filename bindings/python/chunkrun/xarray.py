@@ -8,10 +8,12 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import xarray
 
-from chunkrun import _labels
+from chunkrun import _keywords, _labels
 from chunkrun._errors import UsageError
 from chunkrun._jobs import by_name, run_job
 from chunkrun._keywords import JobOptions
+from chunkrun._outputs import ArrayOutput
+from chunkrun._result import Result
 from chunkrun._stencil import StencilLike, stencil_of
 
 if TYPE_CHECKING:
@@ -20,16 +22,37 @@ if TYPE_CHECKING:
 __all__ = ["DataArrayAccessor", "DatasetAccessor"]
 
 
+def other_inputs(inputs: object) -> dict[str, Any]:
+    return (
+        {} if inputs is None else by_name(_keywords.converted("inputs", inputs, _keywords.mapping))
+    )
+
+
+def fields_read(stencil: StencilLike | None, names: list[str]) -> list[str]:
+    """A copy reads all of `names` that can be fields."""
+    if stencil is None:
+        return [name for name in names if name.isidentifier() and name != "None"]
+    return stencil_of(stencil).inputs
+
+
 def run_labelled(
-    stencil: StencilLike, inputs: Mapping[str, Any], out: Any, options: JobOptions
+    stencil: StencilLike | None, inputs: Mapping[str, Any], out: Any, options: JobOptions
 ) -> xarray.Dataset:
-    result, outputs = run_job(stencil, inputs, out, options)
+    return dataset_of(*run_job(stencil, inputs, out, options), inputs)
+
+
+def dataset_of(
+    result: Result, outputs: list[ArrayOutput], inputs: Mapping[str, Any]
+) -> xarray.Dataset:
     dataset = xarray.Dataset()
     for output in outputs:
-        if not isinstance(output.array, np.ndarray):
+        if not isinstance(output.cells, np.ndarray):
             continue
+        cells = output.array if isinstance(output.array, np.ndarray) else output.cells
         own = inputs.get(output.name, inputs.get(""))
-        array = _labels.labelled(output.name, output.array, output.labels, [*inputs.values()], own)
+        array = _labels.labelled(output.name, cells, output.labels, [*inputs.values()], own)
+        if output.nodata is not None:
+            array.attrs["_FillValue"] = array.dtype.type(output.nodata)
         # Snapshots and records may be at different steps, and inputs at different places.
         differing = {
             name: f"{output.name}_{name}"
@@ -48,7 +71,7 @@ class DataArrayAccessor:
 
     def run(
         self,
-        stencil: StencilLike,
+        stencil: StencilLike | None,
         inputs: Mapping[str, Any] | None = None,
         *,
         out: Any = None,
@@ -60,9 +83,9 @@ class DataArrayAccessor:
         `inputs` gives any others. The Dataset has the outputs that are in memory, with their
         coordinates, attributes and CRS, and the report as `encoding["report"]`.
         """
-        others = by_name(inputs or {})
+        others = other_inputs(inputs)
         name = str(self._array.name)
-        is_named = name in stencil_of(stencil).inputs and name not in others
+        is_named = name in fields_read(stencil, [name]) and name not in others
         return run_labelled(stencil, {name if is_named else "": self._array} | others, out, options)
 
 
@@ -73,7 +96,7 @@ class DatasetAccessor:
 
     def run(
         self,
-        stencil: StencilLike,
+        stencil: StencilLike | None,
         inputs: Mapping[str, Any] | None = None,
         *,
         out: Any = None,
@@ -88,16 +111,20 @@ class DatasetAccessor:
         # Unless it is opened with decode_coords="all", a file's CRS is among its data variables.
         mappings = {str(each.attrs.get("grid_mapping")) for each in dataset.data_vars.values()}
         dataset = dataset.set_coords([name for name in mappings if name in dataset.data_vars])
-        fields = {name: name for name in stencil_of(stencil).inputs if name in dataset.data_vars}
-        fields |= by_name(inputs or {})
+        grids = [str(name) for name, each in dataset.data_vars.items() if each.ndim >= 2]
+        read = fields_read(stencil, grids)
+        fields = {name: name for name in read if name in dataset.data_vars}
+        fields |= other_inputs(inputs)
         if not fields:
-            grids = [str(name) for name, each in dataset.data_vars.items() if each.ndim >= 2]
             if len(grids) != 1:
                 raise UsageError(
                     f"no field is named as one of the grids {grids}. Say which is which, as in "
                     "{field: variable}."
                 )
             fields = {"": grids[0]}
+        for each in fields.values():
+            if isinstance(each, str) and each.isidentifier() and each not in dataset:
+                raise UsageError(f"the Dataset has no variable {each!r}. Its grids are {grids}.")
         given = {
             field: dataset[each] if isinstance(each, str) and each in dataset else each
             for field, each in fields.items()

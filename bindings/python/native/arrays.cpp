@@ -1,6 +1,4 @@
-#include <cstring>
-
-#include "call.hpp"
+#include "keywords.hpp"
 #include "labels.hpp"
 #include "module.hpp"
 
@@ -70,7 +68,8 @@ DatasetSpec output_to_python(const std::string& field, nb::handle output, const 
           return nb::cast<CallerArray>(
               nb::handle(kept.get())
                   .attr("begin")(layout.name, layout.sides, std::string(name_of(layout.type)),
-                                 layout.growing_axis, to_python(layout.metadata)));
+                                 json_of(layout.nodata.value_or(NAN)), layout.growing_axis,
+                                 to_python(layout.metadata)));
         });
         // After an interrupt, Python may have gone on while a compiler holds this job up.
         array.write = [stop, write = array.write](const Block& block, const void* cells) {
@@ -95,7 +94,10 @@ DatasetSpec spec_in_file(const std::string& field, nb::handle text) {
 
 void bind_arrays(nb::module_& module) {
   using Spec = Owned<DatasetSpec>;
-  const nb::class_<CallerArray> array(module, "Array");
+  nb::class_<CallerArray>(module, "Array")
+      .def("lies_in", [](CallerArray& self, nb::handle path) { self.files = {text_of(path)}; })
+      .def("set_nodata",
+           [](CallerArray& self, nb::handle value) { self.nodata = number_of(value); });
   module.def("array_in_memory", array_in_memory);
   module.def("array_by_slices", array_by_slices);
 

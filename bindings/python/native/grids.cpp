@@ -85,20 +85,11 @@ void bind_manager(nb::module_& module) {
           WithoutGil());
 }
 
-// Binds a function of grids and numbers that gives a Pending.
-template <class Value, class... Arguments>
-auto awaited(Pending<Value> (*queue)(const Grid&, Arguments...)) {
-  return [queue](const OwnedGrid& grid, Arguments... arguments) {
-    return queue(*grid, arguments...).get();
-  };
-}
-
 void bind_algebra(nb::class_<OwnedGrid>& grid) {
-  grid.def("count_nonzero", awaited(count_nonzero), WithoutGil())
-      .def("minimum", awaited(minimum), WithoutGil())
-      .def("maximum", awaited(maximum), WithoutGil())
-      .def("nrm2", awaited(nrm2), WithoutGil())
-      .def("asum", awaited(asum), WithoutGil())
+  grid.def(
+          "nrm2", [](const OwnedGrid& x) { return nrm2(*x).get(); }, WithoutGil())
+      .def(
+          "asum", [](const OwnedGrid& x) { return asum(*x).get(); }, WithoutGil())
       .def(
           "dot", [](const OwnedGrid& x, const OwnedGrid& y) { return dot(*x, *y).get(); },
           WithoutGil())

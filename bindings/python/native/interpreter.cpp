@@ -23,6 +23,16 @@ void raise(nb::handle exception) {
 
 }  // namespace
 
+// Before 3.14, Python ends a daemon thread that returns to it late by unwinding its stack, which a
+// destructor cannot pass on. The thread sleeps until the process ends instead.
+GilRelease::~GilRelease() {
+  try {
+    PyEval_RestoreThread(state_);
+  } catch (...) {
+    while (true) pause();
+  }
+}
+
 Reference reference_to(nb::handle object) {
   return {object.inc_ref().ptr(), [](PyObject* held) {
             // Once the interpreter is ending, a thread that asks for the GIL never gets it.

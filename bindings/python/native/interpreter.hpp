@@ -18,11 +18,23 @@ namespace chunkrun::python {
 
 namespace nb = nanobind;
 
-using WithoutGil = nb::call_guard<nb::gil_scoped_release>;
+/// Unlike nanobind's, it does not abort the process if the interpreter has ended meanwhile.
+class GilRelease {
+ public:
+  GilRelease() = default;
+  ~GilRelease();
+  GilRelease(const GilRelease&) = delete;
+  GilRelease& operator=(const GilRelease&) = delete;
+
+ private:
+  PyThreadState* state_ = PyEval_SaveThread();
+};
+
+using WithoutGil = nb::call_guard<GilRelease>;
 
 template <class Work>
 auto without_gil(Work work) {
-  const nb::gil_scoped_release released;
+  const GilRelease released;
   return work();
 }
 

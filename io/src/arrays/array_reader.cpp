@@ -79,15 +79,22 @@ void check_chunk(const CallerArray& array, const std::string& label) {
     throw UsageError(fmt::format("the chunk of {} needs a positive side for each axis.", label));
 }
 
+// A cache holds at least one chunk, and room to fetch another. As for files, a small budget is
+// raised for that, since each tile would otherwise have its whole chunk fetched again.
+bool caches_chunks(const CallerArray& array, std::int64_t most_cache_bytes) {
+  Sides factors{size_of(array.type)};
+  for (std::size_t axis = 0; axis < array.chunk.size(); ++axis)
+    factors.push_back(std::min(array.chunk[axis], array.sides[axis]));
+  return !array.chunk.empty() &&
+         product_of(factors) <= std::max(most_cache_bytes / 2, 32 * mebibyte);
+}
+
 std::unique_ptr<CellReader> reader_of(std::shared_ptr<const CallerArray> array,
                                       const Selection& wanted, std::int64_t most_cache_bytes) {
-  if (!array->chunk.empty()) {
-    auto chunks = std::make_unique<ArrayChunks>(array);
-    // A cache holds at least one chunk, and room to fetch another.
-    if (chunks->bytes() <= most_cache_bytes / 2)
-      return cached_chunk_reader(std::move(chunks), wanted, most_cache_bytes);
-  }
-  return std::make_unique<BlockReader>(std::move(array));
+  if (!caches_chunks(*array, most_cache_bytes))
+    return std::make_unique<BlockReader>(std::move(array));
+  return cached_chunk_reader(std::make_unique<ArrayChunks>(std::move(array)), wanted,
+                             most_cache_bytes);
 }
 
 }  // namespace chunkrun

@@ -8,6 +8,7 @@
 #include <chunkrun/core/text.hpp>
 #include <chunkrun/io/stacks.hpp>
 #include <mutex>
+#include "arrays/array_reader.hpp"
 #include "cf/cf_decoding.hpp"
 #include "cf/coordinates.hpp"
 #include "cf/input_metadata.hpp"
@@ -230,7 +231,15 @@ InputDataset::InputDataset(std::shared_ptr<const InputFile> file, const std::str
 }
 
 InputDataset::InputDataset(const NamedSource& source, const InputOptions& options)
-    : InputDataset(file_of(source), source.dataset, options) {}
+    : InputDataset(file_of(source), source.dataset, options) {
+  if (!source.array || source.array->chunk.empty() || !options.on_warning ||
+      caches_chunks(*source.array, options.most_cache_bytes))
+    return;
+  options.on_warning(
+      fmt::format("the chunks of {} are too large to cache in the host's budget, so each is "
+                  "visited many times. Give it smaller chunks, or the host more memory.",
+                  label()));
+}
 
 InputDataset InputDataset::description() const {
   InputDataset copy = *this;

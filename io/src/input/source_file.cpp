@@ -98,12 +98,15 @@ class MemoryVariable final : public Variable {
     for (const Dimension& dimension : described_.dimensions) sides.push_back(dimension.size);
     is_text = described_.texts.has_value();
     if (!is_text) type = described_.type;
-    if (const auto held = array_.lock()) chunk = held->chunk;
+    if (const auto held = array_.lock()) {
+      chunk = held->chunk;
+      files_ = held->files;
+    }
   }
 
   Attributes attributes() const override { return described_.attributes; }
   std::vector<std::string> texts() const override { return described_.texts.value(); }
-  std::vector<std::filesystem::path> files() const override { return {}; }
+  std::vector<std::filesystem::path> files() const override { return files_; }
 
   std::vector<std::string> dimension_paths() const override {
     std::vector<std::string> paths;
@@ -123,6 +126,7 @@ class MemoryVariable final : public Variable {
   Companion described_;
   std::weak_ptr<TileSource> source_;
   std::weak_ptr<const CallerArray> array_;
+  std::vector<std::filesystem::path> files_;
 };
 
 class SourceFile final : public InputFile {

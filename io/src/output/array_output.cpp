@@ -23,7 +23,7 @@ class ArrayOutput final : public OutputDataset, public std::enable_shared_from_t
         name_(quote(layout.name)),
         slice_(slice),
         leading_sides_(std::move(leading_sides)),
-        nodata_(layout.nodata),
+        nodata_(array_.nodata ? array_.nodata : layout.nodata),
         growing_axis_(layout.growing_axis) {
     if (!array_.write) throw UsageError(fmt::format("the array for {} cannot be written.", name_));
     if (array_.sides != layout.sides) {

@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from chunkrun._arrays import share_cells
 from chunkrun._jobs import run
+from chunkrun._places import share_cells
 from chunkrun._stencil import Stencil
 from chunkrun.ndimage._arguments import Array, Request
 

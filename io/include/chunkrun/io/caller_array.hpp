@@ -3,6 +3,7 @@
 #include <chunkrun/core/element_type.hpp>
 #include <chunkrun/core/slice.hpp>
 #include <chunkrun/io/metadata.hpp>
+#include <filesystem>
 #include <functional>
 #include <optional>
 #include <vector>
@@ -25,6 +26,10 @@ struct CallerArray {
   std::function<void(const Block& block, const void* cells)> write;
   /// Told the final length of OutputLayout::growing_axis. It may be empty.
   std::function<void(std::int64_t length)> truncate;
+  /// For an output that has a way of its own to mark missing cells, in place of the job's.
+  std::optional<long double> nodata;
+  /// The files or folders that hold it, so that a job refuses an output that would change an input.
+  std::vector<std::filesystem::path> files;
 };
 
 /// An array in memory, whose neighbours along each axis are `strides` bytes apart. Those may be
