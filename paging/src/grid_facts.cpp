@@ -22,4 +22,8 @@ const ManagerOptions& GridFacts::manager_options(const Grid& grid) {
   return grid.state_->engine->options();
 }
 
+std::vector<GridState*> GridFacts::states_of(const std::vector<Grid>& grids) {
+  return Grid::states_of(*grids.front().state_->engine, grids);
+}
+
 }  // namespace chunkrun

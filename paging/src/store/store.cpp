@@ -119,6 +119,7 @@ DeviceTier& Store::device_for(const GridState& grid, std::size_t index) {
 
 void Store::call(const std::function<void(Store&)>& work) {
   host().expect(0);
+  host().set_aside(0);
   try {
     ranks().together([&] {
       try {

@@ -30,6 +30,9 @@ HostTier::HostTier(Failure& failure, const Timeline& timeline, const ManagerOpti
                             timeline.track(fmt::format("host memory {}", i)));
   for (int i = 0; i < std::min(cores, 16); ++i)
     readers_.emplace_back(failure, Lane::Role::works, timeline.track(fmt::format("reader {}", i)));
+  for (int i = 0; i < cores; ++i)
+    visitors_.emplace_back(failure, Lane::Role::works,
+                           timeline.track(fmt::format("visitor {}", i)));
   // A disk needs more writes under way than a small machine has cores.
   for (int i = 0; i < std::min(6 * cores, 16); ++i)
     parallel_writers_.emplace_back(failure, Lane::Role::delivers,
@@ -37,7 +40,15 @@ HostTier::HostTier(Failure& failure, const Timeline& timeline, const ManagerOpti
 }
 
 std::int64_t HostTier::cell_budget() const {
-  return budget_ - std::min(budget_ / 2, tile_count_ * record_bytes);
+  return budget_ - std::min(budget_ / 2, tile_count_ * record_bytes) - aside_bytes_;
+}
+
+void HostTier::set_aside(std::int64_t bytes) {
+  aside_bytes_ = bytes;
+  if (bytes == 0) return;
+  for (auto slab = pool_.slabs().begin(); slab != pool_.slabs().end() && spare_bytes() < 0;)
+    free_slab(*slab++);
+  peak_bytes_ = std::max(peak_bytes_, held_bytes() + aside_bytes_);
 }
 
 std::int64_t HostTier::held_bytes() const {
@@ -115,7 +126,7 @@ BlockRef HostTier::allocate(std::int64_t bytes) {
   while (pool_.free_count(bytes) == 0 || held_bytes() + bytes > cell_budget()) make_room(bytes);
   while (!has_room(bytes) && next_victim() != nullptr) evict(*next_victim());
   BlockRef block = pool_.take(bytes);
-  peak_bytes_ = std::max(peak_bytes_, held_bytes());
+  peak_bytes_ = std::max(peak_bytes_, held_bytes() + aside_bytes_);
   return block;
 }
 
@@ -231,6 +242,7 @@ void HostTier::drop_spoiled() {
 void HostTier::mark(Tickets& tickets) {
   for (Lane& lane : preparers_) tickets.add(lane.mark());
   for (Lane& lane : readers_) tickets.add(lane.mark());
+  for (Lane& lane : visitors_) tickets.add(lane.mark());
   tickets.add(writer_.mark());
   for (Lane& lane : parallel_writers_) tickets.add(lane.mark());
   scratch_.mark(tickets);

@@ -36,6 +36,8 @@ class HostTier {
 
   /// What the budget leaves for cells, after the records of the tiles.
   std::int64_t cell_budget() const;
+  /// Frees that much of the budget for buffers that hold no tiles, in place of any earlier amount.
+  void set_aside(std::int64_t bytes);
 
   /// Asks the tile's source, once, whether its cells are all equal. Returns whether they are known
   /// to be, in which case no cache takes the tile.
@@ -78,6 +80,9 @@ class HostTier {
   std::shared_ptr<HostMapping> block_buffer(std::size_t index, std::int64_t bytes);
   /// A lane to work on a block: the one that is reading it, whose cache will hold it, or the next.
   Lane& worker_for(const Block& block);
+  /// There is a lane for each core on which to visit tiles.
+  std::size_t visitor_count() const { return visitors_.size(); }
+  Lane& visitor(std::size_t index) { return visitors_[index]; }
 
   /// For the rest of a call, the size of its widest tiles' blocks, and how many of those to keep
   /// free if there is room, so that reading does not wait for writing.
@@ -117,6 +122,7 @@ class HostTier {
   ScratchFile scratch_;
   std::deque<Lane> preparers_;
   std::deque<Lane> readers_;
+  std::deque<Lane> visitors_;
   Lane writer_;
   std::deque<Lane> parallel_writers_;
   bool has_parallel_writes_ = false;
@@ -124,6 +130,7 @@ class HostTier {
   /// Small ones outlive their sinks, since a short call would spend longer mapping them than
   /// writing.
   std::map<std::size_t, std::shared_ptr<HostMapping>> kept_buffers_;
+  std::int64_t aside_bytes_ = 0;
   std::int64_t widest_block_ = 0;
   std::int64_t wanted_spare_ = 0;
   std::int64_t tile_count_ = 0;

@@ -22,6 +22,8 @@ struct GridFacts {
   /// In row-major order, once earlier calls have taken effect.
   static Pending<std::vector<TileVersion>> versions(const Grid& grid);
   static const ManagerOptions& manager_options(const Grid& grid);
+  /// Of one or more grids. Throws UsageError unless they have one manager.
+  static std::vector<GridState*> states_of(const std::vector<Grid>& grids);
 };
 
 }  // namespace chunkrun
