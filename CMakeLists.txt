@@ -43,6 +43,7 @@ add_subdirectory(paging)
 add_subdirectory(io)
 add_subdirectory(kernels)
 add_subdirectory(api)
+add_subdirectory(algorithms)
 
 if(CHUNKRUN_WITH_MPI)
   find_package(MPI 3 QUIET COMPONENTS C)

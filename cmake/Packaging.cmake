@@ -4,7 +4,7 @@ include(CMakePackageConfigHelpers)
 
 set(package_folder ${CMAKE_INSTALL_LIBDIR}/cmake/chunkrun)
 
-foreach(module core paging io kernels api)
+foreach(module core paging io kernels api algorithms)
   install(TARGETS chunkrun_${module} EXPORT chunkrun INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
   install(DIRECTORY ${module}/include/ TYPE INCLUDE)
 endforeach()

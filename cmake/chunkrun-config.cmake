@@ -1,5 +1,5 @@
-# Provides chunkrun::chunkrun, and those of chunkrun::c, chunkrun::fortran and chunkrun::mpi that were
-# built. The last needs MPI to be installed. Each is also a component by that name.
+# Provides chunkrun::chunkrun, chunkrun::algorithms, and those of chunkrun::c, chunkrun::fortran and chunkrun::mpi
+# that were built. The last needs MPI to be installed. Each is also a component by that name.
 include(CMakeFindDependencyMacro)
 
 include(${CMAKE_CURRENT_LIST_DIR}/chunkrun-c-targets.cmake OPTIONAL)

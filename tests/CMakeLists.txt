@@ -36,13 +36,13 @@ endif()
 
 # Each folder is a program, FOLDER-tests. Its cases have the label quick-FOLDER, or slow-FOLDER if
 # they are tagged [slow]. The slowest folders come first, so that two cores finish together.
-foreach(folder properties faults kernels tools api paging io core)
+foreach(folder properties faults kernels tools api algorithms paging io core)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${folder}/*.cpp)
   add_library(${folder}_cases OBJECT ${sources})
   target_link_libraries(${folder}_cases PUBLIC test_support)
   list(APPEND all_cases ${folder}_cases)
   chunkrun_add_test_program(${folder}-tests ${folder}_cases)
-  if(NOT folder MATCHES "core|paging|kernels")
+  if(NOT folder MATCHES "core|paging|kernels|algorithms")
     add_dependencies(${folder}-tests chunkrun_tool)
   endif()
   foreach(tier "slow;[slow]" "quick;~[slow]")
@@ -52,12 +52,17 @@ foreach(folder properties faults kernels tools api paging io core)
   endforeach()
 endforeach()
 
+target_include_directories(algorithms_cases PRIVATE ${PROJECT_SOURCE_DIR}/algorithms/src)
+foreach(folder algorithms faults)
+  target_link_libraries(${folder}_cases PUBLIC chunkrun::algorithms)
+endforeach()
+
 # All of them as one, for carrying to another machine.
 chunkrun_add_test_program(chunkrun-tests ${all_cases})
 add_dependencies(chunkrun-tests chunkrun_tool)
 
 # The folders that CI runs under the sanitizers, which are slow to compile.
-chunkrun_add_test_program(sanitized-tests core_cases paging_cases io_cases api_cases)
+chunkrun_add_test_program(sanitized-tests core_cases paging_cases io_cases api_cases algorithms_cases)
 set_target_properties(sanitized-tests PROPERTIES EXCLUDE_FROM_ALL ON)
 add_dependencies(sanitized-tests chunkrun_tool)
 

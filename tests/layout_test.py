@@ -6,7 +6,8 @@ import unittest
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
-LIBRARY = [ROOT / module for module in ("core", "paging", "io", "kernels", "api", "mpi")]
+MODULES = ("core", "paging", "io", "kernels", "api", "algorithms", "mpi")
+LIBRARY = [ROOT / module for module in MODULES]
 SOURCE_ROOTS = [module / "src" for module in LIBRARY] + [ROOT / "tools"]
 # Checkpoints store these keys, so they keep their spelling.
 STORED_KEYS = {"--fast-math", "--until", "--check-every", "--every"}

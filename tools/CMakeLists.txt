@@ -11,7 +11,7 @@ target_include_directories(chunkrun_tool PRIVATE .)
 target_compile_definitions(chunkrun_tool PRIVATE CHUNKRUN_VERSION="${PROJECT_VERSION}")
 # It does not link chunkrun_internal, so it can include only the installed headers.
 target_link_libraries(chunkrun_tool PRIVATE
-  chunkrun::chunkrun CLI11::CLI11 fmt::fmt nlohmann_json::nlohmann_json ${CMAKE_DL_LIBS})
+  chunkrun::algorithms CLI11::CLI11 fmt::fmt nlohmann_json::nlohmann_json ${CMAKE_DL_LIBS})
 if(TARGET chunkrun_mpi_plugin)
   add_dependencies(chunkrun_tool chunkrun_mpi_plugin)
 endif()

@@ -85,6 +85,16 @@ void check_same(const Workplace& place, const std::string& one, const std::strin
 
 }  // namespace
 
+TEST_CASE("drain and label refuse several ranks, once", "[mpi][slow]") {
+  const Workplace place;
+  const Words job = GENERATE(Words{"drain", "in.h5", "-o", "filled=out.h5"},
+                             Words{"label", "in.h5", "-o", "out.h5"});
+  const Exit exit = Process(place.path(), on_ranks(2, job)).wait();
+  CHECK(exit.status == 2);
+  CHECK(count_of(exit.err, "cannot be spread over ranks") == 1);
+  CHECK(place.names() == Words{"in.h5"});
+}
+
 TEST_CASE("ranks write their own chunks of a Zarr output, beside other outputs", "[mpi][slow]") {
   const Workplace place;
   write_dataset(place / "tall.h5", "/grid", Array::random({700, 300}, 2));

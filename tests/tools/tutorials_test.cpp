@@ -48,6 +48,7 @@ np.testing.assert_allclose(ours['slope'], theirs['slope'], rtol=0, atol=0.001)
 assert abs((ours['aspect'] - theirs['aspect'] + 180) % 360 - 180)[ours['slope'] > 1].max() < 0.05
 np.testing.assert_allclose(ours['hillshade'], theirs['hillshade'], rtol=0, atol=1)
 np.testing.assert_array_equal(cells('filled'), priority_flood(cells('dem')))
+assert 4 < cells('rivers').max() <= np.log10(cells('dem').size)
 lakes = gdal.Open('lakes.tif')
 assert lakes.GetGeoTransform() == (0, 30, 0, 30 * lakes.RasterYSize, 0, -30) and lakes.GetRasterBand(1).GetUnitType() == 'm'
 assert lakes.GetMetadataItem('LAYOUT', 'IMAGE_STRUCTURE') == 'COG'

@@ -88,6 +88,10 @@ void DeviceArguments::describe_budgets(Usage& usage, std::string_view default_bu
 
 void DeviceArguments::describe(Usage& usage, std::string_view default_budget) {
   describe_budgets(usage, default_budget);
+  describe_tiles(usage);
+}
+
+void DeviceArguments::describe_tiles(Usage& usage) {
   usage.text("--scratch", "DIR", scratch, "Where tiles spill (default: $TMPDIR, else /var/tmp)");
   usage.text("--tile", "RxC", tile, "Overrides the planner's tile shape");
 }

@@ -25,6 +25,8 @@ struct DeviceArguments {
   void describe(Usage& usage, std::string_view default_budget);
   /// The same options as describe_budgets(), for a subcommand that needs no device.
   void describe_host_only(Usage& usage);
+  /// Just --scratch and --tile.
+  void describe_tiles(Usage& usage);
 
   /// Finds the devices, and warns if a better one is hidden or one of these is inexact. `needs` is
   /// asked only if some device could not do all work.

@@ -9,6 +9,8 @@ namespace chunkrun::tool {
 
 /// `ranks` is null unless a launcher has started several.
 Subcommand run_subcommand(const std::shared_ptr<Ranks>& ranks);
+Subcommand drain_subcommand(const std::shared_ptr<Ranks>& ranks);
+Subcommand label_subcommand(const std::shared_ptr<Ranks>& ranks);
 Subcommand status_subcommand();
 Subcommand update_subcommand();
 Subcommand info_subcommand();
@@ -27,6 +29,8 @@ Subcommand completion_subcommand();
 inline std::vector<Subcommand> all_subcommands(const std::shared_ptr<Ranks>& ranks = nullptr) {
   std::vector<Subcommand> all;
   all.push_back(run_subcommand(ranks));
+  all.push_back(drain_subcommand(ranks));
+  all.push_back(label_subcommand(ranks));
   all.push_back(status_subcommand());
   all.push_back(update_subcommand());
   all.push_back(info_subcommand());

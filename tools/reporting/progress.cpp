@@ -47,10 +47,11 @@ void Progress::show(double share_done) {
   if (seconds < next_seconds_ || share_gained <= 0) return;
   next_seconds_ =
       seconds + (is_terminal_ ? bar_interval : std::min(seconds, longest_line_interval));
+  const std::string rate =
+      updates_ > 0 ? format_rate(updates_ * share_gained / seconds) + "  " : "";
   const std::string figures =
       !reading_.empty() ? fmt::format("{}  {}", format_duration(seconds), reading_)
-                        : fmt::format("{:3.0f}%  {}  {} left", std::floor(100 * share_done),
-                                      format_rate(updates_ * share_gained / seconds),
+                        : fmt::format("{:3.0f}%  {}{} left", std::floor(100 * share_done), rate,
                                       format_duration(seconds * (1 - share_done) / share_gained));
   if (!is_terminal_) {
     std::cerr << fmt::format("progress: {}\n", figures);

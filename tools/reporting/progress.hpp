@@ -9,7 +9,7 @@ namespace chunkrun::tool {
 /// Shows a run's progress on stderr: a bar on a terminal, and occasional plain lines in a log.
 class Progress {
  public:
-  /// The clock starts now. `updates` is the run's cells times its steps.
+  /// The clock starts now. `updates` is the run's cells times its steps, or 0 to show no rate.
   explicit Progress(double updates, double share_at_start = 0);
   /// Clears the bar.
   ~Progress();

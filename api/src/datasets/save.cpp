@@ -1,13 +1,53 @@
+#include <fmt/format.h>
+
 #include <chunkrun/api/datasets.hpp>
 #include <chunkrun/api/save.hpp>
+#include <chunkrun/core/text.hpp>
 #include <chunkrun/core/warnings.hpp>
 #include <chunkrun/io/output_files.hpp>
 #include <chunkrun/paging/grid_facts.hpp>
 
+#include "datasets/caller_cells.hpp"
 #include "datasets/output_spec.hpp"
 #include "datasets/ranks_team.hpp"
 
 namespace chunkrun {
+
+void check_room(const DatasetSpec& spec, std::int64_t count,
+                const std::vector<DatasetSpec>& inputs) {
+  const CallerCells& cells = *spec.cells;
+  const std::string name = quote(spec.field);
+  if (cells.room && *cells.room != count) {
+    throw UsageError(fmt::format("the output {} has {} cells, but was given room for {}.", name,
+                                 count, *cells.room));
+  }
+  for (const DatasetSpec& input : inputs) {
+    const auto other = input.cells ? input.cells->array : std::span<const std::byte>();
+    if (std::less()(other.data(), std::to_address(cells.array.end())) &&
+        std::less()(cells.array.data(), std::to_address(other.end())))
+      throw UsageError(
+          fmt::format("the output {} overlaps an input, and inputs are never modified.", name));
+  }
+}
+
+ArrayFor apart_from(std::vector<std::filesystem::path> inputs, ArrayFor array_for) {
+  return
+      [inputs = std::move(inputs), array_for = std::move(array_for)](const OutputLayout& layout) {
+        CallerArray array = array_for(layout);
+        for (const std::filesystem::path& file : array.files) refuse_if_input(file, inputs);
+        return array;
+      };
+}
+
+void warn_of_output(const std::filesystem::path& file, const OutputOptions& options,
+                    const Warn& warn) {
+  for (const std::string& warning : output_warnings(file, options.type.value())) warn(warning);
+  if (const std::vector<std::string>& lost = options.metadata.left_out; !lost.empty()) {
+    warn(fmt::format(
+        "the outputs lack the coordinates {}, which cannot be read, or do not fit the grid's axes.",
+        quote_all(lost)));
+  }
+}
 
 OutputReport report_on(const DatasetSpec& spec, const OutputDataset& dataset, const Warn& warn) {
   for (const std::string& warning : storage_warnings(dataset, spec.field)) warn(warning);

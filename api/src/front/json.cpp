@@ -1,5 +1,6 @@
 #include <fmt/format.h>
 
+#include <chunkrun/api/grid_job.hpp>
 #include <chunkrun/api/json.hpp>
 #include <cmath>
 #include <nlohmann/json.hpp>
@@ -145,6 +146,17 @@ std::string json_of(const Job& job, const JobReport& report) {
                            {"was_finished", report.checkpoints.was_finished},
                            {"stopped", report.run.was_interrupted}};
   }
+  return text_of(json);
+}
+
+std::string json_of(const GridJobReport& report) {
+  const auto cells = static_cast<double>(report.shape.cells() * report.slices);
+  Report json{{"shape", as_pair(report.shape)},    {"slices", report.slices},
+              {"precision", name_of(report.type)}, {"tile", as_pair(report.tile)},
+              {"seconds", report.seconds},         {"cells_per_second", cells / report.seconds}};
+  json.update(Report(report.counts));
+  json["outputs"] = list_of(report.outputs);
+  json.update(described(report.statistics));
   return text_of(json);
 }
 

@@ -161,8 +161,7 @@ JobFields::JobFields(const Job& job) : inputs(job.inputs), outputs(job.outputs) 
                                  quote(output.field), all_records.empty() ? "" : " and records",
                                  quote_all(savable), suggestion(output.field, savable)));
   }
-  require_among(job.output_types, outputs, "a type");
-  require_among(job.output_nodata, outputs, "a nodata value");
+  require_among_outputs(job.output_types, job.output_nodata, outputs);
   if (job.preview && previewed.empty()) previewed = default_output(fields);
   if (job.stencil) choose_records(job);
 }
@@ -182,6 +181,13 @@ void JobFields::choose_records(const Job& job) {
       fmt::format("a record every {} steps would keep nothing of a run of {}. Give more steps, or "
                   "a shorter interval.",
                   job.record_every, job.run.steps));
+}
+
+void require_among_outputs(const std::map<std::string, ElementType>& types,
+                           const std::map<std::string, long double>& nodata,
+                           const std::vector<DatasetSpec>& outputs) {
+  require_among(types, outputs, "a type");
+  require_among(nodata, outputs, "a nodata value");
 }
 
 Spacing record_steps(const Job& job, std::optional<std::int64_t> last_step) {

@@ -27,6 +27,11 @@ struct JobFields {
   void choose_records(const Job& job);
 };
 
+/// Throws UsageError if a type or a nodata value is for a name that no output has.
+void require_among_outputs(const std::map<std::string, ElementType>& types,
+                           const std::map<std::string, long double>& nodata,
+                           const std::vector<DatasetSpec>& outputs);
+
 /// The steps after which a run has a value of each record. By default it takes all its steps.
 Spacing record_steps(const Job& job, std::optional<std::int64_t> last_step = std::nullopt);
 

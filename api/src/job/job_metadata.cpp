@@ -120,6 +120,16 @@ Metadata field_metadata(const Job& job, const JobInputs& inputs, const std::stri
   return metadata;
 }
 
+Metadata derived_metadata(const InputDataset& input) {
+  Metadata metadata = input.metadata();
+  erase_stored_meaning(metadata.attributes);
+  erase_foreign_encoding(metadata.attributes);
+  erase_foreign_encoding(metadata.file_attributes);
+  erase_packing_by_band(metadata);
+  erase_attributes(metadata.file_attributes, {manifest_attribute});
+  return metadata;
+}
+
 void add_step_axis(Metadata& metadata, std::int64_t every, std::int64_t count) {
   const Dimension axis{unused_name(metadata, "step"), count};
   metadata.dimensions.insert(metadata.dimensions.begin(), axis);

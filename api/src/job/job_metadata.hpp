@@ -9,6 +9,9 @@ namespace chunkrun {
 /// its dimensions, coordinates and mapping.
 Metadata field_metadata(const Job& job, const JobInputs& inputs, const std::string& field);
 
+/// For cells that are made from that input's, in its units.
+Metadata derived_metadata(const InputDataset& input);
+
 /// Adds a first axis for snapshots, whose coordinate is the steps taken.
 void add_step_axis(Metadata& metadata, std::int64_t every, std::int64_t count);
 

@@ -131,13 +131,7 @@ void JobOutputs::add(const DatasetSpec& output, bool is_record, const JobInputs&
     return saved_.push_back(std::move(saved));
   OutputOptions options =
       is_record ? options_for_record(output.field, inputs) : options_for_cells(saved, inputs);
-  for (const std::string& warning : output_warnings(output.file, *options.type))
-    job_.manager.on_warning(warning);
-  if (const std::vector<std::string>& lost = options.metadata.left_out; !lost.empty()) {
-    job_.manager.on_warning(fmt::format(
-        "the outputs lack the coordinates {}, which cannot be read, or do not fit the grid's axes.",
-        quote_all(lost)));
-  }
+  warn_of_output(output.file, options, job_.manager.on_warning);
 
   const auto input = inputs.by_field().find(output.field);
   // The root of a Zarr store may itself be the array.
@@ -156,13 +150,9 @@ void JobOutputs::add_in_memory(Saved saved, const JobInputs& inputs) {
   if (const ArrayFor& array_for = saved.spec.cells->array_for; !array_for) {
     check_in_memory(saved);
   } else if (writes_files(job_)) {
-    const auto checked = [&](const OutputLayout& layout) {
-      CallerArray array = array_for(layout);
-      for (const fs::path& file : array.files) refuse_if_input(file, read_);
-      return array;
-    };
     saved.dataset = array_output(
-        checked, name, saved.has_rows() ? rows_of(saved, job_.run.steps) : grid_,
+        apart_from(read_, array_for), name,
+        saved.has_rows() ? rows_of(saved, job_.run.steps) : grid_,
         saved.is_record ? options_for_record(name, inputs) : options_for_cells(saved, inputs));
     const ElementType type = saved.dataset->type();
     if (const auto asked = saved.is_record ? std::nullopt : asked_type(job_, name);
@@ -175,7 +165,6 @@ void JobOutputs::add_in_memory(Saved saved, const JobInputs& inputs) {
 }
 
 void JobOutputs::check_in_memory(const Saved& saved) const {
-  const CallerCells& cells = *saved.spec.cells;
   const std::string name = quote(saved.spec.field);
   if (job_.output_types.contains(saved.spec.field) || job_.output_nodata.contains(saved.spec.field))
     throw UsageError(
@@ -183,17 +172,7 @@ void JobOutputs::check_in_memory(const Saved& saved) const {
   const std::int64_t in_slice =
       saved.has_rows() ? rows_of(saved, job_.run.steps).cells()
                        : (job_.run.every ? job_.run.steps / *job_.run.every : 1) * grid_.cells();
-  if (cells.room && *cells.room != in_slice * slice_count_) {
-    throw UsageError(fmt::format("the output {} has {} cells, but was given room for {}.", name,
-                                 in_slice * slice_count_, *cells.room));
-  }
-  for (const DatasetSpec& input : job_.inputs) {
-    const auto other = input.cells ? input.cells->array : std::span<const std::byte>();
-    if (std::less()(other.data(), std::to_address(cells.array.end())) &&
-        std::less()(cells.array.data(), std::to_address(other.end())))
-      throw UsageError(
-          fmt::format("the output {} overlaps an input, and inputs are never modified.", name));
-  }
+  check_room(saved.spec, in_slice * slice_count_, job_.inputs);
 }
 
 void JobOutputs::add_preview(const std::string& field, const JobInputs& inputs) {

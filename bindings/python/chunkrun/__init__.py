@@ -6,6 +6,7 @@
 """
 
 from chunkrun import _native, ndimage
+from chunkrun._algorithms import drain, label
 from chunkrun._errors import (
     BudgetError,
     Cancelled,
@@ -107,6 +108,7 @@ __all__ = [
     "create_store",
     "devices",
     "disk",
+    "drain",
     "fma",
     "gaussian",
     "grid_count",
@@ -115,6 +117,7 @@ __all__ = [
     "grid_min",
     "grid_sum",
     "info",
+    "label",
     "mean",
     "median",
     "mode",

@@ -30,7 +30,12 @@ class DeviceOptions(TypedDict, total=False):
     tile: Shape | None
 
 
-class StepOptions(TypedDict, total=False):
+class ProgressOptions(TypedDict, total=False):
+    quiet: bool
+    progress: Callable[[float], object] | None
+
+
+class StepOptions(ProgressOptions, total=False):
     steps: int | None
     params: Mapping[str, float] | None
     table: Mapping[str, ArrayLike | FileName] | None
@@ -43,8 +48,6 @@ class StepOptions(TypedDict, total=False):
     epoch: int | None
     kernel: str | None
     fast_math: bool
-    quiet: bool
-    progress: Callable[[float], object] | None
 
 
 class DecodeOptions(TypedDict, total=False):
@@ -63,11 +66,24 @@ class SaveOptions(TypedDict, total=False):
     force: bool
 
 
-class JobOptions(DeviceOptions, StepOptions, DecodeOptions, SaveOptions, total=False):
-    size: Shape | None
-    align: Literal["auto", "position"] | None
+class GridJobOptions(DeviceOptions, ProgressOptions, DecodeOptions, SaveOptions, total=False):
     dtype: DTypeLike | Mapping[str, DTypeLike] | None
     nodata: float | Mapping[str, float] | None
+
+
+class DrainOptions(GridJobOptions, total=False):
+    boundary: str | None
+    cell_size: float | tuple[float, float] | None
+
+
+class LabelOptions(GridJobOptions, total=False):
+    boundary: str | None
+    neighbours: Literal[4, 8] | None
+
+
+class JobOptions(GridJobOptions, StepOptions, total=False):
+    size: Shape | None
+    align: Literal["auto", "position"] | None
     every: int | None
     source: Mapping[tuple[str, int, int], ArrayLike | FileName] | str | Sequence[str] | None
     receivers: Mapping[str, str] | str | Sequence[str] | None
@@ -128,6 +144,10 @@ def size(value: Any) -> str:
 
 def shape(value: Any) -> str:
     return value if isinstance(value, str) else "x".join(str(count(n)) for n in np.ravel(value))
+
+
+def lengths(value: Any) -> str:
+    return ",".join(str(number(each)) for each in np.ravel(value))
 
 
 def devices(value: Any) -> str:
@@ -219,9 +239,11 @@ CONVERTERS: dict[str, Callable[[Any], object]] = {
     **dict.fromkeys(["size", "tile"], shape),
     **dict.fromkeys(["receivers", "record"], texts("=")),
     "boundary": texts("/"),
+    "cell_size": lengths,
     "checkpoint_every": steps_or_duration,
     "devices": devices,
     "dtype": by_output(type_name),
+    "neighbours": count,
     "nodata": by_output(number),
     "params": params,
     "precision": type_name,

@@ -45,4 +45,5 @@ class Result(Mapping[str, Any]):
         return len(self._outputs)
 
     def __repr__(self) -> str:
-        return f"<chunkrun.Result of {self.report.steps} steps, with {', '.join(self)}>"
+        steps = f" of {self.report.steps} steps," if "steps" in self.report else ""
+        return f"<chunkrun.Result{steps} with {', '.join(self)}>"

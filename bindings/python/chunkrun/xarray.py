@@ -9,9 +9,10 @@ import numpy as np
 import xarray
 
 from chunkrun import _keywords, _labels
+from chunkrun._algorithms import run_drain, run_label
 from chunkrun._errors import UsageError
 from chunkrun._jobs import by_name, run_job
-from chunkrun._keywords import JobOptions
+from chunkrun._keywords import DrainOptions, JobOptions, LabelOptions
 from chunkrun._outputs import ArrayOutput
 from chunkrun._result import Result
 from chunkrun._stencil import StencilLike, stencil_of
@@ -87,6 +88,14 @@ class DataArrayAccessor:
         name = str(self._array.name)
         is_named = name in fields_read(stencil, [name]) and name not in others
         return run_labelled(stencil, {name if is_named else "": self._array} | others, out, options)
+
+    def drain(self, *, out: Any = None, **options: Unpack[DrainOptions]) -> xarray.Dataset:
+        """As chunkrun.drain, with a Dataset as run() gives."""
+        return dataset_of(*run_drain(self._array, out, options), {"filled": self._array})
+
+    def label(self, *, out: Any = None, **options: Unpack[LabelOptions]) -> xarray.Dataset:
+        """As chunkrun.label, with a Dataset as run() gives."""
+        return dataset_of(*run_label(self._array, out, options), {"cells": self._array})
 
 
 @xarray.register_dataset_accessor("chunkrun")  # type: ignore[no-untyped-call]

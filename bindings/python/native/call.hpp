@@ -27,8 +27,9 @@ class Call {
     return std::exchange(state_->warnings, {});
   }
 
-  /// Gives the run this call's token, and has it tell of its progress.
-  void follow(RunOptions& run) const {
+  /// Gives RunOptions or a GridJob this call's token, and has it tell of its progress.
+  template <class Options>
+  void follow(Options& run) const {
     run.stop = token();
     run.on_progress = [state = state_](double share) { state->share_done = share; };
   }

@@ -19,19 +19,6 @@ std::optional<CheckpointOptions> checkpoint_options(const Keywords& keywords) {
   return options;
 }
 
-// An empty name stands for all outputs.
-void add_storage(Job& job, const Keywords& keywords) {
-  keywords.for_each("dtype", [&](nb::handle pair) {
-    const std::string name = text_of(pair[0]);
-    (name.empty() ? job.output_type.emplace() : job.output_types[name]) =
-        parse_element_type(text_of(pair[1]));
-  });
-  keywords.for_each("nodata", [&](nb::handle pair) {
-    const std::string name = text_of(pair[0]);
-    (name.empty() ? job.nodata.emplace() : job.output_nodata[name]) = number_of(pair[1]);
-  });
-}
-
 void add_taps(Job& job, const Keywords& keywords) {
   keywords.for_each("source", [&](nb::handle given) {
     if (nb::isinstance<nb::str>(given))
@@ -77,7 +64,7 @@ Job job_of(const Keywords& keywords) {
   job.run = {.steps = keywords.get<std::int64_t>("steps").value_or(default_steps(job.stencil)),
              .epoch = keywords.get<std::int64_t>("epoch"),
              .every = keywords.get<std::int64_t>("every")};
-  add_storage(job, keywords);
+  keywords.add_storage(job);
   add_taps(job, keywords);
   return job;
 }

@@ -4,6 +4,9 @@
 
 namespace chunkrun::python {
 
+/// A Python int or float. A long double holds any 64-bit integer exactly.
+long double number_of(nb::handle number);
+
 /// A call's options, as chunkrun._keywords has checked their types. It needs the GIL.
 class Keywords {
  public:
@@ -53,11 +56,22 @@ class Keywords {
   std::optional<std::int64_t> host_memory() const;
   ReadOptions reading(const Call& call) const;
 
+  /// Gives a Job or a GridJob its outputs' types and nodata. An empty name stands for all outputs.
+  template <class AnyJob>
+  void add_storage(AnyJob& job) const {
+    for_each("dtype", [&](nb::handle pair) {
+      const std::string name = text_of(pair[0]);
+      (name.empty() ? job.output_type.emplace() : job.output_types[name]) =
+          parse_element_type(text_of(pair[1]));
+    });
+    for_each("nodata", [&](nb::handle pair) {
+      const std::string name = text_of(pair[0]);
+      (name.empty() ? job.nodata.emplace() : job.output_nodata[name]) = number_of(pair[1]);
+    });
+  }
+
  private:
   nb::dict given_;
 };
-
-/// A Python int or float. A long double holds any 64-bit integer exactly.
-long double number_of(nb::handle number);
 
 }  // namespace chunkrun::python

@@ -22,6 +22,7 @@ NB_MODULE(_native, module) {
   bind_arrays(module);
   bind_stencils(module);
   bind_jobs(module);
+  bind_algorithms(module);
   bind_inspection(module);
   bind_grids(module);
   bind_stores(module);

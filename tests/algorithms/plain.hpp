@@ -1,0 +1,15 @@
+#pragma once
+
+#include <chunkrun/algorithms/drain.hpp>
+
+#include "support/grids.hpp"
+
+/// Textbook methods on whole arrays, which know nothing of tiles. Row 0 is north.
+namespace chunkrun::test::plain {
+
+/// All four products, with NaN where cells are missing.
+Arrays drainage(const Array& heights, CellSize size, const Boundary& sides = {});
+
+Array labels(const Array& cells, bool takes_corners, const Boundary& sides);
+
+}  // namespace chunkrun::test::plain
