@@ -22,7 +22,6 @@ struct Cell {
     };
     return {wrapped(row + down[course], rows), wrapped(col + right[course], cols), rows, cols};
   }
-  auto operator<=>(const Cell&) const = default;
 };
 
 // Reads as NaN outside the grid.
@@ -71,7 +70,10 @@ bool is_on_shore(const Field& heights, Cell cell) {
 Field priority_flood(const Field& heights, const std::vector<Cell>& valid) {
   Field filled(heights.shape, NAN);
   using Entry = std::pair<double, Cell>;
-  std::priority_queue<Entry, std::vector<Entry>, std::greater<>> open;
+  const auto is_higher = [](const Entry& one, const Entry& other) {
+    return one.first > other.first;
+  };
+  std::priority_queue<Entry, std::vector<Entry>, decltype(is_higher)> open(is_higher);
   for (const Cell cell : valid) {
     if (is_on_shore(heights, cell)) open.emplace(filled[cell] = heights(cell), cell);
   }

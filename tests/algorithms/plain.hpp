@@ -8,8 +8,8 @@
 namespace chunkrun::test::plain {
 
 /// All four products, with NaN where cells are missing.
-Arrays drainage(const Array& heights, CellSize size, const Boundary& sides = {});
+Arrays drainage(const Array& given, CellSize size, const Boundary& sides = {});
 
-Array labels(const Array& cells, bool takes_corners, const Boundary& sides);
+Array labels(const Array& given, bool takes_corners, const Boundary& sides);
 
 }  // namespace chunkrun::test::plain

@@ -4,9 +4,10 @@
     tools/benchmarks/drainage.py build/chunkrun --folder FOLDER_ON_A_DISK
 
 It needs two idle cores and GDAL's Python bindings, and passes over a peer that is not installed.
-The peers are compiled on a small grid first. pyflwdir works in memory, and its time leaves out
-the files. overflow-hydro's leaves out the basins, for which it needs points. chunkrun's includes
-starting, and syncing all four outputs. The exit status is 1 if a peer's fill differs.
+overflow-hydro needs a later GDAL than Debian 12's, such as conda-forge's. The peers are compiled
+on a small grid first. pyflwdir works in memory, and its time leaves out the files.
+overflow-hydro's leaves out the basins, for which it needs points. chunkrun's includes starting,
+and syncing all four outputs. The exit status is 1 if a peer's fill differs.
 """
 
 import argparse

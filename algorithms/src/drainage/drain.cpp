@@ -87,7 +87,7 @@ class Drainage {
   }
 
   Grid route(std::int64_t slice, const Router& router, Rivers& rivers) {
-    const Grid kept = passes_.create(ElementType::uint8);
+    Grid kept = passes_.create(ElementType::uint8);
     passes_.make({.reads = {router.states()},
                   .writes = {{.grid = kept, .is_kept = needs_rivers_},
                              passes_.product("direction", slice, ElementType::float32)},

@@ -205,11 +205,11 @@ std::span<Course> Router::courses(const Frame& frame, std::span<const std::uint8
     if (states[cell] != flat_course) continue;
     // The rank goes above the choice's three bits. Cells that are not flat have no distance.
     std::int64_t best = INT64_MAX;
-    for (std::uint8_t choice = 0; choice < sides_first.size(); ++choice) {
+    for (std::size_t choice = 0; choice < sides_first.size(); ++choice) {
       const Index beside = cell + offsets[sides_first[choice]];
       const std::int64_t rank = 2 * std::int64_t{to_exit[beside]} - to_border[beside];
       const std::int64_t penalty = std::int64_t{to_exit[beside] == 0} << 40;
-      best = std::min(best, 8 * (rank + penalty) + choice);
+      best = std::min(best, 8 * (rank + penalty) + static_cast<std::int64_t>(choice));
     }
     states[cell] = sides_first[static_cast<std::size_t>(best & 7)];
   }

@@ -43,8 +43,8 @@ void add_downstream(std::span<const Index> next, std::span<const Index> order,
 
 void copy_upstream(std::span<const Index> next, std::span<const Index> order,
                    std::span<std::int64_t> values) {
-  for (auto node = order.rbegin(); node != order.rend(); ++node)
-    values[*node] = values[next[*node]];
+  std::for_each(order.rbegin(), order.rend(),
+                [&](Index node) { values[node] = values[next[node]]; });
 }
 
 }  // namespace chunkrun::algorithms

@@ -66,22 +66,24 @@ class SaveOptions(TypedDict, total=False):
     force: bool
 
 
-class GridJobOptions(DeviceOptions, ProgressOptions, DecodeOptions, SaveOptions, total=False):
+class StorageOptions(SaveOptions, total=False):
     dtype: DTypeLike | Mapping[str, DTypeLike] | None
     nodata: float | Mapping[str, float] | None
 
 
-class DrainOptions(GridJobOptions, total=False):
+class GridJobOptions(DeviceOptions, ProgressOptions, DecodeOptions, StorageOptions, total=False):
     boundary: str | None
+
+
+class DrainOptions(GridJobOptions, total=False):
     cell_size: float | tuple[float, float] | None
 
 
 class LabelOptions(GridJobOptions, total=False):
-    boundary: str | None
     neighbours: Literal[4, 8] | None
 
 
-class JobOptions(GridJobOptions, StepOptions, total=False):
+class JobOptions(DeviceOptions, StepOptions, DecodeOptions, StorageOptions, total=False):
     size: Shape | None
     align: Literal["auto", "position"] | None
     every: int | None
