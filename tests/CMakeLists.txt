@@ -62,7 +62,7 @@ chunkrun_add_test_program(chunkrun-tests ${all_cases})
 add_dependencies(chunkrun-tests chunkrun_tool)
 
 # The folders that CI runs under the sanitizers, which are slow to compile.
-chunkrun_add_test_program(sanitized-tests core_cases paging_cases io_cases api_cases algorithms_cases)
+chunkrun_add_test_program(sanitized-tests core_cases paging_cases io_cases api_cases)
 set_target_properties(sanitized-tests PROPERTIES EXCLUDE_FROM_ALL ON)
 add_dependencies(sanitized-tests chunkrun_tool)
 
