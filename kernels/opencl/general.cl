@@ -1,6 +1,7 @@
 // Stage STAGE of one step of any stencil, at any reach. A work-item takes ITEM_ROWS rows of ITEM_COLS
 // cells. The generator also defines that stage's STAGE_REACH_Y and _X, TAKES_TAPS, and FEW_ROWS, which
-// says that most cells are near the top or the bottom. FILLS_PLANE and READS_PLANES say what it does with planes.
+// says that most cells are near the top or the bottom. FILLS_PLANE and READS_PLANES say what it does with planes,
+// and STORES_RESULTS is 0 if it only tallies them.
 //
 // Beside a seam, planes serve one repeat of the grid at a time. `first_row` and `first_col` then count from that
 // repeat's corner, and a plane's cells outside it are past its edges.
@@ -91,7 +92,9 @@ INLINE realv padded_rows(global const real* column, int y, int dy, int height, l
                       ? CELLS_AT(global, in##field + (y + (dy)) * pitch + x + (dx)) \
                       : padded(in##field, y, x, dy, dx, height, width, pitch,    \
                                (long4)(first_row, first_col, rows, cols), EDGES##field, EDGE_VALUES##field);
-#if COL_SEAMS && READS_PLANES && !FILLS_PLANE
+#if !STORES_RESULTS
+#define WRITE(field, version)
+#elif COL_SEAMS && READS_PLANES && !FILLS_PLANE
 // The repeat on the left has its results already.
 #define WRITE(field, version)                                                  \
   CELLS_AT(global, out##field + y * pitch + x) =                               \

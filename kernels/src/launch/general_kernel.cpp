@@ -36,9 +36,12 @@ std::string definitions(const Rule& rule, std::size_t stage, const WorkShape& sh
         field);
   }
   const auto is_plane = [&](const auto& use) { return rule.is_plane(use.field); };
-  text += fmt::format("#define FILLS_PLANE {:d}\n#define READS_PLANES {:d}\n",
-                      std::ranges::any_of(rule.stages[stage].assignments, is_plane),
-                      std::ranges::any_of(rule.stages[stage].reads, is_plane));
+  const bool assigns_planes = std::ranges::any_of(rule.stages[stage].assignments, is_plane);
+  // A part that tallies its own planes keeps to the window, and has no other reader.
+  text += fmt::format(
+      "#define FILLS_PLANE {:d}\n#define STORES_RESULTS {:d}\n#define READS_PLANES {:d}\n",
+      assigns_planes && rule.totals.empty(), !(assigns_planes && shape.tallies),
+      std::ranges::any_of(rule.stages[stage].reads, is_plane));
   return text + fmt::format(
                     "#define STAGE {}\n#define STAGE_REACH_Y {}\n#define STAGE_REACH_X {}\n"
                     "#define TAKES_TAPS {:d}\n#define FEW_ROWS {:d}\n"

@@ -25,7 +25,9 @@ std::vector<Use> uses_of(Rule& part) {
     offsets = bounds_of(offsets, own_cell.moved({read.dy, read.dx}));
   };
   for (const Rule::Stage& stage : part.stages) std::ranges::for_each(stage.reads, note);
-  for (const std::size_t field : part.tallied_fields) note({field});
+  for (const std::size_t field : part.tallied_fields) {
+    if (!part.is_plane(field) || !part.footprint.fields[field].written) note({field});
+  }
   return uses;
 }
 
@@ -102,20 +104,13 @@ void PassBuilder::make_plane(NodeId id) {
         add_fold_passes(draft_, source_.tree, node, input, whole_.options.type, constants_);
     return;
   }
-  fill_planes({&id, 1});
-}
-
-void PassBuilder::fill_planes(std::span<const NodeId> ids) {
-  const Needs needs(source_, ids, whole_);
+  const Needs needs(source_, {&id, 1}, whole_);
   for (const NodeId other : needs.planes) make_plane(other);
   const std::shared_ptr<Rule> part = PartBuilder::start(whole_);
   PartBuilder builder(*part, whole_, source_);
-  const std::vector<NodeId> values = builder.add(needs, planes_);
-  Rule::Stage& stage = part->stages.emplace_back();
-  for (std::size_t i = 0; i < ids.size(); ++i) {
-    planes_[ids[i]] = draft_.plane_count++;
-    stage.assignments.push_back({builder.field_for({true, planes_[ids[i]]}), values[i]});
-  }
+  const NodeId value = builder.add(needs, planes_).front();
+  planes_[id] = draft_.plane_count++;
+  part->stages.push_back({.assignments = {{builder.field_for({true, planes_[id]}), value}}});
   part->analyse();
   draft_.passes.push_back({part});
 }
@@ -139,26 +134,34 @@ Pass PassBuilder::stage(const StageDraft& stage, const Needs& needs,
 Pass PassBuilder::tally(std::vector<Rule::Total> totals) {
   std::shared_ptr<Rule> part = PartBuilder::start(whole_);
   PartBuilder builder(*part, whole_, source_);
-  std::vector<Needs> all_needs;
-  all_needs.reserve(totals.size());
-  // One launch fills the planes that need no others, and so reads their fields once.
-  std::vector<NodeId> direct;
-  for (const Rule::Total& total : totals) {
-    const Needs& needs = all_needs.emplace_back(source_, std::span(&total.value, 1), whole_);
-    if (needs.planes.empty() && !needs.are_of_one_cell(source_) &&
-        std::ranges::count(direct, total.value) == 0)
-      direct.push_back(total.value);
-  }
-  if (!direct.empty()) fill_planes(direct);
-  for (std::size_t i = 0; i < totals.size(); ++i) {
-    Rule::Total& total = totals[i];
-    const Needs& needs = all_needs[i];
+  for (Rule::Total& total : totals) {
+    const Needs needs(source_, {&total.value, 1}, whole_);
     if (needs.are_of_one_cell(source_)) {
       total.value = builder.add(needs).front();
     } else {
       make_plane(total.value);
       total.value = part->tree.read({builder.field_for({true, planes_.at(total.value)})});
     }
+  }
+  part->totals = std::move(totals);
+  return finish(std::move(part));
+}
+
+// One stage computes all of their values, which a CPU then tallies without storing them.
+Pass PassBuilder::record(std::vector<Rule::Total> totals) {
+  std::vector<NodeId> roots;
+  roots.reserve(totals.size());
+  for (const Rule::Total& total : totals) roots.push_back(total.value);
+  const Needs needs(source_, roots, whole_);
+  if (!needs.planes.empty()) return tally(std::move(totals));
+  std::shared_ptr<Rule> part = PartBuilder::start(whole_);
+  PartBuilder builder(*part, whole_, source_);
+  const std::vector<NodeId> values = builder.add(needs);
+  Rule::Stage& stage = part->stages.emplace_back();
+  for (std::size_t i = 0; i < totals.size(); ++i) {
+    const std::size_t field = builder.field_for({true, draft_.plane_count++});
+    stage.assignments.push_back({field, values[i]});
+    totals[i].value = part->tree.read({field});
   }
   part->totals = std::move(totals);
   return finish(std::move(part));
@@ -206,9 +209,10 @@ Pass PassBuilder::finish(std::shared_ptr<Rule> part) {
 
 std::int64_t scratch_buffers_of(const Pass& pass) {
   std::size_t count = 0;
+  const auto note = [&](Slot slot) { count = std::max(count, slot.is_plane ? slot.index + 1 : 0); };
+  std::ranges::for_each(pass.part->slots, note);
   for (PlanePass plane : pass.planes) {
-    for (const Use& use : uses_of(plane))
-      count = std::max(count, use.slot.is_plane ? use.slot.index + 1 : 0);
+    for (const Use& use : uses_of(plane)) note(use.slot);
   }
   return std::max(static_cast<std::int64_t>(count),
                   std::ranges::count_if(pass.part->footprint.fields, &FieldAccess::has_spare));

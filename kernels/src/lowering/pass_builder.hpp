@@ -18,7 +18,7 @@ struct StageDraft {
 void add_stages(Rule& part, PartBuilder& builder, std::span<const StageDraft> stages,
                 std::span<const Needs> needs, const std::map<NodeId, std::size_t>& planes = {});
 
-/// Makes one Pass, with the planes that it needs. Each of the three calls is its last.
+/// Makes one Pass, with the planes that it needs. Each of the four calls is its last.
 class PassBuilder {
  public:
   /// The terms of its folds are added to `constants`.
@@ -29,14 +29,14 @@ class PassBuilder {
   Pass stage(const StageDraft& stage, const Needs& needs, std::vector<Rule::Total> totals = {});
   /// The totals' values are expanded expressions.
   Pass tally(std::vector<Rule::Total> totals);
+  /// As tally(), for totals that read neighbours and that no later pass waits for.
+  Pass record(std::vector<Rule::Total> totals);
   /// For stages that need no planes and no totals, in a `repeat` inside `depth` others.
   Pass repeat(std::span<const StageDraft> stages, std::span<const Needs> needs, std::int64_t turns,
               std::int64_t depth);
 
  private:
   void make_plane(NodeId id);
-  /// Computes each of these, none of which is a window, into a plane of its own in one pass.
-  void fill_planes(std::span<const NodeId> ids);
   Pass finish(std::shared_ptr<Rule> part);
 
   const Rule& whole_;

@@ -227,7 +227,7 @@ class StepBuilder {
       (needs.are_of_one_cell(source_) ? rule_.totals : with_neighbours).push_back(total);
     }
     if (!with_neighbours.empty())
-      rule_.tally_passes.push_back(pass_builder().tally(std::move(with_neighbours)));
+      rule_.tally_passes.push_back(pass_builder().record(std::move(with_neighbours)));
   }
 
   Rule& rule_;

@@ -80,6 +80,31 @@ TEST_CASE("a record of a let is of the fields after the step, unless a field kee
   CHECK(series["used"] == std::vector<double>{1, 2, 4});
 }
 
+TEST_CASE("records that read neighbours are right, in a CPU's kernels and in a GPU's",
+          "[totals][slow]") {
+  // A CPU can run either, but a GPU is not given a CPU's.
+  DeviceInfo device = test_device();
+  if (GENERATE(false, true)) device.kind = DeviceKind::gpu;
+  const Stencil stencil(
+      "boundary wrap; boundary v/constant:3; u = u[0,1]; "
+      "record r = grid_sum(u * v[1,-1]) + grid_max(u[-1,0] - v)");
+  constexpr Shape small{20, 45};
+  const Arrays inputs{{"u", Array::whole(small, 1, 0, 9)}, {"v", Array::whole(small, 2, 0, 9)}};
+  const Stencil reference(
+      "boundary wrap; boundary v/constant:3; u = u[0,1] then "
+      "r = grid_sum(u * v[1,-1]) + grid_max(u[-1,0] - v)");
+  std::vector<double> expected;
+  interpret(reference, inputs, 3, {}, [&](std::int64_t /*steps*/, const Arrays& fields) {
+    expected.push_back(fields.at("r").at(0, 0));
+    return false;
+  });
+  std::vector<double> series;
+  const Record record{"r", [&](std::int64_t /*steps*/, double value) { series.push_back(value); }};
+  run_on_device({.devices = {device}}, stencil, inputs, {.steps = 3, .epoch = 3},
+                {.kernel = KernelChoice::general, .records = {record}});
+  CHECK(series == expected);
+}
+
 TEST_CASE("records end no epoch, and one that is not asked for is not tallied", "[totals][slow]") {
   const std::string text = "u = 0.5 * (u + u[0,1]); record r = step + grid_count(u > 9)";
   CHECK(Stencil(text).step_operator({}).rule->recorder() == nullptr);
