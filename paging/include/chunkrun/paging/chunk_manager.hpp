@@ -47,8 +47,8 @@ struct RunOptions {
   std::function<void(const Plan&, const std::string&)> on_start;
   /// Called with the share of the steps that is done, from 0 to 1.
   std::function<void(double)> on_progress;
-  /// A request to stop, from a callback or any thread, fails the run with Cancelled. Unless the
-  /// grids are discarded it finishes its epoch first, which usually takes a second or two.
+  /// A request to stop, from a callback or any thread, fails the run with Cancelled in about a
+  /// second. Kept grids go back to the epoch's start, or finish it on ranks or if they spill.
   std::stop_token stop;
   /// Called after stop tests that did not hold, with the steps done and how near the test is.
   std::function<void(std::int64_t, const std::string&)> on_test;
