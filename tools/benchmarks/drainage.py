@@ -76,10 +76,13 @@ def with_pyflwdir(file: str) -> Callable[[], Callable[[], Any]]:
 def with_overflow(file: str) -> Callable[[], Callable[[], Any]]:
     import overflow
 
+    # Its default, unless that would leave the code which joins chunks uncompiled.
+    chunk = min(2048, gdal.Open(file).RasterXSize // 2)
+
     def work() -> Callable[[], Any]:
-        overflow.fill(file, "out-filled.tif", chunk_size=1024, working_dir=".")
-        overflow.flow_direction("out-filled.tif", "out-d8.tif", chunk_size=1024, working_dir=".")
-        overflow.accumulation("out-d8.tif", "out-area.tif", chunk_size=1024)
+        overflow.fill(file, "out-filled.tif", chunk_size=chunk, working_dir=".")
+        overflow.flow_direction("out-filled.tif", "out-d8.tif", chunk_size=chunk, working_dir=".")
+        overflow.accumulation("out-d8.tif", "out-area.tif", chunk_size=chunk)
         return partial(cells_of, "out-filled.tif")
 
     return work
