@@ -16,7 +16,8 @@ struct DrainCommand {
     usage.text("--cell-size", "SIZE[,SIZE]", cell_size,
                "A cell's lengths from east to west and from north to south\n"
                "(default: from the coordinates, or else square)");
-    common.describe_rest(usage, "uint8 for direction, and uint32 or uint64 for counts");
+    common.describe_rest(usage, "uint8 for direction, and uint32 or uint64 for counts",
+                         "NaN, but 255 for direction and 0 for counts");
     usage.notes =
         "A direction is 1 for east, 2 for south-east and so on to 128, or 0 at an outlet.\n"
         "accumulation counts the cells that drain through a cell, with itself. basins count from "

@@ -45,14 +45,15 @@ void GridJobCommand::describe_files(Usage& usage, std::string input_help, std::s
   usage.command_line = &command_line;
 }
 
-void GridJobCommand::describe_rest(Usage& usage, std::string_view default_type) {
+void GridJobCommand::describe_rest(Usage& usage, std::string_view default_type,
+                                   std::string_view default_nodata) {
   usage
       .text("--boundary", "SPEC", boundary,
             "x=wrap joins the last column to the first, and y=wrap the rows")
       .offers = {"x=wrap", "y=wrap"};
   device.describe_host_only(usage);
   device.describe_tiles(usage);
-  storage.describe(usage, default_type);
+  storage.describe(usage, default_type, default_nodata);
   usage.flag("--force", force, "Replaces outputs that exist");
   describe_report_flags(usage, json, quiet);
 }

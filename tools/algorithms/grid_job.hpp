@@ -24,7 +24,7 @@ struct GridJobCommand {
 
   /// These are for the options before and after the subcommand's own.
   void describe_files(Usage& usage, std::string input_help, std::string output_help);
-  void describe_rest(Usage& usage, std::string_view default_type);
+  void describe_rest(Usage& usage, std::string_view default_type, std::string_view default_nodata);
 
   int run(std::string_view name, const std::stop_token& stop, const Algorithm& algorithm) const;
 };

@@ -19,7 +19,8 @@ struct LabelCommand {
         .text("--neighbours", "4|8", neighbours,
               "4 (default) joins cells by their sides, and 8 by their corners too")
         .offers = neighbour_choices().names();
-    common.describe_rest(usage, "uint32, or uint64 for 2^32 cells");
+    common.describe_rest(usage, "uint32, or uint64 for 2^32 cells",
+                         "none, since missing cells are 0");
     usage.notes = "Regions count from 1, in the order of their first cells. Other cells are 0.";
     usage.examples = {"chunkrun label water.tif -o lakes.tif --neighbours 8"};
   }

@@ -30,7 +30,8 @@ auto per_output(std::string_view option, const std::vector<std::string>& texts, 
 
 }  // namespace
 
-void StorageArguments::describe(Usage& usage, std::string_view default_type) {
+void StorageArguments::describe(Usage& usage, std::string_view default_type,
+                                std::string_view default_nodata) {
   usage
       .texts(
           "--dtype", "[NAME=]TYPE", dtypes,
@@ -38,9 +39,11 @@ void StorageArguments::describe(Usage& usage, std::string_view default_type) {
                       default_type))
       .offers = {"int8",  "uint8",  "int16",   "uint16",  "int32",  "uint32",
                  "int64", "uint64", "float16", "float32", "float64"};
-  usage.texts("--nodata", "[NAME=]VALUE", nodata_values,
-              "What stands for missing cells in all outputs or in one; repeatable\n(default: NaN, "
-              "or an integer that no cell has)");
+  usage.texts(
+      "--nodata", "[NAME=]VALUE", nodata_values,
+      fmt::format(
+          "What stands for missing cells in all outputs or in one; repeatable\n(default: {})",
+          default_nodata));
   usage
       .text("--compress", "CODEC", compress,
             "none (default), gzip[:LEVEL] or zstd[:LEVEL]. Other tools need a\n"

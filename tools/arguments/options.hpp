@@ -53,7 +53,8 @@ struct StorageArguments {
   std::string compress = "none";
   std::optional<std::string> format_name;
 
-  void describe(Usage& usage, std::string_view default_type);
+  void describe(Usage& usage, std::string_view default_type,
+                std::string_view default_nodata = "NaN, or an integer that no cell has");
   PerOutput<ElementType> types() const;
   PerOutput<long double> nodata() const;
   Compression compression() const;
