@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import numbers
 import threading
 from collections.abc import Iterator
@@ -37,7 +38,9 @@ class Turns:
     @contextlib.contextmanager
     def turn(self, array: object) -> Iterator[None]:
         waits = self._are_needed and package_of(array) not in THREAD_SAFE_PACKAGES - {"dask"}
-        with self._lock if waits else contextlib.nullcontext():
+        with contextlib.ExitStack() as held:
+            if waits:
+                held.enter_context(self._lock)
             if self.is_cancelled:
                 raise Cancelled("stopped on request")
             yield
@@ -124,8 +127,14 @@ def masked(cells: Array, nodata: float | None) -> Array:
     return np.ma.masked_array(cells, is_missing)
 
 
+@functools.cache
+def name_of(dtype: np.dtype[Any]) -> str:
+    """NumPy works a name out anew each time."""
+    return cell_type(dtype).name
+
+
 def in_memory(array: Array) -> _native.Array:
-    name = cell_type(array.dtype).name
+    name = name_of(array.dtype)
     return _native.array_in_memory(array, address_of(array), name, array.shape, array.strides)
 
 

@@ -141,7 +141,7 @@ class Sliced:
         selection = select(key, self.shape)
         cells = np.empty(selection.sides, self.dtype)
         for band, place in selection.bands() if cells.size > 0 else []:
-            self._read(band, cells[(*place, ...)])
+            self._read(band, cells[place] if place else cells)
         return cells.reshape(selection.shape)[()]
 
     def __setitem__(self, key: Any, value: Any) -> None:

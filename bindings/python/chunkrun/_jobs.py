@@ -119,7 +119,9 @@ def run_between(
         is_wrapped = is_masked and output.is_new
         targets[name] = _arrays.masked(output.array, output.nodata) if is_wrapped else output.array
     result = Result(targets, report)
-    if "" in targets:
+    if "" in arrays:
+        targets[arrays[""].name] = targets.pop("")
+    elif "" in targets:
         saved = [output["name"] for output in result.report.outputs]
         targets[next((name for name in saved if name not in targets), "u")] = targets.pop("")
     return result, list(arrays.values())
@@ -146,7 +148,9 @@ def run_job(
         keywords |= {"stencil": parsed._native, "history": f"chunkrun.run({parsed.origin!r})"}
     targets = targets_of(out, defaults, keywords)
     result, arrays = run_between(_native.run_job, given, targets, keywords)
-    warn_if_unfinished(result)
+    # Reading the report would be a large part of a small job.
+    if {"until", "checkpoint"} & keywords.keys() or (stencil and parsed._native.has_stop_test()):
+        warn_if_unfinished(result)
     return result, arrays
 
 

@@ -65,7 +65,7 @@ def dataset_of(
     return dataset
 
 
-@xarray.register_dataarray_accessor("chunkrun")  # type: ignore[no-untyped-call]
+@xarray.register_dataarray_accessor("chunkrun")
 class DataArrayAccessor:
     def __init__(self, array: xarray.DataArray) -> None:
         self._array = array
@@ -98,7 +98,7 @@ class DataArrayAccessor:
         return dataset_of(*run_label(self._array, out, options), {"cells": self._array})
 
 
-@xarray.register_dataset_accessor("chunkrun")  # type: ignore[no-untyped-call]
+@xarray.register_dataset_accessor("chunkrun")
 class DatasetAccessor:
     def __init__(self, dataset: xarray.Dataset) -> None:
         self._dataset = dataset

@@ -50,6 +50,7 @@ void bind_stencils(nb::module_& module) {
       .def("text", [](const Stencil& self) { return to_python(self.text()); })
       .def("origin", [](const Stencil& self) { return to_python(self.origin()); })
       .def("help", [](const Stencil& self) { return to_python(self.help()); })
+      .def("has_stop_test", &Stencil::has_stop_test)
       .def("records", &Stencil::record_names)
       .def("fields",
            [](const Stencil& self) {
