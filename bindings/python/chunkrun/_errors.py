@@ -59,7 +59,6 @@ REMEDIES = {
     ),
     "=FILE, or define it.": "=FILE (in Python, as a key of `inputs`), or define it.",
     "Give each its own, as NAME=FILE.": "Give each its own key in `inputs`.",
-    "(on Debian: apt install": "(pip install 'chunkrun[cpu]', or on Debian: apt install",
 }
 
 

@@ -45,6 +45,7 @@ std::vector<DeviceInfo> list_devices();
 
 /// The same, followed by the GPUs of an NVIDIA driver that is installed but has no ICD file, as in
 /// most containers. It needs no root, works with any ICD loader, and changes no environment.
+/// In the Python package, the driver of its extra `cpu` comes last if no other runs on the CPU.
 std::vector<DeviceInfo> find_devices();
 
 /// A message with the remedy, if an NVIDIA driver is present but none of `available` is its device.
