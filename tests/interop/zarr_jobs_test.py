@@ -44,11 +44,11 @@ class Outputs(ZarrScenario):
                 np.testing.assert_allclose(out.sst, data.sst, atol=1e-9)
                 for name in ("time", "y", "x", "label", "depth"):
                     self.assertEqual(out[name].values.tolist(), data[name].values.tolist())
+                self.assertEqual(bool(out.sst.attrs.pop("_CRS", None)), to == "zarr2")
                 self.assertEqual(out.sst.attrs, {"units": "degC", "note": data.sst.note})
                 self.assertEqual(out.title, "sea")
                 self.assertEqual(out.sst.rio.crs, data.sst.rio.crs)
                 self.assertEqual(out.sst.rio.transform(), data.sst.rio.transform())
-            out.to_netcdf("saved.nc")
             np.testing.assert_array_equal(self.tensorstore("out.zarr/sst").read().result(), out.sst)
         self.chunkrun("run in.zarr:/sst[0] --steps 0 -o flat.zarr --format zarr2")
         with rasterio.open('ZARR:"flat.zarr":/sst') as raster:

@@ -30,6 +30,17 @@ std::string encoded_strings(const std::vector<std::string>& strings) {
   return bytes;
 }
 
+// GDAL looks for the coordinate system of a version 2 array in this attribute.
+void add_gdal_mapping(Documents& documents, const OutputNames::OfDataset& dataset,
+                      const OutputNames& names) {
+  for (const SharedVariable& variable : names.variables) {
+    const std::string wkt = text_in(variable.attributes, "crs_wkt");
+    if (variable.group == dataset.group && !wkt.empty() &&
+        variable.name == text_in(dataset.attributes, "grid_mapping"))
+      documents[attributes_key(dataset.path, 2)]["_CRS"] = {{"wkt", wkt}};
+  }
+}
+
 class StoreTarget final : public OutputTarget {
  public:
   StoreTarget(const fs::path& path, const TargetOptions& options)
@@ -91,6 +102,7 @@ class StoreTarget final : public OutputTarget {
            group = group.parent_path())
         describe_group(documents, group, version_, {});
       describe_array(documents, dataset.path, settled(dataset), dataset.attributes);
+      if (version_ == 2) add_gdal_mapping(documents, dataset, names);
     }
     for (const SharedVariable& variable : names.variables) {
       if (variable.companion != nullptr)
