@@ -35,6 +35,7 @@ std::vector<DeviceInfo> Devices::chosen_by(const DeviceKeywords& keywords,
 ManagerOptions Devices::manager_options(const DeviceKeywords& keywords,
                                         const std::function<DeviceNeeds()>& needs) {
   ManagerOptions options = keywords.options;
+  options.host_memory = options.host_memory.value_or(usual_host_budget_);
   options.devices = chosen_by(keywords, needs);
   if (const auto& text = keywords.device_memory) {
     options.device_memory = Keywords::for_keyword(

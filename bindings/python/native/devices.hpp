@@ -1,5 +1,7 @@
 #pragma once
 
+#include <chunkrun/core/host.hpp>
+
 #include "keywords.hpp"
 
 namespace chunkrun::python {
@@ -27,6 +29,8 @@ class Devices {
                                     const std::function<DeviceNeeds()>& needs);
 
   std::vector<DeviceInfo> available_ = find_devices();
+  /// Finding it reads several files.
+  std::int64_t usual_host_budget_ = default_host_budget();
   std::mutex mutex_;
   /// By their selection, unless they depend on the work. Choosing searches for hidden drivers.
   std::map<std::string, std::vector<DeviceInfo>> choices_;

@@ -102,7 +102,8 @@ std::vector<cl_platform_id> unregistered_platforms(const char* library_name) {
   return platforms;
 }
 
-// PoCL starts a thread a core as it first lists its devices, and aborts if it cannot.
+// PoCL starts a thread a core, whatever the affinity mask, as it first lists its devices, and
+// aborts if it cannot.
 void require_threads_for_pocl(const std::vector<cl_platform_id>& platforms) {
   if (note_on_tight_limits().empty()) return;
   const bool has_pocl = std::any_of(platforms.begin(), platforms.end(), [](cl_platform_id id) {
@@ -114,7 +115,7 @@ void require_threads_for_pocl(const std::vector<cl_platform_id>& platforms) {
   std::mutex gate;
   std::vector<std::jthread> threads;
   const std::lock_guard shut(gate);
-  while (std::ssize(threads) < chosen.value_or(host_core_count()))
+  while (std::ssize(threads) < chosen.value_or(sysconf(_SC_NPROCESSORS_ONLN)))
     threads.push_back(start_thread([&] { const std::lock_guard pass(gate); }));
 }
 
