@@ -173,6 +173,14 @@ def test_a_budget_error_says_what_would_do(noise):
     assert_array_equal(chunkrun.run(SHIFT, u, device_memory=budget, tile=64)["u"], shifted(u))
 
 
+def test_a_brief_job_takes_few_tiles_if_it_has_room(noise):
+    u = noise(300, 700)
+    for options, tile in [({}, [128, 512]), ({"device_memory": "32MiB"}, [128, 128])]:
+        result = chunkrun.run(SHIFT, u, **options)
+        assert result.report.plan.tile == tile
+        assert_array_equal(result["u"], shifted(u))
+
+
 def test_each_call_gives_its_warnings(noise):
     for _ in range(2):
         with pytest.warns(chunkrun.ChunkrunWarning, match="has only"):

@@ -14,6 +14,7 @@
 #include "job/fingerprint.hpp"
 #include "job/job_ranks.hpp"
 #include "job/slice_batch.hpp"
+#include "managers/brief_job.hpp"
 #include "simulation/ground.hpp"
 #include "simulation/joint_observer.hpp"
 #include "simulation/plain_run.hpp"
@@ -85,6 +86,8 @@ JobRun::JobRun(const Job& job, const std::vector<std::filesystem::path>& table_f
     batch_slices_ = batch->slices;
     options_.slice_rows = inputs_.shape().rows;
     if (outputs_) outputs_->take_stacks(options_.slice_rows);
+  } else if (!manager.tile && manager.ranks->count() == 1) {
+    manager.tile = tile_for_brief_job(job, inputs_.shape(), manager);
   }
   // A shared job's status has its manager's own counts.
   if (job.share) spare.drop();
@@ -437,7 +440,8 @@ JobReport JobRun::run() {
   if (outputs_ && !report.run.was_interrupted)
     report.statistics.bytes_written -= outputs_->previewed_bytes();
   // Checkpoints and readers may still hold its grids.
-  if (!checkpoints_ && !job_.share && common_fields_.empty()) spare_.offer(std::move(manager_), run_shape());
+  if (!checkpoints_ && !job_.share && common_fields_.empty())
+    spare_.offer(std::move(manager_), run_shape());
   return report;
 }
 

@@ -47,7 +47,9 @@ JobSources::JobSources(const Job& job, const Stencil& stencil, std::int64_t most
       series = std::bind_front(&SeriesReader::value, reader_.get(), number->second);
     } else if (source.series.empty()) {
       require_length("for " + quote(source.field), std::ssize(source.values), job.run.steps);
-      series = [&source](std::int64_t step) { return source.values.at(static_cast<std::size_t>(step)); };
+      series = [&source](std::int64_t step) {
+        return source.values.at(static_cast<std::size_t>(step));
+      };
     } else {
       series = stencil.series(source.series);
     }
