@@ -45,18 +45,18 @@ TEST_CASE("an array that cannot serve is refused", "[api]") {
 }
 
 TEST_CASE("a runner keeps a manager only for a job with the same budgets", "[api]") {
-  std::vector<float> cells(300 * 300, 1);
+  std::vector<float> cells(100 * 100, 1);
   std::vector<float> result(cells.size());
   const auto job_on = [&](std::int64_t side, std::int64_t host_memory) {
     const auto array = [&](std::vector<float>& all) {
-      return array_at(all.data(), ElementType::float32, {side, side}, {1200, 4});
+      return array_at(all.data(), ElementType::float32, {side, side}, {400, 4});
     };
     Job job = copy_of(input_from_array("", array(cells)), array(result));
     job.manager.host_memory = host_memory;
     return job;
   };
   const JobRunner runner;
-  const std::int64_t peak = runner.run(job_on(300, gibibyte)).statistics.host_peak_bytes;
+  const std::int64_t peak = runner.run(job_on(100, gibibyte)).statistics.host_peak_bytes;
   const Statistics kept = runner.run(job_on(10, gibibyte)).statistics;
   CHECK(kept.host_peak_bytes == peak);
   CHECK(kept.bytes_read == 400);
