@@ -9,7 +9,7 @@ namespace {
 
 using Sides = std::vector<std::int64_t>;
 
-Job copy_of(DatasetSpec input, CallerArray output) {
+Job copy_of(DatasetSpec input, const CallerArray& output) {
   return {.inputs = {std::move(input)},
           .outputs = {output_to_array("", [=](const OutputLayout&) { return output; })},
           .manager = on_test_device({}),
