@@ -119,7 +119,8 @@ void bind_grid(nb::module_& module) {
       .def(
           "copy_cells",
           [](const OwnedGrid& self, const Corners& corners, std::uintptr_t address, bool writes) {
-            const auto box = std::make_from_tuple<Box>(corners);
+            const auto [top, left, bottom, right] = corners;
+            const Box box{top, left, bottom, right};
             // NOLINTNEXTLINE(performance-no-int-to-ptr): NumPy gives its address as a number.
             void* const cells = reinterpret_cast<void*>(address);
             (writes ? self->write(box, cells) : self->read(box, cells)).get();
