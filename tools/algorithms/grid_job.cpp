@@ -55,6 +55,7 @@ void GridJobCommand::describe_rest(Usage& usage, std::string_view default_type,
   device.describe_tiles(usage);
   storage.describe(usage, default_type, default_nodata);
   usage.flag("--force", force, "Replaces outputs that exist");
+  usage.text("--trace", "FILE", trace, "Saves a timeline that Perfetto opens");
   describe_report_flags(usage, json, quiet);
 }
 
@@ -72,6 +73,7 @@ int GridJobCommand::run(std::string_view name, const std::stop_token& stop,
               .compression = storage.compression(),
               .format = storage.format(),
               .history = command_line,
+              .trace = trace,
               .if_exists = force ? IfExists::replace : IfExists::refuse,
               .stop = stop};
   if (boundary) job.boundary = for_option("--boundary", [&] { return Boundary::parse(*boundary); });

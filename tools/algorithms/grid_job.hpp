@@ -17,6 +17,7 @@ struct GridJobCommand {
   std::optional<std::string> boundary;
   DeviceArguments device;
   StorageArguments storage;
+  std::optional<std::string> trace;
   bool force = false;
   bool json = false;
   bool quiet = false;

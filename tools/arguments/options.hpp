@@ -40,10 +40,6 @@ template <class Value>
 struct PerOutput {
   std::optional<Value> common;
   std::map<std::string, Value> by_name;
-
-  std::optional<Value> of(const std::string& name) const {
-    return by_name.contains(name) ? by_name.at(name) : common;
-  }
 };
 
 /// How outputs are stored.

@@ -1,5 +1,6 @@
 #include <fmt/format.h>
 
+#include <chunkrun/api/asked_for.hpp>
 #include <chunkrun/core/quantities.hpp>
 #include <chunkrun/core/text.hpp>
 #include <cmath>
@@ -167,8 +168,8 @@ Sinks GenerateCommand::open_outputs(GridWriter& writer, const std::vector<Datase
   for (const auto& entry : nodata.by_name) require_output(entry.first);
   Sinks sinks;
   for (const DatasetSpec& spec : specs) {
-    const StoredAs stored{types.of(spec.field).value_or(*common.type), nodata.of(spec.field),
-                          common.metadata};
+    const StoredAs stored{asked_for(spec.field, types.by_name, types.common).value_or(*common.type),
+                          asked_for(spec.field, nodata.by_name, nodata.common), common.metadata};
     sinks.emplace_back(spec.field, writer.sink_for(spec, stored));
   }
   return sinks;

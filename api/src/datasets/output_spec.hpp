@@ -4,7 +4,7 @@
 #include <chunkrun/api/save.hpp>
 #include <chunkrun/core/warnings.hpp>
 #include <chunkrun/io/caller_array.hpp>
-#include <chunkrun/io/output_file.hpp>
+#include <chunkrun/io/output_files.hpp>
 
 namespace chunkrun {
 
@@ -17,6 +17,10 @@ void check_room(const DatasetSpec& spec, std::int64_t count,
 
 /// As `array_for`, but it throws UsageError for an array that lies in one of those files.
 ArrayFor apart_from(std::vector<std::filesystem::path> inputs, ArrayFor array_for);
+
+/// Throws UsageError unless previews and traces are apart from `files`, `read` and each other.
+void require_apart(const std::vector<std::filesystem::path>& others, const OutputFiles& files,
+                   const std::vector<std::filesystem::path>& read);
 
 /// Warns of what a dataset with those options, which have a type, will lack in that file.
 void warn_of_output(const std::filesystem::path& file, const OutputOptions& options,

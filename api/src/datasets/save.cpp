@@ -6,6 +6,7 @@
 #include <chunkrun/core/warnings.hpp>
 #include <chunkrun/io/output_files.hpp>
 #include <chunkrun/paging/grid_facts.hpp>
+#include <set>
 
 #include "datasets/caller_cells.hpp"
 #include "datasets/output_spec.hpp"
@@ -37,6 +38,22 @@ ArrayFor apart_from(std::vector<std::filesystem::path> inputs, ArrayFor array_fo
         for (const std::filesystem::path& file : array.files) refuse_if_input(file, inputs);
         return array;
       };
+}
+
+void require_apart(const std::vector<std::filesystem::path>& others, const OutputFiles& files,
+                   const std::vector<std::filesystem::path>& read) {
+  std::set<std::filesystem::path> seen;
+  for (const auto& file : files.all()) seen.insert(file.identity);
+  for (const std::filesystem::path& other : others) {
+    refuse_if_input(other, read);
+    for (const auto& file : files.all()) {
+      if (identity_of(other).string().starts_with((file.identity / "").string()))
+        throw UsageError(fmt::format("{} would lie in another output.", quote(other.string())));
+    }
+    if (!seen.insert(identity_of(other)).second)
+      throw UsageError(fmt::format("{} cannot be both a preview or trace and another output.",
+                                   quote(other.string())));
+  }
 }
 
 void warn_of_output(const std::filesystem::path& file, const OutputOptions& options,

@@ -31,6 +31,13 @@ bool TraceFile::is_trace(const std::filesystem::path& file) {
          std::ifstream(file).read(start.data(), std::ssize(start)) && start == trace_opening;
 }
 
+void TraceFile::follow(std::shared_ptr<TraceFile> trace, ManagerOptions& options) {
+  options.on_span = [trace = std::move(trace), given = options.on_span](const Span& span) {
+    trace->add(span);
+    if (given) given(span);
+  };
+}
+
 void TraceFile::add(const Span& span) {
   using Microseconds = std::chrono::duration<double, std::micro>;
   const std::lock_guard lock(mutex_);

@@ -1,10 +1,13 @@
 #include <fmt/format.h>
 
+#include <chunkrun/api/asked_for.hpp>
 #include <chunkrun/api/grid_job.hpp>
+#include <chunkrun/api/trace_file.hpp>
 #include <chunkrun/core/stopwatch.hpp>
 #include <chunkrun/core/text.hpp>
 #include <chunkrun/io/array_output.hpp>
 #include <chunkrun/io/attribute_values.hpp>
+#include <chunkrun/io/coarse_metadata.hpp>
 #include <chunkrun/io/output_files.hpp>
 #include <chunkrun/paging/network.hpp>
 
@@ -31,12 +34,6 @@ const GridJob& on_one_rank(const GridJob& job) {
     throw UsageError(
         "a running job cannot be the input. Copy it to a file first, with a job of no steps.");
   return job;
-}
-
-template <class Value>
-std::optional<Value> asked_for(const std::string& name, const std::map<std::string, Value>& by_name,
-                               const std::optional<Value>& for_all) {
-  return by_name.contains(name) ? by_name.at(name) : for_all;
 }
 
 }  // namespace
@@ -66,6 +63,8 @@ struct OpenGridJob::State {
                   ReadInputs::Takes::grids};
   OutputFiles files{job.history, job.format, warn};
   std::vector<Output> outputs;
+  std::shared_ptr<TraceFile> trace =
+      job.trace ? std::make_shared<TraceFile>(*job.trace, job.if_exists) : nullptr;
 };
 
 OutputOptions OpenGridJob::State::options_for(const Product& product) const {
@@ -87,12 +86,16 @@ OutputOptions OpenGridJob::State::options_for(const Product& product) const {
 
 std::shared_ptr<OutputDataset> OpenGridJob::State::open(DatasetSpec& spec, const Product& product) {
   OutputOptions options = options_for(product);
+  const Format format = format_for(spec.file, job.format);
+  options.metadata = coarse_metadata(options.metadata, product.block,
+                                     format == Format::geotiff || format == Format::cog);
+  const Shape shape{ceil_div(input().shape().rows, product.block.rows),
+                    ceil_div(input().shape().cols, product.block.cols)};
   if (spec.cells) {
-    const std::int64_t cells = input().shape().cells() * input().slice_count();
-    check_room(spec, cells, {job.input});
+    check_room(spec, shape.cells() * input().slice_count(), {job.input});
     if (!spec.cells->array_for) return nullptr;
-    return array_output(apart_from(input().files(), spec.cells->array_for), spec.field,
-                        input().shape(), std::move(options));
+    return array_output(apart_from(input().files(), spec.cells->array_for), spec.field, shape,
+                        std::move(options));
   }
   refuse_if_input(spec.file, input().files());
   warn_of_output(spec.file, options, warn);
@@ -120,6 +123,14 @@ ElementType OpenGridJob::type() const {
   return state_->read.type;
 }
 
+std::optional<ElementType> OpenGridJob::integer_type() const {
+  return state_->input().integer_type();
+}
+
+std::optional<long double> OpenGridJob::nodata() const {
+  return state_->input().nodata();
+}
+
 std::shared_ptr<TileSource> OpenGridJob::source(std::int64_t slice) const {
   return state_->input().source(type(), slice);
 }
@@ -142,6 +153,7 @@ ManagerOptions OpenGridJob::manager_options() const {
   ManagerOptions options = state_->job.manager;
   options.host_memory = host_budget_beside(options, state_->input().cache_bytes());
   options.on_warning = state_->warn;
+  if (state_->trace) TraceFile::follow(state_->trace, options);
   return options;
 }
 
@@ -172,6 +184,8 @@ void OpenGridJob::open_outputs(const std::vector<Product>& products) {
     auto dataset = state_->open(spec, *std::ranges::find(products, spec.field, &Product::name));
     state_->outputs.push_back({spec, std::move(dataset)});
   }
+  if (state_->job.trace)
+    require_apart({*state_->job.trace}, state_->files, state_->input().files());
 }
 
 bool OpenGridJob::wants(const std::string& product) const {
@@ -192,6 +206,7 @@ std::vector<std::shared_ptr<TileSink>> OpenGridJob::sinks(const std::string& pro
 GridJobReport OpenGridJob::commit() {
   if (state_->job.stop.stop_requested()) throw Cancelled();
   state_->files.commit();
+  if (state_->trace) state_->trace->commit();
   GridJobReport report{
       .shape = shape(), .slices = slices(), .type = type(), .seconds = state_->watch.seconds()};
   for (const auto& [spec, dataset] : state_->outputs) {

@@ -33,10 +33,7 @@ std::shared_ptr<TraceFile> start_trace(Job& job) {
   auto trace =
       std::make_shared<TraceFile>(*job.trace, replaces ? IfExists::replace : job.if_exists);
   job.other_outputs.push_back(*job.trace);
-  job.manager.on_span = [trace, given = job.manager.on_span](const Span& span) {
-    trace->add(span);
-    if (given) given(span);
-  };
+  TraceFile::follow(trace, job.manager);
   if (!job.on_compiling) return trace;
   job.on_compiling = [trace, given = job.on_compiling](double seconds, const auto& abandon) {
     given(seconds, [&] {

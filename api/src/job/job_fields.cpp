@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <chunkrun/api/asked_for.hpp>
 #include <chunkrun/core/error.hpp>
 #include <chunkrun/core/text.hpp>
 #include <chunkrun/kernels/stencil_setup.hpp>
@@ -232,13 +233,11 @@ std::optional<ElementType> declared_type(const Job& job, const std::string& fiel
 }
 
 std::optional<ElementType> asked_type(const Job& job, const std::string& name) {
-  const auto own = job.output_types.find(name);
-  return own != job.output_types.end() ? own->second : job.output_type;
+  return asked_for(name, job.output_types, job.output_type);
 }
 
 std::optional<long double> asked_nodata(const Job& job, const std::string& name) {
-  const auto own = job.output_nodata.find(name);
-  return own != job.output_nodata.end() ? own->second : job.nodata;
+  return asked_for(name, job.output_nodata, job.nodata);
 }
 
 bool changes_field(const Job& job, const std::string& field) {

@@ -4,7 +4,6 @@
 
 #include <chunkrun/core/error.hpp>
 #include <chunkrun/core/text.hpp>
-#include <set>
 
 #include <chunkrun/io/array_output.hpp>
 #include <chunkrun/io/stacks.hpp>
@@ -46,18 +45,7 @@ JobOutputs::JobOutputs(const Job& job, const JobFields& names, const JobInputs& 
   }
   std::vector<fs::path> others = job.other_outputs;
   if (job.preview) others.push_back(*job.preview);
-  std::set<fs::path> seen;
-  for (const auto& file : files_.all()) seen.insert(file.identity);
-  for (const fs::path& other : others) {
-    refuse_if_input(other, read);
-    for (const auto& file : files_.all()) {
-      if (identity_of(other).string().starts_with((file.identity / "").string()))
-        throw UsageError(fmt::format("{} would lie in another output.", quote(other.string())));
-    }
-    if (!seen.insert(identity_of(other)).second)
-      throw UsageError(fmt::format("{} cannot be both a preview or trace and another output.",
-                                   quote(other.string())));
-  }
+  require_apart(others, files_, read);
   if (job.preview) add_preview(names.previewed, inputs);
 }
 

@@ -73,6 +73,7 @@ class StorageOptions(SaveOptions, total=False):
 
 class GridJobOptions(DeviceOptions, ProgressOptions, DecodeOptions, StorageOptions, total=False):
     boundary: str | None
+    trace: FileName | None
 
 
 class DrainOptions(GridJobOptions, total=False):

@@ -19,6 +19,7 @@ std::string run_algorithm(GridJobReport (*algorithm)(const GridJob&, const Optio
                                    .compression = keywords.compression(),
                                    .format = keywords.format(),
                                    .history = keywords.text("history").value_or(""),
+                                   .trace = keywords.text("trace"),
                                    .if_exists = keywords.if_exists()});
   Boundaries sides;
   keywords.for_each("boundary", [&](nb::handle text) { sides.add(text_of(text)); });

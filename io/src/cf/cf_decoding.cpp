@@ -216,6 +216,11 @@ CfDecoding::ValidRange CfDecoding::range_of_type() const {
   return {low, low + count_of_values(meant_) - 1};
 }
 
+bool CfDecoding::could_store(long double number) const {
+  return is_integer(meant_) && number == std::round(number) && number >= range_of_type().low &&
+         number <= range_of_type().high;
+}
+
 bool CfDecoding::is_declared() const {
   return meant_ != stored_ || missing_.size() > (masks_default_fill_ ? 1 : 0) ||
          std::isfinite(valid_.low) || std::isfinite(valid_.high) || scale_ || offset_;

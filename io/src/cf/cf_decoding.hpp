@@ -33,6 +33,8 @@ class CfDecoding {
   /// The fill values, with the declared one first.
   const std::vector<long double>& missing_numbers() const { return missing_; }
   bool is_missing(long double stored) const;
+  /// Whether the meant type is an integer that has that value.
+  bool could_store(long double number) const;
   /// Whether every stored number has the same value by both.
   bool is_same_as(const CfDecoding& other) const;
   double scale() const { return scale_.value_or(1); }

@@ -6,7 +6,27 @@
 #include <chunkrun/io/attribute_values.hpp>
 #include <cmath>
 
+#include "cf/cf_decoding.hpp"
+
 namespace chunkrun {
+namespace {
+
+bool lies_on(const std::vector<Companion>& companions, const Dimension& axis,
+             const CellLine& line) {
+  const auto found = std::ranges::find(companions, axis.name, &Companion::name);
+  if (found == companions.end() || found->dimensions.size() != 1 || found->texts) return true;
+  const auto value_at = [&](std::int64_t place) {
+    std::uint64_t stored = 0;
+    found->read(place, 1, &stored);
+    double value = 0;
+    CfDecoding(found->attributes, found->type).decode(&stored, 1, &value);
+    return value;
+  };
+  return line.runs_between(value_at(0), value_at(axis.size - 1), axis.size,
+                           std::abs(line.step) / 100);
+}
+
+}  // namespace
 
 bool CellLine::runs_between(double first, double last, std::int64_t count, double tolerance) const {
   return std::abs(centre(0) - first) <= tolerance &&
@@ -31,6 +51,18 @@ GeoTransform GeoTransform::sliced(const AxisRange& rows, const AxisRange& cols) 
   return {x + col * x_by_col + row * x_by_row, x_by_col * col_step + 0.0,
           x_by_row * row_step + 0.0,           y + col * y_by_col + row * y_by_row,
           y_by_col * col_step + 0.0,           y_by_row * row_step + 0.0};
+}
+
+GeoTransform GeoTransform::scaled(Shape block) const {
+  const auto down = static_cast<double>(block.rows);
+  const auto across = static_cast<double>(block.cols);
+  return {x, x_by_col * across, x_by_row * down, y, y_by_col * across, y_by_row * down};
+}
+
+bool GeoTransform::fits(const std::vector<Companion>& companions, const Dimension& rows,
+                        const Dimension& cols) const {
+  return is_rotated() ||
+         (lies_on(companions, rows, this->rows()) && lies_on(companions, cols, this->cols()));
 }
 
 bool GeoTransform::agrees_with(const GeoTransform& other, std::int64_t rows,

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chunkrun/core/geometry.hpp>
 #include <chunkrun/core/slice.hpp>
 #include <chunkrun/io/metadata.hpp>
 
@@ -44,6 +45,11 @@ struct GeoTransform {
 
   /// That of a slice, whose cells keep their centres.
   GeoTransform sliced(const AxisRange& rows, const AxisRange& cols) const;
+  /// That of a grid with a cell for each block of this one's.
+  GeoTransform scaled(Shape block) const;
+  /// Whether those axes' coordinates, if they have any, are at its cells' centres.
+  bool fits(const std::vector<Companion>& companions, const Dimension& rows,
+            const Dimension& cols) const;
   /// Whether the two put a grid of that size in one place, to a hundredth of a cell.
   bool agrees_with(const GeoTransform& other, std::int64_t rows, std::int64_t cols) const;
 

@@ -188,21 +188,6 @@ class MetadataBuilder {
     return true;
   }
 
-  // Whether the axis's coordinate, if it has one, is at the centres of that line.
-  bool lies_on(std::size_t axis, const CellLine& line) const {
-    const auto found = std::ranges::find(companions_, axis_names_[axis], &Companion::name);
-    if (found == companions_.end() || found->dimensions.size() != 1 || found->texts) return true;
-    const auto value_at = [&](std::int64_t place) {
-      std::uint64_t stored = 0;
-      found->read(place, 1, &stored);
-      double value = 0;
-      CfDecoding(found->attributes, found->type).decode(&stored, 1, &value);
-      return value;
-    };
-    const std::int64_t count = selection_[axis].count;
-    return line.runs_between(value_at(0), value_at(count - 1), count, std::abs(line.step) / 100);
-  }
-
   // One that the coordinates contradict is dropped, as that of GDAL's own bottom-up NetCDF is.
   // Readers then work it out from them.
   void slice_transforms() {
@@ -218,7 +203,8 @@ class MetadataBuilder {
       erase_attributes(companion.attributes, {"GeoTransform"});
       if (!whole || !keeps_axes) continue;
       const GeoTransform part = whole->sliced(selection_[rows], selection_[cols]);
-      if (part.is_rotated() || (lies_on(rows, part.rows()) && lies_on(cols, part.cols())))
+      if (part.fits(companions_, {axis_names_[rows], selection_[rows].count},
+                    {axis_names_[cols], selection_[cols].count}))
         companion.attributes.push_back(part.attribute());
     }
   }

@@ -305,6 +305,21 @@ bool InputDataset::has_default_fill() const {
   return dataset_->decoding.masks_default_fill();
 }
 
+std::optional<ElementType> InputDataset::integer_type() const {
+  const CfDecoding& decoding = dataset_->decoding;
+  const bool is_packed = decoding.scale() != 1 || decoding.offset() != 0;
+  if (!is_integer(stored_type()) || is_packed) return std::nullopt;
+  return decoding.meant_type();
+}
+
+std::optional<long double> InputDataset::nodata() const {
+  const CfDecoding& decoding = dataset_->decoding;
+  for (const long double number : decoding.missing_numbers()) {
+    if (decoding.could_store(number)) return number;
+  }
+  return std::nullopt;
+}
+
 Shape InputDataset::chunk_shape() const {
   const Sides& chunk = dataset_->variable.chunk;
   if (chunk.empty()) return {1, 1};

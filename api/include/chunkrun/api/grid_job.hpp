@@ -22,6 +22,7 @@ struct GridJob {
   Compression compression;
   std::optional<Format> format;
   std::string history;
+  std::optional<std::filesystem::path> trace;
   IfExists if_exists = IfExists::refuse;
 
   /// Its host budget covers the input's cache and the algorithm's own tables too.
@@ -57,6 +58,8 @@ struct Product {
   std::optional<long double> nodata;
   /// By default the input's.
   std::optional<Attributes> attributes;
+  /// The input's cells that each of its own stands for. The last blocks may be ragged.
+  Shape block{1, 1};
 };
 
 /// How a grid lies on the ground.
@@ -86,6 +89,9 @@ class OpenGridJob {
   std::int64_t slices() const;
   /// float32 or float64.
   ElementType type() const;
+  /// The type of the input's values if they are integers, and then what marks its missing cells.
+  std::optional<ElementType> integer_type() const;
+  std::optional<long double> nodata() const;
   /// It has NaN where cells are missing.
   std::shared_ptr<TileSource> source(std::int64_t slice) const;
   CellGeometry geometry() const;

@@ -18,6 +18,9 @@ class TraceFile {
   /// Whether the file is a trace that a run wrote.
   static bool is_trace(const std::filesystem::path& file);
 
+  /// Has a manager with those options add its spans to `trace`, and still report them as before.
+  static void follow(std::shared_ptr<TraceFile> trace, ManagerOptions& options);
+
   const std::filesystem::path& target() const { return file_.target(); }
   void add(const Span& span);
   /// Throws IoError.

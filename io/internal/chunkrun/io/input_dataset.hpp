@@ -108,6 +108,11 @@ class InputDataset {
   /// keeps that value.
   bool has_default_fill() const;
 
+  /// The type of its values, if they are stored integers that no attribute unpacks.
+  std::optional<ElementType> integer_type() const;
+  /// The first of the numbers in that type that mark missing cells.
+  std::optional<long double> nodata() const;
+
   /// The file's chunks along the grid's two axes, or one cell if it has none.
   Shape chunk_shape() const;
 
