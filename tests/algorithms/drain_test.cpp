@@ -1,9 +1,13 @@
+#include <chunkrun/core/computed_source.hpp>
+#include <numeric>
+
 #include "algorithms/plain.hpp"
 #include "algorithms/trials.hpp"
 #include "drainage/forest.hpp"
 #include "support/catch.hpp"
 #include "support/failing.hpp"
 #include "support/files.hpp"
+#include "support/full_run.hpp"
 
 namespace chunkrun::test::algorithms_drain {
 namespace {
@@ -138,6 +142,34 @@ TEST_CASE("inflows along the rims add up past 2^32", "[algorithms]") {
   add_downstream(next, upstream_first(next, arena), inflows);
   CHECK(inflows == std::vector<std::int64_t>{3'000'000'000, 3'000'000'001, 6'000'000'006, 7,
                                              1'006'000'000'006});
+}
+
+TEST_CASE("a slope of over 2^32 cells drains through one corner", "[algorithms][slow]") {
+  // It takes minutes of processor time, and 21 GiB of memory or scratch.
+  if (!is_full_run()) return;
+  const Shape shape{65537, 65536};
+  const auto slope = [](std::int64_t row, std::int64_t col, std::span<double> heights) {
+    std::iota(heights.begin(), heights.end(), static_cast<double>(row + col));
+  };
+  std::vector<std::uint64_t> first_row(static_cast<std::size_t>(shape.cols));
+  const auto keep_first_row = [&](const CallerArray::Block& block, const void* cells) {
+    if (block[0].start > 0) return;
+    std::copy_n(static_cast<const std::uint64_t*>(cells), block[1].count,
+                first_row.begin() + block[1].start);
+  };
+  const auto array_for = [&](const OutputLayout& layout) {
+    REQUIRE(layout.type == ElementType::uint64);
+    return CallerArray{.sides = layout.sides, .type = layout.type, .write = keep_first_row};
+  };
+  const GridJobReport report =
+      drain({.input = input_from("", computed_source(shape, ElementType::float32, slope)),
+             .outputs = {output_to_array("accumulation", array_for)},
+             .manager = on_test_device()});
+  CHECK(report.counts.at("outlets") == 1);
+  CHECK(first_row[0] == 4'295'032'832);
+  // Water goes north-west to the first row, and then west.
+  for (const std::uint64_t col : {1U, 512U, 40'000U, 65'535U})
+    CHECK(first_row[col] == (65'536 - col) * (65'537 - col) / 2);
 }
 
 TEST_CASE("drainage that is stopped in any pass, or that fails, leaves no file", "[algorithms]") {

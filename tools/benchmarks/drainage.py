@@ -1,19 +1,22 @@
 #!/usr/bin/env python3
-"""Measures `drain` from GeoTIFF to GeoTIFF against pyflwdir and overflow-hydro, and on hard shapes.
+"""Measures `drain` from file to file against pyflwdir and overflow-hydro, and on hard shapes.
 
     tools/benchmarks/drainage.py build/chunkrun --folder FOLDER_ON_A_DISK
+    tools/benchmarks/drainage.py build/chunkrun --folder /dev/shm --size 32768 --cores 16 \\
+        --host-memory 2GiB --format h5 --peers --others
 
-It needs two idle cores and GDAL's Python bindings, and passes over a peer that is not installed.
-overflow-hydro needs a later GDAL than Debian 12's, such as conda-forge's. The peers are compiled
-on a small grid first. pyflwdir works in memory, and its time leaves out the files.
-overflow-hydro's leaves out the basins, for which it needs points. chunkrun's includes starting,
-and syncing all four outputs. The exit status is 1 if a peer's fill differs.
+It needs idle cores. GeoTIFF, which the peers read, needs GDAL's Python bindings. A peer that is not
+installed is passed over. overflow-hydro needs a later GDAL than Debian 12's, such as conda-forge's.
+The peers are compiled on a small grid first. pyflwdir works in memory, and its time leaves out the
+files. overflow-hydro's leaves out the basins, for which it needs points. chunkrun's includes
+starting, and syncing all four outputs. The exit status is 1 if a peer's fill differs.
 """
 
 import argparse
 import importlib.util
 import os
 import resource
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -24,7 +27,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from osgeo import gdal
 
 PRODUCTS = ["filled", "direction", "accumulation", "basins"]
 HILLS = "1500 + 1400 * noise"
@@ -36,7 +38,12 @@ let is_floor = row % 32 < 16 || along >= cols - 32
 let is_inside = row > 0 && row < rows - 1 && col < cols - 1 && (col > 0 || row < 16)
 z = is_floor && is_inside ? {slope} * (bend * cols + along) : 1e9
 """
-SHAPES = {"winding valley": VALLEY.format(slope=1), "winding lake": VALLEY.format(slope=-1)}
+# Each has a title, a formula, and its share of the hills' cells.
+OTHERS = {
+    "valley": ("winding valley", VALLEY.format(slope=1), 1.0),
+    "lake": ("winding lake", VALLEY.format(slope=-1), 1.0),
+    "tenth": ("a tenth of the cells", HILLS, 0.1),
+}
 
 
 def busy_seconds() -> float:
@@ -44,10 +51,21 @@ def busy_seconds() -> float:
     return sum(usage.ru_utime + usage.ru_stime for usage in usages)
 
 
+def remove(pattern: str) -> None:
+    for path in Path().glob(pattern):
+        shutil.rmtree(path) if path.is_dir() else path.unlink()
+
+
+def load_gdal() -> Any:
+    from osgeo import gdal
+
+    gdal.UseExceptions()
+    return gdal
+
+
 def seconds_of(work: Callable[[], object]) -> tuple[float, float]:
     """On the clock, and on the processors."""
-    for output in Path().glob("out-*"):
-        output.unlink()
+    remove("out-*")
     os.sync()
     start, busy = time.perf_counter(), busy_seconds()
     work()
@@ -55,7 +73,7 @@ def seconds_of(work: Callable[[], object]) -> tuple[float, float]:
 
 
 def cells_of(file: str) -> Any:
-    return gdal.Open(file).ReadAsArray()
+    return load_gdal().Open(file).ReadAsArray()
 
 
 def with_pyflwdir(file: str) -> Callable[[], Callable[[], Any]]:
@@ -77,7 +95,7 @@ def with_overflow(file: str) -> Callable[[], Callable[[], Any]]:
     import overflow
 
     # Its default, unless that would leave the code which joins chunks uncompiled.
-    chunk = min(2048, gdal.Open(file).RasterXSize // 2)
+    chunk = min(2048, load_gdal().Open(file).RasterXSize // 2)
 
     def work() -> Callable[[], Any]:
         overflow.fill(file, "out-filled.tif", chunk_size=chunk, working_dir=".")
@@ -93,23 +111,28 @@ PEERS = {"pyflwdir": with_pyflwdir, "overflow": with_overflow}
 
 
 class Benchmark:
-    def __init__(self, chunkrun: Path, repeats: int, options: list[str]) -> None:
+    def __init__(self, chunkrun: Path, extension: str, repeats: int, options: list[str]) -> None:
         self.chunkrun = str(chunkrun.resolve())
+        self.extension = extension
         self.repeats = repeats
         self.options = options
 
-    def make(self, file: str, side: int, text: str) -> None:
+    def make(self, name: str, side: int, text: str) -> None:
+        remove(f"{name}.*")
         noise = ["--noise", "fractal"] if "noise" in text else []
         grid = ["--shape", str(side), "--cell-size", "30", "--expr", text, *noise]
-        command = ["generate", "-o", "z=made.tif", *grid, "--force", "--quiet"]
-        subprocess.run([self.chunkrun, *command], check=True)
-        gdal.Translate(file, "made.tif", options="-a_srs EPSG:32632 -a_nodata -9999 -co TILED=YES")
-        os.remove("made.tif")
+        file = "made.tif" if self.extension == "tif" else f"{name}.{self.extension}"
+        subprocess.run([self.chunkrun, "generate", "-o", f"z={file}", *grid, "--quiet"], check=True)
+        if self.extension == "tif":
+            options = "-a_srs EPSG:32632 -a_nodata -9999 -co TILED=YES"
+            load_gdal().Translate(f"{name}.tif", file, options=options)
+            remove(file)
 
     def drain(self, title: str, side: int, products: list[str] = PRODUCTS) -> float:
-        """Returns the seconds for each cell of dem.tif."""
-        command = [self.chunkrun, "drain", "dem.tif", "--quiet", *self.options]
-        command += [word for name in products for word in ("-o", f"{name}=out-{name}.tif")]
+        """Returns the seconds for each cell of the grid that was made as `dem`."""
+        command = [self.chunkrun, "drain", f"dem.{self.extension}", "--quiet", *self.options]
+        for name in products:
+            command += ["-o", f"{name}=out-{name}.{self.extension}"]
         work = partial(subprocess.run, command, check=True)
         return show(title, side, min(seconds_of(work) for _ in range(self.repeats)))
 
@@ -143,24 +166,30 @@ def main() -> int:
     parser.add_argument("--host-memory", default="50%", help="chunkrun's budget")
     parser.add_argument("--repeats", type=int, default=3, help="chunkrun's best of these counts")
     parser.add_argument("--peers", nargs="*", choices=PEERS, default=list(PEERS))
+    parser.add_argument("--others", nargs="*", choices=OTHERS, default=list(OTHERS), help="grids")
+    parser.add_argument("--format", choices=["tif", "h5", "zarr"], default="tif")
     arguments = parser.parse_args()
-    gdal.UseExceptions()
+    peers = [name for name in arguments.peers if importlib.util.find_spec(name)]
+    if peers and arguments.format != "tif":
+        parser.error("the peers need --format tif. Give --peers with no names to leave them out.")
     os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[: arguments.cores])
     side = arguments.size
     options = ["--host-memory", arguments.host_memory, "--scratch", "."]
-    benchmark = Benchmark(arguments.chunkrun, arguments.repeats, options)
+    benchmark = Benchmark(arguments.chunkrun, arguments.format, arguments.repeats, options)
     with tempfile.TemporaryDirectory(dir=arguments.folder and arguments.folder.resolve()) as folder:
         os.chdir(folder)
-        benchmark.make("dem.tif", side, HILLS)
-        benchmark.make("small.tif", 1100, HILLS)
+        benchmark.make("dem", side, HILLS)
         benchmark.drain("chunkrun, the fill alone", side, ["filled"])
         ours = benchmark.drain("chunkrun", side)
-        peers = [name for name in arguments.peers if importlib.util.find_spec(name)]
+        peak = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss
+        print(f"  held {peak / 1024:.0f} MiB at most.")
+        if peers:
+            benchmark.make("small", 1100, HILLS)
         filled = cells_of("out-filled.tif") if peers else None
         agreements = [benchmark.compare(name, side, ours, filled) for name in peers]
-        others = [(title, side, text) for title, text in SHAPES.items()]
-        for title, length, text in [*others, ("a tenth of the cells", int(side / 10**0.5), HILLS)]:
-            benchmark.make("dem.tif", length, text)
+        for title, text, share_of_cells in map(OTHERS.__getitem__, arguments.others):
+            length = int(side * share_of_cells**0.5)
+            benchmark.make("dem", length, text)
             share = benchmark.drain(title, length) / ours
             print(f"  takes {share:.2f} times as long for each cell.")
     return 0 if all(agreements) else 1
