@@ -33,13 +33,17 @@ const ManagerOptions& ChunkManager::options() const {
 }
 
 Grid ChunkManager::create(Shape shape, ElementType type) {
-  return make_grid(shape, type, nullptr);
+  return make_grid(tiling_for(shape), type, nullptr);
+}
+
+Grid ChunkManager::create_tiled(Shape shape, ElementType type, Shape tile) {
+  return make_grid({shape, tile}, type, nullptr);
 }
 
 Grid ChunkManager::attach(std::shared_ptr<TileSource> source) {
   const Shape shape = source->shape();
   const ElementType type = source->type();
-  return make_grid(shape, type, std::move(source));
+  return make_grid(tiling_for(shape), type, std::move(source));
 }
 
 Tiling ChunkManager::tiling_for(Shape shape) const {
@@ -48,8 +52,8 @@ Tiling ChunkManager::tiling_for(Shape shape) const {
                      shape, std::min(means.device_budget, means.host_budget), means.device_count))};
 }
 
-Grid ChunkManager::make_grid(Shape shape, ElementType type, std::shared_ptr<TileSource> source) {
-  const Tiling tiling = tiling_for(shape);
+Grid ChunkManager::make_grid(const Tiling& tiling, ElementType type,
+                             std::shared_ptr<TileSource> source) {
   if (const std::int64_t least = HostTier::least_budget(slot_bytes(tiling, {type}));
       engine_->means().host_budget < least) {
     throw UsageError(

@@ -151,7 +151,8 @@ GridJobReport drain(const GridJob& job, const DrainOptions& options) {
   if (const CellSize size = options.cell_size.value_or(CellSize{});
       !is_length(size.east_west) || !is_length(size.north_south))
     throw UsageError("a cell's lengths must be finite, and above 0.");
-  if (job.boundary.top.mode == EdgeMode::wrap && job.boundary.left.mode == EdgeMode::wrap)
+  if (const Boundary sides = job.boundary.value_or(Boundary());
+      sides.top.mode == EdgeMode::wrap && sides.left.mode == EdgeMode::wrap)
     throw UsageError("water needs an edge to leave by, so wrap just one axis, as in x=wrap.");
   OpenGridJob open(job);
   open.open_outputs(products_of(open));

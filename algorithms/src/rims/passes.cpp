@@ -85,7 +85,8 @@ ManagerOptions beside_tables(ManagerOptions options, Shape tile, std::int64_t by
 Passes::Passes(const GridJob& job, OpenGridJob& open, Needs needs, double weight)
     : job_(job),
       open_(open),
-      rims_(choose_tiles(open.shape(), wraps_of(job.boundary), open.manager_options(), needs)),
+      rims_(choose_tiles(open.shape(), wraps_of(job.boundary.value_or(Boundary())),
+                         open.manager_options(), needs)),
       table_bytes_(table_bytes(rims_, needs)),
       manager_(beside_tables(open.manager_options(), rims_.tile(), table_bytes_)),
       all_weight_(weight * static_cast<double>(open.slices())) {}

@@ -1,4 +1,5 @@
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <chunkrun/api/asked_for.hpp>
 #include <chunkrun/api/grid_job.hpp>
@@ -30,10 +31,28 @@ const GridJob& on_one_rank(const GridJob& job) {
   if (job.outputs.empty())
     throw UsageError("there is no output, so the result would be lost. Give a file for it.");
   // It would be read in several passes, and a job holds a step only briefly.
-  if (job.input.shared_job)
+  if (job.input.shared_job || std::ranges::any_of(job.other_inputs, [](const DatasetSpec& spec) {
+        return spec.shared_job.has_value();
+      }))
     throw UsageError(
         "a running job cannot be the input. Copy it to a file first, with a job of no steps.");
   return job;
+}
+
+std::vector<DatasetSpec> inputs_of(const GridJob& job, const std::vector<std::string>& others) {
+  std::vector<DatasetSpec> specs{job.input};
+  for (const DatasetSpec& spec : job.other_inputs) {
+    if (others.empty()) throw UsageError("this job takes just one input.");
+    if (!contains(others, spec.field)) {
+      throw UsageError(fmt::format("there is no input {}. Beside its first, the job takes {}.{}",
+                                   quote(spec.field), quote_all(others),
+                                   suggestion(spec.field, others)));
+    }
+    if (std::ranges::count(job.other_inputs, spec.field, &DatasetSpec::field) > 1)
+      throw UsageError(fmt::format("two inputs are both the field {}.", quote(spec.field)));
+    specs.push_back(spec);
+  }
+  return specs;
 }
 
 }  // namespace
@@ -46,26 +65,46 @@ struct OpenGridJob::State {
   };
 
   const InputDataset& input() const { return read.inputs.front(); }
+  std::vector<std::filesystem::path> input_files() const;
+  void require_alike(std::size_t other) const;
   OutputOptions options_for(const Product& product) const;
   std::shared_ptr<OutputDataset> open(DatasetSpec& spec, const Product& product);
 
   const GridJob& job;
+  std::vector<DatasetSpec> specs;
   Stopwatch watch;
   Warn warn = once_each(job.manager.on_warning);
-  ReadInputs read{{job.input},
+  ReadInputs read{specs,
                   {.raw = job.raw,
                    .precision = job.precision,
+                   .align = job.align,
                    .host_memory = job.manager.host_memory,
                    .on_warning = warn,
                    .stop = job.stop,
                    .scratch = job.manager.scratch},
-                  1,
+                  std::ssize(specs),
                   ReadInputs::Takes::grids};
   OutputFiles files{job.history, job.format, warn};
   std::vector<Output> outputs;
   std::shared_ptr<TraceFile> trace =
       job.trace ? std::make_shared<TraceFile>(*job.trace, job.if_exists) : nullptr;
 };
+
+std::vector<std::filesystem::path> OpenGridJob::State::input_files() const {
+  std::vector<std::filesystem::path> all;
+  for (const InputDataset& each : read.inputs) std::ranges::copy(each.files(), back_inserter(all));
+  return all;
+}
+
+void OpenGridJob::State::require_alike(std::size_t other) const {
+  const InputDataset& each = read.inputs[other];
+  const bool has_shape = each.shape() == input().shape();
+  if (has_shape && (each.slice_count() == 1 || each.sides() == input().sides())) return;
+  throw UsageError(fmt::format("the input {} is {}, but must be {} like the first{}.",
+                               quote(specs[other].field), fmt::join(each.sides(), "x"),
+                               fmt::join(input().sides(), "x"),
+                               input().slice_count() > 1 ? ", or like one of its slices" : ""));
+}
 
 OutputOptions OpenGridJob::State::options_for(const Product& product) const {
   OutputOptions options{
@@ -92,18 +131,20 @@ std::shared_ptr<OutputDataset> OpenGridJob::State::open(DatasetSpec& spec, const
   const Shape shape{ceil_div(input().shape().rows, product.block.rows),
                     ceil_div(input().shape().cols, product.block.cols)};
   if (spec.cells) {
-    check_room(spec, shape.cells() * input().slice_count(), {job.input});
+    check_room(spec, shape.cells() * input().slice_count(), specs);
     if (!spec.cells->array_for) return nullptr;
-    return array_output(apart_from(input().files(), spec.cells->array_for), spec.field, shape,
+    return array_output(apart_from(input_files(), spec.cells->array_for), spec.field, shape,
                         std::move(options));
   }
-  refuse_if_input(spec.file, input().files());
+  refuse_if_input(spec.file, input_files());
   warn_of_output(spec.file, options, warn);
   if (spec.dataset.empty()) spec.dataset = "/" + spec.field;
   return files.open(spec.file, job.if_exists)->add(spec.dataset, std::move(options));
 }
 
-OpenGridJob::OpenGridJob(const GridJob& job) : state_(new State{on_one_rank(job)}) {
+OpenGridJob::OpenGridJob(const GridJob& job, const std::vector<std::string>& other_inputs)
+    : state_(new State{on_one_rank(job), inputs_of(job, other_inputs)}) {
+  for (std::size_t other = 1; other < state_->specs.size(); ++other) state_->require_alike(other);
   if (type() != ElementType::float32 && type() != ElementType::float64)
     throw UsageError(fmt::format("the precision is float32 or float64, not {}.", name_of(type())));
   if (const auto warning = state_->input().axis_order_warning()) state_->warn(*warning);
@@ -135,6 +176,16 @@ std::shared_ptr<TileSource> OpenGridJob::source(std::int64_t slice) const {
   return state_->input().source(type(), slice);
 }
 
+std::shared_ptr<TileSource> OpenGridJob::other_source(const std::string& name,
+                                                      std::int64_t slice) const {
+  for (std::size_t other = 1; other < state_->specs.size(); ++other) {
+    const InputDataset& input = state_->read.inputs[other];
+    if (state_->specs[other].field == name)
+      return input.source(type(), input.slice_count() == 1 ? 0 : slice);
+  }
+  return nullptr;
+}
+
 CellGeometry OpenGridJob::geometry() const {
   const InputDataset& input = state_->input();
   const Ground ground = input.ground();
@@ -151,7 +202,9 @@ CellGeometry OpenGridJob::geometry() const {
 
 ManagerOptions OpenGridJob::manager_options() const {
   ManagerOptions options = state_->job.manager;
-  options.host_memory = host_budget_beside(options, state_->input().cache_bytes());
+  std::int64_t cache_bytes = 0;
+  for (const InputDataset& input : state_->read.inputs) cache_bytes += input.cache_bytes();
+  options.host_memory = host_budget_beside(options, cache_bytes);
   options.on_warning = state_->warn;
   if (state_->trace) TraceFile::follow(state_->trace, options);
   return options;

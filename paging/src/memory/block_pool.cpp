@@ -34,6 +34,13 @@ BlockRef BlockPool::take(std::int64_t block_bytes) {
           }};
 }
 
+std::int64_t BlockPool::count(std::int64_t block_bytes) const {
+  std::int64_t sum = 0;
+  for (const Slab& slab : slabs_)
+    sum += slab.blocks.front().bytes == block_bytes ? std::ssize(slab.blocks) : 0;
+  return sum;
+}
+
 std::int64_t BlockPool::free_count(std::int64_t block_bytes) const {
   const auto free = free_by_size_.find(block_bytes);
   return free == free_by_size_.end() ? 0 : std::ssize(free->second);

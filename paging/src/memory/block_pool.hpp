@@ -82,6 +82,8 @@ class BlockPool {
   /// Null if there is none.
   BlockRef take(std::int64_t block_bytes);
 
+  /// How many blocks have that size, and how many of those are free.
+  std::int64_t count(std::int64_t block_bytes) const;
   std::int64_t free_count(std::int64_t block_bytes) const;
   /// Whether none of the slab's blocks is taken.
   bool is_free(const Slab& slab) const;

@@ -64,15 +64,14 @@ void warn_of_lower_budget(Store& store, DeviceTier& device) {
       device.context().device().name, format_size(device.budget())));
 }
 
-void reserve_free_slots(Store& store, DeviceTier& device, std::int64_t slot_bytes,
-                        std::int64_t count, std::int64_t least) {
+void reserve_within_memory(Store& store, DeviceTier& device, std::int64_t least_bytes,
+                           const std::function<void()>& reserve) {
   const std::int64_t asked = device.budget();
-  const std::int64_t lowest =
-      device.committed_bytes() +
-      std::max(least * slot_bytes, slots_to_publish * device.largest_leased_slot);
+  const std::int64_t lowest = device.committed_bytes() +
+                              std::max(least_bytes, slots_to_publish * device.largest_leased_slot);
   while (true) {
     try {
-      device.reserve_slots(slot_bytes, count, least);
+      reserve();
       break;
     } catch (const DeviceMemoryError&) {
       const bool is_lowest = device.budget() <= lowest;
@@ -81,6 +80,12 @@ void reserve_free_slots(Store& store, DeviceTier& device, std::int64_t slot_byte
     }
   }
   if (device.budget() != asked) warn_of_lower_budget(store, device);
+}
+
+void reserve_free_slots(Store& store, DeviceTier& device, std::int64_t slot_bytes,
+                        std::int64_t count, std::int64_t least) {
+  reserve_within_memory(store, device, least * slot_bytes,
+                        [&] { device.reserve_slots(slot_bytes, count, least); });
 }
 
 void lend(Store& store, const GridState& grid, LeaseState& lease) {

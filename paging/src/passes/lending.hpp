@@ -24,8 +24,12 @@ void take_back(Store& store, GridState& grid, LeaseState& lease);
 /// Throws BudgetError unless the device has `bytes` beside what it has lent.
 void require_room(DeviceTier& device, std::int64_t bytes, std::string_view purpose);
 
-/// As DeviceTier::reserve_slots(), but lowers the budget and warns if the device has less free.
-/// Throws DeviceMemoryError, with the budget as it was, if it has no room even for `least` slots.
+/// Calls `reserve`, and lowers the budget and warns if the device has less free. Throws
+/// DeviceMemoryError, with the budget as it was, if it has no room even for `least_bytes`.
+void reserve_within_memory(Store& store, DeviceTier& device, std::int64_t least_bytes,
+                           const std::function<void()>& reserve);
+
+/// DeviceTier::reserve_slots(), in that way.
 void reserve_free_slots(Store& store, DeviceTier& device, std::int64_t slot_bytes,
                         std::int64_t count, std::int64_t least);
 

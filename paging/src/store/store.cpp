@@ -207,7 +207,21 @@ void require_cells(const GridState& grid) {
                   *grid.loss));
 }
 
+namespace {
+
+void require_like_tiles(const std::vector<GridState*>& grids) {
+  const Tiling& first = grids.front()->tiling;
+  for (const GridState* grid : grids) {
+    if (grid->tiling.grid() != first.grid() || grid->tiling == first) continue;
+    throw UsageError(fmt::format("the grids must all have tiles of {}, but one has {}.",
+                                 format_shape(first.tile()), format_shape(grid->tiling.tile())));
+  }
+}
+
+}  // namespace
+
 void require_one_shape(const std::vector<GridState*>& grids) {
+  require_like_tiles(grids);
   for (const GridState* grid : grids) {
     if (grid->tiling == grids.front()->tiling) continue;
     throw UsageError(fmt::format("the grids must all be {}, but one is {}.",
@@ -217,6 +231,7 @@ void require_one_shape(const std::vector<GridState*>& grids) {
 }
 
 void require_alike(const std::vector<GridState*>& grids, ElementType type) {
+  require_like_tiles(grids);
   for (const GridState* grid : grids) {
     if (grid->tiling == grids.front()->tiling && grid->cell.type == type) continue;
     throw UsageError(fmt::format("the grids must all be {} {}, but one is {} {}.",

@@ -1,6 +1,14 @@
 #include "tiers/copy_batch.hpp"
 
 namespace chunkrun {
+namespace {
+
+// A fill repeats a pair of words.
+std::uint64_t pattern_of(std::uint64_t bits, ElementType type) {
+  return size_of(type) == 4 ? bits << 32 | bits : bits;
+}
+
+}  // namespace
 
 Ticket submit_copies(DeviceTier& device, Tickets after, std::vector<PieceCopy> copies,
                      const char* label) {
@@ -31,8 +39,7 @@ PieceCopy piece_copy(const Surface& from, const Box& from_box, const Surface& to
 TileCache::Pin CopyBatch::pin(const std::function<std::optional<TileCache::Pin>()>& try_to_pin) {
   while (true) {
     if (std::optional<TileCache::Pin> pinned = try_to_pin()) return std::move(*pinned);
-    if (read_.empty() && written_.empty())
-      throw std::logic_error("the cache has no room for a tile");
+    if (!has_pins()) throw std::logic_error("the cache has no room for a tile");
     submit();
   }
 }
@@ -47,10 +54,16 @@ void CopyBatch::gather(Tile& tile, std::span<const Piece> pieces, const Surface&
   }
   for (const Piece& piece : pieces) {
     PieceCopy& copy = copies_.emplace_back(piece_copy(from, piece.in_tile, to, piece.in_region));
-    if (!tile.uniform) continue;
-    const std::uint64_t bits = tile.uniform_as(to.type);
-    copy.pattern = size_of(to.type) == 4 ? bits << 32 | bits : bits;
+    if (tile.uniform) copy.pattern = pattern_of(tile.uniform_as(to.type), to.type);
   }
+}
+
+void CopyBatch::fill(const Surface& to, const Box& box, double value) {
+  const std::uint64_t bits = to.type == ElementType::float32
+                                 ? std::bit_cast<std::uint32_t>(static_cast<float>(value))
+                                 : std::bit_cast<std::uint64_t>(value);
+  copies_.emplace_back(piece_copy({.type = to.type}, box, to, box)).pattern =
+      pattern_of(bits, to.type);
 }
 
 void CopyBatch::scatter(const Surface& from, const Box& box, Tile& tile) {

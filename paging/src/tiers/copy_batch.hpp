@@ -20,6 +20,9 @@ class CopyBatch {
   /// Copies `pieces`, which are all of `tile`, to their places in the region at `to`.
   void gather(Tile& tile, std::span<const Piece> pieces, const Surface& to);
 
+  /// Gives `box` of the region at `to`, whose type is a real one, that value.
+  void fill(const Surface& to, const Box& box, double value);
+
   /// Makes the new `tile` from `box` of the region at `from`.
   void scatter(const Surface& from, const Box& box, Tile& tile);
 
@@ -28,6 +31,8 @@ class CopyBatch {
 
   void wait_for(const Tickets& tickets) { after_.add(tickets); }
 
+  bool is_empty() const { return copies_.empty(); }
+  bool has_pins() const { return !read_.empty() || !written_.empty(); }
   Ticket submit();
 
  private:

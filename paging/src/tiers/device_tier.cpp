@@ -10,8 +10,16 @@ namespace {
 // Enough to keep a queue fed while its completions are on their way to the host.
 constexpr std::uint64_t transfers_in_flight = 256;
 constexpr std::uint64_t compute_tasks_in_flight = 32;
+// Memory passes from slots of one size to those of another in about this many parts.
+constexpr std::int64_t mixed_slabs = 32;
 
 }  // namespace
+
+std::int64_t least_bytes(const SlotNeeds& needs) {
+  std::int64_t sum = 0;
+  for (const auto& [bytes, need] : needs) sum += bytes * need.least();
+  return sum;
+}
 
 DeviceTier::DeviceTier(Failure& failure, const Timeline& timeline, Context& context,
                        std::size_t index, std::int64_t budget, Transfer transfer,
@@ -77,7 +85,7 @@ void DeviceTier::shrink_cache_for(std::int64_t bytes) {
   while (spare_bytes() < bytes) {
     if (!pool_.slabs().empty()) {
       free_slab(pool_.slabs().back());
-    } else if (!evict_one()) {
+    } else if (!evict(cache_.least_recently_used())) {
       throw std::logic_error("more was asked of a device than its budget");
     }
   }
@@ -135,14 +143,73 @@ void DeviceTier::reserve_slots(std::int64_t slot_bytes, std::int64_t count, std:
       free_slab(candidate);
   }
   // With several slabs, larger windows later on cost only a part of the cache.
+  add_slots(slot_bytes, missing(), budget_ / 4);
+}
+
+void DeviceTier::add_slots(std::int64_t slot_bytes, std::int64_t count, std::int64_t slab_bytes) {
   const std::int64_t most_in_slab =
-      std::min(context_.device().max_buffer_bytes, std::max(budget_ / 4, slot_bytes)) / slot_bytes;
+      std::min(context_.device().max_buffer_bytes, std::max(slab_bytes, slot_bytes)) / slot_bytes;
   while (true) {
-    const std::int64_t slots = std::min({missing(), spare_bytes() / slot_bytes, most_in_slab});
+    const std::int64_t slots = std::min({count, spare_bytes() / slot_bytes, most_in_slab});
     if (slots <= 0) return;
     pool_.add(allocate(slots * slot_bytes), slot_bytes, slots);
     note_peak();
+    count -= slots;
   }
+}
+
+void DeviceTier::reserve_mixed(std::int64_t window_bytes, const SlotNeeds& needs) {
+  const std::int64_t least = least_bytes(needs);
+  std::int64_t beyond_least = 0;
+  for (const auto& [bytes, need] : needs)
+    beyond_least += bytes * std::max<std::int64_t>(0, need.ample - need.least());
+  const auto room = [&] { return budget_ - committed_bytes() - window_bytes_ - least; };
+  if (windows_.size() != 1 || window_bytes_ < window_bytes || room() < beyond_least)
+    reserve_windows(1, window_bytes);
+  if (is_shared()) return;
+
+  // Sizes that fall short do so in proportion.
+  const auto share = [](std::int64_t count, std::int64_t available, std::int64_t wanted) {
+    if (count <= 0 || available >= wanted) return std::max<std::int64_t>(count, 0);
+    return static_cast<std::int64_t>(static_cast<long double>(count) * available / wanted);
+  };
+  std::map<std::int64_t, std::int64_t> floors;
+  for (const auto& [bytes, need] : needs)
+    floors[bytes] = need.least() + share(need.ample - need.least(), room(), beyond_least);
+  secure_slots(floors);
+
+  std::int64_t lacking = 0;
+  for (const auto& [bytes, need] : needs)
+    lacking += bytes * std::max<std::int64_t>(0, need.absent - pool_.free_count(bytes));
+  for (auto slab = pool_.slabs().begin(); slab != pool_.slabs().end() && spare_bytes() < lacking;) {
+    const BlockPool::Slab& candidate = *slab++;
+    const std::int64_t bytes = candidate.blocks.front().bytes;
+    if (!needs.contains(bytes) && pool_.free_count(bytes) == pool_.count(bytes))
+      free_slab(candidate);
+  }
+  const std::int64_t spare = spare_bytes();
+  for (const auto& [bytes, need] : needs)
+    add_slots(bytes, share(need.absent - pool_.free_count(bytes), spare, lacking),
+              budget_ / mixed_slabs);
+}
+
+// Gives each size that many slots in all, at the cost of the size that has the most beyond its own.
+void DeviceTier::secure_slots(const std::map<std::int64_t, std::int64_t>& counts) {
+  const auto surplus = [&](std::int64_t bytes) {
+    return bytes * (pool_.count(bytes) - (counts.contains(bytes) ? counts.at(bytes) : 0));
+  };
+  const auto lacking = [&] {
+    std::int64_t sum = 0;
+    for (const auto& [bytes, count] : counts) sum += std::max<std::int64_t>(0, -surplus(bytes));
+    return sum;
+  };
+  while (spare_bytes() < lacking() && !pool_.slabs().empty()) {
+    free_slab(*std::ranges::max_element(pool_.slabs(), {}, [&](const BlockPool::Slab& slab) {
+      return surplus(slab.blocks.front().bytes);
+    }));
+  }
+  for (const auto& [bytes, count] : counts)
+    add_slots(bytes, count - pool_.count(bytes), budget_ / mixed_slabs);
 }
 
 void DeviceTier::evict_from(const Memory& memory) {
@@ -161,8 +228,7 @@ bool DeviceTier::has_free_slot() const {
   return is_shared() ? spare_bytes() >= slot_bytes_ : pool_.free_count(slot_bytes_) > 0;
 }
 
-bool DeviceTier::evict_one() {
-  Tile* victim = cache_.least_recently_used();
+bool DeviceTier::evict(Tile* victim) {
   if (victim == nullptr) return false;
   release(*victim);
   ++statistics_.evictions;
@@ -171,7 +237,9 @@ bool DeviceTier::evict_one() {
 
 bool DeviceTier::make_room() {
   while (!has_free_slot()) {
-    if (!evict_one()) return false;
+    if (!evict(is_shared() ? cache_.least_recently_used()
+                           : cache_.least_recently_used(slot_bytes_)))
+      return false;
   }
   return true;
 }

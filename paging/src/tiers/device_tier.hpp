@@ -10,6 +10,22 @@
 
 namespace chunkrun {
 
+/// What a pass asks of the slots of one size.
+struct SlotNeed {
+  /// How many it pins at once. It needs one even if this is 0.
+  std::int64_t pinned = 0;
+  /// With this many, no tile is brought twice, and transfers overlap its kernels.
+  std::int64_t ample = 0;
+  /// With this many free, it evicts nothing.
+  std::int64_t absent = 0;
+
+  std::int64_t least() const { return std::max<std::int64_t>(pinned, 1); }
+};
+
+/// By the slots' size in bytes.
+using SlotNeeds = std::map<std::int64_t, SlotNeed>;
+std::int64_t least_bytes(const SlotNeeds& needs);
+
 /// One device's memory, which is windows, loans and a cache of tiles within one budget, and the
 /// lanes that upload, compute and download.
 ///
@@ -40,13 +56,17 @@ class DeviceTier {
   /// The host's blocks that are in the cache.
   std::int64_t borrowed_bytes() const { return is_shared() ? cache_.bytes() : 0; }
 
-  // Windows and slots are reserved only while the device is idle. Each of these three may throw
+  // Windows and slots are reserved only while the device is idle. Each of these four may throw
   // DeviceMemoryError.
 
   void reserve_windows(std::int64_t count, std::int64_t bytes);
   /// Grows the cache by `count` free slots of that size, or as near as the budget allows. Slots of
   /// other sizes make way, and so do the windows if there would be fewer than `least` in all.
   void reserve_slots(std::int64_t slot_bytes, std::int64_t count, std::int64_t least);
+  /// One window of at least that size, and slots of several sizes. The budget must cover the window
+  /// and least_bytes(). What earlier passes have left stays if it can, so that passes which
+  /// alternate soon allocate nothing.
+  void reserve_mixed(std::int64_t window_bytes, const SlotNeeds& needs);
   /// A buffer outside the cache, which counts against the budget until end_loan().
   Memory lend(std::int64_t bytes);
   /// A buffer that is given back serves the next loan of its size, while the budget has room for
@@ -56,7 +76,11 @@ class DeviceTier {
   std::span<const Memory> windows() const { return windows_; }
 
   bool holds(const Tile& tile) const { return cache_.block_of(tile) != nullptr; }
-  /// Here and below, a slot has the size that was last reserved. A narrower tile fills only part.
+  std::int64_t bytes_held_for(const Tile& tile) const { return cache_.bytes_held_for(tile); }
+  /// Chooses among the sizes of reserve_mixed().
+  void use_slots_of(std::int64_t bytes) { slot_bytes_ = bytes; }
+  /// Here and below, a slot has the size that was last reserved or chosen. A narrower tile fills
+  /// only part.
   bool has_free_slot() const;
 
   /// Pins the tile if it is here, and counts that as a hit.
@@ -89,7 +113,10 @@ class DeviceTier {
 
  private:
   std::int64_t spare_bytes() const;
-  bool evict_one();
+  bool evict(Tile* victim);
+  /// Adds free slots, as far as the budget has bytes to spare.
+  void add_slots(std::int64_t slot_bytes, std::int64_t count, std::int64_t slab_bytes);
+  void secure_slots(const std::map<std::int64_t, std::int64_t>& counts);
   /// Frees the buffers that were given back, unless they fit beside that many more bytes.
   void drop_returned_for(std::int64_t bytes);
   Memory allocate(std::int64_t bytes);

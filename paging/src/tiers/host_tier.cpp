@@ -121,7 +121,9 @@ BlockRef HostTier::allocate(std::int64_t bytes) {
   if (bytes < widest_block_ && pool_.free_count(bytes) == 0 && spare_bytes() < budget_ / 2 + bytes)
     bytes = widest_block_;
   const bool may_grow = spare_bytes() >= bytes + (bytes < widest_block_ ? budget_ / 2 : 0);
-  if (may_grow && pool_.free_count(bytes) < std::max(spare_blocks, wanted_spare_)) grow(bytes);
+  // Spare blocks of every size would add up to much memory that is never used.
+  const std::int64_t spare = has_many_sizes_ ? 1 : std::max(spare_blocks, wanted_spare_);
+  if (may_grow && pool_.free_count(bytes) < spare) grow(bytes);
   // A CPU device that gives blocks back can leave the host with more than its share.
   while (pool_.free_count(bytes) == 0 || held_bytes() + bytes > cell_budget()) make_room(bytes);
   while (!has_room(bytes) && next_victim() != nullptr) evict(*next_victim());
@@ -132,8 +134,9 @@ BlockRef HostTier::allocate(std::int64_t bytes) {
 
 // Slabs grow with the pool, so that a small job stays small and a large one has few of them.
 void HostTier::grow(std::int64_t block_bytes) {
-  const std::int64_t wanted = std::min({std::max(pool_.bytes() / 4, 4 * mebibyte), 256 * mebibyte,
-                                        budget_ / 4, spare_bytes(), clients_.largest_slab()});
+  const std::int64_t wanted =
+      std::min({std::max(pool_.bytes() / 4, 4 * mebibyte), 256 * mebibyte,
+                budget_ / (has_many_sizes_ ? 32 : 4), spare_bytes(), clients_.largest_slab()});
   const std::int64_t count = std::max<std::int64_t>(1, wanted / block_bytes);
   BlockPool::Slab& slab = pool_.add({.host = HostMapping(count * block_bytes)}, block_bytes, count);
   const Ticket prepared = preparers_[pool_.slabs().size() % preparers_.size()].submit(

@@ -46,6 +46,9 @@ class HostTier {
   bool looks_flat(Tile& tile);
 
   bool holds(const Tile& tile) const { return cache_for(tile).block_of(tile) != nullptr; }
+  std::int64_t bytes_held_for(const Tile& tile) const {
+    return cache_for(tile).bytes_held_for(tile);
+  }
   /// Whether that much more can be held without evicting a tile.
   bool has_room(std::int64_t bytes) const;
 
@@ -89,7 +92,11 @@ class HostTier {
   void expect(std::int64_t block_bytes, std::int64_t spare_blocks = 0) {
     widest_block_ = block_bytes;
     wanted_spare_ = spare_blocks;
+    has_many_sizes_ = false;
   }
+  /// In place of that, each tile gets a block of its own size. Slabs are then small, since memory
+  /// passes from one size to another only as whole slabs.
+  void expect_many_sizes() { has_many_sizes_ = true; }
 
   /// Adds a ticket for the end of each lane's work.
   void mark(Tickets& tickets);
@@ -134,6 +141,7 @@ class HostTier {
   std::int64_t widest_block_ = 0;
   std::int64_t wanted_spare_ = 0;
   std::int64_t tile_count_ = 0;
+  bool has_many_sizes_ = false;
   bool has_failed_ = false;
   std::size_t reads_ = 0;
   std::size_t works_ = 0;

@@ -52,6 +52,18 @@ Tile* TileCache::least_recently_used() const {
   return evictable_.empty() ? nullptr : evictable_.front().tile;
 }
 
+Tile* TileCache::least_recently_used(std::int64_t block_bytes) const {
+  for (const Entry& entry : evictable_) {
+    if (entry.block->bytes == block_bytes) return entry.tile;
+  }
+  return nullptr;
+}
+
+std::int64_t TileCache::bytes_held_for(const Tile& tile) const {
+  const auto found = index_.find(&tile);
+  return found == index_.end() ? 0 : found->second->block->bytes;
+}
+
 std::vector<Tile*> TileCache::tiles_in(const Memory& memory) const {
   std::vector<Tile*> tiles;
   for (const Entry& entry : evictable_) {

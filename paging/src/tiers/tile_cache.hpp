@@ -47,6 +47,10 @@ class TileCache {
   BlockRef block_of(const Tile& tile) const;
   /// The next tile to evict, or null if all are pinned.
   Tile* least_recently_used() const;
+  /// The same among those whose blocks have that size.
+  Tile* least_recently_used(std::int64_t block_bytes) const;
+  /// The size of the tile's block, or 0.
+  std::int64_t bytes_held_for(const Tile& tile) const;
   /// The unpinned tiles whose blocks are in `memory`.
   std::vector<Tile*> tiles_in(const Memory& memory) const;
   /// Removes the tiles whose blocks were never validly written. None may be pinned.

@@ -8,10 +8,15 @@ namespace chunkrun {
 /// Each member means what it does in Job. With more than two axes, each 2D slice is taken alone.
 struct GridJob {
   DatasetSpec input;
+  /// For an algorithm that takes more, each by its field's name. They have the input's shape, with
+  /// its slices or just one.
+  std::vector<DatasetSpec> other_inputs;
+  Align align = Align::automatic;
   bool raw = false;
   std::optional<ElementType> precision;
-  /// Its sides may wrap. The others keep the default, and the grid ends there.
-  Boundary boundary;
+  /// Unless the algorithm says more, its sides may wrap. The others keep the default, and the grid
+  /// ends there.
+  std::optional<Boundary> boundary;
 
   /// Each names one of the algorithm's products, unless it has only one.
   std::vector<DatasetSpec> outputs;
@@ -79,8 +84,9 @@ struct CellGeometry {
 /// The job must outlive it. Throws UsageError or IoError.
 class OpenGridJob {
  public:
-  /// Opens the input. The job is refused on several ranks.
-  explicit OpenGridJob(const GridJob& job);
+  /// Opens the inputs. The job is refused on several ranks, or if it has other inputs than those
+  /// that are named.
+  explicit OpenGridJob(const GridJob& job, const std::vector<std::string>& other_inputs = {});
   ~OpenGridJob();
   OpenGridJob(const OpenGridJob&) = delete;
   OpenGridJob& operator=(const OpenGridJob&) = delete;
@@ -94,6 +100,8 @@ class OpenGridJob {
   std::optional<long double> nodata() const;
   /// It has NaN where cells are missing.
   std::shared_ptr<TileSource> source(std::int64_t slice) const;
+  /// That of the other input of that name, or null if the job has none.
+  std::shared_ptr<TileSource> other_source(const std::string& name, std::int64_t slice) const;
   CellGeometry geometry() const;
 
   /// The job's, with what the input's cache leaves of the host's budget.

@@ -92,6 +92,9 @@ class ChunkManager {
   /// A grid of zeros, which takes no memory for cells until it is written.
   Grid create(Shape shape, ElementType type = ElementType::float32);
 
+  /// The same with tiles of its own, for map_tiles(). Other calls need their grids' tiles alike.
+  Grid create_tiled(Shape shape, ElementType type, Shape tile);
+
   /// A grid whose tiles are read from `source` when they are needed.
   Grid attach(std::shared_ptr<TileSource> source);
 
@@ -113,7 +116,7 @@ class ChunkManager {
  private:
   friend struct RunWatch;
   Tiling tiling_for(Shape shape) const;
-  Grid make_grid(Shape shape, ElementType type, std::shared_ptr<TileSource> source);
+  Grid make_grid(const Tiling& tiling, ElementType type, std::shared_ptr<TileSource> source);
 
   std::shared_ptr<Engine> engine_;
 };
