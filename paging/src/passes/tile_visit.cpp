@@ -76,12 +76,16 @@ class VisitPass {
         streams_[i].emplace_back(
             store_.tiers(), store_.peers(), *output.grid, [&] { return sink; }, options_.stop);
     }
-    host_.expect(widest, 2 * std::ssize(workers_) * std::int64_t{tiles_in_line});
+    // Enough that a block is long written before its turn comes again, or tiles would wait in turn.
+    const std::int64_t spare_blocks =
+        2 * std::ssize(workers_) * std::int64_t{tiles_in_line} * (1 + std::ssize(request_.writes));
+    host_.expect(widest, spare_blocks);
     store_.perform([&] {
       host_.set_aside(std::ssize(workers_) * layout_.bytes);
       for (std::size_t turn = 0; turn < count_; ++turn) {
         const std::size_t worker = next_worker();
         store_.check(options_.stop);
+        host_.drop_backed_to_free(spare_blocks * widest);
         submit(options_.tiles ? (*options_.tiles)[turn] : turn, worker);
         workers_[worker].latest_turn = turn;
         if (options_.on_progress)

@@ -190,6 +190,12 @@ Tile* HostTier::next_victim() const {
   return keeps_backed && unbacked != nullptr ? unbacked : backed;
 }
 
+void HostTier::drop_backed_to_free(std::int64_t bytes) {
+  while (held_bytes() + std::min(bytes, budget_ / 8) > cell_budget() &&
+         backed_.bytes() > budget_ / 8 && backed_.least_recently_used() != nullptr)
+    evict(*backed_.least_recently_used());
+}
+
 // The spill comes first, so that the tile is still here if that throws.
 void HostTier::evict(Tile& tile) {
   TileCache& cache = cache_for(tile);

@@ -65,6 +65,10 @@ class HostTier {
   /// Frees the tile's block, if the tile can be read again from elsewhere.
   void drop_if_backed(const Tile& tile) { backed_.erase(tile); }
 
+  /// Drops tiles that can be read again, while those are plenty, until that much is free or an
+  /// eighth of the budget is. A block that a sink has yet to write is then not the next one taken.
+  void drop_backed_to_free(std::int64_t bytes);
+
   void note_new_tile() { ++tile_count_; }
   void forget(const Tile& tile);
   /// After a failure, while the lanes are idle.

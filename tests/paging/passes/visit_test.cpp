@@ -1,5 +1,6 @@
 #include <chunkrun/paging/visit.hpp>
 #include <cmath>
+#include <future>
 
 #include "support/catch.hpp"
 #include "support/errors.hpp"
@@ -115,6 +116,30 @@ TEST_CASE("a visit that fails or is stopped leaves its grids as they were", "[pa
   CHECK_THAT(message_of<Error>([&] { visit_tiles(visit).get(); }), Contains(cause));
   CHECK(difference(read_all(grid), start) == "");
   CHECK(manager.statistics().get().bytes_spilled > 0);
+}
+
+TEST_CASE("visits go on past a sink that is busy, though the cache is full", "[paging]") {
+  // Holds up one late tile until the third after it has been visited.
+  struct WaitingSink : TileSink {
+    Shape begin(Shape /*grid*/, ElementType /*type*/, Shape tile) override { return tile; }
+    void write(const Box& block, const void* /*cells*/) override {
+      if (block.top == 300 * 64) status = visited.get_future().wait_for(std::chrono::minutes(1));
+    }
+    std::promise<void> visited;
+    std::future_status status = std::future_status::deferred;
+  };
+  const auto sink = std::make_shared<WaitingSink>();
+  const Shape shape{320 * 64, 64};
+  ChunkManager manager(on_test_device({.host_memory = 4 * mebibyte, .tile = Shape{64, 64}}));
+  visit_tiles({.reads = {manager.attach(source_of(Array::random(shape, 1)))},
+               .writes = {{manager.create(shape), {sink}, false}},
+               .visitor =
+                   [&](const VisitedTile& tile) {
+                     write_ones(tile);
+                     if (tile.index == 303) sink->visited.set_value();
+                   }})
+      .get();
+  CHECK(sink->status == std::future_status::ready);
 }
 
 TEST_CASE("a visit that makes no sense is refused", "[paging]") {
