@@ -6,3 +6,16 @@ set_target_properties(chunkrun_algorithms PROPERTIES
 target_link_libraries(chunkrun_algorithms PUBLIC chunkrun::chunkrun)
 # Loops that compare reals can then be vectorised. No result changes.
 target_compile_options(chunkrun_algorithms PRIVATE -fno-trapping-math)
+
+# Each file of kernels becomes the string NAME_source.
+file(GLOB kernel_files CONFIGURE_DEPENDS opencl/*.cl)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${kernel_files})
+set(strings "")
+foreach(file IN LISTS kernel_files)
+  cmake_path(GET file STEM stem)
+  file(READ ${file} text)
+  string(APPEND strings "inline constexpr const char* ${stem}_source = R\"embedded(${text})embedded\";\n")
+endforeach()
+file(CONFIGURE OUTPUT generated/multigrid_source.hpp @ONLY
+  CONTENT "#pragma once\nnamespace chunkrun::algorithms {\n@strings@}\n")
+target_include_directories(chunkrun_algorithms SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/generated)

@@ -11,25 +11,26 @@ namespace {
 constexpr std::array tile_sides{512, 256, 1024, 128, 2048, 64, 4096, 32, 8192, 16384};
 
 std::int64_t table_bytes(const Rims& rims, Needs needs) {
-  return static_cast<std::int64_t>(rims.size()) * needs.bytes_per_slot;
+  return static_cast<std::int64_t>(rims.size()) * needs.bytes_per_slot + needs.fixed_bytes;
 }
 
 std::int64_t visit_bytes(const Rims& rims, Needs needs) {
-  return least_visit_budget(Box::of(rims.tile()).grown({2, 2}).cells() * needs.bytes_per_cell +
-                            Arena::slack_bytes);
+  const std::int64_t cells = Box::of(rims.tile()).grown({2, 2}).cells();
+  return std::max(least_visit_budget(cells * needs.bytes_per_cell + Arena::slack_bytes),
+                  needs.least_for_tiles);
 }
 
 bool can_be_indexed(const Rims& rims) {
   return rims.size() < no_index && rims.frame(0).size() < no_index / 4;
 }
 
-Wraps wraps_of(const Boundary& sides) {
+Wraps only_wraps_of(const Boundary& sides) {
   sides.check();
   for (const Edge& edge : {sides.top, sides.bottom, sides.left, sides.right}) {
     if (edge.mode == EdgeMode::wrap || edge.mode == Edge().mode) continue;
     throw UsageError("this job's only boundary is wrap, as in x=wrap. Other sides end the grid.");
   }
-  return {sides.top.mode == EdgeMode::wrap, sides.left.mode == EdgeMode::wrap};
+  return wraps_of(sides);
 }
 
 std::vector<Rims> candidates(Shape grid, Wraps wraps, std::optional<Shape> asked) {
@@ -60,7 +61,9 @@ Rims choose_tiles(Shape grid, Wraps wraps, const ManagerOptions& options, Needs 
         format_shape(grid)));
   }
   for (const Rims& rims : all) {
-    if (std::max(table_bytes(rims, needs), visit_bytes(rims, needs)) <= budget / 3) return rims;
+    if (std::max(table_bytes(rims, needs), visit_bytes(rims, needs)) <= budget / 3 &&
+        rims.tile().cells() <= needs.most_tile_cells)
+      return rims;
   }
   const auto total = [&](const Rims& rims) {
     return table_bytes(rims, needs) + visit_bytes(rims, needs);
@@ -82,10 +85,12 @@ ManagerOptions beside_tables(ManagerOptions options, Shape tile, std::int64_t by
 
 }  // namespace
 
-Passes::Passes(const GridJob& job, OpenGridJob& open, Needs needs, double weight)
+Passes::Passes(const GridJob& job, OpenGridJob& open, Needs needs, double weight,
+               std::optional<Wraps> wraps)
     : job_(job),
       open_(open),
-      rims_(choose_tiles(open.shape(), wraps_of(job.boundary.value_or(Boundary())),
+      rims_(choose_tiles(open.shape(),
+                         wraps ? *wraps : only_wraps_of(job.boundary.value_or(Boundary())),
                          open.manager_options(), needs)),
       table_bytes_(table_bytes(rims_, needs)),
       manager_(beside_tables(open.manager_options(), rims_.tile(), table_bytes_)),
@@ -117,6 +122,11 @@ void Passes::make(Pass pass, const Visitor& visitor) {
   weight_done_ += pass.weight;
 }
 
+void Passes::add_progress(double weight) {
+  weight_done_ += weight;
+  if (job_.on_progress) job_.on_progress(std::min(weight_done_ / all_weight_, 1.0));
+}
+
 GridJobReport Passes::commit(std::map<std::string, std::int64_t> counts) {
   const Statistics statistics = manager_.statistics().get();
   GridJobReport report = open_.commit();
@@ -126,6 +136,10 @@ GridJobReport Passes::commit(std::map<std::string, std::int64_t> counts) {
   report.statistics.host_budget_bytes += table_bytes_;
   report.statistics.host_peak_bytes += table_bytes_;
   return report;
+}
+
+Wraps wraps_of(const Boundary& sides) {
+  return {sides.top.mode == EdgeMode::wrap, sides.left.mode == EdgeMode::wrap};
 }
 
 ElementType type_for_counts(Shape grid) {

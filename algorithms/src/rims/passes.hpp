@@ -14,6 +14,12 @@ struct Needs {
   std::int64_t bytes_per_cell = 0;
   /// In tables over the whole grid, for each slot of its Rims.
   std::int64_t bytes_per_slot = 0;
+  /// In other tables, whatever the tile.
+  std::int64_t fixed_bytes = 0;
+  /// In the manager, for other calls than visits.
+  std::int64_t least_for_tiles = 0;
+  /// No tile of more cells is chosen, unless the host's budget is tight.
+  std::int64_t most_tile_cells = INT64_MAX;
 };
 
 /// One of an algorithm's visits.
@@ -34,9 +40,11 @@ class Passes {
   using Visitor = std::function<void(const Frame&, const VisitedTile&, Arena)>;
 
   /// `weight` is the sum of those of a slice's passes. Throws UsageError if the budget is too
-  /// small.
-  Passes(const GridJob& job, OpenGridJob& open, Needs needs, double weight);
+  /// small. Without `wraps`, it takes the job's boundary and refuses any other mode.
+  Passes(const GridJob& job, OpenGridJob& open, Needs needs, double weight,
+         std::optional<Wraps> wraps = {});
 
+  ChunkManager& manager() { return manager_; }
   const Rims& rims() const { return rims_; }
   Grid input(std::int64_t slice) { return manager_.attach(open_.source(slice)); }
   Grid create(ElementType type) { return manager_.create(rims_.grid(), type); }
@@ -50,6 +58,9 @@ class Passes {
   /// Returns when the pass is over.
   void make(Pass pass, const Visitor& visitor);
 
+  /// For work that is not a pass.
+  void add_progress(double weight);
+
   GridJobReport commit(std::map<std::string, std::int64_t> counts);
 
  private:
@@ -61,6 +72,8 @@ class Passes {
   double all_weight_;
   double weight_done_ = 0;
 };
+
+Wraps wraps_of(const Boundary& sides);
 
 /// uint32 if that can count the grid's cells, and otherwise uint64.
 ElementType type_for_counts(Shape grid);

@@ -137,7 +137,9 @@ void HostTier::grow(std::int64_t block_bytes) {
   const std::int64_t wanted =
       std::min({std::max(pool_.bytes() / 4, 4 * mebibyte), 256 * mebibyte,
                 budget_ / (has_many_sizes_ ? 32 : 4), spare_bytes(), clients_.largest_slab()});
-  const std::int64_t count = std::max<std::int64_t>(1, wanted / block_bytes);
+  std::int64_t count = std::max<std::int64_t>(1, wanted / block_bytes);
+  if (has_many_sizes_)
+    count = std::min(count, std::max(2 * spare_blocks, pool_.count(block_bytes) / 4));
   BlockPool::Slab& slab = pool_.add({.host = HostMapping(count * block_bytes)}, block_bytes, count);
   const Ticket prepared = preparers_[pool_.slabs().size() % preparers_.size()].submit(
       {},

@@ -1,0 +1,119 @@
+// From the user's grids to the finest level, and back. The host defines `real`.
+//
+// The level's values are the grid's less their mean, times a power of two. An axis that wraps and
+// has an odd length gains a last cell, which cuts the links across the seam in half.
+
+typedef struct {
+  global real* first;
+  index pitch;
+  int planes;
+} Reals;
+
+typedef struct {
+  long length;
+  bool has_seam;
+  // For the first side and the last: whether it is a mirror, and the link and value past it.
+  bool is_mirror[2];
+  int link[2];
+  double value[2];
+} Axis;
+
+// A mirror's row of cells counts half, which keeps the operator symmetric.
+INLINE int halvings(Axis axis, long at) {
+  return (axis.is_mirror[0] & (at == 0)) | (axis.is_mirror[1] & (at == axis.length - 1));
+}
+
+// An unknown cell's link to one side. `near` and `far` are the next two cells there.
+INLINE int link_towards(Axis axis, long at, int side, real near, real far) {
+  const bool is_last = at == (side == 0 ? 0 : axis.length - 1);
+  return is_last & axis.has_seam ? (far == far ? 4 : 0)
+         : near == near          ? 2
+         : is_last               ? axis.link[side]
+                                 : 0;
+}
+
+INLINE double past_the_edge(Axis axis, long at) {
+  return (at == 0 ? axis.link[0] * axis.value[0] : 0) +
+         (at == axis.length - 1 ? axis.link[1] * axis.value[1] : 0);
+}
+
+INLINE uint bits_of(int link, int side) {
+  return (link == 4 ? 3 : link) << 2 * side;
+}
+
+INLINE double scaled(real cell, double mean, double unit) {
+  return (cell > -INFINITY) & (cell < INFINITY) ? (cell - mean) * unit : 0;
+}
+
+// `cells` has the known values, infinity for the unknown and NaN for the rest. The right-hand side is
+// the sum of `terms` floats.
+kernel void start(int4 span, ARRAY(real, cells), ARRAY(real, f), ARRAY(double, values),
+                  ARRAY(float, codes), ARRAY(float, rhs), long2 origin, long2 lengths, int2 seams,
+                  int4 mirrors, int4 links, double4 beyond, double mean, double unit,
+                  double f_factor, int terms) {
+  OPEN(Reals, cells, 1);
+  OPEN(Reals, f, 1);
+  OPEN(Doubles, values, 4);
+  OPEN(Floats, codes, 1);
+  OPEN(Floats, rhs, 4 * terms);
+  const Axis down = {lengths.x, seams.x, {mirrors.x, mirrors.y}, {links.x, links.y}, {beyond.x, beyond.y}};
+  const Axis along = {lengths.y, seams.y, {mirrors.z, mirrors.w}, {links.z, links.w}, {beyond.z, beyond.w}};
+  FOR_QUADS {
+    uint word = 0;
+    FOR_CELLS {
+      const long row = 2 * (origin.x + i) + y;
+      const long col = 2 * (origin.y + j) + x;
+      const int row_halvings = halvings(down, row);
+      const int col_halvings = halvings(along, col);
+      const real own = PLAIN(cells, 0, y, x);
+      const real above = PLAIN(cells, 0, y - 1, x);
+      const real below = PLAIN(cells, 0, y + 1, x);
+      const real left = PLAIN(cells, 0, y, x - 1);
+      const real right = PLAIN(cells, 0, y, x + 1);
+      const uint links =
+          bits_of(link_towards(down, row, 0, above, PLAIN(cells, 0, y - 2, x)) >> col_halvings, north) |
+          bits_of(link_towards(down, row, 1, below, PLAIN(cells, 0, y + 2, x)) >> col_halvings, south) |
+          bits_of(link_towards(along, col, 0, left, PLAIN(cells, 0, y, x - 2)) >> row_halvings, west) |
+          bits_of(link_towards(along, col, 1, right, PLAIN(cells, 0, y, x + 2)) >> row_halvings, east);
+      uint code = own == INFINITY ? links : 0;
+      double value = scaled(own, mean, unit);
+      // A sum of two cells is infinite if one is unknown and neither is a wall.
+      if (y == 1 && down.has_seam & (row == down.length) & (above / 2 + below / 2 == INFINITY)) {
+        code = bits_of(4 >> col_halvings, north) | bits_of(4 >> col_halvings, south);
+        value = (scaled(above, mean, unit) + scaled(below, mean, unit)) / 2;
+      }
+      if (x == 1 && along.has_seam & (col == along.length) & (left / 2 + right / 2 == INFINITY)) {
+        code = bits_of(4 >> row_halvings, west) | bits_of(4 >> row_halvings, east);
+        value = (scaled(left, mean, unit) + scaled(right, mean, unit)) / 2;
+      }
+      word |= code << 8 * (2 * y + x);
+      CELL(values, y, x) = value;
+      if (terms > 0) {
+        const double height = row_halvings ? 0.5 : 1;
+        const double width = col_halvings ? 0.5 : 1;
+        const double source = f_factor == 0 ? 0 : PLAIN(f, 0, y, x) * f_factor * height * width;
+        const double all = source + past_the_edge(down, row) * width + past_the_edge(along, col) * height;
+        const double kept = own == INFINITY ? all : 0;
+        CELL(rhs, y, x) = (float)kept;
+        if (terms > 1) CELL_IN(rhs, 4, y, x) = (float)(kept - (float)kept);
+      }
+    }
+    AT(codes, 0, i, j) = as_float(word);
+  }
+}
+
+// `cells` and `result` hold `box`, whose top and left are 0 or 1.
+kernel void finish(int4 span, ARRAY(real, cells), ARRAY(double, values), ARRAY(real, result),
+                   int4 box, double mean, double per_unit) {
+  OPEN(Reals, cells, 1);
+  OPEN(Doubles, values, 4);
+  OPEN(Reals, result, 1);
+  FOR_QUADS {
+    FOR_CELLS {
+      if (2 * i + y < box.x || 2 * i + y >= box.z || 2 * j + x < box.y || 2 * j + x >= box.w) continue;
+      const real cell = PLAIN(cells, 0, y - box.x, x - box.y);
+      PLAIN(result, 0, y - box.x, x - box.y) =
+          cell == INFINITY ? (real)(CELL(values, y, x) * per_unit + mean) : cell;
+    }
+  }
+}

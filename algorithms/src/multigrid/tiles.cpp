@@ -1,0 +1,99 @@
+#include "multigrid/tiles.hpp"
+
+#include <fmt/format.h>
+
+#include <chunkrun/core/quantities.hpp>
+
+#include "multigrid/hierarchy.hpp"
+#include "multigrid/survey.hpp"
+
+namespace chunkrun::algorithms {
+namespace {
+
+// Bytes for each quad of a tile: in the largest slot; in any map's window, with a margin of up to
+// 5; in the least slots of any map; and in all the slots that keep a device's link busy.
+constexpr std::int64_t slot_bytes = 52;
+constexpr std::int64_t window_bytes = 184;
+constexpr std::int64_t least_slots_bytes = 192;
+constexpr std::int64_t flowing_bytes = 2048;
+// For each cell of a tile of the user's grids, in the map that makes the result.
+constexpr std::int64_t own_bytes = 40;
+
+constexpr Shape least_tile{block_rows, 8};
+constexpr std::int64_t least_own_cells = 1024;
+
+Shape quads_of(Shape cells) {
+  return {ceil_div(cells.rows, 2), ceil_div(cells.cols, 2)};
+}
+
+Shape within(Shape tile, Shape quads) {
+  return Box::of(tile).clipped(Box::of(quads)).shape();
+}
+
+Shape tile_for(Shape grid, Shape asked) {
+  const Shape quads = quads_of(within(asked, grid));
+  return {round_up(quads.rows, block_rows), quads.cols};
+}
+
+std::int64_t device_bytes(Shape tile, Shape own) {
+  // Alignment, totals and a staged link's ring take the rest.
+  constexpr std::int64_t small_things = 8192;
+  const std::int64_t bytes = window_bytes * Box::of(tile).grown({5, 5}).cells() +
+                             least_slots_bytes * tile.cells() +
+                             own_bytes * Box::of(own).grown({1, 1}).cells() + small_things;
+  return bytes + bytes / 8;
+}
+
+}  // namespace
+
+Needs solver_needs(Shape grid, const ManagerOptions& asked) {
+  const Shape quads = quads_of(grid);
+  const Shape tile = asked.tile && std::min(asked.tile->rows, asked.tile->cols) > 0
+                         ? tile_for(grid, *asked.tile)
+                         : least_tile;
+  Needs needs = Survey::needs;
+  needs.fixed_bytes = DirectSolver::bytes_for(coarsest_cells(quads * 2));
+  needs.least_for_tiles = 16 * round_up(slot_bytes * within(tile, quads).cells(), 64);
+  if (asked.device_memory)
+    needs.most_tile_cells = std::max(least_own_cells, *asked.device_memory / own_bytes / 4);
+  return needs;
+}
+
+Shape solver_tile(Shape grid, const std::optional<Shape>& asked, Shape own,
+                  const ManagerOptions& options) {
+  const Shape quads = quads_of(grid);
+  const std::int64_t budget = options.device_memory.value();
+  const bool is_cpu = options.devices.front().kind == DeviceKind::cpu;
+  // A CPU's window should stay in its cache. A GPU's launches should be long, but every device of
+  // several needs some.
+  const std::int64_t most = is_cpu ? std::int64_t{1} << 16 : std::int64_t{1} << 22;
+  const std::int64_t shared = ceil_div(quads.cells(), std::ssize(options.devices));
+  std::int64_t area = std::min({most, budget / flowing_bytes, std::max(shared, most / 16),
+                                options.host_memory.value() / slot_bytes / 32});
+  for (const DeviceInfo& device : options.devices)
+    area = std::min(area, device.max_buffer_bytes / window_bytes / 4);
+  // Whole rows need no tiles beside them, so each tile crosses the link once.
+  const std::int64_t few_rows = area < 64 * 64 ? block_rows : is_cpu ? 64 : 2 * block_rows;
+  const std::int64_t widest = std::max(area / std::min(few_rows, quads.rows), least_tile.cols);
+  const std::int64_t cols = ceil_div(quads.cols, ceil_div(quads.cols, widest));
+  const Shape chosen{std::max(block_rows, round_down(area / cols, block_rows)), cols};
+
+  const auto bytes_for = [&](Shape tile) { return device_bytes(within(tile, quads), own); };
+  const Shape tile = asked                         ? tile_for(grid, *asked)
+                     : bytes_for(chosen) <= budget ? chosen
+                                                   : least_tile;
+  // The kernels count a window's numbers in 32 bits.
+  if (bytes_for(tile) > std::int64_t{8} << 30) {
+    throw UsageError(fmt::format("tiles of {} are too large to solve on.",
+                                 format_shape(within(tile * 2, grid))));
+  }
+  if (bytes_for(tile) <= budget) return tile;
+  throw BudgetError(
+      fmt::format("the device memory budget is too small to solve on tiles of {}. One that works "
+                  "is {} bytes ({}).",
+                  format_shape(within(tile * 2, grid)), bytes_for(tile),
+                  format_size(bytes_for(tile))),
+      bytes_for(tile));
+}
+
+}  // namespace chunkrun::algorithms
