@@ -25,7 +25,9 @@ int report(std::string_view message, int status) {
 // The other subcommands know nothing of ranks, so under a launcher each process makes its own.
 int act(int argc, char** argv, chunkrun::tool::LaunchedRanks& launch,
         const chunkrun::tool::StopSignals& signals) try {
-  if (argc > 1 && chunkrun::contains(std::array{"run", "drain", "label"}, argv[1])) launch.join();
+  if (argc > 1 &&
+      chunkrun::contains(std::array{"run", "solve", "drain", "label", "coarsen"}, argv[1]))
+    launch.join();
   const chunkrun::tool::Action action = chunkrun::tool::parse_command_line(
       chunkrun::tool::all_subcommands(launch.ranks()), argc, argv);
   return action ? action(signals) : 0;

@@ -5,14 +5,6 @@ import subprocess
 from pathlib import Path
 
 from harness import BINARY, Scenario, main, np, references, save_h5
-from scipy import fft
-
-
-def poisson_solution(edge, f):
-    """Exact for the five-point Laplacian, by the sine transform."""
-    eigenvalues = [2 * np.cos(np.pi * np.arange(1, n - 1) / (n - 1)) - 2 for n in f.shape]
-    inside = fft.idstn(fft.dstn(f[1:-1, 1:-1], 1) / np.add.outer(*eigenvalues), 1)
-    return edge + np.pad(inside, 1)
 
 
 class Solvers(Scenario):
@@ -22,7 +14,7 @@ class Solvers(Scenario):
         u = np.pad(np.full((side - 2, side - 2), start), 1, constant_values=edge)
         references.write("a.nc", u=u.astype("f4"), f=f.astype("f4"))
         got = self.result(f"u=a.nc:/u f=a.nc:/f --stencil poisson {options}", **expected)
-        solution = poisson_solution(edge, f)
+        solution = references.poisson_solution(edge, f)
         return np.abs(got - solution).max() / (np.ptp(solution) or edge)
 
     def test_poisson_is_within_a_thousandth_unless_it_says_otherwise(self):
@@ -30,7 +22,7 @@ class Solvers(Scenario):
         self.assertLess(self.poisson(100, 1, 0, 0), 1e-3)
         self.assertLess(self.poisson(100, 288, 288, 1.67, "--precision float64"), 1e-3)
         self.poisson(1000, 288, 288, 1.67, warns="--precision float64")
-        self.poisson(300, 1, 0, 0, "--steps 5000", status=3, warns="did not hold")
+        self.poisson(300, 1, 0, 0, "--steps 5000", status=3, warns="chunkrun solve poisson")
 
     def test_a_finished_solve_gives_its_warning_again(self):
         for _ in range(2):

@@ -5,7 +5,7 @@ import warnings
 
 import netCDF4
 import numpy as np
-from scipy import sparse
+from scipy import fft, sparse
 from scipy.sparse import csgraph, linalg
 
 
@@ -40,11 +40,30 @@ def priority_flood(z):
     return np.reshape(level, heights.shape)[1:-1, 1:-1]
 
 
-def laplace_fill(cloudy, land):
-    """Solves directly, with periodic columns. A gap that touches no observation stays missing."""
+def block_fold(name, cells, rows, cols):
+    """By "mean", "min", "max" or "sum" over the last two axes. NaNs are skipped."""
+    *leading, height, width = cells.shape
+    widths = [(0, 0)] * len(leading) + [(0, -height % rows), (0, -width % cols)]
+    blocks = np.pad(cells.astype(float), widths, constant_values=np.nan)
+    blocks = blocks.reshape(*leading, -(-height // rows), rows, -1, cols)
+    return getattr(np.ma.masked_where(np.isnan(blocks), blocks), name)((-3, -1)).filled(np.nan)
+
+
+def laplace_fill(cloudy, land, wraps=(1,), f=0):
+    """Solves laplacian(u) = f directly in the gaps, with the axes in `wraps` periodic.
+
+    A gap that touches no observation stays missing.
+    """
     index = np.arange(cloudy.size).reshape(cloudy.shape)
-    first = np.concatenate([index[:-1].ravel(), index.ravel()])
-    second = np.concatenate([index[1:].ravel(), np.roll(index, 1, axis=1).ravel()])
+    first, second = (
+        np.concatenate(
+            [
+                np.delete(np.roll(index, shift, axis), [] if axis in wraps else [0], axis).ravel()
+                for axis in (0, 1)
+            ]
+        )
+        for shift in (0, 1)
+    )
     is_sea = land.ravel() == 0
     is_link = is_sea[first] & is_sea[second]
     links = sparse.coo_matrix(
@@ -55,10 +74,16 @@ def laplace_fill(cloudy, land):
     known = np.isfinite(u) & is_sea
     basin = csgraph.connected_components(links, directed=False)[1]
     gaps = ~known & is_sea & np.isin(basin, basin[known])
-    u[gaps] = linalg.spsolve(
-        laplacian[gaps][:, gaps].tocsc(), -laplacian[gaps][:, known] @ u[known]
-    )
+    given = -laplacian[gaps][:, known] @ u[known] - np.broadcast_to(f, cloudy.shape).ravel()[gaps]
+    u[gaps] = linalg.spsolve(laplacian[gaps][:, gaps].tocsc(), given)
     return u.reshape(cloudy.shape)
+
+
+def poisson_solution(edge, f):
+    """Exact for the five-point Laplacian, by the sine transform."""
+    eigenvalues = [2 * np.cos(np.pi * np.arange(1, n - 1) / (n - 1)) - 2 for n in f.shape]
+    inside = fft.idstn(fft.dstn(f[1:-1, 1:-1], 1) / np.add.outer(*eigenvalues), 1)
+    return edge + np.pad(inside, 1)
 
 
 def check_gap_fill(filled, cloudy, land):

@@ -85,10 +85,12 @@ void check_same(const Workplace& place, const std::string& one, const std::strin
 
 }  // namespace
 
-TEST_CASE("drain and label refuse several ranks, once", "[mpi][slow]") {
+TEST_CASE("the algorithms refuse several ranks, once", "[mpi][slow]") {
   const Workplace place;
   const Words job = GENERATE(Words{"drain", "in.h5", "-o", "filled=out.h5"},
-                             Words{"label", "in.h5", "-o", "out.h5"});
+                             Words{"label", "in.h5", "-o", "out.h5"},
+                             Words{"solve", "poisson", "in.h5", "-o", "out.h5"},
+                             Words{"coarsen", "in.h5", "-o", "out.h5", "--by", "2"});
   const Exit exit = Process(place.path(), on_ranks(2, job)).wait();
   CHECK(exit.status == 2);
   CHECK(count_of(exit.err, "cannot be spread over ranks") == 1);

@@ -16,6 +16,7 @@ struct DrainCommand {
     usage.text("--cell-size", "SIZE[,SIZE]", cell_size,
                "A cell's lengths from east to west and from north to south\n"
                "(default: from the coordinates, or else square)");
+    common.describe_host_work(usage);
     common.describe_rest(usage, "uint8 for direction, and uint32 or uint64 for counts",
                          "NaN, but 255 for direction and 0 for counts");
     usage.notes =
@@ -26,11 +27,13 @@ struct DrainCommand {
                       "chunkrun drain dem.nc -o direction=flow.nc -o basins=flow.nc"};
   }
 
-  int operator()(const std::stop_token& stop) const {
+  int operator()(const StopSignals& signals) const {
     DrainOptions options;
     if (cell_size)
       options.cell_size = for_option("--cell-size", [&] { return CellSize::parse(*cell_size); });
-    return common.run("drain", stop, [&](const GridJob& job) { return drain(job, options); });
+    common.run(common.job_of_one_input("drain"), signals,
+               [&](const GridJob& job) { return GridJobCommand::Outcome{drain(job, options)}; });
+    return 0;
   }
 };
 

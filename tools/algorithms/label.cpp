@@ -19,15 +19,18 @@ struct LabelCommand {
         .text("--neighbours", "4|8", neighbours,
               "4 (default) joins cells by their sides, and 8 by their corners too")
         .offers = neighbour_choices().names();
+    common.describe_host_work(usage);
     common.describe_rest(usage, "uint32, or uint64 for 2^32 cells",
                          "none, since missing cells are 0");
     usage.notes = "Regions count from 1, in the order of their first cells. Other cells are 0.";
     usage.examples = {"chunkrun label water.tif -o lakes.tif --neighbours 8"};
   }
 
-  int operator()(const std::stop_token& stop) const {
+  int operator()(const StopSignals& signals) const {
     const LabelOptions options{neighbour_choices().choose("--neighbours", neighbours)};
-    return common.run("label", stop, [&](const GridJob& job) { return label(job, options); });
+    common.run(common.job_of_one_input("label"), signals,
+               [&](const GridJob& job) { return GridJobCommand::Outcome{label(job, options)}; });
+    return 0;
   }
 };
 

@@ -6,6 +6,15 @@
 
 namespace chunkrun::tool {
 
+std::vector<DatasetSpec> parse_inputs(const std::vector<std::string>& words) {
+  if (const std::string hint = pattern_hint(words); !hint.empty())
+    throw UsageError("several inputs would be one field. Give each its own, as NAME=FILE." + hint);
+  std::vector<DatasetSpec> specs;
+  specs.reserve(words.size());
+  for (const std::string& word : words) specs.push_back(DatasetSpec::parse(word));
+  return specs;
+}
+
 void JobArguments::describe(Usage& usage) {
   usage.words(
       "[NAME=]FILE[:/DATASET][SLICE]...", inputs,
@@ -58,9 +67,7 @@ Job JobArguments::job() const {
   job.run = steps.run_options(default_steps(job.stencil));
   if (size) job.size = for_option("--size", [&] { return parse_shape(*size); });
   if (every) job.run.every = parse_count("--every", *every, 1, max_steps);
-  if (const std::string hint = pattern_hint(inputs); !hint.empty())
-    throw UsageError("several inputs would be one field. Give each its own, as NAME=FILE." + hint);
-  for (const std::string& input : inputs) job.inputs.push_back(DatasetSpec::parse(input));
+  job.inputs = parse_inputs(inputs);
   for (const std::string& output : outputs) {
     require_file_name(output);
     job.outputs.push_back(DatasetSpec::parse(output));

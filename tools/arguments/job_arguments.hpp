@@ -5,6 +5,9 @@
 
 namespace chunkrun::tool {
 
+/// Of inputs that are each a field. Throws UsageError.
+std::vector<DatasetSpec> parse_inputs(const std::vector<std::string>& words);
+
 /// The options that `run` and `plan` share, as they were typed.
 struct JobArguments {
   std::vector<std::string> inputs;

@@ -156,12 +156,17 @@ Align parse_align(std::string_view text) {
   return choose<Align>("--align", text);
 }
 
-void apply_setting(std::string_view setting, Stencil& stencil) {
-  const std::vector<std::string_view> parts = split(setting, '=');
+Setting parse_setting(std::string_view text) {
+  const std::vector<std::string_view> parts = split(text, '=');
   const std::optional<double> value = parse_real(parts.back());
   if (parts.size() != 2 || !value)
-    throw UsageError(fmt::format("--set: {} is not NAME=NUMBER, as in alpha=0.1.", quote(setting)));
-  for_option("--set", [&] { stencil.set(parts.front(), *value); });
+    throw UsageError(fmt::format("--set: {} is not NAME=NUMBER, as in alpha=0.1.", quote(text)));
+  return {std::string(parts.front()), *value};
+}
+
+void apply_setting(std::string_view text, Stencil& stencil) {
+  const Setting setting = parse_setting(text);
+  for_option("--set", [&] { stencil.set(setting.name, setting.value); });
 }
 
 void describe_tables(Usage& usage, std::vector<std::string>& target) {

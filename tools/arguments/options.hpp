@@ -103,8 +103,14 @@ Choices<ElementType> precision_choices();
 void describe_align(Usage& usage, std::string& target);
 Align parse_align(std::string_view text);
 
-/// Takes one value of --set. Throws UsageError.
-void apply_setting(std::string_view setting, Stencil& stencil);
+struct Setting {
+  std::string name;
+  double value = 0;
+};
+
+/// Each takes one value of --set. Throws UsageError.
+Setting parse_setting(std::string_view text);
+void apply_setting(std::string_view text, Stencil& stencil);
 
 void describe_tables(Usage& usage, std::vector<std::string>& target);
 std::vector<DatasetSpec> parse_tables(const std::vector<std::string>& texts);

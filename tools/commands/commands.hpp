@@ -7,10 +7,15 @@
 /// The subcommands. Each is a file of its own.
 namespace chunkrun::tool {
 
+/// The exit status of a job whose result is written, though it did not converge.
+inline constexpr int not_converged = 3;
+
 /// `ranks` is null unless a launcher has started several.
 Subcommand run_subcommand(const std::shared_ptr<Ranks>& ranks);
+Subcommand solve_subcommand(const std::shared_ptr<Ranks>& ranks);
 Subcommand drain_subcommand(const std::shared_ptr<Ranks>& ranks);
 Subcommand label_subcommand(const std::shared_ptr<Ranks>& ranks);
+Subcommand coarsen_subcommand(const std::shared_ptr<Ranks>& ranks);
 Subcommand status_subcommand();
 Subcommand update_subcommand();
 Subcommand info_subcommand();
@@ -29,8 +34,10 @@ Subcommand completion_subcommand();
 inline std::vector<Subcommand> all_subcommands(const std::shared_ptr<Ranks>& ranks = nullptr) {
   std::vector<Subcommand> all;
   all.push_back(run_subcommand(ranks));
+  all.push_back(solve_subcommand(ranks));
   all.push_back(drain_subcommand(ranks));
   all.push_back(label_subcommand(ranks));
+  all.push_back(coarsen_subcommand(ranks));
   all.push_back(status_subcommand());
   all.push_back(update_subcommand());
   all.push_back(info_subcommand());

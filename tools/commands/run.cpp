@@ -1,6 +1,7 @@
 #include <fmt/format.h>
 
 #include <chunkrun/core/text.hpp>
+#include <chunkrun/kernels/better_jobs.hpp>
 #include <chunkrun/paging/network.hpp>
 #include <iostream>
 #include <nlohmann/json.hpp>
@@ -14,7 +15,6 @@
 namespace chunkrun::tool {
 namespace {
 
-constexpr int not_converged = 3;
 constexpr int stopped_with_checkpoint = 75;
 
 std::string outcome_of(const Job& job, const JobReport& report) {
@@ -63,7 +63,7 @@ void RunCommand::describe(Usage& usage) {
       "chunkrun run z=dem.nc -o relief.nc --expr 'relief = max(z[box(2)]) - min(z[box(2)])'",
       "chunkrun run --size 512x512 --stencil cavity.stencil --steps 9000 -o rho=end.nc",
       "chunkrun run plate.nc --stencil heat --steps 500 --record 'heat=grid_sum(u)' -o heat=sum.nc",
-      "chunkrun run 'sst.nc:/sst[0:30]' -o filled.nc --stencil gap-fill --boundary x=wrap"};
+      "chunkrun run 'sst.nc:/sst[0:30]' -o smooth.nc --stencil median --boundary x=wrap"};
 }
 
 int RunCommand::operator()(const StopSignals& signals) const {
@@ -108,9 +108,9 @@ int RunCommand::operator()(const StopSignals& signals) const {
   }
 
   if (report.run.converged.value_or(!arguments.stencil.until)) return 0;
-  warn(fmt::format("{} did not hold within {} steps. The result so far was written.",
-                   arguments.stencil.until ? "--until" : "the stencil's `until`",
-                   report.run.steps));
+  warn(fmt::format("{} did not hold within {} steps. The result so far was written.{}",
+                   arguments.stencil.until ? "--until" : "the stencil's `until`", report.run.steps,
+                   job.stencil ? better_job_than(job.stencil->origin()) : ""));
   return not_converged;
 }
 

@@ -1,6 +1,7 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include <chunkrun/kernels/better_jobs.hpp>
 #include <iostream>
 #include <nlohmann/json.hpp>
 
@@ -46,6 +47,8 @@ std::string as_text(const std::string& name, const Stencil& stencil) {
   }
   if (const std::vector<std::string> records = stencil.record_names(); !records.empty())
     text += fmt::format("{:<19}records {}\n", "", fmt::join(records, ", "));
+  if (const std::string advice = better_job_than(name); !advice.empty())
+    text += fmt::format("{:<18}{}\n", "", advice);
   return text;
 }
 

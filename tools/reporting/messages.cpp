@@ -10,6 +10,7 @@ namespace {
 // The library's words and the command's. Each is long enough not to occur in a name by chance.
 constexpr std::pair<std::string_view, std::string_view> remedies[] = {
     {"Choose a scratch folder on a disk.", "Give --scratch a folder on a disk."},
+    {"Give it as the option tolerance.", "Give it as --tolerance."},
     {"Choose another nodata or type.", "Choose another --nodata or --dtype."},
     {"Choose another nodata value.", "Choose another --nodata."},
     {"Store it as float32, or give", "Pass --dtype float32, or give"},

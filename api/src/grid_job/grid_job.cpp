@@ -57,6 +57,14 @@ std::vector<DatasetSpec> inputs_of(const GridJob& job, const std::vector<std::st
 
 }  // namespace
 
+std::optional<Boundary> only_boundary(const Boundaries& given) {
+  for (const auto& [field, sides] : given.by_field) {
+    if (field != "u")
+      throw UsageError(fmt::format("{} cannot have one of its own in this job.", quote(field)));
+  }
+  return given.by_field.empty() ? given.common : given.by_field.at("u");
+}
+
 struct OpenGridJob::State {
   struct Output {
     DatasetSpec spec;
@@ -138,7 +146,9 @@ std::shared_ptr<OutputDataset> OpenGridJob::State::open(DatasetSpec& spec, const
   }
   refuse_if_input(spec.file, input_files());
   warn_of_output(spec.file, options, warn);
-  if (spec.dataset.empty()) spec.dataset = "/" + spec.field;
+  const bool is_input = spec.field == (job.input.field.empty() ? "u" : job.input.field);
+  if (spec.dataset.empty())
+    spec.dataset = is_input && input().dataset() != "/" ? input().dataset() : "/" + spec.field;
   return files.open(spec.file, job.if_exists)->add(spec.dataset, std::move(options));
 }
 
@@ -237,8 +247,7 @@ void OpenGridJob::open_outputs(const std::vector<Product>& products) {
     auto dataset = state_->open(spec, *std::ranges::find(products, spec.field, &Product::name));
     state_->outputs.push_back({spec, std::move(dataset)});
   }
-  if (state_->job.trace)
-    require_apart({*state_->job.trace}, state_->files, state_->input().files());
+  if (state_->job.trace) require_apart({*state_->job.trace}, state_->files, state_->input_files());
 }
 
 bool OpenGridJob::wants(const std::string& product) const {

@@ -6,7 +6,7 @@
 """
 
 from chunkrun import _native, ndimage
-from chunkrun._algorithms import drain, label
+from chunkrun._algorithms import coarsen, drain, label, solve
 from chunkrun._errors import (
     BudgetError,
     Cancelled,
@@ -100,6 +100,7 @@ __all__ = [
     "built_ins",
     "cell_dx",
     "cell_dy",
+    "coarsen",
     "col",
     "cols",
     "coord_x",
@@ -140,6 +141,7 @@ __all__ = [
     "rows",
     "run",
     "save",
+    "solve",
     "stats",
     "std",
     "stencil",

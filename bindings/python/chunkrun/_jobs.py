@@ -70,12 +70,12 @@ def progress_of(keywords: Mapping[str, Any]) -> Any:
     return keywords.get("progress", not keywords.get("quiet"))
 
 
-def warn_if_unfinished(result: Result) -> None:
+def warn_if_unfinished(result: Result, advice: str) -> None:
     report = result.report
     if report.get("checkpoints", {}).get("stopped"):
         warn("stopped for the time limit, with a checkpoint. Pass resume=True to go on.")
     elif report.converged is False:
-        warn(f"the stop test did not hold within {report.steps} steps.")
+        warn(f"the stop test did not hold within {report.steps} steps.{advice}")
 
 
 def run_between(
@@ -111,9 +111,10 @@ def run_between(
     try:
         saves_work = "checkpoint" in keywords
         report = wait_for(work, progress=progress_of(keywords), always_finishes=saves_work)
-    finally:
+    except BaseException:
         # After an interrupt, the reads that are queued need not be made.
         turns.is_cancelled = True
+        raise
     is_masked = any(each.is_masked for each in sources.values())
     for name, output in arrays.items():
         is_wrapped = is_masked and output.is_new
@@ -150,7 +151,7 @@ def run_job(
     result, arrays = run_between(_native.run_job, given, targets, keywords)
     # Reading the report would be a large part of a small job.
     if {"until", "checkpoint"} & keywords.keys() or (stencil and parsed._native.has_stop_test()):
-        warn_if_unfinished(result)
+        warn_if_unfinished(result, parsed._native.better_job() if stencil else "")
     return result, arrays
 
 

@@ -72,16 +72,29 @@ class StorageOptions(SaveOptions, total=False):
 
 
 class GridJobOptions(DeviceOptions, ProgressOptions, DecodeOptions, StorageOptions, total=False):
-    boundary: str | None
     trace: FileName | None
 
 
+class SolveOptions(GridJobOptions, total=False):
+    params: Mapping[str, float] | None
+    tolerance: float | None
+    max_iterations: int | None
+    boundary: str | None
+    align: Literal["auto", "position"] | None
+
+
 class DrainOptions(GridJobOptions, total=False):
+    boundary: str | None
     cell_size: float | tuple[float, float] | None
 
 
 class LabelOptions(GridJobOptions, total=False):
+    boundary: str | None
     neighbours: Literal[4, 8] | None
+
+
+class CoarsenOptions(GridJobOptions, total=False):
+    with_: Literal["mean", "min", "max", "sum"] | None
 
 
 class JobOptions(DeviceOptions, StepOptions, DecodeOptions, StorageOptions, total=False):
@@ -233,13 +246,13 @@ def function(value: object) -> object:
 
 CONVERTERS: dict[str, Callable[[Any], object]] = {
     **dict.fromkeys(["align", "compress", "format", "kernel", "share", "until"], text),
-    **dict.fromkeys(["colormap", "title", "units"], text),
+    **dict.fromkeys(["colormap", "problem", "title", "units", "with_"], text),
     **dict.fromkeys(["checkpoint", "preview", "scratch", "trace"], file_name),
-    **dict.fromkeys(["first_step", "seed", "steps"], count),
+    **dict.fromkeys(["first_step", "max_iterations", "seed", "steps"], count),
     **dict.fromkeys(["check_every", "epoch", "every", "record_every"], positive),
     **dict.fromkeys(["fast_math", "force", "quiet", "raw", "resume"], flag),
     **dict.fromkeys(["device_memory", "host_memory"], size),
-    **dict.fromkeys(["size", "tile"], shape),
+    **dict.fromkeys(["by", "size", "tile"], shape),
     **dict.fromkeys(["receivers", "record"], texts("=")),
     "boundary": texts("/"),
     "cell_size": lengths,
@@ -254,6 +267,7 @@ CONVERTERS: dict[str, Callable[[Any], object]] = {
     "source": sources,
     "table": mapping,
     "time_limit": duration,
+    "tolerance": number,
     "wait": number,
 }
 

@@ -132,7 +132,7 @@ class Manager:
         outputs |= {name: Grid(native, self._warnings) for name, native in made.items()}
         outputs |= {name: np.array(series, np.float64) for name, series in values.items()}
         result = Result(outputs, report)
-        warn_if_unfinished(result)
+        warn_if_unfinished(result, parsed._native.better_job())
         return result
 
     def statistics(self) -> Report:

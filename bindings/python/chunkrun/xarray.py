@@ -9,10 +9,17 @@ import numpy as np
 import xarray
 
 from chunkrun import _keywords, _labels
-from chunkrun._algorithms import run_drain, run_label
+from chunkrun._algorithms import Problem, run_coarsen, run_drain, run_label, run_solve
 from chunkrun._errors import UsageError
 from chunkrun._jobs import by_name, run_job
-from chunkrun._keywords import DrainOptions, JobOptions, LabelOptions
+from chunkrun._keywords import (
+    CoarsenOptions,
+    DrainOptions,
+    JobOptions,
+    LabelOptions,
+    Shape,
+    SolveOptions,
+)
 from chunkrun._outputs import ArrayOutput
 from chunkrun._result import Result
 from chunkrun._stencil import StencilLike, stencil_of
@@ -88,6 +95,27 @@ class DataArrayAccessor:
         name = str(self._array.name)
         is_named = name in fields_read(stencil, [name]) and name not in others
         return run_labelled(stencil, {name if is_named else "": self._array} | others, out, options)
+
+    def solve(
+        self,
+        problem: Problem,
+        inputs: Mapping[str, Any] | None = None,
+        *,
+        out: Any = None,
+        **options: Unpack[SolveOptions],
+    ) -> xarray.Dataset:
+        """As chunkrun.solve with this as `u`, and with a Dataset as run() gives."""
+        given = {"": self._array} | other_inputs(inputs)
+        return dataset_of(*run_solve(problem, given, out, options), given)
+
+    def coarsen(
+        self, by: Shape, *, out: Any = None, **options: Unpack[CoarsenOptions]
+    ) -> xarray.Dataset:
+        """As chunkrun.coarsen, with a Dataset as run() gives, whose coordinates are the blocks'."""
+        # The library's copy of a grid mapping has the new transform.
+        outdated = [key for key, each in self._array.coords.items() if "GeoTransform" in each.attrs]
+        own = self._array.drop_vars(outdated)
+        return dataset_of(*run_coarsen(self._array, by, out, options), {"": own})
 
     def drain(self, *, out: Any = None, **options: Unpack[DrainOptions]) -> xarray.Dataset:
         """As chunkrun.drain, with a Dataset as run() gives."""

@@ -1,5 +1,7 @@
 #include "stencils.hpp"
 
+#include <chunkrun/kernels/better_jobs.hpp>
+
 #include "module.hpp"
 
 namespace chunkrun::python {
@@ -50,6 +52,7 @@ void bind_stencils(nb::module_& module) {
       .def("text", [](const Stencil& self) { return to_python(self.text()); })
       .def("origin", [](const Stencil& self) { return to_python(self.origin()); })
       .def("help", [](const Stencil& self) { return to_python(self.help()); })
+      .def("better_job", [](const Stencil& self) { return better_job_than(self.origin()); })
       .def("has_stop_test", &Stencil::has_stop_test)
       .def("records", &Stencil::record_names)
       .def("fields",

@@ -56,10 +56,11 @@ struct Line {
       const double gap = difference(std::exchange(last, value[0]), value[0], wraps);
       largest = std::max(largest, std::abs(last));
       if (place == 0) return;
-      step += gap / static_cast<double>(count - 1);
+      step += gap;
       least = std::min(least, gap);
       most = std::max(most, gap);
     });
+    step /= static_cast<double>(count - 1);
     // Many a coordinate is, or once was, rounded to float32.
     const double rounding = std::min(largest * 0x1p-22, std::abs(step) / 2);
     is_even = std::isnormal(step) && most - least <= std::max(std::abs(step) / 50, rounding);
@@ -77,19 +78,18 @@ class Mean {
   // A longitude is taken on from the one before, or from the start of the row before.
   void add(double value, std::int64_t row, bool is_longitude) {
     if (std::isnan(value)) return;
-    if (count_++ == 0) first_ = row_start_ = value;
+    if (count_++ == 0) row_start_ = value;
     const bool starts_row = std::exchange(row_, row) != row;
     const double near = starts_row ? row_start_ : latest_;
     latest_ = is_longitude ? value - 360 * std::nearbyint((value - near) / 360) : value;
     if (starts_row) row_start_ = latest_;
-    excess_ += latest_ - first_;
+    sum_ += latest_;
   }
 
-  double value() const { return first_ + excess_ / static_cast<double>(count_); }
+  double value() const { return count_ == 0 ? NAN : sum_ / static_cast<double>(count_); }
 
  private:
-  double first_ = NAN;
-  double excess_ = 0;
+  double sum_ = 0;
   std::int64_t count_ = 0;
   std::int64_t row_ = -1;
   double row_start_ = 0;

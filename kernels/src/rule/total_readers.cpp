@@ -6,6 +6,7 @@
 #include <fmt/format.h>
 
 #include <chunkrun/core/text.hpp>
+#include <chunkrun/kernels/better_jobs.hpp>
 #include <limits>
 
 namespace chunkrun {
@@ -111,8 +112,9 @@ bool ConditionTest::holds(std::span<const std::uint64_t> words, Shape grid,
 std::string ConditionTest::caveat(std::span<const std::uint64_t> words, Shape grid,
                                   std::int64_t steps_done) const {
   if (evaluated(words, grid, steps_done).flag(condition().holds)) return {};
-  return fmt::format("{} stopped short: {}", rule_.program->source.origin,
-                     printable(condition().fallback->warning));
+  const std::string& origin = rule_.program->source.origin;
+  return fmt::format("{} stopped short: {}{}", origin, printable(condition().fallback->warning),
+                     better_job_than(origin));
 }
 
 // Follows the first operand that stands in the way, down to a comparison.

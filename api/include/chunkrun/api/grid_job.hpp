@@ -38,6 +38,10 @@ struct GridJob {
   std::function<void(double)> on_progress;
 };
 
+/// A GridJob's, from what was given as for a stencil: the field u's, or else the common one. Throws
+/// UsageError if another field has one.
+std::optional<Boundary> only_boundary(const Boundaries& given);
+
 struct GridJobReport {
   Shape shape;
   std::int64_t slices = 1;
@@ -57,6 +61,7 @@ std::string json_of(const GridJobReport& report);
 
 /// A grid that an algorithm can give. It lies where the input does.
 struct Product {
+  /// If it is that of the input's field, by default `u`, a file takes it under the input's name.
   std::string name;
   /// These two hold unless the job asks for others.
   ElementType type = ElementType::float32;
