@@ -3,6 +3,10 @@
 #include <fmt/format.h>
 
 #include <functional>
+#include <sstream>
+
+#include "codegen/row_sharing.hpp"
+#include "codegen/update_source.hpp"
 
 namespace chunkrun {
 namespace {
@@ -77,6 +81,9 @@ class Writer {
  public:
   Writer(const Rule& rule, const GpuShape& shape)
       : rule_(rule), shape_(shape), fields_(rule.footprint.fields.size()) {
+    if (shape.shares_rows) {
+      for (const Rule::Stage& stage : rule.stages) shared_.emplace_back(rule, stage, shape.cells);
+    }
     std::int64_t lag = 0;
     for (std::int64_t step = 0; step < shape.depth; ++step) {
       for (std::size_t i = 0; i < rule.stages.size(); ++i) {
@@ -112,7 +119,7 @@ class Writer {
   // The rows' registers are back in their first roles after this many. Unrolling by it needs no
   // moves of the rows loaded ahead, and such a move would wait for its row to arrive.
   std::int64_t period() const {
-    return round_up(2 * rule_.longest_stage_reach().rows + 1, ahead());
+    return shape_.shares_rows ? 1 : round_up(2 * rule_.longest_stage_reach().rows + 1, ahead());
   }
   std::int64_t ahead() const { return shape_.rows_ahead; }
 
@@ -138,7 +145,16 @@ class Writer {
     }
   }
 
+  static std::string carried(const Level& level, std::size_t index) {
+    return fmt::format("carried{}_{}", level.number, index);
+  }
+
   void declare_state() {
+    for (const Level& level : levels_) {
+      for (std::size_t i = 0; shape_.shares_rows && i < shared_[level.stage_index].carried.size();
+           ++i)
+        line("real {} = 0;", carried(level, i));
+    }
     for (std::size_t field = 0; field < fields_; ++field) {
       line("cellsv row{} = 0;", field);
       for (std::int64_t i = 0; i < ahead(); ++i) line("cellsv ahead{}_{} = 0;", field, i);
@@ -165,7 +181,11 @@ class Writer {
     for (const Level& level : levels_) {
       for (std::size_t field = 0; field < fields_; ++field) push_row(level, field);
       exchange_halos(level, at_edge);
-      for (std::int64_t col = 0; col < shape_.cells; ++col) compute(level, col, at_edge);
+      if (shape_.shares_rows && !at_edge) {
+        compute_shared_row(level);
+      } else {
+        for (std::int64_t col = 0; col < shape_.cells; ++col) compute(level, col, at_edge);
+      }
       if (at_edge && level.stage_index + 1 == rule_.stages.size()) tap(level);
     }
     for (std::int64_t col = 0; shape_.tallies && col < shape_.cells; ++col)
@@ -247,6 +267,29 @@ class Writer {
     line("}}");
   }
 
+  void compute_shared_row(const Level& level) {
+    const SharedRow& row = shared_[level.stage_index];
+    const auto name_read = [&](const Read& read) {
+      return read.field < row.first_carried ? held(level, read.field, read.dy, read.dx)
+                                            : carried(level, read.field - row.first_carried);
+    };
+    line("{{ const int loaded = y; {{ const int y = loaded - {}, level = steps - {};", level.lag,
+         level.steps_left);
+    std::istringstream body(statements(rule_, row.tree, row.nodes, name_read));
+    for (std::string statement; std::getline(body, statement);) line("{}", statement);
+    for (std::size_t i = 0; i < row.carried.size(); ++i)
+      line("{} = v{};", carried(level, i), row.carried[i]);
+    for (std::int64_t col = 0; col < shape_.cells; ++col) {
+      for (std::size_t field = 0; field < fields_; ++field)
+        line("row{}.s{} = {};", field, col, held(level, field, 0, col));
+      for (std::size_t i = 0; i < level.stage.assignments.size(); ++i) {
+        line("row{}.s{} = v{};", level.stage.assignments[i].field, col,
+             row.results[static_cast<std::size_t>(col)][i]);
+      }
+    }
+    line("}} }}");
+  }
+
   void tap(const Level& level) {
     for (const std::size_t field : rule_.tapped_fields)
       line("if (steps >= {0}) TAP_ROW({1}, y - {2}, steps - {0})", level.steps_left, field,
@@ -265,6 +308,7 @@ class Writer {
   const GpuShape& shape_;
   std::size_t fields_;
   std::vector<Level> levels_;
+  std::vector<SharedRow> shared_;
   std::int64_t slots_ = 0;
   std::string text_;
 };

@@ -13,6 +13,8 @@ struct GpuShape {
   std::int64_t cells = 0;       ///< In each lane.
   std::int64_t overlap = 0;     ///< Of a strip, on each side.
   std::int64_t rows_ahead = 0;  ///< That are being loaded.
+  /// Whether values are carried from row to row, in a loop that takes one row at a time.
+  bool shares_rows = false;
   bool shuffles = false;
   bool tallies = false;
 

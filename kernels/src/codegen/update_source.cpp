@@ -90,7 +90,9 @@ std::string leaf(const Rule& rule, const Node& node) {
                  : real_literal(rule, std::bit_cast<double>(node.value));
     case Op::param: return fmt::format("param{}", node.value);
     case Op::row: return "grid_row(first_row + y, rows)";
-    case Op::col: return "grid_cols(first_col + x, cols)";
+    case Op::col:
+      return node.read.dx == 0 ? "grid_cols(first_col + x, cols)"
+                               : fmt::format("grid_cols(first_col + x + {}, cols)", node.read.dx);
     case Op::step: return "first_step + level";
     case Op::total: return fmt::format("VALUE_OF_TOTAL({})", node.value);
     case Op::counter:
@@ -126,7 +128,7 @@ std::string division_by_literal(const Rule& rule, const std::string& dividend,
              : fmt::format("over_odd({}, {}, {})", dividend, real_literal(rule, value), reciprocal);
 }
 
-std::string expression(const Rule& rule, const Node& node) {
+std::string expression(const Rule& rule, const Tree& tree, const Node& node) {
   if (node.operands.empty()) return leaf(rule, node);
   std::vector<std::string> operands;
   for (const NodeId id : node.operands) operands.push_back(fmt::format("v{}", id));
@@ -142,12 +144,11 @@ std::string expression(const Rule& rule, const Node& node) {
     return fmt::format("each_{}({})", name, fmt::join(operands, ", "));
   }
   if (node.op == Op::divide) {
-    if (std::string quick =
-            division_by_literal(rule, operands.front(), rule.tree[node.operands.back()]);
+    if (std::string quick = division_by_literal(rule, operands.front(), tree[node.operands.back()]);
         !quick.empty())
       return quick;
   }
-  const ValueType takes = rule.tree[node.operands.back()].type;
+  const ValueType takes = tree[node.operands.back()].type;
   std::string_view pattern;
   if (node.op == Op::convert) {
     pattern = conversion_pattern(takes, node.type);
@@ -158,23 +159,6 @@ std::string expression(const Rule& rule, const Node& node) {
   }
   operands.resize(3);
   return fmt::format(fmt::runtime(pattern), operands[0], operands[1], operands[2]);
-}
-
-// A line for each node. They are not const, since clang would fold a long chain by recursion.
-template <class NameRead>
-std::string statements(const Rule& rule, const std::vector<NodeId>& nodes, NameRead name_read) {
-  std::string body;
-  for (const NodeId id : nodes) {
-    const Node& node = rule.tree[id];
-    if (node.op == Op::median || node.op == Op::nan_median) {
-      body += median_statements(rule.tree, id);
-      continue;
-    }
-    constexpr std::array types{"flagv", "longv", "realv"};
-    body += fmt::format("  {} v{} = {};\n", types.at(static_cast<std::size_t>(node.type)), id,
-                        node.op == Op::read ? name_read(node.read) : expression(rule, node));
-  }
-  return body;
 }
 
 std::string library_wrappers(const Rule& rule) {
@@ -190,7 +174,7 @@ std::string tally_function(const Rule& rule) {
   std::string lists = "#define FOR_EACH_TALLIED(X)";
   for (const std::size_t field : rule.tallied_fields) lists += fmt::format(" X({})", field);
   lists += "\n#define FOR_EACH_TOTAL(X)";
-  std::string body = statements(rule, rule.total_nodes,
+  std::string body = statements(rule, rule.tree, rule.total_nodes,
                                 [](const Read& read) { return fmt::format("now{}", read.field); });
   std::size_t words = 0;
   for (std::size_t i = 0; i < rule.totals.size(); ++i) {
@@ -219,7 +203,7 @@ std::string update_function(const Rule& rule, std::size_t index) {
   const auto name_read = [&](const Read& read) {
     return fmt::format("read{}", stage.read_index(read));
   };
-  std::string body = statements(rule, stage.nodes, name_read);
+  std::string body = statements(rule, rule.tree, stage.nodes, name_read);
   for (const auto& [field, value] : stage.assignments) {
     body += fmt::format("  *result{} = v{};\n", field, value);
     const SideReach depths = rule.fixed_depths(stage, field);
@@ -250,6 +234,23 @@ std::string real_literal(const Rule& rule, double value) {
   if (rule.options.type == ElementType::float64)
     return fmt::format("as_double({:#x}UL)", std::bit_cast<std::uint64_t>(value));
   return fmt::format("as_float({:#x}U)", std::bit_cast<std::uint32_t>(static_cast<float>(value)));
+}
+
+// The values are not const, since clang would fold a long chain by recursion.
+std::string statements(const Rule& rule, const Tree& tree, const std::vector<NodeId>& nodes,
+                       const NameRead& name_read) {
+  std::string body;
+  for (const NodeId id : nodes) {
+    const Node& node = tree[id];
+    if (node.op == Op::median || node.op == Op::nan_median) {
+      body += median_statements(tree, id);
+      continue;
+    }
+    constexpr std::array types{"flagv", "longv", "realv"};
+    body += fmt::format("  {} v{} = {};\n", types.at(static_cast<std::size_t>(node.type)), id,
+                        node.op == Op::read ? name_read(node.read) : expression(rule, tree, node));
+  }
+  return body;
 }
 
 std::string update_source(const Rule& rule, bool tallies) {

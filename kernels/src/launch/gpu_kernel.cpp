@@ -69,10 +69,14 @@ std::int64_t tallied_depth(const Rule& rule, std::int64_t depth) {
 }
 
 GpuShape shape_for(const DeviceInfo& device, const Rule& rule, std::int64_t depth, bool tallies) {
+  // Unrolled rows share their values too, but the GPU could not cache that much code. One long row
+  // is time enough for the next to arrive.
+  const bool is_long = static_cast<double>(depth) * rule.cost > most_cost_in_row;
   return {.depth = depth,
           .cells = cells_in_lane,
           .overlap = round_up(depth * rule.footprint.reach.cols, cells_in_lane),
-          .rows_ahead = rows_loaded_ahead,
+          .rows_ahead = is_long ? 1 : rows_loaded_ahead,
+          .shares_rows = is_long,
           .shuffles = device.nvidia_capability >= 30 &&
                       rule.options.kernel != KernelChoice::fused_gpu_portable,
           .tallies = tallies};

@@ -3,6 +3,8 @@
 #include <cmath>
 #include <limits>
 
+#include "codegen/row_sharing.hpp"
+#include "lowering/make_rule.hpp"
 #include "support/catch.hpp"
 #include "support/reference.hpp"
 #include "support/variations.hpp"
@@ -134,6 +136,19 @@ TEST_CASE("the fused kernels follow the built-ins, and stencils along one axis",
   CAPTURE(stencil.origin());
   check_against_interpreter(stencil, {{"u", Array::random({83, 431}, 1)}}, 29,
                             every_kernel().at(GENERATE(1, 2)));
+}
+
+TEST_CASE("a long stencil carries its shared values from row to row", "[kernels][slow]") {
+  const Stencil stencil(R"(
+    let root = sqrt(abs(u) + v) / (3 + step)
+    let face = median(root, root[1,0], v[0,1]) / (1 + u * u)
+    u = root[1,0] - root[-1,1] / 2 + face - face[-1,0] + (col % 7 + row % 5) / 64
+    then
+    v = sqrt(abs(u * v)) + sqrt(abs(u * v))[-1,0] / 4)");
+  const Rule rule = rule_of_step(Syntax::shared(stencil), Syntax::param_values(stencil), {}, 1);
+  for (const Rule::Stage& stage : rule.stages) CHECK(SharedRow(rule, stage, 4).carried.size() >= 4);
+  const Arrays inputs{{"u", Array::random({60, 400}, 1)}, {"v", Array::whole({60, 400}, 2, 1, 3)}};
+  check_against_interpreter(stencil, inputs, 5, {.kernel = KernelChoice::fused_gpu});
 }
 
 TEST_CASE("a grid of many strips is computed whole", "[kernels][slow]") {
