@@ -52,6 +52,19 @@ std::int64_t tiles_in_window(const Plan& plan) {
          (ceil_div(plan.window.cols, plan.tile.cols) + 1);
 }
 
+// Where tiles pass through the host and are dropped, a read would take the block of a write that
+// has yet to run, unless a few windows' blocks are free.
+std::int64_t spare_host_blocks(const Workload& work, const RunRequest& run,
+                               const Preparation& prepared) {
+  const std::int64_t two_windows = 2 * tiles_in_window(prepared.plan);
+  if (work.streams) return two_windows;
+  const std::int64_t windows = prepared.plan.window_count;
+  if (!run.options.discards_grids || windows < 2 || prepared.machines.front().shares_host_memory)
+    return 0;
+  const auto tiles = static_cast<std::int64_t>(work.tiling.size() * work.footprint.fields.size());
+  return std::min(two_windows, 8 * ceil_div(tiles, windows));
+}
+
 // The tiles that the device would take in, and the new versions made while old ones are still kept.
 std::int64_t most_useful_slots(const Workload& work, const Plan& plan, const RunRequest& run,
                                const DeviceTier& device) {
@@ -244,7 +257,7 @@ Preparation prepare(Store& store, Workload& work, const RunRequest& run) {
 
 void reserve(Store& store, const Workload& work, const RunRequest& run, Preparation& prepared) {
   reserve_or_shrink(store, work, run, prepared.machines, prepared.plan);
-  store.host().expect(work.slot_bytes(), work.streams ? 2 * tiles_in_window(prepared.plan) : 0);
+  store.host().expect(work.slot_bytes(), spare_host_blocks(work, run, prepared));
   if (work.footprint.depends_on_device && !are_one_model(store.options().devices)) {
     store.peers().warn(
         "the devices are of different models, so the last bits of exp, sin and their kin "
