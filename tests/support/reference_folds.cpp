@@ -48,8 +48,10 @@ Real nearest_quotient(const ExactSum& sum, double count) {
   return guess;
 }
 
+// Past `most_unfused` cells each way, each product is added with one rounding.
 template <class Real>
-Real blurred(double given_sigma, const std::function<Real(std::int64_t)>& at) {
+Real blurred(double given_sigma, std::int64_t most_unfused,
+             const std::function<Real(std::int64_t)>& at) {
   const auto with_weights_in = [&](auto sigma) -> Real {
     using Weight = decltype(sigma);
     Real sum = at(0);
@@ -57,7 +59,9 @@ Real blurred(double given_sigma, const std::function<Real(std::int64_t)>& at) {
     const auto radius = static_cast<std::int64_t>(4 * sigma + Weight{0.5});
     for (std::int64_t i = 1; i <= radius; ++i) {
       const Weight weight = std::exp(static_cast<Weight>(i * i) * (Weight{-0.5} / (sigma * sigma)));
-      sum += static_cast<Real>(weight) * (at(-i) + at(i));
+      const Real pair = at(-i) + at(i);
+      sum = radius > most_unfused ? std::fma(static_cast<Real>(weight), pair, sum)
+                                  : sum + static_cast<Real>(weight) * pair;
       weights += weight;
     }
     return static_cast<Real>(1 / (1 + 2 * weights)) * sum;
@@ -139,8 +143,9 @@ Real fold_window(const Tree& tree, const Node& window, const std::vector<double>
   const WindowForm form = WindowForm::of(window);
   if (form.shape == WindowShape::table) return correlated(*tree.tables[form.table], at);
   if (form.shape == WindowShape::gaussian) {
-    return blurred<Real>(measures[1], [&](std::int64_t dx) {
-      return blurred<Real>(measures[0], [&](std::int64_t dy) { return at(dy, dx); });
+    const std::int64_t most_unfused = measures[0] == 0 || measures[1] == 0 ? 16 : 2;
+    return blurred<Real>(measures[1], most_unfused, [&](std::int64_t dx) {
+      return blurred<Real>(measures[0], most_unfused, [&](std::int64_t dy) { return at(dy, dx); });
     });
   }
   const auto whole = [&](std::size_t index) { return static_cast<std::int64_t>(measures[index]); };

@@ -252,7 +252,7 @@ class Bench:
             expected, second = self.result(start, ["u"], *stencil)
             self.say("  first and second run", f"{first:8.2f} and {second:.2f} s")
             # One step on a GPU is too short to time.
-            large = Settings(self.size, 4 if self.devices == "gpu" else 1, 0)
+            large = Settings(self.size, 16 if self.devices == "gpu" else 1, 0)
             ours = self.resident("chunkrun", large.steps, *stencil)
         self.compare(
             filters.peers_of(work, self.devices), ours, work, FILTER_CHECK, expected, large

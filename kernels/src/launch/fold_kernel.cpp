@@ -8,21 +8,84 @@
 #include "launch/kernel_base.hpp"
 
 namespace chunkrun {
+namespace {
 
-FoldKernel::FoldKernel(Context& context, const Rule& rule, const FoldPass& like)
-    : context_(context), type_(rule.options.type) {
+using Kind = FoldPass::Kind;
+using Walk = FoldKernel::Walk;
+
+// The cells that a work-item holds at once. These were measured on an H100, and set only the speed.
+std::int64_t cells_at_once(const FoldKernel::Key& key, bool is_cpu) {
+  if (key.kind >= Kind::median) return 1;
+  if (key.walk == Walk::listed) return key.kind == Kind::moments ? 2 : is_cpu ? 8 : 4;
+  // A CPU slides only to try a GPU's code, and would take long to compile many.
+  if (is_cpu) return 3;
+  return key.walk == Walk::staged ? 13 : key.kind == Kind::moments ? 8 : 12;
+}
+
+}  // namespace
+
+bool slides_folds(const DeviceInfo& device, const Rule& rule) {
+  const KernelChoice choice = rule.options.kernel;
+  return choice == KernelChoice::automatic
+             ? device.kind != DeviceKind::cpu
+             : choice == KernelChoice::fused_gpu || choice == KernelChoice::fused_gpu_portable;
+}
+
+FoldKernel::Key FoldKernel::key_of(const FoldPass& pass, bool slides) {
+  const bool is_line = pass.step != Shape{};
+  return {.kind = pass.kind,
+          .skips_nans = pass.skips_nans,
+          .has_few_even_parts = pass.kind == Kind::moments && is_line && !pass.skips_nans,
+          .walk = !slides || !is_line        ? Walk::listed
+                  : pass.step == Shape{0, 1} ? Walk::staged
+                                             : Walk::sliding};
+}
+
+FoldKernel::FoldKernel(Context& context, const Rule& rule, const Key& key)
+    : context_(context), type_(rule.options.type), walk_(key.walk) {
   const DeviceInfo& device = context.device();
   const bool is_cpu = device.kind == DeviceKind::cpu;
-  // Either way, the rows that a work-group reads stay in its cache from one term to the next.
-  item_ = is_cpu ? Shape{128, 512} : Shape{4, 1};
-  group_ = is_cpu ? Shape{1, 1} : Shape{8, 32};
-  const std::string source = fmt::format(
-      "{}{}#define KIND {}\n#define SKIPS_NANS {:d}\n"
-      "#define ITEM_ROWS {}\n#define ITEM_COLS {}\n#define GROUP_COLS {}\n{}",
-      vectors_source(rule.options, device, is_cpu ? cpu_vector_width(rule) : 1),
-      embedded_text(kernel_templates, "arithmetic"), static_cast<int>(like.kind), like.skips_nans,
-      item_.rows, item_.cols, group_.cols, embedded_text(kernel_templates, "fold"));
+  const bool is_listed = walk_ == Walk::listed;
+  const std::int64_t cells = cells_at_once(key, is_cpu);
+  // In each, the cells that a work-group reads stay in its cache from one term to the next.
+  if (is_listed) {
+    item_ = is_cpu ? Shape{128, 512} : Shape{4, 1};
+    group_ = is_cpu ? Shape{1, 1} : Shape{8, 32};
+  } else {
+    item_ = walk_ == Walk::staged ? Shape{1, cells} : Shape{cells, 1};
+    group_ = walk_ == Walk::staged ? Shape{1, 64} : Shape{4, 32};
+  }
+  std::string source =
+      vectors_source(rule.options, device, is_cpu && is_listed ? cpu_vector_width(rule) : 1);
+  const auto define = [&](const char* name, auto value) {
+    source += fmt::format("#define {} {:d}\n", name, value);
+  };
+  define("KIND", static_cast<int>(key.kind));
+  define("SKIPS_NANS", key.skips_nans);
+  define("FEW_EVEN_PARTS", key.has_few_even_parts);
+  define("CELLS", cells);
+  define("SLIDES", !is_listed);
+  define("STAGED", walk_ == Walk::staged);
+  define("LONGEST_LINE", key.kind == Kind::paired ? 2 * limits::radius + 1 : FoldPass::longest_run);
+  define("ITEM_ROWS", item_.rows);
+  define("ITEM_COLS", item_.cols);
+  define("GROUP_ROWS", group_.rows);
+  define("GROUP_COLS", group_.cols);
+  for (const char* name :
+       {"arithmetic", "fold_terms", "fold", is_listed ? "fold_listed" : "fold_sliding"})
+    source += embedded_text(kernel_templates, name);
   kernel_ = context.make_kernel(source, build_options(rule, device), "fold");
+}
+
+Shape FoldKernel::groups_for(const FoldPass& pass, Shape cells) const {
+  const auto [down, across] = pass.step;
+  if (walk_ == Walk::sliding && across > 0)
+    return {cells.rows,
+            ceil_div(ceil_div(cells.cols, item_.rows * across) * across, group_.cells())};
+  const std::int64_t lap =
+      std::max<std::int64_t>(down, 1) * (walk_ == Walk::sliding ? item_.rows : 1);
+  return {ceil_div(round_up(cells.rows, lap), item_.rows * group_.rows),
+          ceil_div(cells.cols, item_.cols * group_.cols)};
 }
 
 void FoldKernel::enqueue(cl_command_queue queue, const FoldPass& pass, Box cells,
@@ -42,12 +105,11 @@ void FoldKernel::enqueue(cl_command_queue queue, const FoldPass& pass, Box cells
   add_planes(pass.results);
   add_real(arguments, pass.number, type_);
   cells.left = round_down(cells.left, pitch_multiple);
-  const std::int64_t across = ceil_div(cells.cols(), item_.cols * group_.cols);
-  const std::int64_t down =
-      ceil_div(round_up(cells.rows(), pass.row_stride), item_.rows * group_.rows);
+  const Shape groups = groups_for(pass, cells.shape());
   arguments.add(launch.pitch).add(packed(cells));
-  arguments.add(static_cast<cl_int>(pass.row_stride)).add(static_cast<cl_int>(across));
-  context_.launch(queue, kernel_.get(), {across * down, 1}, {group_.cells(), 1});
+  for (const std::int64_t number : {pass.step.rows, pass.step.cols, groups.cols})
+    arguments.add(static_cast<cl_int>(number));
+  context_.launch(queue, kernel_.get(), {groups.cells(), 1}, {group_.cells(), 1});
 }
 
 double FoldKernel::cells_per_second(const FoldPass& pass) const {
@@ -59,7 +121,8 @@ double FoldKernel::cells_per_second(const FoldPass& pass) const {
 Shape FoldKernel::grain(const FoldPass& pass, std::int64_t cols) const {
   const Shape group{item_.rows * group_.rows, item_.cols * group_.cols};
   const std::int64_t units = context_.device().compute_units;
-  return {round_up(group.rows * ceil_div(units, ceil_div(cols, group.cols)), pass.row_stride),
+  return {round_up(group.rows * ceil_div(units, ceil_div(cols, group.cols)),
+                   std::max<std::int64_t>(pass.step.rows, 1)),
           group.cols * units};
 }
 

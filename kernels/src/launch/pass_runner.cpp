@@ -28,7 +28,7 @@ std::vector<Stretch> between_seams(std::int64_t first, std::int64_t end, std::in
 
 PassRunner::PassRunner(Context& context, const Rule& rule, const std::vector<Pass>& passes,
                        Shape grid, bool has_meetings)
-    : grid_(grid) {
+    : grid_(grid), slides_(slides_folds(context.device(), rule)) {
   const auto compile = [&](const std::shared_ptr<const Rule>& part, std::int64_t turns) {
     const auto& kernel = parts_[part.get()] =
         part->stages.empty() ? std::make_unique<TallyKernel>(context, part, grid, has_meetings)
@@ -39,8 +39,8 @@ PassRunner::PassRunner(Context& context, const Rule& rule, const std::vector<Pas
     double seconds = compile(pass.part, pass.turns);
     for (const PlanePass& plane : pass.planes) {
       if (const auto* fold = std::get_if<FoldPass>(&plane.work)) {
-        const auto kernel =
-            folds_.try_emplace({fold->kind, fold->skips_nans}, context, rule, *fold);
+        const FoldKernel::Key key = FoldKernel::key_of(*fold, slides_);
+        const auto kernel = folds_.try_emplace(key, context, rule, key);
         seconds += 1 / kernel.first->second.cells_per_second(*fold);
       } else {
         seconds += compile(std::get<std::shared_ptr<Rule>>(plane.work), 1);
@@ -105,7 +105,7 @@ void PassRunner::enqueue_with_planes(cl_command_queue queue, const Pass& pass, L
     Launch own = launch;
     own.target = spread(launch.target, plane.offsets);
     if (const auto* fold = std::get_if<FoldPass>(&plane.work)) {
-      const FoldKernel& kernel = folds_.at({fold->kind, fold->skips_nans});
+      const FoldKernel& kernel = folds_.at(FoldKernel::key_of(*fold, slides_));
       const Box cells = own.target.relative_to(frame);
       pacer.in_pieces(queue, cells, kernel.grain(*fold, cells.cols()),
                       kernel.cells_per_second(*fold),

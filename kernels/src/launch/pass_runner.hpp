@@ -26,8 +26,9 @@ class PassRunner {
   void enqueue_part(cl_command_queue queue, const Rule& part, Launch launch, Pacer& pacer) const;
 
   Shape grid_;
+  bool slides_;
   std::map<const Rule*, std::unique_ptr<WindowKernel>> parts_;
-  std::map<std::pair<FoldPass::Kind, bool>, FoldKernel> folds_;
+  std::map<FoldKernel::Key, FoldKernel> folds_;
   double seconds_ = 0;
 };
 

@@ -22,13 +22,17 @@ Kind kind_of(const WindowForm& form) {
   }
 }
 
-// A pass costs about as much as a dozen terms. This is part of the order of a sum, so it must not
-// depend on the device.
-std::int64_t radix_for(std::int64_t length) {
-  const int levels = length <= 12 ? 1 : length <= 160 ? 2 : 3;
-  std::int64_t radix = 1;
-  while (std::pow(radix, levels) < static_cast<double>(length)) ++radix;
-  return radix;
+// How many shorter runs make up a run. A pass costs about as much as a dozen terms, a GPU reads
+// runs of under 16 cells badly, and each cell left over costs it several terms. This is part of the
+// order of a sum, so it must not depend on the device.
+std::int64_t parts_in_run(std::int64_t length) {
+  if (length <= FoldPass::longest_run) return length;
+  const std::int64_t most = std::min<std::int64_t>(length / 16, 12);
+  std::int64_t best = most;
+  for (std::int64_t parts = most - 1; 2 * parts > most; --parts) {
+    if (length % parts < length % best) best = parts;
+  }
+  return best;
 }
 
 class Folder {
@@ -52,9 +56,8 @@ class Folder {
             first.cells * std::ssize(first_terms) + second.cells * std::ssize(second_terms)};
   }
 
-  // `length` cells from `first` on along an axis. That is `radix` shorter runs, and a few cells.
-  Partial run(const Partial& cells, Shape axis, std::int64_t first, std::int64_t length,
-              std::int64_t radix) {
+  // `length` cells from `first` on along an axis. A long run is shorter ones, and a few cells.
+  Partial run(const Partial& cells, Shape axis, std::int64_t first, std::int64_t length) {
     const auto terms = [&](std::int64_t start, std::int64_t count, std::int64_t stride) {
       std::vector<Term> list;
       for (std::int64_t i = 0; i < count; ++i)
@@ -62,12 +65,11 @@ class Folder {
       return list;
     };
     if (length == 1 && first == 0) return cells;
-    if (length <= radix) return combine(cells, terms(first, length, 1));
-    const std::int64_t part = length / radix;
-    const Partial shorter = run(cells, axis, 0, part, radix);
-    Partial whole = combine(shorter, terms(first, radix, part), cells,
-                            terms(first + radix * part, length % radix, 1));
-    if (axis.rows > 0) last().row_stride = part;
+    const std::int64_t parts = parts_in_run(length);
+    const std::int64_t part = length / parts;
+    Partial whole = combine(run(cells, axis, 0, part), terms(first, parts, part), cells,
+                            terms(first + parts * part, length % parts, 1));
+    last().step = axis * part;
     return whole;
   }
 
@@ -118,6 +120,7 @@ void blur(Folder& folder, const Partial& cells, double down, double across, Elem
     terms.push_back({terms.back().dy + axis.rows, terms.back().dx + axis.cols, weight});
   folder.combine(cells, terms);
   folder.last().number = factor;
+  folder.last().step = axis;
   folder.last().sources.front().offsets = own_cell.grown(axis * std::ssize(weights));
 }
 
@@ -143,9 +146,8 @@ std::size_t add_fold_passes(PlaneDraft& draft, const Tree& tree, const Node& win
   } else if (form.shape == WindowShape::disk) {
     folder.rows(cells, runs_of(tree, window));
   } else {
-    const Partial across =
-        folder.run(cells, {0, 1}, bounds.left, bounds.cols(), radix_for(bounds.cols()));
-    folder.run(across, {1, 0}, bounds.top, bounds.rows(), radix_for(bounds.rows()));
+    const Partial across = folder.run(cells, {0, 1}, bounds.left, bounds.cols());
+    folder.run(across, {1, 0}, bounds.top, bounds.rows());
   }
   // Moments that go into one plane are the variance.
   folder.last().results.resize(1);

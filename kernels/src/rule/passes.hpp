@@ -60,14 +60,17 @@ struct FoldPass {
     Box offsets;
   };
 
+  /// The most terms of a box that one pass takes side by side.
+  static constexpr std::int64_t longest_run = 48;
+
   Kind kind = Kind::sum;
   bool skips_nans = false;
   std::array<Source, 2> sources;
   std::vector<std::size_t> results;
   /// Where its terms are in the workspace.
   std::int64_t first_word = 0;
-  /// Rows that are this far apart share most of their terms.
-  std::int64_t row_stride = 1;
+  /// From each of the first source's terms to the next, if they lie evenly along one axis.
+  Shape step;
   /// A percentile's rank, or the factor of a paired sum.
   double number = 0;
 };

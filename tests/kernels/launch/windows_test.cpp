@@ -55,6 +55,28 @@ TEST_CASE("large windows have the same bits under any schedule, and are right to
   }
 }
 
+TEST_CASE("a GPU's kernels for lines give the bits of the listed terms", "[windows][slow]") {
+  // Runs of one, two and three passes, with cells left over, on rows longer than a group's.
+  const Stencil stencil(
+      "sum = sum(u[box(26, 330)]); blur = gaussian(u, 2, 5); spread = std(u[box(5, 26)])\n"
+      "gaps = nanstd((u > 0.7 ? nan : u)[box(26, 2)])");
+  const Arrays inputs{{"u", Array::random({23, 211}, 4)}};
+  const auto with = [&](KernelChoice kernel) {
+    return run_on_device(on_test_device(), stencil, inputs, {}, {.kernel = kernel}).fields;
+  };
+  CHECK(difference(with(KernelChoice::fused_gpu_portable), with(KernelChoice::general)) == "");
+}
+
+TEST_CASE("the deviation in a box keeps its digits beside a large mean and a spike",
+          "[windows][slow]") {
+  const Stencil stencil(
+      "u = std((4096 + u + (row % 29 == 0 && col % 53 == 0 ? 1e4 : 0))[box(11, 25)])");
+  const Arrays inputs{{"u", Array::random({40, 70}, 6)}};
+  const Arrays result = run_on_device(on_test_device(), stencil, inputs, {}).fields;
+  CHECK(std::ranges::equal(result.at("u").cells, interpret(stencil, inputs, 1).at("u").cells,
+                           [](double a, double b) { return std::abs(a - b) < 1e-4 * (1 + b); }));
+}
+
 TEST_CASE("a large window ends at its own field's edges, beside a field that wraps",
           "[windows][slow]") {
   // Whole numbers have the same sum in any order.
