@@ -18,7 +18,7 @@
 #if ON_CPU
 #define FOR_QUADS                                \
   const long i = span.x + (long)get_group_id(0); \
-  _Pragma("clang loop vectorize(assume_safety) interleave_count(1)") for (long j = span.y; j < span.w; ++j)
+  _Pragma("clang loop vectorize(assume_safety) vectorize_width(16) interleave_count(1)") for (long j = span.y; j < span.w; ++j)
 typedef long index;
 #else
 #define FOR_QUADS                                                               \
