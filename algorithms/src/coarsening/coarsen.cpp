@@ -90,8 +90,7 @@ class Coarsening {
         map.writes.push_back({made.emplace_back(create(stage, grids))});
     }
     // The later stages take next to no time.
-    if (job_.on_progress && stage.rows.block == first_.rows.block &&
-        stage.cols.block == first_.cols.block) {
+    if (job_.on_progress && stage.is_first) {
       map.on_progress = [this, slice](double share) {
         job_.on_progress((static_cast<double>(slice) + share) /
                          static_cast<double>(open_.slices()));

@@ -33,12 +33,13 @@ struct Stage {
   ElementType type = ElementType::float32;
   /// A value or a running sum of this size or more makes the map's one total other than 0.
   double limit = 0;
+  bool is_first = true;
 
   bool adds() const { return with == BlockFold::mean || with == BlockFold::sum; }
   bool is_last() const { return rows.parts == 1 && cols.parts == 1; }
   Shape new_shape() const { return {rows.new_side(), cols.new_side()}; }
   ElementType new_type() const { return adds() ? ElementType::float64 : type; }
-  Stage next() const { return {rows.next(), cols.next(), with, new_type(), limit}; }
+  Stage next() const { return {rows.next(), cols.next(), with, new_type(), limit, false}; }
 
   Box box_for(const Box& tile) const {
     return {rows.start_of(tile.top), cols.start_of(tile.left), rows.start_of(tile.bottom),
