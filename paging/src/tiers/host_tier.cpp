@@ -101,6 +101,10 @@ bool HostTier::looks_flat(Tile& tile) {
 
 HostTier::Pin HostTier::load(Tile& tile) {
   if (!tile.is_backed()) throw std::logic_error("a tile was read that only another rank has");
+  // Without a spare block for each reader, each read would wait for the tile before to be used.
+  if (has_many_sizes_ && !tile.spilled && spare_bytes() >= budget_ / 2 + tile.slot_bytes &&
+      pool_.free_count(tile.slot_bytes) < std::ssize(readers_))
+    grow(tile.slot_bytes);
   BlockRef block = allocate(tile.slot_bytes);
   if (tile.spilled) {
     scratch_.read(*tile.spilled, *block, tile.bytes());
