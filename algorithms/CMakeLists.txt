@@ -16,6 +16,6 @@ foreach(file IN LISTS kernel_files)
   file(READ ${file} text)
   string(APPEND strings "inline constexpr const char* ${stem}_source = R\"embedded(${text})embedded\";\n")
 endforeach()
-file(CONFIGURE OUTPUT generated/multigrid_source.hpp @ONLY
+file(CONFIGURE OUTPUT generated/opencl_sources.hpp @ONLY
   CONTENT "#pragma once\nnamespace chunkrun::algorithms {\n@strings@}\n")
 target_include_directories(chunkrun_algorithms SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/generated)

@@ -55,7 +55,7 @@ assert lakes.GetMetadataItem('LAYOUT', 'IMAGE_STRUCTURE') == 'COG'
 )");
 }
 
-TEST_CASE("the ocean tutorial gives a direct solve's fill, as does a far larger hole",
+TEST_CASE("the ocean tutorial gives a direct solve's fill, as does the built-in on a large hole",
           "[tutorials][slow]") {
   const Scratch folder;
   run_script(folder, commands_of("ocean"));
@@ -63,6 +63,7 @@ TEST_CASE("the ocean tutorial gives a direct solve's fill, as does a far larger 
   if (!has_python()) return;
   run_python(folder, R"(
 check_gap_fill(read('filled.nc', 'sst'), read('cloudy.nc', 'cloudy'), read('cloudy.nc', 'land'))
+np.testing.assert_allclose(read('five-degrees.nc', 'sst'), block_fold('mean', read('filled.nc', 'sst'), 5, 5), 1e-6)
 row, col = np.indices((310, 310))
 u = np.where(np.hypot(row - 155, col - 155) < 150, np.nan, 15 + 15 * np.sin(row / 50) * np.cos(col / 70))
 write('hole.nc', u=u.astype('f4'))

@@ -3,7 +3,7 @@
 #include <fmt/format.h>
 
 #include <cmath>
-#include <multigrid_source.hpp>
+#include <opencl_sources.hpp>
 
 namespace chunkrun::algorithms {
 namespace {
