@@ -23,6 +23,23 @@ Product product_of(const GridJob& job, const OpenGridJob& open, BlockFold with, 
   return product;
 }
 
+// Each tile is used once, so it can be larger than a run's, and small ones are slow to read and to
+// launch. Narrow and vast grids keep the manager's own choice.
+ManagerOptions with_large_tiles(ManagerOptions options, Shape grid, ElementType type) {
+  const std::int64_t budget =
+      std::min(options.host_memory.value(), options.device_memory.value_or(INT64_MAX));
+  const std::int64_t most_cells =
+      std::min(budget / 24 / size_of(type), std::max<std::int64_t>(grid.cells() / 64, 1 << 18));
+  Shape tile{1024, 1024};
+  while (tile.cells() > std::max<std::int64_t>(most_cells, 16 * 16))
+    (tile.rows < tile.cols ? tile.cols : tile.rows) /= 2;
+  if (grid.cells() <= most_cells) tile = grid;
+  if (!options.tile && tile.rows <= grid.rows && tile.cols <= grid.cols &&
+      tile.cells() > grid.cells() >> 18)
+    options.tile = tile;
+  return options;
+}
+
 class Coarsening {
  public:
   Coarsening(const GridJob& job, OpenGridJob& open, const Product& product, BlockFold with)
@@ -34,7 +51,7 @@ class Coarsening {
                with,
                open.type(),
                is_integer(product.type) ? 0x1p53 : NAN},
-        manager_(open.manager_options()) {}
+        manager_(with_large_tiles(open.manager_options(), open.shape(), open.type())) {}
 
   GridJobReport run() {
     for (std::int64_t slice = 0; slice < open_.slices(); ++slice) fold(slice);
