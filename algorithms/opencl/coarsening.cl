@@ -198,16 +198,10 @@ kernel void multiply(int4 span, ARRAY(float, a), ARRAY(float, weights), ARRAY(fl
   }
 }
 
-// Writes the next level's operator, and this level's in the form that the cycle reads. Dropping a
-// negative link only stiffens the operator. `codes` is for the finest level alone.
-kernel void assemble(int4 span, ARRAY(float, parts), ARRAY(float, a), ARRAY(float, codes),
-                     ARRAY(float, weights), ARRAY(float, next), ARRAY(float, kept), int is_finest) {
+// The next level's operator. Dropping a negative link or leak only stiffens it.
+kernel void assemble(int4 span, ARRAY(float, parts), ARRAY(float, next)) {
   OPEN(Floats, parts, part_planes);
-  OPEN(Floats, a, weights_plane);
-  OPEN(Floats, codes, 1);
-  OPEN(Floats, weights, 1);
   OPEN(Floats, next, plain_planes);
-  OPEN(Floats, kept, is_finest ? 2 : coarse_planes);
   FOR_QUADS {
     AT(next, east_link, i, j) = not_negative(AT(parts, 0, i, j) + AT(parts, 1, i - 1, j));
     AT(next, south_link, i, j) = not_negative(AT(parts, 2, i, j) + AT(parts, 3, i, j - 1));
@@ -216,16 +210,28 @@ kernel void assemble(int4 span, ARRAY(float, parts), ARRAY(float, a), ARRAY(floa
     float leak = 0;
     FOR_CELLS leak += AT(parts, part_leaks + 2 * y + x, i - y, j - x);
     AT(next, leak_plane, i, j) = not_negative(leak);
-    AT(kept, kept.planes - 1, i, j) = AT(weights, 0, i, j);
-    if (is_finest) {
-      AT(kept, 0, i, j) = AT(codes, 0, i, j);
-    } else {
+  }
+}
+
+// This level's operator, in the form that the cycle reads. On the finest level, `a` is the codes.
+kernel void keep(int4 span, ARRAY(float, a), ARRAY(float, weights), ARRAY(float, kept), int is_finest) {
+  OPEN(Floats, a, is_finest ? 1 : weights_plane);
+  OPEN(Floats, weights, 1);
+  OPEN(Floats, kept, is_finest ? 2 : coarse_planes);
+  if (is_finest) {
+    FOR_QUADS {
+      AT(kept, 0, i, j) = AT(a, 0, i, j);
+      AT(kept, 1, i, j) = AT(weights, 0, i, j);
+    }
+  } else {
+    FOR_QUADS {
       FOR_CELLS {
         const float diagonal = diagonal_of(a, i, j, y, x);
         CELL_IN(kept, straight_planes, y, x) = CELL_IN(a, straight_planes, y, x);
         CELL_IN(kept, diagonal_planes, y, x) = CELL_IN(a, diagonal_planes, y, x);
         CELL_IN(kept, own_planes, y, x) = diagonal > 0 ? 1 / diagonal : 0;
       }
+      AT(kept, weights_plane, i, j) = AT(weights, 0, i, j);
     }
   }
 }

@@ -18,6 +18,12 @@ typedef struct {
   double value[2];
 } Axis;
 
+// For a quad that is at most 2 past an edge. An axis that does not wrap has a period of 0.
+INLINE long wrapped(long quad, long period) {
+  UNROLLED for (int turn = 0; turn < 2; ++turn) quad += quad < 0 ? period : quad >= period ? -period : 0;
+  return quad;
+}
+
 // A mirror's row of cells counts half, which keeps the operator symmetric.
 INLINE int halvings(Axis axis, long at) {
   return (axis.is_mirror[0] & (at == 0)) | (axis.is_mirror[1] & (at == axis.length - 1));
@@ -48,7 +54,8 @@ INLINE double scaled(real cell, double mean, double unit) {
 // `cells` has the known values, infinity for the unknown and NaN for the rest. The right-hand side is
 // the sum of `terms` floats.
 kernel void start(int4 span, ARRAY(real, cells), ARRAY(real, f), ARRAY(double, values),
-                  ARRAY(float, codes), ARRAY(float, rhs), long2 origin, long2 lengths, int2 seams,
+                  ARRAY(float, codes), ARRAY(float, rhs), int2 tile, long2 origin, long2 periods, long2 lengths,
+                  int2 seams,
                   int4 mirrors, int4 links, double4 beyond, double mean, double unit,
                   double f_factor, int terms) {
   OPEN(Reals, cells, 1);
@@ -61,8 +68,8 @@ kernel void start(int4 span, ARRAY(real, cells), ARRAY(real, f), ARRAY(double, v
   FOR_QUADS {
     uint word = 0;
     FOR_CELLS {
-      const long row = 2 * (origin.x + i) + y;
-      const long col = 2 * (origin.y + j) + x;
+      const long row = 2 * wrapped(origin.x + i, periods.x) + y;
+      const long col = 2 * wrapped(origin.y + j, periods.y) + x;
       const int row_halvings = halvings(down, row);
       const int col_halvings = halvings(along, col);
       const real own = PLAIN(cells, 0, y, x);
@@ -98,11 +105,11 @@ kernel void start(int4 span, ARRAY(real, cells), ARRAY(real, f), ARRAY(double, v
         if (terms > 1) CELL_IN(rhs, 4, y, x) = (float)(kept - (float)kept);
       }
     }
-    AT(codes, 0, i, j) = as_float(word);
+    if (is_within(tile, i, j)) AT(codes, 0, i, j) = as_float(word);
   }
 }
 
-// `cells` and `result` hold `box`, whose top and left are 0 or 1.
+// Only the cells of `box` are there in `cells` and `result`.
 kernel void finish(int4 span, ARRAY(real, cells), ARRAY(double, values), ARRAY(real, result),
                    int4 box, double mean, double per_unit) {
   OPEN(Reals, cells, 1);
@@ -111,9 +118,8 @@ kernel void finish(int4 span, ARRAY(real, cells), ARRAY(double, values), ARRAY(r
   FOR_QUADS {
     FOR_CELLS {
       if (2 * i + y < box.x || 2 * i + y >= box.z || 2 * j + x < box.y || 2 * j + x >= box.w) continue;
-      const real cell = PLAIN(cells, 0, y - box.x, x - box.y);
-      PLAIN(result, 0, y - box.x, x - box.y) =
-          cell == INFINITY ? (real)(CELL(values, y, x) * per_unit + mean) : cell;
+      const real cell = PLAIN(cells, 0, y, x);
+      PLAIN(result, 0, y, x) = cell == INFINITY ? (real)(CELL(values, y, x) * per_unit + mean) : cell;
     }
   }
 }

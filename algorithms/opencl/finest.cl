@@ -31,9 +31,14 @@ kernel void advance(int4 span, ARRAY(float, fine), ARRAY(double, values), ARRAY(
   OPEN(Doubles, new_values, 4);
   OPEN(Floats, new_p, 4);
   OPEN(Floats, r, 4);
-#define DIRECTION(y, x) (CELL(z, y, x) + beta * CELL(p, y, x))
-#define STEPPED(y, x) (CELL(values, y, x) + alpha * DIRECTION(y, x))
+// Nothing is stored above or below `span`, so its outermost cells look at other rows.
+#define WITHIN(array, y, x) \
+  AT(array, ((y) & 1) * 2 + ((x) & 1), (y) < 0 ? above : (y) > 1 ? below : i, j + ((x) >> 1))
+#define DIRECTION(y, x) (CELL(z, y, x) + beta * WITHIN(p, y, x))
+#define STEPPED(y, x) (WITHIN(values, y, x) + alpha * DIRECTION(y, x))
   FOR_QUADS {
+    const index above = i - (i > span.x);
+    const index below = i + (i + 1 < span.z);
     uint codes[2][2];
     float directions[2][2];
     double stepped[2][2];
@@ -53,16 +58,14 @@ kernel void advance(int4 span, ARRAY(float, fine), ARRAY(double, values), ARRAY(
       squares[0] += residual * residual;
       squares[1] += code != 0 ? (float)own * (float)own : 0;
     }
-    FOR_CELLS CELL(e, y, x) = y == x ? residuals[y][x] : over_diagonal(residuals[y][x], codes[y][x]);
-    if ((i >= 0) & (i < tile.x) & (j >= 0) & (j < tile.y)) {
-      FOR_CELLS {
-        CELL(new_values, y, x) = stepped[y][x];
-        CELL(new_p, y, x) = directions[y][x];
-        CELL(r, y, x) = residuals[y][x];
-      }
-      AT(sums, 0, i, j) = squares[0];
-      AT(sums, 1, i, j) = squares[1];
+    FOR_CELLS {
+      CELL(e, y, x) = y == x ? residuals[y][x] : over_diagonal(residuals[y][x], codes[y][x]);
+      CELL(new_values, y, x) = stepped[y][x];
+      CELL(new_p, y, x) = directions[y][x];
     }
+    AT(sums, 0, i, j) = squares[0];
+    AT(sums, 1, i, j) = squares[1];
+    if (is_within(tile, i, j)) FOR_CELLS CELL(r, y, x) = residuals[y][x];
   }
 }
 
@@ -148,8 +151,9 @@ kernel void deliver_finest(int4 span, ARRAY(float, fine), ARRAY(float, r), ARRAY
 kernel void add_up(ARRAY(float, sums), int2 tile, global long* totals, long first_word) {
   OPEN(Floats, sums, 2);
   const int plane = get_global_id(1) % 2;
-  long words[SUM_WORDS];
-  for (int k = 0; k < SUM_WORDS; ++k) words[k] = 0;
+  const int lane = get_local_id(0);
+  local long words[SUM_WORDS][SUM_LANES];
+  for (int k = 0; k < SUM_WORDS; ++k) words[k][lane] = 0;
   for (index top = get_global_id(1) / 2 * BLOCK_ROWS; top < tile.x;
        top += get_global_size(1) / 2 * BLOCK_ROWS) {
     for (index j = get_global_id(0); j < tile.y; j += get_global_size(0)) {
@@ -158,10 +162,16 @@ kernel void add_up(ARRAY(float, sums), int2 tile, global long* totals, long firs
       const uint bits = as_uint(sum);
       const uint exponent = bits >> 23 & 255;
       const long digits = exponent == 0 ? 0 : ((bits & 0x7fffff) | 0x800000) << exponent % 4;
-      words[exponent / 4] += bits >> 31 ? -digits : digits;
+      words[exponent / 4][lane] += bits >> 31 ? -digits : digits;
     }
   }
-  for (int k = 0; k < SUM_WORDS; ++k) {
-    if (words[k] != 0) atom_add(totals + first_word + plane * SUM_WORDS + k, words[k]);
+  // A group adds up its own words first, since atomics from every work-item would queue up.
+#if SUM_LANES > 1
+  barrier(CLK_LOCAL_MEM_FENCE);
+#endif
+  for (int k = lane; k < SUM_WORDS; k += SUM_LANES) {
+    long sum = 0;
+    for (int other = 0; other < SUM_LANES; ++other) sum += words[k][(lane + other) % SUM_LANES];
+    if (sum != 0) atom_add(totals + first_word + plane * SUM_WORDS + k, sum);
   }
 }

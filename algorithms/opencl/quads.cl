@@ -58,6 +58,10 @@ typedef struct {
 #define FOR_NEIGHBOURS \
   UNROLLED for (int dy = -1; dy < 2; ++dy) UNROLLED for (int dx = -1; dx < 2; ++dx) if (dy != 0 || dx != 0)
 
+INLINE bool is_within(int2 tile, index i, index j) {
+  return (i >= 0) & (i < tile.x) & (j >= 0) & (j < tile.y);
+}
+
 // The finest level's operator has two words a quad. The first has a byte for each cell, which is 0
 // unless the cell is unknown. It gives the links to the four neighbours, known ones included, in two
 // bits each: 0, 1, 2 or 4. A plain link is 2. The second word has the weights.

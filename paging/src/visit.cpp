@@ -24,6 +24,10 @@ Pending<> visit_tiles(TileVisit visit) {
   if (std::min({visit.halo.rows, visit.halo.cols, visit.work_bytes}) < 0 ||
       std::max(visit.halo.rows, visit.halo.cols) > widest_halo || visit.work_bytes > max_grid_cells)
     throw UsageError("a visit's halo and work must be neither negative nor vast.");
+  for (const std::size_t index : visit.read_once) {
+    if (std::cmp_greater_equal(index, read_count))
+      throw UsageError(fmt::format("a visit has no grid {} to read once.", index));
+  }
   const std::vector<GridState*> states = GridFacts::states_of(grids);
   Engine& engine = *states.front()->engine;
   if (engine.options().ranks->count() > 1)

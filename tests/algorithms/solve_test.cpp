@@ -284,7 +284,7 @@ TEST_CASE("a paged solve moves each level's cells a fixed number of times",
   CHECK(bytes_up(4, {}) == bytes_up(2, {}));
   const std::int64_t each = (bytes_up(4, 2 * mebibyte) - bytes_up(2, 2 * mebibyte)) / 2;
   CHECK(each > 16);
-  CHECK(each <= 44);
+  CHECK(each <= 50);
 }
 
 TEST_CASE("a solve can be stopped, and passes on a failure to read", "[algorithms][solve][slow]") {

@@ -4,12 +4,11 @@ namespace chunkrun::algorithms {
 namespace {
 
 // As in algorithms/opencl.
-constexpr Layout coarse_layout{13};
+constexpr std::int64_t coarse_planes = 13;
 constexpr std::int64_t packed_planes = 12;
 constexpr std::int64_t part_planes = 10;
 enum Cells : cl_int { first_corners_and_easts, first_souths, centres, souths, easts };
 
-constexpr Layout as_cells{1, 2};
 constexpr Layout smoothed_layout{3};
 
 }  // namespace
@@ -27,15 +26,18 @@ Hierarchy::Hierarchy(const QuadMaps& maps, Quads finest, const Grid& codes)
     const Shape before = cells.shape;
     plain = with_mended_seam(with_mended_seam(plain, cells, false), cells, true);
     const Quads quads{{ceil_div(before.rows, 2), ceil_div(before.cols, 2)}, cells.wraps};
-    const Level& level = levels_.emplace_back(
-        Level{.quads = quads,
-              .turn = {cells.shape.rows - before.rows, cells.shape.cols - before.cols},
-              .matrix = maps.create(quads.shape, coarse_layout),
-              .smoothed = maps.create(quads.shape, smoothed_layout),
-              .residual = maps.create(quads.shape, {}),
-              .correction = maps.create(quads.shape, as_cells)});
+    const Shape turn{cells.shape.rows - before.rows, cells.shape.cols - before.cols};
+    const Layout layout{coarse_planes, 1, kept_margin + std::max(turn.rows, turn.cols)};
+    const Level& level =
+        levels_.emplace_back(Level{.quads = quads,
+                                   .turn = turn,
+                                   .layout = layout,
+                                   .matrix = maps.create(quads.shape, layout),
+                                   .smoothed = maps.create(quads.shape, smoothed_layout),
+                                   .residual = maps.create(quads.shape, {}),
+                                   .correction = maps.create(quads.shape, as_cells)});
     plain = coarsen(quads, {.grid = plain, .layout = {plain_planes, 2}, .shift = level.turn},
-                    {level.matrix, coarse_layout});
+                    {level.matrix, level.layout});
     cells = quads;
   }
   std::vector<float> numbers(static_cast<std::size_t>(plain.shape().cells()));
@@ -47,22 +49,24 @@ Grid Hierarchy::coarsen(Quads quads, QuadMap::Input input, const QuadMap::Output
   const bool is_finest = input.layout.side == 1;
   Grid next = maps_.create(quads.shape, {plain_planes});
   input.is_consumed = true;
-  const auto launch = [quads, is_finest](const QuadTile& tile) {
+  const std::int64_t margin = matrix.layout.margin;
+  const auto launch = [quads, is_finest, margin](const QuadTile& tile) {
     const Planes& a = tile.work[0];
     const Planes& ties = tile.work[1];
     const Planes& weights = tile.work[2];
     const Planes& parts = tile.work[3];
     const Shape end{quads.wraps.rows ? INT32_MAX : quads.shape.rows - tile.box.top,
                     quads.wraps.cols ? INT32_MAX : quads.shape.cols - tile.box.left};
-    tile.run(is_finest ? "pack_finest" : "pack", 4, tile.reads[0], a);
-    tile.run("tie", 3, a, ties);
-    tile.run("adopt", 2, ties, weights, end);
+    tile.run(is_finest ? "pack_finest" : "pack", margin + 2, tile.reads[0], a);
+    tile.run("tie", margin + 1, a, ties);
+    tile.run("adopt", margin, ties, weights, end);
     tile.run("multiply", 1, a, weights, parts);
-    tile.run("assemble", 0, parts, a, tile.reads[0], weights, tile.writes[0], tile.writes[1],
+    tile.run("assemble", 0, parts, tile.writes[0]);
+    tile.run("keep", margin, is_finest ? tile.reads[0] : a, weights, tile.writes[1],
              cl_int{is_finest});
   };
   maps_.queue({.quads = quads,
-               .margin = is_finest ? 5 : 4,
+               .margin = margin + (is_finest ? 3 : 2),
                .reads = {std::move(input)},
                .writes = {{next, {plain_planes}}, matrix},
                .work = {packed_planes, 2, 1, part_planes},
@@ -103,7 +107,7 @@ void Hierarchy::descend(const Level& level, const Grid& rhs) const {
   };
   maps_.queue({.quads = level.quads,
                .margin = 3,
-               .reads = {{level.matrix, coarse_layout},
+               .reads = {{level.matrix, level.layout},
                          {.grid = rhs, .layout = as_cells, .shift = level.turn}},
                .writes = {{level.residual}, {level.smoothed, smoothed_layout}},
                .work = {4},
@@ -124,7 +128,7 @@ void Hierarchy::ascend(const Level& level, const Grid& rhs, const Grid& correcti
   const Shape back = level.turn * -1;
   maps_.queue({.quads = level.quads,
                .margin = 3,
-               .reads = {{level.matrix, coarse_layout, false, back},
+               .reads = {{level.matrix, level.layout, false, back},
                          {rhs, as_cells, true},
                          {level.smoothed, smoothed_layout, true, back},
                          {correction, {}, true, back}},

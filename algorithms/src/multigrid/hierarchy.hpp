@@ -6,7 +6,7 @@
 namespace chunkrun::algorithms {
 
 /// The finest level's operator: each quad's codes, and its weights.
-inline constexpr Layout finest_layout{2};
+inline constexpr Layout finest_layout{2, 1, kept_margin};
 
 /// Levels are made until one has no more cells than this. It depends on the grid alone.
 std::int64_t coarsest_cells(Shape grid);
@@ -29,6 +29,7 @@ class Hierarchy {
     /// Quads by which it is rotated against the level above, so that the short cells that mend a
     /// seam do not come to lie in one place on every level.
     Shape turn;
+    Layout layout;
     Grid matrix;
     /// What the way down leaves for the way up, what it passes on, and what the way up gives.
     Grid smoothed;

@@ -24,7 +24,7 @@ class Gradients {
         hierarchy_(maps, system.quads, system.codes),
         r_(maps.create(system.quads.shape, vector_layout)),
         z_(maps.create(system.quads.shape, vector_layout)),
-        p_(maps.create(system.quads.shape, vector_layout)),
+        p_(maps.create(system.quads.shape, kept_layout())),
         restricted_(maps.create(system.quads.shape, {})) {}
 
   Norms start() { return advance(0, 0); }
@@ -57,24 +57,24 @@ class Gradients {
     QuadMap map{.quads = system_.quads,
                 .margin = 3,
                 .reads = {{hierarchy_.finest(), finest_layout},
-                          {system_.values, vector_layout, true},
+                          {system_.values, kept_layout(), true},
                           {z_, vector_layout, true},
-                          {p_, vector_layout, true}},
-                .writes = {{system_.values, vector_layout},
-                           {p_, vector_layout},
+                          {p_, kept_layout(), true}},
+                .writes = {{system_.values, kept_layout()},
+                           {p_, kept_layout()},
                            {r_, vector_layout},
                            {restricted_}},
                 .work = {4, 2},
                 .adds_up = true};
-    if (system_.rhs) map.reads.push_back({*system_.rhs, {4 * system_.terms}});
+    if (system_.rhs) map.reads.push_back({*system_.rhs, kept_layout(system_.terms)});
     map.launch = [beta = static_cast<float>(beta), alpha, scale = scale_,
                   factor = system_.rhs_factor,
                   terms = static_cast<cl_int>(system_.terms)](const QuadTile& tile) {
       const Planes& fine = tile.reads[0];
       const Planes& e = tile.work[0];
-      tile.run("advance", 2, fine, tile.reads[1], tile.reads[2], tile.reads[3], tile.reads.back(),
-               e, tile.work[1], tile.writes[0], tile.writes[1], tile.writes[2], tile.box.shape(),
-               beta, alpha, scale, factor, terms);
+      tile.run("advance", kept_margin, fine, tile.reads[1], tile.reads[2], tile.reads[3],
+               tile.reads.back(), e, tile.work[1], tile.writes[0], tile.writes[1], tile.writes[2],
+               tile.box.shape(), beta, alpha, scale, factor, terms);
       tile.add_up(tile.work[1]);
       tile.run("smooth_finest", 1, fine, e, e, cl_int{1});
       tile.run("restrict_finest", 0, fine, e, tile.writes[3]);

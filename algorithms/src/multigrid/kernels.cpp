@@ -10,6 +10,10 @@ namespace {
 
 constexpr Shape gpu_group{4, 64};
 
+constexpr std::int64_t sum_lanes(bool is_cpu) {
+  return is_cpu ? 1 : 32;
+}
+
 cl_int narrowed(std::int64_t value) {
   return static_cast<cl_int>(std::clamp<std::int64_t>(value, -INT32_MAX / 2, INT32_MAX / 2));
 }
@@ -35,8 +39,9 @@ Kernels::Kernels(Context& context, ElementType type)
     : context_(context), is_cpu_(context.device().kind == DeviceKind::cpu) {
   const std::string prelude = fmt::format(
       "#define ON_CPU {:d}\n#define GROUP_ROWS {}\n#define GROUP_COLS {}\n#define BLOCK_ROWS {}\n"
-      "#define SUM_WORDS {}\n{}",
-      is_cpu_, gpu_group.rows, gpu_group.cols, block_rows, sum_words, quads_source);
+      "#define SUM_WORDS {}\n#define SUM_LANES {}\n{}",
+      is_cpu_, gpu_group.rows, gpu_group.cols, block_rows, sum_words, sum_lanes(is_cpu_),
+      quads_source);
   const auto make = [&](const std::string& source, std::initializer_list<const char*> names) {
     const std::string options =
         context.device().has_exact_float32 ? "-cl-fp32-correctly-rounded-divide-sqrt" : "";
@@ -46,9 +51,9 @@ Kernels::Kernels(Context& context, ElementType type)
                    type == ElementType::float32 ? "float" : "double", ends_source),
        {"start", "finish"});
   make(fmt::format("{}{}{}{}", prelude, coarsening_source, finest_source, coarse_source),
-       {"pack_finest", "pack", "tie", "adopt", "multiply", "assemble", "mend_seam", "advance",
-        "smooth_finest", "restrict_finest", "correct_finest", "deliver_finest", "add_up", "smooth",
-        "restrict_coarse", "correct", "deliver"});
+       {"pack_finest", "pack", "tie", "adopt", "multiply", "assemble", "keep", "mend_seam",
+        "advance", "smooth_finest", "restrict_finest", "correct_finest", "deliver_finest", "add_up",
+        "smooth", "restrict_coarse", "correct", "deliver"});
 }
 
 void Kernels::add(cl::Arguments& arguments, const Planes& planes) {
@@ -79,10 +84,9 @@ void Kernels::add_up(cl_command_queue queue, const Planes& sums, Shape tile,
   add(arguments, sums);
   add(arguments, tile);
   arguments.add(launch.work).add(cl_long{launch.first_word});
-  // Each work-item ends with atomics on the same few words, so there are no more than fill a
-  // device.
-  const std::int64_t lanes = is_cpu_ ? 1 : gpu_group.cols;
-  const std::int64_t groups = context_.device().compute_units * (is_cpu_ ? 1 : 2);
+  // Each group ends with atomics on the same few words, so there are no more than fill a device.
+  const std::int64_t lanes = sum_lanes(is_cpu_);
+  const std::int64_t groups = context_.device().compute_units * (is_cpu_ ? 1 : 6);
   const std::int64_t across = is_cpu_ ? 1 : std::min(groups, ceil_div(tile.cols, lanes));
   const std::int64_t down = std::min(groups / across, ceil_div(tile.rows, block_rows));
   context_.launch(queue, kernel, {across, 2 * down}, {lanes, 1});

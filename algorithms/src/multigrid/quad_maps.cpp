@@ -5,23 +5,41 @@
 namespace chunkrun::algorithms {
 namespace {
 
-Box quads_of(const Box& box, Layout layout) {
-  const Shape each = layout.shape_of({1, 1});
-  return {box.top / each.rows, box.left / each.cols, box.bottom / each.rows, box.right / each.cols};
-}
+// How a level is cut into tiles.
+struct Cutting {
+  Shape quads;
+  Shape tile;
+  /// That of the map's first output.
+  Shape stored_tile;
 
-Planes planes_of(const MappedCells& cells, Layout layout, std::int64_t margin) {
-  const Shape before = layout.shape_of({margin, margin});
-  return {cells.buffer, cells.offset + before.rows * cells.box.cols() + before.cols,
-          cells.box.cols()};
-}
+  Shape index_of(const Box& stored) const {
+    return {stored.top / stored_tile.rows, stored.left / stored_tile.cols};
+  }
+  Box quads_at(Shape index) const {
+    return Box::of(tile)
+        .moved({index.rows * tile.rows, index.cols * tile.cols})
+        .clipped(Box::of(quads));
+  }
+};
 
-template <class Item>
-std::vector<Layout> layouts_of(const std::vector<Item>& items) {
-  std::vector<Layout> layouts(items.size());
-  std::ranges::transform(items, layouts.begin(), &Item::layout);
-  return layouts;
-}
+// How a map takes one grid.
+struct Access {
+  Layout layout;
+  std::int64_t margin = 0;
+  Shape shift;
+
+  Box box_at(const Cutting& cutting, Shape index) const {
+    const Box quads = cutting.quads_at(index).grown({margin, margin});
+    return layout.box_of(layout.margin > 0 ? quads : quads.moved(shift), index);
+  }
+
+  Planes planes_of(const MappedCells& cells) const {
+    const Shape by = layout.margin > 0 ? shift : Shape();
+    const Shape before = layout.shape_of({margin + by.rows, margin + by.cols});
+    return {cells.buffer, cells.offset + before.rows * cells.box.cols() + before.cols,
+            cells.box.cols()};
+  }
+};
 
 }  // namespace
 
@@ -32,7 +50,11 @@ QuadMaps::QuadMaps(ChunkManager& manager, Shape tile, ElementType type, std::sto
 }
 
 Grid QuadMaps::create(Shape quads, Layout layout, ElementType type) const {
-  return manager_.create_tiled(layout.shape_of(quads), type, layout.shape_of(tile_));
+  const auto with_margins = [&](Shape cells) {
+    return layout.shape_of({cells.rows + 2 * layout.margin * ceil_div(cells.rows, tile_.rows),
+                            cells.cols + 2 * layout.margin * ceil_div(cells.cols, tile_.cols)});
+  };
+  return manager_.create_tiled(with_margins(quads), type, with_margins(tile_));
 }
 
 Pending<std::vector<std::uint64_t>> QuadMaps::queue(
@@ -47,43 +69,49 @@ Pending<std::vector<std::uint64_t>> QuadMaps::queue(
 }
 
 Pending<std::vector<std::uint64_t>> QuadMaps::queue(QuadMap map) const {
-  const Shape margin{map.margin, map.margin};
-  const Layout first = map.writes.front().layout;
-  const Box largest = Box::of(tile_).clipped(Box::of(map.quads.shape)).grown(margin);
+  const Cutting cutting{map.quads.shape, tile_, map.writes.front().grid.tile()};
+  const Box largest = cutting.quads_at({}).grown({map.margin, map.margin});
   TileMap plain{.work_bytes = 4 * largest.cells() * std::reduce(map.work.begin(), map.work.end()),
                 .word_count = map.adds_up ? 2 * sum_words : 0};
+  std::vector<Access> reads;
   for (const QuadMap::Input& input : map.reads) {
-    const auto needs = [first, margin, layout = input.layout, by = input.shift](const Box& tile) {
-      return layout.box_of(quads_of(tile, first).grown(margin).moved(by));
-    };
-    plain.reads.push_back({.grid = input.grid,
-                           .needs = needs,
-                           .wraps = map.quads.wraps,
-                           .outside = input.outside,
-                           .shape = input.layout.shape_of(map.quads.shape),
-                           .is_consumed = input.is_consumed});
+    const bool is_gathered = input.layout.margin == 0;
+    const Access access = reads.emplace_back(
+        Access{input.layout, is_gathered ? map.margin : input.layout.margin, input.shift});
+    plain.reads.push_back(
+        {.grid = input.grid,
+         .needs = [=](const Box& tile) { return access.box_at(cutting, cutting.index_of(tile)); },
+         .wraps = map.quads.wraps,
+         .outside = input.outside,
+         .shape = is_gathered ? input.layout.shape_of(map.quads.shape) : input.grid.shape(),
+         .is_consumed = input.is_consumed});
   }
-  for (const QuadMap::Output& output : map.writes) plain.writes.push_back({output.grid});
-  return queue(std::move(plain),
-               [margin, reads = layouts_of(map.reads), writes = layouts_of(map.writes),
-                work = std::move(map.work), launch = std::move(map.launch)](
-                   Kernels& kernels, cl_command_queue queue, const MapLaunch& at) {
-                 QuadTile tile{.box = quads_of(at.writes.front().box, writes.front()),
-                               .kernels = &kernels,
-                               .queue = queue,
-                               .launch = &at};
-                 for (std::size_t i = 0; i < reads.size(); ++i)
-                   tile.reads.push_back(planes_of(at.reads[i], reads[i], margin.rows));
-                 for (std::size_t i = 0; i < writes.size(); ++i)
-                   tile.writes.push_back(planes_of(at.writes[i], writes[i], 0));
-                 std::int64_t offset = at.work_offset / 4;
-                 for (const std::int64_t planes : work) {
-                   const Box box = Layout{planes}.box_of(tile.box.grown(margin));
-                   tile.work.push_back(planes_of({at.work, offset, box}, {planes}, margin.rows));
-                   offset += box.cells();
-                 }
-                 launch(tile);
-               });
+  std::vector<Access> writes;
+  for (const QuadMap::Output& output : map.writes) {
+    writes.push_back({output.layout, output.layout.margin});
+    plain.writes.push_back({output.grid});
+  }
+  const auto launch = [cutting, reads, writes, margin = map.margin, work = std::move(map.work),
+                       on_tile = std::move(map.launch)](Kernels& kernels, cl_command_queue queue,
+                                                        const MapLaunch& at) {
+    QuadTile tile{.box = cutting.quads_at(cutting.index_of(at.writes.front().box)),
+                  .kernels = &kernels,
+                  .queue = queue,
+                  .launch = &at};
+    for (std::size_t i = 0; i < reads.size(); ++i)
+      tile.reads.push_back(reads[i].planes_of(at.reads[i]));
+    for (std::size_t i = 0; i < writes.size(); ++i)
+      tile.writes.push_back(writes[i].planes_of(at.writes[i]));
+    std::int64_t offset = at.work_offset / 4;
+    for (const std::int64_t planes : work) {
+      const Access access{{planes}, margin};
+      const Box box = access.layout.box_of(tile.box.grown({margin, margin}));
+      tile.work.push_back(access.planes_of({at.work, offset, box}));
+      offset += box.cells();
+    }
+    on_tile(tile);
+  };
+  return queue(std::move(plain), launch);
 }
 
 }  // namespace chunkrun::algorithms

@@ -9,12 +9,24 @@ struct Layout {
   std::int64_t planes = 1;
   /// 2 if it is a plain grid of the quads' cells.
   std::int64_t side = 1;
+  /// Each tile keeps its own copy of this many quads round it, so that kernels can read it where it
+  /// lies. Whatever writes the grid must write those too.
+  std::int64_t margin = 0;
 
   Shape shape_of(Shape quads) const { return {quads.rows * side * planes, quads.cols * side}; }
   Box box_of(const Box& quads) const {
     return Box::of(shape_of(quads.shape())).moved(shape_of({quads.top, quads.left}));
   }
+  /// Where the grid has those quads, which are all of one tile or of its margin.
+  Box box_of(const Box& quads, Shape tile_index) const {
+    return box_of(
+        quads.moved({(2 * tile_index.rows + 1) * margin, (2 * tile_index.cols + 1) * margin}));
+  }
 };
+
+/// What the cycle's kernels read of a grid that keeps a margin.
+inline constexpr std::int64_t kept_margin = 2;
+inline constexpr Layout as_cells{1, 2};
 
 /// One level's quads.
 struct Quads {
@@ -59,7 +71,7 @@ struct QuadMap {
   };
 
   Quads quads;
-  /// The quads round each tile that the inputs and the work have.
+  /// The quads round each tile that the work has, and the inputs that keep no margin.
   std::int64_t margin = 0;
   std::vector<Input> reads;
   std::vector<Output> writes;
@@ -76,6 +88,7 @@ class QuadMaps {
   /// `tile` is in quads, and `type` is that of the user's grids. Compiles the kernels.
   QuadMaps(ChunkManager& manager, Shape tile, ElementType type, std::stop_token stop);
 
+  Shape tile() const { return tile_; }
   Grid create(Shape quads, Layout layout, ElementType type = ElementType::float32) const;
 
   /// A failure is thrown by the next call that waits.

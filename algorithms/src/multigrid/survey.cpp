@@ -54,8 +54,11 @@ class Surveyor {
     const Grid cells = passes_.create(element_type_of<Real>());
     std::vector<Grid> reads{statement_.u};
     if (statement_.land) reads.push_back(*statement_.land);
+    std::vector<std::size_t> all_but_f(reads.size());
+    std::iota(all_but_f.begin(), all_but_f.end(), 0);
     if (statement_.f) reads.push_back(*statement_.f);
     passes_.make({.reads = std::move(reads),
+                  .read_once = std::move(all_but_f),
                   .writes = {{cells}},
                   .work_per_cell = work_per_cell,
                   .weight = Survey::weight},

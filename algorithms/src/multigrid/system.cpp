@@ -30,6 +30,25 @@ struct Sides {
   std::vector<double> anchors;
 };
 
+// Quads in one of the solver's tiles, and where the grid of values has them.
+struct Part {
+  Box quads;
+  Box stored;
+};
+
+// Those that cover some cells, row by row.
+std::vector<Part> parts_of(const Box& cells, Shape tile) {
+  const Box all{cells.top / 2, cells.left / 2, ceil_div(cells.bottom, 2), ceil_div(cells.right, 2)};
+  std::vector<Part> parts;
+  for (std::int64_t down = all.top / tile.rows; down * tile.rows < all.bottom; ++down) {
+    for (std::int64_t across = all.left / tile.cols; across * tile.cols < all.right; ++across) {
+      const Box quads = Box::of(tile).moved({down * tile.rows, across * tile.cols}).clipped(all);
+      parts.push_back({quads, kept_layout().box_of(quads, {down, across})});
+    }
+  }
+  return parts;
+}
+
 }  // namespace
 
 double unit_for(double size) {
@@ -52,7 +71,7 @@ System make_system(const QuadMaps& maps, const Statement& statement, const Surve
   System system{.quads = {quads, sides.wraps},
                 .mean = mean,
                 .unit = unit_for(size),
-                .values = maps.create(quads, vector_layout, ElementType::float64),
+                .values = maps.create(quads, kept_layout(), ElementType::float64),
                 .codes = maps.create(quads, {})};
   for (std::size_t side = 0; side < 4; ++side)
     sides.values.s[side] =
@@ -71,18 +90,18 @@ System make_system(const QuadMaps& maps, const Statement& statement, const Surve
   }
   if (!std::isfinite(f_factor)) throw UsageError("dx is too large beside f for float64.");
 
-  constexpr Layout as_cells{1, 2};
   QuadMap map{.quads = system.quads,
-              .margin = 1,
+              .margin = kept_margin + 1,
               .reads = {{.grid = survey.cells, .layout = as_cells, .outside = NAN}},
-              .writes = {{system.values, vector_layout}, {system.codes}}};
+              .writes = {{system.values, kept_layout()}, {system.codes}}};
   if (has_f) map.reads.push_back({*statement.f, as_cells, true});
-  if (const Layout layout{4 * system.terms}; system.terms > 0)
+  if (const Layout layout = kept_layout(system.terms); system.terms > 0)
     map.writes.push_back({system.rhs.emplace(maps.create(quads, layout)), layout});
-  map.launch = [sides, grid, mean, f_factor, unit = system.unit,
+  const cl_long2 periods{{sides.wraps.rows ? quads.rows : 0, sides.wraps.cols ? quads.cols : 0}};
+  map.launch = [sides, grid, periods, mean, f_factor, unit = system.unit,
                 terms = static_cast<cl_int>(system.terms)](const QuadTile& tile) {
-    tile.run("start", 0, tile.reads[0], tile.reads.back(), tile.writes[0], tile.writes[1],
-             tile.writes.back(), cl_long2{{tile.box.top, tile.box.left}},
+    tile.run("start", kept_margin, tile.reads[0], tile.reads.back(), tile.writes[0], tile.writes[1],
+             tile.writes.back(), tile.box.shape(), cl_long2{{tile.box.top, tile.box.left}}, periods,
              cl_long2{{grid.rows, grid.cols}}, sides.seams, sides.mirrors, sides.links,
              sides.values, mean, unit, f_factor, terms);
   };
@@ -90,20 +109,26 @@ System make_system(const QuadMaps& maps, const Statement& statement, const Surve
   return system;
 }
 
+// The result has the user's tiles, each of which may take its values from several of the solver's.
 void deliver(const QuadMaps& maps, const System& system, const Survey& survey, VisitOutput output) {
-  const auto quads_of = [](const Box& box) {
-    return Box{box.top / 2, box.left / 2, ceil_div(box.bottom, 2), ceil_div(box.right, 2)};
+  const auto needs = [tile = maps.tile()](const Box& cells) {
+    const std::vector<Part> parts = parts_of(cells, tile);
+    const Box& first = parts.front().stored;
+    const Box& last = parts.back().stored;
+    return Box{first.top, first.left, last.bottom, last.right};
   };
-  const auto needs = [quads_of](const Box& tile) { return vector_layout.box_of(quads_of(tile)); };
-  const auto launch = [quads_of, mean = system.mean, per_unit = 1 / system.unit](
-                          Kernels& kernels, cl_command_queue queue, const MapLaunch& tile) {
-    const auto whole = [](const MappedCells& cells) {
-      return Planes{cells.buffer, cells.offset, cells.box.cols()};
+  const auto launch = [tile = maps.tile(), mean = system.mean, per_unit = 1 / system.unit](
+                          Kernels& kernels, cl_command_queue queue, const MapLaunch& at) {
+    const auto from = [](const MappedCells& cells, const Box& box) {
+      const std::int64_t pitch = cells.box.cols();
+      return Planes{cells.buffer, cells.offset + box.relative_to(cells.box).offset(pitch), pitch};
     };
-    const Box& box = tile.writes[0].box;
-    kernels.run(queue, "finish", Box::of(quads_of(box).shape()), whole(tile.reads[0]),
-                whole(tile.reads[1]), whole(tile.writes[0]),
-                Box::of(box.shape()).moved({box.top % 2, box.left % 2}), mean, per_unit);
+    for (const auto& [quads, stored] : parts_of(at.writes[0].box, tile)) {
+      const Box cells = as_cells.box_of(quads);
+      kernels.run(queue, "finish", Box::of(quads.shape()), from(at.reads[0], cells),
+                  from(at.reads[1], stored), from(at.writes[0], cells),
+                  at.writes[0].box.relative_to(cells), mean, per_unit);
+    }
   };
   maps.queue({.reads = {{.grid = survey.cells, .is_consumed = true},
                         {.grid = system.values, .needs = needs, .is_consumed = true}},

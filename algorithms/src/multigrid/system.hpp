@@ -6,6 +6,10 @@
 namespace chunkrun::algorithms {
 
 inline constexpr Layout vector_layout{4};
+/// For vectors that change cell by cell, if at all, and so can keep their own margins right.
+constexpr Layout kept_layout(std::int64_t vectors = 1) {
+  return {4 * vectors, 1, kept_margin};
+}
 
 /// A slice's equations on the finest level. Its values are the grid's less `mean`, times `unit`.
 struct System {

@@ -10,14 +10,14 @@
 namespace chunkrun::algorithms {
 namespace {
 
-// Bytes for each quad of a tile: in the largest slot; in any map's window, with a margin of up to
-// 5; in the least slots of any map; and in all the slots that keep a device's link busy.
+// Bytes for each quad of a tile and its margin: in the largest slot; in any map's window; in the
+// least slots of any map; and in all the slots that keep a device's link busy.
 constexpr std::int64_t slot_bytes = 52;
 constexpr std::int64_t window_bytes = 184;
 constexpr std::int64_t least_slots_bytes = 192;
 constexpr std::int64_t flowing_bytes = 2048;
 // For each cell of a tile of the user's grids, in the map that makes the result.
-constexpr std::int64_t own_bytes = 40;
+constexpr std::int64_t own_bytes = 48;
 
 constexpr Shape least_tile{block_rows, 8};
 constexpr std::int64_t least_own_cells = 1024;
@@ -30,17 +30,21 @@ Shape within(Shape tile, Shape quads) {
   return Box::of(tile).clipped(Box::of(quads)).shape();
 }
 
+std::int64_t with_margin(Shape tile, std::int64_t margin) {
+  return Box::of(tile).grown({margin, margin}).cells();
+}
+
 Shape tile_for(Shape grid, Shape asked) {
   const Shape quads = quads_of(within(asked, grid));
-  return {round_up(quads.rows, block_rows), quads.cols};
+  return {round_up(quads.rows, block_rows), std::max(quads.cols, least_tile.cols)};
 }
 
 std::int64_t device_bytes(Shape tile, Shape own) {
   // Alignment, totals and a staged link's ring take the rest.
   constexpr std::int64_t small_things = 8192;
-  const std::int64_t bytes = window_bytes * Box::of(tile).grown({5, 5}).cells() +
-                             least_slots_bytes * tile.cells() +
-                             own_bytes * Box::of(own).grown({1, 1}).cells() + small_things;
+  const std::int64_t bytes = window_bytes * with_margin(tile, kept_margin + 3) +
+                             least_slots_bytes * with_margin(tile, kept_margin + 1) +
+                             own_bytes * with_margin(own, 2 * kept_margin + 1) + small_things;
   return bytes + bytes / 8;
 }
 
@@ -53,7 +57,8 @@ Needs solver_needs(Shape grid, const ManagerOptions& asked) {
                          : least_tile;
   Needs needs = Survey::needs;
   needs.fixed_bytes = DirectSolver::bytes_for(coarsest_cells(quads * 2));
-  needs.least_for_tiles = 16 * round_up(slot_bytes * within(tile, quads).cells(), 64);
+  needs.least_for_tiles =
+      16 * round_up(slot_bytes * with_margin(within(tile, quads), kept_margin + 1), 64);
   if (asked.device_memory)
     needs.most_tile_cells = std::max(least_own_cells, *asked.device_memory / own_bytes / 4);
   return needs;
@@ -66,10 +71,10 @@ Shape solver_tile(Shape grid, const std::optional<Shape>& asked, Shape own,
   const bool is_cpu = options.devices.front().kind == DeviceKind::cpu;
   // A CPU's window should stay in its cache. A GPU's launches should be long, but every device of
   // several needs some.
-  const std::int64_t most = is_cpu ? std::int64_t{1} << 16 : std::int64_t{1} << 22;
+  const std::int64_t most = is_cpu ? std::int64_t{1} << 17 : std::int64_t{1} << 22;
   const std::int64_t shared = ceil_div(quads.cells(), std::ssize(options.devices));
   std::int64_t area = std::min({most, budget / flowing_bytes, std::max(shared, most / 16),
-                                options.host_memory.value() / slot_bytes / 32});
+                                options.host_memory.value() / slot_bytes / 64});
   for (const DeviceInfo& device : options.devices)
     area = std::min(area, device.max_buffer_bytes / window_bytes / 4);
   // Whole rows need no tiles beside them, so each tile crosses the link once.

@@ -103,6 +103,7 @@ bool Passes::has_room(std::int64_t bytes_per_cell) const {
 void Passes::make(Pass pass, const Visitor& visitor) {
   const auto frame_cells = static_cast<std::int64_t>(rims_.frame(0).size());
   TileVisit visit{.reads = std::move(pass.reads),
+                  .read_once = std::move(pass.read_once),
                   .halo = pass.halo,
                   .wraps = rims_.wraps(),
                   .writes = std::move(pass.writes),

@@ -25,6 +25,7 @@ struct Needs {
 /// One of an algorithm's visits.
 struct Pass {
   std::vector<Grid> reads;
+  std::vector<std::size_t> read_once;
   Shape halo;
   std::vector<VisitOutput> writes;
   std::optional<std::vector<std::size_t>> tiles;

@@ -159,6 +159,9 @@ SlotNeeds MapPlan::slot_needs(const DeviceTier& device) const {
       need.pinned += offsets_[i] ? 0 : 1;
       need.ample += std::min(counts.first, in_use + tiles_in_flight);
       need.absent += share(counts.second) + (store_.devices().size() > 1 ? in_use : 0);
+      // New tiles take the slots of those that have been consumed.
+      if (request_.reads[i].is_consumed && store_.devices().size() == 1)
+        need.absent -= std::max<std::int64_t>(0, counts.first - in_use - tiles_in_flight);
     }
   }
   return needs;

@@ -24,10 +24,13 @@ HostMapping::HostMapping(std::int64_t bytes) {
   madvise(data(), region_.get_size(), MADV_HUGEPAGE);
 }
 
-void HostMapping::touch() const {
+void HostMapping::touch(std::int64_t part, std::int64_t parts) const {
   const auto page = static_cast<std::int64_t>(ipc::mapped_region::get_page_size());
   volatile std::byte* bytes = data();
-  for (std::int64_t offset = 0; offset < size(); offset += page) bytes[offset] = std::byte{0};
+  const std::int64_t each = round_up(ceil_div(size(), parts), page);
+  const std::int64_t end = std::min(size(), (part + 1) * each);
+  for (std::int64_t offset = part * each; offset < end; offset += page)
+    bytes[offset] = std::byte{0};
 }
 
 }  // namespace chunkrun

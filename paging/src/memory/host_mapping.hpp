@@ -17,7 +17,9 @@ class HostMapping {
   std::int64_t size() const { return static_cast<std::int64_t>(region_.get_size()); }
 
   /// Makes the pages real, after which a driver pins them many times faster.
-  void touch() const;
+  void touch() const { touch(0, 1); }
+  /// The same for one of that many parts.
+  void touch(std::int64_t part, std::int64_t parts) const;
 
  private:
   boost::interprocess::mapped_region region_;

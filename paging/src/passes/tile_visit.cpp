@@ -153,6 +153,8 @@ class VisitPass {
                   extent.cols(), grid.cell.type});
       }
     }
+    for (const std::size_t i : options_.read_once)
+      host_.drop_if_backed(*request_.reads[i]->tiles[index]);
     for (std::size_t i = 0; i < request_.writes.size(); ++i) {
       tile.writes.push_back(
           {buffer + layout_.writes[i], request_.writes[i].grid->cell.type, tile.box.cells()});

@@ -25,7 +25,7 @@ HostTier::HostTier(Failure& failure, const Timeline& timeline, const ManagerOpti
   // Steps go on while a snapshot is written, provided that all of its blocks can wait in line.
   writer_.allow_backlog(static_cast<std::size_t>(budget_ / (128 * kibibyte)));
   const int cores = host_core_count();
-  for (int i = 0; i < std::min(cores, 4); ++i)
+  for (int i = 0; i < std::min(cores, 8); ++i)
     preparers_.emplace_back(failure, Lane::Role::moves,
                             timeline.track(fmt::format("host memory {}", i)));
   for (int i = 0; i < std::min(cores, 16); ++i)
@@ -136,17 +136,29 @@ BlockRef HostTier::allocate(std::int64_t bytes) {
   return block;
 }
 
-// Slabs grow with the pool, so that a small job stays small and a large one has few of them.
+// Slabs grow with the blocks of their size, so that a small job stays small and a large one has
+// few.
 void HostTier::grow(std::int64_t block_bytes) {
+  const std::int64_t least =
+      has_many_sizes_ ? std::min(2 * spare_blocks * block_bytes, 4 * mebibyte) : 4 * mebibyte;
   const std::int64_t wanted =
-      std::min({std::max(pool_.bytes() / 4, 4 * mebibyte), 256 * mebibyte,
+      std::min({std::max(pool_.count(block_bytes) * block_bytes / 4, least), 256 * mebibyte,
                 budget_ / (has_many_sizes_ ? 32 : 4), spare_bytes(), clients_.largest_slab()});
-  std::int64_t count = std::max<std::int64_t>(1, wanted / block_bytes);
-  if (has_many_sizes_)
-    count = std::min(count, std::max(2 * spare_blocks, pool_.count(block_bytes) / 4));
+  const std::int64_t count = std::max<std::int64_t>(1, wanted / block_bytes);
   BlockPool::Slab& slab = pool_.add({.host = HostMapping(count * block_bytes)}, block_bytes, count);
+  // The first touch takes most of the time to pin a slab, and its first block waits for all of it.
+  Tickets touched;
+  const std::int64_t parts =
+      slab.bytes() >= 16 * mebibyte && clients_.pin() ? std::ssize(preparers_) : 0;
+  for (std::int64_t part = 0; part < parts; ++part) {
+    const auto touch = [&memory = slab.memory.host, part, parts] {
+      memory.touch(part, parts);
+      return nullptr;
+    };
+    touched.add(preparers_[static_cast<std::size_t>(part)].submit({}, touch, "touch"));
+  }
   const Ticket prepared = preparers_[pool_.slabs().size() % preparers_.size()].submit(
-      {},
+      std::move(touched),
       [this, &memory = slab.memory] {
         memory.views = clients_.views_of(memory.host);
         return nullptr;

@@ -16,6 +16,8 @@ class HostClients {
   /// Has them give back the blocks that they have borrowed from `memory`.
   virtual void give_back(const Memory& memory) = 0;
   virtual std::int64_t largest_slab() const = 0;
+  /// Whether any of them pins the host's memory.
+  virtual bool pin() const = 0;
   /// Their views of new memory. It is slow, and any thread may call it.
   virtual std::vector<cl::Buffer> views_of(const HostMapping& memory) const = 0;
 

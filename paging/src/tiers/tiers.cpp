@@ -109,6 +109,12 @@ std::int64_t Tiers::largest_slab() const {
   return bytes;
 }
 
+bool Tiers::pin() const {
+  return std::ranges::any_of(devices_, [](const DeviceTier& device) {
+    return device.link().transfer() == Transfer::pinned;
+  });
+}
+
 // Memory that a driver has pinned for one context is pinned for all of them.
 std::vector<cl::Buffer> Tiers::views_of(const HostMapping& memory) const {
   std::vector<cl::Buffer> views;

@@ -50,6 +50,7 @@ class Tiers final : private HostClients {
   std::int64_t borrowed_bytes() const override;
   void give_back(const Memory& memory) override;
   std::int64_t largest_slab() const override;
+  bool pin() const override;
   std::vector<cl::Buffer> views_of(const HostMapping& memory) const override;
 
   Failure& failure_;

@@ -53,6 +53,9 @@ struct Wraps {
 /// and every halo then has its old cells.
 struct TileVisit {
   std::vector<Grid> reads;
+  /// Indices into `reads`, of grids that will not be read again soon. After its own visit, a tile
+  /// of theirs leaves host memory if it can be read again from elsewhere.
+  std::vector<std::size_t> read_once;
   Shape halo;
   Wraps wraps;
   std::vector<VisitOutput> writes;
