@@ -287,6 +287,17 @@ TEST_CASE("a paged solve moves each level's cells a fixed number of times",
   CHECK(each <= 50);
 }
 
+TEST_CASE("a narrow grid is solved within the device budget that a refusal names",
+          "[algorithms][solve][slow]") {
+  Case given = two_halves(GENERATE(Shape{5000, 1}, Shape{2, 5000}));
+  given.options.most_iterations = 1;
+  Arrays results;
+  GridJob job = given.job(results);
+  job.manager.device_memory = least_device_budget(job, given.options) * GENERATE(1, 3);
+  CHECK(solve(job, given.options).statistics.devices.front().peak_bytes <=
+        job.manager.device_memory);
+}
+
 TEST_CASE("a solve can be stopped, and passes on a failure to read", "[algorithms][solve][slow]") {
   const Case given = two_halves({60, 60});
   Arrays results;

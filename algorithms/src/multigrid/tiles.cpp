@@ -20,7 +20,7 @@ constexpr std::int64_t flowing_bytes = 2048;
 constexpr std::int64_t own_bytes = 48;
 
 constexpr Shape least_tile{block_rows, 8};
-constexpr std::int64_t least_own_cells = 1024;
+constexpr std::int64_t least_own_cells = Shape{36, 36}.cells();
 
 Shape quads_of(Shape cells) {
   return {ceil_div(cells.rows, 2), ceil_div(cells.cols, 2)};
@@ -37,6 +37,17 @@ std::int64_t with_margin(Shape tile, std::int64_t margin) {
 Shape tile_for(Shape grid, Shape asked) {
   const Shape quads = quads_of(within(asked, grid));
   return {round_up(quads.rows, block_rows), std::max(quads.cols, least_tile.cols)};
+}
+
+// With about that many quads, its margin included. It takes whole rows if it can, since a tile that
+// has none beside it crosses the link just once for its neighbours' margins.
+Shape tile_of_area(Shape quads, std::int64_t area, bool is_cpu) {
+  constexpr std::int64_t margins = 2 * kept_margin;
+  const std::int64_t few_rows = area < 8192 ? block_rows : is_cpu ? 64 : 2 * block_rows;
+  const std::int64_t widest =
+      std::max(area / (std::min(few_rows, quads.rows) + margins), least_tile.cols);
+  const std::int64_t cols = ceil_div(quads.cols, ceil_div(quads.cols, widest));
+  return {std::max(block_rows, round_down(area / (cols + margins), block_rows)), cols};
 }
 
 std::int64_t device_bytes(Shape tile, Shape own) {
@@ -60,7 +71,7 @@ Needs solver_needs(Shape grid, const ManagerOptions& asked) {
   needs.least_for_tiles =
       16 * round_up(slot_bytes * with_margin(within(tile, quads), kept_margin + 1), 64);
   if (asked.device_memory)
-    needs.most_tile_cells = std::max(least_own_cells, *asked.device_memory / own_bytes / 4);
+    needs.most_tile_cells = std::max(least_own_cells, *asked.device_memory / own_bytes / 8);
   return needs;
 }
 
@@ -77,16 +88,9 @@ Shape solver_tile(Shape grid, const std::optional<Shape>& asked, Shape own,
                                 options.host_memory.value() / slot_bytes / 64});
   for (const DeviceInfo& device : options.devices)
     area = std::min(area, device.max_buffer_bytes / window_bytes / 4);
-  // Whole rows need no tiles beside them, so each tile crosses the link once.
-  const std::int64_t few_rows = area < 64 * 64 ? block_rows : is_cpu ? 64 : 2 * block_rows;
-  const std::int64_t widest = std::max(area / std::min(few_rows, quads.rows), least_tile.cols);
-  const std::int64_t cols = ceil_div(quads.cols, ceil_div(quads.cols, widest));
-  const Shape chosen{std::max(block_rows, round_down(area / cols, block_rows)), cols};
-
   const auto bytes_for = [&](Shape tile) { return device_bytes(within(tile, quads), own); };
-  const Shape tile = asked                         ? tile_for(grid, *asked)
-                     : bytes_for(chosen) <= budget ? chosen
-                                                   : least_tile;
+  while (area > 0 && bytes_for(tile_of_area(quads, area, is_cpu)) > budget) area /= 2;
+  const Shape tile = asked ? tile_for(grid, *asked) : tile_of_area(quads, area, is_cpu);
   // The kernels count a window's numbers in 32 bits.
   if (bytes_for(tile) > std::int64_t{8} << 30) {
     throw UsageError(fmt::format("tiles of {} are too large to solve on.",

@@ -14,10 +14,14 @@ std::int64_t table_bytes(const Rims& rims, Needs needs) {
   return static_cast<std::int64_t>(rims.size()) * needs.bytes_per_slot + needs.fixed_bytes;
 }
 
+std::int64_t cells_with_rings(const Rims& rims) {
+  return Box::of(rims.tile()).grown({2, 2}).cells();
+}
+
 std::int64_t visit_bytes(const Rims& rims, Needs needs) {
-  const std::int64_t cells = Box::of(rims.tile()).grown({2, 2}).cells();
-  return std::max(least_visit_budget(cells * needs.bytes_per_cell + Arena::slack_bytes),
-                  needs.least_for_tiles);
+  return std::max(
+      least_visit_budget(cells_with_rings(rims) * needs.bytes_per_cell + Arena::slack_bytes),
+      needs.least_for_tiles);
 }
 
 bool can_be_indexed(const Rims& rims) {
@@ -62,7 +66,7 @@ Rims choose_tiles(Shape grid, Wraps wraps, const ManagerOptions& options, Needs 
   }
   for (const Rims& rims : all) {
     if (std::max(table_bytes(rims, needs), visit_bytes(rims, needs)) <= budget / 3 &&
-        rims.tile().cells() <= needs.most_tile_cells)
+        cells_with_rings(rims) <= needs.most_tile_cells)
       return rims;
   }
   const auto total = [&](const Rims& rims) {

@@ -18,7 +18,7 @@ struct Needs {
   std::int64_t fixed_bytes = 0;
   /// In the manager, for other calls than visits.
   std::int64_t least_for_tiles = 0;
-  /// No tile of more cells is chosen, unless the host's budget is tight.
+  /// No tile that has more cells with its rings is chosen, unless the host's budget is tight.
   std::int64_t most_tile_cells = INT64_MAX;
 };
 

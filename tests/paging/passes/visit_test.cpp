@@ -155,6 +155,7 @@ TEST_CASE("a visit that makes no sense is refused", "[paging]") {
   CHECK_THAT(refusal({.reads = {grid}, .halo = {-1, 0}}), Contains("negative"));
   CHECK_THAT(refusal({.reads = {grid, manager.create({8, 9})}}), Contains("must all be 8x8"));
   CHECK_THAT(refusal({.reads = {grid, other.create({8, 8})}}), Contains("another manager"));
+  CHECK_THAT(refusal({.reads = {grid}, .read_once = {1}}), Contains("no grid 1 to read once"));
   CHECK_THAT(refusal({.writes = {{grid}, {grid}}}), Contains("twice"));
   CHECK_THAT(refusal({.writes = {{grid}}, .tiles = Tiles{1, 1}}), Contains("distinct"));
   CHECK_THAT(refusal({.writes = {{grid}}, .tiles = Tiles{4}}), Contains("below 4"));
@@ -166,6 +167,15 @@ TEST_CASE("a visit that makes no sense is refused", "[paging]") {
          visit_tiles({.writes = {{shared.create({8, 8})}}, .visitor = write_ones});
        }))
     CHECK_THAT(message, Contains("several ranks"));
+}
+
+TEST_CASE("a grid that a visit reads once does not stay in host memory", "[visit]") {
+  ChunkManager manager(on_test_device({.tile = Shape{8, 8}}));
+  const Grid once = manager.attach(source_of(Array::random({32, 32}, 1)));
+  const Grid often = manager.attach(source_of(Array::random({32, 32}, 2)));
+  for (int turn = 0; turn < 2; ++turn)
+    visit_tiles({.reads = {often, once}, .read_once = {1}, .visitor = [](const VisitedTile&) {}});
+  CHECK(manager.statistics().get().bytes_read == 3 * 4 * once.shape().cells());
 }
 
 }  // namespace chunkrun::test::paging_visit

@@ -8,7 +8,9 @@ namespace chunkrun {
 struct MapInput {
   Grid grid;
   /// The box of this grid that the kernel needs in order to make that tile of the first output. It
-  /// may reach past the grid's edges. By default it is the tile's own box.
+  /// may reach past the grid's edges. By default it is the tile's own box. It is called on the
+  /// manager's thread. If each box is one whole tile of this grid, the kernel can read it without a
+  /// copy.
   std::function<Box(const Box& tile)> needs;
   Wraps wraps;
   /// The value of cells past an edge that does not wrap.
@@ -19,7 +21,7 @@ struct MapInput {
   /// Takes the grid as if it were cut to this shape, or padded with `outside`, before it wraps.
   std::optional<Shape> shape;
   /// Lets each tile go after its last use, to save memory and transfers. Unless the map writes the
-  /// grid, that is then left as zeros, as it is after any failure but a refusal.
+  /// grid, that is then left as zeros. So may a failure leave it, though not a refusal.
   bool is_consumed = false;
 };
 
