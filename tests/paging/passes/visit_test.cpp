@@ -169,7 +169,7 @@ TEST_CASE("a visit that makes no sense is refused", "[paging]") {
     CHECK_THAT(message, Contains("several ranks"));
 }
 
-TEST_CASE("a grid that a visit reads once does not stay in host memory", "[visit]") {
+TEST_CASE("a grid that a visit reads once does not stay in host memory", "[paging]") {
   ChunkManager manager(on_test_device({.tile = Shape{8, 8}}));
   const Grid once = manager.attach(source_of(Array::random({32, 32}, 1)));
   const Grid often = manager.attach(source_of(Array::random({32, 32}, 2)));
