@@ -8,13 +8,15 @@ INLINE float pull_from(Floats a, Floats e, index i, index j, int y, int x, int f
   float sum = 0;
   FOR_NEIGHBOURS {
     const int plane = ((y + dy) & 1) * 2 + ((x + dx) & 1);
-    if (plane >= first && plane <= last) sum += link_to(a, i, j, y, x, dy, dx) * CELL(e, y + dy, x + dx);
+    if (plane >= first && plane <= last)
+      sum += link_to(a, i, j, y, x, dy, dx) * CELL(e, y + dy, x + dx);
   }
   return sum;
 }
 
 INLINE float smoothed(Floats a, Floats rhs, Floats e, index i, index j, int y, int x, int last) {
-  return (PLAIN(rhs, 0, y, x) + pull_from(a, e, i, j, y, x, 0, last)) * CELL_IN(a, own_planes, y, x);
+  return (PLAIN(rhs, 0, y, x) + pull_from(a, e, i, j, y, x, 0, last)) *
+         CELL_IN(a, own_planes, y, x);
 }
 
 enum { first_corners_and_easts, first_souths, centres, souths, easts };
@@ -50,10 +52,11 @@ kernel void restrict_coarse(int4 span, ARRAY(float, a), ARRAY(float, e), ARRAY(f
   OPEN(Floats, next, 1);
   OPEN(Floats, kept, 3);
   FOR_QUADS {
-    AT(next, 0, i, j) = pull_from(a, e, i, j, 0, 0, 1, 3) +
-                        restricted(a, weights_plane, i, j, pull_from(a, e, i, j, -1, 0, 3, 3),
-                                   pull_from(a, e, i, j, 1, 0, 3, 3), pull_from(a, e, i, j, 0, -1, 2, 3),
-                                   pull_from(a, e, i, j, 0, 1, 2, 3));
+    AT(next, 0, i, j) =
+        pull_from(a, e, i, j, 0, 0, 1, 3) +
+        restricted(a, weights_plane, i, j, pull_from(a, e, i, j, -1, 0, 3, 3),
+                   pull_from(a, e, i, j, 1, 0, 3, 3), pull_from(a, e, i, j, 0, -1, 2, 3),
+                   pull_from(a, e, i, j, 0, 1, 2, 3));
     UNROLLED for (int plane = 0; plane < 3; ++plane) AT(kept, plane, i, j) = AT(e, plane, i, j);
   }
 }

@@ -1,10 +1,10 @@
 // Builds each level's interpolation P from its operator A, and the next level's operator as P'AP.
 //
-// A corner takes its coarse cell's value, and an east or a south takes from the two corners beside it
-// as far as it is linked to them. A centre is whatever solves its own equation. So nothing is
+// A corner takes its coarse cell's value, and an east or a south takes from the two corners beside
+// it as far as it is linked to them. A centre is whatever solves its own equation. So nothing is
 // interpolated across a wall, and seas that are apart stay apart on every level.
 //
-// Between levels, an operator is a plain grid with these planes. Links and leaks are never negative.
+// Between levels, an operator is a plain grid with these planes. None has a negative number.
 enum { east_link, south_link, falling_link, rising_link, leak_plane, plain_planes };
 
 INLINE float pair_of(float first, float second) {
@@ -83,8 +83,8 @@ INLINE uint bytes_of(float before, float after, float leak) {
 
 enum { east_is_adrift = 1, south_is_adrift = 2, corner_is_free = 4 };
 
-// The weights that ties give, and which cells they fail. A cell is adrift if it is tied neither to a
-// corner nor to a known cell, as in a channel that runs between two corners.
+// The weights that ties give, and which cells they fail. A cell is adrift if it is tied neither to
+// a corner nor to a known cell, as in a channel that runs between two corners.
 kernel void tie(int4 span, ARRAY(float, a), ARRAY(float, ties)) {
   OPEN(Floats, a, weights_plane);
   OPEN(Floats, ties, 2);
@@ -100,7 +100,8 @@ kernel void tie(int4 span, ARRAY(float, a), ARRAY(float, ties)) {
       // Along a known edge the corners leak too, and their values already allow for that.
       const float shared = lesser(leak, CELL_IN(a, own_planes, 0, 0)) * before +
                            lesser(leak, CELL_IN(a, own_planes, 2 * y, 2 * x)) * after;
-      weights |= bytes_of(before, after, not_negative(leak - shared / (both > 0 ? both : 1))) << 16 * y;
+      weights |= bytes_of(before, after, not_negative(leak - shared / (both > 0 ? both : 1)))
+                 << 16 * y;
       const float diagonal = diagonal_of(a, i, j, y, x);
       states |= (both <= 0.15f * diagonal) & (leak < 0.1f * diagonal) ? 1 << y : 0;
     }
@@ -140,8 +141,8 @@ kernel void adopt(int4 span, ARRAY(float, ties), ARRAY(float, weights), int2 end
 }
 
 // A quad's part of P'AP, from its own 16 links and 4 leaks: the links between each two of the four
-// coarse cells round its centre, and their leaks. The leaks follow from what each row of P lacks of 1,
-// so they are exactly 0 in open sea. Any rounding there would grow fourfold on each level.
+// coarse cells round its centre, and their leaks. The leaks follow from what each row of P lacks of
+// 1, so they are exactly 0 in open sea. Any rounding there would grow fourfold on each level.
 enum { part_leaks = 6, part_planes = 10 };
 
 kernel void multiply(int4 span, ARRAY(float, a), ARRAY(float, weights), ARRAY(float, parts)) {
@@ -214,7 +215,8 @@ kernel void assemble(int4 span, ARRAY(float, parts), ARRAY(float, next)) {
 }
 
 // This level's operator, in the form that the cycle reads. On the finest level, `a` is the codes.
-kernel void keep(int4 span, ARRAY(float, a), ARRAY(float, weights), ARRAY(float, kept), int is_finest) {
+kernel void keep(int4 span, ARRAY(float, a), ARRAY(float, weights), ARRAY(float, kept),
+                 int is_finest) {
   OPEN(Floats, a, is_finest ? 1 : weights_plane);
   OPEN(Floats, weights, 1);
   OPEN(Floats, kept, is_finest ? 2 : coarse_planes);

@@ -20,7 +20,9 @@ typedef struct {
 
 // For a quad that is at most 2 past an edge. An axis that does not wrap has a period of 0.
 INLINE long wrapped(long quad, long period) {
-  UNROLLED for (int turn = 0; turn < 2; ++turn) quad += quad < 0 ? period : quad >= period ? -period : 0;
+  UNROLLED for (int turn = 0; turn < 2; ++turn) {
+    quad += quad < 0 ? period : quad >= period ? -period : 0;
+  }
   return quad;
 }
 
@@ -51,20 +53,21 @@ INLINE double scaled(real cell, double mean, double unit) {
   return (cell > -INFINITY) & (cell < INFINITY) ? (cell - mean) * unit : 0;
 }
 
-// `cells` has the known values, infinity for the unknown and NaN for the rest. The right-hand side is
-// the sum of `terms` floats.
+// `cells` has the known values, infinity for the unknown and NaN for the rest. The right-hand side
+// is the sum of `terms` floats.
 kernel void start(int4 span, ARRAY(real, cells), ARRAY(real, f), ARRAY(double, values),
-                  ARRAY(float, codes), ARRAY(float, rhs), int2 tile, long2 origin, long2 periods, long2 lengths,
-                  int2 seams,
-                  int4 mirrors, int4 links, double4 beyond, double mean, double unit,
-                  double f_factor, int terms) {
+                  ARRAY(float, codes), ARRAY(float, rhs), int2 tile, long2 origin, long2 periods,
+                  long2 lengths, int2 seams, int4 mirrors, int4 links, double4 beyond, double mean,
+                  double unit, double f_factor, int terms) {
   OPEN(Reals, cells, 1);
   OPEN(Reals, f, 1);
   OPEN(Doubles, values, 4);
   OPEN(Floats, codes, 1);
   OPEN(Floats, rhs, 4 * terms);
-  const Axis down = {lengths.x, seams.x, {mirrors.x, mirrors.y}, {links.x, links.y}, {beyond.x, beyond.y}};
-  const Axis along = {lengths.y, seams.y, {mirrors.z, mirrors.w}, {links.z, links.w}, {beyond.z, beyond.w}};
+  const Axis down = {
+      lengths.x, seams.x, {mirrors.x, mirrors.y}, {links.x, links.y}, {beyond.x, beyond.y}};
+  const Axis along = {
+      lengths.y, seams.y, {mirrors.z, mirrors.w}, {links.z, links.w}, {beyond.z, beyond.w}};
   FOR_QUADS {
     uint word = 0;
     FOR_CELLS {
@@ -77,12 +80,13 @@ kernel void start(int4 span, ARRAY(real, cells), ARRAY(real, f), ARRAY(double, v
       const real below = PLAIN(cells, 0, y + 1, x);
       const real left = PLAIN(cells, 0, y, x - 1);
       const real right = PLAIN(cells, 0, y, x + 1);
-      const uint links =
-          bits_of(link_towards(down, row, 0, above, PLAIN(cells, 0, y - 2, x)) >> col_halvings, north) |
-          bits_of(link_towards(down, row, 1, below, PLAIN(cells, 0, y + 2, x)) >> col_halvings, south) |
-          bits_of(link_towards(along, col, 0, left, PLAIN(cells, 0, y, x - 2)) >> row_halvings, west) |
-          bits_of(link_towards(along, col, 1, right, PLAIN(cells, 0, y, x + 2)) >> row_halvings, east);
-      uint code = own == INFINITY ? links : 0;
+      const int up = link_towards(down, row, 0, above, PLAIN(cells, 0, y - 2, x));
+      const int under = link_towards(down, row, 1, below, PLAIN(cells, 0, y + 2, x));
+      const int back = link_towards(along, col, 0, left, PLAIN(cells, 0, y, x - 2));
+      const int on = link_towards(along, col, 1, right, PLAIN(cells, 0, y, x + 2));
+      const uint four = bits_of(up >> col_halvings, north) | bits_of(under >> col_halvings, south) |
+                        bits_of(back >> row_halvings, west) | bits_of(on >> row_halvings, east);
+      uint code = own == INFINITY ? four : 0;
       double value = scaled(own, mean, unit);
       // A sum of two cells is infinite if one is unknown and neither is a wall.
       if (y == 1 && down.has_seam & (row == down.length) & (above / 2 + below / 2 == INFINITY)) {
@@ -99,7 +103,8 @@ kernel void start(int4 span, ARRAY(real, cells), ARRAY(real, f), ARRAY(double, v
         const double height = row_halvings ? 0.5 : 1;
         const double width = col_halvings ? 0.5 : 1;
         const double source = f_factor == 0 ? 0 : PLAIN(f, 0, y, x) * f_factor * height * width;
-        const double all = source + past_the_edge(down, row) * width + past_the_edge(along, col) * height;
+        const double all =
+            source + past_the_edge(down, row) * width + past_the_edge(along, col) * height;
         const double kept = own == INFINITY ? all : 0;
         CELL(rhs, y, x) = (float)kept;
         if (terms > 1) CELL_IN(rhs, 4, y, x) = (float)(kept - (float)kept);
@@ -117,9 +122,11 @@ kernel void finish(int4 span, ARRAY(real, cells), ARRAY(double, values), ARRAY(r
   OPEN(Reals, result, 1);
   FOR_QUADS {
     FOR_CELLS {
-      if (2 * i + y < box.x || 2 * i + y >= box.z || 2 * j + x < box.y || 2 * j + x >= box.w) continue;
+      if (2 * i + y < box.x || 2 * i + y >= box.z || 2 * j + x < box.y || 2 * j + x >= box.w)
+        continue;
       const real cell = PLAIN(cells, 0, y, x);
-      PLAIN(result, 0, y, x) = cell == INFINITY ? (real)(CELL(values, y, x) * per_unit + mean) : cell;
+      PLAIN(result, 0, y, x) =
+          cell == INFINITY ? (real)(CELL(values, y, x) * per_unit + mean) : cell;
     }
   }
 }

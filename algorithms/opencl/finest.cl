@@ -158,7 +158,9 @@ kernel void add_up(ARRAY(float, sums), int2 tile, global long* totals, long firs
        top += get_global_size(1) / 2 * BLOCK_ROWS) {
     for (index j = get_global_id(0); j < tile.y; j += get_global_size(0)) {
       float sum = 0;
-      UNROLLED for (int i = 0; i < BLOCK_ROWS; ++i) sum += top + i < tile.x ? AT(sums, plane, top + i, j) : 0;
+      UNROLLED for (int i = 0; i < BLOCK_ROWS; ++i) {
+        sum += top + i < tile.x ? AT(sums, plane, top + i, j) : 0;
+      }
       const uint bits = as_uint(sum);
       const uint exponent = bits >> 23 & 255;
       const long digits = exponent == 0 ? 0 : ((bits & 0x7fffff) | 0x800000) << exponent % 4;

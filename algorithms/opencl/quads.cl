@@ -1,9 +1,9 @@
-// What the multigrid's kernels share. The host defines ON_CPU, and GROUP_COLS and GROUP_ROWS.
+// What the multigrid's kernels share. The host defines ON_CPU, and the sizes of groups and sums.
 //
-// A level is cut into quads of 2x2 cells, each of which is one cell of the next level. A quad's cells
-// are its corner (0, 0), its east (0, 1), its south (1, 0) and its centre (1, 1). Arrays keep each of
-// those in a plane of its own, so that neighbouring quads' cells lie side by side. The planes take
-// turns by rows.
+// A level is cut into quads of 2x2 cells, each of which is one cell of the next level. A quad's
+// cells are its corner (0, 0), its east (0, 1), its south (1, 0) and its centre (1, 1). Arrays keep
+// each of those in a plane of its own, so that neighbouring quads' cells lie side by side. The
+// planes take turns by rows.
 //
 // Kernels take quads relative to a tile, with margins that shrink from one launch to the next.
 // Quads at a margin's edge may come out wrong, and are then never used.
@@ -16,13 +16,16 @@
 
 // The statement that follows runs for each quad (i, j) of `span`: top, left, bottom and right.
 #if ON_CPU
+// PoCL would choose a width of 4 for the kernel that takes the most time.
+#define VECTORISED \
+  _Pragma("clang loop vectorize(assume_safety) vectorize_width(16) interleave_count(1)")
 #define FOR_QUADS                                \
   const long i = span.x + (long)get_group_id(0); \
-  _Pragma("clang loop vectorize(assume_safety) vectorize_width(16) interleave_count(1)") for (long j = span.y; j < span.w; ++j)
+  VECTORISED for (long j = span.y; j < span.w; ++j)
 typedef long index;
 #else
-#define FOR_QUADS                                                               \
-  const uint across = (uint)(span.w - span.y + GROUP_COLS - 1) / GROUP_COLS;    \
+#define FOR_QUADS                                                                       \
+  const uint across = (uint)(span.w - span.y + GROUP_COLS - 1) / GROUP_COLS;            \
   const int i = span.x + (uint)get_group_id(0) / across * GROUP_ROWS + get_local_id(1); \
   const int j = span.y + (uint)get_group_id(0) % across * GROUP_COLS + get_local_id(0); \
   if (i < span.z && j < span.w)
@@ -47,7 +50,7 @@ typedef struct {
   const Type name = {name##_buffer + name##_place.x, name##_place.y, planes}
 
 #define AT(array, plane, i, j) (array).first[((i) * (array).planes + (plane)) * (array).pitch + (j)]
-// The cell that is y down and x across from the corner of quad (i, j), in the four planes from `base`.
+// The cell that is y down and x across from the corner of quad (i, j), in the planes from `base`.
 #define CELL_IN(array, base, y, x) \
   AT(array, (base) + ((y) & 1) * 2 + ((x) & 1), i + ((y) >> 1), j + ((x) >> 1))
 #define CELL(array, y, x) CELL_IN(array, 0, y, x)
@@ -55,16 +58,17 @@ typedef struct {
 #define PLAIN(array, plane, y, x) AT(array, plane, 2 * i + (y), 2 * j + (x))
 
 #define FOR_CELLS UNROLLED for (int y = 0; y < 2; ++y) UNROLLED for (int x = 0; x < 2; ++x)
-#define FOR_NEIGHBOURS \
-  UNROLLED for (int dy = -1; dy < 2; ++dy) UNROLLED for (int dx = -1; dx < 2; ++dx) if (dy != 0 || dx != 0)
+#define FOR_NEIGHBOURS                     \
+  UNROLLED for (int dy = -1; dy < 2; ++dy) \
+      UNROLLED for (int dx = -1; dx < 2; ++dx) if (dy != 0 || dx != 0)
 
 INLINE bool is_within(int2 tile, index i, index j) {
   return (i >= 0) & (i < tile.x) & (j >= 0) & (j < tile.y);
 }
 
 // The finest level's operator has two words a quad. The first has a byte for each cell, which is 0
-// unless the cell is unknown. It gives the links to the four neighbours, known ones included, in two
-// bits each: 0, 1, 2 or 4. A plain link is 2. The second word has the weights.
+// unless the cell is unknown. It gives the links to the four neighbours, known ones included, in
+// two bits each: 0, 1, 2 or 4. A plain link is 2. The second word has the weights.
 enum { north, south, west, east };
 
 INLINE uint code_of(Floats fine, index i, index j, int y, int x) {
@@ -84,15 +88,21 @@ INLINE float weight_of(float weights, int is_south, int is_after) {
 }
 
 // A coarser level's operator has 9 points. Each link is the upper half of a float32, and a cell has
-// four in two words: to the east and south, and the two diagonals of the square that they span. Then
-// comes the inverse of each cell's diagonal, or while the level is being built, its leak: the sum of
-// its row, which stands for its links to known cells. The last plane has the weights.
-enum { straight_planes = 0, diagonal_planes = 4, own_planes = 8, weights_plane = 12, coarse_planes };
+// four in two words: to the east and south, and the two diagonals of the square that they span.
+// Then comes the inverse of each cell's diagonal, or while the level is being built, its leak: the
+// sum of its row, which stands for its links to known cells. The last plane has the weights.
+enum {
+  straight_planes = 0,
+  diagonal_planes = 4,
+  own_planes = 8,
+  weights_plane = 12,
+  coarse_planes
+};
 
 INLINE float link_to(Floats coarse, index i, index j, int y, int x, int dy, int dx) {
   const bool is_diagonal = dy != 0 && dx != 0;
-  const uint pair = as_uint(CELL_IN(coarse, is_diagonal ? diagonal_planes : straight_planes,
-                                    y - (dy < 0), x - (dx < 0)));
+  const uint pair = as_uint(
+      CELL_IN(coarse, is_diagonal ? diagonal_planes : straight_planes, y - (dy < 0), x - (dx < 0)));
   return as_float((is_diagonal ? dy == dx : dy == 0) ? pair & 0xffff0000 : pair << 16);
 }
 

@@ -66,7 +66,7 @@ class Benchmark:
 
 
 def equations(solution: Any) -> tuple[Any, Any, Any, float]:
-    """The matrix and right-hand side for the unknowns less the known cells' mean, and both of those."""
+    """A matrix, its right-hand side, where its unknowns are, and the mean to add to them."""
     import scipy.sparse
 
     with h5py.File("in.h5") as file:
@@ -99,7 +99,7 @@ def compare_with_pyamg(ours: float, tolerance: float) -> bool:
         seconds = time.perf_counter() - start
         gaps.append(np.abs(theirs + mean - solution[is_unknown]).max() / np.ptp(theirs))
         print(f"pyamg's {make.__name__}: {len(residuals) - 1} iterations, {seconds:.2f} s")
-        print(f"  {seconds / ours:.1f} times the whole job. It differs by {gaps[-1]:.1e} of the range.")
+        print(f"  {seconds / ours:.1f} times the whole job, and {gaps[-1]:.1e} of the range apart")
     return bool(max(gaps) <= 1e-5)
 
 
@@ -144,13 +144,15 @@ def main() -> int:
         report = benchmark.solve("resident", [])
         device = report["devices"][0]
         share = report["unknown_cells"] / arguments.size**2
-        print(f"  {share:.0%} of the cells are unknown. {device['name']} held {device['peak_bytes'] >> 20} MiB.")
+        print(f"  {share:.0%} of the cells are unknown")
+        print(f"  {device['name']} held {device['peak_bytes'] >> 20} MiB")
         if arguments.paged:
             paged = benchmark.solve("paged", ["--device-memory", str(device["peak_bytes"] // 4)])
             up, down = (paged["devices"][0][key] for key in ("bytes_up", "bytes_down"))
             rate = link_rate()
             share = max(up, down) / rate / paged["solving_seconds"]
-            print(f"  {up / 1e9:.1f} GB up and {down / 1e9:.1f} down: {share:.0%} of {rate / 1e9:.1f} GB/s")
+            print(f"  {up / 1e9:.1f} GB went up and {down / 1e9:.1f} down")
+            print(f"  that is {share:.0%} of the link's {rate / 1e9:.1f} GB/s")
         agrees = not arguments.peer or compare_with_pyamg(report["seconds"], arguments.tolerance)
     return 0 if agrees else 1
 

@@ -47,7 +47,7 @@ class MapPlan {
 
  private:
   void list_turns();
-  bool lies_in_place(std::size_t input) const;
+  bool lies_in_place(std::size_t index) const;
   SlotNeeds slot_needs(const DeviceTier& device) const;
 
   Store& store_;
