@@ -261,6 +261,14 @@ TEST_CASE("a solve says whether it met its tolerance", "[algorithms][solve][slow
     CHECK((!report.converged && report.iterations < 25 && report.residual < 1e-13));
     CHECK_THAT(warning, Contains("rounding to float64"));
   }
+  SECTION("which meets the default tolerance") {
+    given = {.u = Array::filled({1, 100'000}, 0), .sides = Boundary::parse("x=fixed")};
+    given.f = Array::filled(given.u.shape, -0.7);
+    const SolveReport report = run();
+    CHECK((report.converged && report.iterations < 25 && report.residual > 1e-8));
+    CHECK_THAT(warning, Contains("rounding to float64"));
+    CHECK(std::abs(results.at("u").at(0, 50'000) / (0.35 * 50'000 * 49'999) - 1) < 1e-12);
+  }
   SECTION("or after the most iterations") {
     given.options.most_iterations = 2;
     const SolveReport report = run();

@@ -29,6 +29,9 @@ class Gradients {
 
   Norms start() { return advance(0, 0); }
 
+  /// The square of the error's energy norm before the last step, as the cycle estimates it.
+  double energy() const { return rho_; }
+
   Norms step(double residual) {
     const auto [zr, zaz] = precondition();
     const double rho = zr / (scale_ * scale_);
@@ -133,10 +136,13 @@ Convergence iterate(const QuadMaps& maps, const System& system, const SolveOptio
   Convergence state{.residual = 1};
   for (double last = first; state.residual > options.tolerance && !state.is_at_rounding &&
                             state.iterations < options.most_iterations;) {
+    const double energy = gradients.energy();
     const Gradients::Norms norms = gradients.step(last);
     ++state.iterations;
     state.residual = norms.residual / first;
-    state.is_at_rounding = norms.residual <= rounding * norms.values && norms.residual > 0.7 * last;
+    // A smooth error can hide under that residual, and goes on falling for some iterations.
+    state.is_at_rounding = std::max(norms.residual, last) <= rounding * norms.values &&
+                           gradients.energy() >= energy / 2;
     last = norms.residual;
     on_iteration(state.residual);
   }

@@ -96,7 +96,9 @@ class Solver {
     report_.iterations = std::max(report_.iterations, ending.iterations);
     report_.residual = std::max(report_.residual, ending.residual);
     if (ending.residual <= options_.tolerance) return;
-    report_.converged = false;
+    // The residual of a vast grid's rounded solution can be above the default tolerance.
+    if (!ending.is_at_rounding || options_.tolerance < SolveOptions().tolerance)
+      report_.converged = false;
     is_at_rounding_ = is_at_rounding_ || ending.is_at_rounding;
   }
 
@@ -106,7 +108,7 @@ class Solver {
     if (is_at_rounding_) {
       warn(
           fmt::format("rounding to float64 keeps the residual at {:.2g} of the start's, so the "
-                      "result is as good as it can be. Ask for a tolerance above that.",
+                      "result is as good as it can be.",
                       report_.residual));
     }
     if (unknown_cells_ == 0 && lake_cells_ > 0) {

@@ -32,7 +32,8 @@ struct SolveReport : GridJobReport {
   /// These two are the most of any slice. The residual is a share of the start's.
   std::int64_t iterations = 0;
   double residual = 0;
-  /// Whether every slice met the tolerance. The outputs are written either way.
+  /// Whether every slice met the tolerance. One that is solved to rounding meets the default and
+  /// any looser one. The outputs are written either way.
   bool converged = true;
   /// From the first transfer to a device to the last iteration, over all slices.
   double solving_seconds = 0;
