@@ -1,13 +1,22 @@
-// From the user's grids to the finest level, and back. The host defines `real`.
+// From the user's grids to the finest level, and back. The user's are plain grids, of doubles
+// if `is_wide` and otherwise of floats.
 //
 // The level's values are the grid's less their mean, times a power of two. An axis that wraps and
 // has an odd length gains a last cell, which cuts the links across the seam in half.
 
-typedef struct {
-  global real* first;
-  index pitch;
-  int planes;
-} Reals;
+#define OPEN_AS(Type, name, type) \
+  const Type name = {(global type*)name##_buffer + name##_place.x, name##_place.y, 1}
+
+kernel void split(int4 span, ARRAY(float, cells), ARRAY(double, planes), int is_wide) {
+  OPEN(Doubles, planes, 4);
+  if (is_wide) {
+    OPEN_AS(Doubles, cells, double);
+    FOR_QUADS FOR_CELLS CELL(planes, y, x) = PLAIN(cells, 0, y, x);
+  } else {
+    OPEN_AS(Floats, cells, float);
+    FOR_QUADS FOR_CELLS CELL(planes, y, x) = PLAIN(cells, 0, y, x);
+  }
+}
 
 typedef struct {
   long length;
@@ -32,7 +41,7 @@ INLINE int halvings(Axis axis, long at) {
 }
 
 // An unknown cell's link to one side. `near` and `far` are the next two cells there.
-INLINE int link_towards(Axis axis, long at, int side, real near, real far) {
+INLINE int link_towards(Axis axis, long at, int side, double near, double far) {
   const bool is_last = at == (side == 0 ? 0 : axis.length - 1);
   return is_last & axis.has_seam ? (far == far ? 4 : 0)
          : near == near          ? 2
@@ -49,18 +58,18 @@ INLINE uint bits_of(int link, int side) {
   return (link == 4 ? 3 : link) << 2 * side;
 }
 
-INLINE double scaled(real cell, double mean, double unit) {
+INLINE double scaled(double cell, double mean, double unit) {
   return (cell > -INFINITY) & (cell < INFINITY) ? (cell - mean) * unit : 0;
 }
 
 // `cells` has the known values, infinity for the unknown and NaN for the rest. The right-hand side
 // is the sum of `terms` floats.
-kernel void start(int4 span, ARRAY(real, cells), ARRAY(real, f), ARRAY(double, values),
+kernel void start(int4 span, ARRAY(double, cells), ARRAY(double, f), ARRAY(double, values),
                   ARRAY(float, codes), ARRAY(float, rhs), int2 tile, long2 origin, long2 periods,
                   long2 lengths, int2 seams, int4 mirrors, int4 links, double4 beyond, double mean,
                   double unit, double f_factor, int terms) {
-  OPEN(Reals, cells, 1);
-  OPEN(Reals, f, 1);
+  OPEN(Doubles, cells, 4);
+  OPEN(Doubles, f, 4);
   OPEN(Doubles, values, 4);
   OPEN(Floats, codes, 1);
   OPEN(Floats, rhs, 4 * terms);
@@ -75,15 +84,15 @@ kernel void start(int4 span, ARRAY(real, cells), ARRAY(real, f), ARRAY(double, v
       const long col = 2 * wrapped(origin.y + j, periods.y) + x;
       const int row_halvings = halvings(down, row);
       const int col_halvings = halvings(along, col);
-      const real own = PLAIN(cells, 0, y, x);
-      const real above = PLAIN(cells, 0, y - 1, x);
-      const real below = PLAIN(cells, 0, y + 1, x);
-      const real left = PLAIN(cells, 0, y, x - 1);
-      const real right = PLAIN(cells, 0, y, x + 1);
-      const int up = link_towards(down, row, 0, above, PLAIN(cells, 0, y - 2, x));
-      const int under = link_towards(down, row, 1, below, PLAIN(cells, 0, y + 2, x));
-      const int back = link_towards(along, col, 0, left, PLAIN(cells, 0, y, x - 2));
-      const int on = link_towards(along, col, 1, right, PLAIN(cells, 0, y, x + 2));
+      const double own = CELL(cells, y, x);
+      const double above = CELL(cells, y - 1, x);
+      const double below = CELL(cells, y + 1, x);
+      const double left = CELL(cells, y, x - 1);
+      const double right = CELL(cells, y, x + 1);
+      const int up = link_towards(down, row, 0, above, CELL(cells, y - 2, x));
+      const int under = link_towards(down, row, 1, below, CELL(cells, y + 2, x));
+      const int back = link_towards(along, col, 0, left, CELL(cells, y, x - 2));
+      const int on = link_towards(along, col, 1, right, CELL(cells, y, x + 2));
       const uint four = bits_of(up >> col_halvings, north) | bits_of(under >> col_halvings, south) |
                         bits_of(back >> row_halvings, west) | bits_of(on >> row_halvings, east);
       uint code = own == INFINITY ? four : 0;
@@ -102,7 +111,7 @@ kernel void start(int4 span, ARRAY(real, cells), ARRAY(real, f), ARRAY(double, v
       if (terms > 0) {
         const double height = row_halvings ? 0.5 : 1;
         const double width = col_halvings ? 0.5 : 1;
-        const double source = f_factor == 0 ? 0 : PLAIN(f, 0, y, x) * f_factor * height * width;
+        const double source = f_factor == 0 ? 0 : CELL(f, y, x) * f_factor * height * width;
         const double all =
             source + past_the_edge(down, row) * width + past_the_edge(along, col) * height;
         const double kept = own == INFINITY ? all : 0;
@@ -115,18 +124,22 @@ kernel void start(int4 span, ARRAY(real, cells), ARRAY(real, f), ARRAY(double, v
 }
 
 // Only the cells of `box` are there in `cells` and `result`.
-kernel void finish(int4 span, ARRAY(real, cells), ARRAY(double, values), ARRAY(real, result),
-                   int4 box, double mean, double per_unit) {
-  OPEN(Reals, cells, 1);
+kernel void finish(int4 span, ARRAY(float, cells), ARRAY(double, values), ARRAY(float, result),
+                   int4 box, double mean, double per_unit, int is_wide) {
   OPEN(Doubles, values, 4);
-  OPEN(Reals, result, 1);
-  FOR_QUADS {
-    FOR_CELLS {
-      if (2 * i + y < box.x || 2 * i + y >= box.z || 2 * j + x < box.y || 2 * j + x >= box.w)
-        continue;
-      const real cell = PLAIN(cells, 0, y, x);
-      PLAIN(result, 0, y, x) =
-          cell == INFINITY ? (real)(CELL(values, y, x) * per_unit + mean) : cell;
-    }
+#define FINISH_AS(Type, type)                                                               \
+  OPEN_AS(Type, cells, type);                                                               \
+  OPEN_AS(Type, result, type);                                                              \
+  FOR_QUADS FOR_CELLS {                                                                     \
+    if (2 * i + y < box.x || 2 * i + y >= box.z || 2 * j + x < box.y || 2 * j + x >= box.w) \
+      continue;                                                                             \
+    const type cell = PLAIN(cells, 0, y, x);                                                \
+    const type solved = CELL(values, y, x) * per_unit + mean;                               \
+    PLAIN(result, 0, y, x) = cell == INFINITY ? solved : cell;                              \
+  }
+  if (is_wide) {
+    FINISH_AS(Doubles, double)
+  } else {
+    FINISH_AS(Floats, float)
   }
 }

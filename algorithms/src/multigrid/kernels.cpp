@@ -35,25 +35,38 @@ std::array<double, 2> totals_of(std::span<const std::uint64_t> words) {
   return totals;
 }
 
-Kernels::Kernels(Context& context, ElementType type)
+// They are one program, since PoCL takes a while over each even when it has it cached.
+Kernels::Kernels(Context& context)
     : context_(context), is_cpu_(context.device().kind == DeviceKind::cpu) {
-  const std::string prelude = fmt::format(
+  const std::string source = fmt::format(
       "#define ON_CPU {:d}\n#define GROUP_ROWS {}\n#define GROUP_COLS {}\n#define BLOCK_ROWS {}\n"
-      "#define SUM_WORDS {}\n#define SUM_LANES {}\n{}",
+      "#define SUM_WORDS {}\n#define SUM_LANES {}\n{}{}{}{}{}",
       is_cpu_, gpu_group.rows, gpu_group.cols, block_rows, sum_words, sum_lanes(is_cpu_),
-      quads_source);
-  const auto make = [&](const std::string& source, std::initializer_list<const char*> names) {
-    const std::string options =
-        context.device().has_exact_float32 ? "-cl-fp32-correctly-rounded-divide-sqrt" : "";
-    for (const char* name : names) kernels_[name] = context.make_kernel(source, options, name);
-  };
-  make(fmt::format("{}#define real {}\n{}", prelude,
-                   type == ElementType::float32 ? "float" : "double", ends_source),
-       {"start", "finish"});
-  make(fmt::format("{}{}{}{}", prelude, coarsening_source, finest_source, coarse_source),
-       {"pack_finest", "pack", "tie", "adopt", "multiply", "assemble", "keep", "mend_seam",
-        "advance", "smooth_finest", "restrict_finest", "correct_finest", "deliver_finest", "add_up",
-        "smooth", "restrict_coarse", "correct", "deliver"});
+      quads_source, ends_source, coarsening_source, finest_source, coarse_source);
+  const std::string options =
+      context.device().has_exact_float32 ? "-cl-fp32-correctly-rounded-divide-sqrt" : "";
+  for (const char* name : {"split",
+                           "start",
+                           "finish",
+                           "pack_finest",
+                           "pack",
+                           "tie",
+                           "adopt",
+                           "multiply",
+                           "assemble",
+                           "keep",
+                           "mend_seam",
+                           "advance",
+                           "smooth_finest",
+                           "restrict_finest",
+                           "correct_finest",
+                           "deliver_finest",
+                           "add_up",
+                           "smooth",
+                           "restrict_coarse",
+                           "correct",
+                           "deliver"})
+    kernels_[name] = context.make_kernel(source, options, name);
 }
 
 void Kernels::add(cl::Arguments& arguments, const Planes& planes) {

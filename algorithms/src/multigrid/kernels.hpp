@@ -25,8 +25,7 @@ struct Planes {
 /// The kernels on one device, for one thread at a time.
 class Kernels {
  public:
-  /// `type` is that of the user's grids.
-  Kernels(Context& context, ElementType type);
+  explicit Kernels(Context& context);
 
   /// Runs a kernel on a box of quads.
   template <class... Values>

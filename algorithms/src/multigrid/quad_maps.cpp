@@ -43,10 +43,10 @@ struct Access {
 
 }  // namespace
 
-QuadMaps::QuadMaps(ChunkManager& manager, Shape tile, ElementType type, std::stop_token stop)
+QuadMaps::QuadMaps(ChunkManager& manager, Shape tile, std::stop_token stop)
     : manager_(manager), tile_(tile), stop_(std::move(stop)) {
   for (const std::shared_ptr<Context>& context : manager.options().contexts)
-    kernels_->emplace_back(*context, type);
+    kernels_->emplace_back(*context);
 }
 
 Grid QuadMaps::create(Shape quads, Layout layout, ElementType type) const {
@@ -71,8 +71,10 @@ Pending<std::vector<std::uint64_t>> QuadMaps::queue(
 Pending<std::vector<std::uint64_t>> QuadMaps::queue(QuadMap map) const {
   const Cutting cutting{map.quads.shape, tile_, map.writes.front().grid.tile()};
   const Box largest = cutting.quads_at({}).grown({map.margin, map.margin});
-  TileMap plain{.work_bytes = 4 * largest.cells() * std::reduce(map.work.begin(), map.work.end()),
-                .word_count = map.adds_up ? 2 * sum_words : 0};
+  const std::int64_t width = size_of(map.work_type);
+  TileMap plain{
+      .work_bytes = width * largest.cells() * std::reduce(map.work.begin(), map.work.end()),
+      .word_count = map.adds_up ? 2 * sum_words : 0};
   std::vector<Access> reads;
   for (const QuadMap::Input& input : map.reads) {
     const bool is_gathered = input.layout.margin == 0;
@@ -91,9 +93,9 @@ Pending<std::vector<std::uint64_t>> QuadMaps::queue(QuadMap map) const {
     writes.push_back({output.layout, output.layout.margin});
     plain.writes.push_back({output.grid});
   }
-  const auto launch = [cutting, reads, writes, margin = map.margin, work = std::move(map.work),
-                       on_tile = std::move(map.launch)](Kernels& kernels, cl_command_queue queue,
-                                                        const MapLaunch& at) {
+  const auto launch = [cutting, reads, writes, width, margin = map.margin,
+                       work = std::move(map.work), on_tile = std::move(map.launch)](
+                          Kernels& kernels, cl_command_queue queue, const MapLaunch& at) {
     QuadTile tile{.box = cutting.quads_at(cutting.index_of(at.writes.front().box)),
                   .kernels = &kernels,
                   .queue = queue,
@@ -102,7 +104,7 @@ Pending<std::vector<std::uint64_t>> QuadMaps::queue(QuadMap map) const {
       tile.reads.push_back(reads[i].planes_of(at.reads[i]));
     for (std::size_t i = 0; i < writes.size(); ++i)
       tile.writes.push_back(writes[i].planes_of(at.writes[i]));
-    std::int64_t offset = at.work_offset / 4;
+    std::int64_t offset = at.work_offset / width;
     for (const std::int64_t planes : work) {
       const Access access{{planes}, margin};
       const Box box = access.layout.box_of(tile.box.grown({margin, margin}));

@@ -75,8 +75,9 @@ struct QuadMap {
   std::int64_t margin = 0;
   std::vector<Input> reads;
   std::vector<Output> writes;
-  /// The planes of each array of floats that the kernels need for themselves.
+  /// The planes of each array that the kernels need for themselves.
   std::vector<std::int64_t> work;
+  ElementType work_type = ElementType::float32;
   bool adds_up = false;
   /// It is called after the map has been queued, and must own no grid.
   std::function<void(const QuadTile&)> launch;
@@ -85,8 +86,8 @@ struct QuadMap {
 /// Makes the multigrid's grids and maps on one manager.
 class QuadMaps {
  public:
-  /// `tile` is in quads, and `type` is that of the user's grids. Compiles the kernels.
-  QuadMaps(ChunkManager& manager, Shape tile, ElementType type, std::stop_token stop);
+  /// `tile` is in quads. Compiles the kernels.
+  QuadMaps(ChunkManager& manager, Shape tile, std::stop_token stop);
 
   Shape tile() const { return tile_; }
   Grid create(Shape quads, Layout layout, ElementType type = ElementType::float32) const;

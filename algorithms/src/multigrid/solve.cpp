@@ -34,7 +34,7 @@ class Solver {
         sides_(sides),
         passes_(job, open, solver_needs(open.shape(), job.manager),
                 Survey::weight + iterations_weight + delivery_weight, wraps_of(sides)),
-        maps_(passes_.manager(), checked_tile(), open.type(), job.stop) {}
+        maps_(passes_.manager(), checked_tile(), job.stop) {}
 
   SolveReport run() {
     for (std::int64_t slice = 0; slice < open_.slices(); ++slice) solve(slice);

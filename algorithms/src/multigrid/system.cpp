@@ -30,6 +30,10 @@ struct Sides {
   std::vector<double> anchors;
 };
 
+cl_int is_wide(const Survey& survey) {
+  return survey.cells.type() == ElementType::float64;
+}
+
 // Quads in one of the solver's tiles, and where the grid of values has them.
 struct Part {
   Box quads;
@@ -93,14 +97,18 @@ System make_system(const QuadMaps& maps, const Statement& statement, const Surve
   QuadMap map{.quads = system.quads,
               .margin = kept_margin + 1,
               .reads = {{.grid = survey.cells, .layout = as_cells, .outside = NAN}},
-              .writes = {{system.values, kept_layout()}, {system.codes}}};
+              .writes = {{system.values, kept_layout()}, {system.codes}},
+              .work = std::vector<std::int64_t>(has_f ? 2 : 1, vector_layout.planes),
+              .work_type = ElementType::float64};
   if (has_f) map.reads.push_back({*statement.f, as_cells, true});
   if (const Layout layout = kept_layout(system.terms); system.terms > 0)
     map.writes.push_back({system.rhs.emplace(maps.create(quads, layout)), layout});
   const cl_long2 periods{{sides.wraps.rows ? quads.rows : 0, sides.wraps.cols ? quads.cols : 0}};
-  map.launch = [sides, grid, periods, mean, f_factor, unit = system.unit,
+  map.launch = [sides, grid, is_wide = is_wide(survey), periods, mean, f_factor, unit = system.unit,
                 terms = static_cast<cl_int>(system.terms)](const QuadTile& tile) {
-    tile.run("start", kept_margin, tile.reads[0], tile.reads.back(), tile.writes[0], tile.writes[1],
+    for (std::size_t i = 0; i < tile.reads.size(); ++i)
+      tile.run("split", kept_margin + 1, tile.reads[i], tile.work[i], is_wide);
+    tile.run("start", kept_margin, tile.work[0], tile.work.back(), tile.writes[0], tile.writes[1],
              tile.writes.back(), tile.box.shape(), cl_long2{{tile.box.top, tile.box.left}}, periods,
              cl_long2{{grid.rows, grid.cols}}, sides.seams, sides.mirrors, sides.links,
              sides.values, mean, unit, f_factor, terms);
@@ -117,8 +125,9 @@ void deliver(const QuadMaps& maps, const System& system, const Survey& survey, V
     const Box& last = parts.back().stored;
     return Box{first.top, first.left, last.bottom, last.right};
   };
-  const auto launch = [tile = maps.tile(), mean = system.mean, per_unit = 1 / system.unit](
-                          Kernels& kernels, cl_command_queue queue, const MapLaunch& at) {
+  const auto launch = [tile = maps.tile(), is_wide = is_wide(survey), mean = system.mean,
+                       per_unit = 1 / system.unit](Kernels& kernels, cl_command_queue queue,
+                                                   const MapLaunch& at) {
     const auto from = [](const MappedCells& cells, const Box& box) {
       const std::int64_t pitch = cells.box.cols();
       return Planes{cells.buffer, cells.offset + box.relative_to(cells.box).offset(pitch), pitch};
@@ -127,7 +136,7 @@ void deliver(const QuadMaps& maps, const System& system, const Survey& survey, V
       const Box cells = as_cells.box_of(quads);
       kernels.run(queue, "finish", Box::of(quads.shape()), from(at.reads[0], cells),
                   from(at.reads[1], stored), from(at.writes[0], cells),
-                  at.writes[0].box.relative_to(cells), mean, per_unit);
+                  at.writes[0].box.relative_to(cells), mean, per_unit, is_wide);
     }
   };
   maps.queue({.reads = {{.grid = survey.cells, .is_consumed = true},
