@@ -127,6 +127,7 @@ std::int64_t Link::device_bytes() const {
 cl::Buffer Link::prepare(const HostMapping& host) const {
   if (transfer_ == Transfer::staged) return nullptr;
   if (transfer_ == Transfer::pinned) host.touch();
+  const std::lock_guard lock(pinning_);
   cl::Buffer view =
       context_.make_buffer(host.size(), CL_MEM_READ_WRITE | CL_MEM_USE_HOST_PTR, host.data());
   if (transfer_ == Transfer::shared) return view;

@@ -46,6 +46,8 @@ class Link {
   Transfer transfer_;
   std::optional<double> bytes_per_second_;
   cl::Queue queue_;
+  /// Slabs are touched side by side, but pinned one at a time.
+  mutable std::mutex pinning_;
   std::int64_t stage_bytes_ = 0;
   Ring upload_ring_;
   Ring download_ring_;
