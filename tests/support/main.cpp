@@ -6,6 +6,7 @@
 
 #include "support/catch.hpp"
 
+// NOLINTNEXTLINE(bugprone-exception-escape): it is then reported, and the test fails.
 int main(int argc, char** argv) {
   // The library makes this call too, but it counts only before the tests' own use of libhdf5.
   H5dont_atexit();

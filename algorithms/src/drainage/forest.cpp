@@ -5,7 +5,7 @@ namespace chunkrun::algorithms {
 // Following each path would branch unpredictably. A sweep at least halves every path, and ends
 // those that run against it, so a few suffice.
 void find_roots(std::span<Index> next) {
-  const auto sweep = [&](auto first, auto end) {
+  const auto sweep = [&](auto first, const auto& end) {
     Index changes = 0;
     for (; first != end; ++first) {
       const Index further = next[*first];

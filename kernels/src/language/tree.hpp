@@ -61,7 +61,6 @@ struct Read {
   std::int64_t dy = 0;
   std::int64_t dx = 0;
 
-  // NOLINTNEXTLINE(modernize-use-nullptr): clang-tidy 14 misreads a defaulted <=>.
   auto operator<=>(const Read&) const = default;
 };
 
@@ -73,7 +72,6 @@ struct Node {
   std::int64_t value = 0;
   Read read;
 
-  // NOLINTNEXTLINE(modernize-use-nullptr): as above.
   auto operator<=>(const Node&) const = default;
 };
 

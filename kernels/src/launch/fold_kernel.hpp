@@ -16,7 +16,6 @@ class FoldKernel {
     bool has_few_even_parts;
     Walk walk;
 
-    // NOLINTNEXTLINE(modernize-use-nullptr): clang-tidy 14 misreads a defaulted <=>.
     auto operator<=>(const Key&) const = default;
   };
   static Key key_of(const FoldPass& pass, bool slides);

@@ -55,7 +55,6 @@ class ExpressionParser : public TokenCursor {
     std::size_t function;
     std::vector<NodeId> arguments;
 
-    // NOLINTNEXTLINE(modernize-use-nullptr): clang-tidy 14 misreads a defaulted <=>.
     auto operator<=>(const Call&) const = default;
   };
 
