@@ -1,6 +1,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <bit>
 #include <chunkrun/core/cell_conversion.hpp>
 #include <chunkrun/core/error.hpp>
 #include <chunkrun/io/caller_array.hpp>
@@ -22,8 +23,14 @@ struct StridedAxis {
 template <std::int64_t size>
 void copy_plane(StridedAxis rows, StridedAxis cols, const std::byte* from, std::byte* to) {
   if (cols.from == size && cols.to == size) {
-    for (std::int64_t row = 0; row < rows.count; ++row)
+    // Blocks side by side share a new array's huge pages, so each starts at a row of its own.
+    // Threads that came to a page together would each clear one, and all but the first in vain.
+    const auto place =
+        std::bit_cast<std::intptr_t>(to) / std::max<std::int64_t>(cols.count * size, 1);
+    for (std::int64_t i = 0, row = place * 67; i < rows.count; ++i, ++row) {
+      if (row >= rows.count) row %= rows.count;
       std::copy_n(from + row * rows.from, cols.count * size, to + row * rows.to);
+    }
     return;
   }
   // In squares, so that an array in column order uses each cache line before it is evicted.
