@@ -7,35 +7,13 @@
 //   WRITES<field>               how many versions of it each step makes
 //   LINE_OF<field>(version, y)  the line that holds that row of that version
 //   LINE_PAST<field>            the first of two lines for the rows past a constant top and bottom
-// The window must be larger than the reach, so that an edge is reflected only once.
+// The window must be larger than the reach, so that an edge is reflected only once. It follows cpu_lines.cl.
 
 // Room either side of a line for the cells past an edge.
 #define PAD ((REACH_X + WIDTH - 1) / WIDTH * WIDTH)
 #define LINE_AT(index) (lines[index] + PAD)
 #define LINE(field, level, version, y) LINE_AT(LINE_OF##field((level) * WRITES##field + (version), (uint)(y)))
-#define VECTOR_AT(cells) (*(realv*)(cells))
 
-#if defined(__clang__) && defined(__AVX512F__)
-// Every unaligned 64-byte load spans two cache lines, so one shuffle of aligned vectors is faster.
-#define EIGHT_FROM(i) i, i + 1, i + 2, i + 3, i + 4, i + 5, i + 6, i + 7
-#if WIDTH == 8
-#define LANES_FROM(i) EIGHT_FROM(i)
-#else
-#define LANES_FROM(i) EIGHT_FROM(i), EIGHT_FROM(i + 8)
-#endif
-#define SHIFTED(cells, dx)                                         \
-  __builtin_shufflevector(VECTOR_AT((cells) - ((dx) < 0) * WIDTH), \
-                          VECTOR_AT((cells) + ((dx) > 0) * WIDTH), LANES_FROM((dx) + ((dx) < 0) * WIDTH))
-#else
-#define SHIFTED(cells, dx) CELLS_AT(private, (cells) + (dx))
-#endif
-
-// PoCL's prefetch() does nothing, and a compiler that goes through SPIR-V has no such instruction.
-#if defined(__x86_64__) || defined(__aarch64__)
-#define PREFETCH(address, for_writing) __builtin_prefetch((const void*)(size_t)(address), for_writing, 2)
-#else
-#define PREFETCH(address, for_writing)
-#endif
 #define PREFETCH_INPUT(field) PREFETCH(in##field + (newest + BATCH) * pitch + start + at, 0);
 #define PREFETCH_OUTPUT(field) PREFETCH(out##field + (newest - steps * REACH_Y) * pitch + start + at, 1);
 
@@ -69,21 +47,16 @@ INLINE void pad_line(real* line, int start, int end, int width, int4 modes, real
     for (int i = 0; i < cells; i += WIDTH) VECTOR_AT(line + i) = CELLS_AT(global, row + i); \
     PAD_LINE(field, line)                                                                   \
   }
-#define FIND_LINE(i, field, dy, dx, version)                                             \
+#define FIND_LINE(i, field, dy, dx, dl, version)                                             \
   const real* from##i =                                                                  \
       EDGES##field.x == CONSTANT && y + (dy) < 0         ? LINE_AT(LINE_PAST##field)     \
       : EDGES##field.y == CONSTANT && y + (dy) >= height ? LINE_AT(LINE_PAST##field + 1) \
           : LINE(field, level, version, inside(y + (dy), height, EDGES##field.x, EDGES##field.y));
-// Which of the cells from column `x` on are past a constant side, which wins at a corner.
-INLINE flagv are_side_values(int x, int width, int4 modes) {
-  const flagv xs = TO_FLAG(x + LANES);
-  return (modes.z == CONSTANT ? xs < (flagv)0 : (flagv)0) | (modes.w == CONSTANT ? xs >= (flagv)width : (flagv)0);
-}
-#define READ(i, field, dy, dx, version)                                                         \
+#define READ(i, field, dy, dx, dl, version)                                                         \
   realv read##i = SHIFTED(from##i + at, dx);                                                    \
   if ((EDGES##field.x == ODD && (dy) < 0 && y + (dy) < 0) ||                                    \
       (EDGES##field.y == ODD && (dy) > 0 && y + (dy) >= height))                                \
-    read##i = are_side_values(start + at + (dx), width, EDGES##field) ? read##i : -read##i;
+    read##i = are_end_values(start + at + (dx), width, EDGES##field.zw) ? read##i : -read##i;
 #define FIND_TARGET(field, version) real* to##field = LINE(field, level, version, y);
 #define WRITE(field, version) VECTOR_AT(to##field + at) = result##field;
 #define TAP_ROW(field) \

@@ -8,26 +8,12 @@
 //   ADVANCE_INSIDE  takes the oldest loaded row through all the levels, far from any edge
 //   ADVANCE_AT_EDGE the same with boundaries and taps, and with only the last `steps` levels changing anything
 //   SEND(offset)    stores the row that has come out of the last level
-// The window must be larger than the reach, so that an edge is reflected only once.
+// The window must be larger than the reach, so that an edge is reflected only once. It follows shuffles.cl.
 
 #define GROUP_SIZE 32
 typedef JOIN(REAL, CELLS) cellsv;
 
 #if SHUFFLES
-// NVIDIA's OpenCL has no sub-groups, but it does take inline PTX.
-#define DEFINE_SHUFFLE(name, instruction)                                  \
-  INLINE uint name(uint bits) {                                            \
-    uint result;                                                           \
-    __asm__ volatile(instruction : "=r"(result) : "r"(bits));                  \
-    return result;                                                         \
-  }
-DEFINE_SHUFFLE(bits_from_left, "shfl.sync.up.b32 %0, %1, 1, 0, 0xffffffff;")
-DEFINE_SHUFFLE(bits_from_right, "shfl.sync.down.b32 %0, %1, 1, 31, 0xffffffff;")
-#if REAL_BYTES == 8
-#define SHUFFLE(move, value) as_double((uint2)(move(as_uint2(value).x), move(as_uint2(value).y)))
-#else
-#define SHUFFLE(move, value) as_float(move(as_uint(value)))
-#endif
 #define OFFER(slot, value)
 #define EXCHANGE
 #define FROM_LEFT(slot, value) SHUFFLE(bits_from_left, value)

@@ -40,10 +40,10 @@ OUT_OF_LINE realv padded(global const real* cells, long at, int dy, int dx, int 
 }
 
 #define MARGIN ((STAGE_REACH_Y + 1L) * PACKED_COLS + STAGE_REACH_X)
-#define READ_INSIDE(i, field, dy, dx, version)                                                \
+#define READ_INSIDE(i, field, dy, dx, dl, version)                                                \
   const realv read##i = beside(in##field + at + (dy) * (long)PACKED_COLS, TO_FLAG(LANE_COLS), dx, \
                                EDGES##field, EDGE_VALUES##field);
-#define READ_PADDED(i, field, dy, dx, version) \
+#define READ_PADDED(i, field, dy, dx, dl, version) \
   const realv read##i = padded(in##field, at, dy, dx, height, EDGES##field, EDGE_VALUES##field);
 #define WRITE(field, version) CELLS_AT(global, out##field + at) = result##field;
 #define WRITE_PART(field, version)                                               \

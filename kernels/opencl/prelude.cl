@@ -9,13 +9,35 @@
 //   PACKED_COLS                unless 0, the columns of a grid whose rows lie without gaps
 //   SLICES                     whether the buffers hold a window for each index along the third axis
 //   EXTRAS                     whether the kernel takes the workspace and the counters
-//   READS<stage>(X)            X(index, field, dy, dx, how often this step has assigned the field)
+//   READS<stage>(X)            X(index, field, dy, dx, dl, how often this step has assigned the field)
 //   RESULTS<stage>(X)          X(field, how often this step will then have assigned it)
 //   FOR_EACH_STAGE(X), FOR_EACH_FIELD(X), FOR_EACH_INPUT(X), FOR_EACH_OUTPUT(X),
 //   FOR_EACH_TAPPED(X), FOR_EACH_PARAM(X), FOR_EACH_PLANE_IN(X), FOR_EACH_PLANE_OUT(X),
 //   FOR_EACH_USED_TOTAL(X)
 //
 // A kernel treats its window as the whole grid: `y` and `x` count from the window's corner.
+//
+// If VOLUME is 1, (y, x) is a line of `depth` cells, and a vector's cells lie in it from `along` on. Then there are:
+//   REACH_L                    the reach of a whole step along a line
+//   ENDS<field>                the modes before a line's first cell and after its last
+//   END_VALUES<field>          and their constants
+
+#if VOLUME
+#define DEPTH_PARAMETER , int depth
+#define DEPTH_ARGUMENT , depth
+#define ALONG_PARAMETER , int along
+#define ALONG_ARGUMENT , along
+#define COL_LANES ((LANES) * 0)
+#define LINE_IN(buffer, y, x) ((buffer) + ((y) * pitch + (x)) * depth)
+#define CELLS_IN(lines) ((lines) * depth)
+#else
+#define DEPTH_PARAMETER
+#define DEPTH_ARGUMENT
+#define ALONG_PARAMETER
+#define ALONG_ARGUMENT
+#define COL_LANES LANES
+#define CELLS_IN(cells) (cells)
+#endif
 
 INLINE long wrapped(long at, long size) {
   return (ulong)at < (ulong)size ? at : (at % size + size) % size;
@@ -24,9 +46,9 @@ INLINE long grid_row(long row, long rows) {
   return ROW_WRAPS ? wrapped(row, rows) : row;
 }
 INLINE longv grid_cols(long col, long cols) {
-  if (!COL_WRAPS) return col + TO_LONG(LANES);
+  if (!COL_WRAPS) return col + TO_LONG(COL_LANES);
   col = wrapped(col, cols);
-  return col + WIDTH <= cols ? col + TO_LONG(LANES) : (col + TO_LONG(LANES)) % cols;
+  return VOLUME || col + WIDTH <= cols ? col + TO_LONG(COL_LANES) : (col + TO_LONG(LANES)) % cols;
 }
 
 #define NEAREST 0
@@ -72,7 +94,7 @@ INLINE flagv is_fixed(int4 depths, int y, int x, int height, int width, long fir
     const longv at = grid_cols(first_col + x, cols);
     fixed = TO_FLAG((at < (longv)depths.z) | (at >= (longv)(cols - depths.w)));
   } else {
-    const flagv xs = TO_FLAG(x + LANES);
+    const flagv xs = TO_FLAG(x + COL_LANES);
     if (depths.z) fixed |= xs < (flagv)depths.z;
     if (depths.w) fixed |= xs >= (flagv)(width - depths.w);
   }
@@ -80,6 +102,10 @@ INLINE flagv is_fixed(int4 depths, int y, int x, int height, int width, long fir
   const long end = ROW_SEAMS ? rows : height;
   return (depths.x && row < depths.x) || (depths.y && row >= end - depths.y) ? (flagv)-1 : fixed;
 }
+
+// Which of them lie that near the ends of their line.
+#define IS_FIXED_ALONG(front, back) \
+  ((TO_FLAG(along + LANES) < (flagv)(front)) | (TO_FLAG(along + LANES) >= (flagv)(depth - (back))))
 
 #if PACKED_COLS
 // The cells from (y, x) on run over several rows.
@@ -113,8 +139,8 @@ INLINE flagv is_fixed(int4 depths, int y, int x, int height, int width, long fir
 #define MOVE_OUTPUT(field) out##field += get_global_id(2) * height * pitch;
 #define FIND_CELLS FOR_EACH_FIELD(MOVE_INPUT) FOR_EACH_OUTPUT(MOVE_OUTPUT)
 #else
-#define MOVE_INPUT(field) in##field += counters.s3;
-#define MOVE_OUTPUT(field) out##field += counters.s3;
+#define MOVE_INPUT(field) in##field += CELLS_IN(counters.s3);
+#define MOVE_OUTPUT(field) out##field += CELLS_IN(counters.s3);
 #define FIND_CELLS FOR_EACH_PLANE_IN(MOVE_INPUT) FOR_EACH_PLANE_OUT(MOVE_OUTPUT) FOR_EACH_LOADED_TOTAL(LOAD_TOTAL)
 #endif
 
@@ -131,8 +157,8 @@ INLINE flagv is_fixed(int4 depths, int y, int x, int height, int width, long fir
 #define FOR_EACH_RESULT(stage, X) JOIN(RESULTS, stage)(X)
 #define PARAM_PARAMETER(i) , real param##i
 #define PARAM_ARGUMENT(i) , param##i
-#define READ_PARAMETER(i, field, dy, dx, version) , realv read##i
-#define READ_ARGUMENT(i, field, dy, dx, version) , read##i
+#define READ_PARAMETER(i, field, dy, dx, dl, version) , realv read##i
+#define READ_ARGUMENT(i, field, dy, dx, dl, version) , read##i
 #define RESULT_PARAMETER(field, version) , realv* result##field
 #define RESULT_ARGUMENT(field, version) , &result##field
 #define INPUT_PARAMETER(field) , global const real* restrict in##field
@@ -149,11 +175,11 @@ INLINE flagv is_fixed(int4 depths, int y, int x, int height, int width, long fir
 
 #define GIVEN_PARAMETERS                                                                      \
   int height, int width, long first_row, long first_col, long first_step, long rows, long cols \
-      FOR_EACH_PARAM(PARAM_PARAMETER) EXTRA_PARAMETERS
+      DEPTH_PARAMETER FOR_EACH_PARAM(PARAM_PARAMETER) EXTRA_PARAMETERS
 #define UNIFORM_PARAMETERS GIVEN_PARAMETERS FOR_EACH_LOADED_TOTAL(LOADED_PARAMETER)
 #define UNIFORMS                                                                                             \
-  height, width, first_row, first_col, first_step, rows, cols FOR_EACH_PARAM(PARAM_ARGUMENT) EXTRA_ARGUMENTS \
-      FOR_EACH_LOADED_TOTAL(LOADED_ARGUMENT)
+  height, width, first_row, first_col, first_step, rows, cols DEPTH_ARGUMENT FOR_EACH_PARAM(PARAM_ARGUMENT)  \
+      EXTRA_ARGUMENTS FOR_EACH_LOADED_TOTAL(LOADED_ARGUMENT)
 
 // The host sets these in kernel_base.cpp. Boxes are (top, left, bottom, right).
 #define KERNEL_PARAMETERS                                                     \
@@ -162,12 +188,12 @@ INLINE flagv is_fixed(int4 depths, int y, int x, int height, int width, long fir
 
 // `level` counts the steps already made in this launch. Without `at_edge`, no cell is fixed.
 #define UPDATE_PARAMETERS(stage)                                                       \
-  UNIFORM_PARAMETERS, int y, int x, int level, bool at_edge FOR_EACH_READ(stage, READ_PARAMETER) \
+  UNIFORM_PARAMETERS, int y, int x ALONG_PARAMETER, int level, bool at_edge FOR_EACH_READ(stage, READ_PARAMETER) \
       FOR_EACH_RESULT(stage, RESULT_PARAMETER)
 
 // Computes result0 and so on from read0 and so on.
 #define DECLARE_RESULT(field, version) realv result##field;
 #define UPDATE(stage, y, x, level, at_edge)                                          \
   FOR_EACH_RESULT(stage, DECLARE_RESULT)                                             \
-  JOIN(update, stage)(UNIFORMS, y, x, level, at_edge FOR_EACH_READ(stage, READ_ARGUMENT) \
+  JOIN(update, stage)(UNIFORMS, y, x ALONG_ARGUMENT, level, at_edge FOR_EACH_READ(stage, READ_ARGUMENT) \
                           FOR_EACH_RESULT(stage, RESULT_ARGUMENT))

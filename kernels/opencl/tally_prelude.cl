@@ -109,9 +109,10 @@ INLINE void send_lane_sum(volatile WORDS_SPACE ulong* words, lane_sum sum, exact
 #define CELL_PARAMETER(field) , realv now##field, realv before##field
 #define CELL_ARGUMENT(field) , now##field, before##field
 #define TALLY_PARAMETERS \
-  FOR_EACH_TOTAL(TOTAL_PARAMETERS) UNIFORM_PARAMETERS, int y, int x, int level, flagv owns FOR_EACH_TALLIED(CELL_PARAMETER)
+  FOR_EACH_TOTAL(TOTAL_PARAMETERS) UNIFORM_PARAMETERS, int y, int x ALONG_PARAMETER, int level, \
+      flagv owns FOR_EACH_TALLIED(CELL_PARAMETER)
 #define TALLY(y, x, owns) \
-  tally(FOR_EACH_TOTAL(TOTAL_ARGUMENTS) UNIFORMS, y, x, steps, owns FOR_EACH_TALLIED(CELL_ARGUMENT))
+  tally(FOR_EACH_TOTAL(TOTAL_ARGUMENTS) UNIFORMS, y, x ALONG_ARGUMENT, steps, owns FOR_EACH_TALLIED(CELL_ARGUMENT))
 #define TOTALS_PARAMETERS , global ulong* words, long first_word
 
 #if WIDTH > 1

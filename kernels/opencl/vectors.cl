@@ -39,6 +39,7 @@
 #endif
 
 typedef REAL real;
+typedef JOIN(REAL, 2) real2;
 typedef JOIN(REAL, 4) real4;
 typedef VECTOR(REAL) realv;
 typedef VECTOR(FLAG) flagv;

@@ -45,8 +45,10 @@ Stencil::Stencil(std::string text, std::string origin)
     : program_(std::make_shared<Program>(parse_program({std::move(origin), std::move(text)}))),
       last_operator_(std::make_shared<LastOperator>()) {}
 
-void Stencil::parse_again() {
-  ParseOptions options{.varying_cell_sizes = varying_cell_sizes_, .tables = given_tables_};
+void Stencil::parse_again(bool as_volume) {
+  ParseOptions options{.varying_cell_sizes = varying_cell_sizes_,
+                       .tables = given_tables_,
+                       .is_volume = as_volume || is_volume()};
   for (const std::string& record : added_records_)
     options.records.push_back({"the record", record});
   if (condition_) options.condition = {"the condition", *condition_};
@@ -69,6 +71,14 @@ Stencil Syntax::with_text(Stencil stencil, std::string text) {
   stencil.program_ = Stencil(std::move(text), stencil.origin()).program_;
   stencil.parse_again();
   return stencil;
+}
+
+bool Stencil::is_volume() const {
+  return program_->is_volume;
+}
+
+void Stencil::make_volume() {
+  if (!is_volume()) parse_again(true);
 }
 
 std::string Stencil::help() const {
@@ -107,7 +117,7 @@ void Stencil::set(std::string_view param, double value) {
 }
 
 bool Stencil::needs_cell_size(std::string_view name) const {
-  return contains(cell_size_names, name) && program_->values.contains(name) &&
+  return program_->is_cell_size(name) && program_->values.contains(name) &&
          !settings_.contains(name);
 }
 
@@ -211,7 +221,7 @@ void Stencil::check_fields(const std::vector<std::string>& inputs) const {
       if (is_known(field)) known.push_back(field.name);
     }
     for (const auto& value : program_->values) known.push_back(value.first);
-    for (const std::string& name : predefined_names()) known.push_back(name);
+    for (const std::string& name : predefined_names(is_volume())) known.push_back(name);
     known.insert(known.end(), cell_size_names.begin(), cell_size_names.end());
     program_->source.fail(
         program_->fields[static_cast<std::size_t>(unknown - all.begin())].first_mention,
@@ -239,13 +249,14 @@ std::string Stencil::key_with(const StencilOptions& options) const {
     key += text;
   };
   const auto add_boundary = [&](const Boundary& sides) {
-    for (const Edge& edge : {sides.top, sides.bottom, sides.left, sides.right})
-      add(edge.mode, edge.value);
+    for (const Edge& edge : sides.edges()) add(edge.mode, edge.value);
+    add(sides.is_for_volumes);
   };
   const Boundaries& boundaries = options.boundary;
   add(options.type, options.kernel, options.most_fused_steps, options.fast_math, options.slice_rows,
       check_every_, settings_.size(), varying_cell_sizes_.size(), boundaries.by_field.size(),
-      boundaries.common.has_value(), given_tables_.size(), options.unwanted_fields.size());
+      boundaries.common.has_value(), given_tables_.size(), options.unwanted_fields.size(),
+      is_volume(), options.depth);
   if (draws_random_numbers(*this)) add(options.seed, options.slice);
   for (const std::string& name : options.unwanted_fields) add_text(name);
   for (const auto& table : given_tables_) {
@@ -289,7 +300,8 @@ std::shared_ptr<const Rule> Syntax::init_rule(const Stencil& stencil, const Assi
                              .fast_math = options.fast_math,
                              .slice_rows = options.slice_rows,
                              .seed = options.seed,
-                             .slice = options.slice};
+                             .slice = options.slice,
+                             .depth = options.depth};
   return stencil.last_operator_->rule_for(
       fmt::format("init {}:{}", init.field, stencil.key_with(plain)),
       [&] { return rule_of_init(stencil.program_, init, stencil.param_values(), plain); });

@@ -15,8 +15,7 @@ decltype(Init::start) start_by(const std::shared_ptr<const Rule>& rule) {
   const Node& value = rule->tree[rule->stages.front().assignments.front().value];
   if (value.op == Op::literal) return std::bit_cast<double>(value.value);
   if (value.op == Op::param) return rule->params[static_cast<std::size_t>(value.value)];
-  if (value.op == Op::read && value.read.dy == 0 && value.read.dx == 0)
-    return rule->field_names[value.read.field];
+  if (value.op == Op::read && !value.read.is_moved()) return rule->field_names[value.read.field];
   return make_operator(rule);
 }
 
@@ -50,8 +49,7 @@ bool mentions_nan(const Stencil& stencil, const StencilOptions& options) {
     numbers.insert(numbers.end(), table->values.begin(), table->values.end());
   for (const Program::Field& field : program.fields) {
     const Boundary sides = boundary_of(stencil, field.name, options.boundary);
-    numbers.insert(numbers.end(),
-                   {sides.top.value, sides.bottom.value, sides.left.value, sides.right.value});
+    for (const Edge& edge : sides.edges()) numbers.push_back(edge.value);
   }
   return std::any_of(numbers.begin(), numbers.end(),
                      [](double number) { return std::isnan(number); });
@@ -126,7 +124,7 @@ bool takes_totals(const Stencil& stencil) {
 }
 
 bool can_stack_slices(const Stencil& stencil, const StencilOptions& options) {
-  if (takes_totals(stencil) || !options.records.empty()) return false;
+  if (stencil.is_volume() || takes_totals(stencil) || !options.records.empty()) return false;
   return Syntax::step_rule(stencil, options)->passes.empty() &&
          std::ranges::all_of(Syntax::of(stencil).inits, [&](const Assignment& init) {
            return Syntax::init_rule(stencil, init, options)->passes.empty();
@@ -144,7 +142,7 @@ bool needs_coordinate(const Stencil& stencil, std::string_view name) {
 bool reads_neighbours(const Stencil& stencil) {
   const Tree& tree = Syntax::of(stencil).tree;
   for (NodeId id = 0; id < tree.size(); ++id) {
-    if (tree[id].read.dy != 0 || tree[id].read.dx != 0 || tree[id].op == Op::window) return true;
+    if (tree[id].read.is_moved() || tree[id].op == Op::window) return true;
   }
   return false;
 }

@@ -33,35 +33,41 @@ const ManagerOptions& ChunkManager::options() const {
 }
 
 Grid ChunkManager::create(Shape shape, ElementType type) {
-  return make_grid(tiling_for(shape), type, nullptr);
+  return create_sized({shape}, type);
 }
 
 Grid ChunkManager::create_tiled(Shape shape, ElementType type, Shape tile) {
-  return make_grid({shape, tile}, type, nullptr);
+  return make_grid({shape, tile}, {shape}, type, nullptr);
+}
+
+Grid ChunkManager::create_sized(const GridSize& size, ElementType type) {
+  return make_grid(tiling_for(size.lines(), size.depth()), size, type, nullptr);
 }
 
 Grid ChunkManager::attach(std::shared_ptr<TileSource> source) {
-  const Shape shape = source->shape();
+  const GridSize size = source->size();
   const ElementType type = source->type();
-  return make_grid(tiling_for(shape), type, std::move(source));
+  return make_grid(tiling_for(size.lines(), size.depth()), size, type, std::move(source));
 }
 
-Tiling ChunkManager::tiling_for(Shape shape) const {
+Tiling ChunkManager::tiling_for(Shape shape, std::int64_t depth) const {
   const Store::Means& means = engine_->means();
-  return {shape, engine_->options().tile.value_or(default_tile(
-                     shape, std::min(means.device_budget, means.host_budget), means.device_count))};
+  return {shape,
+          engine_->options().tile.value_or(default_tile(
+              shape, std::min(means.device_budget, means.host_budget), means.device_count, depth))};
 }
 
-Grid ChunkManager::make_grid(const Tiling& tiling, ElementType type,
+Grid ChunkManager::make_grid(const Tiling& tiling, const GridSize& size, ElementType type,
                              std::shared_ptr<TileSource> source) {
-  if (const std::int64_t least = HostTier::least_budget(slot_bytes(tiling, {type}));
+  const std::int64_t depth = size.depth();
+  if (const std::int64_t least = HostTier::least_budget(slot_bytes(tiling, {type, depth}));
       engine_->means().host_budget < least) {
     throw UsageError(
         fmt::format("the host memory budget is too small for tiles of {}. The smallest that works "
                     "is {} bytes ({}).",
-                    format_shape(tiling.tile()), least, format_size(least)));
+                    GridSize::of_lines(tiling.tile(), depth).text(), least, format_size(least)));
   }
-  return {*engine_, tiling, type, std::move(source)};
+  return {*engine_, tiling, size, type, std::move(source)};
 }
 
 Pending<RunSummary> ChunkManager::run(std::shared_ptr<const TileOperator> rule,
@@ -96,8 +102,9 @@ Pending<> ChunkManager::check_budget(
     plain.push_back(
         {.rule = rule,
          .options = {.steps = options.steps, .epoch = options.epoch, .every = options.every}});
+  const std::int64_t depth = runs.empty() ? 1 : runs.front().first->footprint().depth;
   return engine_->queue(
-      [tiling = tiling_for(shape), plain = std::move(plain)](Store& store) mutable {
+      [tiling = tiling_for(shape, depth), plain = std::move(plain)](Store& store) mutable {
         for (RunRequest& run : plain) run = fitted(store, tiling, run);
         require_budget(store, tiling, plain);
       });

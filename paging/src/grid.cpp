@@ -25,11 +25,12 @@ void require_inside(const Box& region, Shape grid) {
       region.top, region.bottom, region.left, region.right, format_shape(grid)));
 }
 
-void require_fitting_buffer(const Box& region, ElementType type, ElementType given,
+void require_fitting_buffer(const Box& region, CellLayout cell, ElementType given,
                             std::int64_t count) {
-  if (given == type && count == region.cells()) return;
+  if (given == cell.type && count == region.cells() * cell.depth) return;
   throw UsageError(fmt::format("the region has {} cells of {}, but the buffer has {} of {}.",
-                               region.cells(), name_of(type), count, name_of(given)));
+                               region.cells() * cell.depth, name_of(cell.type), count,
+                               name_of(given)));
 }
 
 // Queues a call on those grids, which every rank must make with the same `arguments`. It needs the
@@ -41,7 +42,7 @@ Pending<> queue_call(const char* name, std::vector<GridState*> grids, std::strin
                        work = std::move(work), replaced](Store& store) {
     Packer outline;
     for (const GridState* grid : grids)
-      outline.add(grid->serial).add(grid->tiling.grid()).add(grid->cell.type);
+      outline.add(grid->serial).add(grid->tiling.grid()).add(grid->cell.type).add(grid->cell.depth);
     if (!store.ranks().are_alike(name + outline.bytes() + arguments)) {
       throw UsageError(
           fmt::format("the ranks did not all call {} with the same grids and arguments. Every rank "
@@ -67,10 +68,11 @@ void check_region(
 
 }  // namespace
 
-Grid::Grid(Engine& engine, const Tiling& tiling, ElementType type,
+Grid::Grid(Engine& engine, const Tiling& tiling, const GridSize& size, ElementType type,
            std::shared_ptr<TileSource> source)
     : provenance_(source ? source->provenance() : nullptr) {
-  auto state = std::make_shared<GridState>(GridState{&engine, tiling, {type}});
+  auto state = std::make_shared<GridState>(
+      GridState{&engine, tiling, {type, size.depth()}, size.planes.has_value()});
   GridState* grid = state.get();
   engine.queue([grid, source = std::move(source)](Store& store) {
     store.enrol(*grid);
@@ -98,6 +100,10 @@ std::vector<GridState*> Grid::states_of(const Engine& engine, const std::vector<
 
 Shape Grid::shape() const {
   return state_->tiling.grid();
+}
+
+GridSize Grid::size() const {
+  return state_->size();
 }
 
 Shape Grid::tile() const {
@@ -128,14 +134,14 @@ Grid Grid::with_provenance(std::shared_ptr<const Provenance> provenance) const {
 
 void Grid::require_buffer(const Box& region, ElementType given, std::int64_t count) const {
   check_region("read() or write()", *state_, region,
-               [&] { require_fitting_buffer(region, type(), given, count); });
+               [&] { require_fitting_buffer(region, state_->cell, given, count); });
 }
 
 // Like check_region(), but the other ranks are told the reason, which they cannot know.
 void Grid::check_own(const char* call, const Box& region, ElementType given,
                      std::int64_t count) const try {
   if (!region.empty()) require_inside(region, shape());
-  require_fitting_buffer(region, type(), given, count);
+  require_fitting_buffer(region, state_->cell, given, count);
 } catch (const UsageError& refusal) {
   if (state_->engine->options().ranks->count() == 1) throw;
   const auto refuse = [reason = std::string(refusal.what())](Store& /*store*/) {
@@ -164,7 +170,7 @@ Pending<> Grid::write(const Box& region, const void* cells) const {
 }
 
 Pending<> Grid::read_own(const Box& region, void* cells) const {
-  check_own("read_own()", region, type(), region.cells());
+  check_own("read_own()", region, type(), region.cells() * size().depth());
   return queue_call("read_own()", {state_.get()}, "",
                     [grid = state_.get(), region, cells](Store& store) {
                       read_own_region(store, *grid, region, cells);
@@ -172,7 +178,7 @@ Pending<> Grid::read_own(const Box& region, void* cells) const {
 }
 
 Pending<> Grid::write_own(const Box& region, const void* cells) const {
-  check_own("write_own()", region, type(), region.cells());
+  check_own("write_own()", region, type(), region.cells() * size().depth());
   const auto work = [grid = state_.get(), region, cells](Store& store) {
     write_own_region(store, *grid, region, cells);
   };
@@ -202,7 +208,7 @@ Pending<> Grid::copy_from(const Grid& other) const {
 }
 
 Grid Grid::clone() const {
-  const Grid copy(*state_->engine, state_->tiling, type(), nullptr);
+  const Grid copy(*state_->engine, state_->tiling, size(), type(), nullptr);
   copy.copy_from(*this);
   return copy.with_provenance(provenance_);
 }

@@ -50,6 +50,8 @@ Pending<std::vector<std::uint64_t>> map_tiles(TileMap map) {
   for (const MapInput& input : reads) grids.push_back(input.grid);
   for (const VisitOutput& output : writes) grids.push_back(output.grid);
   const std::vector<GridState*> states = GridFacts::states_of(grids);
+  if (std::ranges::any_of(states, &GridState::is_volume))
+    throw UsageError("a volume cannot be mapped. Use read() and write().");
   Engine& engine = *states.front()->engine;
   if (engine.options().ranks->count() > 1)
     throw UsageError("grids on several ranks cannot be mapped. Use read_own() and write_own().");

@@ -29,6 +29,8 @@ Pending<> visit_tiles(TileVisit visit) {
       throw UsageError(fmt::format("a visit has no grid {} to read once.", index));
   }
   const std::vector<GridState*> states = GridFacts::states_of(grids);
+  if (std::ranges::any_of(states, &GridState::is_volume))
+    throw UsageError("a volume cannot be visited. Use read() and write().");
   Engine& engine = *states.front()->engine;
   if (engine.options().ranks->count() > 1)
     throw UsageError("grids on several ranks cannot be visited. Use read_own() and write_own().");

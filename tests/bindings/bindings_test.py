@@ -127,6 +127,8 @@ class Programs(InFolder):
         self.assertEqual(Path("job.png").read_bytes()[:4], b"\x89PNG")
         self.assertIn("traceEvents", json.loads(Path("job.json").read_text()))
         self.check_cells("resumed.nc", "t", heated(PATTERN, 6))
+        places = np.tensordot([100, 10, 1], np.indices((3, 4, 5)), 1)
+        self.check_cells("volume.h5", "u", places.astype("f4"))
         self.check_cells("copy.h5", "part", PATTERN[:4].clip(0).astype("u8"))
         with h5py.File("copy.h5") as file:
             self.assertEqual(file["part"].attrs["_FillValue"].item(), 2**64 - 2)

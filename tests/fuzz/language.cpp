@@ -41,6 +41,7 @@ void fuzz(std::string_view input) {
 
     StencilOptions options{.type =
                                input.size() % 2 == 0 ? ElementType::float32 : ElementType::float64};
+    if (stencil.is_volume()) options.depth = 1 + std::ssize(input) % 40;
     for (const std::string& name : stencil.record_names()) options.records.push_back({name});
     inits_of(stencil, inputs, options);
     stencil.step_operator(options);

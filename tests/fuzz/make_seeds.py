@@ -34,6 +34,7 @@ def language() -> Iterator[bytes]:
         b"let m = grid_mean(u); repeat 3 { u = f(u - m, 2) + correlate(normal(), t) }\n"
         b"record e = grid_sum(gaussian(u, r) - percentile(u[box(2)], 5))"
     )
+    yield b"u = nanmean(u[box(9, 3, 1)])[1,0,-2] + median(u[-1..1,0,0..2]) * plane / planes"
     for example in examples():
         if "(" in example or " = " in example:
             yield (example if " = " in example else f"u = {example}").encode()

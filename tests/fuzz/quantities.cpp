@@ -1,4 +1,5 @@
 #include <chunkrun/api/choices.hpp>
+#include <chunkrun/core/grid_size.hpp>
 #include <chunkrun/core/quantities.hpp>
 #include <chunkrun/io/compression.hpp>
 
@@ -17,6 +18,10 @@ void fuzz(std::string_view input) {
   allowing_refusal([&] {
     const Shape shape = parse_shape(input);
     require(shape.cells() > 0 && parse_shape(format_shape(shape)) == shape, "a shape reads back");
+  });
+  allowing_refusal([&] {
+    const GridSize size = GridSize::parse(input);
+    require(size.cells() > 0 && GridSize::parse(size.text()) == size, "a size reads back");
   });
   allowing_refusal([&] {
     const Seconds duration = parse_duration(input);

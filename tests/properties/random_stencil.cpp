@@ -11,13 +11,14 @@ using Words = std::vector<std::string>;
 
 class Grammar {
  public:
-  explicit Grammar(bool composes) : composes_(composes) {}
+  Grammar(bool composes, bool is_volume) : composes_(composes), is_volume_(is_volume) {}
 
   std::string stencil() {
     std::string text = "param p = 0.375\n";
     if (composes_) {
+      text += is_volume_ ? "def mix(a, b) = 0.5 * a[0,1,-1] - b[-1,0,1]\n"
+                         : "def mix(a, b) = 0.5 * a[0,1] - b[-1,0]\n";
       text +=
-          "def mix(a, b) = 0.5 * a[0,1] - b[-1,0]\n"
           "table few = [[1, 0, -0.5], [0.25, 2, 0]]\n"
           "table many = [1, 2, 3, 4, 5, 6, 7, 8, 9, 0, -9, -8, -7, -6, -5, -4, -3, -2, -1, 0.1, "
           "0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9]\n";
@@ -82,14 +83,17 @@ class Grammar {
     const std::string value = fmt::format("round(clamp({}, -9, 9) * 2)", cell(one_of(fields_)));
     const std::string cells = once_in(3) ? fmt::format("({0} == 1 ? nan : {0})", value) : value;
     const auto shape =
-        one_of<std::string>({"box(1)", "box(3)", "box(0, 14)", "box(7, 2)", "disk(2.5)", "disk(4)",
-                             "-9..3,1..7", "20..21,-30..-29"});
+        is_volume_ ? one_of<std::string>({"box(1)", "box(0, 1, 3)", "box(9, 0, 0)", "box(8, 3, 1)",
+                                          "-70..69,1,0", "0,-7..8,-9..8", "-2..-1,3..4,17..19"})
+                   : one_of<std::string>({"box(1)", "box(3)", "box(0, 14)", "box(7, 2)",
+                                          "disk(2.5)", "disk(4)", "-9..3,1..7", "20..21,-30..-29"});
     const std::string window = fmt::format("{}[{}]", cells, shape);
     const char* const nan = once_in(2) ? "nan" : "";
     const std::int64_t kind = between(0, 5);
     if (kind == 3) return fmt::format("({}std({}) > 0)", nan, window);
     if (kind == 4) return fmt::format("{}mode({})", nan, window);
-    if (kind == 5) return fmt::format("{}percentile({}, {})", nan, window, between(0, 100));
+    if (kind == 5 && !is_volume_)
+      return fmt::format("{}percentile({}, {})", nan, window, between(0, 100));
     return fmt::format("{}{}({})", nan,
                        one_of<std::string>({"sum", "mean", "min", "max", "median"}), window);
   }
@@ -97,7 +101,7 @@ class Grammar {
   std::string composed(int depth) const {
     const std::int64_t kind = between(0, 9);
     if (kind < 2) return shaped_fold();
-    if (kind == 2) {
+    if (kind == 2 && !is_volume_) {
       const std::string value = cell(one_of(fields_));
       return one_of<std::string>(
           {"gaussian(" + value + ", 0.4, 1.1)", "nangaussian(sqrt(" + value + "), 0, 4.5)",
@@ -109,13 +113,17 @@ class Grammar {
     if (kind == 5 && may_take_totals_) return total(a);
     if (kind == 6) return fmt::format("mix({}, sign({}))", a, expression(depth - 1));
     // This is costly enough to be shared.
-    if (kind == 7) return fmt::format("sum(sqrt(abs({}) / 3 + 1)[-1..2,-1..1])", a);
+    if (kind == 7)
+      return fmt::format("sum(sqrt(abs({}) / 3 + 1)[{}])", a,
+                         is_volume_ ? "-1..0,1,0..1" : "-1..2,-1..1");
     return cell(fmt::format("({})", a));
   }
 
   std::string cell(const std::string& field) const {
     const std::int64_t dy = offset();
-    return fmt::format("{}[{},{}]", field, dy, offset());
+    const std::int64_t dx = offset();
+    return fmt::format("{}[{},{}{}]", field, dy, dx,
+                       is_volume_ ? fmt::format(",{}", offset()) : "");
   }
 
   std::int64_t offset() const {
@@ -128,8 +136,11 @@ class Grammar {
     const std::int64_t top = offset();
     const std::int64_t left = offset();
     const std::int64_t bottom = std::min(reach_, top + between(0, 2));
-    return fmt::format("{}[{}..{},{}..{}]", field, top, bottom, left,
-                       std::min(reach_, left + between(0, 2)));
+    const std::int64_t right = std::min(reach_, left + between(0, 2));
+    const std::int64_t front = is_volume_ ? offset() : 0;
+    return fmt::format(
+        "{}[{}..{},{}..{}{}]", field, top, bottom, left, right,
+        is_volume_ ? fmt::format(",{}..{}", front, std::min(reach_, front + between(0, 1))) : "");
   }
 
   std::string leaf() const {
@@ -137,6 +148,7 @@ class Grammar {
     if (kind < 6) return cell(one_of(fields_));
     if (kind == 6 && !lets_.empty()) return one_of(lets_);
     if (kind < 9) return one_of<std::string>({"1", "p", "0.3", "-2", "0", "-0.0", "pi", "3.5"});
+    if (is_volume_ && once_in(3)) return one_of<std::string>({"plane", "(plane - planes)"});
     return one_of<std::string>({"row", "col", "(row % 3)", "(col - cols)", "step", "rows"});
   }
 
@@ -173,6 +185,7 @@ class Grammar {
   }
 
   bool composes_;
+  bool is_volume_;
   std::int64_t reach_ = one_of<std::int64_t>({1, 1, 1, 2, 2, 3, 4, 7});
   Words fields_{"u", "w"};
   Words lets_;
@@ -188,22 +201,23 @@ std::string random_axis(const char* axis, const char* low, const char* high) {
   return fmt::format("{}={},{}={}", low, first, high, one_of(modes));
 }
 
-std::string random_sides() {
+std::string random_sides(bool is_volume) {
   const std::string down = random_axis("y", "top", "bottom");
-  return fmt::format("{},{}", down, random_axis("x", "left", "right"));
+  std::string flat = fmt::format("{},{}", down, random_axis("x", "left", "right"));
+  return is_volume ? fmt::format("{},{}", random_axis("z", "front", "back"), flat) : flat;
 }
 
 }  // namespace
 
-std::string random_stencil(bool composes) {
-  return Grammar(composes).stencil();
+std::string random_stencil(bool composes, bool is_volume) {
+  return Grammar(composes, is_volume).stencil();
 }
 
-std::vector<std::string> random_boundaries() {
-  Words boundaries{random_sides()};
+std::vector<std::string> random_boundaries(bool is_volume) {
+  Words boundaries{random_sides(is_volume)};
   if (once_in(4)) {
     const auto field = one_of<std::string>({"u", "w"});
-    boundaries.push_back(fmt::format("{}/{}", field, random_sides()));
+    boundaries.push_back(fmt::format("{}/{}", field, random_sides(is_volume)));
   }
   return boundaries;
 }

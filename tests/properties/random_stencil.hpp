@@ -9,10 +9,11 @@ namespace chunkrun::test {
 /// It assigns `u`, and reads `u` and `w`, which must be inputs. Its operations are all exact.
 ///
 /// One that `composes` has functions, shifts, repeats, tables, totals, random numbers and windows
-/// of every shape, and the record `r`.
-std::string random_stencil(bool composes);
+/// of every shape, and the record `r`. One for a volume has three offsets, and only the windows
+/// that a volume can have.
+std::string random_stencil(bool composes, bool is_volume = false);
 
 /// For all fields, and sometimes another for `u` or `w`.
-std::vector<std::string> random_boundaries();
+std::vector<std::string> random_boundaries(bool is_volume = false);
 
 }  // namespace chunkrun::test

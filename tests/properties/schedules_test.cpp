@@ -24,15 +24,16 @@ std::int64_t random_side(std::int64_t longest) {
 }
 
 // Noise in a patch, and one value all round it, which is where tiles can sleep.
-Array random_patch(Shape shape, ElementType type, unsigned seed) {
-  const Array noise = Array::random(shape, seed, type);
-  Array array = Array::filled(shape, one_of<double>({0, 0, 0.5}));
+Array random_patch(const Array& noise) {
+  const Shape shape = noise.shape;
+  Array array = noise;
+  std::ranges::fill(array.cells, one_of<double>({0, 0, 0.5}));
   const std::int64_t top = between(0, shape.rows - 1);
   const std::int64_t left = between(0, shape.cols - 1);
   const Box patch = Box{top, left, top + between(0, 4), left + 4}.clipped(Box::of(shape));
   for (std::int64_t row = patch.top; row < patch.bottom; ++row) {
-    for (std::int64_t col = patch.left; col < patch.right; ++col)
-      array.at(row, col) = noise.at(row, col);
+    for (std::int64_t at = 0; at < patch.cols() * noise.size().depth(); ++at)
+      array.at(row, patch.left, at) = noise.at(row, patch.left, at);
   }
   return array;
 }
@@ -46,18 +47,22 @@ Spacing random_spacing(std::int64_t size) {
 }
 
 void add_taps(Trial& trial) {
-  const Shape shape = trial.inputs.at("u").shape;
+  const GridSize size = trial.inputs.at("u").size();
+  const Shape shape = size.shape;
   for (const double phase : {0.0, 1.0}) {
     trial.options.sources.push_back(
         {"u", between(0, shape.rows - 1), between(0, shape.cols - 1),
          [phase](std::int64_t step) { return std::sin(static_cast<double>(step) + phase); }});
+    if (size.planes) trial.options.sources.back().plane = between(0, *size.planes - 1);
   }
   trial.options.receivers.push_back({"u", random_spacing(shape.rows), random_spacing(shape.cols)});
+  if (size.planes) trial.options.receivers.back().planes = random_spacing(*size.planes);
 }
 
-// Draws all that takes no new kernel.
+// Draws all that takes no new kernel. With a `depth`, the grid is a volume and `largest` is in
+// lines.
 void draw_schedule(Trial& trial, const std::vector<std::string>& inputs, Shape largest,
-                   std::int64_t steps, Aim aim = Aim::any) {
+                   std::int64_t steps, Aim aim = Aim::any, std::optional<std::int64_t> depth = {}) {
   const Shape shape = aim == Aim::any ? Shape{random_side(largest.rows), random_side(largest.cols)}
                                       : Shape{between(largest.rows / 2, largest.rows),
                                               between(largest.cols / 2, largest.cols)};
@@ -65,8 +70,11 @@ void draw_schedule(Trial& trial, const std::vector<std::string>& inputs, Shape l
   const bool is_patchy = aim == Aim::sleep || once_in(4);
   for (const std::string& name : inputs) {
     const auto seed = static_cast<unsigned>(trial.inputs.size());
-    trial.inputs[name] = is_patchy ? random_patch(shape, trial.options.type, seed)
-                                   : Array::random(shape, seed, trial.options.type);
+    const Array noise =
+        depth
+            ? Array::random({shape.cells(), *depth}, seed, trial.options.type).in_planes(shape.rows)
+            : Array::random(shape, seed, trial.options.type);
+    trial.inputs[name] = is_patchy ? random_patch(noise) : noise;
   }
   trial.is_sparse = is_patchy && !once_in(aim == Aim::sleep ? 5 : 2);
   const std::int64_t fineness =
@@ -82,8 +90,8 @@ void draw_schedule(Trial& trial, const std::vector<std::string>& inputs, Shape l
         1 +
         std::pow(static_cast<double>(between(is_long ? 4 : 0, aim == Aim::spill ? 2 : 10)), 2) / 5;
   if (aim == Aim::spill || once_in(6))
-    trial.manager.host_memory =
-        between(16, aim == Aim::spill ? 20 : 60) * round_up(tile.cells() * 8, 64);
+    trial.manager.host_memory = between(16, aim == Aim::spill ? 20 : 60) *
+                                round_up(tile.cells() * depth.value_or(1) * 8, 64);
   // Other devices' margins would hide in the count what sleep has saved.
   trial.devices = aim == Aim::sleep && !once_in(3) ? 1 : one_of<std::size_t>({1, 1, 2, 3});
   const std::int64_t first_step = once_in(3) ? between(1, one_of<std::int64_t>({20, 3000})) : 0;
@@ -153,20 +161,91 @@ void note_paths(const Trial& trial, Coverage& coverage) {
   if (test_device().kind != DeviceKind::cpu) return;
   std::int64_t computed = 0;
   for (const DeviceStatistics& device : statistics.devices) computed += device.cells_computed;
-  coverage.note("sleeps", computed < summary.plan.grid.cells() * steps);
+  coverage.note("sleeps", computed < summary.plan.grid.cells() * summary.plan.depth * steps);
+}
+
+struct Setup {
+  const char* text;
+  std::vector<std::string> inputs;
+  std::vector<std::string> boundaries;
+  KernelChoice kernel;
+  bool has_taps = false;
+  bool has_stop_test = false;
+};
+
+KernelChoice own_fused_kernel() {
+  return test_device().kind == DeviceKind::cpu ? KernelChoice::fused_cpu : KernelChoice::fused_gpu;
+}
+
+// Sides of 1, primes, and lengths on either side of whole vectors.
+std::int64_t random_depth() {
+  return one_of<std::int64_t>({1, 2, 3, 7, 13, 16, 17, 31, 32, 37});
+}
+
+void check_volume_schedules(int cases) {
+  const KernelChoice own = own_fused_kernel();
+  const char* const drains =
+      "u = max(w, min(u[-1,0,0], u[1,0,0], u[0,-1,0], u[0,1,0], u[0,0,-1], u[0,0,1]))";
+  const char* const waves =
+      "u = 0.5 * u[-2,1,-1] + 0.25 * u[1,0,2] - w[0,-1,1] + (plane + 2 * row + 3 * col) % 5; w = "
+      "0.25 * u";
+  const char* const staged =
+      "u = max(u[1,0,-1], u); then; w = min(u[0,-1,1], w[-1,0,0]); u = max(u[-1,1,0], w)";
+  const char* const adaptive =
+      "let dt = 0.5 / (1 + grid_max(abs(u[0,1,-1]))); repeat 2 { u = dt * (u[1,0,1] - u[0,-1,0]) + "
+      "random() }\n"
+      "record r = grid_sum(u[-1,0,1]) / planes";
+  const std::vector<Setup> setups{
+      {drains, {"u", "w"}, {"z=nearest,y=wrap,x=constant:-1"}, own, false, true},
+      {waves, {"u"}, {"front=odd,back=fixed,top=constant:2,bottom=odd,x=wrap"}, own, true},
+      {staged,
+       {"u", "w"},
+       {"wrap", "w/z=constant:0.5,y=mirror,x=fixed"},
+       KernelChoice::general,
+       true},
+      {adaptive, {"u"}, {"z=wrap,y=reflect,x=odd"}, KernelChoice::general},
+      {"u = 0.5 * u[-1,1,-1] + 0.25 * u[1,-1,1] - 0.125 * u[1,0,0] + (plane + 2 * row + 3 * col + "
+       "step) % 5",
+       {"u"},
+       {"front=mirror,back=constant:1,top=odd,bottom=fixed,left=constant:2,right=mirror"},
+       KernelChoice::fused_gpu,
+       true}};
+
+  Coverage coverage;
+  const std::string fault = first_fault(cases, [&] {
+    const Aim aim = one_of<Aim>({Aim::any, Aim::any, Aim::any, Aim::spill, Aim::sleep});
+    const Setup setup = aim == Aim::sleep ? setups.front() : one_of(setups);
+    Trial trial{
+        Stencil(setup.text), {}, setup.boundaries, {.kernel = setup.kernel, .most_fused_steps = 3}};
+    const bool is_slow = setup.text == adaptive;
+    draw_schedule(trial, setup.inputs, is_slow ? Shape{19, 11} : Shape{31, 17},
+                  aim == Aim::sleep ? between(34, 50) : between(1, is_slow ? 3 : 9), aim,
+                  aim == Aim::sleep ? between(1, 5) : random_depth());
+    if (aim == Aim::any && once_in(3)) trial.ranks = static_cast<int>(between(2, 4));
+    if (setup.has_taps) add_taps(trial);
+    add_records(trial);
+    if (setup.has_stop_test) {
+      trial.settled_at = one_of<std::int64_t>({0, 3, 100});
+      trial.check_every = one_of<std::int64_t>({1, 5, 9});
+    }
+    if (aim != Aim::spill && once_in(4)) make_narrow(trial);
+    draw_calls(trial);
+    std::string found = trial.fault();
+    const Plan& plan = trial.outcome.summary.plan;
+    coverage.note("has several windows", plan.window_count > 1);
+    coverage.note("has several ranks", trial.ranks > 1);
+    coverage.note("spills", trial.outcome.statistics.bytes_spilled > 0);
+    coverage.note("is skewed", std::ranges::any_of(plan.bands, [](const Band& band) {
+                    return band.skewed_steps > 0;
+                  }));
+    return found;
+  });
+  REQUIRE(fault == "");
+  coverage.check_each_has_a_tenth();
 }
 
 void check_schedules(int cases, int most_ranks) {
-  struct Setup {
-    const char* text;
-    std::vector<std::string> inputs;
-    std::vector<std::string> boundaries;
-    KernelChoice kernel;
-    bool has_taps = false;
-    bool has_stop_test = false;
-  };
-  const KernelChoice own =
-      test_device().kind == DeviceKind::cpu ? KernelChoice::fused_cpu : KernelChoice::fused_gpu;
+  const KernelChoice own = own_fused_kernel();
   const char* const drains = "u = max(w, min(u[-1,0], u[1,0], u[0,-1], u[0,1]))";
   const char* const waves = "u = 0.5 * u[-2,1] + 0.25 * u[1,0] - w[0,-1]; w = 0.25 * u";
   const char* const staged =
@@ -255,6 +334,57 @@ std::string fault_of_random_stencil(bool composes) {
 }
 
 }  // namespace
+
+// The grammar's are seldom simple enough for a volume's fused GPU kernel.
+std::string random_near_stencil() {
+  const bool has_corners = once_in(2);
+  std::string text = one_of<std::string>(
+      {"u = 0.25 * w", "w = u * 0.5; u = 0.25 * w", "let unused = w; u = (plane + col) % 3"});
+  for (int term = 1; term <= 6; ++term) {
+    std::array<std::int64_t, 3> offsets{};
+    for (int axes = has_corners ? 4 : 1; axes > 0; --axes)
+      offsets[static_cast<std::size_t>(between(0, 2))] = between(-1, 1);
+    text +=
+        fmt::format(" + {}[{}] / {}", once_in(12) ? "w" : "u", fmt::join(offsets, ","), 4 + term);
+  }
+  return text;
+}
+
+std::string fault_of_random_volume() {
+  const bool is_near = once_in(3);
+  const bool composes = !is_near && once_in(2);
+  const std::vector<std::string> boundaries = random_boundaries(true);
+  const std::vector<StencilOptions> kernels = every_kernel();
+  Trial trial{Stencil(is_near ? random_near_stencil() : random_stencil(composes, true)),
+              {},
+              boundaries,
+              kernels[static_cast<std::size_t>(between(is_near ? 1 : 0, 2))]};
+  trial.options.type = one_of<ElementType>({ElementType::float32, ElementType::float64});
+  // A fused kernel takes long lines in parts.
+  const bool has_long_lines = !composes && once_in(3);
+  draw_schedule(trial, {"u", "w"}, has_long_lines ? Shape{7, 7} : Shape{17, 23},
+                between(1, composes ? 2 : 7), Aim::any,
+                has_long_lines ? between(100, 700) : random_depth());
+  if (once_in(4)) make_narrow(trial);
+  if (once_in(4)) add_taps(trial);
+  if (composes && once_in(2)) add_records(trial);
+  if (once_in(6)) {
+    trial.settled_at = between(0, trial.inputs.at("u").size().cells());
+    trial.check_every = between(1, 7);
+  }
+  draw_calls(trial);
+  return trial.fault();
+}
+
+TEST_CASE("a volume stencil drawn from the grammar has the interpreter's bits",
+          "[random-kernels][volumes][slow]") {
+  CHECK(first_fault(is_full_run() ? 40 : 1, fault_of_random_volume) == "");
+}
+
+TEST_CASE("a volume's schedule drawn at random has the interpreter's bits, within its budgets",
+          "[random-schedules][volumes][slow]") {
+  check_volume_schedules(is_full_run() ? 300 : 12);
+}
 
 TEST_CASE("a stencil drawn from the grammar has the interpreter's bits", "[random-kernels][slow]") {
   CHECK(first_fault(is_full_run() ? 40 : 6, [] { return fault_of_random_stencil(false); }) == "");

@@ -17,23 +17,26 @@ class ArraySource final : public TileSource {
       : array_(std::move(array)), type_(type), is_sparse_(is_sparse) {}
 
   Shape shape() const override { return array_.shape; }
+  GridSize size() const override { return array_.size(); }
   ElementType type() const override { return type_; }
 
   void read(const Box& region, void* cells) override {
+    const std::int64_t length = region.cols() * size().depth();
     for (std::int64_t row = 0; row < region.rows(); ++row) {
-      store_cells(&array_.at(region.top + row, region.left), ElementType::float64, region.cols(),
-                  static_cast<std::byte*>(cells) + row * region.cols() * size_of(type_), type_);
+      store_cells(&array_.at(region.top + row, region.left), ElementType::float64, length,
+                  static_cast<std::byte*>(cells) + row * length * size_of(type_), type_);
     }
   }
 
   bool is_uniform(const Box& region) const override {
+    const std::int64_t length = region.cols() * size().depth();
     const auto bits_at = [&](std::int64_t i) {
       return std::bit_cast<std::uint64_t>(
-          array_.at(region.top + i / region.cols(), region.left + i % region.cols()));
+          array_.at(region.top + i / length, region.left, i % length));
     };
     std::int64_t equal = 0;
-    while (is_sparse_ && equal < region.cells() && bits_at(equal) == bits_at(0)) ++equal;
-    return equal == region.cells();
+    while (is_sparse_ && equal < region.rows() * length && bits_at(equal) == bits_at(0)) ++equal;
+    return equal == region.rows() * length;
   }
 
  private:
@@ -53,10 +56,16 @@ class ArraySink final : public TileSink {
     return {53, 101};
   }
 
+  Shape begin_volume(Shape grid, std::int64_t depth, ElementType type, Shape /*tile*/) override {
+    array_ = Array::of(GridSize::of_lines(grid, depth));
+    type_ = type;
+    return {5, 11};
+  }
   void write(const Box& block, const void* cells) override {
+    const std::int64_t length = block.cols() * array_.size().depth();
     for (std::int64_t row = 0; row < block.rows(); ++row) {
-      convert_cells(static_cast<const std::byte*>(cells) + row * block.cols() * size_of(type_),
-                    type_, block.cols(), &array_.at(block.top + row, block.left));
+      convert_cells(static_cast<const std::byte*>(cells) + row * length * size_of(type_), type_,
+                    length, &array_.at(block.top + row, block.left));
     }
   }
 
@@ -66,6 +75,11 @@ class ArraySink final : public TileSink {
 };
 
 }  // namespace
+
+Array Array::of(const GridSize& size) {
+  const Array stack = filled({size.planes.value_or(1) * size.shape.rows, size.shape.cols}, 0);
+  return size.planes ? stack.in_planes(*size.planes) : stack;
+}
 
 Array Array::filled(Shape shape, double value) {
   return {shape, std::vector<double>(static_cast<std::size_t>(shape.cells()), value)};
@@ -89,18 +103,18 @@ Array Array::whole(Shape shape, unsigned seed, int low, int high) {
 }
 
 std::string difference(const Array& actual, const Array& expected) {
-  if (actual.shape != expected.shape) {
-    return fmt::format("the shape is {}, not {}", format_shape(actual.shape),
-                       format_shape(expected.shape));
-  }
+  const std::int64_t depth = expected.size().depth();
+  if (actual.shape != expected.shape || actual.size().depth() != depth)
+    return fmt::format("the shape is {}, not {}", actual.size().text(), expected.size().text());
   for (std::int64_t row = 0; row < actual.shape.rows; ++row) {
-    for (std::int64_t col = 0; col < actual.shape.cols; ++col) {
-      const double a = actual.at(row, col);
-      const double b = expected.at(row, col);
+    for (std::int64_t col = 0; col < actual.shape.cols * depth; ++col) {
+      const double a = actual.at(row, 0, col);
+      const double b = expected.at(row, 0, col);
       if (std::bit_cast<std::uint64_t>(a) == std::bit_cast<std::uint64_t>(b) ||
           (std::isnan(a) && std::isnan(b)))
         continue;
-      return fmt::format("[{},{}] is {}, not {}", row, col, a, b);
+      return fmt::format("[{},{}{}] is {}, not {}", row, col / depth,
+                         expected.depth ? fmt::format(",{}", col % depth) : "", a, b);
     }
   }
   return {};
@@ -125,10 +139,10 @@ std::shared_ptr<TileSink> sink_into(Array& array) {
 }
 
 Array read_all(TileSource& source) {
-  Array array = Array::filled(source.shape(), 0);
+  Array array = Array::of(source.size());
   std::vector<std::uint64_t> stored(array.cells.size());
   source.read(Box::of(source.shape()), stored.data());
-  convert_cells(stored.data(), source.type(), source.shape().cells(), array.cells.data());
+  convert_cells(stored.data(), source.type(), source.size().cells(), array.cells.data());
   return array;
 }
 

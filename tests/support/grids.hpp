@@ -10,6 +10,18 @@ namespace chunkrun::test {
 struct Array {
   Shape shape;
   std::vector<double> cells;
+  /// Set for a volume, whose `shape` is then its lines.
+  std::optional<std::int64_t> depth;
+
+  /// Zeros.
+  static Array of(const GridSize& size);
+  GridSize size() const {
+    return depth ? GridSize{{shape.cols, *depth}, shape.rows} : GridSize{shape};
+  }
+  /// This grid's rows as a volume with that many planes.
+  Array in_planes(std::int64_t planes) const {
+    return {{planes, shape.rows / planes}, cells, shape.cols};
+  }
 
   static Array filled(Shape shape, double value);
   /// Values from -1 to 1 that `type` holds exactly.
@@ -17,11 +29,11 @@ struct Array {
   /// Whole numbers from `low` to `high`.
   static Array whole(Shape shape, unsigned seed, int low, int high);
 
-  double& at(std::int64_t row, std::int64_t col) {
-    return cells[static_cast<std::size_t>(row * shape.cols + col)];
+  double& at(std::int64_t row, std::int64_t col, std::int64_t along = 0) {
+    return cells[static_cast<std::size_t>((row * shape.cols + col) * depth.value_or(1) + along)];
   }
-  double at(std::int64_t row, std::int64_t col) const {
-    return cells[static_cast<std::size_t>(row * shape.cols + col)];
+  double at(std::int64_t row, std::int64_t col, std::int64_t along = 0) const {
+    return cells[static_cast<std::size_t>((row * shape.cols + col) * depth.value_or(1) + along)];
   }
 };
 

@@ -29,32 +29,53 @@ std::optional<std::int64_t> stand_in(std::int64_t at, std::int64_t size, EdgeMod
   return cell;
 }
 
-double padded(const Array& array, std::int64_t row, std::int64_t col, const Boundary& boundary) {
-  double sign = 1;
-  if (col < 0 || col >= array.shape.cols) {
-    const Edge& edge = col < 0 ? boundary.left : boundary.right;
-    const auto inside = stand_in(col, array.shape.cols, edge.mode, sign);
-    if (!inside) return edge.value;
-    col = *inside;
-  }
-  if (row < 0 || row >= array.shape.rows) {
-    const Edge& edge = row < 0 ? boundary.top : boundary.bottom;
-    const auto inside = stand_in(row, array.shape.rows, edge.mode, sign);
-    if (!inside) return sign * edge.value;
-    row = *inside;
-  }
-  return sign * array.at(row, col);
+// An index along each axis. A 2D grid's last is 0.
+using Place = std::array<std::int64_t, 3>;
+
+Place sides_of(const Array& array) {
+  return {array.shape.rows, array.shape.cols, array.depth.value_or(1)};
 }
 
-bool passes_fixed_edge(std::int64_t row, std::int64_t col, Shape shape, const Boundary& boundary) {
-  const auto is_fixed = [](const Edge& edge) { return edge.mode == EdgeMode::fixed; };
-  return (row < 0 && is_fixed(boundary.top)) || (row >= shape.rows && is_fixed(boundary.bottom)) ||
-         (col < 0 && is_fixed(boundary.left)) || (col >= shape.cols && is_fixed(boundary.right));
+Place place_of(std::size_t index, const Array& array) {
+  const auto [rows, cols, depth] = sides_of(array);
+  const auto at = static_cast<std::int64_t>(index);
+  return {at / depth / cols, at / depth % cols, at % depth};
+}
+
+Place moved(const Place& place, const Place& by) {
+  return {place[0] + by[0], place[1] + by[1], place[2] + by[2]};
+}
+
+// The edge that the place is past along that axis, or null.
+const Edge* edge_passed(const Array& array, const Place& place, std::size_t axis,
+                        const Boundary& sides) {
+  if (place[axis] >= 0 && place[axis] < sides_of(array)[axis]) return nullptr;
+  const std::array edges{&sides.front,  &sides.back, &sides.top,
+                         &sides.bottom, &sides.left, &sides.right};
+  return edges.at(2 * (array.depth ? axis : axis + 1) + (place[axis] < 0 ? 0 : 1));
+}
+
+double padded(const Array& array, Place place, const Boundary& boundary) {
+  double sign = 1;
+  for (const std::size_t axis : {2U, 1U, 0U}) {
+    const Edge* edge = edge_passed(array, place, axis, boundary);
+    if (edge == nullptr) continue;
+    const auto inside = stand_in(place[axis], sides_of(array)[axis], edge->mode, sign);
+    if (!inside) return sign * edge->value;
+    place[axis] = *inside;
+  }
+  return sign * array.at(place[0], place[1], place[2]);
+}
+
+bool passes_fixed_edge(const Array& array, const Place& place, const Boundary& boundary) {
+  return std::ranges::any_of(std::array{0U, 1U, 2U}, [&](std::size_t axis) {
+    const Edge* edge = edge_passed(array, place, axis, boundary);
+    return edge != nullptr && edge->mode == EdgeMode::fixed;
+  });
 }
 
 bool has_fixed_side(const Boundary& sides) {
-  return std::ranges::count(std::array{sides.top, sides.bottom, sides.left, sides.right},
-                            EdgeMode::fixed, &Edge::mode) > 0;
+  return std::ranges::count(sides.edges(), EdgeMode::fixed, &Edge::mode) > 0;
 }
 
 // What lasts from stage to stage.
@@ -77,49 +98,78 @@ class Moment {
 
   explicit Moment(const State<Real>& state) : state_(state), tree_(state.program.tree) {}
 
-  void evaluate(Evaluator<Real>& evaluator, std::int64_t row, std::int64_t col) {
+  void evaluate(Evaluator<Real>& evaluator, const Place& place) {
     const auto read = [&](const Read& cell) {
-      if (places_read != nullptr) places_read->emplace(row + cell.dy, col + cell.dx);
-      return static_cast<Real>(padded(state_.arrays[cell.field], row + cell.dy, col + cell.dx,
-                                      state_.boundaries[cell.field]));
+      const Place other = moved(place, {cell.dy, cell.dx, cell.dl});
+      if (places_read != nullptr) places_read->insert(other);
+      return static_cast<Real>(
+          padded(state_.arrays[cell.field], other, state_.boundaries[cell.field]));
     };
-    const auto elsewhere = [&](NodeId id) { return look_elsewhere(id, row, col); };
-    evaluator.evaluate(
-        {row, col, state_.step, shape(), std::ref(read), std::ref(elsewhere), state_.counters});
+    const auto elsewhere = [&](NodeId id) { return look_elsewhere(id, place); };
+    evaluator.evaluate({place[0], place[1], state_.step, grid().shape, std::ref(read),
+                        std::ref(elsewhere), state_.counters, place[2], sides_of(grid())[2]});
   }
 
   std::vector<double> every_cell_of(NodeId id) {
     std::vector<double> cells;
-    for (std::int64_t i = 0; i < shape().cells(); ++i)
-      cells.push_back(value_at(id, i / shape().cols, i % shape().cols).real);
+    for (std::size_t i = 0; i < grid().cells.size(); ++i)
+      cells.push_back(value_at(id, place_of(i, grid())).real);
     return cells;
   }
 
-  Shape shape() const { return state_.arrays.front().shape; }
+  const Array& grid() const { return state_.arrays.front(); }
 
-  std::set<std::pair<std::int64_t, std::int64_t>>* places_read = nullptr;
+  std::set<Place>* places_read = nullptr;
 
  private:
-  Value value_at(NodeId id, std::int64_t row, std::int64_t col) {
+  Value value_at(NodeId id, const Place& place) {
+    const auto [row, col, along] = place;
     const std::uint64_t key =
-        id << 48 | static_cast<std::uint64_t>((row & 0xffffff) << 24 | (col & 0xffffff));
+        id << 48 | static_cast<std::uint64_t>(
+                       grid().depth ? (row & 0xffff) << 32 | (col & 0xffff) << 16 | (along & 0xffff)
+                                    : (row & 0xffffff) << 24 | (col & 0xffffff));
     if (const auto known = values_.find(key); known != values_.end()) return known->second;
     auto& evaluator =
         evaluators_.try_emplace(id, tree_, std::span(&id, 1), state_.params).first->second;
-    evaluate(evaluator, row, col);
+    evaluate(evaluator, place);
     return values_[key] = {evaluator.real(id), evaluator.integer(id)};
   }
 
-  Value look_elsewhere(NodeId id, std::int64_t row, std::int64_t col) {
+  // Its cells in C order are folded as a range of one row would be.
+  Real fold_in_volume(Node window, const std::vector<double>& measures, const Place& place) {
+    WindowForm form = WindowForm::of(window);
+    const auto end_of = [&](std::size_t axis, bool is_last) {
+      return static_cast<std::int64_t>(form.shape == WindowShape::range
+                                           ? measures[2 * axis + (is_last ? 1 : 0)]
+                                       : is_last ? measures[axis]
+                                                 : -measures[axis]);
+    };
+    std::vector<Real> cells;
+    for (std::int64_t a = end_of(0, false); a <= end_of(0, true); ++a) {
+      for (std::int64_t b = end_of(1, false); b <= end_of(1, true); ++b) {
+        for (std::int64_t c = end_of(2, false); c <= end_of(2, true); ++c)
+          cells.push_back(value_at(window.operands.front(), moved(place, {a, b, c})).real);
+      }
+    }
+    form.shape = WindowShape::range;
+    window.value = form.packed();
+    return fold_window<Real>(
+        tree_, window, {0, 0, 0, static_cast<double>(cells.size() - 1)},
+        [&](std::int64_t /*dy*/, std::int64_t dx) { return cells[static_cast<std::size_t>(dx)]; });
+  }
+
+  Value look_elsewhere(NodeId id, const Place& place) {
     const Node& node = tree_[id];
     if (node.op == Op::total) return {state_.totals.at(id)};
     if (node.op == Op::shift)
-      return value_at(node.operands.front(), row + node.read.dy, col + node.read.dx);
+      return value_at(node.operands.front(),
+                      moved(place, {node.read.dy, node.read.dx, node.read.dl}));
     const auto [measures, is_new] = measures_.try_emplace(id);
     for (std::size_t i = 1; is_new && i < node.operands.size(); ++i)
       measures->second.push_back(value_of(tree_, node.operands[i], state_.params));
+    if (grid().depth) return {fold_in_volume(node, measures->second, place)};
     return {fold_window<Real>(tree_, node, measures->second, [&](std::int64_t dy, std::int64_t dx) {
-      return value_at(node.operands.front(), row + dy, col + dx).real;
+      return value_at(node.operands.front(), moved(place, {dy, dx, 0})).real;
     })};
   }
 
@@ -143,24 +193,23 @@ void assign(State<Real>& state, const Stage& stage, bool is_init) {
   roots.reserve(stage.size());
   for (const Assignment& assignment : stage) roots.push_back(assignment.value);
   Evaluator<Real> evaluator(state.program.tree, roots, state.params);
-  std::set<std::pair<std::int64_t, std::int64_t>> offsets;
+  std::set<Place> offsets;
   Moment probe(state);
   probe.places_read = &offsets;
   if (!is_init && std::ranges::any_of(state.boundaries, has_fixed_side))
-    probe.evaluate(evaluator, 0, 0);
+    probe.evaluate(evaluator, {});
 
   Moment moment(state);
   std::vector<Array> after = state.arrays;
-  for (std::int64_t row = 0; row < moment.shape().rows && !stage.empty(); ++row) {
-    for (std::int64_t col = 0; col < moment.shape().cols; ++col) {
-      moment.evaluate(evaluator, row, col);
-      for (const Assignment& assignment : stage) {
-        const bool keeps_value = std::ranges::any_of(offsets, [&](const auto& offset) {
-          return passes_fixed_edge(row + offset.first, col + offset.second, moment.shape(),
-                                   state.boundaries[assignment.field]);
-        });
-        if (!keeps_value) after[assignment.field].at(row, col) = evaluator.real(assignment.value);
-      }
+  for (std::size_t index = 0; index < moment.grid().cells.size() && !stage.empty(); ++index) {
+    const Place place = place_of(index, moment.grid());
+    moment.evaluate(evaluator, place);
+    for (const Assignment& assignment : stage) {
+      const bool keeps_value = std::ranges::any_of(offsets, [&](const auto& offset) {
+        return passes_fixed_edge(moment.grid(), moved(place, offset),
+                                 state.boundaries[assignment.field]);
+      });
+      if (!keeps_value) after[assignment.field].cells[index] = evaluator.real(assignment.value);
     }
   }
   state.arrays = std::move(after);
@@ -202,7 +251,9 @@ void take_record(const State<Real>& state, const Record& wanted) {
   for (const auto& [kind, value] : record.totals)
     values.push_back(total_of<double>(kind, Moment(state).every_cell_of(value)));
   Evaluator<double> evaluator(program.tree, {&record.value, 1}, values);
-  evaluator.evaluate({.step = state.step, .grid = state.arrays.front().shape});
+  evaluator.evaluate({.step = state.step,
+                      .grid = state.arrays.front().shape,
+                      .depth = sides_of(state.arrays.front())[2]});
   wanted.take(state.step, evaluator.real(record.value));
 }
 
@@ -212,18 +263,26 @@ void apply_taps(const Program& program, const StencilOptions& options, std::vect
   const auto index_of = [names = Program::names_of(program.fields)](const std::string& name) {
     return static_cast<std::size_t>(std::find(names.begin(), names.end(), name) - names.begin());
   };
+  const auto cell_of = [&](const std::string& field, std::int64_t plane, std::int64_t row,
+                           std::int64_t col) -> double& {
+    Array& array = arrays[index_of(field)];
+    return array.depth ? array.at(plane, row, col) : array.at(row, col);
+  };
   for (const Source& source : options.sources) {
-    double& cell = arrays[index_of(source.field)].at(source.row, source.col);
+    double& cell = cell_of(source.field, source.plane.value_or(0), source.row, source.col);
     Real sum = static_cast<Real>(cell) + static_cast<Real>(source.series(step));
     if (const auto stored = program.fields[index_of(source.field)].stored)
       round_cells(&sum, 1, *stored);
     cell = sum;
   }
-  for (const auto& [field, rows, cols, take] : options.receivers) {
+  for (const auto& [field, rows, cols, take, given_planes] : options.receivers) {
+    const Spacing planes = given_planes.value_or(Spacing{});
     std::vector<Real> samples;
-    for (std::int64_t i = 0; i < rows.count * cols.count; ++i) {
-      samples.push_back(static_cast<Real>(arrays[index_of(field)].at(
-          rows.first + i / cols.count * rows.stride, cols.first + i % cols.count * cols.stride)));
+    for (std::int64_t i = 0; i < planes.count * rows.count * cols.count; ++i) {
+      samples.push_back(static_cast<Real>(
+          cell_of(field, planes.first + i / cols.count / rows.count * planes.stride,
+                  rows.first + i / cols.count % rows.count * rows.stride,
+                  cols.first + i % cols.count * cols.stride)));
     }
     take(step, samples.data());
   }
@@ -237,9 +296,8 @@ Arrays interpret_as(const Stencil& stencil, const Arrays& inputs, std::int64_t s
   State<Real> fields{program, Syntax::param_values(stencil)};
   fields.counters = {static_cast<std::int64_t>(options.seed), options.slice};
   for (const Program::Field& field : program.fields) {
-    fields.arrays.push_back(inputs.contains(field.name)
-                                ? inputs.at(field.name)
-                                : Array::filled(inputs.begin()->second.shape, 0));
+    fields.arrays.push_back(inputs.contains(field.name) ? inputs.at(field.name)
+                                                        : Array::of(inputs.begin()->second.size()));
     fields.boundaries.push_back(options.boundary.of(field.name, &program.boundaries));
   }
   for (const Assignment& init : program.inits) {

@@ -83,7 +83,7 @@ Remains on_rank(const Trial& trial, const std::shared_ptr<Ranks>& ranks, Outcome
   Fields fields;
   for (const auto& [name, array] : trial.inputs) {
     const ElementType type = trial.input_type.value_or(trial.options.type);
-    fields.emplace(name, manager.create(array.shape, trial.options.type))
+    fields.emplace(name, manager.create_sized(array.size(), trial.options.type))
         .first->second.copy_from(manager.attach(source_of(array, type, trial.is_sparse)));
   }
   add_missing_fields(manager, trial.stencil, fields, trial.options);
@@ -159,7 +159,7 @@ std::string describe(const Trial& trial) {
       "discards {}; overlaps over {} s\nplan: {} windows of {}, skewed {}, epoch {}, {} of depth "
       "{}\n",
       trial.stencil.text(), fmt::join(trial.boundaries, " "), trial.is_sparse ? "sparse" : "dense",
-      format_shape(trial.inputs.begin()->second.shape), name_of(trial.options.type),
+      trial.inputs.begin()->second.size().text(), name_of(trial.options.type),
       format_shape(trial.manager.tile.value_or(Shape{})), trial.ranks, trial.devices,
       trial.manager.device_memory.value_or(0), name_of(trial.manager.transfer),
       trial.manager.host_memory.value_or(0), trial.run.first_step, trial.run.steps,
@@ -172,10 +172,13 @@ std::string describe(const Trial& trial) {
                       name_of(trial.input_type.value_or(trial.options.type)),
                       trial.options.records.size(), trial.options.record_every, trial.options.seed);
   for (const Source& source : trial.options.sources)
-    text += fmt::format("source {}@{},{}\n", source.field, source.row, source.col);
-  for (const auto& [field, rows, cols, take] : trial.options.receivers) {
+    text += fmt::format("source {}@{},{} in plane {}\n", source.field, source.row, source.col,
+                        source.plane.value_or(0));
+  for (const auto& [field, rows, cols, take, planes] : trial.options.receivers) {
     text += fmt::format("receivers {} rows {},{},{} cols {},{},{}\n", field, rows.first, rows.count,
                         rows.stride, cols.first, cols.count, cols.stride);
+    if (planes)
+      text += fmt::format("in planes {},{},{}\n", planes->first, planes->count, planes->stride);
   }
   return text;
 }
@@ -204,6 +207,9 @@ std::string compare(Trial& trial) {
 
 std::string Trial::fault() {
   options.boundary = {};
+  const GridSize size = inputs.begin()->second.size();
+  options.depth = size.depth();
+  if (size.planes) stencil.make_volume();
   for (const std::string& boundary : boundaries) options.boundary.add(boundary);
   std::string found;
   try {

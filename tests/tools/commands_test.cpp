@@ -62,7 +62,8 @@ TEST_CASE("bash completes subcommands, options, values and files", "[cli]") {
   CHECK(completions(folder, {"gen"}) == Words{"generate"});
   CHECK(completions(folder, {"plot", "--col"}) == Words{"--colormap"});
   CHECK(completions(folder, {"plot", "--colormap", "t"}) == Words{"terrain"});
-  CHECK(completions(folder, {"run", "--stencil", "hea"}) == Words{"heat", "hearth.stencil"});
+  CHECK(completions(folder, {"run", "--stencil", "hea"}) ==
+        Words{"heat", "heat3d", "hearth.stencil"});
   CHECK(completions(folder, {"run", "--precision", "="}) == Words{"float32", "float64"});
   CHECK(completions(folder, {"run", "--force", "z", "=", "my"}) == Words{"my dem.nc"});
   CHECK(completions(folder, {"run", "--scratch", "m"}) == Words{"more"});

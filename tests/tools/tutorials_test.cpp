@@ -97,6 +97,19 @@ for step, u in enumerate(ricker_shot(read('model.h5', 'velocity'), 1600, (32, 20
 )");
 }
 
+TEST_CASE("the 3D seismic tutorial hears the direct wave on time", "[tutorials][slow]") {
+  const Scratch folder;
+  run_script(folder, commands_of("seismic-3d"));
+  CHECK(read_png(folder / "section.png").size.cols == 1100);
+  if (!has_python()) return;
+  run_python(folder, R"(
+traces, cols = read('shot.h5', 'traces'), read('shot.h5', 'traces_col')
+assert traces.shape == (400, 88) and set(read('shot.h5', 'traces_plane')) == {18}
+seconds = 0.1 + 10 * np.hypot(cols - 60, 10) / 1500
+np.testing.assert_allclose(traces.argmax(axis=0)[20:-20] * 0.0015, seconds[20:-20], rtol=0, atol=0.004)
+)");
+}
+
 TEST_CASE("the shallow water tutorial keeps its mass and loses energy", "[tutorials][slow]") {
   const Scratch folder;
   run_script(folder, commands_of("water"));

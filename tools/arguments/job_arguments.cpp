@@ -19,10 +19,11 @@ void JobArguments::describe(Usage& usage) {
   usage.words(
       "[NAME=]FILE[:/DATASET][SLICE]...", inputs,
       "Each input is a grid to start from. NAME is the stencil's field, and SLICE is NumPy's.\n"
-      "With more than two axes, the stencil runs on each 2D slice.");
+      "With more than two axes, the stencil runs on each 2D slice, or a volume stencil\n"
+      "on the last three axes.");
   usage.texts("-o,--output", "[NAME=]FILE[:/DATASET]", outputs,
               "A field, record or receivers to save; repeatable");
-  usage.text("--size", "RxC", size,
+  usage.text("--size", "[Px]RxC", size,
              "The grid, in place of inputs. Fields start from their init, or at 0");
   stencil.describe(usage);
   steps.describe(usage, "Steps to take (default 1, or 1000000 with a stop test; 0 copies)");
@@ -30,7 +31,8 @@ void JobArguments::describe(Usage& usage) {
              "Keeps the state after steps N, 2N and so on, along a new first axis");
   usage.texts("--source", "FIELD@ROW,COL=SERIES", sources,
               "Adds to one cell after each step; repeatable. SERIES is a 1-D\n"
-              "FILE:/DATASET, or an expression in step and params");
+              "FILE:/DATASET, or an expression in step and params.\n"
+              "In a volume the cell is PLANE,ROW,COL");
   usage.texts("--receivers", "NAME=FIELD[SLICE]", receivers,
               "Samples those cells after each step; repeatable. Save them with -o NAME=");
   device.describe(usage, "80% of a GPU, or a quarter of the host for a CPU");
@@ -44,12 +46,14 @@ void JobArguments::describe(Usage& usage) {
 }
 
 Job JobArguments::job() const {
+  const GridSize sides =
+      size ? for_option("--size", [&] { return GridSize::parse(*size); }) : GridSize{};
   Job job{.raw = raw,
           .output_type = storage.types().common,
           .compression = storage.compression(),
           .preview = preview,
           .if_exists = force ? IfExists::replace : IfExists::refuse,
-          .stencil = stencil.stencil(),
+          .stencil = stencil.stencil(sides.planes.has_value()),
           .boundary = stencil.boundary(),
           .precision = stencil.precision(),
           .kernel = stencil.kernel(),
@@ -63,9 +67,10 @@ Job JobArguments::job() const {
           .format = storage.format(),
           .record_every = stencil.record_interval(),
           .tables = parse_tables(stencil.tables),
-          .seed = parse_seed(stencil.seed)};
+          .seed = parse_seed(stencil.seed),
+          .planes = sides.planes};
   job.run = steps.run_options(default_steps(job.stencil));
-  if (size) job.size = for_option("--size", [&] { return parse_shape(*size); });
+  if (size) job.size = sides.shape;
   if (every) job.run.every = parse_count("--every", *every, 1, max_steps);
   job.inputs = parse_inputs(inputs);
   for (const std::string& output : outputs) {

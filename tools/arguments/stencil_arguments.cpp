@@ -16,7 +16,7 @@ void StencilArguments::describe(Usage& usage) {
       .texts("--boundary", "[FIELD/]SPEC", boundary_specs,
              "nearest (default), wrap, reflect, mirror, odd, constant[:V] or fixed;\n"
              "or by axis or side: y=nearest,x=wrap or top=constant:100,left=fixed;\n"
-             "repeatable, for one field at a time")
+             "a volume has z, front and back too; repeatable, for one field at a time")
       .offers = {"nearest", "wrap", "reflect", "mirror", "odd", "constant", "fixed"};
   usage.text("--until", "COND", until, "Stops when it holds, as in 'max_change(u) < 1e-6'");
   usage.text("--check-every", "N", check_every, "Steps between tests of --until (default 256)");
@@ -33,11 +33,12 @@ void StencilArguments::describe(Usage& usage) {
              "Allows contraction and flushes denormals; results may vary with the schedule");
 }
 
-std::optional<Stencil> StencilArguments::stencil() const {
+std::optional<Stencil> StencilArguments::stencil(bool is_for_volume) const {
   if (name && expression) throw UsageError("--expr excludes --stencil. Give one of them.");
   std::optional<Stencil> stencil;
   if (name) stencil = Stencil::load(*name);
   if (expression) stencil = Stencil(*expression, "--expr");
+  if (stencil && is_for_volume) stencil->make_volume();
   for (const std::string& setting : settings) {
     if (!stencil) throw UsageError("--set needs --stencil or --expr.");
     apply_setting(setting, *stencil);

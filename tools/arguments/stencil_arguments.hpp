@@ -23,7 +23,7 @@ struct StencilArguments {
   void describe(Usage& usage);
 
   /// Empty if neither --stencil nor --expr was given. It has its records, but not its tables.
-  std::optional<Stencil> stencil() const;
+  std::optional<Stencil> stencil(bool is_for_volume) const;
   Boundaries boundary() const;
   std::optional<ElementType> precision() const;
   KernelChoice kernel() const;

@@ -16,6 +16,11 @@ class ChecksumSink final : public TileSink {
     return {512, 512};
   }
 
+  Shape begin_volume(Shape /*grid*/, std::int64_t depth, ElementType type,
+                     Shape /*tile*/) override {
+    cell_bytes_ = static_cast<std::size_t>(depth * size_of(type));
+    return {1, ceil_div(std::int64_t{512} * 512, depth)};
+  }
   void write(const Box& block, const void* cells) override {
     const std::size_t size = static_cast<std::size_t>(block.cells()) * cell_bytes_;
     checksums_[{block.top, block.left}] =
@@ -31,8 +36,8 @@ class ChecksumSink final : public TileSink {
 Fields random_fields(ChunkManager& manager, const Trial& trial) {
   Fields fields;
   const auto add = [&](const std::string& name) {
-    fields.emplace(name, manager.attach(noise_source(trial.shape, trial.options.type,
-                                                     {.seed = std::ssize(fields)})));
+    fields.emplace(name, manager.attach(sized_noise_source(trial.size, trial.options.type,
+                                                           {.seed = std::ssize(fields)})));
   };
   for (const Stencil::Field& field : trial.stencil.fields()) {
     if (field.read && !field.has_init) add(field.name);
@@ -99,7 +104,7 @@ Measurement measure(const Trial& trial) {
     fields = random_fields(manager, trial);
     seconds.push_back(time_run(manager, trial, fields, result));
   }
-  result.updates_per_second = static_cast<double>(trial.shape.cells()) *
+  result.updates_per_second = static_cast<double>(trial.size.cells()) *
                               static_cast<double>(result.summary.steps) / median(seconds);
   for (const Stencil::Field& field : trial.stencil.fields()) {
     if (field.assigned)
@@ -112,7 +117,7 @@ Measurement measure(const Trial& trial) {
 
 ReductionRates measure_reductions(const Trial& trial) {
   ChunkManager manager(trial.manager);
-  const Grid grid = manager.attach(noise_source(trial.shape, trial.options.type, {}));
+  const Grid grid = manager.attach(sized_noise_source(trial.size, trial.options.type, {}));
   const auto rate_of = [&](auto reduce) {
     std::vector<double> seconds;
     // The first pass compiles, and does not count.
@@ -123,7 +128,7 @@ ReductionRates measure_reductions(const Trial& trial) {
       if (i > 0) seconds.push_back(seconds_since(start));
     }
     if (trial.run.stop.stop_requested()) throw Cancelled();
-    return static_cast<double>(trial.shape.cells() * size_of(grid.type())) / median(seconds);
+    return static_cast<double>(trial.size.cells() * size_of(grid.type())) / median(seconds);
   };
   return {rate_of(maximum), rate_of(nrm2), rate_of([](const Grid& x) { return summarize(x); })};
 }

@@ -8,7 +8,7 @@ namespace chunkrun::tool {
 struct Trial {
   Stencil stencil;
   StencilOptions options;
-  Shape shape;
+  GridSize size;
   ManagerOptions manager;
   RunOptions run;
   std::int64_t repeats = 1;

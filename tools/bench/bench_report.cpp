@@ -37,8 +37,8 @@ std::string as_text(const Trial& trial, const BenchResults& results) {
                                    100 * resident / results.untested->updates_per_second)));
   return line("device", describe(trial.manager.devices.front())) +
          line("work", fmt::format("{}, {} {}, {} steps, median of {}", trial.stencil.origin(),
-                                  format_shape(trial.shape), name_of(trial.options.type),
-                                  trial.run.steps, trial.repeats)) +
+                                  trial.size.text(), name_of(trial.options.type), trial.run.steps,
+                                  trial.repeats)) +
          line("copy", fmt::format("{:.1f} GB/s", rates.copy / 1e9)) +
          line("link", rates.transfer == Transfer::shared
                           ? "none: the device shares the host's memory"
@@ -84,7 +84,7 @@ Json as_json(const Trial& trial, const BenchResults& results) {
                   {"each_way_bytes_per_second", rates.each_way_at_once}};
   return {{"device", trial.manager.devices.front().name},
           {"stencil", trial.stencil.origin()},
-          {"shape", {trial.shape.rows, trial.shape.cols}},
+          {"shape", trial.size.sides()},
           {"precision", name_of(trial.options.type)},
           {"steps", trial.run.steps},
           {"repeats", trial.repeats},

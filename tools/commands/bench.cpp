@@ -31,7 +31,9 @@ struct BenchCommand {
 };
 
 void BenchCommand::describe(Usage& usage) {
-  usage.text("--size", "RxC", size, "The grid (default: 32768 a side on a GPU, 8192 on a CPU)");
+  usage.text("--size", "[Px]RxC", size,
+             "The grid (default: 32768 a side on a GPU, 8192 on a CPU;\n"
+             "for a volume, 1024 and 384)");
   usage.text("--repeats", "N", repeats,
              "Runs of each kind, of which the median counts (default 3)");
   usage
@@ -43,14 +45,14 @@ void BenchCommand::describe(Usage& usage) {
   steps.describe(usage, "Steps in each run (default: 2048 on a GPU, 256 on a CPU)");
   device.describe(usage, "a quarter of the grids' size");
   describe_report_flags(usage, json, quiet);
-  usage.notes = "The stencil is mean5 by default.";
+  usage.notes = "The stencil is mean5 by default, or mean7 for a volume.";
   usage.examples = {"chunkrun bench",
                     "chunkrun bench --size 65536 --device-memory 2GiB --steps 2048"};
 }
 
-Stencil chosen_stencil(StencilArguments arguments) {
-  if (!arguments.name && !arguments.expression) arguments.name = "mean5";
-  Stencil stencil = *arguments.stencil();
+Stencil chosen_stencil(StencilArguments arguments, bool is_for_volume) {
+  if (!arguments.name && !arguments.expression) arguments.name = is_for_volume ? "mean7" : "mean5";
+  Stencil stencil = *arguments.stencil(is_for_volume);
   read_tables(stencil, parse_tables(arguments.tables), {.on_warning = warn});
   return stencil;
 }
@@ -66,7 +68,10 @@ std::vector<Record> timed_records(const Stencil& stencil) {
 
 // The paged trial. The others are variations of it.
 Trial paged_trial(const BenchCommand& command, const std::stop_token& stop) {
-  Trial trial{.stencil = chosen_stencil(command.stencil),
+  const auto parsed_size = [&](const char* usual) {
+    return for_option("--size", [&] { return GridSize::parse(command.size.value_or(usual)); });
+  };
+  Trial trial{.stencil = chosen_stencil(command.stencil, parsed_size("1").planes.has_value()),
               .options = {.boundary = command.stencil.boundary(),
                           .type = command.stencil.precision().value_or(ElementType::float32),
                           .kernel = command.stencil.kernel(),
@@ -78,13 +83,17 @@ Trial paged_trial(const BenchCommand& command, const std::stop_token& stop) {
               .from_host = true};
   trial.options.records = timed_records(trial.stencil);
   const bool is_gpu = trial.manager.devices.front().kind == DeviceKind::gpu;
-  trial.shape = for_option(
-      "--size", [&] { return parse_shape(command.size.value_or(is_gpu ? "32768" : "8192")); });
+  trial.size = parsed_size(trial.stencil.is_volume() ? (is_gpu ? "1024x1024x1024" : "384x384x384")
+                           : is_gpu                  ? "32768"
+                                                     : "8192");
+  if (trial.stencil.is_volume() && !trial.size.planes)
+    throw UsageError("--size: a volume stencil needs planes, rows and columns, as in 256x256x256.");
+  trial.options.depth = trial.size.depth();
   trial.run = command.steps.run_options(is_gpu ? 2048 : 256);
   if (trial.run.steps == 0) throw UsageError("--steps: a benchmark needs at least 1 step.");
   trial.run.stop = stop;
   const std::int64_t bytes =
-      trial.shape.cells() * size_of(trial.options.type) * std::ssize(trial.stencil.fields());
+      trial.size.cells() * size_of(trial.options.type) * std::ssize(trial.stencil.fields());
   if (!trial.manager.device_memory) {
     trial.manager.device_memory = std::min(std::max(bytes / 4, 64 * kibibyte),
                                            default_device_budget(trial.manager.devices.front()));
@@ -103,8 +112,9 @@ Trial resident_trial(Trial trial) {
 }
 
 double roofline_of(const Trial& trial, const DeviceRates& rates) {
-  return rates.copy / static_cast<double>(bytes_per_update(
-                          trial.stencil.step_operator(trial.options).rule->footprint()));
+  return rates.copy * static_cast<double>(trial.size.depth()) /
+         static_cast<double>(
+             bytes_per_update(trial.stencil.step_operator(trial.options).rule->footprint()));
 }
 
 BenchResults measure_all(const Trial& paged, const std::optional<Stencil>& without_test,
@@ -188,7 +198,8 @@ int BenchCommand::operator()(const StopSignals& signals) const {
                                    .expression = stencil.expression,
                                    .settings = stencil.settings,
                                    .records = stencil.records,
-                                   .tables = stencil.tables});
+                                   .tables = stencil.tables},
+                                  trial.stencil.is_volume());
   const BenchResults results = measure_all(trial, without_test, quiet);
   if (timeline) timeline->commit();
   if (json) {

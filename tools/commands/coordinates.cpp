@@ -34,6 +34,17 @@ Metadata projected_coordinates(Shape shape, double cell_size) {
   return metadata;
 }
 
+void add_planes(Metadata& metadata, std::int64_t planes, std::optional<double> cell_size) {
+  if (cell_size) {
+    add_centres(
+        metadata, {"z", planes}, 0, static_cast<double>(planes) * *cell_size,
+        {{"units", std::string("m")}, {"axis", std::string("Z")}, {"positive", std::string("up")}});
+  } else {
+    metadata.dimensions.push_back({"", planes});
+  }
+  std::ranges::rotate(metadata.dimensions, metadata.dimensions.end() - 1);
+}
+
 Metadata global_coordinates(Shape shape) {
   Metadata metadata;
   add_centres(metadata, {"lat", shape.rows}, 90, -180, described("latitude", "degrees_north", "Y"));

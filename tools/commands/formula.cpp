@@ -30,8 +30,12 @@ bool may_mention(const Stencil& stencil, std::initializer_list<std::string_view>
 
 }  // namespace
 
-Formula::Formula(const std::string& text, const std::string& bare_field, bool has_noise)
+Formula::Formula(const std::string& text, const std::string& bare_field, bool has_noise,
+                 bool is_volume)
     : stencil_(has_assignment(text) ? text : fmt::format("{} = {}", bare_field, text), "--expr") {
+  if (is_volume) stencil_.make_volume();
+  if (stencil_.is_volume() && !is_volume)
+    throw UsageError("--expr has three axes, so give the shape as PLANESxROWSxCOLS.");
   bool reads_noise = false;
   bool reads_fields = false;
   for (const Stencil::Field& field : stencil_.fields()) {
@@ -53,7 +57,7 @@ Formula::Formula(const std::string& text, const std::string& bare_field, bool ha
   if (has_noise && !reads_noise)
     throw UsageError(
         "--expr does not read 'noise', so --noise would do nothing. Try '500 + 300*noise'.");
-  is_constant_ = !reads_fields && !may_mention(stencil_, {"row", "col", "grid_"}) &&
+  is_constant_ = !reads_fields && !may_mention(stencil_, {"plane", "row", "col", "grid_"}) &&
                  !may_be_random() && !may_use_coordinates();
 }
 

@@ -10,7 +10,7 @@ class Formula {
  public:
   /// `text` is statements, or a bare expression, which is assigned to `bare_field`. Throws
   /// UsageError.
-  Formula(const std::string& text, const std::string& bare_field, bool has_noise);
+  Formula(const std::string& text, const std::string& bare_field, bool has_noise, bool is_volume);
 
   static constexpr const char* noise_field = "noise";
 

@@ -26,13 +26,13 @@ Choices<NoiseKind> noise_kinds() {
            {"fractal", NoiseKind::fractal}}};
 }
 
-Fields fields_of(ChunkManager& manager, const Formula& formula, Shape shape, ElementType type,
-                 const std::optional<NoiseOptions>& noise) {
+Fields fields_of(ChunkManager& manager, const Formula& formula, const GridSize& size,
+                 ElementType type, const std::optional<NoiseOptions>& noise) {
   Fields fields;
   if (noise)
-    fields.emplace(Formula::noise_field, manager.attach(noise_source(shape, type, *noise)));
+    fields.emplace(Formula::noise_field, manager.attach(sized_noise_source(size, type, *noise)));
   for (const Stencil::Field& field : formula.stencil().fields()) {
-    if (!fields.contains(field.name)) fields.emplace(field.name, manager.create(shape, type));
+    if (!fields.contains(field.name)) fields.emplace(field.name, manager.create_sized(size, type));
   }
   return fields;
 }
@@ -46,16 +46,18 @@ void add_place(ChunkManager& manager, Shape shape, const Metadata& metadata, Fie
 using Sinks = std::vector<std::pair<std::string, std::shared_ptr<TileSink>>>;
 
 // One cell is computed, and the grid is filled with it.
-void write_constants(ChunkManager& manager, const Formula& formula, Shape shape, ElementType type,
-                     const Sinks& sinks, const std::stop_token& stop) {
-  const Fields fields = fields_of(manager, formula, {1, 1}, type, std::nullopt);
+void write_constants(ChunkManager& manager, const Formula& formula, const GridSize& size,
+                     ElementType type, const Sinks& sinks, const std::stop_token& stop) {
+  const Fields fields =
+      fields_of(manager, formula, {{1, 1}, size.planes ? std::optional(1) : std::nullopt}, type,
+                std::nullopt);
   simulate(manager, formula.stencil(), fields, {.stop = stop}, {.type = type}).get();
   for (const auto& [field, sink] : sinks) {
     const auto value_as = [&grid = fields.at(field)](auto cell) -> double {
       grid.read(Box::of({1, 1}), &cell).get();
       return cell;
     };
-    const Grid grid = manager.create(shape, type);
+    const Grid grid = manager.create_sized(size, type);
     grid.fill(type == ElementType::float32 ? value_as(0.0F) : value_as(0.0)).get();
     grid.write_to(sink, stop).get();
   }
@@ -83,20 +85,21 @@ struct GenerateCommand {
 
   void describe(Usage& usage);
   std::optional<NoiseOptions> noise_options(Shape shape) const;
-  Metadata metadata(Shape shape) const;
+  Metadata metadata(const GridSize& size) const;
   Sinks open_outputs(GridWriter& writer, const std::vector<DatasetSpec>& specs,
                      const StoredAs& common) const;
   ManagerOptions manager_options(ElementType type) const;
   ElementType compute_type() const;
-  Formula formula(const DatasetSpec& first_output) const;
-  void report(const std::vector<OutputReport>& saved, Shape shape, ElementType stored,
+  Formula formula(const DatasetSpec& first_output, bool is_volume) const;
+  void report(const std::vector<OutputReport>& saved, const GridSize& size, ElementType stored,
               double seconds) const;
   int operator()(const StopSignals& signals) const;
 };
 
 void GenerateCommand::describe(Usage& usage) {
   usage.texts("-o,--output", "[NAME=]FILE[:/DATASET]", outputs, "A field to save; repeatable");
-  usage.text("--shape,--size", "RxC", shape_text, "Rows and columns, or one number for a square");
+  usage.text("--shape,--size", "[Px]RxC", shape_text,
+             "Planes, rows and columns, or one number for a square");
   usage.text("--expr", "TEXT", expression,
              "An expression in row, col, rows, cols and noise, or statements");
   usage.texts("--set", "NAME=VALUE", settings, "Sets a param; repeatable");
@@ -140,17 +143,20 @@ std::optional<NoiseOptions> GenerateCommand::noise_options(Shape shape) const {
       .wraps = is_global};
 }
 
-Metadata GenerateCommand::metadata(Shape shape) const {
+Metadata GenerateCommand::metadata(const GridSize& size) const {
+  const Shape shape = size.shape;
   Metadata described;
+  std::optional<double> metres;
   if (cell_size && is_global) throw UsageError("--cell-size excludes --global. Give one of them.");
   if (is_global) described = global_coordinates(shape);
   if (cell_size) {
-    const std::optional<double> metres = parse_real(trimmed(*cell_size));
+    metres = parse_real(trimmed(*cell_size));
     if (!metres || !std::isnormal(*metres) || *metres < 0)
       throw UsageError(
           fmt::format("--cell-size: {} is not a number of metres above 0.", quote(*cell_size)));
     described = projected_coordinates(shape, *metres);
   }
+  if (size.planes && !described.dimensions.empty()) add_planes(described, *size.planes, metres);
   if (units) described.attributes.push_back({"units", *units});
   return described;
 }
@@ -169,7 +175,8 @@ Sinks GenerateCommand::open_outputs(GridWriter& writer, const std::vector<Datase
   Sinks sinks;
   for (const DatasetSpec& spec : specs) {
     const StoredAs stored{asked_for(spec.field, types.by_name, types.common).value_or(*common.type),
-                          asked_for(spec.field, nodata.by_name, nodata.common), common.metadata};
+                          asked_for(spec.field, nodata.by_name, nodata.common), common.metadata,
+                          common.planes};
     sinks.emplace_back(spec.field, writer.sink_for(spec, stored));
   }
   return sinks;
@@ -193,18 +200,19 @@ ElementType GenerateCommand::compute_type() const {
   return widest;
 }
 
-Formula GenerateCommand::formula(const DatasetSpec& first_output) const {
+Formula GenerateCommand::formula(const DatasetSpec& first_output, bool is_volume) const {
   if (!expression && !noise_name)
     throw UsageError("generate needs --expr or --noise. For zeros, give --expr 0.");
   Formula made(expression.value_or(Formula::noise_field),
-               first_output.field.empty() ? "u" : first_output.field, noise_name.has_value());
+               first_output.field.empty() ? "u" : first_output.field, noise_name.has_value(),
+               is_volume);
   for (const std::string& setting : settings) apply_setting(setting, made.stencil());
   if (seed && !noise_name && !made.may_be_random())
     throw UsageError("--seed needs --noise, or an --expr that calls random() or normal().");
   return made;
 }
 
-void GenerateCommand::report(const std::vector<OutputReport>& saved, Shape shape,
+void GenerateCommand::report(const std::vector<OutputReport>& saved, const GridSize& size,
                              ElementType stored, double seconds) const {
   Json written = Json::array();
   for (const OutputReport& output : saved) {
@@ -212,11 +220,11 @@ void GenerateCommand::report(const std::vector<OutputReport>& saved, Shape shape
     written.push_back(parsed(json_of(output)));
     if (quiet) continue;
     std::cerr << fmt::format("wrote {}:{}: {} {}{}\n", printable(spec.file.string()),
-                             printable(spec.dataset), format_shape(shape), name_of(output.type),
+                             printable(spec.dataset), size.text(), name_of(output.type),
                              nodata_clause(output.nodata));
   }
   if (json)
-    print({{"shape", {shape.rows, shape.cols}},
+    print({{"shape", size.sides()},
            {"type", name_of(stored)},
            {"seconds", seconds},
            {"outputs", written}});
@@ -227,16 +235,16 @@ int GenerateCommand::operator()(const StopSignals& signals) const {
   const auto start = Clock::now();
   if (outputs.empty()) throw UsageError("there is no output. Give -o FILE.");
   if (!shape_text) throw UsageError("generate needs the grid's shape. Give --shape ROWSxCOLS.");
-  const Shape shape = for_option("--shape", [&] { return parse_shape(*shape_text); });
-  const std::optional<NoiseOptions> noise = noise_options(shape);
-  const Metadata described = metadata(shape);
+  const GridSize size = for_option("--shape", [&] { return GridSize::parse(*shape_text); });
+  const std::optional<NoiseOptions> noise = noise_options(size.shape);
+  const Metadata described = metadata(size);
   const ElementType type = compute_type();
   std::vector<DatasetSpec> specs;
   for (const std::string& output : outputs) {
     require_file_name(output);
     specs.push_back(DatasetSpec::parse(output));
   }
-  Formula made = formula(specs.front());
+  Formula made = formula(specs.front(), size.planes.has_value());
   const std::vector<std::filesystem::path> table_files =
       read_tables(made.stencil(), parse_tables(tables), {.on_warning = warn, .stop = stop});
   made.stencil().check(noise ? std::vector<std::string>{Formula::noise_field}
@@ -249,7 +257,8 @@ int GenerateCommand::operator()(const StopSignals& signals) const {
                      {},
                      storage.format(),
                      table_files});
-  const Sinks sinks = open_outputs(writer, specs, {.type = type, .metadata = described});
+  const Sinks sinks =
+      open_outputs(writer, specs, {.type = type, .metadata = described, .planes = size.planes});
 
   CompileNotice notice(signals, quiet);
   ManagerOptions options = manager_options(type);
@@ -261,19 +270,19 @@ int GenerateCommand::operator()(const StopSignals& signals) const {
   };
   ChunkManager manager(std::move(options));
   if (made.is_constant()) {
-    write_constants(manager, made, shape, type, sinks, stop);
+    write_constants(manager, made, size, type, sinks, stop);
   } else {
-    Fields fields = fields_of(manager, made, shape, type, noise);
+    Fields fields = fields_of(manager, made, size, type, noise);
     if (made.may_use_coordinates() && !described.companions.empty())
-      add_place(manager, shape, described, fields);
-    Progress progress(static_cast<double>(shape.cells()));
+      add_place(manager, size.shape, metadata({size.shape}), fields);
+    Progress progress(static_cast<double>(size.cells()));
     RunOptions run{.discards_grids = true, .stop = stop};
     if (!quiet) run.on_progress = [&](double share_done) { progress.show(share_done); };
     for (const auto& [field, sink] : sinks) run.outputs.push_back({fields.at(field), sink});
     simulate(manager, made.stencil(), fields, run, {.type = type, .seed = parse_seed(seed)}).get();
   }
   const std::vector<OutputReport> saved = writer.commit();
-  report(saved, shape, storage.types().common.value_or(type), seconds_since(start));
+  report(saved, size, storage.types().common.value_or(type), seconds_since(start));
   return 0;
 }
 

@@ -43,13 +43,13 @@ Forecast whole_forecast(const JobReport& report) {
 std::string as_text(const JobReport& report, std::int64_t steps) {
   const Plan& plan = report.run.plan;
   const Forecast forecast = whole_forecast(report);
-  const double useful = static_cast<double>(report.shape.cells()) * static_cast<double>(steps) *
+  const double useful = static_cast<double>(report.size().cells()) * static_cast<double>(steps) *
                         static_cast<double>(report.slices);
   const auto size = [](double bytes) {
     return format_size(static_cast<std::int64_t>(std::min(bytes, 9e18)));
   };
   std::string text = fmt::format(
-      "grid:     {} {}{}, {}\nplan:     {}\nepochs:   {}\n", format_shape(report.shape),
+      "grid:     {} {}{}, {}\nplan:     {}\nepochs:   {}\n", report.size().text(),
       name_of(report.type), report.slices == 1 ? "" : fmt::format(", {} slices", report.slices),
       counted(steps, "step"), describe(plan, report.run.kernel), forecast.epochs);
   for (std::size_t i = 0; i < plan.bands.size(); ++i) {
@@ -88,7 +88,7 @@ Json as_json(const JobReport& report, std::int64_t steps) {
                        {"skewed", band.skewed_steps > 0},
                        {"resident", band.is_resident}});
   }
-  return {{"shape", {report.shape.rows, report.shape.cols}},
+  return {{"shape", report.size().sides()},
           {"slices", report.slices},
           {"precision", name_of(report.type)},
           {"steps", steps},

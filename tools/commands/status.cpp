@@ -15,7 +15,7 @@ namespace {
 
 double updates_per_second(const JobStatus& status) {
   const double updates =
-      static_cast<double>(status.shape.cells()) * static_cast<double>(status.steps_taken);
+      static_cast<double>(status.size().cells()) * static_cast<double>(status.steps_taken);
   return status.seconds > 0 ? updates / status.seconds : 0;
 }
 
@@ -26,7 +26,7 @@ Json status_json(const std::string& name, const JobStatus& status) {
     devices.push_back(parsed(json_of(device)));
   return {{"name", name},
           {"process", status.process},
-          {"shape", {status.shape.rows, status.shape.cols}},
+          {"shape", status.size().sides()},
           {"precision", name_of(status.type)},
           {"fields", status.fields},
           {"slice", status.slice},
@@ -49,7 +49,7 @@ std::string status_text(const std::string& name, const JobStatus& status) {
   std::string text = fmt::format(
       "job:    {}, process {}, with {}\nfields: {}, each {} {}\nstep:   {} of {}{}\n", name,
       status.process, counted(status.readers, "reader"), fmt::join(status.fields, ", "),
-      format_shape(status.shape), name_of(status.type), status.step, status.steps,
+      status.size().text(), name_of(status.type), status.step, status.steps,
       status.slices > 1 ? fmt::format(", with {} of {} slices done", status.slice, status.slices)
                         : "");
   text += describe(status.records, status.slices);

@@ -19,8 +19,9 @@ Narrator::Narrator(std::vector<DeviceInfo> devices, RunOptions& options, bool qu
     name_device();
     if (quiet) return;
     std::cerr << "plan:   " + describe(plan, kernel) + "\n";
-    progress_.emplace(static_cast<double>(plan.grid.cells()) * static_cast<double>(steps),
-                      share_at_start_);
+    progress_.emplace(
+        static_cast<double>(plan.grid.cells() * plan.depth) * static_cast<double>(steps),
+        share_at_start_);
     if (has_stop_test) progress_->note_test("no stop test yet");
   };
   options.on_test = [this](std::int64_t step, const std::string& distance) {

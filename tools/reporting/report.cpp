@@ -37,8 +37,10 @@ std::string describe(const DeviceInfo& device) {
 
 std::string describe(const Plan& plan, const std::string& kernel) {
   return fmt::format("{} of up to {}, {} tiles, {} a visit, {} kernel, {} a launch",
-                     counted(plan.window_count, "window"), format_shape(plan.window),
-                     format_shape(plan.tile), counted(plan.epoch, "step"), kernel, plan.fused);
+                     counted(plan.window_count, "window"),
+                     GridSize::of_lines(plan.window, plan.depth).text(),
+                     GridSize::of_lines(plan.tile, plan.depth).text(), counted(plan.epoch, "step"),
+                     kernel, plan.fused);
 }
 
 std::string describe(const DeviceStatistics& device) {
@@ -61,9 +63,9 @@ std::string describe(const std::vector<RecordValue>& records, std::int64_t slice
 }
 
 std::string describe(const JobReport& report) {
-  const std::string grids = report.slices == 1 ? format_shape(report.shape)
-                                               : fmt::format("{} slices of {}", report.slices,
-                                                             format_shape(report.shape));
+  const std::string grids =
+      report.slices == 1 ? report.size().text()
+                         : fmt::format("{} slices of {}", report.slices, report.size().text());
   if (report.run.steps == 0)
     return fmt::format("done:   copied {} in {}\n", grids, format_duration(report.seconds));
   std::string text =

@@ -56,9 +56,9 @@ class BlockReader {
 
  private:
   std::uint32_t read(TileSource& source, const Box& block) {
-    cells_.resize(static_cast<std::size_t>(block.cells() * size_of(source.type())));
+    cells_.resize(static_cast<std::size_t>(block.cells() * cell_of(source).bytes()));
     source.read(block, cells_.data());
-    canonicalise_nans(cells_.data(), source.type(), block.cells());
+    canonicalise_nans(cells_.data(), source.type(), block.cells() * source.size().depth());
     return crc_of(cells_.data(), std::ssize(cells_));
   }
 
@@ -130,8 +130,8 @@ std::uint32_t crc_of(std::string_view text) {
   return crc_of(text.data(), std::ssize(text));
 }
 
-std::uint64_t checksum_term(const Box& block, const void* cells, ElementType type) {
-  return placed(block, crc_of(cells, block.cells() * size_of(type)));
+std::uint64_t checksum_term(const Box& block, const void* cells, CellLayout cell) {
+  return placed(block, crc_of(cells, block.cells() * cell.bytes()));
 }
 
 std::uint64_t checksum_of(TileSource& source, Shape block, const std::stop_token& stop) {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <chunkrun/core/tile_io.hpp>
+#include <chunkrun/core/cell_layout.hpp>
 #include <functional>
 #include <mutex>
 #include <stop_token>
@@ -14,7 +14,7 @@ std::uint32_t crc_of(const void* bytes, std::int64_t count, std::uint32_t so_far
 std::uint32_t crc_of(std::string_view text);
 
 /// A grid's checksum is the sum of this over its blocks, so they may come in any order.
-std::uint64_t checksum_term(const Box& block, const void* cells, ElementType type);
+std::uint64_t checksum_term(const Box& block, const void* cells, CellLayout cell);
 
 /// Reads the whole source, in blocks of that shape, on all cores if it allows that. All NaNs count
 /// as one value. Throws Cancelled on a request to stop.

@@ -1,6 +1,7 @@
 #include "checkpoint/item_file.hpp"
 
 #include <chunkrun/core/cell_conversion.hpp>
+#include <chunkrun/io/volumes.hpp>
 
 #include <atomic>
 #include "checkpoint/checksum.hpp"
@@ -16,8 +17,12 @@ class ItemFile::Sink final : public TileSink {
     return item_.block = cells_->begin(grid, type, tile);
   }
 
+  Shape begin_volume(Shape grid, std::int64_t depth, ElementType type, Shape tile) override {
+    depth_ = depth;
+    return item_.block = cells_->begin_volume(grid, depth, type, tile);
+  }
   void write(const Box& block, const void* cells) override {
-    std::atomic_ref(item_.checksum) += checksum_term(block, cells, file_->type_);
+    std::atomic_ref(item_.checksum) += checksum_term(block, cells, {file_->type_, depth_});
     cells_->write(block, cells);
   }
   bool writes_in_parallel() const override { return cells_->writes_in_parallel(); }
@@ -26,11 +31,14 @@ class ItemFile::Sink final : public TileSink {
   std::shared_ptr<ItemFile> file_;
   SavedItem& item_;
   std::shared_ptr<TileSink> cells_;
+  std::int64_t depth_ = 1;
 };
 
-ItemFile::ItemFile(const std::filesystem::path& path, Role role, ElementType type)
+ItemFile::ItemFile(const std::filesystem::path& path, Role role, ElementType type,
+                   std::optional<std::int64_t> planes)
     : role_(role),
       type_(type),
+      planes_(planes),
       file_(path, role == Role::part ? IfExists::refuse : IfExists::replace) {}
 
 std::shared_ptr<TileSink> ItemFile::add_grid(SavedItem item) {
@@ -42,11 +50,15 @@ std::shared_ptr<TileSink> ItemFile::add_grid(SavedItem item) {
       options.leading_sides = {max_grid_side};
       options.growing_axis = 0;
     }
+    if (planes_) options.leading_sides.push_back(*planes_);
     stack.dataset = file_.add(item.dataset(), std::move(options));
   }
   item.place = stack.length++;
   SavedItem& kept = items_.emplace_back(std::move(item));
-  return std::make_shared<Sink>(shared_from_this(), kept, stack.dataset->slice(kept.place));
+  const auto slice = [dataset = stack.dataset, first = kept.place * planes_.value_or(1)](
+                         std::int64_t plane) { return dataset->slice(first + plane); };
+  return std::make_shared<Sink>(shared_from_this(), kept,
+                                planes_ ? sink_by_planes(slice) : slice(0));
 }
 
 void ItemFile::add_row(SavedItem item, const void* cells, std::int64_t count) {
@@ -80,6 +92,7 @@ std::uint32_t ItemFile::commit(Manifest manifest) {
     if (stack.rows) stack.rows->flush();
     if (role_ == Role::part) stack.dataset->truncate(stack.length);
   }
+  manifest.has_volumes = planes_.has_value();
   manifest.items.assign(items_.begin(), items_.end());
   const std::string text = text_of(manifest);
   // A file's attributes come with a dataset, and the checksums are known only now.

@@ -16,7 +16,9 @@ class ItemFile : public std::enable_shared_from_this<ItemFile> {
   /// A part stacks the grids of one name along a first axis.
   enum class Role { checkpoint, part };
 
-  ItemFile(const std::filesystem::path& path, Role role, ElementType type);
+  /// `planes` is set if its grids are volumes.
+  ItemFile(const std::filesystem::path& path, Role role, ElementType type,
+           std::optional<std::int64_t> planes);
 
   /// A sink for the grid. The item's place, block and checksum are filled in.
   std::shared_ptr<TileSink> add_grid(SavedItem item);
@@ -41,6 +43,7 @@ class ItemFile : public std::enable_shared_from_this<ItemFile> {
 
   Role role_;
   ElementType type_;
+  std::optional<std::int64_t> planes_;
   OutputFile file_;
   std::mutex mutex_;
   std::map<std::string, Stack> stacks_;

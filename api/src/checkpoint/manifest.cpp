@@ -85,7 +85,8 @@ Manifest manifest_in(Json json) {
   if (format < 1) malformed();
   Manifest manifest{.slice = number_in(json.at("slice"), max_grid_cells),
                     .step = number_in(json.at("step"), max_steps),
-                    .fingerprint = json.at("fingerprint").get<Fingerprint>()};
+                    .fingerprint = json.at("fingerprint").get<Fingerprint>(),
+                    .has_volumes = format >= 3};
   for (const Json& item : array_in(json.at("records"))) manifest.items.push_back(item_in(item));
   for (const Json& part : array_in(json.at("parts")))
     manifest.parts[number_in(part.at(0), max_grid_cells)] = number_in(part.at(1), UINT32_MAX);
@@ -101,7 +102,9 @@ std::string SavedItem::dataset() const {
 std::string text_of(const Manifest& manifest) {
   const bool has_series =
       std::ranges::count(manifest.items, SavedItem::Kind::series, &SavedItem::kind) > 0;
-  Json json{{"format", has_series ? checkpoint_format : 1},
+  Json json{{"format", manifest.has_volumes ? 3
+                       : has_series         ? 2
+                                            : 1},
             {"slice", manifest.slice},
             {"step", manifest.step},
             {"fingerprint", manifest.fingerprint},

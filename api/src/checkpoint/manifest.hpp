@@ -11,8 +11,9 @@
 /// What a checkpoint's files say about themselves. docs/checkpoints.md defines the format.
 namespace chunkrun {
 
-/// The newest. Only a file that holds a series needs it, and any other has format 1.
-inline constexpr std::int64_t checkpoint_format = 2;
+/// The newest, which only a job on volumes needs. Any other file has format 2 if it holds a series,
+/// or else 1.
+inline constexpr std::int64_t checkpoint_format = 3;
 inline constexpr std::string_view manifest_attribute = "chunkrun_checkpoint";
 inline constexpr std::string_view step_dataset = "/step";
 
@@ -54,6 +55,7 @@ struct Manifest {
   Fingerprint fingerprint;
   /// The CRC of each part's manifest, by the part's number.
   std::map<std::int64_t, std::uint32_t> parts;
+  bool has_volumes = false;
 
   std::int64_t next_part() const { return parts.empty() ? 0 : parts.rbegin()->first + 1; }
   bool operator==(const Manifest&) const = default;

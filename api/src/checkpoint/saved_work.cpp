@@ -73,14 +73,18 @@ std::shared_ptr<TileSource> SavedWork::source_of(const Entry& entry) const {
   const SavedItem& item = entry.item;
   const std::int64_t layer = item.has_rows() ? 0 : item.place;
   const ElementType type = item.type_in(type_);
-  if (entry.file == current_) return current_datasets_.at(item.dataset()).source(type, layer);
+  const auto cells_in = [&](const InputDataset& dataset) {
+    return size_.planes && !item.has_rows() ? dataset.volume_source(type, *size_.planes, layer)
+                                            : dataset.source(type, layer);
+  };
+  if (entry.file == current_) return cells_in(current_datasets_.at(item.dataset()));
   const std::pair key(entry.file, item.dataset());
   if (!recent_datasets_.contains(key)) {
     constexpr std::size_t most_open = 4;
     if (recent_datasets_.size() == most_open) recent_datasets_.clear();
     recent_datasets_.emplace(key, open_saved_dataset(key.first, key.second));
   }
-  return recent_datasets_.at(key).source(type, layer);
+  return cells_in(recent_datasets_.at(key));
 }
 
 void SavedWork::read_rows(const Entry& entry, const std::function<void(const void*)>& take) const {
@@ -98,8 +102,7 @@ void SavedWork::read_rows(const Entry& entry, const std::function<void(const voi
   }
 }
 
-std::uint64_t SavedWork::checksum_found(const Entry& entry, Shape grid,
-                                        const std::stop_token& stop) const {
+std::uint64_t SavedWork::checksum_found(const Entry& entry, const std::stop_token& stop) const {
   const SavedItem& item = entry.item;
   if (item.has_rows()) {
     std::uint32_t crc = 0;
@@ -109,18 +112,18 @@ std::uint64_t SavedWork::checksum_found(const Entry& entry, Shape grid,
     return crc;
   }
   const std::shared_ptr<TileSource> source = source_of(entry);
-  if (source->shape() != grid)
+  if (source->size() != size_)
     throw UsageError(fmt::format("{} has the wrong shape", quote(item.dataset())));
   return checksum_of(*source, item.block, stop);
 }
 
-void SavedWork::verify(Shape grid, ElementType type, const std::vector<std::string>& fields,
-                       const std::stop_token& stop) {
-  type_ = type;
+void SavedWork::verify(const GridSize& size, ElementType type,
+                       const std::vector<std::string>& fields, const std::stop_token& stop) {
+  trust(size, type);
   for (const auto& slice : entries_) {
     for (const Entry& entry : slice.second) {
       reading(entry.file, [&] {
-        if (checksum_found(entry, grid, stop) != entry.item.checksum)
+        if (checksum_found(entry, stop) != entry.item.checksum)
           throw UsageError(fmt::format("{} fails its checksum", quote(entry.item.dataset())));
       });
     }

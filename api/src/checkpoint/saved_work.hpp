@@ -28,10 +28,13 @@ class SavedWork {
 
   /// Reads every cell, and checks that each slice has all of those fields. To be called before the
   /// functions below. Throws Cancelled on a request to stop.
-  void verify(Shape grid, ElementType type, const std::vector<std::string>& fields,
+  void verify(const GridSize& size, ElementType type, const std::vector<std::string>& fields,
               const std::stop_token& stop);
   /// Serves instead, if another rank has verified these files.
-  void trust(ElementType type) { type_ = type; }
+  void trust(const GridSize& size, ElementType type) {
+    size_ = size;
+    type_ = type;
+  }
 
   std::optional<SavedSlice> slice(std::int64_t slice) const;
   /// These three give each step once and in order, up to `steps`.
@@ -60,12 +63,13 @@ class SavedWork {
   void read_in_order(const SavedItem& wanted, std::int64_t every, std::int64_t next,
                      std::int64_t end,
                      const std::function<void(std::int64_t, const void*)>& take) const;
-  std::uint64_t checksum_found(const Entry& entry, Shape grid, const std::stop_token& stop) const;
+  std::uint64_t checksum_found(const Entry& entry, const std::stop_token& stop) const;
 
   Path current_;
   Manifest manifest_;
   std::map<std::int64_t, std::vector<Entry>> entries_;
   std::map<std::int64_t, SavedItem> progress_;
+  GridSize size_;
   ElementType type_ = ElementType::float32;
   /// The checkpoint's own datasets stay open, since the next checkpoint takes its name.
   std::map<std::string, InputDataset> current_datasets_;

@@ -5,12 +5,13 @@ namespace chunkrun {
 CheckpointWriter::CheckpointWriter(const CheckpointFolder& folder, Manifest base,
                                    std::function<Fingerprint()> fingerprint,
                                    std::int64_t first_part, std::vector<std::string> fields,
-                                   ElementType type)
+                                   ElementType type, std::optional<std::int64_t> planes)
     : folder_(folder),
       manifest_(std::move(base)),
       fingerprint_(std::move(fingerprint)),
       fields_(std::move(fields)),
       type_(type),
+      planes_(planes),
       managers_part_(first_part),
       writers_part_(managers_part_) {}
 
@@ -20,7 +21,7 @@ std::shared_ptr<ItemFile> CheckpointWriter::new_file(const std::filesystem::path
   if (is_discarded_) throw Cancelled();
   std::erase_if(drafts_, [](const auto& draft) { return draft.expired(); });
   try {
-    auto file = std::make_shared<ItemFile>(path, role, type_);
+    auto file = std::make_shared<ItemFile>(path, role, type_, planes_);
     drafts_.push_back(file);
     return file;
   } catch (const UsageError& error) {

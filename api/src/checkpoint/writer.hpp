@@ -21,7 +21,8 @@ class CheckpointWriter {
   /// observed grids' names.
   CheckpointWriter(const CheckpointFolder& folder, Manifest base,
                    std::function<Fingerprint()> fingerprint, std::int64_t first_part,
-                   std::vector<std::string> fields, ElementType type);
+                   std::vector<std::string> fields, ElementType type,
+                   std::optional<std::int64_t> planes);
 
   /// These two on the manager's thread.
   std::shared_ptr<TileSink> add_snapshot(const std::string& field, std::int64_t slice,
@@ -59,6 +60,7 @@ class CheckpointWriter {
   std::function<Fingerprint()> fingerprint_;
   std::vector<std::string> fields_;
   ElementType type_;
+  std::optional<std::int64_t> planes_;
   std::int64_t managers_part_;
   std::int64_t writers_part_;
   std::mutex mutex_;

@@ -30,8 +30,8 @@ FileInfo info_of(const JobStatus& status) {
                 .step = status.step};
   for (const std::string& field : status.fields) {
     info.grids.push_back({.dataset = fmt::format("/{}", field),
-                          .sides = {status.shape.rows, status.shape.cols},
-                          .dimensions = std::vector<std::string>(2),
+                          .sides = status.size().sides(),
+                          .dimensions = std::vector<std::string>(status.size().sides().size()),
                           .type = status.type,
                           .codec = "none"});
   }
@@ -78,8 +78,12 @@ Fields attach_fields(ChunkManager& manager, const std::vector<DatasetSpec>& spec
     if (specs[i].field.empty() || fields.contains(specs[i].field))
       throw UsageError(fmt::format("{} needs a field's name of its own, as in NAME=FILE.",
                                    read.inputs[i].label()));
-    read.require_one_slice(i, "a grid is one 2D slice");
-    fields.emplace(specs[i].field, manager.attach(read.inputs[i].source(read.type)));
+    if (!options.as_volume) read.require_one_slice(i, "a grid is one 2D slice");
+    const InputDataset& input = read.inputs[i];
+    fields.emplace(
+        specs[i].field,
+        manager.attach(options.as_volume ? input.volume_source(read.type, read.planes_of(i), 0)
+                                         : input.source(read.type)));
   }
   return fields;
 }
@@ -93,7 +97,7 @@ Metadata metadata_of(const Grid& grid) {
   erase_foreign_encoding(metadata.file_attributes);
   if (!grid.provenance()->has_its_values)
     std::erase_if(metadata.attributes, std::not_fn(gives_place));
-  if (metadata.dimensions.size() == 2) return metadata;
+  if (metadata.dimensions.size() == 2 || grid.size().planes) return metadata;
   Metadata flat{.dimensions = std::vector<Dimension>(2),
                 .attributes = metadata.attributes,
                 .file_attributes = metadata.file_attributes};

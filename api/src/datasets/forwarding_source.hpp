@@ -12,6 +12,7 @@ class ForwardingSource : public TileSource {
   explicit ForwardingSource(std::shared_ptr<TileSource> source) : source_(std::move(source)) {}
 
   Shape shape() const override { return source_->shape(); }
+  GridSize size() const override { return source_->size(); }
   ElementType type() const override { return source_->type(); }
   bool is_uniform(const Box& region) const override { return source_->is_uniform(region); }
   bool reads_in_parallel() const override { return source_->reads_in_parallel(); }

@@ -13,10 +13,11 @@ namespace {
 class ReadBy final : public TileSource {
  public:
   using Read = std::function<void(const Box&, std::byte*)>;
-  ReadBy(Shape shape, ElementType type, Read read)
-      : shape_(shape), type_(type), read_(std::move(read)) {}
+  ReadBy(const GridSize& size, ElementType type, Read read)
+      : size_(size), type_(type), read_(std::move(read)) {}
 
-  Shape shape() const override { return shape_; }
+  Shape shape() const override { return size_.lines(); }
+  GridSize size() const override { return size_; }
   ElementType type() const override { return type_; }
   bool reads_in_parallel() const override { return true; }
   void read(const Box& region, void* cells) override {
@@ -24,7 +25,7 @@ class ReadBy final : public TileSource {
   }
 
  private:
-  Shape shape_;
+  GridSize size_;
   ElementType type_;
   Read read_;
 };
@@ -32,12 +33,13 @@ class ReadBy final : public TileSource {
 class WrittenBy final : public TileSink {
  public:
   using Write = std::function<void(Shape grid, const Box& block, const std::byte*, ElementType)>;
-  explicit WrittenBy(Write write) : write_(std::move(write)) {}
+  explicit WrittenBy(Write write, bool needs_whole_rows = false)
+      : write_(std::move(write)), needs_whole_rows_(needs_whole_rows) {}
 
   Shape begin(Shape grid, ElementType type, Shape tile) override {
     grid_ = grid;
     type_ = type;
-    return tile;
+    return {tile.rows, needs_whole_rows_ ? grid.cols : tile.cols};
   }
   void write(const Box& block, const void* cells) override {
     write_(grid_, block, static_cast<const std::byte*>(cells), type_);
@@ -45,6 +47,7 @@ class WrittenBy final : public TileSink {
 
  private:
   Write write_;
+  bool needs_whole_rows_;
   Shape grid_;
   ElementType type_ = ElementType::float32;
 };
@@ -75,6 +78,7 @@ DatasetSpec output_to_span(std::string field, std::span<Real> array) {
 
 DatasetSpec input_from(std::string field, std::shared_ptr<TileSource> source, Metadata metadata) {
   if (!source) throw UsageError("an input's source cannot be null.");
+
   return spec_in_memory(std::move(field), {std::move(source), std::move(metadata)});
 }
 
@@ -82,7 +86,7 @@ DatasetSpec input_from(std::string field, const Grid& grid) {
   const auto read = [copy = grid.clone()](const Box& region, std::byte* cells) {
     copy.read(region, cells).get();
   };
-  return input_from(std::move(field), std::make_shared<ReadBy>(grid.shape(), grid.type(), read),
+  return input_from(std::move(field), std::make_shared<ReadBy>(grid.size(), grid.type(), read),
                     metadata_of(grid));
 }
 
@@ -99,9 +103,10 @@ DatasetSpec input_from(std::string field, std::span<const std::byte> cells, Elem
       to = std::copy_n(cells.data() + (region.offset(shape.cols) + row * shape.cols) * width,
                        region.cols() * width, to);
   };
-  return spec_in_memory(std::move(field), {.source = std::make_shared<ReadBy>(shape, type, read),
-                                           .metadata = std::move(metadata),
-                                           .array = cells});
+  return spec_in_memory(std::move(field),
+                        {.source = std::make_shared<ReadBy>(GridSize{shape}, type, read),
+                         .metadata = std::move(metadata),
+                         .array = cells});
 }
 
 DatasetSpec input_from_array(std::string field, CallerArray array, Metadata metadata) {
@@ -125,21 +130,27 @@ DatasetSpec output_to(std::string field, const Grid& grid) {
   if (grid.type() != ElementType::float32 && grid.type() != ElementType::float64)
     throw UsageError(fmt::format("a grid of {} cannot be an output. Use float32 or float64.",
                                  name_of(grid.type())));
-  const auto write = [grid](Shape shape, const Box& block, const std::byte* cells,
-                            ElementType type) {
-    if (shape != grid.shape()) {
+  const auto write = [grid](std::int64_t plane, Shape shape, const Box& block,
+                            const std::byte* cells, ElementType type) {
+    const GridSize size = grid.size();
+    if (shape != size.shape) {
       throw UsageError(fmt::format("an output of {} cannot go into a grid of {}.",
-                                   format_shape(shape), format_shape(grid.shape())));
+                                   format_shape(shape), size.text()));
     }
     std::vector<std::byte> converted(
         static_cast<std::size_t>(block.cells() * size_of(grid.type())));
     store_cells(cells, type, block.cells(), converted.data(), grid.type());
-    grid.write(block, converted.data()).get();
+    grid.write(size.planes ? Box{plane, block.top, plane + 1, block.bottom} : block,
+               converted.data())
+        .get();
   };
   return spec_in_memory(
       std::move(field),
-      {.sink_for = [write](std::int64_t /*slice*/) { return std::make_shared<WrittenBy>(write); },
-       .room = grid.shape().cells()});
+      {.sink_for =
+           [write, is_volume = grid.size().planes.has_value()](std::int64_t plane) {
+             return std::make_shared<WrittenBy>(std::bind_front(write, plane), is_volume);
+           },
+       .room = grid.size().cells()});
 }
 
 DatasetSpec output_to(std::string field, std::span<float> cells) {

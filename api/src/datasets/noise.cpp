@@ -1,6 +1,9 @@
 #include <chunkrun/api/noise.hpp>
 
 #include <chunkrun/core/computed_source.hpp>
+#include <chunkrun/core/error.hpp>
+#include <chunkrun/core/tiling.hpp>
+#include <chunkrun/io/volumes.hpp>
 #include <cmath>
 #include <numbers>
 #include <span>
@@ -144,6 +147,16 @@ class NoiseRows {
 std::shared_ptr<TileSource> noise_source(Shape shape, ElementType type,
                                          const NoiseOptions& options) {
   return computed_source(shape, type, NoiseRows(shape, type, options));
+}
+
+std::shared_ptr<TileSource> sized_noise_source(const GridSize& size, ElementType type,
+                                               const NoiseOptions& options) {
+  if (!size.planes) return noise_source(size.shape, type, options);
+  check_grid(size.lines(), size.depth());
+  if (options.kind == NoiseKind::fractal)
+    throw UsageError("fractal noise is only for 2D grids. A volume's is uniform or normal.");
+  return volume_of(noise_source({*size.planes * size.shape.rows, size.shape.cols}, type, options),
+                   *size.planes);
 }
 
 }  // namespace chunkrun

@@ -39,6 +39,16 @@ ReadInputs::ReadInputs(std::vector<DatasetSpec> given, const ReadOptions& option
   }
 }
 
+std::int64_t ReadInputs::planes_of(std::size_t index) const {
+  const InputDataset& input = inputs[index];
+  const std::vector<std::int64_t> sides = input.sides();
+  if (sides.size() >= 3 && sides[sides.size() - 3] == input.slice_count())
+    return input.slice_count();
+  throw UsageError(fmt::format("{} is {}, but a volume has three axes.",
+                               quote(input.dataset() + specs[index].slice.text()),
+                               fmt::join(sides, "x")));
+}
+
 void ReadInputs::require_one_slice(std::size_t index, std::string_view reason) const {
   const InputDataset& input = inputs[index];
   const DatasetSpec& spec = specs[index];

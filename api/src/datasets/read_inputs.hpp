@@ -18,6 +18,9 @@ struct ReadInputs {
   /// Throws UsageError if that input has more than one 2D slice. `reason` is a clause.
   void require_one_slice(std::size_t index, std::string_view reason) const;
 
+  /// The planes of that input. Throws UsageError unless it is one volume.
+  std::int64_t planes_of(std::size_t index) const;
+
   std::vector<DatasetSpec> specs;
   std::vector<InputDataset> inputs;
   std::vector<DatasetInfo> infos;

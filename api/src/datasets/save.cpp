@@ -5,6 +5,7 @@
 #include <chunkrun/core/text.hpp>
 #include <chunkrun/core/warnings.hpp>
 #include <chunkrun/io/output_files.hpp>
+#include <chunkrun/io/volumes.hpp>
 #include <chunkrun/paging/grid_facts.hpp>
 #include <set>
 
@@ -110,11 +111,17 @@ std::shared_ptr<TileSink> GridWriter::State::add(DatasetSpec spec, const StoredA
   output.nodata = stored.nodata;
   // Metadata that was read from a slice may have axes of one place before the grid's.
   output.leading_sides.assign(std::max<std::size_t>(output.metadata.dimensions.size(), 2) - 2, 1);
+  if (stored.planes) {
+    if (output.leading_sides.empty()) output.leading_sides.emplace_back();
+    output.leading_sides.back() = *stored.planes;
+    output.is_on_one_rank = true;
+  }
   OutputFile* const file = files.open(spec.file, options.if_exists, team);
-  if (file == nullptr) return nullptr;
+  if (file == nullptr || (output.is_on_one_rank && team.rank != 0)) return nullptr;
   const auto dataset = file->add(spec.dataset, std::move(output));
   datasets.emplace_back(std::move(spec), dataset);
-  return dataset->slice();
+  if (!stored.planes) return dataset->slice();
+  return sink_by_planes([dataset](std::int64_t plane) { return dataset->slice(plane); });
 }
 
 GridWriter::GridWriter(SaveOptions options) {
@@ -128,6 +135,7 @@ GridWriter::~GridWriter() = default;
 void GridWriter::add(const DatasetSpec& spec, const Grid& grid, StoredAs stored) {
   stored.type = stored.type.value_or(grid.type());
   if (!stored.metadata) stored.metadata = metadata_of(grid);
+  stored.planes = grid.size().planes;
   std::shared_ptr<TileSink> sink;
   on_ranks_of(grid, [&](const Team& team) {
     sink = state_->add(spec, stored, team);

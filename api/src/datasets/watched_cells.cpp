@@ -45,12 +45,11 @@ class WatchedSource final : public ForwardingSource {
 
   void read(const Box& region, void* cells) override {
     ForwardingSource::read(region, cells);
-    oddities_->look_at(cells, type(), region.cells());
+    const std::int64_t count = region.cells() * size().depth();
+    oddities_->look_at(cells, type(), count);
     if (!stored_) return;
-    if (type() == ElementType::float32)
-      round_cells(static_cast<float*>(cells), region.cells(), *stored_);
-    if (type() == ElementType::float64)
-      round_cells(static_cast<double*>(cells), region.cells(), *stored_);
+    if (type() == ElementType::float32) round_cells(static_cast<float*>(cells), count, *stored_);
+    if (type() == ElementType::float64) round_cells(static_cast<double*>(cells), count, *stored_);
   }
 
  private:
@@ -68,8 +67,13 @@ class WatchedSink final : public TileSink {
     return sink_->begin(grid, type, tile);
   }
 
+  Shape begin_volume(Shape grid, std::int64_t depth, ElementType type, Shape tile) override {
+    type_ = type;
+    depth_ = depth;
+    return sink_->begin_volume(grid, depth, type, tile);
+  }
   void write(const Box& block, const void* cells) override {
-    oddities_->look_at(cells, type_, block.cells());
+    oddities_->look_at(cells, type_, block.cells() * depth_);
     sink_->write(block, cells);
   }
   bool writes_in_parallel() const override { return sink_->writes_in_parallel(); }
@@ -80,6 +84,7 @@ class WatchedSink final : public TileSink {
   std::shared_ptr<TileSink> sink_;
   std::shared_ptr<Oddities> oddities_;
   ElementType type_ = ElementType::float32;
+  std::int64_t depth_ = 1;
 };
 
 }  // namespace

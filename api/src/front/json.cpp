@@ -39,8 +39,9 @@ Report exact_json(long double value) {
 }
 
 Report described(const Plan& plan, const std::string& kernel) {
-  return {{"tile", as_pair(plan.tile)}, {"window", as_pair(plan.window)}, {"epoch", plan.epoch},
-          {"fused", plan.fused},        {"windows", plan.window_count},   {"kernel", kernel}};
+  const auto sides = [&](Shape lines) { return GridSize::of_lines(lines, plan.depth).sides(); };
+  return {{"tile", sides(plan.tile)}, {"window", sides(plan.window)}, {"epoch", plan.epoch},
+          {"fused", plan.fused},      {"windows", plan.window_count}, {"kernel", kernel}};
 }
 
 Report described(const RunSummary& run) {
@@ -128,7 +129,7 @@ std::string with_step(Report json, std::optional<std::int64_t> step) {
 }  // namespace
 
 std::string json_of(const Job& job, const JobReport& report) {
-  Report json{{"shape", as_pair(report.shape)},
+  Report json{{"shape", report.size().sides()},
               {"slices", report.slices},
               {"precision", name_of(report.type)},
               {"seconds", report.seconds},

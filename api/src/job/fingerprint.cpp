@@ -29,15 +29,19 @@ std::string name_of_aspect(const std::string& key) {
   return names.contains(key) ? names.at(key) : printable(key);
 }
 
-std::string text_of(const Boundary& boundary) {
+std::string text_of(const Boundary& boundary, bool is_volume) {
   const auto side = [&](const Edge& edge) -> std::string {
     const std::string mode(edge_mode_names.at(static_cast<std::size_t>(edge.mode)));
     return edge.mode == EdgeMode::constant ? fmt::format("{}:{}", mode, edge.value) : mode;
   };
   const std::array sides{side(boundary.top), side(boundary.bottom), side(boundary.left),
                          side(boundary.right)};
-  if (std::count(sides.begin(), sides.end(), sides[0]) == std::ssize(sides)) return sides[0];
-  return fmt::format("top={},bottom={},left={},right={}", sides[0], sides[1], sides[2], sides[3]);
+  const bool are_alike = std::count(sides.begin(), sides.end(), sides[0]) == std::ssize(sides);
+  std::string flat = are_alike ? sides[0]
+                               : fmt::format("top={},bottom={},left={},right={}", sides[0],
+                                             sides[1], sides[2], sides[3]);
+  if (!is_volume || (side(boundary.front) == flat && side(boundary.back) == flat)) return flat;
+  return fmt::format("front={},back={},{}", side(boundary.front), side(boundary.back), flat);
 }
 
 std::string digest_of(const Stencil& stencil) {
@@ -50,9 +54,10 @@ void add_rule(Fingerprint& print, const Stencil& stencil, const StencilOptions& 
     print[fmt::format("param {}", param.name)] = fmt::format("{}", param.value);
   for (const Stencil::Field& field : stencil.fields()) {
     print[fmt::format("boundary of {}", field.name)] =
-        text_of(boundary_of(stencil, field.name, options.boundary));
+        text_of(boundary_of(stencil, field.name, options.boundary), stencil.is_volume());
   }
   print["precision"] = name_of(options.type);
+  if (stencil.is_volume()) print["number of axes"] = "3";
   print["--fast-math"] = options.fast_math ? "on" : "off";
   if (draws_random_numbers(stencil)) print["seed"] = fmt::format("{}", options.seed);
   for (const Stencil::Table& table : stencil.tables()) {
@@ -75,7 +80,8 @@ std::string input_aspect(const std::string& field) {
 // Any block that the run left would be read at its first checkpoint, which must not be slow.
 bool passes_in_first_epoch(const JobSubject& subject, const std::string& field, Shape tile) {
   const Shape grid = subject.inputs.shape();
-  return subject.inputs.slice_count() == 1 && !subject.inputs.shared_steps().contains(field) &&
+  return subject.inputs.slice_count() == 1 && !subject.inputs.size().planes &&
+         !subject.inputs.shared_steps().contains(field) &&
          (tile.rows % input_block.rows == 0 || tile.rows >= grid.rows) &&
          (tile.cols % input_block.cols == 0 || tile.cols >= grid.cols) &&
          std::ranges::any_of(subject.stencil.fields(), [&](const Stencil::Field& each) {
@@ -87,8 +93,9 @@ void add_taps(Fingerprint& print, const JobSubject& subject) {
   const std::vector<std::uint32_t> checksums = subject.sources.checksums(subject.job.run.stop);
   for (std::size_t i = 0; i < checksums.size(); ++i) {
     const SourceSpec& source = subject.job.sources[i];
-    print[fmt::format("source {}", i + 1)] =
-        fmt::format("{}@{},{} with {}", source.field, source.row, source.col, digest(checksums[i]));
+    print[fmt::format("source {}", i + 1)] = fmt::format(
+        "{}@{}{},{} with {}", source.field, source.plane ? fmt::format("{},", *source.plane) : "",
+        source.row, source.col, digest(checksums[i]));
   }
   const auto text = [](const Spacing& axis) {
     return fmt::format("{} from {} by {}", axis.count, axis.first, axis.stride);
@@ -96,7 +103,8 @@ void add_taps(Fingerprint& print, const JobSubject& subject) {
   for (std::size_t i = 0; i < subject.job.receivers.size(); ++i) {
     const Receivers& cells = subject.options.receivers[i];
     print[fmt::format("receivers {}", subject.job.receivers[i].name)] =
-        fmt::format("{}[{}, {}]", cells.field, text(cells.rows), text(cells.cols));
+        fmt::format("{}[{}{}, {}]", cells.field, cells.planes ? text(*cells.planes) + ", " : "",
+                    text(cells.rows), text(cells.cols));
   }
   if (const auto every = subject.job.run.every)
     print["--every"] = fmt::format("{} of {}", *every, fmt::join(subject.snapshot_fields(), ","));
@@ -128,7 +136,7 @@ JobFingerprint::JobFingerprint(const JobSubject& subject, const std::shared_ptr<
   add_rule(known_, subject.stencil, subject.options);
   add_taps(known_, subject);
   add_records(known_, subject);
-  if (subject.inputs.is_empty()) known_["size"] = format_shape(subject.inputs.shape());
+  if (subject.inputs.is_empty()) known_["size"] = subject.inputs.size().text();
   for (const auto& [name, input] : subject.inputs.by_field()) {
     const auto source_of = [&, &input = input](std::int64_t slice) {
       return watched(input.source(subject.options.type, slice), oddities, {});
@@ -141,8 +149,11 @@ JobFingerprint::JobFingerprint(const JobSubject& subject, const std::shared_ptr<
       aspect += digest(checksum_of(source_of, input.slice_count(), input_block, stop));
     }
   }
+  const GridSize size = subject.inputs.size();
+  const Shape block =
+      size.planes ? Shape{1, ceil_div(input_block.cells(), size.depth())} : input_block;
   for (const auto& [name, source] : subject.ground_sources)
-    known_[input_aspect(name)] = digest(checksum_of(*source, input_block, stop));
+    known_[input_aspect(name)] = digest(checksum_of(*source, block, stop));
   if (stop.stop_requested()) throw Cancelled();
 }
 

@@ -15,6 +15,7 @@ namespace {
 
 // Returns the files of its tables.
 std::vector<std::filesystem::path> complete_stencil(Job& job) {
+  if (job.planes && job.stencil) job.stencil->make_volume();
   if (job.records.empty() && job.tables.empty()) return {};
   if (!job.stencil) throw UsageError("records and tables need a stencil. Give a stencil too.");
   for (const std::string& record : job.records) job.stencil->add_record(record);

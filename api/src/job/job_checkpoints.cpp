@@ -98,7 +98,7 @@ void JobCheckpoints::start(const JobSubject& subject, const std::shared_ptr<Oddi
   // A job that resumes must know that the checkpoint is its own before it takes a step.
   fingerprint_.emplace(subject, oddities, saved_ ? std::nullopt : tile);
   const std::vector<std::string> fields = state_fields_of(subject.stencil);
-  const Shape grid = subject.inputs.shape();
+  const GridSize grid = subject.inputs.size();
   const ElementType type = subject.options.type;
   outputs_ = std::move(outputs);
   snapshot_fields_ = subject.snapshot_fields();
@@ -123,7 +123,8 @@ void JobCheckpoints::start(const JobSubject& subject, const std::shared_ptr<Oddi
   claims_.begin(outputs_);
   const std::int64_t first_part = folder_.free_part(base.next_part());
   writer_.emplace(
-      folder_, std::move(base), [this] { return fingerprint_->whole(); }, first_part, fields, type);
+      folder_, std::move(base), [this] { return fingerprint_->whole(); }, first_part, fields, type,
+      grid.planes);
 } catch (const Cancelled&) {
   was_stopped_in_checks_ = true;
 }
@@ -142,7 +143,7 @@ void JobCheckpoints::join_ranks(const JobSubject& subject) {
                     "all nodes share.",
                     quote(folder_.path().string())));
   }
-  saved_->trust(subject.options.type);
+  saved_->trust(subject.inputs.size(), subject.options.type);
 }
 
 void JobCheckpoints::report_resume() {

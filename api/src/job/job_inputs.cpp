@@ -6,6 +6,7 @@
 #include <chunkrun/core/error.hpp>
 #include <chunkrun/core/quantities.hpp>
 #include <chunkrun/core/tiling.hpp>
+#include <chunkrun/io/stacks.hpp>
 #include <chunkrun/kernels/stencil_setup.hpp>
 #include "datasets/host_shares.hpp"
 
@@ -19,9 +20,13 @@ std::int64_t cache_share_of(const Job& job) {
 
 JobInputs::JobInputs(const Job& job, const JobFields& names)
     : job_(job), has_records_(!names.records.empty()), opener_(names.inputs, job.run.stop) {
-  // The tiling refuses a shape whose cells could not be counted.
-  if (job.size) Tiling(*job.size, *job.size);
-  if (names.inputs.empty()) return;
+  if (job.planes && !job.size) throw UsageError("a volume's planes need its rows and columns too.");
+  const GridSize asked{job.size.value_or(Shape{}), job.planes};
+  if (job.size) check_grid(asked.lines(), asked.depth());
+  if (names.inputs.empty()) {
+    find_planes();
+    return;
+  }
   leader_ = placed_ = names.inputs.front().field;
   for (const DatasetSpec& spec : names.inputs) {
     const InputDataset& input =
@@ -39,6 +44,7 @@ JobInputs::JobInputs(const Job& job, const JobFields& names)
     if (!placed().has_coordinates() && input.has_coordinates()) placed_ = spec.field;
   }
   if (job.align == Align::automatic) line_up(names);
+  find_planes();
   for (const DatasetSpec& spec : names.inputs) {
     require_alike(spec.field);
     // Whoever gives a precision has settled that matter.
@@ -47,9 +53,9 @@ JobInputs::JobInputs(const Job& job, const JobFields& names)
              .warnings(job.precision ? std::nullopt : std::optional(compute_type())))
       job.manager.on_warning(warning);
   }
-  if (job.size && *job.size != shape()) {
+  if (job.size && asked != size()) {
     throw UsageError(fmt::format("the size is {}, but the grid of {} is {}. Leave the size out.",
-                                 format_shape(*job.size), leader().label(), format_shape(shape())));
+                                 asked.text(), leader().label(), size().text()));
   }
 }
 
@@ -60,20 +66,52 @@ void JobInputs::line_up(const JobFields& names) {
   }
 }
 
+void JobInputs::find_planes() {
+  if (!job_.planes && !(job_.stencil && job_.stencil->is_volume())) return;
+  if (is_empty()) {
+    planes_ = job_.planes;
+    if (planes_) return;
+    throw UsageError(
+        fmt::format("{} is a volume stencil, so the size must have planes, rows and columns.",
+                    job_.stencil->origin()));
+  }
+  const std::vector<std::int64_t> sides = leader().sides();
+  if (sides.size() < 3) {
+    throw UsageError(fmt::format(
+        "a volume has three axes, but {} is {}.{}", leader().label(), fmt::join(sides, "x"),
+        job_.planes ? "" : " A 2D stencil has two offsets, as in u[-1,0]."));
+  }
+  planes_ = sides[sides.size() - 3];
+}
+
+std::shared_ptr<TileSource> JobInputs::source_of(const std::string& field, ElementType type,
+                                                 std::int64_t first, std::int64_t count) const {
+  const InputDataset& input = inputs_.at(field);
+  const bool is_common = slices_in(input) == 1;
+  if (planes_) return input.volume_source(type, *planes_, is_common ? 0 : first);
+  return is_common ? repeated(input.source(type), count) : input.stacked_source(type, first, count);
+}
+
 void JobInputs::require_alike(const std::string& field) const {
   const InputDataset& input = inputs_.at(field);
-  if (input.shape() == shape() && (input.slice_count() == 1 || input.sides() == leader().sides()))
+  const std::vector<std::int64_t> sides = input.sides();
+  const bool is_one_volume =
+      input.slice_count() == planes_ && sides.size() >= 3 && sides[sides.size() - 3] == planes_;
+  if (input.shape() == shape() &&
+      (input.slice_count() == 1 || is_one_volume || sides == leader().sides()))
     return;
   throw UsageError(fmt::format("the inputs must have one shape{}, but '{}' is {} and '{}' is {}.",
-                               input.shape() == shape() ? ", or just two axes" : "", leader_,
-                               fmt::join(leader().sides(), "x"), field,
+                               input.shape() != shape() ? ""
+                               : planes_                ? ", or just its last two or three axes"
+                                                        : ", or just two axes",
+                               leader_, fmt::join(leader().sides(), "x"), field,
                                fmt::join(input.sides(), "x")));
 }
 
 std::vector<std::int64_t> JobInputs::leading_sides() const {
   if (is_empty()) return {};
   std::vector<std::int64_t> sides = leader().sides();
-  sides.resize(sides.size() - 2);
+  sides.resize(sides.size() - (planes_ ? 3 : 2));
   return sides;
 }
 

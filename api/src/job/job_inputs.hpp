@@ -25,8 +25,16 @@ class JobInputs {
   void release_shared() const { opener_.release(); }
 
   Shape shape() const { return is_empty() ? job_.size.value() : leader().shape(); }
-  std::int64_t slice_count() const { return is_empty() ? 1 : leader().slice_count(); }
-  /// The axes before the grid's.
+  GridSize size() const { return {shape(), planes_}; }
+  /// Here and below, a volume counts as one slice.
+  std::int64_t slice_count() const { return is_empty() ? 1 : slices_in(leader()); }
+  std::int64_t slices_in(const InputDataset& input) const {
+    return std::max<std::int64_t>(1, input.slice_count() / planes_.value_or(1));
+  }
+  /// `count` of the job's slices of that field, one below another.
+  std::shared_ptr<TileSource> source_of(const std::string& field, ElementType type,
+                                        std::int64_t first, std::int64_t count) const;
+  /// The axes before the grid's or the volume's.
   std::vector<std::int64_t> leading_sides() const;
   /// The job's, or else float64 if any input needs it, or else float32.
   ElementType compute_type() const;
@@ -43,6 +51,7 @@ class JobInputs {
 
  private:
   void line_up(const JobFields& names);
+  void find_planes();
   void require_alike(const std::string& field) const;
   bool is_plain_copy(const std::string& field) const;
 
@@ -53,6 +62,7 @@ class JobInputs {
   std::map<std::string, std::int64_t> shared_steps_;
   std::string placed_;
   std::string leader_;
+  std::optional<std::int64_t> planes_;
 };
 
 /// The most that each input, and all of the sources' series together, may take for decoded chunks.

@@ -83,8 +83,8 @@ std::string unused_name(const Metadata& metadata, const std::string& wanted) {
 }
 
 // Leaves the slices' axes, with their own coordinates.
-void drop_grid(Metadata& field) {
-  field.dimensions.resize(field.dimensions.size() - 2);
+void drop_grid(Metadata& field, bool is_volume) {
+  field.dimensions.resize(field.dimensions.size() - (is_volume ? 3 : 2));
   std::erase_if(field.companions, [&](const Companion& companion) {
     return companion.dimensions.size() != 1 ||
            companion.dimensions.front().name != companion.name ||
@@ -100,8 +100,10 @@ void drop_grid(Metadata& field) {
 
 Metadata field_metadata(const Job& job, const JobInputs& inputs, const std::string& field) {
   if (inputs.is_empty()) {
-    return {.dimensions = {{"", inputs.shape().rows}, {"", inputs.shape().cols}},
-            .attributes = attributes_of(job, inputs, field)};
+    Metadata bare{.dimensions = {{"", inputs.shape().rows}, {"", inputs.shape().cols}},
+                  .attributes = attributes_of(job, inputs, field)};
+    if (job.planes) bare.dimensions.insert(bare.dimensions.begin(), {"", *job.planes});
+    return bare;
   }
   const auto own = inputs.by_field().find(field);
   const bool has_own_place =
@@ -139,7 +141,7 @@ void add_step_axis(Metadata& metadata, std::int64_t every, std::int64_t count) {
 
 Metadata trace_metadata(Metadata field, const std::string& name, const Receivers& receivers,
                         std::int64_t steps) {
-  drop_grid(field);
+  drop_grid(field, receivers.planes.has_value());
 
   const Dimension time{unused_name(field, fmt::format("{}_step", name)), steps};
   const Dimension place{unused_name(field, fmt::format("{}_receiver", name)), receivers.count()};
@@ -151,18 +153,28 @@ Metadata trace_metadata(Metadata field, const std::string& name, const Receivers
   const Spacing rows = receivers.rows;
   const Spacing cols = receivers.cols;
   field.companions.push_back(
-      counting(fmt::format("{}_row", name), place, "row of the receiver",
-               [=](std::int64_t index) { return rows.first + index / cols.count * rows.stride; }));
+      counting(fmt::format("{}_row", name), place, "row of the receiver", [=](std::int64_t index) {
+        return rows.first + index / cols.count % rows.count * rows.stride;
+      }));
   field.companions.push_back(
       counting(fmt::format("{}_col", name), place, "column of the receiver",
                [=](std::int64_t index) { return cols.first + index % cols.count * cols.stride; }));
-  field.attributes.push_back({"coordinates", fmt::format("{0}_row {0}_col", name)});
+  std::string coordinates = fmt::format("{0}_row {0}_col", name);
+  if (receivers.planes) {
+    field.companions.push_back(
+        counting(fmt::format("{}_plane", name), place, "plane of the receiver",
+                 [=, planes = *receivers.planes](std::int64_t index) {
+                   return planes.first + index / cols.count / rows.count * planes.stride;
+                 }));
+    coordinates = fmt::format("{}_plane {}", name, coordinates);
+  }
+  field.attributes.push_back({"coordinates", coordinates});
   return field;
 }
 
 Metadata record_metadata(const Job& job, const JobInputs& inputs, const std::string& name) {
   Metadata metadata = field_metadata(job, inputs, name);
-  drop_grid(metadata);
+  drop_grid(metadata, inputs.size().planes.has_value());
   metadata.left_out.clear();
   const Spacing steps = record_steps(job);
   const Dimension axis{unused_name(metadata, "step"), steps.count};

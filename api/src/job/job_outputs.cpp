@@ -7,6 +7,7 @@
 
 #include <chunkrun/io/array_output.hpp>
 #include <chunkrun/io/stacks.hpp>
+#include <chunkrun/io/volumes.hpp>
 #include "datasets/caller_cells.hpp"
 #include "datasets/output_spec.hpp"
 #include "datasets/ranks_team.hpp"
@@ -32,7 +33,7 @@ std::vector<fs::path> files_read(const Job& job, const JobInputs& inputs,
 JobOutputs::JobOutputs(const Job& job, const JobFields& names, const JobInputs& inputs,
                        const std::vector<fs::path>& read, ElementType type, PathTest is_own)
     : job_(job),
-      grid_(inputs.shape()),
+      size_(inputs.size()),
       type_(type),
       is_own_(std::move(is_own)),
       read_(read),
@@ -64,7 +65,7 @@ IfExists JobOutputs::if_exists(const fs::path& path) const {
 
 Shape JobOutputs::rows_of(const Saved& saved, std::int64_t steps) const {
   if (saved.receivers)
-    return {steps, receivers_for(job_.receivers[*saved.receivers], grid_).count()};
+    return {steps, receivers_for(job_.receivers[*saved.receivers], size_).count()};
   return {record_steps(job_, steps).count, 1};
 }
 
@@ -91,11 +92,12 @@ OutputOptions JobOutputs::options_for_cells(const Saved& saved, const JobInputs&
                         .nodata = asked_nodata(job_, name),
                         .has_default_fill = inputs.copies_stored_numbers(saved.field) &&
                                             inputs.by_field().at(saved.field).has_default_fill(),
-                        .is_on_one_rank = saved.receivers.has_value()};
+                        .is_on_one_rank = is_on_one_rank(saved)};
+  if (size_.planes && !saved.receivers) options.leading_sides.push_back(*size_.planes);
   if (saved.receivers) {
     options.metadata =
         trace_metadata(std::move(options.metadata), name,
-                       receivers_for(job_.receivers[*saved.receivers], grid_), job_.run.steps);
+                       receivers_for(job_.receivers[*saved.receivers], size_), job_.run.steps);
     if (may_stop_early_) options.growing_axis = options.leading_sides.size();
   } else if (const std::optional<std::int64_t> every = job_.run.every) {
     add_step_axis(options.metadata, *every, job_.run.steps / *every);
@@ -115,7 +117,7 @@ void JobOutputs::add(const DatasetSpec& output, bool is_record, const JobInputs&
   if (output.cells) return add_in_memory(std::move(saved), inputs);
   OutputFile* const file =
       files_.open(output.file, if_exists(output.file), team_of(job_.manager.ranks));
-  if (file == nullptr || (saved.has_rows() && !writes_files(job_)))
+  if (file == nullptr || (is_on_one_rank(saved) && !writes_files(job_)))
     return saved_.push_back(std::move(saved));
   OutputOptions options =
       is_record ? options_for_record(output.field, inputs) : options_for_cells(saved, inputs);
@@ -140,7 +142,7 @@ void JobOutputs::add_in_memory(Saved saved, const JobInputs& inputs) {
   } else if (writes_files(job_)) {
     saved.dataset = array_output(
         apart_from(read_, array_for), name,
-        saved.has_rows() ? rows_of(saved, job_.run.steps) : grid_,
+        saved.has_rows() ? rows_of(saved, job_.run.steps) : size_.shape,
         saved.is_record ? options_for_record(name, inputs) : options_for_cells(saved, inputs));
     const ElementType type = saved.dataset->type();
     if (const auto asked = saved.is_record ? std::nullopt : asked_type(job_, name);
@@ -159,7 +161,7 @@ void JobOutputs::check_in_memory(const Saved& saved) const {
         fmt::format("the output {} is not a file, so it has no type or nodata to set.", name));
   const std::int64_t in_slice =
       saved.has_rows() ? rows_of(saved, job_.run.steps).cells()
-                       : (job_.run.every ? job_.run.steps / *job_.run.every : 1) * grid_.cells();
+                       : (job_.run.every ? job_.run.steps / *job_.run.every : 1) * size_.cells();
   check_room(saved.spec, in_slice * slice_count_, job_.inputs);
 }
 
@@ -174,10 +176,13 @@ void JobOutputs::add_preview(const std::string& field, const JobInputs& inputs) 
 
 std::shared_ptr<TileSink> JobOutputs::sink_of(const Saved& saved, std::int64_t slice) const {
   if (!writes_files(job_) && !saved.dataset) return nullptr;
-  const auto sink_for = [&saved, slice](std::int64_t later) {
-    return saved.dataset ? saved.dataset->slice(slice + later)
-                         : saved.spec.cells->sink_for(slice + later);
+  const bool is_volume = size_.planes && !saved.has_rows();
+  const auto sink_for = [&saved,
+                         first = is_volume ? slice * *size_.planes : slice](std::int64_t later) {
+    return saved.dataset ? saved.dataset->slice(first + later)
+                         : saved.spec.cells->sink_for(first + later);
   };
+  if (is_volume) return watched(sink_by_planes(sink_for), oddities_);
   return watched(slice_rows_ > 0 ? unstacking_sink(sink_for, slice_rows_) : sink_for(0), oddities_);
 }
 
@@ -226,8 +231,12 @@ SliceSinks JobOutputs::begin_slice(std::int64_t slice, const Fields& fields) {
   if (slice_rows_ > 0)
     sink = unstacking_sink([sink](std::int64_t index) { return index == 0 ? sink : nullptr; },
                            slice_rows_);
+  if (sink && size_.planes)
+    sink = sink_by_planes([sink, middle = *size_.planes / 2](std::int64_t plane) {
+      return plane == middle ? sink : nullptr;
+    });
   sinks.outputs.push_back({grid, sink});
-  previewed_bytes_ = grid.shape().cells() * size_of(grid.type());
+  previewed_bytes_ = grid.size().cells() * size_of(grid.type());
   return sinks;
 }
 

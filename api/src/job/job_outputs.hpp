@@ -82,9 +82,11 @@ class JobOutputs {
   void check_in_memory(const Saved& saved) const;
   void add_preview(const std::string& field, const JobInputs& inputs);
   std::shared_ptr<TileSink> sink_of(const Saved& saved, std::int64_t slice) const;
+  /// Whether rank 0 alone writes it, even to a file that the ranks write together.
+  bool is_on_one_rank(const Saved& saved) const { return saved.has_rows() || size_.planes; }
 
   const Job& job_;
-  Shape grid_;
+  GridSize size_;
   ElementType type_;
   PathTest is_own_;
   std::vector<std::filesystem::path> read_;

@@ -20,7 +20,7 @@ void require_one_job(const Job& job) {
   outline += fmt::format("{} {}\n", job.raw, job.align == Align::position);
   outline += fmt::format("{} {} {}\n", job.seed, job.record_every, fmt::join(job.records, "\n"));
   if (job.stencil) outline += fmt::format("{}\n", fmt::join(job.stencil->added_records(), "\n"));
-  if (job.size) outline += format_shape(*job.size);
+  if (job.size) outline += GridSize{*job.size, job.planes}.text();
   if (job.format) outline += name_of(*job.format);
   for (const Stencil::Param& param :
        job.stencil ? job.stencil->params() : std::vector<Stencil::Param>{})

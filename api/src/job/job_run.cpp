@@ -22,7 +22,8 @@
 namespace chunkrun {
 namespace {
 
-void add_slice(JobReport& report, const RunSummary& slice, Shape shape, std::int64_t first_step) {
+void add_slice(JobReport& report, const RunSummary& slice, const GridSize& size,
+               std::int64_t first_step) {
   const RunSummary before = std::exchange(report.run, slice);
   report.run.steps = std::max(before.steps, slice.steps);
   if (slice.steps == first_step) {
@@ -33,20 +34,17 @@ void add_slice(JobReport& report, const RunSummary& slice, Shape shape, std::int
   if (before.converged == false) report.run.converged = false;
   if (slice.caveat.empty()) report.run.caveat = before.caveat;
   report.updates +=
-      static_cast<double>(shape.cells()) * static_cast<double>(slice.steps - first_step);
-}
-
-std::shared_ptr<TileSource> repeated(std::shared_ptr<TileSource> source, std::int64_t count) {
-  if (count == 1) return source;
-  return stack_of([source = std::move(source)](std::int64_t /*slice*/) { return source; }, count);
+      static_cast<double>(size.cells()) * static_cast<double>(slice.steps - first_step);
 }
 
 // Blocks that hold whole default tiles are written without copying any twice.
 Grid copy_of(TileSource& source, ChunkManager& manager) {
-  Grid grid = manager.create(source.shape(), source.type());
-  const Tiling blocks(source.shape(), tile_of_area(source.shape(), std::int64_t{1} << 20));
+  Grid grid = manager.create_sized(source.size(), source.type());
+  const std::int64_t depth = source.size().depth();
+  const Tiling blocks(source.shape(),
+                      tile_of_area(source.shape(), ceil_div(std::int64_t{1} << 20, depth)));
   std::vector<std::byte> cells(
-      static_cast<std::size_t>(blocks.tile().cells() * size_of(source.type())));
+      static_cast<std::size_t>(blocks.tile().cells() * depth * size_of(source.type())));
   for (std::size_t block = 0; block < blocks.size(); ++block) {
     source.read(blocks.box(block), cells.data());
     grid.write(blocks.box(block), cells.data()).get();
@@ -69,7 +67,8 @@ JobRun::JobRun(const Job& job, const std::vector<std::filesystem::path>& table_f
                .kernel = job.kernel,
                .fast_math = job.fast_math,
                .record_every = job.record_every,
-               .seed = job.seed} {
+               .seed = job.seed,
+               .depth = inputs_.size().depth()} {
   if (stencil_) settle_stencil();
   if (!job.run.only_plans) {
     std::vector<std::filesystem::path> read =
@@ -86,7 +85,7 @@ JobRun::JobRun(const Job& job, const std::vector<std::filesystem::path>& table_f
     batch_slices_ = batch->slices;
     options_.slice_rows = inputs_.shape().rows;
     if (outputs_) outputs_->take_stacks(options_.slice_rows);
-  } else if (!manager.tile && manager.ranks->count() == 1) {
+  } else if (!manager.tile && manager.ranks->count() == 1 && !inputs_.size().planes) {
     manager.tile = tile_for_brief_job(job, inputs_.shape(), manager);
   }
   // A shared job's status has its manager's own counts.
@@ -99,14 +98,15 @@ JobRun::JobRun(const Job& job, const std::vector<std::filesystem::path>& table_f
 void JobRun::settle_stencil() {
   const Warn& warn = job_.manager.on_warning;
   if (!inputs_.is_empty()) {
-    ground_sources_ = put_on_ground(
-        *stencil_, {inputs_.by_field(), inputs_.leader(), inputs_.placed(), options_, warn});
+    ground_sources_ =
+        put_on_ground(*stencil_, {inputs_.by_field(), inputs_.leader(), inputs_.placed(), options_,
+                                  warn, inputs_.size().planes});
   } else if (!job_.run.only_plans) {
     warn_of_no_ground(*stencil_, warn);
   }
   options_.sources = sources_.emplace(job_, *stencil_, cache_share_of(job_)).all();
   for (const ReceiverSpec& receivers : job_.receivers)
-    options_.receivers.push_back(receivers_for(receivers, inputs_.shape()));
+    options_.receivers.push_back(receivers_for(receivers, inputs_.size()));
   for (const std::string& name : names_.records) latest_records_.push_back({name});
   options_.records = latest_takes(0);
   options_.unwanted_fields = names_.unwanted(job_);
@@ -169,7 +169,7 @@ void JobRun::check_budget() {
     if (const auto* bound = std::get_if<BoundOperator>(&init.start))
       runs.emplace_back(bound->rule, RunOptions{});
   }
-  manager_->check_budget(run_shape(), runs).get();
+  manager_->check_budget(run_size().lines(), runs).get();
 }
 
 void JobRun::start_sharing() {
@@ -181,7 +181,8 @@ void JobRun::start_sharing() {
                    .slices = inputs_.slice_count(),
                    .steps = job_.run.steps,
                    .statistics = manager_->statistics().get(),
-                   .records = latest_records_};
+                   .records = latest_records_,
+                   .planes = inputs_.size().planes};
   const std::lock_guard lock(abandon_mutex_);
   host_ = std::make_shared<share::Host>(*job_.share, std::move(status));
 }
@@ -191,15 +192,14 @@ void JobRun::stop_sharing() {
   host_.reset();
 }
 
-Shape JobRun::run_shape(std::int64_t slice) const {
-  return {inputs_.shape().rows * count_from(slice), inputs_.shape().cols};
+GridSize JobRun::run_size(std::int64_t slice) const {
+  GridSize size = inputs_.size();
+  size.shape.rows *= count_from(slice);
+  return size;
 }
 
 Grid JobRun::attach(const std::string& field, std::int64_t slice, ElementType type) {
-  const InputDataset& input = inputs_.by_field().at(field);
-  std::shared_ptr<TileSource> source = input.slice_count() == 1
-                                           ? repeated(input.source(type), count_from(slice))
-                                           : input.stacked_source(type, slice, count_from(slice));
+  std::shared_ptr<TileSource> source = inputs_.source_of(field, type, slice, count_from(slice));
   if (checkpoints_) source = checkpoints_->for_run(field, source);
   source = watched(source, input_oddities_, declared_type(job_, field));
   // A run may read its inputs at any time, and another job holds a step only briefly.
@@ -216,28 +216,33 @@ Grid JobRun::attach_to_compute(const std::string& field, std::int64_t slice) {
       !holds_all_of(declared_type(job_, field).value_or(stored), stored) ||
       stored == ElementType::float32)
     return attach(field, slice, options_.type);
-  Grid grid = manager_->create(run_shape(slice), options_.type);
+  Grid grid = manager_->create_sized(run_size(slice), options_.type);
   grid.copy_from(attach(field, slice, stored));
   return grid;
 }
 
 Fields JobRun::start_fields(std::int64_t slice) {
   Fields fields;
+  // A 2D stencil takes another job's volume a plane at a time.
+  bool reads_shared_again = false;
   for (const auto& [name, input] : inputs_.by_field()) {
-    if (input.slice_count() > 1 || batch_slices_ > 1) {
+    if (inputs_.slices_in(input) > 1 || batch_slices_ > 1) {
       fields.emplace(name, attach_to_compute(name, slice));
+      reads_shared_again |=
+          inputs_.shared_steps().contains(name) && slice + 1 < inputs_.slice_count();
     } else if (!common_fields_.contains(name)) {
       common_fields_.emplace(name, attach_to_compute(name, slice));
     }
   }
-  inputs_.release_shared();
+  if (!reads_shared_again) inputs_.release_shared();
   for (const auto& [name, source] : ground_sources_)
     fields.emplace(name, manager_->attach(repeated(source, count_from(slice))));
   for (const auto& [name, grid] : common_fields_)
-    fields.emplace(name, manager_->create(grid.shape(), grid.type())).first->second.copy_from(grid);
+    fields.emplace(name, manager_->create_sized(grid.size(), grid.type()))
+        .first->second.copy_from(grid);
   if (slice + 1 == inputs_.slice_count()) common_fields_.clear();
   if (stencil_)
-    start_missing_fields(*manager_, *stencil_, run_shape(slice), fields, options_for(slice));
+    start_missing_fields(*manager_, *stencil_, run_size(slice), fields, options_for(slice));
   for (const auto& [name, input] : inputs_.by_field()) {
     if (inputs_.copies_stored_numbers(name))
       fields.at(name) = attach(name, slice, input.stored_type());
@@ -348,7 +353,7 @@ void JobRun::run_slice(std::int64_t slice, JobReport& report) {
     summary = step_slice(slice, fields, first_step, std::move(sinks));
   }
   outputs_->end_slice(summary.steps);
-  add_slice(report, summary, run_shape(slice), first_step);
+  add_slice(report, summary, run_size(slice), first_step);
 }
 
 void JobRun::run_slices(JobReport& report) {
@@ -358,7 +363,7 @@ void JobRun::run_slices(JobReport& report) {
     // Each of several ranks reads only its own band.
     std::optional<Shape> tile;
     if (job_.manager.ranks->count() == 1)
-      tile = manager_->create(run_shape(), options_.type).tile();
+      tile = manager_->create_sized(run_size(), options_.type).tile();
     if (writes_files(job_)) checkpoints_->start(subject, input_oddities_, tile, outputs_->files());
     checkpoints_->join_ranks(subject);
     if (const std::optional<RunSummary> summary = checkpoints_->early_end()) {
@@ -393,7 +398,7 @@ RunSummary JobRun::plan() {
   if (job_.run.steps == 0) throw UsageError("a copy has no plan. Give at least 1 step.");
   Fields fields;
   for (const Stencil::Field& field : stencil_->fields())
-    fields.emplace(field.name, manager_->create(run_shape(), options_.type));
+    fields.emplace(field.name, manager_->create_sized(run_size(), options_.type));
   RunOptions run = job_.run;
   run.discards_grids = true;
   RunSummary summary = run_bound(*manager_, stencil_->step_operator(options_), fields, run).get();
@@ -426,7 +431,8 @@ JobReport JobRun::run() {
   JobReport report{.shape = inputs_.shape(),
                    .slices = inputs_.slice_count(),
                    .type = options_.type,
-                   .shared_steps = inputs_.shared_steps()};
+                   .shared_steps = inputs_.shared_steps(),
+                   .planes = inputs_.size().planes};
   if (job_.run.only_plans) {
     report.run = plan();
   } else {
@@ -441,7 +447,8 @@ JobReport JobRun::run() {
     report.statistics.bytes_written -= outputs_->previewed_bytes();
   // Checkpoints and readers may still hold its grids.
   if (!checkpoints_ && !job_.share && common_fields_.empty())
-    spare_.offer(std::move(manager_), run_shape());
+    spare_.offer(std::move(manager_),
+                 {run_size().cells() / inputs_.shape().cols, inputs_.shape().cols});
   return report;
 }
 

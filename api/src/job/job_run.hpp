@@ -25,7 +25,7 @@ class JobRun {
   std::int64_t count_from(std::int64_t slice) const {
     return std::min(batch_slices_, inputs_.slice_count() - slice);
   }
-  Shape run_shape(std::int64_t slice = 0) const;
+  GridSize run_size(std::int64_t slice = 0) const;
   Grid attach_to_compute(const std::string& field, std::int64_t slice);
   void check_budget();
   void start_sharing();

@@ -53,7 +53,7 @@ JobSources::JobSources(const Job& job, const Stencil& stencil, std::int64_t most
     } else {
       series = stencil.series(source.series);
     }
-    sources_.push_back({source.field, source.row, source.col, std::move(series)});
+    sources_.push_back({source.field, source.row, source.col, std::move(series), source.plane});
   }
 }
 
@@ -85,12 +85,13 @@ std::vector<std::uint32_t> JobSources::checksums(const std::stop_token& stop) co
   return result;
 }
 
-Receivers receivers_for(const ReceiverSpec& spec, Shape grid) {
+Receivers receivers_for(const ReceiverSpec& spec, const GridSize& size) {
   try {
-    const std::vector<AxisRange> axes = spec.slice.resolve({grid.rows, grid.cols});
-    return {spec.field,
-            {axes[0].start, axes[0].count, axes[0].step},
-            {axes[1].start, axes[1].count, axes[1].step}};
+    std::vector<Spacing> axes;
+    for (const AxisRange& axis : spec.slice.resolve(size.sides()))
+      axes.push_back({axis.start, axis.count, axis.step});
+    return {spec.field, axes[axes.size() - 2], axes.back(), nullptr,
+            size.planes ? std::optional(axes.front()) : std::nullopt};
   } catch (const UsageError& error) {
     throw UsageError(fmt::format("the receivers {}: {}", quote(spec.name), error.what()));
   }

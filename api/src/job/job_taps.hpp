@@ -27,6 +27,6 @@ class JobSources {
 };
 
 /// Leaves Receivers::take to the caller. Throws UsageError.
-Receivers receivers_for(const ReceiverSpec& spec, Shape grid);
+Receivers receivers_for(const ReceiverSpec& spec, const GridSize& size);
 
 }  // namespace chunkrun

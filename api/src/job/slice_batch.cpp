@@ -25,7 +25,7 @@ std::optional<SliceBatch> batch_for(const Job& job, const JobInputs& inputs,
                                     const StencilOptions& options, const ManagerOptions& manager) {
   const Shape slice = inputs.shape();
   const std::int64_t count = inputs.slice_count();
-  if (count < 2 || slice.cells() > largest_slice || manager.tile ||
+  if (count < 2 || inputs.size().planes || slice.cells() > largest_slice || manager.tile ||
       !inputs.shared_steps().empty() || tells_slices_apart(job, stencil, options))
     return std::nullopt;
   std::vector<DeviceInfo> devices = manager.devices;

@@ -10,7 +10,7 @@ namespace {
 constexpr double round_seconds = 0.1;
 
 std::int64_t slot_bytes_for(const JobStatus& status) {
-  return std::min(most_slot_bytes, status.shape.cells() * size_of(status.type));
+  return std::min(most_slot_bytes, status.size().cells() * size_of(status.type));
 }
 
 }  // namespace
@@ -114,10 +114,10 @@ void Host::serve(RunView& view, std::size_t seat, std::size_t slot) {
   guest.last_heard = watch_.seconds();
   const auto grid = guest.grids.find(words.field);
   const Box box{words.top, words.left, words.bottom, words.right};
-  const bool is_valid = words.request == guest.request && grid != guest.grids.end() &&
-                        box.top < box.bottom && box.left < box.right &&
-                        box.clipped(Box::of(status_.shape)) == box &&
-                        box.cells() * size_of(status_.type) <= segment_.description().slot_bytes;
+  const bool is_valid =
+      words.request == guest.request && grid != guest.grids.end() && box.top < box.bottom &&
+      box.left < box.right && box.clipped(Box::of(status_.size().lines())) == box &&
+      box.cells() * segment_.description().cell_bytes() <= segment_.description().slot_bytes;
   if (is_valid) grid->second->read(box, segment_.cells(seat, slot));
   guest.is_filling[slot] = true;
   view.then([&words, asked, is_valid, &is_filling = guest.is_filling[slot]] {

@@ -4,6 +4,7 @@
 
 #include <bit>
 #include <chunkrun/core/error.hpp>
+#include <chunkrun/core/quantities.hpp>
 #include <chunkrun/core/text.hpp>
 #include <cstring>
 
@@ -90,8 +91,13 @@ Header header_for(const Description& description) {
     throw UsageError(fmt::format("a job can share at most {} fields, on at most {} devices.",
                                  most_fields, most_devices));
   }
+  if (description.cell_bytes() > description.slot_bytes) {
+    throw UsageError(
+        fmt::format("the rows of a volume of {} are too long to share. The most is {}.",
+                    status.size().text(), format_size(most_slot_bytes)));
+  }
   return {.magic = magic,
-          .version = version,
+          .version = status.planes ? version_for_volumes : version,
           .process = status.process,
           .rows = status.shape.rows,
           .cols = status.shape.cols,
@@ -123,14 +129,22 @@ std::vector<RecordValue> parse_record_names(const RecordNames& names) {
   return records;
 }
 
+void add_planes(Description& description, std::int64_t planes) {
+  if (!description.status.planes) return;
+  if (planes < 1 || planes > max_grid_cells / description.status.shape.cells() ||
+      description.cell_bytes() > description.slot_bytes)
+    malformed();
+  description.status.planes = planes;
+}
+
 Description parse_header(std::span<const std::byte> bytes, std::int64_t segment_bytes) {
   Header header{};
   std::copy_n(bytes.begin(), std::min(bytes.size(), sizeof header),
               reinterpret_cast<std::byte*>(&header));
   if (header.magic != magic) throw UsageError("it was not made by chunkrun");
-  if (header.version != version) {
-    throw UsageError(fmt::format("its layout has version {}, and this chunkrun reads version {}",
-                                 header.version, version));
+  if (header.version != version && header.version != version_for_volumes) {
+    throw UsageError(fmt::format("its layout has version {}, and this chunkrun reads up to {}",
+                                 header.version, version_for_volumes));
   }
   const auto is_within = [](std::int64_t value, std::int64_t most) {
     return value >= 1 && value <= most;
@@ -148,6 +162,7 @@ Description parse_header(std::span<const std::byte> bytes, std::int64_t segment_
        .slices = header.slices,
        .steps = header.steps},
       header.slot_bytes};
+  if (header.version == version_for_volumes) description.status.planes = 1;
   const Names& fields = description.status.fields;
   if (!std::all_of(fields.begin(), fields.end(), is_identifier) ||
       description.segment_bytes() != segment_bytes)

@@ -11,6 +11,8 @@ namespace chunkrun::share {
 
 inline constexpr std::uint64_t magic = 0x6e75726b6e756863;  // "chunkrun"
 inline constexpr std::int64_t version = 1;
+/// For a job on volumes, which sets Control::planes. Its readers ask for boxes of whole lines.
+inline constexpr std::int64_t version_for_volumes = 2;
 inline constexpr std::size_t seat_count = 4;
 inline constexpr std::size_t slots_in_seat = 4;
 inline constexpr std::int64_t most_slot_bytes = std::int64_t{1} << 20;
@@ -76,6 +78,8 @@ struct alignas(4096) Control {
   Figures figures;
   std::array<Seat, seat_count> seats;
   RecordNames records;
+  /// Written before the header too.
+  std::int64_t planes;
 };
 static_assert(sizeof(Control) == 28672, "another size needs another version");
 
@@ -84,6 +88,8 @@ struct Description {
   JobStatus status;
   std::int64_t slot_bytes = 0;
 
+  /// Those of a cell, or of a volume's line.
+  std::int64_t cell_bytes() const { return status.size().depth() * size_of(status.type); }
   std::int64_t segment_bytes() const { return cells_offset(seat_count, 0); }
   std::int64_t cells_offset(std::size_t seat, std::size_t slot) const;
 };
@@ -95,6 +101,9 @@ RecordNames record_names_for(const JobStatus& status);
 /// Takes any bytes, and throws as parse_header() does.
 std::vector<RecordValue> parse_record_names(const RecordNames& names);
 
+/// Gives the description of a volume the word that Control::planes held. Throws as parse_header()
+/// does.
+void add_planes(Description& description, std::int64_t planes);
 /// Takes any bytes from the start of a segment of that size. Throws UsageError, with a clause for a
 /// message.
 Description parse_header(std::span<const std::byte> bytes, std::int64_t segment_bytes);

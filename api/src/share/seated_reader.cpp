@@ -112,7 +112,7 @@ void SeatedReader::read(std::size_t field, const Box& region, std::byte* cells) 
   const std::lock_guard lock(mutex_);
   if (is_released_)
     throw IoError(fmt::format("step {} of {} has been given back.", step_, label_of(name_)));
-  const std::int64_t width = size_of(job().type);
+  const std::int64_t width = segment_.description().cell_bytes();
   const std::int64_t slot_cells = segment_.description().slot_bytes / width;
   const std::int64_t cols = std::min(region.cols(), slot_cells);
   const Shape whole{slot_cells / cols, cols};

@@ -136,6 +136,7 @@ Segment::Segment(const std::string& name, const Description& description)
   }
   map();
   control().records = records;
+  control().planes = description.status.planes.value_or(0);
   header.magic = 0;
   control().header = header;
   std::atomic_ref(control().header.magic) = magic;
@@ -197,6 +198,7 @@ Segment::Segment(const std::string& name) : memory_(std::make_unique<Memory>()) 
   map();
   try {
     description_.status.records = parse_record_names(control().records);
+    add_planes(description_, control().planes);
   } catch (const UsageError& error) {
     refuse(error.what());
   }

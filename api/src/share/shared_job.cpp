@@ -16,13 +16,14 @@ class SharedField final : public TileSource {
   SharedField(std::shared_ptr<SeatedReader> reader, const std::string& field)
       : reader_(std::move(reader)), field_(reader_->index_of_held(field)) {}
 
-  Shape shape() const override { return reader_->job().shape; }
+  Shape shape() const override { return size().lines(); }
+  GridSize size() const override { return reader_->job().size(); }
   ElementType type() const override { return reader_->job().type; }
   bool reads_in_parallel() const override { return true; }
 
   void read(const Box& region, void* cells) override {
     reader_->read(field_, region, static_cast<std::byte*>(cells));
-    canonicalise_nans(cells, type(), region.cells());
+    canonicalise_nans(cells, type(), region.cells() * size().depth());
   }
 
  private:

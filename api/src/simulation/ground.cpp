@@ -5,6 +5,8 @@
 #include <chunkrun/core/computed_source.hpp>
 #include <chunkrun/core/text.hpp>
 #include <chunkrun/io/attribute_values.hpp>
+#include <chunkrun/io/stacks.hpp>
+#include <chunkrun/io/volumes.hpp>
 #include <chunkrun/kernels/stencil_setup.hpp>
 #include <cmath>
 #include <limits>
@@ -140,10 +142,33 @@ Sources bind_coordinates(Stencil& stencil, const GroundInputs& inputs) {
   return sources;
 }
 
-}  // namespace
+// Null unless it has become a field.
+std::shared_ptr<TileSource> bind_plane_steps(Stencil& stencil, const GroundInputs& inputs) {
+  if (!stencil.needs_cell_size(plane_step_name)) return nullptr;
+  std::vector<double> steps = inputs.leader.plane_steps();
+  if (steps.empty()) {
+    inputs.warn(
+        fmt::format("{} has no coordinate of lengths along its planes, so they are taken to be 1 m "
+                    "apart. Give that as the param cell_dz, in metres.",
+                    inputs.leader.label()));
+    return nullptr;
+  }
+  if (steps.size() == 1) {
+    stencil.set(plane_step_name, steps.front());
+    return nullptr;
+  }
+  stencil.vary_cell_size(std::string(plane_step_name));
+  const Shape shape = inputs.leader.shape();
+  const std::int64_t planes = std::ssize(steps);
+  const auto formula = [steps = std::move(steps), shape](
+                           std::int64_t row, std::int64_t /*first_col*/, std::span<double> cells) {
+    std::ranges::fill(cells, steps[static_cast<std::size_t>(row / shape.rows)]);
+  };
+  return volume_of(computed_source({planes * shape.rows, shape.cols}, inputs.options.type, formula),
+                   planes);
+}
 
-std::map<std::string, std::shared_ptr<TileSource>> put_on_ground(Stencil& stencil,
-                                                                 const GroundInputs& inputs) {
+Sources bind_within_plane(Stencil& stencil, const GroundInputs& inputs) {
   warn_of_axes(stencil, inputs);
   if (depends_on_default(stencil, axes_swapped))
     stencil.set(axes_swapped, inputs.placed.is_transposed() ? 1 : 0);
@@ -169,7 +194,24 @@ std::map<std::string, std::shared_ptr<TileSource>> put_on_ground(Stencil& stenci
   return sources;
 }
 
+}  // namespace
+
+std::map<std::string, std::shared_ptr<TileSource>> put_on_ground(Stencil& stencil,
+                                                                 const GroundInputs& inputs) {
+  Sources sources = bind_within_plane(stencil, inputs);
+  if (!inputs.planes) return sources;
+  for (auto& entry : sources)
+    entry.second = volume_of(repeated(entry.second, *inputs.planes), *inputs.planes);
+  if (auto steps = bind_plane_steps(stencil, inputs))
+    sources[std::string(plane_step_name)] = std::move(steps);
+  return sources;
+}
+
 void warn_of_no_ground(const Stencil& stencil, const Warn& warn) {
+  if (stencil.needs_cell_size(plane_step_name))
+    warn(
+        "no grid of the run has coordinates, so its planes are taken to be 1 m apart. Give that as "
+        "the param cell_dz, in metres.");
   if (stencil.needs_cell_size("cell_dx") || stencil.needs_cell_size("cell_dy")) {
     warn(
         "no grid of the run has coordinates, so its cells are taken as 1 metre wide. Give the "

@@ -13,11 +13,13 @@ struct GroundInputs {
   const InputDataset& placed;
   const StencilOptions& options;
   const Warn& warn;
+  std::optional<std::int64_t> planes;  ///< If the grid is a volume.
 };
 
-/// Tells the stencil what it asks of the files: `cell_dx`, `cell_dy`, `coord_x()`, `coord_y()`,
-/// `axes_swapped()` and `metres_in(FIELD)`. Warns of each guess that could change its result.
-/// Returns a source for each of those that differs from place to place, and so has become a field.
+/// Tells the stencil what it asks of the files: `cell_dx`, `cell_dy`, `cell_dz`, `coord_x()`,
+/// `coord_y()`, `axes_swapped()` and `metres_in(FIELD)`. Warns of each guess that could change its
+/// result. Returns a source for each of those that differs from place to place, and so has become a
+/// field.
 std::map<std::string, std::shared_ptr<TileSource>> put_on_ground(Stencil& stencil,
                                                                  const GroundInputs& inputs);
 

@@ -6,7 +6,7 @@
 /// As add_missing_fields() and simulate(), for a stencil that is on the ground already.
 namespace chunkrun {
 
-void start_missing_fields(ChunkManager& manager, const Stencil& stencil, Shape shape,
+void start_missing_fields(ChunkManager& manager, const Stencil& stencil, const GridSize& size,
                           Fields& fields, const StencilOptions& options);
 
 /// It checks no `require` on a field's range.

@@ -36,8 +36,13 @@ std::function<void()> queue_requirements(const Stencil& stencil, const Fields& f
 // A stencil with what its fields' datasets say, and those fields with any cell sizes that vary.
 struct Grounded {
   Grounded(ChunkManager& manager, Stencil given, const Fields& given_fields,
-           const StencilOptions& options)
-      : stencil(std::move(given)), fields(given_fields) {
+           StencilOptions given_options)
+      : stencil(std::move(given)), fields(given_fields), options(std::move(given_options)) {
+    for (const Stencil::Field& field : stencil.fields()) {
+      if (fields.contains(field.name)) size = fields.at(field.name).size();
+    }
+    if (size.planes) stencil.make_volume();
+    options.depth = size.depth();
     std::map<std::string, InputDataset> inputs;
     for (const auto& [name, grid] : fields) {
       const std::shared_ptr<const Provenance>& known = grid.provenance();
@@ -47,14 +52,16 @@ struct Grounded {
         place = known;
     }
     if (!place) return;
-    const GroundInputs ground{inputs, place->input, place->input, options,
-                              manager.options().on_warning};
+    const GroundInputs ground{
+        inputs, place->input, place->input, options, manager.options().on_warning, size.planes};
     for (const auto& [name, source] : put_on_ground(stencil, ground))
       fields.emplace(name, manager.attach(source));
   }
 
   Stencil stencil;
   Fields fields;
+  StencilOptions options;
+  GridSize size;
   std::shared_ptr<const Provenance> place;
 };
 
@@ -79,14 +86,15 @@ Pending<RunSummary> run_bound(ChunkManager& manager, const BoundOperator& bound,
   return watch.run(manager, bound.rule, grids, std::move(run));
 }
 
-void start_missing_fields(ChunkManager& manager, const Stencil& stencil, Shape shape,
+void start_missing_fields(ChunkManager& manager, const Stencil& stencil, const GridSize& size,
                           Fields& fields, const StencilOptions& options) {
   std::vector<std::string> inputs;
   for (const auto& field : fields) inputs.push_back(field.first);
   stencil.check(inputs);
   Fields all = fields;
   for (const Stencil::Field& field : stencil.fields()) {
-    if (!all.contains(field.name)) all.emplace(field.name, manager.create(shape, options.type));
+    if (!all.contains(field.name))
+      all.emplace(field.name, manager.create_sized(size, options.type));
   }
   for (const Init& init : inits_of(stencil, inputs, options)) start(manager, init, all);
   const std::function<void()> check = queue_requirements(stencil, all);
@@ -100,19 +108,22 @@ void add_missing_fields(ChunkManager& manager, const Stencil& stencil, Fields& f
   if (fields.empty())
     throw UsageError("a stencil needs at least one input, to give the grid its shape.");
   Grounded grounded(manager, stencil, fields, options);
-  start_missing_fields(manager, grounded.stencil, fields.begin()->second.shape(), grounded.fields,
-                       options);
+  start_missing_fields(manager, grounded.stencil, fields.begin()->second.size(), grounded.fields,
+                       grounded.options);
   const auto place = grounded.place
                          ? std::make_shared<Provenance>(Provenance{grounded.place->input, false})
                          : nullptr;
-  for (const Stencil::Field& field : stencil.fields())
+  // A volume has words that would otherwise be fields.
+  Stencil named = stencil;
+  if (grounded.size.planes) named.make_volume();
+  for (const Stencil::Field& field : named.fields())
     fields.emplace(field.name, grounded.fields.at(field.name).with_provenance(place));
 }
 
 Pending<RunSummary> simulate(ChunkManager& manager, const Stencil& stencil, const Fields& fields,
                              RunOptions run, const StencilOptions& options) {
   const Grounded grounded(manager, stencil, fields, options);
-  const BoundOperator bound = grounded.stencil.step_operator(options);
+  const BoundOperator bound = grounded.stencil.step_operator(grounded.options);
   if (run.only_plans) return run_bound(manager, bound, grounded.fields, std::move(run));
   if (!grounded.place) warn_of_no_ground(grounded.stencil, manager.options().on_warning);
   // As in a job, ranges are checked before the first step and not when a run is resumed.

@@ -91,6 +91,8 @@ struct ArrayStore::State {
 
 void ArrayStore::State::write_tiles(const Region& region, const Grid& grid,
                                     const std::vector<TileVersion>& tiles, bool raw) {
+  if (grid.size().planes)
+    throw UsageError("a volume cannot be written to a store as a grid. Save it as a new file.");
   const auto [rows, cols] = grid_axes_of(region, grid.shape());
   std::vector<const HeldTiles*> known;
   for (const HeldTiles& old : held) {

@@ -122,7 +122,12 @@ constexpr NamedOption named_options[] = {
      [](Options& o, Text text) { o.job.sources.push_back(SourceSpec::parse(text)); }},
     {"receivers", for_job,
      [](Options& o, Text text) { o.job.receivers.push_back(ReceiverSpec::parse(text)); }},
-    {"size", for_job, [](Options& o, Text text) { o.job.size = parse_shape(text); }},
+    {"size", for_job,
+     [](Options& o, Text text) {
+       const GridSize size = GridSize::parse(text);
+       o.job.size = size.shape;
+       o.job.planes = size.planes;
+     }},
     {"every", for_job, [](Options& o, Text text) { o.job.run.every = count_in(text); }},
     {"preview", for_job, [](Options& o, Text text) { o.job.preview = text; }},
     {"trace", for_job, [](Options& o, Text text) { o.job.trace = text; }},

@@ -18,6 +18,10 @@ from chunkrun._errors import UsageError
 FileName: TypeAlias = "str | os.PathLike[str]"
 Size: TypeAlias = "int | str"
 Shape: TypeAlias = "int | tuple[int, int] | str"
+SourcesByPlace: TypeAlias = (
+    "Mapping[tuple[str, int, int], ArrayLike | FileName]"
+    " | Mapping[tuple[str, int, int, int], ArrayLike | FileName]"
+)
 Duration: TypeAlias = "float | timedelta | str"
 Format: TypeAlias = Literal["hdf5", "zarr", "zarr2", "geotiff", "cog"]
 
@@ -98,10 +102,10 @@ class CoarsenOptions(GridJobOptions, total=False):
 
 
 class JobOptions(DeviceOptions, StepOptions, DecodeOptions, StorageOptions, total=False):
-    size: Shape | None
+    size: Shape | tuple[int, int, int] | None
     align: Literal["auto", "position"] | None
     every: int | None
-    source: Mapping[tuple[str, int, int], ArrayLike | FileName] | str | Sequence[str] | None
+    source: SourcesByPlace | str | Sequence[str] | None
     receivers: Mapping[str, str] | str | Sequence[str] | None
     preview: FileName | None
     trace: FileName | None
@@ -231,10 +235,11 @@ def series(value: Any) -> str | list[float]:
 def sources(value: Any) -> list[Any]:
     if not isinstance(value, Mapping):
         return texts("")(value)
-    if not all(isinstance(place, tuple) and len(place) == 3 for place in value):
-        raise TypeError("each key is (field, row, col)")
+    if not all(isinstance(place, tuple) and len(place) in (3, 4) for place in value):
+        raise TypeError("each key is (field, row, col), or in a volume (field, plane, row, col)")
     return [
-        (text(f), count(row), count(col), series(each)) for (f, row, col), each in value.items()
+        (text(field), count(row), count(col), series(each), *map(count, plane))
+        for (field, *plane, row, col), each in value.items()
     ]
 
 

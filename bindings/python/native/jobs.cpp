@@ -30,6 +30,7 @@ void add_taps(Job& job, const Keywords& keywords) {
     } else {
       source.values = nb::cast<std::vector<double>>(given[3]);
     }
+    if (nb::len(given) > 4) source.plane = nb::cast<std::int64_t>(given[4]);
     job.sources.push_back(std::move(source));
   });
   keywords.for_each("receivers", [&](nb::handle text) {
@@ -55,11 +56,15 @@ Job job_of(const Keywords& keywords) {
           .share = keywords.text("share"),
           .align = keywords.align(),
           .format = keywords.format(),
-          .size = keywords.parsed("size", parse_shape),
           .record_every = options.record_every,
           .tables = specs_of(keywords, "table"),
           .seed = options.seed,
           .trace = keywords.text("trace")};
+  if (const std::optional<GridSize> size = keywords.parsed("size", GridSize::parse)) {
+    job.size = size->shape;
+    job.planes = size->planes;
+  }
+  if (job.stencil && job.planes) job.stencil->make_volume();
   if (job.stencil) job.stencil = with_keywords(*job.stencil, keywords);
   job.run = {.steps = keywords.get<std::int64_t>("steps").value_or(default_steps(job.stencil)),
              .epoch = keywords.get<std::int64_t>("epoch"),

@@ -2,6 +2,7 @@
 
 #include <bit>
 #include <chunkrun/core/error.hpp>
+#include <chunkrun/core/grid_size.hpp>
 #include <chunkrun/core/quantities.hpp>
 #include <chunkrun/core/tiling.hpp>
 
@@ -31,22 +32,34 @@ std::vector<Span> spans(std::int64_t begin, std::int64_t end, std::int64_t side,
   return result;
 }
 
-void check_grid(Shape grid) {
-  if (grid.rows < 1 || grid.cols < 1) {
-    throw UsageError(fmt::format("a grid of {} has no cells.", format_shape(grid)));
-  }
-  if (std::max(grid.rows, grid.cols) > max_grid_side || grid.rows > max_grid_cells / grid.cols) {
-    throw UsageError(
-        fmt::format("a grid of {} is past the limits of 2^40 cells a side and 2^48 in all.",
-                    format_shape(grid)));
-  }
-}
-
 std::int64_t power_of_two_within(std::int64_t value) {
   return static_cast<std::int64_t>(std::bit_floor(static_cast<std::uint64_t>(value)));
 }
 
+// Windows are skewed along the first axis and ranks divide it, so a tile takes few planes.
+Shape tile_of_lines(Shape grid, std::int64_t lines, std::int64_t device_count) {
+  const std::int64_t most_planes =
+      std::max<std::int64_t>(1, grid.rows / (device_count == 1 ? 1 : 2 * device_count));
+  std::int64_t planes = 1;
+  while (16 * planes * planes <= lines && 2 * planes <= most_planes) planes *= 2;
+  const std::int64_t rows = std::min(power_of_two_within(lines / planes), grid.cols);
+  return {std::min(power_of_two_within(lines / rows), most_planes), rows};
+}
+
 }  // namespace
+
+void check_grid(Shape grid, std::int64_t depth) {
+  const auto size = [&] { return GridSize::of_lines(grid, depth).text(); };
+  if (std::min({grid.rows, grid.cols, depth}) < 1)
+    throw UsageError(fmt::format("a grid of {} has no cells.", size()));
+  if (std::max(grid.rows, grid.cols) > max_grid_side ||
+      grid.rows > max_grid_cells / grid.cols / depth) {
+    throw UsageError(fmt::format(
+        "a grid of {} is past the limits of 2^40 cells a side and 2^48 in all.", size()));
+  }
+  if (depth > max_depth)
+    throw UsageError(fmt::format("a volume of {} is past the limit of 2^28 columns.", size()));
+}
 
 Tiling::Tiling(Shape grid, Shape tile)
     : grid_(grid), tile_{std::min(tile.rows, grid.rows), std::min(tile.cols, grid.cols)} {
@@ -98,23 +111,27 @@ Shape tile_of_area(Shape grid, std::int64_t cells) {
   return {std::clamp(power_of_two_within(cells / cols), rows, grid.rows), cols};
 }
 
-Shape default_tile(Shape grid, std::int64_t device_budget, std::int64_t device_count) {
-  check_grid(grid);
-  if (grid.cells() > std::int64_t{1} << 40) {
-    throw UsageError(
-        fmt::format("a grid of {} is past the limit of 2^40 cells.", format_shape(grid)));
+Shape default_tile(Shape grid, std::int64_t device_budget, std::int64_t device_count,
+                   std::int64_t depth) {
+  check_grid(grid, depth);
+  const std::int64_t cells = grid.cells() * depth;
+  if (cells > std::int64_t{1} << 40) {
+    throw UsageError(fmt::format("a grid of {} is past the limit of 2^40 cells.",
+                                 GridSize::of_lines(grid, depth).text()));
   }
   constexpr std::int64_t fewest_cells = 256;
   constexpr std::int64_t most_cells = std::int64_t{1} << 20;
   // 512 float32 tiles fill the budget.
   const std::int64_t for_budget = std::clamp(device_budget / 2048, fewest_cells, most_cells);
   // The records of a field's tiles then take at most a few hundred MiB, however vast the grid.
-  const std::int64_t for_bookkeeping = grid.cells() >> 18;
+  const std::int64_t for_bookkeeping = cells >> 18;
   const std::int64_t for_devices =
-      device_count == 1 ? most_cells : grid.cells() / (16 * device_count * device_count);
-  const std::int64_t for_sleeping = std::max<std::int64_t>(grid.cells() / 256, 1 << 14);
-  return tile_of_area(
-      grid, std::max(std::min({for_budget, for_devices, for_sleeping}), for_bookkeeping + 1));
+      device_count == 1 ? most_cells : cells / (16 * device_count * device_count);
+  const std::int64_t for_sleeping = std::max<std::int64_t>(cells / 256, 1 << 14);
+  const std::int64_t in_tile =
+      std::max(std::min({for_budget, for_devices, for_sleeping}), for_bookkeeping + 1);
+  return depth == 1 ? tile_of_area(grid, in_tile)
+                    : tile_of_lines(grid, std::max<std::int64_t>(1, in_tile / depth), device_count);
 }
 
 }  // namespace chunkrun

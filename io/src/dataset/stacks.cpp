@@ -107,6 +107,11 @@ std::shared_ptr<TileSource> stack_of(StackedSource::SourceOf source_of, std::int
   return std::make_shared<StackedSource>(std::move(source_of), count);
 }
 
+std::shared_ptr<TileSource> repeated(std::shared_ptr<TileSource> slice, std::int64_t count) {
+  if (count == 1) return slice;
+  return stack_of([slice = std::move(slice)](std::int64_t /*index*/) { return slice; }, count);
+}
+
 std::shared_ptr<TileSink> unstacking_sink(UnstackingSink::SinkFor sink_for, std::int64_t rows) {
   return std::make_shared<UnstackingSink>(std::move(sink_for), rows);
 }

@@ -8,6 +8,8 @@
 #include <cmath>
 #include <numbers>
 
+#include "ground/length_units.hpp"
+
 namespace chunkrun {
 namespace {
 
@@ -70,8 +72,8 @@ std::optional<double> step_in_transform(const GridAxes& axes, const GridAxis& ax
   return (&axis == &axes.rows() ? whole.rows() : whole.cols()).step;
 }
 
-std::optional<Axis> read_axis(const GridAxes& axes, const GridAxis& described) {
-  const std::optional<AxisUnit> unit = axes.unit_of(described);
+std::optional<Axis> read_axis(const GridAxes& axes, const GridAxis& described,
+                              const std::optional<AxisUnit>& unit) {
   if (!unit) return std::nullopt;
   const Variable& coordinate = *described.coordinate;
   Axis axis{*unit, GridAxes::values_of(described)};
@@ -182,6 +184,23 @@ Ground rotated_ground(const GridAxes& axes, const GeoTransform& transform, const
 
 }  // namespace
 
+std::vector<double> plane_steps_of(const GridAxes& axes) {
+  if (axes.all().size() < 3) return {};
+  const GridAxis& planes = axes.all()[axes.all().size() - 3];
+  if (!planes.coordinate) return {};
+  const Attributes attributes = planes.coordinate->attributes();
+  const std::optional<double> metres = metres_in(units_in(attributes));
+  const std::optional<Axis> z =
+      metres ? read_axis(axes, planes, AxisUnit{.metres = *metres}) : std::nullopt;
+  if (!z || !z->spacing) return {};
+  const double upwards = lower_case(text_in(attributes, "positive")) == "down" ? -*metres : *metres;
+  if (z->is_even) return {z->mean_step(planes.range) * upwards};
+  std::vector<double> steps;
+  for (std::int64_t plane = 0; plane < planes.range.count; ++plane)
+    steps.push_back(z->step_at(planes.range, plane) * upwards);
+  return steps;
+}
+
 Ground ground_of(const GridAxes& axes) {
   if (const std::optional<GeoTransform> transform = axes.transform();
       transform && transform->is_rotated()) {
@@ -191,8 +210,8 @@ Ground ground_of(const GridAxes& axes) {
   Ground ground{.is_transposed = axes.is_transposed()};
   const GridAxis& east = ground.is_transposed ? axes.rows() : axes.cols();
   const GridAxis& north = ground.is_transposed ? axes.cols() : axes.rows();
-  std::optional<Axis> x = read_axis(axes, east);
-  std::optional<Axis> y = read_axis(axes, north);
+  std::optional<Axis> x = read_axis(axes, east, axes.unit_of(east));
+  std::optional<Axis> y = read_axis(axes, north, axes.unit_of(north));
   const auto without_sizes = [&](const std::string& problem) {
     ground.guesses = {problem + ", so its cells are taken to be 1 m across"};
     return ground;

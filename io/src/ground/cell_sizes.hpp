@@ -9,4 +9,7 @@ namespace chunkrun {
 /// See InputDataset::ground().
 Ground ground_of(const GridAxes& axes);
 
+/// As InputDataset::plane_steps().
+std::vector<double> plane_steps_of(const GridAxes& axes);
+
 }  // namespace chunkrun

@@ -2,6 +2,7 @@
 #include <chunkrun/io/attribute_values.hpp>
 #include <chunkrun/io/coarse_metadata.hpp>
 #include <cmath>
+#include <utility>
 
 #include "cf/cf_decoding.hpp"
 #include "cf/geo_transform.hpp"

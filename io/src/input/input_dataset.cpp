@@ -7,6 +7,7 @@
 
 #include <chunkrun/core/text.hpp>
 #include <chunkrun/io/stacks.hpp>
+#include <chunkrun/io/volumes.hpp>
 #include <mutex>
 #include "arrays/array_reader.hpp"
 #include "cf/cf_decoding.hpp"
@@ -361,6 +362,17 @@ std::shared_ptr<TileSource> InputDataset::stacked_source(ElementType type, std::
   return stack_of([input = *this, type,
                    first](std::int64_t later) { return input.source(type, first + later); },
                   count);
+}
+
+std::shared_ptr<TileSource> InputDataset::volume_source(ElementType type, std::int64_t planes,
+                                                        std::int64_t index) const {
+  if (slice_count() >= planes)
+    return volume_of(stacked_source(type, index * planes, planes), planes);
+  return volume_of(repeated(source(type), planes), planes);
+}
+
+std::vector<double> InputDataset::plane_steps() const {
+  return plane_steps_of(dataset_->grid_axes());
 }
 
 Metadata InputDataset::metadata() const {

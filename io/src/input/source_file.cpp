@@ -18,6 +18,7 @@ class SourceReader final : public CellReader {
   void read(const Selection& selection, std::byte* cells) override {
     std::unique_lock lock(mutex_, std::defer_lock);
     if (!source_->reads_in_parallel()) lock.lock();
+    if (selection.size() == 3) return read_volume(selection, cells);
     const AxisRange& rows = selection[0];
     const AxisRange& cols = selection[1];
     if (rows.step == 1 && cols.step == 1) return source_->read(span_of(rows, cols), cells);
@@ -42,6 +43,29 @@ class SourceReader final : public CellReader {
  private:
   static Box span_of(const AxisRange& rows, const AxisRange& cols) {
     return {rows.start, cols.start, rows.at(rows.count - 1) + 1, cols.at(cols.count - 1) + 1};
+  }
+
+  // A volume is read in whole lines, some of one plane's at a time.
+  void read_volume(const Selection& selection, std::byte* cells) const {
+    const AxisRange& rows = selection[1];
+    const AxisRange& cols = selection[2];
+    const std::int64_t width = size_of(source_->type());
+    const std::int64_t depth = source_->size().depth();
+    const std::int64_t down =
+        std::max<std::int64_t>(1, (std::int64_t{1} << 20) / depth / rows.step);
+    std::vector<std::byte> all;
+    for (std::int64_t plane = 0; plane < selection[0].count; ++plane) {
+      for (std::int64_t row = 0; row < rows.count; row += down) {
+        const AxisRange part = part_of(rows, row, std::min(down, rows.count - row));
+        const Box lines = span_of(part_of(selection[0], plane, 1), part);
+        all.resize(static_cast<std::size_t>(lines.cells() * depth * width));
+        source_->read(lines, all.data());
+        const std::array<CopyAxis, 2> axes{
+            {{part.count, part.step * depth, cols.count}, {cols.count, cols.step}}};
+        copy_cells(axes, width, all.data() + cols.start * width, cells);
+        cells += part.count * cols.count * width;
+      }
+    }
   }
 
   void read_spaced(const AxisRange& rows, const AxisRange& cols, std::byte* cells,
@@ -135,9 +159,7 @@ class SourceFile final : public InputFile {
       : InputFile(named.origin),
         named_(std::move(named)),
         type_(named_.array ? named_.array->type : named_.source->type()) {
-    const Sides sides = named_.array
-                            ? named_.array->sides
-                            : Sides{named_.source->shape().rows, named_.source->shape().cols};
+    const Sides sides = named_.array ? named_.array->sides : named_.source->size().sides();
     if (named_.array) check_chunk(*named_.array, quote(named_.origin + named_.dataset));
     source_ = std::exchange(named_.source, nullptr);
     array_ = std::exchange(named_.array, nullptr);

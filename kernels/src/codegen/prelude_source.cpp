@@ -25,20 +25,26 @@ std::string edge_definitions(const Rule& rule, std::size_t field) {
   const Boundary& boundary = rule.boundaries[field];
   std::vector<std::string_view> modes;
   std::vector<std::string> values;
-  for (const Edge& edge : {boundary.top, boundary.bottom, boundary.left, boundary.right}) {
+  for (const Edge& edge : boundary.edges()) {
     modes.push_back(rule.is_plane(field) ? "OPEN" : mode_name(edge));
     values.push_back(real_literal(rule, edge.value));
   }
-  return fmt::format("#define EDGES{0} ((int4)({1}))\n#define EDGE_VALUES{0} ((real4)({2}))\n",
-                     field, fmt::join(modes, ", "), fmt::join(values, ", "));
+  std::string text = fmt::format(
+      "#define EDGES{0} ((int4)({1}))\n#define EDGE_VALUES{0} ((real4)({2}))\n", field,
+      fmt::join(std::span(modes).first(4), ", "), fmt::join(std::span(values).first(4), ", "));
+  if (!rule.is_volume()) return text;
+  return text +
+         fmt::format(
+             "#define ENDS{0} ((int2)({1}, {2}))\n#define END_VALUES{0} ((real2)({3}, {4}))\n",
+             field, modes[4], modes[5], values[4], values[5]);
 }
 
 std::string stage_lists(const Rule& rule, std::size_t index) {
   const Rule::Stage& stage = rule.stages[index];
   std::string text = fmt::format("#define READS{}(X)", index);
   for (const Read& read : stage.reads) {
-    text += fmt::format(" X({}, {}, {}, {}, {})", stage.read_index(read), read.field, read.dy,
-                        read.dx, rule.writes(read.field, index));
+    text += fmt::format(" X({}, {}, {}, {}, {}, {})", stage.read_index(read), read.field, read.dy,
+                        read.dx, read.dl, rule.writes(read.field, index));
   }
   text += fmt::format("\n#define RESULTS{}(X)", index);
   for (const Assignment& assignment : stage.assignments)
@@ -80,6 +86,8 @@ std::string prelude_source(const Rule& rule, const DeviceInfo& device, std::int6
   define("EXTRAS", rule.takes_extras());
   define("REACH_Y", rule.footprint.reach.rows);
   define("REACH_X", rule.footprint.reach.cols);
+  define("VOLUME", rule.is_volume());
+  define("REACH_L", rule.line_reach());
   define("LAST_STAGE", std::ssize(rule.stages) - 1);
   define("ROW_WRAPS", rule.footprint.wraps_rows);
   define("COL_WRAPS", rule.footprint.wraps_cols);

@@ -100,6 +100,8 @@ std::string leaf(const Rule& rule, const Node& node) {
                  ? "counters.s1 + (long)get_global_id(2)"
                  : fmt::format("counters.s{}", node.value);
     case Op::rows: return "rows";
+    case Op::along: return "TO_LONG(along + LANES)";
+    case Op::depth: return "(long)depth";
     default: return "cols";
   }
 }
@@ -208,9 +210,12 @@ std::string update_function(const Rule& rule, std::size_t index) {
     body += fmt::format("  *result{} = v{};\n", field, value);
     const SideReach depths = rule.fixed_depths(stage, field);
     if (depths.is_zero()) continue;
-    body += fmt::format(
-        "  if (at_edge) *result{} = IS_FIXED(((int4)({}, {}, {}, {}))) ? {} : v{};\n", field,
-        depths.top, depths.bottom, depths.left, depths.right, name_read({field, 0, 0}), value);
+    std::string is_fixed = fmt::format("IS_FIXED(((int4)({}, {}, {}, {})))", depths.top,
+                                       depths.bottom, depths.left, depths.right);
+    if (depths.front + depths.back > 0)
+      is_fixed += fmt::format(" | IS_FIXED_ALONG({}, {})", depths.front, depths.back);
+    body += fmt::format("  if (at_edge) *result{} = {} ? {} : v{};\n", field, is_fixed,
+                        name_read({field, 0, 0}), value);
   }
   return fmt::format("INLINE void update{0}(UPDATE_PARAMETERS({0})) {{\n{1}}}\n", index, body);
 }

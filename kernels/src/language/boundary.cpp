@@ -36,7 +36,11 @@ std::vector<Edge*> edges_named(Boundary& boundary, std::string_view name) {
   if (name == "bottom") return {&boundary.bottom};
   if (name == "left") return {&boundary.left};
   if (name == "right") return {&boundary.right};
-  const std::vector<std::string> names{"y", "x", "top", "bottom", "left", "right"};
+  if (name == "z") return {&boundary.front, &boundary.back};
+  if (name == "front") return {&boundary.front};
+  if (name == "back") return {&boundary.back};
+  const std::vector<std::string> names{"y",     "x", "top",   "bottom", "left",
+                                       "right", "z", "front", "back"};
   throw UsageError(fmt::format("{} is not an axis or a side. Those are {}.{}", quote(name),
                                quote_all(names), suggestion(name, names)));
 }
@@ -47,7 +51,7 @@ Boundary Boundary::parse(std::string_view text) {
   const std::vector<std::string_view> parts = split(text, ',');
   if (parts.size() == 1 && text.find('=') == std::string_view::npos) {
     const Edge edge = parse_edge(parts.front());
-    return {edge, edge, edge, edge};
+    return {edge, edge, edge, edge, edge, edge};
   }
   Boundary boundary;
   std::vector<const Edge*> named;
@@ -62,6 +66,7 @@ Boundary Boundary::parse(std::string_view text) {
         throw UsageError(fmt::format("{} sets a side that already has a mode.", quote(part)));
       }
       named.push_back(edge);
+      if (edge == &boundary.front || edge == &boundary.back) boundary.is_for_volumes = true;
       *edge = parse_edge(part.substr(equals + 1));
     }
   }
@@ -75,6 +80,8 @@ void Boundary::check() const {
     throw UsageError(
         "wrap joins two opposite sides, so it cannot serve one alone. Use y=wrap or x=wrap.");
   }
+  if (is_for_volumes && wraps(front) != wraps(back))
+    throw UsageError("wrap joins two opposite sides, so it cannot serve one alone. Use z=wrap.");
 }
 
 void Boundaries::add(std::string_view text) {

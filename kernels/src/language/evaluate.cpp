@@ -176,6 +176,8 @@ std::int64_t Evaluator<Real>::integer_result(const Node& node, const Cell& cell)
     case Op::step: return cell.step;
     case Op::rows: return cell.grid.rows;
     case Op::cols: return cell.grid.cols;
+    case Op::along: return cell.along;
+    case Op::depth: return cell.depth;
     case Op::counter: return cell.counters.at(static_cast<std::size_t>(node.value));
     case Op::mix: return wrapped(mixed(u(0), u(1)));
     case Op::convert: return n(0);

@@ -28,6 +28,8 @@ class Evaluator {
     /// Gives the value of a node that looks elsewhere.
     std::function<Value(NodeId)> elsewhere;
     std::array<std::int64_t, 8> counters{};
+    std::int64_t along = 0;
+    std::int64_t depth = 1;
   };
 
   /// `tree` must outlive the evaluator.

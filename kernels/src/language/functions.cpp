@@ -155,6 +155,15 @@ constexpr std::array<Predefined, 8> predefined{{
     {"cols", Op::cols},
 }};
 
+constexpr std::array<Predefined, 6> volume_positions{{
+    {"plane", Op::row},
+    {"row", Op::col},
+    {"col", Op::along},
+    {"planes", Op::rows},
+    {"rows", Op::cols},
+    {"cols", Op::depth},
+}};
+
 template <class Table>
 const typename Table::value_type* find_in(const Table& table, std::string_view name) {
   const auto* found = std::find_if(table.begin(), table.end(),
@@ -203,14 +212,17 @@ std::vector<std::string> function_names() {
   return names_in(functions);
 }
 
-std::optional<NodeId> predefined_value(Tree& tree, std::string_view name) {
-  const Predefined* found = find_in(predefined, name);
+std::optional<NodeId> predefined_value(Tree& tree, std::string_view name, bool is_volume) {
+  const Predefined* found = is_volume ? find_in(volume_positions, name) : nullptr;
+  if (found == nullptr) found = find_in(predefined, name);
   if (found == nullptr) return std::nullopt;
   return found->op == Op::literal ? tree.real(found->value) : tree.position(found->op);
 }
 
-std::vector<std::string> predefined_names() {
-  return names_in(predefined);
+std::vector<std::string> predefined_names(bool is_volume) {
+  std::vector<std::string> names = names_in(predefined);
+  if (is_volume) names.insert(names.end(), {"plane", "planes"});
+  return names;
 }
 
 }  // namespace chunkrun

@@ -26,8 +26,9 @@ std::vector<std::string> function_names();
 /// The fold of the values, one by one. It is not for a percentile or a weighted sum.
 NodeId fold_values(Tree& tree, Fold kind, bool skips_nans, const std::vector<NodeId>& values);
 
-/// The value of `pi`, `nan`, `inf`, `row`, `col`, `step`, `rows` or `cols`.
-std::optional<NodeId> predefined_value(Tree& tree, std::string_view name);
-std::vector<std::string> predefined_names();
+/// The value of `pi`, `nan`, `inf`, `row`, `col`, `step`, `rows` or `cols`, and in a volume of
+/// `plane` or `planes`.
+std::optional<NodeId> predefined_value(Tree& tree, std::string_view name, bool is_volume);
+std::vector<std::string> predefined_names(bool is_volume);
 
 }  // namespace chunkrun

@@ -15,6 +15,10 @@ void Program::require_among(const std::vector<std::string>& names, std::string_v
                                names.empty() ? "none" : quote_all(names), suggestion(name, names)));
 }
 
+bool Program::is_cell_size(std::string_view name) const {
+  return contains(cell_size_names, name) || (is_volume && name == plane_step_name);
+}
+
 void require_interval(std::int64_t steps, std::string_view between) {
   if (steps >= 1 && steps <= max_steps) return;
   throw UsageError(

@@ -160,7 +160,11 @@ struct Program {
   void require_among(const std::vector<std::string>& names, std::string_view kind,
                      std::string_view name) const;
 
+  /// Whether it is `cell_dx`, `cell_dy`, or in a volume `cell_dz`.
+  bool is_cell_size(std::string_view name) const;
+
   SourceText source;
+  bool is_volume = false;
   Tree tree;
   std::vector<Field> fields;
   std::vector<Param> params;

@@ -42,13 +42,14 @@ NodeId Tree::counter(Counter counter, std::int64_t depth) {
                  .value = static_cast<std::int64_t>(counter) + depth});
 }
 
-NodeId Tree::shift(NodeId operand, std::int64_t dy, std::int64_t dx) {
-  if (!varies(operand) || (dy == 0 && dx == 0)) return operand;
+NodeId Tree::shift(NodeId operand, std::int64_t dy, std::int64_t dx, std::int64_t dl) {
+  if (!varies(operand) || (dy == 0 && dx == 0 && dl == 0)) return operand;
   Node node = nodes_[operand];
   if (node.op != Op::read && node.op != Op::shift)
     node = {.op = Op::shift, .type = node.type, .operands = {operand}};
   node.read.dy += dy;
   node.read.dx += dx;
+  node.read.dl += dl;
   const bool is_back = node.op == Op::shift && node.read == Read{};
   return is_back ? node.operands.front() : intern(node);
 }

@@ -17,6 +17,8 @@ enum class ValueType { flag, integer, real };
 enum class Op {
   // Leaves.
   literal, param, read, row, col, step, rows, cols,
+  // In a volume, a cell's place along its line, and the line's length.
+  along, depth,
   // The Counter in `value`.
   counter,
   // The operand, at the offset in `read`.
@@ -55,12 +57,24 @@ enum class Counter { seed, slice, step, plane_origin, turn };
 
 using Tables = std::vector<std::shared_ptr<const Stencil::Table>>;
 
+/// Trees and rules see a volume as the manager does: rows and columns of lines. So the text's
+/// `u[a,b,c]` has a `dy` of a, a `dx` of b and a `dl` of c, and its `plane` is Op::row.
+struct Offset {
+  std::int64_t dy = 0;
+  std::int64_t dx = 0;
+  std::int64_t dl = 0;  ///< Along the line.
+
+  auto operator<=>(const Offset&) const = default;
+};
+
 /// A cell of a field, at an offset from the cell being computed.
 struct Read {
   std::size_t field = 0;
   std::int64_t dy = 0;
   std::int64_t dx = 0;
+  std::int64_t dl = 0;
 
+  bool is_moved() const { return dy != 0 || dx != 0 || dl != 0; }
   auto operator<=>(const Read&) const = default;
 };
 
@@ -88,7 +102,7 @@ inline bool is_variable(const Node& node) {
 
 /// Whether it differs from cell to cell, whatever its operands are.
 inline bool is_of_cell(const Node& node) {
-  return node.op == Op::read || node.op == Op::row || node.op == Op::col ||
+  return node.op == Op::read || node.op == Op::row || node.op == Op::col || node.op == Op::along ||
          (looks_elsewhere(node) && node.op != Op::total);
 }
 
@@ -103,10 +117,10 @@ class Tree {
   NodeId real(double value);
   NodeId param(std::size_t index);
   NodeId read(Read read);
-  /// `row`, `col`, `step`, `rows` or `cols`.
+  /// `row`, `col`, `along`, `step`, `rows`, `cols` or `depth`.
   NodeId position(Op op);
   NodeId counter(Counter counter, std::int64_t depth = 0);
-  NodeId shift(NodeId operand, std::int64_t dy, std::int64_t dx);
+  NodeId shift(NodeId operand, std::int64_t dy, std::int64_t dx, std::int64_t dl = 0);
 
   /// Converts the operands as `op` requires, and works out the result's type.
   NodeId apply(Op op, std::vector<NodeId> operands);

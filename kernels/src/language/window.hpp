@@ -14,6 +14,7 @@ namespace chunkrun {
 enum class Fold { sum, mean, min, max, median, var, std, mode, percentile, weighted };
 
 /// What says which cells a window has. Its measures follow the expression among a node's operands.
+/// A volume has only ranges and boxes, with their measures along the line last.
 enum class WindowShape {
   range,     ///< The first and last offsets down, and then across.
   box,       ///< The radii down and across.
@@ -62,6 +63,41 @@ inline Box offsets_of_range(const Tree& tree, const Node& window) {
     return static_cast<std::int64_t>(measure_of(tree, window, index));
   };
   return {at(0), at(2), at(1) + 1, at(3) + 1};
+}
+
+/// The offsets from `first` to `last`, ends included.
+struct OffsetBlock {
+  Offset first;
+  Offset last;
+
+  std::int64_t cells() const {
+    return (last.dy - first.dy + 1) * (last.dx - first.dx + 1) * (last.dl - first.dl + 1);
+  }
+  /// The expression at each of them, in C order.
+  std::vector<NodeId> shifts_of(Tree& tree, NodeId value) const {
+    std::vector<NodeId> shifts;
+    for (std::int64_t dy = first.dy; dy <= last.dy; ++dy) {
+      for (std::int64_t dx = first.dx; dx <= last.dx; ++dx) {
+        for (std::int64_t dl = first.dl; dl <= last.dl; ++dl)
+          shifts.push_back(tree.shift(value, dy, dx, dl));
+      }
+    }
+    return shifts;
+  }
+};
+
+inline OffsetBlock block_of_range(const Tree& tree, const Node& window, bool is_volume) {
+  const auto at = [&](std::size_t index) {
+    return index < 4 || is_volume ? static_cast<std::int64_t>(measure_of(tree, window, index)) : 0;
+  };
+  return {{at(0), at(2), at(4)}, {at(1), at(3), at(5)}};
+}
+
+/// A volume's window of up to this many cells is folded in C order. A larger one is folded an axis
+/// at a time, which only sums, means and extremes can be.
+inline std::int64_t most_in_volume_fold(Fold fold) {
+  if (fold == Fold::mode) return 27;
+  return fold == Fold::var || fold == Fold::std ? 729 : 125;
 }
 
 /// A range of up to this many cells is written out, and its fold can then be fused.

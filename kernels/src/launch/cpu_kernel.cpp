@@ -1,6 +1,7 @@
 #include <fmt/format.h>
 
 #include <chunkrun/core/units.hpp>
+#include <kernel_templates.hpp>
 
 #include "launch/kernel_base.hpp"
 
@@ -93,7 +94,8 @@ class CpuKernel final : public KernelBase {
             context, rule, grid,
             {"fused-cpu", layout.depth, estimated_rate(context.device(), *rule, layout.depth),
              rule->tallies_changes() ? 1 : layout.depth, true},
-            "fused_cpu", cpu_vector_width(*rule), false, layout.definitions),
+            "fused_cpu", cpu_vector_width(*rule), false,
+            layout.definitions + std::string(embedded_text(kernel_templates, "cpu_lines"))),
         line_cells_(layout.line_bytes / size_of(rule->options.type)),
         cores_(context.device().compute_units) {}
 

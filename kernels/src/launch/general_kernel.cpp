@@ -1,8 +1,9 @@
 #include <fmt/format.h>
 
-#include <deque>
+#include <kernel_templates.hpp>
 
 #include "launch/kernel_base.hpp"
+#include "launch/volume_items.hpp"
 
 namespace chunkrun {
 namespace {
@@ -16,7 +17,7 @@ struct WorkShape {
 
 // A part that has totals tallies them at every launch.
 bool tallies_its_results(const DeviceInfo& device, const Rule& rule) {
-  return device.kind == DeviceKind::cpu && rule.is_part_with_totals();
+  return device.kind == DeviceKind::cpu && rule.is_part_with_totals() && !rule.is_volume();
 }
 
 WorkShape work_shape(const DeviceInfo& device, const Rule& rule, const Rule::Stage& stage) {
@@ -24,6 +25,11 @@ WorkShape work_shape(const DeviceInfo& device, const Rule& rule, const Rule::Sta
     return {cpu_vector_width(rule), {32, 4096}, 1, tallies_its_results(device, rule)};
   // A long stencil has loads enough in one row, and unrolling it would slow the compiler.
   return {1, {stage.nodes.size() < 200 ? 4 : 1, 1}, 128};
+}
+
+bool assigns_planes(const Rule& rule, std::size_t stage) {
+  return std::ranges::any_of(rule.stages[stage].assignments,
+                             [&](const Assignment& each) { return rule.is_plane(each.field); });
 }
 
 std::string definitions(const Rule& rule, std::size_t stage, const WorkShape& shape) {
@@ -36,19 +42,20 @@ std::string definitions(const Rule& rule, std::size_t stage, const WorkShape& sh
         field);
   }
   const auto is_plane = [&](const auto& use) { return rule.is_plane(use.field); };
-  const bool assigns_planes = std::ranges::any_of(rule.stages[stage].assignments, is_plane);
+  const bool has_plane = assigns_planes(rule, stage);
   // A part that tallies its own planes keeps to the window, and has no other reader.
   text += fmt::format(
       "#define FILLS_PLANE {:d}\n#define STORES_RESULTS {:d}\n#define READS_PLANES {:d}\n",
-      assigns_planes && rule.totals.empty(), !(assigns_planes && shape.tallies),
+      has_plane && rule.totals.empty(), !(has_plane && shape.tallies),
       std::ranges::any_of(rule.stages[stage].reads, is_plane));
-  return text + fmt::format(
-                    "#define STAGE {}\n#define STAGE_REACH_Y {}\n#define STAGE_REACH_X {}\n"
-                    "#define TAKES_TAPS {:d}\n#define FEW_ROWS {:d}\n"
-                    "#define ITEM_ROWS {}\n#define ITEM_COLS {}\n",
-                    stage, reach.rows, reach.cols,
-                    rule.has_taps() && stage + 1 == rule.stages.size(), rule.framing.has_few_rows,
-                    shape.item.rows, shape.item.cols);
+  return text +
+         fmt::format(
+             "#define STAGE {}\n#define STAGE_REACH_Y {}\n#define STAGE_REACH_X {}\n"
+             "#define TAKES_TAPS {:d}\n#define FEW_ROWS {:d}\n"
+             "#define ITEM_ROWS {}\n#define ITEM_COLS {}\n",
+             stage, reach.rows, reach.cols, rule.has_taps() && stage + 1 == rule.stages.size(),
+             rule.framing.has_few_rows, shape.item.rows, shape.item.cols) +
+         std::string(embedded_text(kernel_templates, "stand_in"));
 }
 
 class StageKernel final : public KernelBase {
@@ -80,23 +87,66 @@ class StageKernel final : public KernelBase {
   WorkShape shape_;
 };
 
+class VolumeStageKernel final : public KernelBase {
+ public:
+  VolumeStageKernel(Context& context, const std::shared_ptr<const Rule>& rule, Shape grid,
+                    std::size_t stage, const VolumeItems& items)
+      : KernelBase(context, rule, grid,
+                   {"general", 1, estimated_rate(context.device(), *rule, 1), 1, true},
+                   "general_volume", items.width, false,
+                   own_definitions(*rule, stage) + items.source()),
+        items_(items) {}
+
+  void enqueue(cl_command_queue queue, const Launch& launch) override {
+    cl::Arguments arguments = common_arguments(launch);
+    arguments.add(packed(launch.target));
+    start(queue, {items_.divide(launch.target, arguments), 1}, {items_.group_size, 1});
+  }
+
+ private:
+  static std::string own_definitions(const Rule& rule, std::size_t index) {
+    const Rule::Stage& stage = rule.stages[index];
+    constexpr std::size_t few_reads = 64;
+    return fmt::format(
+        "#define STAGE {}\n#define STAGE_REACH_Y {}\n#define STAGE_REACH_X {}\n#define "
+        "STAGE_REACH_L {}\n"
+        "#define TAKES_TAPS {:d}\n#define IS_SMALL {:d}\n#define FILLS_PLANE {:d}\n{}",
+        index, stage.reach.rows, stage.reach.cols, stage.line_reach(),
+        rule.has_taps() && index + 1 == rule.stages.size(),
+        stage.reads.size() <= few_reads && stage.line_reach() < cpu_vector_width(rule),
+        assigns_planes(rule, index) && rule.totals.empty(),
+        embedded_text(kernel_templates, "stand_in"));
+  }
+
+  VolumeItems items_;
+};
+
+std::unique_ptr<WindowKernel> kernel_of_stage(Context& context,
+                                              const std::shared_ptr<const Rule>& rule, Shape grid,
+                                              std::size_t stage) {
+  if (rule->is_volume())
+    return std::make_unique<VolumeStageKernel>(context, rule, grid, stage,
+                                               VolumeItems(context.device(), *rule, 4));
+  return std::make_unique<StageKernel>(context, rule, grid, stage,
+                                       work_shape(context.device(), *rule, rule->stages[stage]));
+}
+
 // A launch for each stage, on as many cells as the later stages will read.
 class GeneralKernel final : public CompoundKernel {
  public:
   GeneralKernel(Context& context, const std::shared_ptr<const Rule>& rule, Shape grid)
       : rule_(rule) {
-    for (const Rule::Stage& stage : rule->stages)
-      stages_.emplace_back(context, rule, grid, stages_.size(),
-                           work_shape(context.device(), *rule, stage));
+    for (std::size_t stage = 0; stage < rule->stages.size(); ++stage)
+      stages_.push_back(kernel_of_stage(context, rule, grid, stage));
   }
 
   KernelProfile profile() const override {
-    KernelProfile profile = stages_.front().profile();
+    KernelProfile profile = stages_.front()->profile();
     profile.keeps_to_target_rows = stages_.size() == 1;
     return profile;
   }
 
-  std::string identity() const override { return stages_.front().identity(); }
+  std::string identity() const override { return stages_.front()->identity(); }
 
   void enqueue_paced(cl_command_queue queue, const Launch& launch, Pacer& pacer) override {
     std::vector<cl_mem> latest(launch.before.begin(), launch.before.end());
@@ -116,14 +166,14 @@ class GeneralKernel final : public CompoundKernel {
         part.target = launch.target.grown(reach_left).clipped(Box::of(launch.window.shape()));
       part.before = latest;
       part.after = results;
-      pacer.enqueue(stages_[index], queue, part);
+      pacer.enqueue(*stages_[index], queue, part);
       for (const auto& [field, value] : stage.assignments) latest[field] = results[field];
     }
   }
 
  private:
   std::shared_ptr<const Rule> rule_;
-  std::deque<StageKernel> stages_;
+  std::vector<std::unique_ptr<WindowKernel>> stages_;
 };
 
 }  // namespace

@@ -1,5 +1,7 @@
 #include <chunkrun/core/plan.hpp>
 
+#include <kernel_templates.hpp>
+
 #include "codegen/gpu_source.hpp"
 #include "launch/kernel_base.hpp"
 
@@ -90,7 +92,9 @@ class GpuKernel final : public KernelBase {
                    {shape.shuffles ? "fused-gpu" : "fused-gpu-portable", shape.depth,
                     estimated_rate(context.device(), *rule, shape.depth),
                     tallied_depth(*rule, shape.depth), true, shape.cells},
-                   "fused_gpu", 1, shape.tallies, gpu_definitions(*rule, shape)),
+                   "fused_gpu", 1, shape.tallies,
+                   gpu_definitions(*rule, shape) +
+                       std::string(embedded_text(kernel_templates, "shuffles"))),
         shape_(shape),
         groups_in_wave_(groups_in_wave(context.device(), *rule, shape.depth)) {}
 

@@ -30,6 +30,8 @@ KernelBase::KernelBase(Context& context, std::shared_ptr<const Rule> rule, Shape
   const std::string options = build_options(*rule_, context.device());
   kernel_ = context.make_kernel(source, options, name);
   identity_ = options + source;
+  // A volume's rates are in lines.
+  if (rule_->is_volume()) identity_ += std::to_string(rule_->options.depth);
   if (second_name != nullptr) second_kernel_ = context.make_kernel(source, options, second_name);
 }
 
@@ -39,6 +41,7 @@ cl::Arguments KernelBase::common_arguments(const Launch& launch) const {
       .add(static_cast<cl_int>(launch.window.cols()));
   arguments.add(launch.window.top).add(launch.window.left).add(launch.first_step);
   arguments.add(grid_.rows).add(grid_.cols);
+  if (rule_->is_volume()) arguments.add(static_cast<cl_int>(rule_->options.depth));
   for (const double param : rule_->params) add_real(arguments, param, rule_->options.type);
   if (takes_extras_) {
     std::array counters = launch.counters;
@@ -73,7 +76,8 @@ cl_int4 packed(const Box& box) {
 
 double estimated_rate(const DeviceInfo& device, const Rule& rule, std::int64_t fused_steps) {
   return estimated_rate(
-      device, rule.options.type, rule.cost,
+      device, rule.options.type,
+      rule.cost + (rule.cost + 1) * static_cast<double>(rule.options.depth - 1),
       static_cast<double>(bytes_per_update(rule.footprint)) / static_cast<double>(fused_steps));
 }
 

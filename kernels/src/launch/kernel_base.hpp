@@ -73,6 +73,8 @@ std::int64_t cpu_vector_width(const Rule& rule);
 /// empty if that kernel does not serve the rule.
 std::vector<std::int64_t> cpu_depths(const Rule& rule);
 std::vector<std::int64_t> gpu_depths(const Rule& rule);
+std::vector<std::int64_t> cpu_volume_depths(const Rule& rule);
+std::vector<std::int64_t> gpu_volume_depths(const Rule& rule, const DeviceInfo& device);
 
 std::unique_ptr<WindowKernel> make_cpu_kernel(Context& context,
                                               const std::shared_ptr<const Rule>& rule, Shape grid,
@@ -81,6 +83,12 @@ std::unique_ptr<WindowKernel> make_gpu_kernel(Context& context,
                                               const std::shared_ptr<const Rule>& rule, Shape grid,
                                               std::int64_t depth);
 
+std::unique_ptr<WindowKernel> make_cpu_volume_kernel(Context& context,
+                                                     const std::shared_ptr<const Rule>& rule,
+                                                     Shape grid, std::int64_t depth);
+std::unique_ptr<WindowKernel> make_gpu_volume_kernel(Context& context,
+                                                     const std::shared_ptr<const Rule>& rule,
+                                                     Shape grid, std::int64_t depth);
 /// `stepper`, followed by a pass that tallies if the rule has totals of its own.
 std::unique_ptr<WindowKernel> with_tally_pass(Context& context,
                                               const std::shared_ptr<const Rule>& rule, Shape grid,

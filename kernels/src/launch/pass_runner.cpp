@@ -99,7 +99,7 @@ void PassRunner::enqueue_with_planes(cl_command_queue queue, const Pass& pass, L
   // Vectors run on past both ends of a row, so the planes start a row early.
   Box frame = launch.target.grown(pass.plane_margin);
   frame.top -= 1;
-  frame.left = aligned_down(frame.left, pitch_multiple);
+  if (!pass.part->is_volume()) frame.left = aligned_down(frame.left, pitch_multiple);
   at(launch.counters, Counter::plane_origin) = -frame.offset(launch.pitch);
   for (const PlanePass& plane : pass.planes) {
     Launch own = launch;

@@ -15,9 +15,29 @@ KernelChoice choice_for(const Rule& rule, const DeviceInfo& device, std::int64_t
 }
 
 // The fused kernels hold only the cells within reach, so they cannot follow a second reflection.
-bool reflects_only_once(const Footprint& footprint, Shape grid) {
+bool reflects_only_once(const Rule& rule, Shape grid) {
+  const Footprint& footprint = rule.footprint;
   return (footprint.wraps_rows || grid.rows > footprint.reach.rows) &&
-         (footprint.wraps_cols || grid.cols > footprint.reach.cols);
+         (footprint.wraps_cols || grid.cols > footprint.reach.cols) &&
+         footprint.depth > rule.line_reach();
+}
+
+struct FusedKernel {
+  std::vector<std::int64_t> depths;
+  decltype(&make_cpu_kernel) make = nullptr;
+};
+
+FusedKernel fused_kernel_for(const Rule& rule, Shape grid, const DeviceInfo& device,
+                             KernelChoice choice) {
+  if (choice == KernelChoice::general || !reflects_only_once(rule, grid) ||
+      rule.framing.needs_general_kernel || rule.has_row_seams || rule.has_col_seams)
+    return {};
+  const bool is_cpu = choice == KernelChoice::fused_cpu;
+  if (!rule.is_volume())
+    return is_cpu ? FusedKernel{cpu_depths(rule), make_cpu_kernel}
+                  : FusedKernel{gpu_depths(rule), make_gpu_kernel};
+  return is_cpu ? FusedKernel{cpu_volume_depths(rule), make_cpu_volume_kernel}
+                : FusedKernel{gpu_volume_depths(rule, device), make_gpu_volume_kernel};
 }
 
 }  // namespace
@@ -27,13 +47,8 @@ std::unique_ptr<WindowKernel> make_stage_kernel(Context& context,
                                                 const std::shared_ptr<const Rule>& rule, Shape grid,
                                                 std::int64_t longest_visit, std::size_t index) {
   const KernelChoice choice = choice_for(*rule, context.device(), longest_visit);
-  const bool is_cpu = choice == KernelChoice::fused_cpu;
-  std::vector<std::int64_t> depths;
-  if (choice != KernelChoice::general && reflects_only_once(rule->footprint, grid) &&
-      !rule->framing.needs_general_kernel && !rule->has_row_seams && !rule->has_col_seams)
-    depths = is_cpu ? cpu_depths(*rule) : gpu_depths(*rule);
-  if (index < depths.size())
-    return (is_cpu ? make_cpu_kernel : make_gpu_kernel)(context, rule, grid, depths[index]);
+  const auto [depths, make_fused] = fused_kernel_for(*rule, grid, context.device(), choice);
+  if (index < depths.size()) return make_fused(context, rule, grid, depths[index]);
   const bool may_be_general = depths.empty() || rule->options.kernel == KernelChoice::automatic;
   return index == depths.size() && may_be_general ? make_general_kernel(context, rule, grid)
                                                   : nullptr;

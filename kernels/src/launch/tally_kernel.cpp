@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include "launch/volume_items.hpp"
+
 namespace chunkrun {
 namespace {
 
@@ -13,9 +15,20 @@ Shape item_shape(bool on_cpu) {
   return on_cpu ? Shape{32, 4096} : Shape{64, 1};
 }
 
-std::string tally_definitions(const Rule& rule, Shape item) {
-  std::string text =
-      fmt::format("#define ITEM_ROWS {}\n#define ITEM_COLS {}\n", item.rows, item.cols);
+VolumeItems volume_items(const Context& context, const Rule& rule) {
+  return {context.device(), rule, 64};
+}
+
+std::int64_t tally_width(const Context& context, const Rule& rule) {
+  if (rule.is_volume()) return volume_items(context, rule).width;
+  return is_cpu(context) ? cpu_vector_width(rule) : 1;
+}
+
+std::string tally_definitions(const Context& context, const Rule& rule) {
+  const Shape item = item_shape(is_cpu(context));
+  std::string text = rule.is_volume() ? volume_items(context, rule).source()
+                                      : fmt::format("#define ITEM_ROWS {}\n#define ITEM_COLS {}\n",
+                                                    item.rows, item.cols);
   for (const std::size_t field : rule.tallied_fields) {
     text += fmt::format("#define NOW{0} {1}{0}\n", field,
                         rule.footprint.fields[field].written ? "out" : "in");
@@ -47,11 +60,16 @@ class StepsThenTally final : public CompoundKernel {
 TallyKernel::TallyKernel(Context& context, const std::shared_ptr<const Rule>& rule, Shape grid,
                          bool settles)
     : KernelBase(context, rule, grid, {"tally", 1, estimated_rate(context.device(), *rule, 1)},
-                 "tally_window", is_cpu(context) ? cpu_vector_width(*rule) : 1, true,
-                 tally_definitions(*rule, item_shape(is_cpu(context))),
-                 settles ? "settle" : nullptr) {}
+                 rule->is_volume() ? "tally_volume" : "tally_window", tally_width(context, *rule),
+                 true, tally_definitions(context, *rule), settles ? "settle" : nullptr) {}
 
 void TallyKernel::enqueue(cl_command_queue queue, const Launch& launch) {
+  if (rule().is_volume()) {
+    if (launch.owned.empty()) return;
+    const VolumeItems items = volume_items(context(), rule());
+    cl::Arguments arguments = common_arguments(launch);
+    return start(queue, {items.divide(launch.owned, arguments), 1}, {items.group_size, 1});
+  }
   const bool on_cpu = is_cpu(context());
   Box cells = launch.owned;
   if (on_cpu) cells.left = round_down(cells.left, cpu_vector_width(rule()));

@@ -27,10 +27,10 @@ class Expander {
       Node node = source.tree[id];
       for (NodeId& operand : node.operands) operand = renamed[operand];
       if (node.op == Op::read) node.read.field = field_numbers.at(node.read.field);
-      renamed.push_back(node.op == Op::window ? expand_window(node)
-                        : node.op == Op::shift
-                            ? tree_.shift(node.operands.front(), node.read.dy, node.read.dx)
-                            : tree_.intern(node));
+      renamed.push_back(node.op == Op::window  ? expand_window(node)
+                        : node.op == Op::shift ? tree_.shift(node.operands.front(), node.read.dy,
+                                                             node.read.dx, node.read.dl)
+                                               : tree_.intern(node));
       if (node.op == Op::total)
         result_.total_places.emplace(renamed.back(), result_.total_places.size());
       require_few_operations(tree_.size(), rule_);
@@ -71,8 +71,50 @@ class Expander {
     return known->second;
   }
 
+  NodeId expand_in_volume(const Node& window) {
+    const WindowForm form = WindowForm::of(window);
+    const OffsetBlock block = block_in_volume(tree_, window);
+    if (block.cells() <= most_in_volume_fold(form.fold))
+      return fold_values(tree_, form.fold, form.skips_nans,
+                         block.shifts_of(tree_, window.operands.front()));
+    if (form.fold < Fold::median) return loop_over(window, block.cells());
+    throw UsageError(
+        fmt::format("{} takes the {} of {} cells, but the most for that in a volume is {}.",
+                    origin(), fold_names.at(static_cast<std::size_t>(form.fold)), block.cells(),
+                    most_in_volume_fold(form.fold)));
+  }
+
+  // The fold of `count` cells from `first` steps away on, as that of up to 13 shorter runs.
+  // Neighbours share the runs through planes, wherever that is cheaper.
+  NodeId fold_of_run(Fold fold, NodeId value, Offset step, std::int64_t first, std::int64_t count) {
+    constexpr std::int64_t most_runs = 13;
+    const auto at = [&](NodeId id, std::int64_t place) {
+      return tree_.shift(id, place * step.dy, place * step.dx, place * step.dl);
+    };
+    const std::int64_t length = ceil_div(count, most_runs);
+    std::vector<NodeId> parts;
+    for (std::int64_t done = 0; done < count; done += length) {
+      const std::int64_t own = std::min(length, count - done);
+      // A plane's margin is the same both ways, so each run is centred on its cell.
+      parts.push_back(at(own == 1 ? value : fold_of_run(fold, value, step, -own / 2, own),
+                         first + done + own / 2));
+    }
+    return fold_values(tree_, fold, false, parts);
+  }
+
+  // The line comes first, since a plane has no cells past its ends.
+  NodeId fold_by_axes(const Node& window) {
+    const Fold fold = WindowForm::of(window).fold;
+    const auto [first, last] = block_in_volume(tree_, window);
+    NodeId value = window.operands.front();
+    value = fold_of_run(fold, value, {.dl = 1}, first.dl, last.dl - first.dl + 1);
+    value = fold_of_run(fold, value, {.dx = 1}, first.dx, last.dx - first.dx + 1);
+    return fold_of_run(fold, value, {.dy = 1}, first.dy, last.dy - first.dy + 1);
+  }
+
   NodeId expand_window(const Node& window) {
-    check_measures(tree_, window, origin());
+    check_measures(tree_, window, origin(), rule_.is_volume());
+    if (rule_.is_volume()) return expand_in_volume(window);
     const WindowForm form = WindowForm::of(window);
     if (form.shape == WindowShape::table) return correlate(window);
     if (form.shape == WindowShape::gaussian) {
@@ -117,7 +159,7 @@ class Expander {
       Node node = window;
       node.operands.front() = tree_.convert(operand, ValueType::real);
       node.value = WindowForm{form.shape, fold, skips_nans}.packed();
-      return tree_.intern(node);
+      return rule_.is_volume() ? fold_by_axes(node) : tree_.intern(node);
     };
     const auto is_there = [&] { return tree_.apply(Op::equal, {value, value}); };
     const auto with_gaps_as = [&](double filler) {

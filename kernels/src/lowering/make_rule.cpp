@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <chunkrun/core/error.hpp>
+#include <chunkrun/core/grid_size.hpp>
 #include <chunkrun/core/text.hpp>
 #include <cmath>
 #include <utility>
@@ -12,6 +13,21 @@
 
 namespace chunkrun {
 namespace {
+
+// A rule's rows are a volume's planes, its columns are the volume's rows, and its front and back
+// are the ends of a line.
+Boundary as_rule_sees(Boundary given, const Program& program) {
+  if (given.is_for_volumes && !program.is_volume) {
+    throw UsageError(
+        fmt::format("a boundary names z, front or back, but {} runs on 2D grids. A volume stencil "
+                    "has three offsets, as in u[-1,0,0].",
+                    program.source.origin));
+  }
+  given.is_for_volumes = program.is_volume;
+  given.check();
+  if (!program.is_volume) return {given.top, given.bottom, given.left, given.right};
+  return {given.front, given.back, given.top, given.bottom, given.left, given.right};
+}
 
 std::vector<Boundary> boundaries_of(const Program& program, const Boundaries& given, bool may_fix) {
   const std::vector<std::string> names = Program::names_of(program.fields);
@@ -23,9 +39,10 @@ std::vector<Boundary> boundaries_of(const Program& program, const Boundaries& gi
   }
   std::vector<Boundary> boundaries;
   for (const std::string& name : names) {
-    Boundary& boundary = boundaries.emplace_back(given.of(name, &program.boundaries));
-    boundary.check();
-    for (Edge* edge : {&boundary.top, &boundary.bottom, &boundary.left, &boundary.right}) {
+    Boundary& boundary =
+        boundaries.emplace_back(as_rule_sees(given.of(name, &program.boundaries), program));
+    for (Edge* edge : {&boundary.top, &boundary.bottom, &boundary.left, &boundary.right,
+                       &boundary.front, &boundary.back}) {
       if (edge->mode == EdgeMode::fixed && !may_fix) edge->mode = EdgeMode::nearest;
     }
   }
@@ -36,17 +53,19 @@ std::vector<Boundary> boundaries_of(const Program& program, const Boundaries& gi
 void settle_wrapping(Rule& rule, std::vector<Boundary>& boundaries) {
   const auto is_fact = [&](std::size_t field) {
     const std::string& name = rule.program->fields[field].name;
-    return contains(cell_size_names, name) || contains(coordinate_names, name);
+    return rule.program->is_cell_size(name) || contains(coordinate_names, name);
   };
+  Edge along;
   for (std::size_t field = 0; field < boundaries.size(); ++field) {
     if (is_fact(field)) continue;
     rule.may_wrap_rows = rule.may_wrap_rows || boundaries[field].top.mode == EdgeMode::wrap;
     rule.may_wrap_cols = rule.may_wrap_cols || boundaries[field].left.mode == EdgeMode::wrap;
+    if (boundaries[field].front.mode == EdgeMode::wrap) along.mode = EdgeMode::wrap;
   }
   const Edge down{rule.may_wrap_rows ? EdgeMode::wrap : EdgeMode::nearest};
   const Edge across{rule.may_wrap_cols ? EdgeMode::wrap : EdgeMode::nearest};
   for (std::size_t field = 0; field < boundaries.size(); ++field) {
-    if (is_fact(field)) boundaries[field] = {down, down, across, across};
+    if (is_fact(field)) boundaries[field] = {down, down, across, across, along, along};
   }
 }
 
@@ -73,24 +92,48 @@ bool assigns_nothing(std::span<const StageDraft> stages) {
                              [](const StageDraft& stage) { return stage.assignments.empty(); });
 }
 
-// How many cells a fixed edge keeps follows from the offsets as they are written, in any branch.
-void add_written_reach(StepDraft& step, const Specialised& unpruned, ElementType type) {
-  const Tree& tree = unpruned.tree;
+// For each node, the bounds of the cells that it reads. `own_offsets` gives those of its operands.
+template <class OwnOffsets>
+std::vector<Box> bounds_of_reads(const Tree& tree, OwnOffsets own_offsets) {
   std::vector<Box> offsets(tree.size());
   for (NodeId id = 0; id < tree.size(); ++id) {
     const Node& node = tree[id];
     Box cells = node.op == Op::read ? own_cell : Box{};
     for (const NodeId operand : node.operands) cells = bounds_of(cells, offsets[operand]);
     if (cells.empty() || node.op == Op::total) continue;
-    offsets[id] = node.op == Op::window ? spread(cells, bounds_of(tree, node, type))
-                                        : cells.moved({node.read.dy, node.read.dx});
+    offsets[id] = spread(cells, own_offsets(node));
   }
+  return offsets;
+}
+
+// How many cells a fixed edge keeps follows from the offsets as they are written, in any branch.
+void add_written_reach(StepDraft& step, const Specialised& unpruned, const Rule& rule) {
+  const Tree& tree = unpruned.tree;
+  const auto block_of = [&](const Node& node) -> OffsetBlock {
+    const Offset own{node.read.dy, node.read.dx, node.read.dl};
+    if (node.op != Op::window) return {own, own};
+    if (rule.is_volume()) return block_in_volume(tree, node);
+    const Box box = bounds_of(tree, node, rule.options.type);
+    return {{box.top, box.left}, {box.bottom - 1, box.right - 1}};
+  };
+  const std::vector<Box> offsets = bounds_of_reads(tree, [&](const Node& node) {
+    const auto [first, last] = block_of(node);
+    return Box{first.dy, first.dx, last.dy + 1, last.dx + 1};
+  });
+  const std::vector<Box> in_line = bounds_of_reads(tree, [&](const Node& node) {
+    const auto [first, last] = block_of(node);
+    return Box{0, first.dl, 1, last.dl + 1};
+  });
   auto root = unpruned.roots.begin();
   for (StageDraft& stage : step.stages) {
     Box all = own_cell;
-    for (std::size_t i = 0; i < stage.assignments.size(); ++i)
-      all = bounds_of(all, offsets[*root++]);
-    stage.written_reach = {-all.top, all.bottom - 1, -all.left, all.right - 1};
+    Box line = own_cell;
+    for (std::size_t i = 0; i < stage.assignments.size(); ++i, ++root) {
+      all = bounds_of(all, offsets[*root]);
+      line = bounds_of(line, in_line[*root]);
+    }
+    stage.written_reach = {-all.top,      all.bottom - 1, -all.left,
+                           all.right - 1, -line.left,     line.right - 1};
   }
 }
 
@@ -122,7 +165,7 @@ void lower(Rule& rule, StepDraft step, std::vector<Boundary> boundaries) {
   const ElementType type = rule.options.type;
   if (std::ranges::any_of(boundaries, has_fixed_edge))
     add_written_reach(
-        step, specialise(program.tree, roots_of(step), rule.program_params, type, false), type);
+        step, specialise(program.tree, roots_of(step), rule.program_params, type, false), rule);
   drop_unwanted(step, program, rule.options);
   std::erase_if(step.loops, [&](const StepDraft::Loop& loop) {
     return assigns_nothing(
@@ -153,7 +196,7 @@ void lower(Rule& rule, StepDraft step, std::vector<Boundary> boundaries) {
   }
   build_step(rule, step, expanded);
   const Shape reach = rule.footprint.reach;
-  if (const std::int64_t farthest = std::max(reach.rows, reach.cols);
+  if (const std::int64_t farthest = std::max({reach.rows, reach.cols, rule.line_reach()});
       farthest > limits::step_reach) {
     throw UsageError(fmt::format(
         "a step of {} looks {} cells away, with all its stages and turns. The most is {}.",
@@ -217,6 +260,14 @@ Rule empty_rule(std::shared_ptr<const Program> program, std::vector<double> para
                 StencilOptions options) {
   if (options.type != ElementType::float32 && options.type != ElementType::float64)
     throw UsageError("a stencil computes in float32 or float64.");
+  if (options.depth < 1 || options.depth > max_depth)
+    throw UsageError(fmt::format("a volume must have 1 to 2^28 columns, not {}.", options.depth));
+  if (program->is_volume ? options.slice_rows != 0 : options.depth != 1) {
+    throw UsageError(fmt::format("{} cannot run on {}.", program->source.origin,
+                                 program->is_volume
+                                     ? "a stack of slices, since it is a volume stencil"
+                                     : "a volume, since it is a 2D stencil"));
+  }
   return {std::move(program), std::move(param_values), std::move(options)};
 }
 

@@ -21,10 +21,9 @@ bool costs_more_than(const Tree& tree, NodeId root, double most) {
   return most < 0;
 }
 
-Needs::Offset offset_for_operand(const Tree& tree, const Node& node, NodeId operand,
-                                 Needs::Offset offset) {
+Offset offset_for_operand(const Tree& tree, const Node& node, NodeId operand, Offset offset) {
   if (!tree.varies(operand)) return {};
-  return {offset.first + node.read.dy, offset.second + node.read.dx};
+  return {offset.dy + node.read.dy, offset.dx + node.read.dx, offset.dl + node.read.dl};
 }
 
 }  // namespace
@@ -39,8 +38,10 @@ Needs::Needs(const Expanded& source, std::span<const NodeId> wanted, const Rule&
   for (auto entry = offsets.end(); entry != offsets.begin();) {
     const auto& [id, places] = *--entry;
     const Node& node = tree[id];
+    // A volume's plane has no cells past the ends of its lines.
     const bool is_shared =
         shifted.contains(id) && places.size() > 1 && source.may_be_plane[id] &&
+        std::ranges::none_of(places, &Offset::dl) &&
         costs_more_than(tree, id, cost_of_plane / static_cast<double>(places.size() - 1));
     if (node.op == Op::window || is_shared) planes.insert(id);
     if (planes.contains(id) || node.op == Op::total) continue;
@@ -57,7 +58,7 @@ Needs::Needs(const Expanded& source, std::span<const NodeId> wanted, const Rule&
 
 bool Needs::are_of_one_cell(const Expanded& source) const {
   return planes.empty() && std::ranges::all_of(offsets, [&](const auto& entry) {
-           return source.tree[entry.first].read.dy == 0 && source.tree[entry.first].read.dx == 0;
+           return !source.tree[entry.first].read.is_moved();
          });
 }
 
@@ -69,7 +70,8 @@ std::shared_ptr<Rule> PartBuilder::start(const Rule& whole) {
                                                       .most_fused_steps = options.most_fused_steps,
                                                       .fast_math = options.fast_math,
                                                       .seed = options.seed,
-                                                      .slice = options.slice},
+                                                      .slice = options.slice,
+                                                      .depth = options.depth},
                                           .table_places = whole.table_places});
   part->tree.tables = whole.tree.tables;
   return part;
@@ -86,7 +88,7 @@ std::size_t PartBuilder::field_for(Slot slot) {
   return part_.slots.size() - 1;
 }
 
-NodeId PartBuilder::leaf(NodeId id, Needs::Offset offset) {
+NodeId PartBuilder::leaf(NodeId id, Offset offset) {
   const Node& node = source_.tree[id];
   Tree& tree = part_.tree;
   const auto moved = [&](std::int64_t distance) {
@@ -95,10 +97,11 @@ NodeId PartBuilder::leaf(NodeId id, Needs::Offset offset) {
   };
   switch (node.op) {
     case Op::read:
-      return tree.read({field_for({false, node.read.field}), node.read.dy + offset.first,
-                        node.read.dx + offset.second});
-    case Op::row: return moved(offset.first);
-    case Op::col: return moved(offset.second);
+      return tree.read({field_for({false, node.read.field}), node.read.dy + offset.dy,
+                        node.read.dx + offset.dx, node.read.dl + offset.dl});
+    case Op::row: return moved(offset.dy);
+    case Op::col: return moved(offset.dx);
+    case Op::along: return moved(offset.dl);
     case Op::total:
       return tree.intern(
           {.op = Op::total, .value = static_cast<std::int64_t>(source_.total_places.at(id))});
@@ -119,10 +122,10 @@ NodeId PartBuilder::leaf(NodeId id, Needs::Offset offset) {
 
 std::vector<NodeId> PartBuilder::add(const Needs& needs,
                                      const std::map<NodeId, std::size_t>& planes) {
-  std::map<std::pair<NodeId, Needs::Offset>, NodeId> made;
-  const auto make = [&](NodeId id, Needs::Offset offset) {
+  std::map<std::pair<NodeId, Offset>, NodeId> made;
+  const auto make = [&](NodeId id, Offset offset) {
     if (needs.planes.contains(id))
-      return part_.tree.read({field_for({true, planes.at(id)}), offset.first, offset.second});
+      return part_.tree.read({field_for({true, planes.at(id)}), offset.dy, offset.dx});
     Node node = source_.tree[id];
     if (node.operands.empty() || node.op == Op::total) return leaf(id, offset);
     for (NodeId& operand : node.operands)
@@ -130,7 +133,7 @@ std::vector<NodeId> PartBuilder::add(const Needs& needs,
     return node.op == Op::shift ? node.operands.front() : part_.tree.intern(node);
   };
   for (const auto& [id, places] : needs.offsets) {
-    for (const Needs::Offset& offset : places) made[{id, offset}] = make(id, offset);
+    for (const Offset& offset : places) made[{id, offset}] = make(id, offset);
   }
   std::vector<NodeId> roots;
   roots.reserve(needs.roots.size());

@@ -9,8 +9,6 @@ namespace chunkrun {
 /// Where expressions need each node, and which nodes they read from planes: the large windows, and
 /// whatever is so costly that neighbours had better share it.
 struct Needs {
-  using Offset = std::pair<std::int64_t, std::int64_t>;
-
   /// Throws UsageError if they would be too many operations.
   Needs(const Expanded& source, std::span<const NodeId> wanted, const Rule& whole);
 
@@ -40,7 +38,7 @@ class PartBuilder {
   std::vector<NodeId> add(const Needs& needs, const std::map<NodeId, std::size_t>& planes = {});
 
  private:
-  NodeId leaf(NodeId id, Needs::Offset offset);
+  NodeId leaf(NodeId id, Offset offset);
 
   Rule& part_;
   const Rule& whole_;

@@ -33,7 +33,8 @@ GaussianWeights weights_in(Real sigma) {
 
 }  // namespace
 
-void check_measures(const Tree& tree, const Node& window, const std::string& origin) {
+void check_measures(const Tree& tree, const Node& window, const std::string& origin,
+                    bool is_volume) {
   const WindowForm form = WindowForm::of(window);
   const auto require = [&](std::size_t index, const char* what, double most, bool is_whole) {
     const double value = measure_of(tree, window, index);
@@ -46,6 +47,8 @@ void check_measures(const Tree& tree, const Node& window, const std::string& ori
     if (form.shape == WindowShape::gaussian)
       require(axis, "the sigma of a Gaussian", limits::sigma, false);
   }
+  if (form.shape == WindowShape::box && is_volume)
+    require(2, "the radius of a box", limits::radius, true);
   if (form.shape == WindowShape::disk) require(0, "the radius of a disk", limits::radius, false);
   if (form.fold == Fold::percentile)
     require(window.operands.size() - 2, "the rank of a percentile", 100, false);
@@ -63,6 +66,14 @@ Box bounds_of(const Tree& tree, const Node& window, ElementType type) {
     return own_cell.grown({radius(0), radius(form.shape == WindowShape::disk ? 0 : 1)});
   const Shape shape = shape_of(*tree.tables[form.table]);
   return Box::of(shape).moved({-(shape.rows / 2), -(shape.cols / 2)});
+}
+
+OffsetBlock block_in_volume(const Tree& tree, const Node& window) {
+  if (WindowForm::of(window).shape == WindowShape::range) return block_of_range(tree, window, true);
+  const auto radius = [&](std::size_t axis) {
+    return whole_radius(measure_of(tree, window, axis));
+  };
+  return {{-radius(0), -radius(1), -radius(2)}, {radius(0), radius(1), radius(2)}};
 }
 
 std::vector<Box> runs_of(const Tree& tree, const Node& window) {

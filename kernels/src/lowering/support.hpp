@@ -13,10 +13,14 @@ struct Term {
 };
 
 /// Throws UsageError, which names `origin`, if a measure is out of range.
-void check_measures(const Tree& tree, const Node& window, const std::string& origin);
+void check_measures(const Tree& tree, const Node& window, const std::string& origin,
+                    bool is_volume);
 
 /// A measure that is out of range counts as the nearest that is not.
 Box bounds_of(const Tree& tree, const Node& window, ElementType type);
+
+/// The same for a window in a volume.
+OffsetBlock block_in_volume(const Tree& tree, const Node& window);
 
 /// Row by row, each a box of one row. They are not for a Gaussian or a table.
 std::vector<Box> runs_of(const Tree& tree, const Node& window);

@@ -16,16 +16,25 @@ NodeId ExpressionParser::parse_bracket(const Token& start, NodeId value) {
   if ((peek().text == "box" || peek().text == "disk") && peek(1).text == "(")
     return mentioned(parse_shaped_window(value));
   const OffsetRange down = parse_offsets();
-  if (peek().text == "]") {
-    fail(peek(), fmt::format("a neighbour has two offsets, rows first, as in {}[-1,0].",
-                             start.kind == Token::Kind::name ? start.text : "u"));
-  }
-  expect(",");
-  const OffsetRange across = parse_offsets();
+  const auto parse_next = [&] {
+    const std::string_view name = start.kind == Token::Kind::name ? start.text : "u";
+    if (peek().text == "]" && program_.is_volume)
+      fail(
+          peek(),
+          fmt::format("in a volume, a neighbour has three offsets, planes first, as in {}[0,-1,0].",
+                      name));
+    if (peek().text == "]")
+      fail(peek(), fmt::format("a neighbour has two offsets, rows first, as in {}[-1,0].", name));
+    expect(",");
+    return parse_offsets();
+  };
+  const OffsetRange across = parse_next();
+  const OffsetRange along = program_.is_volume ? parse_next() : OffsetRange{0, 0};
   expect("]");
-  if (down.size() * across.size() == 1) {
-    const NodeId moved = tree_.shift(value, down.first, across.first);
-    if (std::max(std::abs(tree_[moved].read.dy), std::abs(tree_[moved].read.dx)) > limits::reach)
+  if (down.size() * across.size() * along.size() == 1) {
+    const NodeId moved = tree_.shift(value, down.first, across.first, along.first);
+    const Read& read = tree_[moved].read;
+    if (std::max({std::abs(read.dy), std::abs(read.dx), std::abs(read.dl)}) > limits::reach)
       fail(start, fmt::format("an offset may be at most {}.", limits::reach));
     return moved;
   }
@@ -37,16 +46,31 @@ NodeId ExpressionParser::parse_bracket(const Token& start, NodeId value) {
   std::vector<NodeId> operands{value};
   for (const std::int64_t offset : {down.first, down.last, across.first, across.last})
     operands.push_back(tree_.real(static_cast<double>(offset)));
+  for (const std::int64_t offset : {along.first, along.last}) {
+    if (program_.is_volume) operands.push_back(tree_.real(static_cast<double>(offset)));
+  }
   return mentioned(tree_.intern({.op = Op::cells,
                                  .operands = std::move(operands),
                                  .value = WindowForm{WindowShape::range}.packed()}));
 }
 
+void ExpressionParser::require_two_axes(const Token& token, std::string_view things) const {
+  if (program_.is_volume)
+    fail(token,
+         fmt::format("a volume stencil has no {}. Its windows are boxes and ranges.", things));
+}
+
 NodeId ExpressionParser::parse_shaped_window(NodeId value) {
+  if (peek().text == "disk") require_two_axes(peek(), "disks");
   const bool is_box = take().text == "box";
   expect("(");
   std::vector<NodeId> operands{value, parse_measure("a radius")};
-  if (is_box) operands.push_back(accept(",") ? parse_measure("a radius") : operands.back());
+  const bool has_each_radius = is_box && peek().text == ",";
+  while (is_box && operands.size() < (program_.is_volume ? 4U : 3U)) {
+    if (has_each_radius && !accept(","))
+      fail(peek(), "in a volume, a box has one radius or three, planes first.");
+    operands.push_back(has_each_radius ? parse_measure("a radius") : operands.back());
+  }
   expect(")");
   expect("]");
   return tree_.intern(
@@ -67,7 +91,7 @@ NodeId ExpressionParser::parse_measure(std::string_view what) {
   const std::string rule = fmt::format("{} may use only numbers and params", what);
   if (stray->op != Op::read) fail(start, fmt::format("{}.", rule));
   const std::string& name = program_.fields[stray->read.field].name;
-  if (contains(cell_size_names, name))
+  if (program_.is_cell_size(name))
     fail(start, fmt::format("{}, but {} differs from cell to cell of this grid.", rule, name));
   fail(start, fmt::format("{}, and {} is not one.{}", rule, quote(name),
                           suggestion(name, Program::names_of(program_.params))));
@@ -134,19 +158,14 @@ std::optional<std::vector<NodeId>> ExpressionParser::cells_of_range(const Token&
                                                                     std::int64_t most) {
   const Node window = tree_[id];
   if (WindowForm::of(window).shape != WindowShape::range) return std::nullopt;
-  const Box offsets = offsets_of_range(tree_, window);
+  const OffsetBlock offsets = block_of_range(tree_, window, program_.is_volume);
   if (offsets.cells() > most) return std::nullopt;
   // Equal windows add no operations, but each takes time and memory.
   if ((fold_cells_ += offsets.cells()) > limits::all_fold_cells) {
     fail(name, fmt::format("a stencil's windows may have at most {} cells in all.",
                            limits::all_fold_cells));
   }
-  std::vector<NodeId> cells;
-  for (std::int64_t dy = offsets.top; dy < offsets.bottom; ++dy) {
-    for (std::int64_t dx = offsets.left; dx < offsets.right; ++dx)
-      cells.push_back(tree_.shift(window.operands.front(), dy, dx));
-  }
-  return cells;
+  return offsets.shifts_of(tree_, window.operands.front());
 }
 
 }  // namespace chunkrun

@@ -206,6 +206,7 @@ NodeId ExpressionParser::parse_fold(const Token& name, WindowForm form) {
 }
 
 NodeId ExpressionParser::parse_percentile(WindowForm form) {
+  require_two_axes(peek(), "percentiles");
   expect("(");
   const Token& start = peek();
   const NodeId cells = parse_expression();
@@ -218,6 +219,7 @@ NodeId ExpressionParser::parse_percentile(WindowForm form) {
 }
 
 NodeId ExpressionParser::parse_gaussian(bool skips_nans) {
+  require_two_axes(peek(), "Gaussians");
   expect("(");
   const NodeId value = tree_.convert(parse_value(), ValueType::real);
   expect(",");
@@ -236,6 +238,7 @@ NodeId ExpressionParser::parse_gaussian(bool skips_nans) {
 }
 
 NodeId ExpressionParser::parse_correlate() {
+  require_two_axes(peek(), "correlations");
   expect("(");
   const NodeId value = tree_.convert(parse_value(), ValueType::real);
   expect(",");
@@ -258,6 +261,7 @@ NodeId ExpressionParser::parse_random(const Token& name) {
   for (std::int64_t depth = 0; depth < repeat_depth; ++depth)
     keys.push_back(tree_.counter(Counter::turn, depth));
   keys.insert(keys.end(), {tree_.position(Op::row), tree_.position(Op::col)});
+  if (program_.is_volume) keys.push_back(tree_.position(Op::along));
   NodeId bits = tree_.apply(Op::mix, {tree_.integer(0), tree_.counter(Counter::seed)});
   for (const NodeId key : keys) bits = tree_.apply(Op::mix, {bits, key});
   const NodeId first = tree_.apply(Op::unit, {bits});
@@ -294,8 +298,7 @@ NodeId ExpressionParser::parse_fact(const Token& name) {
   if (contains(coordinate_names, fact)) {
     if (contains(varying_cell_sizes_, fact)) return hidden_field({name.kind, fact, name.offset});
     program_.plain_coordinates.insert(fact);
-    return tree_.convert(tree_.position(name.text == "coord_x" ? Op::col : Op::row),
-                         ValueType::real);
+    return tree_.convert(*value_named(name.text == "coord_x" ? "col" : "row"), ValueType::real);
   }
   if (!value_named(fact)) {
     add_param(
@@ -360,7 +363,7 @@ NodeId ExpressionParser::total_as_param(const Token& name, TotalKind kind, NodeI
         (node.op == Op::param && static_cast<std::size_t>(node.value) >= limits::params))
       fail(name, "one total cannot be inside another here, and nor can epsilon().");
     const bool may_read_neighbours = totals_may_read_neighbours_ && kind < TotalKind::changed;
-    if ((looks_elsewhere(node) || node.read.dy != 0 || node.read.dx != 0) && !may_read_neighbours)
+    if ((looks_elsewhere(node) || node.read.is_moved()) && !may_read_neighbours)
       fail(name, "a total takes an expression of one cell here, with no neighbours.");
   }
   require_single(value);

@@ -60,7 +60,8 @@ const Token& ExpressionParser::take_name() {
 
 std::optional<NodeId> ExpressionParser::value_named(std::string_view name) {
   const auto found = program_.values.find(name);
-  return found == program_.values.end() ? predefined_value(tree_, name) : found->second;
+  return found == program_.values.end() ? predefined_value(tree_, name, program_.is_volume)
+                                        : found->second;
 }
 
 std::optional<std::size_t> ExpressionParser::find_field(std::string_view name) const {
@@ -105,8 +106,7 @@ void ExpressionParser::require_only(const Token& start, NodeId value, std::strin
   const std::vector<std::string> params = Program::names_of(program_.params);
   const std::optional<Node> stray = tree_.find(value, [&](const Node& node) {
     const auto index = static_cast<std::size_t>(node.value);
-    if (node.op == Op::param)
-      return index < params.size() && contains(cell_size_names, params[index]);
+    if (node.op == Op::param) return index < params.size() && program_.is_cell_size(params[index]);
     return is_variable(node) && node.op != allowed;
   });
   if (!stray) return;
@@ -269,7 +269,7 @@ NodeId ExpressionParser::parse_named_value() {
     fail(name, fmt::format("{} {}", quote(name.text), let->second));
   if (const std::optional<std::size_t> table = find_table(name.text))
     return parse_table_entry(name, *table);
-  const bool is_cell_size = contains(cell_size_names, name.text);
+  const bool is_cell_size = program_.is_cell_size(name.text);
   const std::optional<NodeId> value = is_cell_size ? cell_size(name) : value_named(name.text);
   if (!value) {
     const std::size_t field = field_named(name);
@@ -294,11 +294,13 @@ NodeId ExpressionParser::hidden_field(const Token& name) {
 
 NodeId ExpressionParser::cell_size(const Token& name) {
   if (contains(varying_cell_sizes_, name.text)) return hidden_field(name);
-  const bool is_eastwards = name.text == cell_size_names.front();
+  const bool is_northwards = name.text == cell_size_names.back();
   if (!value_named(name.text)) {
-    add_param(name, tree_.real(is_eastwards ? 1 : -1),
+    add_param(name, tree_.real(is_northwards ? -1 : 1),
               fmt::format("a cell's size in metres {}, by default from the file's coordinates",
-                          is_eastwards ? "eastwards" : "northwards"));
+                          is_northwards                  ? "northwards"
+                          : name.text == plane_step_name ? "upwards"
+                                                         : "eastwards"));
   }
   return *value_named(name.text);
 }

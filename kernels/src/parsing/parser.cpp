@@ -6,6 +6,7 @@
 #include "parsing/expression_parser.hpp"
 #include "parsing/stage_builder.hpp"
 #include "parsing/table_parser.hpp"
+#include "parsing/volume_words.hpp"
 
 namespace chunkrun {
 namespace {
@@ -205,7 +206,7 @@ class Parser : public ExpressionParser {
   }
 
   bool is_defined(std::string_view name) {
-    return contains(cell_size_names, name) || value_named(name) || find_table(name);
+    return program_.is_cell_size(name) || value_named(name) || find_table(name);
   }
 
   void require_unused(const Token& name) const {
@@ -384,6 +385,8 @@ Program parse_program(SourceText source, const ParseOptions& options) {
         fmt::format("{} is longer than the limit of {} bytes.", source.origin, limits::text_bytes));
   }
   Program program{.source = std::move(source)};
+  program.is_volume = options.is_volume || has_three_axes(program.source) ||
+                      std::ranges::any_of(options.records, has_three_axes);
   Parser parser(program, program.source, options);
   parser.parse_statements();
   for (const SourceText& record : options.records)

@@ -13,6 +13,8 @@ struct ParseOptions {
   std::vector<SourceText> records;
   /// These take the place of the values in the text.
   Tables tables;
+  /// Whether it is a volume stencil even if its text does not show that.
+  bool is_volume = false;
 };
 
 /// Throws UsageError.

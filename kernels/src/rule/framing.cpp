@@ -26,6 +26,7 @@ Framing framing_for_passes(const Rule& rule, Shape grid, Shape tile) {
 }
 
 Framing framing_for(const Rule& rule, Shape grid, Shape tile) {
+  if (rule.is_volume()) return {};
   if (const std::int64_t rows = rule.options.slice_rows; rows != 0) {
     if (rows < 0 || grid.rows % rows != 0 || tile.rows % rows != 0 || tile.cols != grid.cols)
       throw UsageError("a stack of slices needs a grid, and tiles, that hold whole slices.");
@@ -76,7 +77,7 @@ Footprint outer_footprint(const Rule& rule) {
                      footprint.reach.cols + for_records.cols};
   if (rule.framing.closes_rows) footprint.reach.rows = 0;
   if (rule.framing.closes_cols) footprint.reach.cols = 0;
-  footprint.packs_rows = rule.framing.packed_cols > 0;
+  if (rule.framing.packed_cols > 0) footprint.packs_rows = true;
   return footprint;
 }
 

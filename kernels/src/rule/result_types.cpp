@@ -26,7 +26,7 @@ std::optional<double> constant_of(const Rule& rule, const Node& node) {
 }
 
 double bound_of_read(const Boundary& sides, double bound) {
-  for (const Edge& edge : {sides.top, sides.bottom, sides.left, sides.right})
+  for (const Edge& edge : sides.edges())
     bound = std::max(bound, edge.mode == EdgeMode::constant ? checked(edge.value) : 0);
   return bound;
 }

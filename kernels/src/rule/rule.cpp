@@ -18,8 +18,9 @@ void find_reads(const Rule& rule, Rule::Stage& stage) {
     if (rule.tree[id].op != Op::read) continue;
     const Read& read = *cells.insert(rule.tree[id].read).first;
     if (rule.is_plane(read.field)) continue;
-    sides = {std::max(sides.top, -read.dy), std::max(sides.bottom, read.dy),
-             std::max(sides.left, -read.dx), std::max(sides.right, read.dx)};
+    sides = {std::max(sides.top, -read.dy),   std::max(sides.bottom, read.dy),
+             std::max(sides.left, -read.dx),  std::max(sides.right, read.dx),
+             std::max(sides.front, -read.dl), std::max(sides.back, read.dl)};
   }
   stage.reach = {std::max(sides.top, sides.bottom), std::max(sides.left, sides.right)};
   // A cell that keeps its value has to read it.
@@ -45,13 +46,17 @@ double cost_of(const Node& node) {
 }
 
 bool has_fixed_edge(const Boundary& boundary) {
-  const std::array edges{boundary.top, boundary.bottom, boundary.left, boundary.right};
+  const std::array edges = boundary.edges();
   return std::any_of(edges.begin(), edges.end(),
                      [](const Edge& edge) { return edge.mode == EdgeMode::fixed; });
 }
 
 void Rule::analyse() {
-  footprint = {.type = options.type, .fields = std::vector<FieldAccess>(field_names.size())};
+  footprint = {.type = options.type,
+               .fields = std::vector<FieldAccess>(field_names.size()),
+               .packs_rows = is_volume(),
+               .is_for_volumes = is_volume(),
+               .depth = options.depth};
   for (Stage& stage : stages) {
     find_reads(*this, stage);
     for (const NodeId id : stage.nodes) cost += cost_of(tree[id]);
@@ -103,14 +108,21 @@ SideReach Rule::fixed_depths(const Stage& stage, std::size_t field) const {
   };
   const Boundary& boundary = boundaries[field];
   const SideReach& sides = stage.side_reach;
-  return {depth(boundary.top, sides.top), depth(boundary.bottom, sides.bottom),
-          depth(boundary.left, sides.left), depth(boundary.right, sides.right)};
+  return {depth(boundary.top, sides.top),     depth(boundary.bottom, sides.bottom),
+          depth(boundary.left, sides.left),   depth(boundary.right, sides.right),
+          depth(boundary.front, sides.front), depth(boundary.back, sides.back)};
 }
 
 Shape Rule::longest_stage_reach() const {
   Shape longest;
   for (const Stage& stage : stages) longest = larger(longest, stage.reach);
   return longest;
+}
+
+std::int64_t Rule::line_reach() const {
+  std::int64_t reach = 0;
+  for (const Stage& stage : stages) reach += stage.line_reach();
+  return reach;
 }
 
 bool Rule::takes_extras() const {

@@ -13,8 +13,11 @@ struct SideReach {
   std::int64_t bottom = 0;
   std::int64_t left = 0;
   std::int64_t right = 0;
+  /// Towards the ends of a volume's line.
+  std::int64_t front = 0;
+  std::int64_t back = 0;
 
-  bool is_zero() const { return top + bottom + left + right == 0; }
+  bool is_zero() const { return top + bottom + left + right + front + back == 0; }
 };
 
 /// How windows lie on a grid of an unusual shape.
@@ -46,6 +49,7 @@ struct Rule {
     /// A reflection turns an offset round, so this is the same both ways.
     Shape reach;
 
+    std::int64_t line_reach() const { return std::max(side_reach.front, side_reach.back); }
     /// Where a cell stands in `reads`.
     std::size_t read_index(const Read& read) const;
     bool assigns(std::size_t field) const;
@@ -72,6 +76,10 @@ struct Rule {
   SideReach fixed_depths(const Stage& stage, std::size_t field) const;
   /// The farthest that any one stage looks.
   Shape longest_stage_reach() const;
+  /// How far its stages together look along a volume's line.
+  std::int64_t line_reach() const;
+  /// Its reads, boundaries and footprint are then those of a grid of lines, as for Offset.
+  bool is_volume() const { return program->is_volume; }
   bool is_plane(std::size_t field) const { return field < slots.size() && slots[field].is_plane; }
   bool is_part_with_totals() const { return !slots.empty() && !totals.empty(); }
   /// Whether its kernels take the workspace and the counters.

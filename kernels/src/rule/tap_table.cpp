@@ -25,6 +25,18 @@ bool fits(const Spacing& spacing, std::int64_t size) {
          last_of(spacing) >= 0 && last_of(spacing) < size;
 }
 
+// The first two are the rows and the columns of the manager's grid.
+std::vector<Spacing> axes_of(const Receivers& taps) {
+  if (taps.planes) return {*taps.planes, taps.rows, taps.cols};
+  return {taps.rows, taps.cols};
+}
+
+Receivers lattice_of(const Source& source) {
+  Receivers cell{source.field, {source.row}, {source.col}};
+  if (source.plane) cell.planes = {*source.plane};
+  return cell;
+}
+
 std::uint64_t band_shift(std::int64_t size) {
   return std::bit_width(static_cast<std::uint64_t>(size - 1) / 64);
 }
@@ -40,18 +52,28 @@ std::uint64_t bits_of(const Spacing& spacing, std::uint64_t shift) {
 
 std::vector<Receivers> TapTable::lattices() const {
   std::vector<Receivers> all = rule_.options.receivers;
-  for (const Source& source : rule_.options.sources)
-    all.push_back({source.field, {source.row}, {source.col}});
+  for (const Source& source : rule_.options.sources) all.push_back(lattice_of(source));
   return all;
 }
 
 void TapTable::check(Shape grid) const {
   for (const Receivers& taps : lattices()) {
-    if (fits(taps.rows, grid.rows) && fits(taps.cols, grid.cols)) continue;
-    throw UsageError(fmt::format("the {} at row {}, column {} of '{}' {} outside the {} grid.",
-                                 taps.take ? "receivers that start" : "source", taps.rows.first,
-                                 taps.cols.first, taps.field, taps.take ? "reach" : "is",
-                                 format_shape(grid)));
+    const std::string named = fmt::format(
+        "the {} at {}row {}, column {} of '{}'", taps.take ? "receivers that start" : "source",
+        taps.planes ? fmt::format("plane {}, ", taps.planes->first) : "", taps.rows.first,
+        taps.cols.first, taps.field);
+    if (taps.planes.has_value() != rule_.is_volume()) {
+      throw UsageError(fmt::format("{} must have {}.", named,
+                                   rule_.is_volume() ? "a plane too, since the grid is a volume"
+                                                     : "no plane, since the grid is 2D"));
+    }
+    const std::vector<Spacing> axes = axes_of(taps);
+    const std::int64_t depth = rule_.options.depth;
+    if (fits(axes[0], grid.rows) && fits(axes[1], grid.cols) &&
+        (!taps.planes || fits(axes[2], depth)))
+      continue;
+    throw UsageError(fmt::format("{} {} outside the {}{} grid.", named, taps.take ? "reach" : "is",
+                                 format_shape(grid), taps.planes ? fmt::format("x{}", depth) : ""));
   }
 }
 
@@ -64,15 +86,17 @@ std::int64_t TapTable::record_reals() const {
 cl_ulong4 TapTable::map(Shape grid) const {
   cl_ulong4 map{{0, 0, 0, band_shift(grid.rows) | band_shift(grid.cols) << 8}};
   for (const Receivers& taps : lattices()) {
-    map.s[0] |= bits_of(taps.rows, band_shift(grid.rows));
-    map.s[1] |= bits_of(taps.rows, 0);
-    map.s[2] |= bits_of(taps.cols, band_shift(grid.cols));
+    const std::vector<Spacing> axes = axes_of(taps);
+    map.s[0] |= bits_of(axes[0], band_shift(grid.rows));
+    map.s[1] |= bits_of(axes[0], 0);
+    map.s[2] |= bits_of(axes[1], band_shift(grid.cols));
   }
   return map;
 }
 
 std::int64_t TapTable::word_count(std::int64_t steps) const {
-  return 3 * std::ssize(rule_.options.sources) + 10 * std::ssize(rule_.options.receivers) +
+  return (1 + axis_count()) * std::ssize(rule_.options.sources) +
+         (2 + 4 * axis_count()) * std::ssize(rule_.options.receivers) +
          steps * record_reals() * size_of(rule_.options.type) / 8;
 }
 
@@ -80,22 +104,28 @@ void TapTable::fill(std::int64_t first_step, std::int64_t steps,
                     std::span<std::uint64_t> words) const {
   const StencilOptions& options = rule_.options;
   std::uint64_t* word = words.data();
-  const auto put = [&](const std::string& field, std::initializer_list<std::int64_t> values) {
-    *word++ = rule_.field_number(field);
+  const auto put = [&](const std::vector<std::int64_t>& values) {
     for (const std::int64_t value : values) *word++ = static_cast<std::uint64_t>(value);
   };
-  for (const Source& source : options.sources) put(source.field, {source.row, source.col});
+  for (const Source& source : options.sources) {
+    *word++ = rule_.field_number(source.field);
+    for (const Spacing& axis : axes_of(lattice_of(source))) put({axis.first});
+  }
   std::int64_t first_sample = std::ssize(options.sources);
   // Kernels walk a lattice downwards and rightwards, and its samples whichever way that leads.
   for (const Receivers& taps : options.receivers) {
-    const Spacing rows = rising(taps.rows);
-    const Spacing cols = rising(taps.cols);
-    const std::int64_t down = taps.rows.stride > 0 ? cols.count : -cols.count;
-    const std::int64_t across = taps.cols.stride > 0 ? 1 : -1;
-    put(taps.field, {rows.first, rows.count, rows.stride, cols.first, cols.count, cols.stride,
-                     first_sample + (down < 0 ? taps.count() - cols.count : 0) +
-                         (across < 0 ? cols.count - 1 : 0),
-                     down, across});
+    *word++ = rule_.field_number(taps.field);
+    // The first sample that is walked, and then the step between samples along each axis.
+    std::vector<std::int64_t> walk{first_sample};
+    std::int64_t apart = taps.count();
+    for (const Spacing& axis : axes_of(taps)) {
+      const Spacing walked = rising(axis);
+      put({walked.first, walked.count, walked.stride});
+      apart /= axis.count;
+      walk.push_back(axis.stride > 0 ? apart : -apart);
+      if (axis.stride < 0) walk.front() += (axis.count - 1) * apart;
+    }
+    put(walk);
     first_sample += taps.count();
   }
   const std::int64_t bytes = size_of(options.type);
@@ -124,8 +154,8 @@ void TapTable::take(std::int64_t first_step, std::int64_t steps,
 std::vector<Box> TapTable::cells() const {
   std::vector<Box> boxes;
   for (const Receivers& taps : lattices()) {
-    const Spacing rows = rising(taps.rows);
-    const Spacing cols = rising(taps.cols);
+    const Spacing rows = rising(axes_of(taps)[0]);
+    const Spacing cols = rising(axes_of(taps)[1]);
     boxes.push_back({rows.first, cols.first, last_of(rows) + 1, last_of(cols) + 1});
   }
   return boxes;

@@ -5,7 +5,8 @@
 namespace chunkrun {
 
 /// What opencl/taps.cl reads and writes: three words for each source and ten for each set of
-/// receivers, and then a record for each step, which holds the sources' values and the samples.
+/// receivers, or four and fourteen in a volume. Then there is a record for each step, which holds
+/// the sources' values and the samples.
 class TapTable final : public StepTable {
  public:
   /// The rule must outlive the table.
@@ -31,6 +32,7 @@ class TapTable final : public StepTable {
 
  private:
   std::vector<Receivers> lattices() const;
+  std::int64_t axis_count() const { return rule_.is_volume() ? 3 : 2; }
 
   const Rule& rule_;
 };

@@ -63,7 +63,7 @@ Evaluator<double> evaluated_on(const Rule& rule, std::span<const NodeId> roots,
   values.push_back(type == ElementType::float32 ? std::numeric_limits<float>::epsilon()
                                                 : std::numeric_limits<double>::epsilon());
   Evaluator<double> evaluator(rule.program->tree, roots, values);
-  evaluator.evaluate({.step = steps_done, .grid = grid});
+  evaluator.evaluate({.step = steps_done, .grid = grid, .depth = rule.options.depth});
   return evaluator;
 }
 

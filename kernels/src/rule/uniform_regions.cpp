@@ -14,13 +14,15 @@ bool is_same(Real a, Real b) {
 }
 
 template <class Real>
-bool sees_other_value(const Boundary& boundary, const Read& read, Real value) {
+bool sees_other_value(const Boundary& boundary, const Read& read, Real value, bool at_edge) {
   const auto differs = [&](const Edge& edge) {
     return edge.mode == EdgeMode::odd ||
            (edge.mode == EdgeMode::constant && !is_same(static_cast<Real>(edge.value), value));
   };
-  return (read.dy != 0 && (differs(boundary.top) || differs(boundary.bottom))) ||
-         (read.dx != 0 && (differs(boundary.left) || differs(boundary.right)));
+  // Every tile of a volume has the ends of its lines.
+  return (at_edge && read.dy != 0 && (differs(boundary.top) || differs(boundary.bottom))) ||
+         (at_edge && read.dx != 0 && (differs(boundary.left) || differs(boundary.right))) ||
+         (read.dl != 0 && (differs(boundary.front) || differs(boundary.back)));
 }
 
 template <class Real>
@@ -33,11 +35,11 @@ bool keeps(const Rule& rule, std::span<const std::uint64_t> bits, bool at_edge) 
     return std::equal(values.begin(), values.end(), start.begin(), is_same<Real>);
   };
   for (const Rule::Stage& stage : rule.stages) {
-    bool is_disturbed = at_edge && !is_as_at_start();
+    bool is_disturbed = (at_edge || rule.is_volume()) && !is_as_at_start();
     Evaluator<Real> evaluator(rule.tree, stage.nodes, rule.params);
     evaluator.evaluate({.read = [&](const Read& read) {
-      is_disturbed = is_disturbed || (at_edge && sees_other_value(rule.boundaries[read.field], read,
-                                                                  values[read.field]));
+      is_disturbed = is_disturbed || sees_other_value(rule.boundaries[read.field], read,
+                                                      values[read.field], at_edge);
       return values[read.field];
     }});
     if (is_disturbed) return false;
@@ -52,7 +54,7 @@ bool keeps_uniform(const Rule& rule, std::span<const std::uint64_t> bits, bool a
   // The host cannot speak for a device's library, or for its fast arithmetic.
   if (rule.footprint.depends_on_device || rule.options.fast_math || !rule.passes.empty())
     return false;
-  for (const Op position : {Op::row, Op::col, Op::step, Op::rows, Op::cols}) {
+  for (const Op position : {Op::row, Op::col, Op::step, Op::rows, Op::cols, Op::along, Op::depth}) {
     if (rule.tree.has(position)) return false;
   }
   return rule.options.type == ElementType::float32 ? keeps<float>(rule, bits, at_edge)

@@ -19,7 +19,7 @@ BlockStream::BlockStream(Tiers& tiers, Peers& peers, const GridState& grid,
       peers_(peers),
       grid_(grid),
       stop_(std::move(stop)),
-      shares_(peers.ranks(), grid.tiling, grid.cell.type, make_sink),
+      shares_(peers.ranks(), grid.tiling, grid.cell, make_sink),
       own_share_(shares_.share_of(peers.ranks().rank())),
       block_bytes_(blocks_.tile().cells() * grid.cell.bytes()),
       buffers_(1 + (shares_.sink() != nullptr && shares_.sink()->writes_in_parallel() &&
@@ -97,7 +97,7 @@ void BlockStream::write(std::size_t block) {
   const HostArray buffer = buffer_for(is_parallel ? lane + 1 : 0, box);
   const auto deliver = [this, box, cells = buffer.first] {
     if (is_cancelled()) return nullptr;
-    canonicalise_nans(cells, grid_.cell.type, box.cells());
+    canonicalise_nans(cells, grid_.cell.type, box.cells() * grid_.cell.depth);
     shares_.sink()->write(box, cells);
     return nullptr;
   };

@@ -19,7 +19,7 @@ DevicePass::DevicePass(Store& store, const std::vector<GridState*>& grids, const
       grids_(grids),
       type_(request.type),
       updates_(request.updates),
-      slot_(slot_bytes(grids.front()->tiling, {type_})) {
+      slot_(slot_bytes(grids.front()->tiling, {type_, grids.front()->cell.depth})) {
   const std::int64_t count = std::ssize(grids);
   for (const GridState* grid : grids) slot_ = std::max(slot_, grid->widest_slot());
   // It follows from the budget alone, so that earlier calls cannot change how sums are rounded.
@@ -106,7 +106,7 @@ Ticket DevicePass::launch_in_place(DeviceTier& device, std::size_t index,
     places.push_back(pins.back().block().place);
   }
   const Ticket ticket = submit(device, std::move(after), std::move(places),
-                               grids_.front()->tiling.box(index).cells(), words);
+                               grids_.front()->tiles[index]->numbers(), words);
   for (const TileCache::Pin& pin : pins) pin.block().note_read(ticket);
   if (!updates_) return ticket;
   pins.front().block().note_write(ticket);
@@ -124,7 +124,7 @@ Ticket DevicePass::launch_on_copies(DeviceTier& device, TileRun run,
       const Box whole = Box::of(grids_.front()->tiling.box(index).shape());
       visit(index, whole,
             Surface{{start.memory, start.offset + cells * size_of(type_)}, whole.cols(), type_});
-      cells += whole.cells();
+      cells += whole.cells() * grids_.front()->cell.depth;
     }
     return cells;
   };

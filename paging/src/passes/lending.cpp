@@ -37,7 +37,8 @@ void publish(Store& store, DeviceTier& device, GridState& grid, const LeaseState
       const TileCache::Pin pin = duplicate(store.tiers(), device, *grid.tiles[piece.tile], *tile);
       copy_into(device,
                 piece_copy(surface_of(grid, lease), from,
-                           {pin.block().place, tile->box.cols(), tile->type}, piece.in_tile),
+                           {pin.block().place, tile->box.cols(), tile->type}, piece.in_tile,
+                           tile->depth()),
                 pin.block());
     }
     grid.tiles[piece.tile] = tile;

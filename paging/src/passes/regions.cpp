@@ -30,13 +30,15 @@ void replace_part(Store& store, GridState& grid, std::size_t index, const Box& p
 Ticket copy_out(Tiers& tiers, Lane& lane, Tile& tile, const Box& piece, const HostArray& to,
                 Tickets after, const std::function<void()>& then) {
   const char* label = then ? "write" : "copy out";
-  const std::int64_t cell = size_of(to.type);
+  const std::int64_t depth = tile.depth();
+  const std::int64_t width = size_of(to.type);
+  const std::int64_t cell = depth * width;
   if (tiers.host().is_uniform(tile)) {
     return lane.submit(
         std::move(after),
         [=, bits = tile.uniform_as(to.type)] {
-          for (std::int64_t col = 0; col < piece.cols(); ++col)
-            std::memcpy(to.first + col * cell, &bits, static_cast<std::size_t>(cell));
+          for (std::int64_t i = 0; i < piece.cols() * depth; ++i)
+            std::memcpy(to.first + i * width, &bits, static_cast<std::size_t>(width));
           HostRows{to.first, 0, piece.rows() - 1, piece.cols() * cell}.copy_to(
               to.first + to.cols * cell, to.cols * cell);
           if (then) then();
@@ -54,7 +56,7 @@ Ticket copy_out(Tiers& tiers, Lane& lane, Tile& tile, const Box& piece, const Ho
       [=, type = tile.type,
        from = pin.block().place.host() + piece.offset(tile.box.cols()) * tile.cell_bytes] {
         for (std::int64_t row = 0; row < runs.rows; ++row)
-          widen_cells(from + row * pitch, type, runs.cols, to.first + row * to.cols * cell,
+          widen_cells(from + row * pitch, type, runs.cols * depth, to.first + row * to.cols * cell,
                       to.type);
         if (then) then();
         return nullptr;
@@ -65,19 +67,19 @@ Ticket copy_out(Tiers& tiers, Lane& lane, Tile& tile, const Box& piece, const Ho
 }
 
 void copy_part_out(Tiers& tiers, Tile& tile, const Box& part, const Box& region, HostArray array) {
-  array.first += part.relative_to(region).offset(array.cols) * size_of(array.type);
+  array.first += part.relative_to(region).offset(array.cols) * tile.depth() * size_of(array.type);
   copy_out(tiers, tiers.host().writer(), tile, part.relative_to(tile.box), array);
 }
 
 void patch_tile(Store& store, GridState& grid, std::size_t index, const Box& part, bool keeps_rest,
                 const HostRows& cells) {
-  replace_part(store, grid, index, part, keeps_rest,
-               [&](const HostArray& to, const Tickets& after) {
-                 return store.host().writer().submit(after, [cells, to] {
-                   cells.copy_to(to.first, to.cols * size_of(to.type));
-                   return nullptr;
-                 });
-               });
+  replace_part(
+      store, grid, index, part, keeps_rest, [&](const HostArray& to, const Tickets& after) {
+        return store.host().writer().submit(after, [cells, to, cell_bytes = grid.cell.bytes()] {
+          cells.copy_to(to.first, to.cols * cell_bytes);
+          return nullptr;
+        });
+      });
 }
 
 void patch_tile(Store& store, GridState& grid, std::size_t index, bool keeps_rest,
@@ -157,7 +159,7 @@ void convert_grid(Store& store, const GridState& from, GridState& to) {
               .submit(
                   std::move(after),
                   [convert, type, bits = old->uniform, from_type = old->type,
-                   count = tile.box.cells(), cells = given ? given->place.host() : nullptr,
+                   count = tile.numbers(), cells = given ? given->place.host() : nullptr,
                    result = pin.block().place.host()] {
                     convert(bits ? &*bits : static_cast<const void*>(cells), from_type,
                             bits ? 1 : count, result);

@@ -6,7 +6,7 @@
 /// Copies between tiles and plain arrays on the host.
 namespace chunkrun {
 
-/// Cells in rows that are `cols` apart.
+/// Cells in rows that are `cols` apart. They are as deep as those of the tile that is copied.
 struct HostArray {
   std::byte* first = nullptr;
   std::int64_t cols = 0;

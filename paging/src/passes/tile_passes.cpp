@@ -54,7 +54,7 @@ Ticket reduce_on_host(Store& store, const std::vector<GridState*>& grids,
     values.push_back(tile.uniform.value_or(0));
   }
   auto work = [&reduction, cells, values, words,
-               count = grids.front()->tiles[index]->box.cells()]() mutable {
+               count = grids.front()->tiles[index]->numbers()]() mutable {
     for (std::size_t i = 0; i < cells.size(); ++i) {
       if (cells[i].is_uniform) cells[i].first = &values[i];
     }
@@ -64,7 +64,7 @@ Ticket reduce_on_host(Store& store, const std::vector<GridState*>& grids,
   };
   // Waking a lane would take longer than so few cells.
   constexpr std::int64_t few_cells = std::int64_t{1} << 18;
-  if (blocks.empty() || grids.front()->tiling.grid().cells() <= few_cells) {
+  if (blocks.empty() || grids.front()->size().cells() <= few_cells) {
     after.wait();
     store.check({});
     work();

@@ -107,12 +107,14 @@ Shape BandEstimate::buffer_shape() const {
     return std::min(cut.longest_extent() + 2 * extra,
                     std::min(cut.length, cut.most_core_tiles() * cut.tile) + 2 * cut.margin);
   };
-  return {side(down_, margin.rows) + 2, side(across_, margin.cols) + 3 * pitch_multiple};
+  return {side(down_, margin.rows) + 2,
+          side(across_, margin.cols) + (work_.footprint.is_for_volumes ? 0 : 3 * pitch_multiple)};
 }
 
 std::int64_t BandEstimate::buffer_bytes() const {
   const Shape shape = buffer_shape();
-  if (std::max(shape.rows, shape.cols) > max_window_side) return impossible;
+  if (shape.rows > max_window_side || shape.cols > max_window_side / work_.footprint.depth)
+    return impossible;
   const std::int64_t cells = shape.rows * pitch_for(work_, shape.cols);
   return cells > machine_.max_buffer_bytes / cell_bytes() ? impossible : cells * cell_bytes();
 }

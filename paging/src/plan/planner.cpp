@@ -1,6 +1,7 @@
 #include <fmt/format.h>
 
 #include <chunkrun/core/error.hpp>
+#include <chunkrun/core/grid_size.hpp>
 #include <chunkrun/core/quantities.hpp>
 #include <cmath>
 #include "plan/planner.hpp"
@@ -183,13 +184,17 @@ const Workload& neediest(const std::vector<Workload>& works, const Machine& mach
     needed = least_bytes(neediest(works, machine), machine);
     for (Workload& work : works) {
       if (!work.tile_follows_budget || needed == impossible) continue;
-      work.tiling = Tiling(work.tiling.grid(), default_tile(work.tiling.grid(), needed));
+      work.tiling = Tiling(work.tiling.grid(),
+                           default_tile(work.tiling.grid(), needed, 1, work.footprint.depth));
     }
   }
   const Workload& work = neediest(works, machine);
   const Shape margin = work.footprint.reach * shortest_epoch(work);
-  const std::string window = fmt::format("one window (a {} tile with a margin of {})",
-                                         format_shape(work.tiling.tile()), format_shape(margin));
+  const std::int64_t depth = work.footprint.depth;
+  const std::string window =
+      fmt::format("one window (a {} tile with a margin of {}{})",
+                  GridSize::of_lines(work.tiling.tile(), depth).text(), format_shape(margin),
+                  depth > 1 ? ", in whole lines along the last axis" : "");
   const bool overridden = work.epoch || !work.tile_follows_budget;
   const char* advice = overridden ? " A smaller tile or a shorter epoch needs less." : "";
   if (needed == impossible) {
@@ -221,7 +226,8 @@ Plan make_plan(const Workload& workload, const std::vector<Machine>& machines) {
   const std::vector<Box> shares = share_out(workload.own_tiles(), machines);
   Plan plan{.grid = workload.tiling.grid(),
             .tile = workload.tiling.tile(),
-            .buffer_count = workload.footprint.buffer_count()};
+            .buffer_count = workload.footprint.buffer_count(),
+            .depth = workload.footprint.depth};
   double best_seconds = std::numeric_limits<double>::infinity();
   std::vector<std::int64_t> epochs = epochs_to_try(workload, fused);
   if (workload.meetings > 0 && epochs.back() > 1) epochs.push_back(1);

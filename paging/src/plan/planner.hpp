@@ -51,8 +51,8 @@ struct Workload {
   bool needs_one_window = false;
 
   /// In windows, and in tiles.
-  CellLayout cell() const { return {footprint.type}; }
-  CellLayout tile_cell() const { return {widest_tile.value_or(footprint.type)}; }
+  CellLayout cell() const { return {footprint.type, footprint.depth}; }
+  CellLayout tile_cell() const { return {widest_tile.value_or(footprint.type), footprint.depth}; }
   std::int64_t slot_bytes() const { return chunkrun::slot_bytes(tiling, tile_cell()); }
   /// No epoch of the run is longer.
   std::int64_t longest_visit() const {

@@ -1,5 +1,7 @@
 #include <chunkrun/core/units.hpp>
 
+#include <cmath>
+
 #include "plan/as_real.hpp"
 #include "plan/planner.hpp"
 
@@ -30,8 +32,10 @@ void limit_windows_for_files(Workload& work, std::vector<Machine>& machines) {
                                  : std::clamp(grid_bytes / 64, 16 * mebibyte, 64 * mebibyte);
   const Shape margin = work.footprint.reach * work.steps;
   const bool is_one_visit = work.longest_visit() == work.steps && !work.rank_band;
-  // With such thin margins, small windows cost nothing under any schedule.
-  if (work.steps <= 8 && std::max(margin.rows, margin.cols) <= 64) {
+  // With such thin margins, small windows cost nothing under any schedule. A volume's have fewer
+  // lines.
+  if (work.steps <= 8 && as_real(std::max(margin.rows, margin.cols)) <=
+                             64 / std::sqrt(as_real(work.footprint.depth))) {
     if (auto limited = with_buffers_of(work, machines, least + least / 8)) {
       machines = std::move(*limited);
       work.streams = is_one_visit && grid_bytes > 2 * least;

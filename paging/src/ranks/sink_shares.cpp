@@ -7,12 +7,12 @@
 
 namespace chunkrun {
 
-SinkShares::SinkShares(Ranks& ranks, const Tiling& tiles, ElementType type,
+SinkShares::SinkShares(Ranks& ranks, const Tiling& tiles, CellLayout cell,
                        const SinkMaker& make_sink)
     : tiles_(tiles),
       rank_count_(ranks.count()),
       strip_rows_(tiles.grid().rows),
-      blocks_(tiles.grid(), begin(ranks, type, make_sink)) {
+      blocks_(tiles.grid(), begin(ranks, cell, make_sink)) {
   if (strip_rows_ == tiles.grid().rows ||
       (strip_rows_ > 0 && strip_rows_ % blocks_.tile().rows == 0))
     return;
@@ -22,7 +22,7 @@ SinkShares::SinkShares(Ranks& ranks, const Tiling& tiles, ElementType type,
 }
 
 // Making a sink may create a file, so the other ranks make theirs only if they will be used.
-Shape SinkShares::begin(Ranks& ranks, ElementType type, const SinkMaker& make_sink) {
+Shape SinkShares::begin(Ranks& ranks, CellLayout cell, const SinkMaker& make_sink) {
   const bool is_first = ranks.rank() == 0;
   if (is_first) {
     sink_ = make_sink ? make_sink() : nullptr;
@@ -32,14 +32,14 @@ Shape SinkShares::begin(Ranks& ranks, ElementType type, const SinkMaker& make_si
       unpacked<bool>(ranks.broadcast(packed(is_first && sink_->is_on_every_rank())));
   if (!is_on_every_rank_) {
     return unpacked<Shape>(ranks.broadcast(
-        packed(is_first ? sink_->begin(tiles_.grid(), type, tiles_.tile()) : Shape())));
+        packed(is_first ? begin_sink(*sink_, tiles_.grid(), cell, tiles_.tile()) : Shape())));
   }
   if (!is_first && make_sink) sink_ = make_sink();
   if (!sink_ || !sink_->is_on_every_rank()) {
     throw UsageError(
         "each rank writes its own part of this output, so every rank must give a sink for it.");
   }
-  const Shape block = sink_->begin(tiles_.grid(), type, tiles_.tile());
+  const Shape block = begin_sink(*sink_, tiles_.grid(), cell, tiles_.tile());
   const std::int64_t wanted_rows = sink_->rows_for_one_rank();
   strip_rows_ = std::min(wanted_rows == 0 ? block.rows : wanted_rows, tiles_.grid().rows);
   if (!ranks.are_alike(Packer().add(block).add(strip_rows_).bytes()))

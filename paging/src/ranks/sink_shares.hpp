@@ -1,7 +1,6 @@
 #pragma once
 
-#include <chunkrun/core/tile_io.hpp>
-#include <chunkrun/core/tiling.hpp>
+#include <chunkrun/core/cell_layout.hpp>
 #include <chunkrun/paging/ranks.hpp>
 #include <functional>
 
@@ -16,7 +15,7 @@ class SinkShares {
  public:
   /// Every rank makes one at the same time. It makes and begins the sinks that are needed, rank 0's
   /// first, and no rank returns before all of those have begun.
-  SinkShares(Ranks& ranks, const Tiling& tiles, ElementType type, const SinkMaker& make_sink);
+  SinkShares(Ranks& ranks, const Tiling& tiles, CellLayout cell, const SinkMaker& make_sink);
 
   /// Null on a rank that only sends tiles.
   TileSink* sink() const { return sink_.get(); }
@@ -28,7 +27,7 @@ class SinkShares {
   std::vector<std::int64_t> block_rows_of(int rank) const;
 
  private:
-  Shape begin(Ranks& ranks, ElementType type, const SinkMaker& make_sink);
+  Shape begin(Ranks& ranks, CellLayout cell, const SinkMaker& make_sink);
   Box strip_at(std::int64_t row) const;
   std::int64_t first_strip_from(std::int64_t row) const;
 

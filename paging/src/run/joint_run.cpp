@@ -15,7 +15,8 @@ std::string outline_of(const RunRequest& run) {
     outline.add(grid->serial)
         .add(grid->tiling.grid())
         .add(grid->tiling.tile())
-        .add(grid->cell.type);
+        .add(grid->cell.type)
+        .add(grid->cell.depth);
   for (const FieldAccess field : footprint.fields) outline.add(field.read).add(field.written);
   outline.add(footprint.reach).add(footprint.wraps_rows).add(footprint.wraps_cols);
   outline.add(test != nullptr ? test->interval() : 0);

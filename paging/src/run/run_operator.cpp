@@ -20,6 +20,15 @@ void check_grids(const Footprint& footprint, const std::vector<GridState*>& grid
                                  footprint.fields.size(), grids.size()));
   }
   require_one_shape(grids);
+  if (const GridState& grid = *grids.front();
+      grid.is_volume != footprint.is_for_volumes || grid.cell.depth != footprint.depth) {
+    throw UsageError(fmt::format("the operator is for {}, but its grids are {}.",
+                                 !footprint.is_for_volumes ? "2D grids"
+                                 : !grid.is_volume
+                                     ? "volumes"
+                                     : fmt::format("volumes of {} columns", footprint.depth),
+                                 grid.size().text()));
+  }
   for (const GridState* grid : grids) {
     require_cells(*grid);
     if (std::count(grids.begin(), grids.end(), grid) > 1)
@@ -66,8 +75,11 @@ RunSummary run_checked(Store& store, const RunRequest& run) {
   auto last = std::static_pointer_cast<LastRun>(std::exchange(store.last_run, nullptr));
   if (!last || !may_be_kept(run) || last->request != request ||
       !last->rule->is_same_as(*run.rule)) {
-    last = std::make_shared<LastRun>(LastRun{
-        run.rule, request, {.plan = {.grid = work.tiling.grid(), .tile = work.tiling.tile()}}});
+    last = std::make_shared<LastRun>(LastRun{run.rule,
+                                             request,
+                                             {.plan = {.grid = work.tiling.grid(),
+                                                       .tile = work.tiling.tile(),
+                                                       .depth = work.footprint.depth}}});
     if (run.has_steps()) last->prepared = prepare(store, work, run);
   }
   Preparation& prepared = last->prepared;
@@ -87,6 +99,7 @@ RunSummary run_checked(Store& store, const RunRequest& run) {
     summary.kernel = prepared.machines.front().kernel.name;
     summary.forecast =
         forecast(work, summary.plan, !options.discards_grids || run.observer || work.rank_band);
+    summary.forecast.cells_computed *= static_cast<double>(work.footprint.depth);
   }
   if (options.only_plans) return summary;
   if (summary.forecast.scratch_bytes > 0)

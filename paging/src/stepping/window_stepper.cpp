@@ -44,8 +44,8 @@ void WindowStepper::hand_over(const Box& from, const Box& to) {
       for (const Memory* memory : *memories) {
         if (memory == nullptr) continue;
         const Surface surface{{memory, 0}, pitch_, setup_.work.footprint.type};
-        copies.push_back(
-            piece_copy(surface, part.relative_to(from), surface, part.relative_to(to)));
+        copies.push_back(piece_copy(surface, part.relative_to(from), surface, part.relative_to(to),
+                                    setup_.work.footprint.depth));
       }
     }
     submit_copies(device_, {}, std::move(copies), "hand over");
@@ -81,7 +81,7 @@ Launch WindowStepper::launch_for(const EpochSteps& steps, const Window& window,
   std::int64_t cells = 0;
   for (std::int64_t back = 0; back < launch.steps; ++back)
     cells += cells_after(launch.done - back).cells();
-  if (!result.target.empty()) device_.count_launch(cells);
+  if (!result.target.empty()) device_.count_launch(cells * setup_.work.footprint.depth);
   return result;
 }
 

@@ -223,20 +223,21 @@ void require_like_tiles(const std::vector<GridState*>& grids) {
 void require_one_shape(const std::vector<GridState*>& grids) {
   require_like_tiles(grids);
   for (const GridState* grid : grids) {
-    if (grid->tiling == grids.front()->tiling) continue;
+    if (grid->tiling == grids.front()->tiling && grid->size() == grids.front()->size()) continue;
     throw UsageError(fmt::format("the grids must all be {}, but one is {}.",
-                                 format_shape(grids.front()->tiling.grid()),
-                                 format_shape(grid->tiling.grid())));
+                                 grids.front()->size().text(), grid->size().text()));
   }
 }
 
 void require_alike(const std::vector<GridState*>& grids, ElementType type) {
   require_like_tiles(grids);
   for (const GridState* grid : grids) {
-    if (grid->tiling == grids.front()->tiling && grid->cell.type == type) continue;
+    if (grid->tiling == grids.front()->tiling && grid->size() == grids.front()->size() &&
+        grid->cell.type == type)
+      continue;
     throw UsageError(fmt::format("the grids must all be {} {}, but one is {} {}.",
-                                 format_shape(grids.front()->tiling.grid()), name_of(type),
-                                 format_shape(grid->tiling.grid()), name_of(grid->cell.type)));
+                                 grids.front()->size().text(), name_of(type), grid->size().text(),
+                                 name_of(grid->cell.type)));
   }
 }
 

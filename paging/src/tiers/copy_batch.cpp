@@ -22,10 +22,10 @@ Ticket submit_copies(DeviceTier& device, Tickets after, std::vector<PieceCopy> c
       label);
 }
 
-PieceCopy piece_copy(const Surface& from, const Box& from_box, const Surface& to,
-                     const Box& to_box) {
-  const std::int64_t from_bytes = size_of(from.type);
-  const std::int64_t to_bytes = size_of(to.type);
+PieceCopy piece_copy(const Surface& from, const Box& from_box, const Surface& to, const Box& to_box,
+                     std::int64_t depth) {
+  const std::int64_t from_bytes = depth * size_of(from.type);
+  const std::int64_t to_bytes = depth * size_of(to.type);
   return {.from = {from.place.memory, from.place.offset + from_box.offset(from.pitch) * from_bytes},
           .from_pitch = from.pitch * from_bytes,
           .to = {to.place.memory, to.place.offset + to_box.offset(to.pitch) * to_bytes},
@@ -53,7 +53,8 @@ void CopyBatch::gather(Tile& tile, std::span<const Piece> pieces, const Surface&
     from = {block.place, tile.box.cols(), tile.type};
   }
   for (const Piece& piece : pieces) {
-    PieceCopy& copy = copies_.emplace_back(piece_copy(from, piece.in_tile, to, piece.in_region));
+    PieceCopy& copy =
+        copies_.emplace_back(piece_copy(from, piece.in_tile, to, piece.in_region, tile.depth()));
     if (tile.uniform) copy.pattern = pattern_of(tile.uniform_as(to.type), to.type);
   }
 }
@@ -62,7 +63,7 @@ void CopyBatch::fill(const Surface& to, const Box& box, double value) {
   const std::uint64_t bits = to.type == ElementType::float32
                                  ? std::bit_cast<std::uint32_t>(static_cast<float>(value))
                                  : std::bit_cast<std::uint64_t>(value);
-  copies_.emplace_back(piece_copy({.type = to.type}, box, to, box)).pattern =
+  copies_.emplace_back(piece_copy({.type = to.type}, box, to, box, 1)).pattern =
       pattern_of(bits, to.type);
 }
 
@@ -70,7 +71,7 @@ void CopyBatch::scatter(const Surface& from, const Box& box, Tile& tile) {
   const Block& block =
       written_.emplace_back(pin([&] { return tiers_.place(device_, tile); })).block();
   after_.add(block.users);
-  copies_.push_back(piece_copy(from, box, {block.place, box.cols(), tile.type}, {}));
+  copies_.push_back(piece_copy(from, box, {block.place, box.cols(), tile.type}, {}, tile.depth()));
 }
 
 Ticket CopyBatch::submit() {

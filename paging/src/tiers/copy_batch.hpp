@@ -58,8 +58,9 @@ void copy_into(DeviceTier& device, const PieceCopy& copy, Block& block);
 /// The cache must have two slots to spare.
 TileCache::Pin duplicate(Tiers& tiers, DeviceTier& device, Tile& tile, Tile& fresh);
 
-/// The copy of `from_box` of one surface to the same shape at `to_box` of another.
-PieceCopy piece_copy(const Surface& from, const Box& from_box, const Surface& to,
-                     const Box& to_box);
+/// The copy of `from_box` of one surface to the same shape at `to_box` of another. Each cell has
+/// `depth` numbers.
+PieceCopy piece_copy(const Surface& from, const Box& from_box, const Surface& to, const Box& to_box,
+                     std::int64_t depth);
 
 }  // namespace chunkrun

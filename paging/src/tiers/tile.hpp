@@ -6,6 +6,7 @@
 
 #include <chunkrun/core/cell_conversion.hpp>
 #include <chunkrun/core/cell_layout.hpp>
+#include <chunkrun/core/grid_size.hpp>
 #include "memory/block_pool.hpp"
 
 namespace chunkrun {
@@ -37,6 +38,9 @@ struct Tile {
     return bits;
   }
 
+  /// The numbers in one of its cells, and in all of them.
+  std::int64_t depth() const { return cell_bytes / size_of(type); }
+  std::int64_t numbers() const { return box.cells() * depth(); }
   /// Cells lie row by row without gaps, in ragged tiles too.
   std::int64_t bytes() const { return box.cells() * cell_bytes; }
 };
@@ -51,6 +55,7 @@ struct GridState {
   Engine* engine;
   Tiling tiling;
   CellLayout cell;
+  bool is_volume = false;
   std::vector<TileRef> tiles;
   /// Counts the manager's grids from 1, and so is the same on every rank.
   std::int64_t serial = 0;
@@ -59,10 +64,14 @@ struct GridState {
   /// If its cells are lost, the message of the failure that lost them.
   std::optional<std::string> loss;
 
+  GridSize size() const {
+    const Shape lines = tiling.grid();
+    return is_volume ? GridSize{{lines.cols, cell.depth}, lines.rows} : GridSize{lines};
+  }
   std::int64_t slot_bytes() const { return chunkrun::slot_bytes(tiling, cell); }
   /// The largest that any tile now needs. One that is kept as a value needs none.
   std::int64_t widest_slot() const {
-    std::int64_t widest = chunkrun::slot_bytes(tiling, {ElementType::uint8});
+    std::int64_t widest = chunkrun::slot_bytes(tiling, {ElementType::uint8, cell.depth});
     for (const TileRef& tile : tiles)
       widest = std::max(widest, tile->uniform ? 0 : tile->slot_bytes);
     return widest;

@@ -64,9 +64,11 @@ double measure_speed(DeviceTier& device, WindowKernel& kernel, const Workload& w
   Box window = Box::of(band.window).clipped(Box::of(work.tiling.grid()));
   const auto rows_needed =
       static_cast<std::int64_t>(updates) / (window.cols() * profile.fused_steps);
-  window.bottom =
-      std::min(window.bottom,
-               std::max(rows_needed, 32 * (work.footprint.reach.rows + 1) * profile.fused_steps));
+  // Enough rows that those round a strip do not show. A volume's are planes, and each takes long.
+  const std::int64_t margins = work.footprint.depth == 1 ? 32 : 4;
+  window.bottom = std::min(
+      window.bottom,
+      std::max(rows_needed, margins * (work.footprint.reach.rows + 1) * profile.fused_steps));
   const auto updates_in_launch = static_cast<double>(window.cells() * profile.fused_steps);
   const auto launches = static_cast<int>(std::clamp(updates / updates_in_launch, 1.0, 64.0));
   const WindowBuffers buffers(device, work.footprint);
@@ -160,7 +162,8 @@ bool tune(const ManagerOptions& options, std::deque<DeviceTier>& tiers, const Wo
     device.tunings[key] = best->text();
     // A small window says little of a large one's speed.
     constexpr std::int64_t telling_cells = std::int64_t{1} << 20;
-    if (!key.empty() && band.window.cells() >= telling_cells) options.cache.keep(key, best->text());
+    if (!key.empty() && band.window.cells() * work.footprint.depth >= telling_cells)
+      options.cache.keep(key, best->text());
   }
   return std::any_of(results.begin(), results.end(),
                      [](const auto& result) { return result.has_value(); });

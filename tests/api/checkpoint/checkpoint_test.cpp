@@ -424,7 +424,7 @@ TEST_CASE("a damaged or newer checkpoint is refused before the first step", "[ch
   fs::copy_file(setting.in, current, fs::copy_options::overwrite_existing);
   check_refusal("checkpoint.h5", "");
 
-  const std::string newer = R"({"format":3})";
+  const std::string newer = R"({"format":4})";
   {
     const H5 file(H5Fopen(current.c_str(), H5F_ACC_RDWR, H5P_DEFAULT));
     const H5 type(H5Tcopy(H5T_C_S1));
@@ -434,7 +434,7 @@ TEST_CASE("a damaged or newer checkpoint is refused before the first step", "[ch
                            H5P_DEFAULT, H5P_DEFAULT)),
              type, newer.data());
   }
-  CHECK_THAT(setting.refusal(), Contains("has format 3") && Contains("a newer chunkrun"));
+  CHECK_THAT(setting.refusal(), Contains("has format 4") && Contains("a newer chunkrun"));
 }
 
 TEST_CASE("a manifest reads back, and no change to it passes", "[checkpoints]") {

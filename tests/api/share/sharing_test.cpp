@@ -316,8 +316,8 @@ TEST_CASE("a segment's header is checked before it is believed", "[sharing]") {
   bad = good;
   bad.fields.fill('u');
   CHECK_THROWS_AS(parse(bad), UsageError);
-  bad.version = 2;
-  CHECK_THAT(message_of([&] { parse(bad); }), Contains("has version 2"));
+  bad.version = 3;
+  CHECK_THAT(message_of([&] { parse(bad); }), Contains("has version 3"));
 }
 
 }  // namespace chunkrun::test::api_sharing

@@ -98,9 +98,17 @@ static void run_jobs(void) {
   }
 }
 
+static void run_volume_job(void) {
+  chunkrun_stencil* places;
+  OK(chunkrun_stencil_parse("u = 100 * plane + 10 * row + col", &places));
+  OK(chunkrun_run_job(places, 1, options_of("size", "3x4x5", "output", "volume.h5", NULL), NULL));
+  OK(chunkrun_stencil_free(places));
+}
+
 void test_files(chunkrun_manager* manager) {
   fill_pattern(u);
   attach_files(manager);
   save_grids();
   run_jobs();
+  run_volume_job();
 }

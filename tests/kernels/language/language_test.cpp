@@ -193,12 +193,12 @@ TEST_CASE("an unstable heat step is refused with the limit", "[language]") {
 
 TEST_CASE("a stencil is a built-in or a text file", "[language]") {
   CHECK(Stencil::built_in_names() ==
-        std::vector<std::string>{
-            "acoustic", "cahn-hilliard", "elastic",    "fill-sinks", "focal",
-            "gap-fill", "gaussian",      "gray-scott", "heat",       "lattice-boltzmann",
-            "life",     "majority",      "maxwell",    "mean5",      "median",
-            "poisson",  "shallow-water", "sobel",      "terrain",    "tpi",
-            "wave"});
+        std::vector<std::string>{"acoustic",   "acoustic3d", "cahn-hilliard", "elastic",
+                                 "fill-sinks", "focal",      "gap-fill",      "gaussian",
+                                 "gray-scott", "heat",       "heat3d",        "lattice-boltzmann",
+                                 "life",       "majority",   "maxwell",       "mean5",
+                                 "mean7",      "median",     "poisson",       "shallow-water",
+                                 "sobel",      "terrain",    "tpi",           "wave"});
   const Scratch folder;
   write_file(folder / "mine.stencil", "mine = mine[0,1]\n");
   CHECK(Stencil::load(folder / "mine.stencil").fields().front().name == "mine");
@@ -217,7 +217,7 @@ TEST_CASE("a boundary is one mode, or a list by axis or side", "[language]") {
   CHECK(sides.right.mode == EdgeMode::nearest);
   CHECK(Boundary::parse("left=wrap,right=wrap").top.mode == EdgeMode::nearest);
   const char* bad = GENERATE("", "warp", "left=wrap", "y=wrap,top=nearest", "wrap,reflect",
-                             "z=wrap", "nearest:1", "constant:", "constant:x");
+                             "t=wrap", "nearest:1", "constant:", "constant:x");
   CHECK_THROWS_AS(Boundary::parse(bad), UsageError);
 }
 

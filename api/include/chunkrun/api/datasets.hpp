@@ -22,6 +22,8 @@ struct ReadOptions {
   std::stop_token stop;
   /// For decoded chunks that do not fit the budget. Its default is as for `host_memory`.
   std::optional<std::filesystem::path> scratch;
+  /// Whether attach() and attach_fields() take the last three axes, as a volume.
+  bool as_volume = false;
 };
 
 /// What `chunkrun info` does: the grids and series of a file or running job, or those that the
@@ -43,7 +45,7 @@ struct DatasetInfo {
 DatasetInfo describe_dataset(const DatasetSpec& spec, const ReadOptions& options = {});
 Metadata read_metadata(const DatasetSpec& spec, const ReadOptions& options = {});
 
-/// A grid that is read from one 2D slice as it is needed, and knows its coordinates.
+/// A grid that is read from one 2D slice or one volume as it is needed, and knows its coordinates.
 Grid attach(ChunkManager& manager, const DatasetSpec& spec, const ReadOptions& options = {});
 
 /// The same for several, each of which names its field. They have one type, and are lined up.

@@ -36,8 +36,8 @@ DatasetSpec input_from_array(std::string field, CallerArray array, Metadata meta
 /// before its first step, and may leave the array incomplete if it fails.
 DatasetSpec output_to_array(std::string field, ArrayFor array_for);
 
-/// `sink_for` gives a sink for each 2D slice, counted row-major over snapshots and leading axes.
-/// Unlike a file, what it fills may be left incomplete by a job that fails.
+/// `sink_for` gives a sink for each 2D slice or plane, counted row-major over snapshots and leading
+/// axes. Unlike a file, what it fills may be left incomplete by a job that fails.
 DatasetSpec output_to(std::string field,
                       std::function<std::shared_ptr<TileSink>(std::int64_t slice)> sink_for);
 

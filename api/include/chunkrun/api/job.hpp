@@ -13,7 +13,8 @@
 namespace chunkrun {
 
 /// What `chunkrun run` does, between files, grids or arrays. With inputs of more than two axes, the
-/// stencil runs on each 2D slice.
+/// stencil runs on each 2D slice. A volume stencil runs on the last three axes, and each such
+/// volume counts as one slice.
 struct Job {
   std::vector<DatasetSpec> inputs;
   /// Take stored numbers as they are, ignoring fill values and packing.
@@ -27,7 +28,8 @@ struct Job {
   Compression compression;
   /// A line to add to the outputs' `history`.
   std::string history;
-  /// A picture of the first slice of the first field saved, or of the default output.
+  /// A picture of the first slice of the first field saved, or of the default output. Of a volume
+  /// it shows the middle plane.
   std::optional<std::filesystem::path> preview;
   IfExists if_exists = IfExists::refuse;
   /// Files that the caller will write. The job is refused if one is among its inputs or outputs.
@@ -87,6 +89,9 @@ struct Job {
 
   /// Saves a timeline there, as a TraceFile. With several ranks it is rank 0's.
   std::optional<std::filesystem::path> trace;
+  /// With `size`, which is then of one plane, makes the grid a volume and the stencil a volume
+  /// stencil.
+  std::optional<std::int64_t> planes;
 };
 
 struct JobReport {
@@ -97,7 +102,7 @@ struct JobReport {
   double seconds = 0;
   /// Over all slices: the most steps, whether every one converged, and the sum of the times.
   RunSummary run;
-  /// Rows x columns x steps, added up over the slices. Steps before a resume do not count.
+  /// Cells x steps, added up over the slices. Steps before a resume do not count.
   double updates = 0;
   /// The cells that the outputs' types could not hold.
   std::int64_t saturated_cells = 0;
@@ -110,6 +115,10 @@ struct JobReport {
   std::vector<OutputReport> outputs;
   /// Those that were computed. On ranks other than 0 they have no values.
   std::vector<RecordValue> records;
+  /// Of a volume, whose `shape` is of one plane.
+  std::optional<std::int64_t> planes;
+
+  GridSize size() const { return {shape, planes}; }
 };
 
 /// Inputs are never modified, and each output is complete or absent. A UsageError comes before the

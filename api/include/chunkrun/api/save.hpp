@@ -31,6 +31,8 @@ struct StoredAs {
   std::optional<long double> nodata;
   /// By default metadata_of() its grid.
   std::optional<Metadata> metadata;
+  /// For a sink that is to take a volume.
+  std::optional<std::int64_t> planes;
 };
 
 /// A dataset as it was saved.

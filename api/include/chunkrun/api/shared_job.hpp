@@ -26,6 +26,10 @@ struct JobStatus {
   std::int64_t readers = 0;
   Statistics statistics;
   std::vector<RecordValue> records;
+  /// Of a volume, whose `shape` is of one plane.
+  std::optional<std::int64_t> planes;
+
+  GridSize size() const { return {shape, planes}; }
 };
 
 /// It costs the job nothing. Throws UsageError if no such job is running.

@@ -16,7 +16,9 @@ struct SourceSpec {
   /// If `series` is empty, a value for each step.
   std::vector<double> values;
 
-  /// Reads `FIELD@ROW,COL=SERIES`. Throws UsageError.
+  std::optional<std::int64_t> plane;  ///< In a volume, and only there.
+
+  /// Reads `FIELD@[PLANE,]ROW,COL=SERIES`. Throws UsageError.
   static SourceSpec parse(std::string_view text);
 };
 

@@ -120,17 +120,21 @@ class Expression:
     def __repr__(self) -> str:
         return f"<a stencil's {'value' if isinstance(self._traced, Term) else 'window'}>"
 
-    def __getitem__(self, index: Extent | tuple[int | slice, int | slice]) -> "Expression":
+    def __getitem__(self, index: Extent | tuple[int | slice, ...]) -> "Expression":
         if not isinstance(self._traced, Term):
             fail("a window cannot be indexed. Take the neighbour from the field, as in u[-1, 0].")
         if isinstance(index, Extent):
             return Expression(Window(self._traced, index))
-        if not isinstance(index, tuple) or len(index) != 2:
-            fail("a neighbour has two offsets, rows first, as in u[-1, 0]. To select, use where.")
-        down, across = map(_offsets, index)
-        if axes := sum(isinstance(each, slice) for each in index):
-            return Expression(Window(self._traced, Extent.of_ranges(down, across, axes == 1)))
-        return Expression(shift(self._traced, down[0], across[0]))
+        if not isinstance(index, tuple) or len(index) not in (2, 3):
+            fail(
+                "a neighbour has two offsets, rows first, as in u[-1, 0], or three in a volume. To "
+                "select, use where."
+            )
+        ranges = tuple(map(_offsets, index))
+        dropped = tuple(axis for axis, each in enumerate(index) if not isinstance(each, slice))
+        if len(dropped) < len(index):
+            return Expression(Window(self._traced, Extent.of_ranges(ranges, dropped)))
+        return Expression(shift(self._traced, *(offsets[0] for offsets in ranges)))
 
     def __array_ufunc__(
         self, ufunc: np.ufunc, method: str, *inputs: object, **kwargs: object

@@ -23,19 +23,25 @@ def fma(a: Operand, b: Operand, c: Operand) -> Expression:
     return Expression(elementwise(lambda *terms: call("fma", *terms), [*map(traced_of, (a, b, c))]))
 
 
-def box(radius: Operand, across: Operand | None = None) -> Extent:
+def box(radius: Operand, across: Operand | None = None, along: Operand | None = None) -> Extent:
     """The offsets up to `radius` each way, as in `u[box(2)]`. Radii may use params.
 
-    With `across`, the first radius is down the columns and the second along the rows.
+    With `across`, the first radius is down the columns and the second along the rows. Three
+    radii are for a volume, planes first.
     """
-    radii = (term_of(radius), term_of(radius if across is None else across))
-    down, along = (each.number for each in radii)
-    if not isinstance(down, int) or not isinstance(along, int):
-        return Extent("box({}, {})", radii)
-    if down < 0 or along < 0:
+    if across is None and along is not None:
+        fail("a box has one radius, or one for each axis.")
+    radii = tuple(term_of(each) for each in (radius, across, along) if each is not None)
+    numbers: list[int] = []
+    for each in radii:
+        if not isinstance(each.number, int):
+            return Extent(f"box({', '.join(['{}'] * len(radii))})", radii)
+        numbers.append(each.number)
+    if any(number < 0 for number in numbers):
         fail("the radius of a box cannot be negative.")
-    rectangle = (range(-down, down + 1), range(-along, along + 1))
-    return Extent(f"box({down:d}, {along:d})", rectangle=rectangle)
+    # Taken cell by cell, a box of one radius is a square.
+    rectangle = tuple(range(-n, n + 1) for n in (numbers * 2 if across is None else numbers))
+    return Extent(f"box({', '.join(f'{number:d}' for number in numbers)})", rectangle=rectangle)
 
 
 def disk(radius: Operand) -> Extent:
@@ -150,6 +156,11 @@ def normal() -> Expression:
     return Expression(Term("normal()", Kind.REAL, Scope.CELL))
 
 
+def plane() -> Expression:
+    """The cell's plane in a volume, from 0."""
+    return Expression(Term("plane", Kind.INTEGER, Scope.CELL))
+
+
 def row() -> Expression:
     """The cell's row, from 0."""
     return Expression(Term("row", Kind.INTEGER, Scope.CELL))
@@ -163,6 +174,11 @@ def col() -> Expression:
 def step() -> Expression:
     """The number of the step, from 0."""
     return Expression(Term("step", Kind.INTEGER, Scope.GRID))
+
+
+def planes() -> Expression:
+    """The number of planes in a volume."""
+    return Expression(Term("planes", Kind.INTEGER, Scope.GRID))
 
 
 def rows() -> Expression:
@@ -183,6 +199,11 @@ def cell_dx() -> Expression:
 def cell_dy() -> Expression:
     """The cell's signed size in metres down its column, or -1 without coordinates."""
     return Expression(Term("cell_dy", Kind.REAL, Scope.CELL))
+
+
+def cell_dz() -> Expression:
+    """The signed metres upwards to a volume's next plane, or 1 without coordinates."""
+    return Expression(Term("cell_dz", Kind.REAL, Scope.CELL))
 
 
 def coord_x() -> Expression:

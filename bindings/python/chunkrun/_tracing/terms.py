@@ -106,10 +106,11 @@ def choice(test: Term, if_true: Term, if_false: Term) -> Term:
     return compose("{} ? {} : {}", kind, [test, if_true, if_false], needs, Precedence.CHOICE)
 
 
-def shift(term: Term, dy: int, dx: int) -> Term:
-    if term.scope < Scope.CELL or dy == dx == 0:
+def shift(term: Term, *offsets: int) -> Term:
+    # Three offsets are written even if they are 0, since they make it a volume stencil.
+    if term.scope < Scope.CELL or offsets == (0, 0):
         return term
-    return compose(f"{{}}[{dy},{dx}]", term.kind, [term], [Precedence.ATOM])
+    return compose(f"{{}}[{','.join(map(str, offsets))}]", term.kind, [term], [Precedence.ATOM])
 
 
 def total(name: str, term: Term) -> Term:

@@ -1,5 +1,6 @@
 """Neighbourhoods of cells: arithmetic on them, and their folds."""
 
+import itertools
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -21,15 +22,15 @@ class Extent:
     form: str
     """The text between the square brackets, with `{}` for each radius that is not a number."""
     radii: tuple[Term, ...] = ()
-    rectangle: tuple[range, range] | None = None
-    """The offsets down and across, if they are known now."""
-    is_line: bool = False
-    """Whether it has one axis, because the other's index was a number."""
+    rectangle: tuple[range, ...] | None = None
+    """The offsets along each axis, if they are known now."""
+    dropped: tuple[int, ...] = ()
+    """The axes that it lacks, because their indices were numbers."""
 
     @staticmethod
-    def of_ranges(down: range, across: range, is_line: bool) -> "Extent":
-        form = f"{down[0]}..{down[-1]},{across[0]}..{across[-1]}"
-        return Extent(form, rectangle=(down, across), is_line=is_line)
+    def of_ranges(ranges: tuple[range, ...], dropped: tuple[int, ...]) -> "Extent":
+        form = ",".join(f"{offsets[0]}..{offsets[-1]}" for offsets in ranges)
+        return Extent(form, rectangle=ranges, dropped=dropped)
 
 
 @dataclass(frozen=True)
@@ -55,9 +56,9 @@ def cells_of(traced: Traced) -> Cells:
             f"this takes a window's cells one by one, so it needs a rectangle of a fixed size, and "
             f"at most {_MOST_CELLS_APART} cells."
         )
-    down, across = rectangle
-    cells = np.array([[shift(traced.term, dy, dx) for dx in across] for dy in down], dtype=object)
-    return cells.ravel() if traced.extent.is_line else cells
+    cells = [shift(traced.term, *offsets) for offsets in itertools.product(*rectangle)]
+    shape = [len(offsets) for offsets in rectangle]
+    return np.array(cells, dtype=object).reshape(shape).squeeze(traced.extent.dropped)
 
 
 def elementwise(apply: Callable[..., Term], operands: Sequence[Traced]) -> Traced:

@@ -29,6 +29,8 @@ struct Plan {
   std::int64_t fused = 0;         ///< The most on any device.
   std::int64_t buffer_count = 0;  ///< One for each field, and a second for each written field.
   std::vector<Band> bands;        ///< One for each device.
+  /// In a volume, the shapes above are of planes x rows, and this is its columns.
+  std::int64_t depth = 1;
 };
 
 /// What a plan should take, if the run goes to its last step and no tile sleeps.

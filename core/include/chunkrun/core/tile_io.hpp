@@ -1,7 +1,7 @@
 #pragma once
 
 #include <chunkrun/core/element_type.hpp>
-#include <chunkrun/core/geometry.hpp>
+#include <chunkrun/core/grid_size.hpp>
 #include <memory>
 #include <string>
 #include <vector>
@@ -34,6 +34,8 @@ class TileSource {
 
   /// A grid that is attached to it keeps this. A source that wraps another may pass it on.
   virtual std::shared_ptr<const Provenance> provenance() const { return nullptr; }
+  /// A volume's has planes, and its GridSize::lines() are shape(). It reads whole lines.
+  virtual GridSize size() const { return {shape(), std::nullopt}; }
 };
 
 /// Receives a grid's contents in blocks of its own choosing, whatever the grid's tiles are.
@@ -59,6 +61,9 @@ class TileSink {
   /// For such a sink, the rows in each strip of the grid whose blocks must all go to one rank. It
   /// is a multiple of a block's rows, or 0 for just those. It is asked after begin().
   virtual std::int64_t rows_for_one_rank() const { return 0; }
+  /// Takes the place of begin() if each cell is a line of several numbers, as GridSize describes.
+  /// By default it throws UsageError.
+  virtual Shape begin_volume(Shape grid, std::int64_t depth, ElementType type, Shape tile);
 };
 
 }  // namespace chunkrun

@@ -37,8 +37,13 @@ struct Footprint {
   /// Buffers in which a launch may keep what it likes.
   std::int64_t scratch_buffers = 0;
   /// Unless 0, each has room for any part of the window that a step may still need, with this
-  /// margin, two more rows and `3 * pitch_multiple` more columns. It is no more than the reach.
+  /// margin, two more rows and, in 2D, `3 * pitch_multiple` more columns. It is no more than the
+  /// reach.
   Shape scratch_margin;
+  /// If so, every count of cells, pitch and rate here is in lines of `depth` numbers, as GridSize
+  /// describes.
+  bool is_for_volumes = false;
+  std::int64_t depth = 1;
 
   std::int64_t read_count() const {
     return std::count_if(fields.begin(), fields.end(),
@@ -58,7 +63,8 @@ struct Footprint {
 
 /// The least that one cell's update moves through memory, when each step is a launch of its own.
 inline std::int64_t bytes_per_update(const Footprint& footprint) {
-  return (footprint.read_count() + footprint.written_count()) * size_of(footprint.type);
+  return (footprint.read_count() + footprint.written_count()) * size_of(footprint.type) *
+         footprint.depth;
 }
 
 /// The distance between a window's rows is a multiple of this many cells.

@@ -46,6 +46,11 @@ Shape tile_of_area(Shape grid, std::int64_t cells);
 
 /// The tile for a device budget: 2^20 cells, or fewer so that a window still spans many tiles,
 /// each of several devices gets some, and parts of a small grid can sleep.
-Shape default_tile(Shape grid, std::int64_t device_budget, std::int64_t device_count = 1);
+/// A volume's has as many numbers, or else is one line.
+Shape default_tile(Shape grid, std::int64_t device_budget, std::int64_t device_count = 1,
+                   std::int64_t depth = 1);
+
+/// Throws UsageError if a grid of such lines is empty or past the limits.
+void check_grid(Shape grid, std::int64_t depth = 1);
 
 }  // namespace chunkrun

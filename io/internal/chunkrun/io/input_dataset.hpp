@@ -130,11 +130,18 @@ class InputDataset {
     return stacked_source(type, 0, slice_count());
   }
 
+  /// The same for one volume of the last three axes. If it is one slice, each of `planes` is alike.
+  std::shared_ptr<TileSource> volume_source(ElementType type, std::int64_t planes,
+                                            std::int64_t index) const;
+
   /// What describes the values that source() gives. Whatever cannot be read is left out.
   Metadata metadata() const;
 
-  /// These four may load PROJ. Only the last is for a series too.
+  /// These five may load PROJ. Only the last is for a series too.
   Ground ground() const;
+  /// The signed metres upwards from one plane to the next: one value, or one for each plane. Empty
+  /// unless the axis before the grid's has a coordinate of lengths.
+  std::vector<double> plane_steps() const;
   /// The metres in one unit of its values, if the file says.
   std::optional<double> metres_in_value() const;
   /// A warning for a stencil that reads neighbours, if the last two axes do not look like a grid's.

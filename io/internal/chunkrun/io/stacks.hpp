@@ -10,6 +10,9 @@ namespace chunkrun {
 std::shared_ptr<TileSource> stack_of(
     std::function<std::shared_ptr<TileSource>(std::int64_t slice)> source_of, std::int64_t count);
 
+/// A stack of the same slice, that many times.
+std::shared_ptr<TileSource> repeated(std::shared_ptr<TileSource> slice, std::int64_t count);
+
 /// `sink_for` is called once for each slice of that many rows. After the first, it may give null.
 std::shared_ptr<TileSink> unstacking_sink(
     std::function<std::shared_ptr<TileSink>(std::int64_t slice)> sink_for, std::int64_t rows);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <map>
 #include <optional>
 #include <string>
@@ -23,14 +24,20 @@ struct Edge {
   double value = 0;
 };
 
-/// Past a corner, cells are as if rows were padded first and columns second.
+/// Past a corner, cells are as if planes were padded first, then rows, and columns last.
 struct Boundary {
   Edge top;  ///< Above row 0.
   Edge bottom;
   Edge left;
   Edge right;
+  Edge front;  ///< Before a volume's plane 0.
+  Edge back;
+  /// Whether its text named one of those two, so that it is refused for a 2D grid.
+  bool is_for_volumes = false;
 
-  /// Reads `wrap`, `y=nearest,x=wrap` or `top=constant:100,bottom=fixed`. Throws UsageError.
+  std::array<Edge, 6> edges() const { return {top, bottom, left, right, front, back}; }
+
+  /// Reads `wrap`, `z=odd,y=nearest,x=wrap` or `top=constant:100,bottom=fixed`. Throws UsageError.
   static Boundary parse(std::string_view text);
 
   /// Throws UsageError if one side wraps and the opposite one does not.

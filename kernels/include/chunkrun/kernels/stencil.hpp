@@ -47,6 +47,8 @@ struct StencilOptions {
   /// Fields whose cells the caller will not look at. A step leaves them as they are, unless it
   /// needs them for the others, or has no others.
   std::set<std::string> unwanted_fields;
+  /// For a volume stencil, the columns of its fields. simulate() and add_missing_fields() set it.
+  std::int64_t depth = 1;
 };
 
 /// An operator, with the names of its fields in the order of its footprint.
@@ -103,6 +105,11 @@ class Stencil {
   /// About text that is legal, but unlikely to be what was meant. A run gives them to `on_warning`.
   const std::vector<std::string>& warnings() const;
 
+  /// Whether it runs on three axes, as it does if it has an offset or a `box` of three numbers.
+  bool is_volume() const;
+  /// Makes it do so anyway. Throws UsageError if it has offsets of two numbers.
+  void make_volume();
+
   /// In the order of their first mention.
   std::vector<Field> fields() const;
   /// `cell_dx`, `cell_dy`, `axes_swapped()` and `metres_in(FIELD)` are among them if it uses those.
@@ -110,9 +117,9 @@ class Stencil {
 
   /// Throws UsageError if there is no such param.
   void set(std::string_view param, double value);
-  /// Whether it uses `cell_dx` or `cell_dy`, and set() has not given that a value.
+  /// Whether it uses `cell_dx`, `cell_dy` or `cell_dz`, and set() has not given that a value.
   bool needs_cell_size(std::string_view name) const;
-  /// Makes `cell_dx`, `cell_dy`, `coord_x()` or `coord_y()` a field, for which the caller gives a
+  /// Makes one of those, `coord_x()` or `coord_y()` a field, for which the caller gives a
   /// grid.
   void vary_cell_size(const std::string& name);
 
@@ -153,7 +160,7 @@ class Stencil {
 
   std::vector<double> param_values() const;
   void check_fields(const std::vector<std::string>& inputs) const;
-  void parse_again();
+  void parse_again(bool as_volume = false);
   /// All that step_operator() depends on.
   std::string key_with(const StencilOptions& options) const;
 

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <functional>
+#include <optional>
 #include <string>
 
 /// What a run is given, or gives out, as it goes.
@@ -16,6 +17,7 @@ struct Source {
   std::int64_t row = 0;
   std::int64_t col = 0;
   Series series;
+  std::optional<std::int64_t> plane;  ///< In a volume, and only there.
 };
 
 /// `count` rows or columns, `stride` apart. The stride may be negative.
@@ -34,7 +36,10 @@ struct Receivers {
   /// compute type.
   std::function<void(std::int64_t step, const void* samples)> take;
 
-  std::int64_t count() const { return rows.count * cols.count; }
+  /// In a volume, and only there. The samples then come plane by plane.
+  std::optional<Spacing> planes;
+
+  std::int64_t count() const { return (planes ? planes->count : 1) * rows.count * cols.count; }
 };
 
 /// Asks for one of a stencil's `record`s.

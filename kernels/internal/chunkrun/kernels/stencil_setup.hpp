@@ -9,6 +9,7 @@
 namespace chunkrun {
 
 inline constexpr std::array<std::string_view, 2> cell_size_names{"cell_dx", "cell_dy"};
+inline constexpr std::string_view plane_step_name = "cell_dz";
 inline constexpr std::array<std::string_view, 2> coordinate_names{"coord_x()", "coord_y()"};
 /// In the order of EdgeMode.
 inline constexpr std::array<std::string_view, 7> edge_mode_names{

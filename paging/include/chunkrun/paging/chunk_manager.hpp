@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chunkrun/core/grid_size.hpp>
 #include <chunkrun/core/plan.hpp>
 #include <chunkrun/core/tile_operator.hpp>
 #include <chunkrun/paging/grid.hpp>
@@ -95,6 +96,9 @@ class ChunkManager {
   /// The same with tiles of its own, for map_tiles(). Other calls need their grids' tiles alike.
   Grid create_tiled(Shape shape, ElementType type, Shape tile);
 
+  /// The same for a size that may be a volume's.
+  Grid create_sized(const GridSize& size, ElementType type = ElementType::float32);
+
   /// A grid whose tiles are read from `source` when they are needed.
   Grid attach(std::shared_ptr<TileSource> source);
 
@@ -115,8 +119,9 @@ class ChunkManager {
 
  private:
   friend struct RunWatch;
-  Tiling tiling_for(Shape shape) const;
-  Grid make_grid(const Tiling& tiling, ElementType type, std::shared_ptr<TileSource> source);
+  Tiling tiling_for(Shape shape, std::int64_t depth) const;
+  Grid make_grid(const Tiling& tiling, const GridSize& size, ElementType type,
+                 std::shared_ptr<TileSource> source);
 
   std::shared_ptr<Engine> engine_;
 };

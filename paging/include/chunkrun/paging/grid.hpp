@@ -58,6 +58,8 @@ class Lease {
 class Grid {
  public:
   Shape shape() const;
+  /// A volume's shape() is its GridSize::lines(), and the calls below take whole lines for cells.
+  GridSize size() const;
   ElementType type() const;
   /// The shape of its tiles. Regions that follow them are the fastest to read and write.
   Shape tile() const;
@@ -92,11 +94,13 @@ class Grid {
   /// A pointer to floats or doubles has its type checked too. Any other stands for raw bytes.
   template <std::floating_point Real>
   Pending<> read(const Box& region, Real* cells) const {
-    return read(region, std::span(cells, static_cast<std::size_t>(region.cells())));
+    return read(region,
+                std::span(cells, static_cast<std::size_t>(region.cells() * size().depth())));
   }
   template <std::floating_point Real>
   Pending<> write(const Box& region, const Real* cells) const {
-    return write(region, std::span(cells, static_cast<std::size_t>(region.cells())));
+    return write(region,
+                 std::span(cells, static_cast<std::size_t>(region.cells() * size().depth())));
   }
 
   /// Like read() and write(), but each rank gives a region of its own, which may be empty. Every
@@ -118,11 +122,13 @@ class Grid {
   }
   template <std::floating_point Real>
   Pending<> read_own(const Box& region, Real* cells) const {
-    return read_own(region, std::span(cells, static_cast<std::size_t>(region.cells())));
+    return read_own(region,
+                    std::span(cells, static_cast<std::size_t>(region.cells() * size().depth())));
   }
   template <std::floating_point Real>
   Pending<> write_own(const Box& region, const Real* cells) const {
-    return write_own(region, std::span(cells, static_cast<std::size_t>(region.cells())));
+    return write_own(region,
+                     std::span(cells, static_cast<std::size_t>(region.cells() * size().depth())));
   }
 
   /// None of these three takes memory for cells, since tiles never change and can be shared.
@@ -153,7 +159,8 @@ class Grid {
   friend class ChunkManager;
   friend struct GridFacts;
   friend struct RunWatch;
-  Grid(Engine& engine, const Tiling& tiling, ElementType type, std::shared_ptr<TileSource> source);
+  Grid(Engine& engine, const Tiling& tiling, const GridSize& size, ElementType type,
+       std::shared_ptr<TileSource> source);
   void require_buffer(const Box& region, ElementType given, std::int64_t count) const;
   void check_own(const char* call, const Box& region, ElementType given, std::int64_t count) const;
   static std::vector<GridState*> states_of(const Engine& engine, const std::vector<Grid>& grids);
