@@ -125,7 +125,7 @@ kernel void start(int4 span, ARRAY(double, cells), ARRAY(double, f), ARRAY(doubl
 
 // Only the cells of `box` are there in `cells` and `result`.
 kernel void finish(int4 span, ARRAY(float, cells), ARRAY(double, values), ARRAY(float, result),
-                   int4 box, double mean, double per_unit, int is_wide) {
+                   int4 box, double mean, double per_unit, double least, double greatest, int is_wide) {
   OPEN(Doubles, values, 4);
 #define FINISH_AS(Type, type)                                                               \
   OPEN_AS(Type, cells, type);                                                               \
@@ -134,7 +134,8 @@ kernel void finish(int4 span, ARRAY(float, cells), ARRAY(double, values), ARRAY(
     if (2 * i + y < box.x || 2 * i + y >= box.z || 2 * j + x < box.y || 2 * j + x >= box.w) \
       continue;                                                                             \
     const type cell = PLAIN(cells, 0, y, x);                                                \
-    const type solved = CELL(values, y, x) * per_unit + mean;                               \
+    const double exact = CELL(values, y, x) * per_unit + mean;                              \
+    const type solved = exact < least ? least : exact > greatest ? greatest : exact;        \
     PLAIN(result, 0, y, x) = cell == INFINITY ? solved : cell;                              \
   }
   if (is_wide) {

@@ -93,6 +93,22 @@ class Solving(Scenario):
         self.assertTrue((got == 1).all())
         self.assertEqual(report["iterations"], 0)
 
+    def test_a_filled_cell_stays_within_the_range_of_the_known_ones(self):
+        row, col = np.mgrid[:90, :120]
+        u = np.where(col < 100, 0, 9000 + row * 1.0)
+        u[10:80, 10:90] = u[20:30, 105:115] = np.nan
+        got, _ = self.solve("gap-fill", "f8", u=u)
+        self.assertEqual((got.min(), got.max()), (0, 9089))
+
+    def test_undeclared_fill_values_and_a_mask_of_nothing_but_land_get_warnings(self):
+        u = hills(40, 50)
+        u[20:30, 20:30] = np.nan
+        self.solve("gap-fill", expected={"warns": "every cell is land"}, u=u, land=u * np.nan)
+        f = np.ones(u.shape)
+        f[5, 5] = u[0, 0] = 1e20
+        self.solve("gap-fill", expected={"warns": "fill values"}, u=u)
+        self.solve("poisson", expected={"warns": "fill values"}, u=hills(40, 50), f=f)
+
     def test_a_wide_hole_in_a_raster_is_filled_in_place(self):
         radius = 300 if IS_FULL_RUN else 120
         side = 2 * radius + 21

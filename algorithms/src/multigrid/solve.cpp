@@ -1,7 +1,7 @@
 #include <fmt/format.h>
 
 #include <chrono>
-#include <chunkrun/algorithms/solve.hpp>
+#include <chunkrun/algorithms/solve_request.hpp>
 #include <chunkrun/core/text.hpp>
 #include <cmath>
 
@@ -47,8 +47,7 @@ class Solver {
  private:
   Shape checked_tile() {
     const ManagerOptions& options = passes_.manager().options();
-    for (const DeviceInfo& device : options.devices)
-      require_support(device, {ElementType::float64, true});
+    for (const DeviceInfo& device : options.devices) require_support(device, solve_needs);
     return solver_tile(open_.shape(), job_.manager.tile, passes_.rims().tile(), options);
   }
 
@@ -65,6 +64,8 @@ class Solver {
     unknown_cells_ += found.unknown_cells;
     lake_cells_ += found.lake_cells;
     missing_cells_ += found.missing_cells;
+    if (found.unknown_cells > 0) giant_cells_ += found.giant_cells;
+    has_sea_ = has_sea_ || !statement->land || found.mean || unknown_cells_ + lake_cells_ > 0;
     if (found.unknown_cells == 0) {
       for (const std::shared_ptr<TileSink>& sink : open_.sinks("u", slice))
         found.cells.write_to(sink, job_.stop).get();
@@ -105,7 +106,18 @@ class Solver {
   void warn_of_findings() const {
     const auto& warn = job_.manager.on_warning;
     if (!warn) return;
-    if (is_at_rounding_) {
+    if (giant_cells_ > 0) {
+      warn(fmt::format(
+          "the inputs dwarf their other cells in {} places, and the result is right only to a "
+          "share of the largest. If those are fill values, make them missing or land.",
+          giant_cells_));
+    }
+    if (!has_sea_) {
+      warn(
+          "every cell is land, so all stay missing. A missing cell of 'land' counts as land, so "
+          "its nodata must not be 0.");
+    }
+    if (is_at_rounding_ && report_.converged) {
       warn(
           fmt::format("rounding to float64 keeps the residual at {:.2g} of the start's, so the "
                       "result is as good as it can be.",
@@ -134,6 +146,8 @@ class Solver {
   std::int64_t unknown_cells_ = 0;
   std::int64_t lake_cells_ = 0;
   std::int64_t missing_cells_ = 0;
+  std::int64_t giant_cells_ = 0;
+  bool has_sea_ = false;
   bool is_at_rounding_ = false;
 };
 

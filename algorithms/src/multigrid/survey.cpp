@@ -6,6 +6,7 @@
 #include <numeric>
 
 #include "multigrid/exact_sum.hpp"
+#include "multigrid/magnitudes.hpp"
 #include "rims/regions.hpp"
 
 namespace chunkrun::algorithms {
@@ -25,6 +26,8 @@ struct Findings {
   double least = INFINITY;
   double greatest = -INFINITY;
   double largest_f = 0;
+  Magnitudes of_known;
+  Magnitudes of_f;
 
   void add(const Findings& other) {
     if (other.known > 0) sum.add(other.sum);
@@ -37,6 +40,8 @@ struct Findings {
     least = std::min(least, other.least);
     greatest = std::max(greatest, other.greatest);
     largest_f = std::max(largest_f, other.largest_f);
+    of_known.add(other.of_known);
+    of_f.add(other.of_f);
   }
 };
 
@@ -75,7 +80,8 @@ class Surveyor {
                   .unknown_cells = all_.unknown - all_.lakes,
                   .lake_cells = all_.lakes,
                   .missing_cells = all_.missing,
-                  .largest_f = all_.largest_f};
+                  .largest_f = all_.largest_f,
+                  .giant_cells = all_.of_known.giants() + all_.of_f.giants()};
     if (all_.known == 0) return survey;
     // Adding 0 gives both zeros one sign.
     survey.least = all_.least + 0.0;
@@ -137,12 +143,14 @@ class Surveyor {
     found.missing += is_missing;
     found.bad_f += !std::isfinite(f);
     found.largest_f = std::max(found.largest_f, std::abs(f));
+    found.of_f.add(f);
   }
 
   static void note_known(Findings& found, double value) {
     ++found.known;
     found.infinite += std::isinf(value);
     found.sum.add(value);
+    found.of_known.add(value);
     found.least = std::min(found.least, value);
     found.greatest = std::max(found.greatest, value);
   }

@@ -33,6 +33,8 @@ struct Survey {
   double greatest = 0;
   /// The largest magnitude of f in a cell that is neither land nor known.
   double largest_f = 0;
+  /// Those of u and f that dwarf the others.
+  std::int64_t giant_cells = 0;
 };
 
 /// Sorts the cells, and finds the lakes. Throws UsageError if a number that is needed is not

@@ -93,6 +93,14 @@ System make_system(const QuadMaps& maps, const Statement& statement, const Surve
     f_factor = unit_for(survey.largest_f);
   }
   if (!std::isfinite(f_factor)) throw UsageError("dx is too large beside f for float64.");
+  // With no source, the solution lies among the known values, and so must what is left of its
+  // error.
+  if (!has_f) {
+    std::vector<double> known = sides.anchors;
+    if (survey.mean) known.insert(known.end(), {survey.least, survey.greatest});
+    system.least = std::ranges::min(known);
+    system.greatest = std::ranges::max(known);
+  }
 
   QuadMap map{.quads = system.quads,
               .margin = kept_margin + 1,
@@ -126,7 +134,8 @@ void deliver(const QuadMaps& maps, const System& system, const Survey& survey, V
     return Box{first.top, first.left, last.bottom, last.right};
   };
   const auto launch = [tile = maps.tile(), is_wide = is_wide(survey), mean = system.mean,
-                       per_unit = 1 / system.unit](Kernels& kernels, cl_command_queue queue,
+                       per_unit = 1 / system.unit, least = system.least,
+                       greatest = system.greatest](Kernels& kernels, cl_command_queue queue,
                                                    const MapLaunch& at) {
     const auto from = [](const MappedCells& cells, const Box& box) {
       const std::int64_t pitch = cells.box.cols();
@@ -136,7 +145,7 @@ void deliver(const QuadMaps& maps, const System& system, const Survey& survey, V
       const Box cells = as_cells.box_of(quads);
       kernels.run(queue, "finish", Box::of(quads.shape()), from(at.reads[0], cells),
                   from(at.reads[1], stored), from(at.writes[0], cells),
-                  at.writes[0].box.relative_to(cells), mean, per_unit, is_wide);
+                  at.writes[0].box.relative_to(cells), mean, per_unit, least, greatest, is_wide);
     }
   };
   maps.queue({.reads = {{.grid = survey.cells, .is_consumed = true},

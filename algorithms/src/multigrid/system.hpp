@@ -1,5 +1,7 @@
 #pragma once
 
+#include <cmath>
+
 #include "multigrid/quad_maps.hpp"
 #include "multigrid/survey.hpp"
 
@@ -24,6 +26,9 @@ struct System {
   std::int64_t terms = 0;
   double rhs_factor = 0;
   std::optional<Grid> rhs;
+  /// Bounds on the solution, in the grid's own units.
+  double least = -INFINITY;
+  double greatest = INFINITY;
 };
 
 /// Throws UsageError if the numbers are too large for float64.
