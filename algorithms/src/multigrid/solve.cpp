@@ -117,7 +117,7 @@ class Solver {
           "every cell is land, so all stay missing. A missing cell of 'land' counts as land, so "
           "its nodata must not be 0.");
     }
-    if (is_at_rounding_ && report_.converged) {
+    if (is_at_rounding_) {
       warn(
           fmt::format("rounding to float64 keeps the residual at {:.2g} of the start's, so the "
                       "result is as good as it can be.",
