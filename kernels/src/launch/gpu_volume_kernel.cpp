@@ -148,9 +148,11 @@ class GpuVolumeKernel final : public KernelBase {
 std::vector<std::int64_t> gpu_volume_depths(const Rule& rule, const DeviceInfo& device) {
   const Shape reach = rule.footprint.reach;
   const auto wrapping = std::ranges::count_if(rule.boundaries, wraps_along_line);
-  const bool is_asked_for = rule.options.kernel != KernelChoice::automatic;
+  // Most of a beam's lanes would lie past the ends of short lines.
+  const bool is_shallow =
+      rule.options.kernel == KernelChoice::automatic && rule.options.depth < beam_line_cells / 2;
   if (rule.stages.size() > 1 || std::max({reach.rows, reach.cols, rule.line_reach()}) > 1 ||
-      !is_asked_for || (wrapping > 0 && wrapping < std::ssize(rule.boundaries)) ||
+      is_shallow || (wrapping > 0 && wrapping < std::ssize(rule.boundaries)) ||
       rule.is_part_with_totals())
     return {};
   std::vector<std::int64_t> depths;
