@@ -88,14 +88,16 @@ class Grammar {
                    : one_of<std::string>({"box(1)", "box(3)", "box(0, 14)", "box(7, 2)",
                                           "disk(2.5)", "disk(4)", "-9..3,1..7", "20..21,-30..-29"});
     const std::string window = fmt::format("{}[{}]", cells, shape);
+    // A volume's medians and modes take few cells.
+    const std::string sorted = is_volume_ ? fmt::format("{}[box(0, 1, 3)]", cells) : window;
     const char* const nan = once_in(2) ? "nan" : "";
     const std::int64_t kind = between(0, 5);
     if (kind == 3) return fmt::format("({}std({}) > 0)", nan, window);
-    if (kind == 4) return fmt::format("{}mode({})", nan, window);
+    if (kind == 4) return fmt::format("{}mode({})", nan, sorted);
     if (kind == 5 && !is_volume_)
       return fmt::format("{}percentile({}, {})", nan, window, between(0, 100));
-    return fmt::format("{}{}({})", nan,
-                       one_of<std::string>({"sum", "mean", "min", "max", "median"}), window);
+    const auto fold = one_of<std::string>({"sum", "mean", "min", "max", "median"});
+    return fmt::format("{}{}({})", nan, fold, fold == "median" ? sorted : window);
   }
 
   std::string composed(int depth) const {
