@@ -3,7 +3,7 @@
 The runs of one built-in keep to the same options where they can, so that they share its kernels.
 """
 
-from harness import Scenario, main, np, references
+from harness import Scenario, full_only, main, np, references
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import ndimage, optimize
 
@@ -146,6 +146,7 @@ class LatticeBoltzmann(BuiltIn):
         energy = (expected["ux"] ** 2 + expected["uy"] ** 2).sum() / 2
         assert_allclose(got["energy"][-1], energy, rtol=1e-4)
 
+    @full_only
     def test_the_cavity_at_a_reynolds_number_of_100_is_ghias(self):
         """Ghia, Ghia and Shin (1982) give ux down the middle, by height above the floor."""
         ghia = {0.1016: -0.06434, 0.2813: -0.15662, 0.4531: -0.21090, 0.6172: -0.13641}
@@ -173,6 +174,7 @@ class Maxwell(BuiltIn):
             hz += 0.5 * (np.diff(ex, axis=0) - np.diff(ey, axis=1))
         self.check_fields(got, {"hz": hz, "ex": ex[1:], "ey": ey[:, 1:]}, 1e-5)
 
+    @full_only
     def test_a_mode_of_the_box_rings_at_the_frequency_of_yees_grid(self):
         ky, kx = 2 * np.pi / SHAPE[0], 3 * np.pi / SHAPE[1]
         row, col = np.indices(SHAPE) + 0.5
@@ -181,6 +183,7 @@ class Maxwell(BuiltIn):
         omega = 2 * np.arcsin(0.5 * 0.75 * np.hypot(np.sin(ky / 2), np.sin(kx / 2)))
         assert_allclose(got["hz"], mode * np.cos(omega * 500.5) / np.cos(omega / 2), atol=1e-4)
 
+    @full_only
     def test_a_sponge_absorbs_the_pulse(self):
         energy = self.simulate(600, "--size 120x200 --set sponge=25")["energy"]
         self.assertLess(energy[-1], 0.01 * energy[0])
@@ -216,6 +219,7 @@ class Elastic(BuiltIn):
             sxy += mu * (ahead(vx, 0) + ahead(vy, 1))
         self.check_fields(got, {"vx": vx, "vy": vy, "sxx": sxx, "syy": syy, "sxy": sxy}, 1e-4)
 
+    @full_only
     def test_plane_p_and_s_waves_travel_at_their_own_speeds(self):
         def pulse(cells):
             return np.tile(np.exp(-(((np.arange(600) - cells) / 20) ** 2)), (20, 1))
@@ -227,6 +231,7 @@ class Elastic(BuiltIn):
             travel = cells_a_step * 499.5
             assert_allclose(got[name], (pulse(300 - travel) + pulse(300 + travel)) / 2, atol=0.01)
 
+    @full_only
     def test_a_sponge_absorbs_the_pulse(self):
         energy = self.simulate(1200, "--size 120x120 --set sponge=25")["energy"]
         self.assertLess(energy[-1], 0.01 * energy[0])
@@ -249,6 +254,7 @@ class CahnHilliard(BuiltIn):
         gradient = sum((np.roll(u, 1, axis) - u) ** 2 for axis in (0, 1))
         assert_allclose(got["energy"][-1], ((u * u - 1) ** 2 / 4 + 0.75 * gradient).sum(), 1e-5)
 
+    @full_only
     def test_an_interface_settles_to_a_hyperbolic_tangent(self):
         inside = 16 - abs(np.arange(64) - 31.5)
         start = np.tile(np.tanh(inside / 4), (20, 1))
@@ -284,6 +290,7 @@ class Filters(Scenario):
                 assert_allclose(got[name], expected, rtol=0, atol=1e-3, err_msg=name)
             assert_array_equal(got["range"], got["max"] - got["min"])
 
+    @full_only
     def test_focal_gives_a_planes_own_statistics(self):
         row, col = np.indices(SHAPE)
         z = 3 * row + 4 * col
@@ -301,6 +308,7 @@ class Filters(Scenario):
             around = references.focal(np.nanmean, self.heights, window, "constant:nan")
             assert_allclose(got, self.heights - around, rtol=0, atol=1e-3)
 
+    @full_only
     def test_tpi_of_a_dome_is_the_same_everywhere(self):
         row, col = np.indices(SHAPE)
         got = self.outputs("--stencil tpi", ["tpi"], z=-((row - 9) ** 2) - (col - 20) ** 2)

@@ -8,7 +8,7 @@ import os
 from functools import partial
 from pathlib import Path
 
-from harness import Scenario, h5py, main, np, references, save_h5
+from harness import Scenario, full_only, h5py, main, np, references, save_h5
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import ndimage, special, stats
 
@@ -260,6 +260,7 @@ class Windows(Constructs):
         u[15:, 29:] = np.nan
         self.check_folds(["median", "mode", "percentile"], windows, u)
 
+    @full_only
     def test_windows_wider_than_the_grid_under_each_boundary(self):
         u = noise(shape=(13, 19))
         cases = {}
@@ -346,6 +347,7 @@ class RandomNumbers(Constructs):
         # Five deviations of the correlation of 256 * 256 independent pairs.
         self.assertLess(abs(correlations).max(), 5 / 256)
 
+    @full_only
     def test_a_draw_belongs_to_its_cell_under_any_schedule(self):
         got, tiled = self.draw("--seed 1"), self.draw("--seed 1 --tile 64x96 --devices 0,0")
         assert_array_equal(got["beside"][:, :-1], got["first"][:, 1:])

@@ -32,6 +32,7 @@ __all__ = [
     "IS_FULL_RUN",
     "TESTS",
     "Scenario",
+    "full_only",
     "h5py",
     "main",
     "netCDF4",
@@ -41,6 +42,7 @@ __all__ = [
     "xr",
 ]
 main = unittest.main
+full_only = unittest.skipUnless(IS_FULL_RUN, "it needs CHUNKRUN_TEST_FULL")
 
 
 class Scenario(unittest.TestCase):

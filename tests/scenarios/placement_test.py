@@ -4,7 +4,7 @@ import json
 import os
 import subprocess
 
-from harness import Scenario, h5py, main, netCDF4, np, save_h5, xr
+from harness import IS_FULL_RUN, Scenario, h5py, main, netCDF4, np, save_h5, xr
 
 METRES_IN_DEGREE = 6371008.8 * np.pi / 180
 SURVEY_FOOT = 1200 / 3937
@@ -95,7 +95,7 @@ class Terrain(Scenario):
         eastwards = 0.1 * METRES_IN_DEGREE * np.cos(np.radians(46.465)) * (grid.lon - 7) + 0 * grid
         eastwards.transpose("lat", "lon").rename("z").to_netcdf("a.nc")
         eastwards.transpose("lon", "lat").rename("z").to_netcdf("b.nc")
-        for name in ("slope", "aspect", "hillshade"):
+        for name in ("slope", "aspect", "hillshade") if IS_FULL_RUN else ("hillshade",):
             a, b = (self.result(f"{file} --stencil terrain", name) for file in ("a.nc", "b.nc"))
             np.testing.assert_allclose(b.T, a, 1e-9)
 

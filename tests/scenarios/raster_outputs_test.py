@@ -3,7 +3,7 @@
 import os
 from pathlib import Path
 
-from harness import Scenario, main, netCDF4, np, save_h5, xr
+from harness import Scenario, full_only, main, netCDF4, np, save_h5, xr
 from rasters import UTM, gdal, noise, opened, osr, save_raster, system
 
 same = np.testing.assert_array_equal
@@ -101,6 +101,7 @@ class Cells(Scenario):
                 if "uint8" not in options:
                     self.assertFalse(small.mask[50:].any())
 
+    @full_only
     def test_a_sparse_grid_stays_small(self):
         for fill, options in [(0, ""), (np.nan, ""), (np.nan, "--compress gzip"), (3, "")]:
             side = 4200 if fill == 3 else 20000

@@ -5,18 +5,26 @@ import os
 import re
 import subprocess
 import time
-import unittest
 import warnings
 from pathlib import Path
 
-from harness import BINARY, IS_FULL_RUN, Scenario, h5py, main, netCDF4, np, references, save_h5
+from harness import (
+    BINARY,
+    Scenario,
+    full_only,
+    h5py,
+    main,
+    netCDF4,
+    np,
+    references,
+    save_h5,
+)
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import ndimage
 
 SHAPE = (11, 13, 37)
 PAGED = "--tile 2x3 --device-memory 48KiB --host-memory 24KiB --devices 0,0"
 PADDING = {"nearest": "edge", "wrap": "wrap", "reflect": "symmetric", "mirror": "reflect"}
-full_only = unittest.skipUnless(IS_FULL_RUN, "it needs CHUNKRUN_TEST_FULL")
 
 
 def noise(shape=SHAPE, seed=1):
