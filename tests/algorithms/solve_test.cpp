@@ -165,7 +165,7 @@ TEST_CASE("a solution meets its equations, with the same bits under any schedule
     Arrays first;
     const SolveReport report = solve(given.job(first), given.options);
     if (!report.converged) return fmt::format("the residual stayed at {}", report.residual);
-    const std::string fault =
+    std::string fault =
         Equations(given, first.at("u")).fault(given.type == ElementType::float32 ? 1e-4 : 1e-8);
     if (!fault.empty()) return fault;
 
