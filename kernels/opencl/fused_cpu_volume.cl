@@ -1,137 +1,132 @@
-// Several steps of a volume in one pass, for CPUs. A work-item streams through the planes of a beam of the window,
-// and keeps the last few of every time level in `lines`, which stays in the core's cache. What it keeps of one
-// plane is a sheet of BAND lines.
+// One or more steps of a volume in one pass, for CPUs. A work-item streams through the planes of a beam of the window,
+// and keeps the last few of every time level in sheets, which stay in the core's cache. It follows cpu_sheets.cl, and
+// skips any output that is null.
 //
-// The generator defines BAND; LINES; LINE_CELLS, the most cells along a beam's lines with their overlap;
-// LAG<stage> and INSET<stage>, the planes by which its results trail the start of its step and the lines that
-// they lose on each side; and for each field:
-//   WRITES<field>                how many versions of it each step makes
-//   SHEET_OF<field>(version, y)  the first line of the sheet that holds that plane of that version
-//   LINE_PAST<field>             the first of four lines for those past constant edges
-// The window must be larger than the reach, so that an edge is reflected only once. A line that wraps must be whole.
-// It follows cpu_lines.cl.
+// The generator defines SHEETS, FIELDS and MOST_STEPS; LAG<stage> and INSET<stage>, the planes by which its results
+// trail the start of its step and the lines that they lose on each side; and:
+//   FOR_EACH_FETCHED(X)   X(field, lag, inset) for the inputs that are copied into sheets
+//   FOR_EACH_IN_PLACE(X)  X(field) for the others, which need no padding
+//   IS_IN_PLACE<field>
+//   WRITES<field>         how many versions of it each step makes
+//   READ_REACH<field>     as in `padding`
+//   rings<field>          the sheets of each version
 
-// Room between two lines, for the cells past the ends of both.
-#define GAP ((2 * REACH_L + WIDTH - 1) / WIDTH * WIDTH)
-#define LINE_AT(index) (lines + GAP + (index) * (LINE_CELLS + GAP))
-#define LINE(field, level, version, y, x) \
-  LINE_AT(SHEET_OF##field((level) * WRITES##field + (version), (uint)(y)) + (x) - first_line)
-// With one stage, the last level's lines are sent at once, and can all take one place.
-#define NEW_LINE(field, version)                                            \
-  (LAST_STAGE == 0 && level == steps - 1 ? LINE(field, steps, 0, 0, first_line) : LINE(field, level, version, y, x))
+#define RING(field, level, version) rings##field[(level) * WRITES##field + (version)]
+#define SHEET(field, level, version, y) sheet_in(sheets, RING(field, level, version), y)
+// The lines that are still needed after losing `inset` on each side, with those past the window's sides.
+#define LINES_LEFT(inset) ((int2)(left - steps * REACH_X + (inset), right + steps * REACH_X - (inset)))
+#define IS_NEEDED(lag) (newest - (lag) >= max(top - steps * REACH_Y + (lag), 0))
+#define FOR_EACH_LINE for (int x = max(lines.x, 0); y < height && x < min(lines.y, width); ++x)
 
-// Writes the cells past the ends of a line, of which this holds those from `start` up to `end`.
-INLINE void pad_line(real* line, int start, int end, int depth, int2 modes, real2 values) {
-  real* last = line + (depth - 1 - start);
-  for (int i = 1; start == 0 && i <= REACH_L; ++i) {
-    line[-i] = modes.x == CONSTANT ? values.x : modes.x == WRAP ? last[1 - i] : line[folded(modes.x, i, depth)];
-    if (modes.x == ODD) line[-i] = -line[-i];
+#define DEFINE_PAD_PLANE(field)                                                                   \
+  OUT_OF_LINE void pad_plane##field(real* sheets, int2 ring, int y, int2 lines, holding held) { \
+    pad_plane(sheets, ring, y, lines, held, PADDING(field));                                      \
   }
-  for (int i = 1; end >= depth && i <= REACH_L; ++i) {
-    last[i] = modes.y == CONSTANT ? values.y : modes.y == WRAP ? line[i - 1] : last[-folded(modes.y, i, depth)];
-    if (modes.y == ODD) last[i] = -last[i];
-  }
-}
-#define PAD_LINE(field, line) pad_line(line, start, end, depth, ENDS##field, END_VALUES##field);
+FOR_EACH_FIELD(DEFINE_PAD_PLANE)
+// A smaller ring is of a version that nothing reads.
+#define PAD_PLANE(field, level, version)                       \
+  if (RING(field, level, version).y > 2 * READ_REACH##field.x) \
+    pad_plane##field(sheets, RING(field, level, version), y, lines, held);
 
-#define FILL_LINE_PAST(field, side)                                                                           \
-  if (EDGES##field.s##side == CONSTANT) {                                                                     \
-    for (int i = 0; i < cells; i += WIDTH) VECTOR_AT(LINE_AT(LINE_PAST##field + side) + i) = EDGE_VALUES##field.s##side; \
-    PAD_LINE(field, LINE_AT(LINE_PAST##field + side))                                                         \
-  }
-#define FILL_LINES_PAST(field) \
-  FILL_LINE_PAST(field, 0) FILL_LINE_PAST(field, 1) FILL_LINE_PAST(field, 2) FILL_LINE_PAST(field, 3)
-
-// Lines lie without gaps in the window, so the cells after the last whole vector move one by one.
-#define FETCH_LINE(field)                                                                      \
-  {                                                                                            \
-    real* line = LINE(field, 0, 0, newest, x);                                                 \
-    global const real* from = LINE_IN(in##field, newest, x) + start;                           \
-    int i = 0;                                                                                 \
-    for (; i + WIDTH <= end - start; i += WIDTH) VECTOR_AT(line + i) = CELLS_AT(global, from + i); \
-    for (; i < end - start; ++i) line[i] = from[i];                                            \
-    PAD_LINE(field, line)                                                                      \
-  }
-#define SEND_LINE(field)                                                                  \
-  {                                                                                       \
-    const real* line = NEW_LINE(field, WRITES##field) - start;                            \
-    global real* to = LINE_IN(out##field, y, x);                                          \
-    int i = front;                                                                        \
-    for (; i + WIDTH <= back; i += WIDTH) CELLS_AT(global, to + i) = VECTOR_AT(line + i); \
-    for (; i < back; ++i) to[i] = line[i];                                                \
+#define FETCH(field, lag, inset)                                                           \
+  if (IS_NEEDED(lag)) {                                                                    \
+    const int y = newest - lag;                                                            \
+    const int2 lines = LINES_LEFT(inset);                                                  \
+    real* sheet = SHEET(field, 0, 0, y);                                                   \
+    FOR_EACH_LINE {                                                                        \
+      fetch_cells(line_in(sheet, held, x), LINE_IN(in##field, y, x) + start, end - start); \
+      pad_ends(line_in(sheet, held, x), held, PADDING(field));                             \
+    }                                                                                      \
+    PAD_PLANE(field, 0, 0)                                                                 \
   }
 
-// The sides are padded after the top and the bottom, and the line's ends last, so those win at corners.
-#define IS_ABOVE(dy) ((dy) < 0 && y + (dy) < 0)
-#define IS_BELOW(dy) ((dy) > 0 && y + (dy) >= height)
-#define IS_LEFT(dx) ((dx) < 0 && x + (dx) < 0)
-#define IS_RIGHT(dx) ((dx) > 0 && x + (dx) >= width)
-#define IS_PAST_TOP_OR_BOTTOM(field, dy, mode) \
-  ((EDGES##field.s0 == mode && IS_ABOVE(dy)) || (EDGES##field.s1 == mode && IS_BELOW(dy)))
-#define IS_PAST_SIDE(field, dx, mode) ((EDGES##field.s2 == mode && IS_LEFT(dx)) || (EDGES##field.s3 == mode && IS_RIGHT(dx)))
-#define FIND_LINE(i, field, dy, dx, dl, version)                                                                \
-  const real* from##i =                                                                                         \
-      IS_PAST_SIDE(field, dx, CONSTANT)            ? LINE_AT(LINE_PAST##field + 2 + ((dx) > 0))                 \
-      : IS_PAST_TOP_OR_BOTTOM(field, dy, CONSTANT) ? LINE_AT(LINE_PAST##field + ((dy) > 0))                     \
-          : LINE(field, level, version, (dy) == 0 ? y : inside(y + (dy), height, EDGES##field.s0, EDGES##field.s1), \
-                 (dx) == 0 ? x : inside(x + (dx), width, EDGES##field.s2, EDGES##field.s3));                    \
-  const bool negates##i = !IS_PAST_SIDE(field, dx, CONSTANT) &&                                                 \
-                          IS_PAST_TOP_OR_BOTTOM(field, dy, ODD) != IS_PAST_SIDE(field, dx, ODD);
-#define READ(i, field, dy, dx, dl, version)  \
-  realv read##i = SHIFTED(from##i + at, dl); \
-  if (negates##i) read##i = are_end_values(along + (dl), depth, ENDS##field) ? read##i : -read##i;
-#define FIND_TARGET(field, version) real* to##field = NEW_LINE(field, version);
+// Each vector that is computed prefetches a little, so that memory works meanwhile. Of a field that is fetched, a line
+// takes a piece of a line of the next plane. Of one that is read in place, it takes the line after it.
+#define FIND_NEXT_FETCH(field, lag, inset)                                                                       \
+  const int line_ahead##field = min(max(LINES_LEFT(inset).x, 0) + lines_ahead, min(LINES_LEFT(inset).y, width) - 1); \
+  global const char* ahead##field =                                                                              \
+      (global const char*)(LINE_IN(in##field, newest + 1 - lag, line_ahead##field) + start) + piece * piece_bytes;
+#define PREFETCH_FETCHED(field, lag, inset) PREFETCH(ahead##field + prefetched, 0);
+#define FIND_NEXT_IN_PLACE(field) \
+  global const real* ahead##field = x + 1 < lines.y ? LINE_IN(in##field, y, x + 1) : LINE_IN(in##field, y + 1, lines.x);
+#define PREFETCH_IN_PLACE(field) PREFETCH(ahead##field + start + at, 0);
+
+#define FIND_SHEET(i, field, dy, dx, dl, version) const real* from##i = SHEET(field, level, version, y + (dy));
+#define READ(i, field, dy, dx, dl, version)                                                                   \
+  const realv read##i = IS_IN_PLACE##field && version == 0                                                    \
+                            ? cells_before_end(LINE_IN(in##field, y, x) + start + at, cells_left - at)        \
+                            : SHIFTED(from##i + (in_sheet + at + (dx) * LINE_PITCH + (dl) / WIDTH * WIDTH), (dl) % WIDTH);
+#define FIND_TARGET(field, version) real* sheet##field = SHEET(field, level, version, y);
+// The very last lines are only sent, so a field needs room for just one.
+#define FIND_NEW_LINE(field, version) real* to##field = is_last ? last_lines + field * LINE_PITCH : sheet##field + in_sheet;
 #define WRITE(field, version) VECTOR_AT(to##field + at) = result##field;
-#define PAD_TARGET(field, version) PAD_LINE(field, to##field)
+#define STREAM(field, version) \
+  if (out##field) stream_vector(LINE_IN(out##field, y, x) + start + at, result##field);
+#define FINISH_LINE(field, version)                                                                                     \
+  if (!is_last) pad_ends(to##field, held, PADDING(field));                                                              \
+  if (version == WRITES##field && level == steps - 1 && out##field && y >= top && y < bottom && x >= left && x < right) \
+    send_cells(LINE_IN(out##field, y, x) + front, to##field + (front - start), back - front, bypasses_cache);
+#define FINISH_PLANE(field, version) PAD_PLANE(field, level, version)
 #if SOURCES + RECEIVERS > 0
-#define TAP_RESULTS                \
-  if (IS_NEAR_TAPS(y, x, 1)) {     \
-    FOR_EACH_TAPPED(TAP_NEW_LINE)  \
-  }
-#define TAP_NEW_LINE(field)                                                                                   \
-  TAP_LINE(field, NEW_LINE(field, WRITES##field), end - start, y, x, start, level, (int4)(top, left, bottom, right), \
-           front, back);
+#define TAP_RESULT(field, version) \
+  if (is_tapped(field)) TAP_LINE(field, to##field, end - start, y, x, start, level, (int4)(top, left, bottom, right), front, back);
+#define OR_IS(tapped) || tapped == candidate
+INLINE bool is_tapped(int candidate) { return false FOR_EACH_TAPPED(OR_IS); }
 #else
-#define TAP_RESULTS
+#define TAP_RESULT(field, version)
 #endif
 
-// The levels share out the prefetching of the next plane, so that memory works while they compute.
-#define PREFETCH_INPUT(field) PREFETCH(LINE_IN(in##field, newest + 1, x) + start + at, 0);
-#define PREFETCH_OUTPUT(field) PREFETCH(LINE_IN(out##field, newest + 1 - steps * REACH_Y, x) + start + at, 1);
-
-#define ADVANCE(stage)                                                                     \
-  {                                                                                        \
-    const int lag = level * REACH_Y + LAG##stage;                                          \
-    const int y = newest - lag;                                                            \
-    const int margin = (steps - level) * REACH_X - INSET##stage;                           \
-    if (y < max(top - steps * REACH_Y + lag, 0)) break;                                    \
-    for (int x = max(left - margin, 0); y < height && x < min(right + margin, width); ++x) { \
-      for (int at = level * share; stage == 0 && at < min(cells, (level + 1) * share); at += WIDTH) { \
-        FOR_EACH_INPUT(PREFETCH_INPUT)                                                     \
-        FOR_EACH_OUTPUT(PREFETCH_OUTPUT)                                                   \
-      }                                                                                    \
-      FOR_EACH_READ(stage, FIND_LINE)                                                      \
-      FOR_EACH_RESULT(stage, FIND_TARGET)                                                  \
-      for (int at = 0; at < cells; at += WIDTH) {                                          \
-        const int along = start + at;                                                      \
-        FOR_EACH_READ(stage, READ)                                                         \
-        UPDATE(stage, y, x, level, true);                                                  \
-        FOR_EACH_RESULT(stage, WRITE)                                                      \
-      }                                                                                    \
-      if (stage == LAST_STAGE) {                                                           \
-        TAP_RESULTS                                                                        \
-      }                                                                                    \
-      FOR_EACH_RESULT(stage, PAD_TARGET)                                                   \
-      if (stage == LAST_STAGE && level == steps - 1) {                                     \
-        FOR_EACH_OUTPUT(SEND_LINE)                                                         \
-      }                                                                                    \
-    }                                                                                      \
+#define ADVANCE(stage)                                                                                 \
+  {                                                                                                    \
+    const int lag = level * REACH_Y + LAG##stage;                                                      \
+    if (!IS_NEEDED(lag)) break;                                                                        \
+    const int y = newest - lag;                                                                        \
+    const int2 lines = LINES_LEFT(level * REACH_X + INSET##stage);                                     \
+    const bool is_last = stage == LAST_STAGE && level == steps - 1;                                    \
+    FOR_EACH_READ(stage, FIND_SHEET)                                                                   \
+    FOR_EACH_RESULT(stage, FIND_TARGET)                                                                \
+    FOR_EACH_LINE {                                                                                    \
+      const long in_sheet = (long)(x - held.first_line) * LINE_PITCH;                                  \
+      const long cells_left = CELLS_IN((height - 1 - y) * pitch + width - x) - start;                  \
+      const bool has_taps = stage == LAST_STAGE && IS_NEAR_TAPS(y, x, 1);                              \
+      const bool streams = is_last && can_stream && !has_taps;                                         \
+      FOR_EACH_FETCHED(FIND_NEXT_FETCH)                                                                \
+      FOR_EACH_IN_PLACE(FIND_NEXT_IN_PLACE)                                                            \
+      FOR_EACH_RESULT(stage, FIND_NEW_LINE)                                                            \
+      for (long at = is_last ? front - start : 0, prefetched = 0; at < (is_last ? back : end) - start; \
+           at += WIDTH, prefetched += prefetch_stride) {                                               \
+        const int along = start + at;                                                                  \
+        FOR_EACH_FETCHED(PREFETCH_FETCHED)                                                             \
+        FOR_EACH_IN_PLACE(PREFETCH_IN_PLACE)                                                           \
+        FOR_EACH_READ(stage, READ)                                                                     \
+        UPDATE(stage, y, x, level, true);                                                              \
+        if (streams) {                                                                                 \
+          FOR_EACH_RESULT(stage, STREAM)                                                               \
+        } else {                                                                                       \
+          FOR_EACH_RESULT(stage, WRITE)                                                                \
+        }                                                                                              \
+      }                                                                                                \
+      if (++piece == pieces) piece = 0, ++lines_ahead;                                                 \
+      if (streams) continue;                                                                           \
+      if (has_taps) {                                                                                  \
+        FOR_EACH_RESULT(stage, TAP_RESULT)                                                             \
+      }                                                                                                \
+      FOR_EACH_RESULT(stage, FINISH_LINE)                                                              \
+    }                                                                                                  \
+    if (!is_last) {                                                                                    \
+      FOR_EACH_RESULT(stage, FINISH_PLANE)                                                             \
+    }                                                                                                  \
   }
 
+#define OR_ADDRESS(field) | (size_t)out##field
+
 // A beam has `beam.x` planes of `beam.y` lines, and `beam.z` cells of each, which is a multiple of WIDTH.
-kernel void fused_cpu_volume(KERNEL_PARAMETERS, int4 target, int4 beam) {
+kernel void fused_cpu_volume(KERNEL_PARAMETERS, int4 target, int4 beam, int bypasses_cache) {
   FIND_CELLS
-  real lines[GAP + LINES * (LINE_CELLS + GAP)] __attribute__((aligned(WIDTH * REAL_BYTES)));
+  if (MOST_STEPS == 1) steps = 1;
+  real storage[GAP + (SHEETS * BAND + FIELDS) * LINE_PITCH] __attribute__((aligned(WIDTH * REAL_BYTES)));
+  real* sheets = storage + GAP;
+  real* last_lines = sheets + SHEETS * BAND * LINE_PITCH;
   const int parts = (depth + beam.z - 1) / beam.z;
   const int top = target.x + get_group_id(1) * beam.x;
   const int left = target.y + get_group_id(0) / parts * beam.y;
@@ -139,22 +134,23 @@ kernel void fused_cpu_volume(KERNEL_PARAMETERS, int4 target, int4 beam) {
   const int bottom = min(top + beam.x, target.z);
   const int right = min(left + beam.y, target.w);
   const int back = min(front + beam.z, depth);
-  const int first_line = max(left - steps * REACH_X, 0);
   const int start = max(front - steps * REACH_L, 0) / WIDTH * WIDTH;
   const int end = min((back + steps * REACH_L + WIDTH - 1) / WIDTH * WIDTH, depth);
-  const int cells = (end - start + WIDTH - 1) / WIDTH * WIDTH;
-  const int share = (cells / WIDTH + steps - 1) / steps * WIDTH;
+  const holding held = {left - steps * REACH_X, start, end, height, width, depth};
+  const int held_lines = right - left + 2 * steps * REACH_X;
+  const int computed_lines = (right - left + (steps - 1) * REACH_X) * steps * (LAST_STAGE + 1);
+  const int pieces = clamp(computed_lines / held_lines, 1, 16);
+  const int piece_bytes = (end - start) * REAL_BYTES / pieces;
+  const int prefetch_stride = (WIDTH * REAL_BYTES + pieces - 1) / pieces;
+  const bool can_stream = bypasses_cache && (depth * REAL_BYTES FOR_EACH_OUTPUT(OR_ADDRESS)) % (WIDTH * REAL_BYTES) == 0;
 
-  // Stray denormals in cells that do not count would still slow some CPUs.
-  for (int i = 0; i < GAP + LINES * (LINE_CELLS + GAP); i += WIDTH) VECTOR_AT(lines + i) = 0;
-  FOR_EACH_FIELD(FILL_LINES_PAST)
-
+  clear_round_lines(sheets, held_lines, end - start);
   for (int newest = max(top - steps * REACH_Y, 0); newest < bottom + steps * REACH_Y; ++newest) {
-    for (int x = first_line; newest < height && x < min(right + steps * REACH_X, width); ++x) {
-      FOR_EACH_INPUT(FETCH_LINE)
-    }
+    FOR_EACH_FETCHED(FETCH)
+    int lines_ahead = 0, piece = 0;
     for (int level = 0; level < steps; ++level) {
       FOR_EACH_STAGE(ADVANCE)
     }
   }
+  finish_streaming();
 }

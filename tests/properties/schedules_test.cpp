@@ -386,6 +386,69 @@ TEST_CASE("a volume's schedule drawn at random has the interpreter's bits, withi
   check_volume_schedules(is_full_run() ? 300 : 12);
 }
 
+// One compiled kernel serves several volumes, since their depths round up alike.
+std::string fault_of_cpu_volumes(const std::string& text,
+                                 const std::vector<std::string>& boundaries,
+                                 const StencilOptions& options, bool has_taps, std::int64_t deepest,
+                                 Coverage& coverage) {
+  for (int volume = 0; volume < 4; ++volume) {
+    Trial trial{Stencil(text), {}, boundaries, options};
+    draw_schedule(trial, {"u", "w"}, deepest > 64 ? Shape{13, 25} : Shape{23, 60}, between(1, 5),
+                  Aim::any, between(deepest - 31, deepest));
+    if (has_taps) add_taps(trial);
+    if (std::string fault = trial.fault(); !fault.empty()) return fault;
+    coverage.note("is fused", trial.outcome.summary.kernel == "fused-cpu");
+  }
+  return "";
+}
+
+// It reaches far and unevenly, and has fields that are read only at the cell itself.
+constexpr const char* wide_wave =
+    "u = 0.3 * u[-4,1,-3] - 0.25 * u[3,-4,2] + 0.2 * u[0,3,17] + 0.1 * u[1,0,-4] + w * old + "
+    "(plane + 2 * row + 3 * col + step) % 5; old = u";
+
+TEST_CASE("the CPU's fused kernel gives a volume the interpreter's bits at any reach and boundary",
+          "[random-kernels][cpu-volumes][slow]") {
+  if (test_device().kind != DeviceKind::cpu) return;
+  const char* const staged =
+      "v = u[1,-1,1] - 0.5 * w; then; u = 0.5 * v[-1,1,0] + 0.25 * v[0,0,-2] - w * u[0,-1,0]";
+  Coverage coverage;
+  const std::string fault = first_fault(is_full_run() ? 40 : 2, [&] {
+    const std::string text = is_full_run() && !once_in(3)
+                                 ? random_stencil(false, true)
+                                 : one_of<std::string>({wide_wave, staged});
+    const std::vector<std::string> boundaries = random_boundaries(true);
+    const StencilOptions options{
+        .type = one_of<ElementType>({ElementType::float32, ElementType::float64}),
+        .kernel = KernelChoice::fused_cpu,
+        .most_fused_steps = between(1, 4)};
+    const bool has_taps = once_in(2);
+    return fault_of_cpu_volumes(text, boundaries, options, has_taps,
+                                one_of<std::int64_t>({32, 64, 64, 320, 704}), coverage);
+  });
+  REQUIRE(fault == "");
+  coverage.check_each_has_a_tenth();
+}
+
+TEST_CASE("a volume whose results bypass a CPU's cache has the interpreter's bits",
+          "[cpu-volumes][slow]") {
+  if (test_device().kind != DeviceKind::cpu) return;
+  // Lines of whole vectors are streamed as they are made, and others afterwards.
+  for (const std::int64_t depth : {1024, 1021}) {
+    Trial trial{Stencil(wide_wave),
+                {},
+                {"front=odd,back=constant:1,top=constant:2,bottom=odd,left=mirror,right=odd"}};
+    for (const unsigned seed : {0U, 1U})
+      trial.inputs[seed == 0 ? "u" : "w"] = Array::random({20 * 47, depth}, seed).in_planes(20);
+    trial.options.sources.push_back({"u", 46, 600, [](std::int64_t) { return 1.0; }});
+    trial.options.sources.back().plane = 7;
+    trial.run.steps = 3;
+    CHECK(trial.fault() == "");
+    CHECK(trial.outcome.summary.kernel == "fused-cpu");
+    CHECK(trial.outcome.summary.plan.window_count == 1);
+  }
+}
+
 TEST_CASE("a stencil drawn from the grammar has the interpreter's bits", "[random-kernels][slow]") {
   CHECK(first_fault(is_full_run() ? 40 : 6, [] { return fault_of_random_stencil(false); }) == "");
 }

@@ -73,7 +73,7 @@ std::int64_t cpu_vector_width(const Rule& rule);
 /// empty if that kernel does not serve the rule.
 std::vector<std::int64_t> cpu_depths(const Rule& rule);
 std::vector<std::int64_t> gpu_depths(const Rule& rule);
-std::vector<std::int64_t> cpu_volume_depths(const Rule& rule);
+std::vector<std::int64_t> cpu_volume_depths(const Rule& rule, std::int64_t longest_visit);
 std::vector<std::int64_t> gpu_volume_depths(const Rule& rule, const DeviceInfo& device);
 
 std::unique_ptr<WindowKernel> make_cpu_kernel(Context& context,
