@@ -12,15 +12,19 @@ function(chunkrun_check_source target)
     $<$<BOOL:${CHUNKRUN_WARNINGS_AS_ERRORS}>:-Werror>)
 endfunction()
 
-# Adds the library chunkrun::NAME, whose public headers are under include/. Those under internal/ are
-# not installed, and only a target that links chunkrun_internal finds them.
+# Adds the library chunkrun::NAME, whose public headers are under include/. The others are not
+# installed: a target finds those under front/ by linking chunkrun_front, and those under internal/
+# too by linking chunkrun_internal.
+add_library(chunkrun_front INTERFACE)
 add_library(chunkrun_internal INTERFACE)
+target_link_libraries(chunkrun_internal INTERFACE chunkrun_front)
 function(chunkrun_add_module name)
   add_library(chunkrun_${name} STATIC ${ARGN})
   add_library(chunkrun::${name} ALIAS chunkrun_${name})
   set_target_properties(chunkrun_${name} PROPERTIES POSITION_INDEPENDENT_CODE ON EXPORT_NAME ${name})
   target_include_directories(chunkrun_${name} PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>
     PRIVATE src $<TARGET_PROPERTY:chunkrun_internal,INTERFACE_INCLUDE_DIRECTORIES>)
+  target_include_directories(chunkrun_front INTERFACE ${CMAKE_CURRENT_SOURCE_DIR}/front)
   target_include_directories(chunkrun_internal INTERFACE ${CMAKE_CURRENT_SOURCE_DIR}/internal)
   target_link_libraries(chunkrun_${name} PRIVATE fmt::fmt)
   chunkrun_check_source(chunkrun_${name})

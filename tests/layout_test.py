@@ -44,6 +44,17 @@ class Layout(unittest.TestCase):
             for folder in [root, *root.iterdir()]:
                 self.assertLessEqual(len(list(folder.glob("*.?pp"))), 22, folder)
 
+    def test_installed_headers_include_only_one_another(self):
+        headers = {
+            f"chunkrun/{path.as_posix().rpartition('/include/chunkrun/')[2]}": path
+            for module in LIBRARY
+            for path in (module / "include").rglob("*.hpp")
+        }
+        self.assertIn("chunkrun/core/error.hpp", headers)
+        for name, path in headers.items():
+            included = re.findall(r"#include <(chunkrun/.*)>", path.read_text())
+            self.assertEqual(set(included) - set(headers), set(), name)
+
     def test_the_library_names_no_option_of_the_command(self):
         named = [text for text in library_literals() if re.search(r"(^| )(--[a-z]|-o )", text)]
         self.assertEqual(set(named) - STORED_KEYS, set())

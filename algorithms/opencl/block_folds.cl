@@ -16,7 +16,7 @@ kernel void fold_parts(global const CELL* cells, long cells_at, global const CEL
                        long counts_at, long4 from, global RESULT* results, long results_at,
                        global RESULT* new_counts, long new_counts_at, long4 to, long4 row_cuts,
                        long4 col_cuts, int is_last, int is_mean, float sign, RESULT limit,
-                       global ulong* words, long word_at) {
+                       global ulong* words) {
   const long place = get_global_id(0);
   if (place >= to.z * to.w) return;
   const long row = place / to.w;
@@ -57,5 +57,5 @@ kernel void fold_parts(global const CELL* cells, long cells_at, global const CEL
   is_large = is_last && fabs(result) >= limit;
 #endif
   results[results_at + place] = result;
-  if (is_large) words[word_at] = 1;
+  if (is_large) words[0] = 1;
 }

@@ -125,7 +125,8 @@ kernel void start(int4 span, ARRAY(double, cells), ARRAY(double, f), ARRAY(doubl
 
 // Only the cells of `box` are there in `cells` and `result`.
 kernel void finish(int4 span, ARRAY(float, cells), ARRAY(double, values), ARRAY(float, result),
-                   int4 box, double mean, double per_unit, double least, double greatest, int is_wide) {
+                   int4 box, double mean, double per_unit, double least, double greatest, int is_wide,
+                   global ulong* has_overflowed) {
   OPEN(Doubles, values, 4);
 #define FINISH_AS(Type, type)                                                               \
   OPEN_AS(Type, cells, type);                                                               \
@@ -137,6 +138,7 @@ kernel void finish(int4 span, ARRAY(float, cells), ARRAY(double, values), ARRAY(
     const double exact = CELL(values, y, x) * per_unit + mean;                              \
     const type solved = exact < least ? least : exact > greatest ? greatest : exact;        \
     PLAIN(result, 0, y, x) = cell == INFINITY ? solved : cell;                              \
+    if (cell == INFINITY && isinf(solved)) *has_overflowed = 1;                             \
   }
   if (is_wide) {
     FINISH_AS(Doubles, double)

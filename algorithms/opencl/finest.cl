@@ -148,7 +148,7 @@ kernel void deliver_finest(int4 span, ARRAY(float, fine), ARRAY(float, r), ARRAY
 
 // Adds up each of two planes in SUM_WORDS integers, of which word k counts units of 2^(4k - 150).
 // Only the sums of BLOCK_ROWS quads down a column are rounded, and tiles never cut those.
-kernel void add_up(ARRAY(float, sums), int2 tile, global long* totals, long first_word) {
+kernel void add_up(ARRAY(float, sums), int2 tile, global long* totals) {
   OPEN(Floats, sums, 2);
   const int plane = get_global_id(1) % 2;
   const int lane = get_local_id(0);
@@ -174,6 +174,6 @@ kernel void add_up(ARRAY(float, sums), int2 tile, global long* totals, long firs
   for (int k = lane; k < SUM_WORDS; k += SUM_LANES) {
     long sum = 0;
     for (int other = 0; other < SUM_LANES; ++other) sum += words[k][(lane + other) % SUM_LANES];
-    if (sum != 0) atom_add(totals + first_word + plane * SUM_WORDS + k, sum);
+    if (sum != 0) atom_add(totals + plane * SUM_WORDS + k, sum);
   }
 }

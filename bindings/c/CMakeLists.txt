@@ -14,7 +14,7 @@ chunkrun_check_source(chunkrun_c)
 set_property(TARGET chunkrun_c PROPERTY INTERFACE_COMPILE_FEATURES "")
 target_include_directories(chunkrun_c PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>)
 target_compile_definitions(chunkrun_c PRIVATE CHUNKRUN_VERSION="${PROJECT_VERSION}")
-target_link_libraries(chunkrun_c PRIVATE chunkrun::chunkrun fmt::fmt ${CMAKE_DL_LIBS})
+target_link_libraries(chunkrun_c PRIVATE chunkrun::chunkrun chunkrun_front fmt::fmt ${CMAKE_DL_LIBS})
 # Unloading it would take the code from under the threads of any manager that is left.
 target_link_options(chunkrun_c PRIVATE LINKER:--version-script=${exports},--as-needed,-z,nodelete)
 if(TARGET chunkrun_mpi_plugin)

@@ -9,8 +9,7 @@ set_target_properties(nanobind-static PROPERTIES UNITY_BUILD OFF EXPORT_COMPILE_
 set_target_properties(chunkrun_python PROPERTIES OUTPUT_NAME _native LIBRARY_OUTPUT_DIRECTORY chunkrun)
 chunkrun_check_source(chunkrun_python)
 target_compile_definitions(chunkrun_python PRIVATE CHUNKRUN_VERSION="${PROJECT_VERSION}")
-# It does not link chunkrun_internal, so it can include only the installed headers.
-target_link_libraries(chunkrun_python PRIVATE chunkrun::algorithms)
+target_link_libraries(chunkrun_python PRIVATE chunkrun::algorithms chunkrun_front)
 target_link_options(chunkrun_python PRIVATE LINKER:--exclude-libs,ALL)
 
 file(MAKE_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/chunkrun)

@@ -1,6 +1,6 @@
 #include <fmt/format.h>
 
-#include <chunkrun/algorithms/solve.hpp>
+#include <chunkrun/algorithms/solve_request.hpp>
 
 #include "algorithms/trials.hpp"
 #include "support/catch.hpp"

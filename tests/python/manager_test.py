@@ -34,6 +34,15 @@ def test_a_bad_index_is_refused(key):
         chunkrun.Manager().create(SHAPE)[key]
 
 
+def test_a_grid_with_no_name_is_the_field_that_it_is_in_a_job():
+    manager, ones = chunkrun.Manager(), np.ones((4, 4), "f4")
+    text = "init gain = 2; level = gain * level"
+    assert_array_equal(chunkrun.run(text, ones)["level"], 2)
+    assert_array_equal(manager.run(text, manager.from_array(ones))["level"], 2)
+    with pytest.raises(chunkrun.UsageError, match="which of the fields"):
+        manager.run("c = a + b", manager.from_array(ones))
+
+
 def test_grids_stay_on_the_device_between_calls(noise):
     u = noise(200, 300)
     with chunkrun.Manager(device_memory="64MiB") as manager:

@@ -41,6 +41,17 @@ def test_others_read_what_is_committed(name, opened):
         array[0]
 
 
+@pytest.mark.parametrize("name", ["a.zarr", "a.h5"])
+def test_attributes_that_are_not_finite_stay_numbers(name):
+    given = {"gap": np.nan, "top": np.inf, "range": [-np.inf, 2.5], "words": ["NaN", "none"]}
+    with chunkrun.create_store(name) as store:
+        store.add("u", (2, 2), "f4").attrs.update(given)
+        store.commit()
+    with chunkrun.open_store(name) as store:
+        for key, value in given.items():
+            assert_array_equal(store["u"].attrs[key], value)
+
+
 def test_closing_discards_with_a_warning_and_lets_the_next_writer_in(noise):
     u = noise(10, 10)
     xarray.Dataset({"u": (("y", "x"), u)}).to_zarr("a.zarr", consolidated=False)

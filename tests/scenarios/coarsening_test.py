@@ -47,6 +47,13 @@ class Coarsening(Scenario):
             self.assertEqual(gdal.Open("again.tif").GetGeoTransform(), transform)
         self.assertEqual(gdal.Open("mean.nc").GetGeoTransform(), transform)
 
+    def test_only_extremes_of_classes_are_still_classes(self):
+        flags = {"flag_values": np.int8([0, 1]), "flag_meanings": "sea land"}
+        classes = xr.Dataset({"t": (["y", "x"], np.eye(8, dtype="i1"), flags | {"comment": "a"})})
+        for fold, kept in {"sum": [], "mean": [], "max": list(flags)}.items():
+            attributes = self.coarsen(classes, f"--by 4 --with {fold}").t.attrs
+            self.assertCountEqual(attributes, ["comment", *kept])
+
     def test_other_peoples_rasters_stay_in_place(self):
         for name in ("rotated_point", "south_up_64band", "scaled_2band_cog", "nan_degrees_cog"):
             self.chunkrun(f"coarsen {samples(self) / name}.tif -o {name}.tif --by 3x7")

@@ -109,6 +109,13 @@ class Solving(Scenario):
         self.solve("gap-fill", expected={"warns": "fill values"}, u=u)
         self.solve("poisson", expected={"warns": "fill values"}, u=hills(40, 50), f=f)
 
+    def test_a_solution_that_overflows_its_type_gets_a_warning(self):
+        u, f = np.zeros((40, 50)), np.full((40, 50), 1e37)
+        got, _ = self.solve("poisson", expected={"warns": "--precision float64"}, u=u, f=f)
+        wide, _ = self.solve("poisson --precision float64", u=u, f=f)
+        np.testing.assert_array_equal(np.isinf(got), wide < np.finfo("f4").min)
+        self.assertTrue(np.isinf(got).any() and np.isfinite(wide).all())
+
     def test_a_wide_hole_in_a_raster_is_filled_in_place(self):
         radius = 300 if IS_FULL_RUN else 120
         side = 2 * radius + 21

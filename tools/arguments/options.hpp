@@ -1,5 +1,7 @@
 #pragma once
 
+#include <chunkrun/api/choices.hpp>
+#include <chunkrun/api/json.hpp>
 #include <chunkrun/chunkrun.hpp>
 #include <map>
 #include <optional>

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <chunkrun/api/json.hpp>
 #include <chunkrun/core/quantities.hpp>
 #include <nlohmann/json.hpp>
 

@@ -1,5 +1,6 @@
 #include <fmt/format.h>
 
+#include <chunkrun/core/host.hpp>
 #include <chunkrun/core/quantities.hpp>
 #include <iostream>
 #include <nlohmann/json.hpp>

@@ -18,6 +18,7 @@ constexpr std::pair<std::string_view, std::string_view> remedies[] = {
     {"Give them one type, or", "Give them one --dtype, or"},
     {"Store it in a wider type.", "Choose a wider type with --dtype."},
     {"apart. Compute in float64.", "apart. Pass --precision float64."},
+    {"Solve in float64.", "Pass --precision float64."},
     {"Compute in float64, and subtract", "Use --precision float64, and subtract"},
     {"attributes, or read it raw if", "attributes, or pass --raw if"},
     {"attribute, or read it raw and", "attribute, or pass --raw and"},

@@ -12,10 +12,12 @@
 namespace chunkrun::algorithms {
 namespace {
 
-// A mean is a real. The others keep whole numbers whole, and a sum gets room to grow.
+// A mean is a real. Other folds of integers stay integers, and a sum widens to int64.
 Product product_of(const GridJob& job, const OpenGridJob& open, BlockFold with, Shape block) {
-  Product product{
-      .name = job.input.field.empty() ? "u" : job.input.field, .type = open.type(), .block = block};
+  Product product{.name = job.input.field.empty() ? "u" : job.input.field,
+                  .type = open.type(),
+                  .block = block,
+                  .blends_cells = with == BlockFold::mean || with == BlockFold::sum};
   if (!open.integer_type() || with == BlockFold::mean) return product;
   product.type = with == BlockFold::sum ? ElementType::int64 : *open.integer_type();
   if (open.nodata() && !asked_for(product.name, job.output_types, job.output_type))

@@ -44,7 +44,7 @@ MapKernel Stage::compile(Context& context) const {
     } else {
       arguments.add(limit);
     }
-    arguments.add(launch.work).add(launch.first_word);
+    arguments.add(launch.work);
     constexpr std::int64_t group = 64;
     context.launch(queue, kernel->get(), {ceil_div(launch.writes.front().box.cells(), group), 1},
                    {group, 1});

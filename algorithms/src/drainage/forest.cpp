@@ -20,7 +20,8 @@ void find_roots(std::span<Index> next) {
 
 std::span<Index> upstream_first(std::span<const Index> next, Arena& arena) {
   const std::span<Index> order = arena.take<Index>(next.size() + 1);
-  // A root waits for itself, and so is never listed.
+  // For each node, how many of those that flow into it are not yet listed. A root flows into
+  // itself, and so is never listed.
   const std::span<Index> awaited = Arena(arena).take<Index>(next.size());
   std::ranges::fill(awaited, 0);
   for (const Index node : next) ++awaited[node];

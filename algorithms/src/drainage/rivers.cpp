@@ -66,7 +66,7 @@ void Rivers::trace(const Frame& frame, std::span<const Course> courses, Arena ar
   }
   rims_.for_ring(frame, [&](Index slot, Index cell) {
     names[cell] = slot;
-    // The count takes in the ring's cell itself.
+    // The count includes the ring's own cell, which belongs to another tile.
     if (counts[cell] > 1) std::atomic_ref(inflows_[slot]) += counts[cell] - 1;
   });
   rims_.for_rim(frame, [&](Index slot, std::int64_t row, std::int64_t col) {

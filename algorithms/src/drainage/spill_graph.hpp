@@ -48,7 +48,7 @@ class HollowMerger {
     std::iota(all.begin(), all.end(), sinks);
     for (std::span<Index> left = all; !left.empty();) {
       find_lowest(left, lowest);
-      // Of two that choose each other, the first stays.
+      // Two hollows may each spill into the other. The one with the lower index then survives.
       const auto stays = [&](Index hollow) {
         return lowest[hollow].to > hollow && lowest[lowest[hollow].to].to == hollow;
       };

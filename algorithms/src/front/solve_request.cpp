@@ -1,6 +1,7 @@
 #include <fmt/format.h>
 
 #include <chunkrun/algorithms/solve_request.hpp>
+#include <chunkrun/api/json.hpp>
 #include <chunkrun/core/text.hpp>
 
 namespace chunkrun {
@@ -35,6 +36,14 @@ std::optional<std::string> shortfall_of(const SolveReport& report, const SolveOp
       "the solve did not converge: after {} iteration{} the residual is {:.2g}, and the tolerance "
       "{:g}. The result so far was written.",
       report.iterations, report.iterations == 1 ? "" : "s", report.residual, options.tolerance);
+}
+
+std::string json_of(const SolveReport& report) {
+  std::string object = json_of(static_cast<const GridJobReport&>(report));
+  object.pop_back();
+  return fmt::format(R"({},"iterations":{},"residual":{},"converged":{},"solving_seconds":{}}})",
+                     object, report.iterations, report.residual, report.converged,
+                     report.solving_seconds);
 }
 
 }  // namespace chunkrun

@@ -96,7 +96,7 @@ void Kernels::add_up(cl_command_queue queue, const Planes& sums, Shape tile,
   cl::Arguments arguments(kernel);
   add(arguments, sums);
   add(arguments, tile);
-  arguments.add(launch.work).add(cl_long{launch.first_word});
+  arguments.add(launch.work);
   // Each group ends with atomics on the same few words, so there are no more than fill a device.
   const std::int64_t lanes = sum_lanes(is_cpu_);
   const std::int64_t groups = context_.device().compute_units * (is_cpu_ ? 1 : 6);

@@ -28,6 +28,11 @@ struct Layout {
 inline constexpr std::int64_t kept_margin = 2;
 inline constexpr Layout as_cells{1, 2};
 
+/// Those that cover so many cells.
+constexpr Shape quads_of(Shape cells) {
+  return {ceil_div(cells.rows, 2), ceil_div(cells.cols, 2)};
+}
+
 /// One level's quads.
 struct Quads {
   Shape shape;

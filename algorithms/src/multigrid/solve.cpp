@@ -81,7 +81,7 @@ class Solver {
         passes_.add_progress(iterations_weight * (reached - std::exchange(share, reached)));
     };
     const Convergence ending = iterate(maps_, system, options_, [&](double residual) {
-      // The residual falls by about one factor at each iteration.
+      // The residual falls geometrically, so its logarithm measures progress.
       reach(
           std::min(1.0, std::log(residual) / std::log(std::clamp(options_.tolerance, 1e-16, 0.5))));
     });
@@ -89,7 +89,8 @@ class Solver {
         std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
     reach(1);
     note(ending);
-    deliver(maps_, system, found, passes_.product("u", slice, open_.type()));
+    if (!deliver(maps_, system, found, passes_.product("u", slice, open_.type())))
+      has_overflowed_ = true;
     passes_.add_progress(delivery_weight);
   }
 
@@ -116,6 +117,11 @@ class Solver {
       warn(
           "every cell is land, so all stay missing. A missing cell of 'land' counts as land, so "
           "its nodata must not be 0.");
+    }
+    if (has_overflowed_) {
+      warn(fmt::format(
+          "the solution is too large for {}, so some cells are infinite. {}", name_of(open_.type()),
+          open_.type() == ElementType::float32 ? "Solve in float64." : "Scale the inputs down."));
     }
     if (is_at_rounding_) {
       warn(
@@ -148,6 +154,7 @@ class Solver {
   std::int64_t missing_cells_ = 0;
   std::int64_t giant_cells_ = 0;
   bool has_sea_ = false;
+  bool has_overflowed_ = false;
   bool is_at_rounding_ = false;
 };
 
@@ -169,14 +176,6 @@ Problem parse_problem(std::string_view name) {
                                quote_all(names), suggestion(name, names)));
 }
 
-std::string json_of(const SolveReport& report) {
-  std::string object = json_of(static_cast<const GridJobReport&>(report));
-  object.pop_back();
-  return fmt::format(R"({},"iterations":{},"residual":{},"converged":{},"solving_seconds":{}}})",
-                     object, report.iterations, report.residual, report.converged,
-                     report.solving_seconds);
-}
-
 SolveReport solve(const GridJob& job, const SolveOptions& options) {
   using namespace algorithms;
   if (!(options.dx > 0) || std::isinf(options.dx))
@@ -187,7 +186,7 @@ SolveReport solve(const GridJob& job, const SolveOptions& options) {
   std::vector<std::string> others{"land"};
   if (options.problem == Problem::poisson) others.emplace_back("f");
   OpenGridJob open(job, others);
-  open.open_outputs({{"u", open.type()}});
+  open.open_outputs({{.name = "u", .type = open.type(), .blends_cells = true}});
   return Solver(job, open, options, sides).run();
 }
 

@@ -71,7 +71,7 @@ System make_system(const QuadMaps& maps, const Statement& statement, const Surve
   if (!std::isfinite(size))
     throw UsageError("the known values, or f times the square of dx, are too large for float64.");
 
-  const Shape quads{ceil_div(grid.rows, 2), ceil_div(grid.cols, 2)};
+  const Shape quads = quads_of(grid);
   System system{.quads = {quads, sides.wraps},
                 .mean = mean,
                 .unit = unit_for(size),
@@ -126,7 +126,7 @@ System make_system(const QuadMaps& maps, const Statement& statement, const Surve
 }
 
 // The result has the user's tiles, each of which may take its values from several of the solver's.
-void deliver(const QuadMaps& maps, const System& system, const Survey& survey, VisitOutput output) {
+bool deliver(const QuadMaps& maps, const System& system, const Survey& survey, VisitOutput output) {
   const auto needs = [tile = maps.tile()](const Box& cells) {
     const std::vector<Part> parts = parts_of(cells, tile);
     const Box& first = parts.front().stored;
@@ -145,14 +145,15 @@ void deliver(const QuadMaps& maps, const System& system, const Survey& survey, V
       const Box cells = as_cells.box_of(quads);
       kernels.run(queue, "finish", Box::of(quads.shape()), from(at.reads[0], cells),
                   from(at.reads[1], stored), from(at.writes[0], cells),
-                  at.writes[0].box.relative_to(cells), mean, per_unit, least, greatest, is_wide);
+                  at.writes[0].box.relative_to(cells), mean, per_unit, least, greatest, is_wide,
+                  at.work);
     }
   };
-  maps.queue({.reads = {{.grid = survey.cells, .is_consumed = true},
+  TileMap map{.reads = {{.grid = survey.cells, .is_consumed = true},
                         {.grid = system.values, .needs = needs, .is_consumed = true}},
-              .writes = {std::move(output)}},
-             launch)
-      .get();
+              .writes = {std::move(output)},
+              .word_count = 1};
+  return maps.queue(std::move(map), launch).get().front() == 0;
 }
 
 }  // namespace chunkrun::algorithms

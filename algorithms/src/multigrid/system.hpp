@@ -36,7 +36,8 @@ System make_system(const QuadMaps& maps, const Statement& statement, const Surve
                    double dx);
 
 /// Consumes the system's values and the survey's cells, and waits for the sinks to have the result.
-void deliver(const QuadMaps& maps, const System& system, const Survey& survey, VisitOutput output);
+/// Returns false if some cell was too large for the result's type, and became infinite.
+bool deliver(const QuadMaps& maps, const System& system, const Survey& survey, VisitOutput output);
 
 /// The power of two that brings a positive number to between 0.5 and 1, as far as float64 allows.
 double unit_for(double size);

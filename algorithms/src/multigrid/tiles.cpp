@@ -22,10 +22,6 @@ constexpr std::int64_t own_bytes = 48;
 constexpr Shape least_tile{block_rows, 8};
 constexpr std::int64_t least_own_cells = Shape{36, 36}.cells();
 
-Shape quads_of(Shape cells) {
-  return {ceil_div(cells.rows, 2), ceil_div(cells.cols, 2)};
-}
-
 Shape within(Shape tile, Shape quads) {
   return Box::of(tile).clipped(Box::of(quads)).shape();
 }

@@ -3,7 +3,6 @@
 /// All that a program needs to run stencils on grids larger than its device.
 
 #include <chunkrun/api/algebra.hpp>
-#include <chunkrun/api/choices.hpp>
 #include <chunkrun/api/compare.hpp>
 #include <chunkrun/api/dataset_spec.hpp>
 #include <chunkrun/api/datasets.hpp>
@@ -11,7 +10,6 @@
 #include <chunkrun/api/files.hpp>
 #include <chunkrun/api/in_memory.hpp>
 #include <chunkrun/api/job.hpp>
-#include <chunkrun/api/json.hpp>
 #include <chunkrun/api/noise.hpp>
 #include <chunkrun/api/save.hpp>
 #include <chunkrun/api/shared_job.hpp>

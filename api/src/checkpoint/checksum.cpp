@@ -8,6 +8,7 @@
 #include <chunkrun/core/cell_layout.hpp>
 #include <chunkrun/core/error.hpp>
 #include <chunkrun/core/host_limits.hpp>
+#include <chunkrun/core/split_mix.hpp>
 #include <cstring>
 #include <map>
 #include <utility>
@@ -16,17 +17,10 @@
 namespace chunkrun {
 namespace {
 
-// The last step of SplitMix64, which maps no two words to one.
-std::uint64_t mixed(std::uint64_t word) {
-  word = (word ^ (word >> 30)) * 0xbf58476d1ce4e5b9;
-  word = (word ^ (word >> 27)) * 0x94d049bb133111eb;
-  return word ^ (word >> 31);
-}
-
 std::uint64_t placed(const Box& block, std::uint32_t crc) {
   const auto top = static_cast<std::uint64_t>(block.top);
   const auto left = static_cast<std::uint64_t>(block.left);
-  return mixed(mixed(mixed(top + 1) + left) + crc);
+  return split_mix(split_mix(split_mix(top + 1) + left) + crc);
 }
 
 // A grid cut into blocks, numbered row by row. There may be more than a Tiling allows.
@@ -96,7 +90,7 @@ std::uint64_t sum_of_terms(std::int64_t count, bool in_parallel, const std::stop
   return sum;
 }
 
-// An odd factor for each later slice makes their order count.
+// Weights are powers of an odd number, so the checksum depends on the order of the slices.
 std::uint64_t weight_before(std::int64_t later_slices) {
   std::uint64_t weight = 1;
   for (std::uint64_t factor = 0x9e3779b97f4a7c15; later_slices > 0; later_slices /= 2) {

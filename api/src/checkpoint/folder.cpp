@@ -102,7 +102,7 @@ void CheckpointFolder::refuse_foreign_files() const {
     was_used = names_a_process(text);
     return was_used || text.empty();
   });
-  // Where jobs have been, one that cannot be recognised is more likely damaged.
+  // In a folder that jobs have used, an unreadable checkpoint is taken to be ours, and damaged.
   require_own(current_name, [&](const Path& file) { return was_used || has_manifest(file); });
   for (const std::string_view name : {OutputClaims::claims_name, OutputClaims::finished_name})
     require_own(
@@ -177,7 +177,7 @@ void CheckpointFolder::sweep(std::int64_t next_part) const {
 std::int64_t CheckpointFolder::free_part(std::int64_t least) const {
   for (const Path& file : files_in(path_)) {
     const std::int64_t number = part_number(file.filename().string()).value_or(-1);
-    // No job gets as far as the larger ones.
+    // A larger number is not a part of ours, and adding to it could overflow.
     if (number < max_grid_side) least = std::max(least, number + 1);
   }
   return least;

@@ -59,7 +59,7 @@ std::int64_t CheckpointSchedule::steps_before_limit(const Barrier& now) const {
   // However short the limit is, each job gets a little further than the last.
   if (epoch_steps_ == 0) return spare > 0 ? first_steps : 1;
   if (spare <= std::max(shortest_epoch_seconds_, to_exit / 4)) return 0;
-  // Half of the time at once, so that a machine that slows to half its speed still keeps the limit.
+  // Plan for half the time that is left, so that the limit holds even if the speed halves.
   return steps_within(spare / 2);
 }
 

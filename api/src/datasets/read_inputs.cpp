@@ -29,7 +29,7 @@ ReadInputs::ReadInputs(std::vector<DatasetSpec> given, const ReadOptions& option
   }
   type = options.precision.value_or(type);
   for (std::size_t i = 0; i < inputs.size(); ++i) {
-    // Whoever gives a precision has settled that matter.
+    // A user who gives a precision is not warned that it is too low.
     for (const std::string& warning :
          inputs[i].warnings(options.precision ? std::nullopt : std::optional(type)))
       warn(warning);

@@ -63,6 +63,14 @@ std::pair<ColourLimit, ColourLimit> parse_colour_range(std::string_view text) {
   return {limits[0], limits[1]};
 }
 
+std::optional<Boundary> only_boundary(const Boundaries& given) {
+  for (const auto& [field, sides] : given.by_field) {
+    if (field != "u")
+      throw UsageError(fmt::format("{} cannot have one of its own in this job.", quote(field)));
+  }
+  return given.by_field.empty() ? given.common : given.by_field.at("u");
+}
+
 std::vector<DeviceInfo> choose_devices(const std::vector<DeviceInfo>& available,
                                        std::string_view selection,
                                        const std::function<DeviceNeeds()>& needs,

@@ -1,6 +1,5 @@
 #include <fmt/format.h>
 
-#include <chunkrun/api/grid_job.hpp>
 #include <chunkrun/api/json.hpp>
 #include <cmath>
 #include <nlohmann/json.hpp>

@@ -57,14 +57,6 @@ std::vector<DatasetSpec> inputs_of(const GridJob& job, const std::vector<std::st
 
 }  // namespace
 
-std::optional<Boundary> only_boundary(const Boundaries& given) {
-  for (const auto& [field, sides] : given.by_field) {
-    if (field != "u")
-      throw UsageError(fmt::format("{} cannot have one of its own in this job.", quote(field)));
-  }
-  return given.by_field.empty() ? given.common : given.by_field.at("u");
-}
-
 struct OpenGridJob::State {
   struct Output {
     DatasetSpec spec;
@@ -123,6 +115,10 @@ OutputOptions OpenGridJob::State::options_for(const Product& product) const {
       .nodata =
           asked_for(product.name, job.output_nodata, job.nodata ? job.nodata : product.nodata)};
   options.leading_sides.resize(options.leading_sides.size() - 2);
+  if (product.blends_cells) {
+    erase_attributes(options.metadata.attributes,
+                     {"flag_values", "flag_masks", "flag_meanings", "color_table"});
+  }
   if (product.attributes) {
     Attributes& attributes = options.metadata.attributes;
     std::erase_if(attributes, std::not_fn(gives_place));

@@ -77,7 +77,8 @@ std::string input_aspect(const std::string& field) {
   return "input " + field;
 }
 
-// Any block that the run left would be read at its first checkpoint, which must not be slow.
+// Whether the first epoch reads every block of the input, so that it can be checksummed on the way.
+// Otherwise the first checkpoint would have to wait for the rest to be read.
 bool passes_in_first_epoch(const JobSubject& subject, const std::string& field, Shape tile) {
   const Shape grid = subject.inputs.shape();
   return subject.inputs.slice_count() == 1 && !subject.inputs.size().planes &&

@@ -1,5 +1,6 @@
 #include <fmt/format.h>
 
+#include <chunkrun/api/choices.hpp>
 #include <chunkrun/api/datasets.hpp>
 #include <chunkrun/api/job.hpp>
 #include <chunkrun/api/trace_file.hpp>

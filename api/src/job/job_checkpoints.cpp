@@ -175,8 +175,8 @@ std::optional<SavedSlice> JobCheckpoints::saved_slice(std::int64_t slice) const 
   return saved_ ? saved_->slice(slice) : std::nullopt;
 }
 
-// A longer run would not have made a test that fell off the interval, at an earlier job's last
-// step.
+// A stop test is also made at a job's last step. If it held only there, between two multiples of
+// its interval, a longer job must go on.
 bool JobCheckpoints::is_over(const SavedSlice& slice) const {
   return slice.step == job_.run.steps ||
          (slice.converged && check_every_ && slice.step % *check_every_ == 0);
@@ -247,7 +247,7 @@ void JobCheckpoints::note_compiling(double seconds) {
   if (stepping_since_) *stepping_since_ += seconds > earlier ? seconds - earlier : seconds;
 }
 
-// Barriers are no measure of the work done, since the manager passes them ahead of the devices.
+// Work is measured in time, since the manager's thread passes barriers ahead of the devices.
 bool JobCheckpoints::abandon() {
   const std::lock_guard lock(abandon_mutex_);
   if (stepping_since_) {

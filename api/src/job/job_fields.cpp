@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <chunkrun/api/asked_for.hpp>
+#include <chunkrun/api/choices.hpp>
 #include <chunkrun/core/error.hpp>
 #include <chunkrun/core/text.hpp>
 #include <chunkrun/kernels/stencil_setup.hpp>
@@ -26,25 +27,21 @@ Names names_where(const std::vector<Field>& fields, Test test) {
   return names;
 }
 
-// `u` if the stencil reads it, else the only field that it reads or that nothing else starts.
-std::string default_input(const std::vector<Field>& fields, const Names& named,
-                          const DatasetSpec& spec) {
-  const Names read = names_where(fields, [](const Field& field) { return field.read; });
-  if (contains(read, default_field) && !contains(named, default_field)) return default_field;
-  const Names needed = names_where(fields, [&](const Field& field) {
+Names all_names(const std::vector<Field>& fields) {
+  return names_where(fields, [](const Field& /*field*/) { return true; });
+}
+
+// Those that only an input can give cells to.
+Names needed_inputs(const std::vector<Field>& fields, const Names& named) {
+  return names_where(fields, [&](const Field& field) {
     return field.read && !field.assigned && !field.has_init && !contains(named, field.name);
   });
-  const Names evolving = names_where(fields, [&](const Field& field) {
-    return field.read && field.assigned && !field.has_init && !contains(named, field.name);
-  });
-  // Taking a forgotten param or a misspelt name as the input would quietly start these from 0.
-  if (evolving.size() == 1) return evolving.front();
-  if (needed.size() == 1 && evolving.empty()) return needed.front();
-  if (read.size() == 1) return read.front();
-  // The input then gives only the shape.
-  if (read.empty() && fields.size() == 1) return fields.front().name;
-  const Names all = names_where(fields, [](const Field& /*field*/) { return true; });
-  if (contains(all, default_field) && needed.empty()) return default_field;
+}
+
+std::string field_of_input(const Stencil& stencil, const Names& named, const DatasetSpec& spec) {
+  if (const std::optional<std::string> field = default_input(stencil, named)) return *field;
+  const Names all = all_names(stencil.fields());
+  const Names needed = needed_inputs(stencil.fields(), named);
   throw UsageError(
       fmt::format("it is not clear which of the fields {} the input {} is. Name it, as in {}.",
                   quote_all(all), quote(spec.file.string()),
@@ -120,6 +117,25 @@ Names with_receivers(Names names, const Job& job) {
 
 }  // namespace
 
+// `u` if the stencil reads it, else the only field that it reads or that nothing else starts.
+std::optional<std::string> default_input(const Stencil& stencil, const Names& named) {
+  const std::vector<Field> fields = stencil.fields();
+  const Names read = names_where(fields, [](const Field& field) { return field.read; });
+  if (contains(read, default_field) && !contains(named, default_field)) return default_field;
+  const Names needed = needed_inputs(fields, named);
+  const Names evolving = names_where(fields, [&](const Field& field) {
+    return field.read && field.assigned && !field.has_init && !contains(named, field.name);
+  });
+  // Taking a forgotten param or a misspelt name as the input would quietly start these from 0.
+  if (evolving.size() == 1) return evolving.front();
+  if (needed.size() == 1 && evolving.empty()) return needed.front();
+  if (read.size() == 1) return read.front();
+  // The input then gives only the shape.
+  if (read.empty() && fields.size() == 1) return fields.front().name;
+  if (contains(all_names(fields), default_field) && needed.empty()) return default_field;
+  return std::nullopt;
+}
+
 JobFields::JobFields(const Job& job) : inputs(job.inputs), outputs(job.outputs) {
   if (inputs.empty() && !job.size) {
     throw UsageError(
@@ -135,7 +151,7 @@ JobFields::JobFields(const Job& job) : inputs(job.inputs), outputs(job.outputs) 
   const Names named = input_names();
   for (DatasetSpec& input : inputs) {
     if (input.field.empty())
-      input.field = job.stencil ? default_input(fields, named, input) : default_field;
+      input.field = job.stencil ? field_of_input(*job.stencil, named, input) : default_field;
   }
   for (auto input = inputs.begin(); input != inputs.end(); ++input) {
     const auto earlier = std::find_if(inputs.begin(), input, [&](const DatasetSpec& other) {

@@ -47,7 +47,7 @@ JobInputs::JobInputs(const Job& job, const JobFields& names)
   find_planes();
   for (const DatasetSpec& spec : names.inputs) {
     require_alike(spec.field);
-    // Whoever gives a precision has settled that matter.
+    // A user who gives a precision is not warned that it is too low.
     for (const std::string& warning :
          inputs_.at(spec.field)
              .warnings(job.precision ? std::nullopt : std::optional(compute_type())))

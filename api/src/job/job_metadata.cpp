@@ -114,7 +114,7 @@ Metadata field_metadata(const Job& job, const JobInputs& inputs, const std::stri
   if (!has_own_place || !keeps_stored_numbers(job, field, own->second))
     erase_foreign_encoding(metadata.file_attributes);
   if (!has_own_place || !is_exact_copy(job, field)) erase_packing_by_band(metadata);
-  // With this, a copy of a checkpoint's field could pass for one of its files.
+  // If this attribute were kept, a copy of a checkpoint's field could pass for a checkpoint.
   erase_attributes(metadata.file_attributes, {manifest_attribute});
   std::erase_if(metadata.attributes, std::not_fn(gives_place));
   const Attributes attributes = attributes_of(job, inputs, field);

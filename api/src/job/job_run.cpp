@@ -37,7 +37,7 @@ void add_slice(JobReport& report, const RunSummary& slice, const GridSize& size,
       static_cast<double>(size.cells()) * static_cast<double>(slice.steps - first_step);
 }
 
-// Blocks that hold whole default tiles are written without copying any twice.
+// Each block holds whole default tiles, so that no tile is written twice.
 Grid copy_of(TileSource& source, ChunkManager& manager) {
   Grid grid = manager.create_sized(source.size(), source.type());
   const std::int64_t depth = source.size().depth();
@@ -441,7 +441,7 @@ JobReport JobRun::run() {
   // A job that had finished gives its warning again.
   if (!report.run.caveat.empty()) job_.manager.on_warning(report.run.caveat);
   if (checkpoints_) report.checkpoints = checkpoints_->report();
-  report.statistics = manager_->job_statistics();
+  report.statistics = manager_->end_job();
   report.records = latest_records_;
   if (outputs_ && !report.run.was_interrupted)
     report.statistics.bytes_written -= outputs_->previewed_bytes();

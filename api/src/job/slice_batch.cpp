@@ -39,7 +39,7 @@ std::optional<SliceBatch> batch_for(const Job& job, const JobInputs& inputs,
   if (stencil) {
     fields = std::ssize(stencil->fields());
     const Footprint footprint = stencil->step_operator(options).rule->footprint();
-    // A batch that wraps takes one step a launch, which a long run would lose more by.
+    // A batch that wraps cannot fuse steps, so a long run is faster one slice at a time.
     const std::int64_t most_updates = std::int64_t{1}
                                       << (devices.front().kind == DeviceKind::cpu ? 21 : 28);
     if ((footprint.wraps_rows || footprint.wraps_cols) &&

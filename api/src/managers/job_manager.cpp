@@ -50,17 +50,18 @@ bool JobManager::turn_to(Warn warn) {
   return !voice_->has_warned;
 }
 
-Statistics JobManager::job_statistics() {
+Statistics JobManager::end_job() {
   Statistics all = statistics().get();
+  const Statistics before = std::exchange(totals_, all);
   for (const auto count :
        {&Statistics::bytes_read, &Statistics::bytes_written, &Statistics::bytes_spilled})
-    all.*count -= before_.*count;
+    all.*count -= before.*count;
   using Device = DeviceStatistics;
-  for (std::size_t i = 0; i < before_.devices.size(); ++i) {
+  for (std::size_t i = 0; i < before.devices.size(); ++i) {
     for (const auto count :
          {&Device::bytes_up, &Device::bytes_down, &Device::cache_hits, &Device::cache_misses,
           &Device::evictions, &Device::launches, &Device::cells_computed})
-      all.devices[i].*count -= before_.devices[i].*count;
+      all.devices[i].*count -= before.devices[i].*count;
   }
   return all;
 }
@@ -71,7 +72,8 @@ std::unique_ptr<JobManager> SpareManager::exchange(std::unique_ptr<JobManager> m
 }
 
 std::unique_ptr<JobManager> SpareManager::take(const ManagerOptions& options) {
-  // One that does not serve goes first, so that its memory is not on top of this job's budget.
+  // A kept manager with other options is destroyed first, so that its memory is not on top of this
+  // job's budget.
   if (std::unique_ptr<JobManager> kept = exchange(nullptr);
       kept && !is_tied_to_its_job(options) && are_alike(kept->asked_, options) &&
       kept->options().scratch == scratch_folder_of(options)) {
@@ -87,7 +89,7 @@ void SpareManager::offer(std::unique_ptr<JobManager> manager, Shape shape) {
   if (is_tied_to_its_job(manager->asked_) || shape.cells() > most_kept_cells ||
       shapes.size() > most_kept_shapes)
     return;
-  const Statistics& all = manager->before_ = manager->statistics().get();
+  const Statistics& all = manager->totals_;
   std::int64_t bytes = all.host_peak_bytes;
   for (const DeviceStatistics& device : all.devices) bytes += device.peak_bytes;
   if (bytes <= most_kept_bytes && all.bytes_spilled == 0 && manager->turn_to(nullptr))

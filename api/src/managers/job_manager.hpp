@@ -11,8 +11,8 @@ class JobManager : public ChunkManager {
  public:
   explicit JobManager(const ManagerOptions& asked) : JobManager(asked, std::make_shared<Voice>()) {}
 
-  /// Counts since its job began. The peaks take in what earlier jobs left allocated.
-  Statistics job_statistics();
+  /// Returns the counts since its job began. The peaks include what earlier jobs left allocated.
+  Statistics end_job();
 
  private:
   friend class SpareManager;
@@ -31,7 +31,8 @@ class JobManager : public ChunkManager {
 
   ManagerOptions asked_;
   std::shared_ptr<Voice> voice_;
-  Statistics before_;
+  /// Over all the jobs that have ended.
+  Statistics totals_;
   /// Of the grids that it has had. Each may have left blocks of another size in its pools.
   std::vector<Shape> shapes_;
 };
@@ -42,7 +43,8 @@ class SpareManager {
  public:
   /// The one that is kept, if it has those options, or else a new one.
   std::unique_ptr<JobManager> take(const ManagerOptions& options);
-  /// Its grids had that shape, and must be gone. It is destroyed unless it holds little memory.
+  /// For a manager whose job has ended, and whose grids had that shape and are gone. It is kept
+  /// only if it holds little memory.
   void offer(std::unique_ptr<JobManager> manager, Shape shape);
   void drop() { exchange(nullptr); }
 

@@ -13,7 +13,8 @@ namespace {
 using share::label_of;
 using share::Verdict;
 
-// Each differs from those before it in that seat, whoever made them.
+// A request is a serial number above the mask of its fields, so it differs from every earlier one
+// in that seat, whichever reader made them.
 std::int64_t next_request(std::int64_t last, std::uint64_t fields) {
   return static_cast<std::int64_t>((static_cast<std::uint64_t>(last) | share::fields_mask) + 1 +
                                    fields);

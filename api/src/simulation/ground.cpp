@@ -65,7 +65,7 @@ void warn_of_axes(const Stencil& stencil, const GroundInputs& inputs) {
 void warn_of_sizes(const Stencil& stencil, const Ground& ground, const GroundInputs& inputs) {
   const std::string& label = inputs.placed.label();
   for (const std::string& guess : ground.guesses) {
-    // One that is a whole sentence has a remedy of its own.
+    // A guess that ends in a full stop already names its remedy.
     const char* const remedy =
         guess.ends_with('.') ? ""
                              : ". Give the sizes as the params cell_dx and cell_dy, in metres.";

@@ -113,7 +113,7 @@ void add_missing_fields(ChunkManager& manager, const Stencil& stencil, Fields& f
   const auto place = grounded.place
                          ? std::make_shared<Provenance>(Provenance{grounded.place->input, false})
                          : nullptr;
-  // A volume has words that would otherwise be fields.
+  // In a volume, `plane`, `planes` and `cell_dz` are not fields.
   Stencil named = stencil;
   if (grounded.size.planes) named.make_volume();
   for (const Stencil::Field& field : named.fields())

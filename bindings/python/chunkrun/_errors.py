@@ -50,6 +50,7 @@ REMEDIES = {
     "or ask to replace it.": "or pass force=True to replace it.",
     "Resume from it, or ask to replace it and": "Pass resume=True to go on, or force=True to",
     "Store it in a wider type.": "Choose a wider dtype.",
+    "Solve in float64.": "Pass precision='float64'.",
     "apart. Compute in float64.": "apart. Pass precision='float64'.",
     "attributes, or read it raw if": "attributes, or pass raw=True if",
     "Align by position to take": "Pass align='position' to take",

@@ -113,12 +113,12 @@ class Manager:
         step_keywords(keywords)
         manager, parsed = self._handle.get(), stencil_of(stencil)
         if isinstance(fields, Grid):
-            read = parsed.inputs or parsed.fields
-            if len(read) > 1 and "u" not in read:
+            field = parsed._native.default_input()
+            if field is None:
                 raise UsageError(
-                    f"say which of the fields {read} the grid is, as in {{name: grid}}."
+                    f"say which of the fields {parsed.fields} the grid is, as in {{name: grid}}."
                 )
-            fields = {"u" if "u" in read else read[0]: fields}
+            fields = {field: fields}
         grids = natives_of(fields)
         if not grids:
             raise UsageError("a run needs at least one grid, which gives its shape.")

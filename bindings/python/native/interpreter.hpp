@@ -9,6 +9,8 @@
 #include <nanobind/stl/vector.h>
 #include <unistd.h>
 
+#include <chunkrun/api/choices.hpp>
+#include <chunkrun/api/json.hpp>
 #include <chunkrun/chunkrun.hpp>
 #include <memory>
 

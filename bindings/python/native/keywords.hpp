@@ -45,7 +45,7 @@ class Keywords {
     }
   }
 
-  // Each of these is of the options that several calls share.
+  // These read the options that several calls share.
   IfExists if_exists() const { return flag("force") ? IfExists::replace : IfExists::refuse; }
   Align align() const { return parsed("align", parse_choice<Align>).value_or(Align::automatic); }
   Compression compression() const {

@@ -53,6 +53,7 @@ void bind_stencils(nb::module_& module) {
       .def("origin", [](const Stencil& self) { return to_python(self.origin()); })
       .def("help", [](const Stencil& self) { return to_python(self.help()); })
       .def("better_job", [](const Stencil& self) { return better_job_than(self.origin()); })
+      .def("default_input", [](const Stencil& self) { return default_input(self, {}); })
       .def("has_stop_test", &Stencil::has_stop_test)
       .def("records", &Stencil::record_names)
       .def("fields",

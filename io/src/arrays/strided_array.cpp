@@ -1,7 +1,6 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <bit>
 #include <chunkrun/core/cell_conversion.hpp>
 #include <chunkrun/core/error.hpp>
 #include <chunkrun/io/caller_array.hpp>
@@ -20,14 +19,12 @@ struct StridedAxis {
   std::int64_t to = 0;
 };
 
+// Whole rows are copied from `first_row` on, round to the one before it.
 template <std::int64_t size>
-void copy_plane(StridedAxis rows, StridedAxis cols, const std::byte* from, std::byte* to) {
+void copy_plane(StridedAxis rows, StridedAxis cols, const std::byte* from, std::byte* to,
+                std::int64_t first_row) {
   if (cols.from == size && cols.to == size) {
-    // Blocks side by side share a new array's huge pages, so each starts at a row of its own.
-    // Threads that came to a page together would each clear one, and all but the first in vain.
-    const auto place =
-        std::bit_cast<std::intptr_t>(to) / std::max<std::int64_t>(cols.count * size, 1);
-    for (std::int64_t i = 0, row = place * 67; i < rows.count; ++i, ++row) {
+    for (std::int64_t i = 0, row = first_row; i < rows.count; ++i, ++row) {
       if (row >= rows.count) row %= rows.count;
       std::copy_n(from + row * rows.from, cols.count * size, to + row * rows.to);
     }
@@ -47,13 +44,13 @@ void copy_plane(StridedAxis rows, StridedAxis cols, const std::byte* from, std::
 }
 
 void copy_strided(std::span<const StridedAxis> axes, ElementType type, const std::byte* from,
-                  std::byte* to) {
+                  std::byte* to, std::int64_t first_row = 0) {
   if (axes.size() == 2) {
-    return with_cell_of(type,
-                        [&](auto cell) { copy_plane<sizeof cell>(axes[0], axes[1], from, to); });
+    return with_cell_of(
+        type, [&](auto cell) { copy_plane<sizeof cell>(axes[0], axes[1], from, to, first_row); });
   }
   for (std::int64_t i = 0; i < axes[0].count; ++i)
-    copy_strided(axes.subspan(1), type, from + i * axes[0].from, to + i * axes[0].to);
+    copy_strided(axes.subspan(1), type, from + i * axes[0].from, to + i * axes[0].to, first_row);
 }
 
 // The copy of a block out of an array and into packed cells.
@@ -94,8 +91,14 @@ CallerArray array_at(void* first, ElementType type, Sides sides, Sides strides) 
   array.write = [=, strides = std::move(strides)](const Selection& block, const void* cells) {
     Packing packing(block, strides, type);
     for (StridedAxis& axis : packing.axes) std::swap(axis.from, axis.to);
+    // Blocks side by side share a new array's huge pages, and threads that touch a page at once
+    // would each clear it. So each block starts at a different row.
+    constexpr std::int64_t rows_apart = 67;
+    const std::int64_t row_bytes =
+        std::max<std::int64_t>(packing.axes.back().count * size_of(type), 1);
     copy_strided(packing.axes, type, static_cast<const std::byte*>(cells),
-                 static_cast<std::byte*>(first) + packing.offset);
+                 static_cast<std::byte*>(first) + packing.offset,
+                 std::abs(packing.offset) / row_bytes * rows_apart);
   };
   return array;
 }

@@ -150,7 +150,8 @@ void CfDecoding::settle_range(const Attributes& attributes, ValidRange range) {
     const auto is_far = [&](long double end) {
       return std::isfinite(end) && std::abs(end) > 8 * count_of_values(stored_);
     };
-    // Nobody packs into 16 bits to use a few hundred of their numbers, as 150 to 400 kelvins would.
+    // A range that would use only a few hundred of the 16-bit numbers, such as 150 to 400 kelvins,
+    // is of unpacked values.
     const auto is_many = [](long double end) {
       return std::isfinite(end) && std::abs(end) >= 2048;
     };

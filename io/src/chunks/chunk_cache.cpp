@@ -10,7 +10,8 @@ ChunkCache::ChunkCache(std::int64_t chunk_bytes, std::int64_t most_chunks,
   constexpr std::int64_t most_threads = 16;
   const std::int64_t each = chunk_bytes + bookkeeping;
   const std::int64_t fitting = most_bytes / each;
-  // Keeping every chunk comes first. If that is out of reach, a quarter goes to decoding.
+  // The budget goes first to keeping every chunk. If it cannot, a quarter goes to threads that
+  // decode.
   const std::int64_t share = fitting > most_chunks ? fitting - most_chunks : fitting / 4;
   const std::int64_t decoders =
       std::clamp<std::int64_t>(share, 1, std::min(most_threads, most_chunks));

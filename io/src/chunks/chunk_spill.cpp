@@ -33,7 +33,7 @@ std::optional<std::int64_t> ChunkSpill::place_for(std::int64_t key, double share
   const std::lock_guard lock(mutex_);
   auto& page = drops_[key / keys_in_page];
   const auto once = static_cast<std::size_t>(2 * (key % keys_in_page));
-  // An ordinary job comes back for the edges of a few chunks, and should not need the disk.
+  // An ordinary job reads a few chunks twice for their edges, which is not worth spilling.
   const bool is_wanted = page[once + 1] || share_left > (page[once] ? 0 : 0.9);
   page[page[once] ? once + 1 : once] = true;
   if (!is_wanted || has_given_up_ || offsets_.contains(key)) return std::nullopt;

@@ -47,6 +47,14 @@ void read_cells(const Variable& variable, CellReader& reader, const Selection& s
   }
 }
 
+std::string path_from_root(const std::string& name) {
+  std::string path;
+  for (const std::filesystem::path& part : std::filesystem::path(name).relative_path()) {
+    if (!part.empty() && part != ".") path += fmt::format("/{}", part.string());
+  }
+  return path.empty() ? "/" : path;
+}
+
 std::string base_name(const std::string& path) {
   return path.substr(path.rfind('/') + 1);
 }

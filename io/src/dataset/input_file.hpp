@@ -118,6 +118,10 @@ class InputFile {
 void read_cells(const Variable& variable, CellReader& reader, const Selection& selection,
                 void* cells);
 
+/// A dataset's or group's name with one slash before each part, so that equal paths are equal
+/// strings. The root is "/". It leaves "..", which some formats must refuse.
+std::string path_from_root(const std::string& name);
+
 /// What follows the last slash.
 std::string base_name(const std::string& path);
 

@@ -392,7 +392,7 @@ void EditedFile::commit() {
     committed_ = writer.open_file();
   } catch (const Error& error) {
     if (!is_made) throw;
-    // Its picture of the file may be stale, so it must write no more.
+    // What the editor knows of the file may now be stale, so it must write no more.
     close();
     throw IoError(
         fmt::format("{} The commit was made all the same. Open it for writing again, to finish the "

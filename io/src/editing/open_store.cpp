@@ -31,15 +31,6 @@ std::unique_ptr<FileEditor> open_editor(const std::filesystem::path& path) {
                   quote(path.string()), format));
 }
 
-// With one slash before each part. It leaves "..", which some formats must refuse.
-std::string path_from_root(const std::string& name) {
-  std::string path;
-  for (const std::filesystem::path& part : std::filesystem::path(name).relative_path()) {
-    if (!part.empty() && part != ".") path += fmt::format("/{}", part.string());
-  }
-  return path.empty() ? "/" : path;
-}
-
 std::shared_ptr<const Variable> array_named(const InputFile& file, const std::string& name) {
   if (auto array = name.empty() ? nullptr : file.open(path_from_root(name))) return array;
   return find_cells(file, name, {}).variable;
@@ -181,7 +172,7 @@ std::string OpenStore::edit_attribute(const std::string& owner, const std::strin
     return "";
   }
   const auto array = array_named(*file_, path);
-  // Every reader wants it in the array's own type.
+  // Readers of NetCDF and Zarr need a `_FillValue` to have its array's type.
   if (value && name == "_FillValue" && array->type) {
     const std::vector<long double> numbers = numbers_in({*value}, name);
     if (numbers.size() != 1) throw UsageError("a _FillValue is one number.");

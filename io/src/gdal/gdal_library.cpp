@@ -71,7 +71,7 @@ Library::Library() {
   if (!is_whole_ || driver_count() > 0) return;
   push_error_handler([](int, int, const char*) {}, nullptr);
   register_drivers();
-  // It would take a twentieth of the machine's memory.
+  // By default GDAL's cache takes a twentieth of the machine's memory.
   set_cache_limit(4 * mebibyte);
   pop_error_handler();
   // Newer GDALs leave the cause of a failed write to libtiff, which prints it.

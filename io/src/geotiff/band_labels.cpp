@@ -53,7 +53,7 @@ std::vector<BandCoordinate> band_coordinates_of(const Metadata& metadata,
                has_attribute(companion.attributes, "GeoTransform")) {
       continue;
     }
-    // The bands of a raster are only counted.
+    // A raster's own `band` coordinate is just 1, 2, 3, and says nothing.
     if (companion.name == "band" && !companion.texts) continue;
     if (!companion.texts) coordinate.numbers = values_of(companion);
     all.push_back(std::move(coordinate));
@@ -117,7 +117,8 @@ std::vector<BandLabel> band_labels_of(const std::string& path, const Metadata& m
         continue;
       }
       if (key != "band_name") add_tags(label.tags, {{key, text}});
-      // A scalar says little, unless it is the name of the one band that a slice took.
+      // A scalar coordinate describes a band only if it is the name of the one band that a slice
+      // took.
       const bool names_band = coordinate.axis
                                   ? leading_sides[*coordinate.axis] > 1 || key == "band_name"
                                   : key == "band_name" && !shares_file;

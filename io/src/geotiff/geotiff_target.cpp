@@ -64,7 +64,8 @@ std::optional<long double> nodata_in_advance(const OutputOptions& options) {
   return is_integer(type) ? std::nullopt : std::optional<long double>(NAN);
 }
 
-// An end beside float32's extremes only helps a nodata there, as GDAL does unasked.
+// A bound near float32's extremes does not count: it only masks a nodata there, as GDAL does
+// anyway.
 bool has_valid_range(const Attributes& attributes) {
   return std::ranges::any_of(
       std::array{"valid_range", "valid_min", "valid_max"}, [&](const char* name) {

@@ -86,7 +86,7 @@ class Placer {
     const std::size_t companion_count = places.size();
     places.insert(places.end(), {&metadata_.attributes, &metadata_.file_attributes});
     for (std::size_t i = 0; i < places.size() && mapping_ == nullptr; ++i) {
-      // Only a companion's follows a slice.
+      // Only a companion's transform has been moved to match the slice.
       if (!declared_ && i < companion_count) declared_ = transform_in(*places[i]);
       if (has_attribute(*places[i], "grid_mapping_name") || !system_in(*places[i]).empty())
         mapping_ = places[i];
@@ -171,7 +171,7 @@ class Placer {
   double factor_of(const PlacedAxis& axis, const std::optional<gdal::System>& system) const {
     if (!system) return 1;
     if (system->is_geographic) return axis.is_degrees() ? 1 / system->unit : 1;
-    // A geostationary satellite's are the angles of its scan.
+    // A geostationary satellite's coordinates are scan angles, which its height turns into metres.
     const std::optional<long double> height = number_in(*mapping_, "perspective_point_height");
     const std::optional<double> metres = height && lower_case(axis.units()).starts_with("rad")
                                              ? static_cast<double>(*height)

@@ -21,7 +21,7 @@ using CreationOptions = std::vector<std::string>;
 void keep_to_one_file(const gdal::Session& gdal) {
   gdal->set_thread_option("GDAL_PAM_ENABLED", "NO");
   gdal->set_thread_option("GDAL_DISABLE_READDIR_ON_OPEN", "EMPTY_DIR");
-  // Its estimate knows nothing of holes.
+  // GDAL's check of free space would count a sparse file's holes.
   gdal->set_thread_option("CHECK_DISK_FREE_SPACE", "NO");
   // Tiles are filled in the host's byte order, whatever the environment asks for.
   gdal->set_thread_option("GDAL_TIFF_ENDIANNESS", "NATIVE");
@@ -222,7 +222,7 @@ void write_tiff(const std::string& file, const TiffLayout& layout,
                 const TiffDescription& description, const TileSupply& supply) {
   const gdal::Session gdal;
   keep_to_one_file(gdal);
-  // With both, the file has just the tiles that are written.
+  // With both options, the file has just the tiles that are written.
   gdal::Dataset dataset =
       create_tiff(gdal, file, layout, {"SPARSE_OK=YES", "@WRITE_EMPTY_TILES_SYNCHRONOUSLY=YES"});
   describe(gdal, dataset.get(), description);

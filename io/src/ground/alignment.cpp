@@ -31,7 +31,7 @@ class AxisPair {
         wanted_values_(sliced_values(wanted)),
         own_values_(sliced_values(own)) {}
 
-  // A slice that names the axis has settled it.
+  // An axis that a slice names is taken as given, and never turned.
   bool is_open() const { return !wanted_.is_named && !own_.is_named && has_values(); }
 
   // Empty if no flip or roll gives the first's values.
@@ -55,7 +55,7 @@ class AxisPair {
     return found == turns.end() ? std::nullopt : std::optional(*found);
   }
 
-  // Slices that only cut a part out cannot have been meant to settle that.
+  // A slice that only crops an axis does not say that its direction is meant.
   bool runs_opposite_ways() const {
     const auto rises = [](const std::vector<double>& values) { return values[1] > values[0]; };
     return has_values() && wanted_values_.size() > 1 && own_values_.size() > 1 &&
@@ -191,7 +191,7 @@ void add_curvilinear_mismatches(const GridAxes& other, const GridAxes& first,
   }
 }
 
-// Only its transform places a rotated grid. Slices that name its axes have settled the matter.
+// A rotated grid has only its transform to compare. Slices that name its axes are taken as given.
 bool are_rotated_apart(const GridAxes& other, const GridAxes& first) {
   const std::optional<GeoTransform> own = other.transform();
   const std::optional<GeoTransform> wanted = first.transform();

@@ -75,7 +75,7 @@ class Session {
     if (create == nullptr) return nullptr;
     std::shared_ptr<Context> context(create(),
                                      library_.find<Context*(Context*)>("proj_context_destroy"));
-    // It would print what it cannot parse.
+    // PROJ would otherwise print its parse errors to stderr.
     using Log = void(void*, int, const char*);
     library_.find<void(Context*, void*, Log*)>("proj_log_func")(context.get(), nullptr,
                                                                 [](void*, int, const char*) {});

@@ -9,7 +9,7 @@
 namespace chunkrun {
 namespace {
 
-// Its value means nothing, and only a scalar is taken for one.
+// A grid mapping's value means nothing. Only a scalar is taken for one.
 bool is_grid_mapping(const Variable& variable) {
   const Attributes attributes = variable.attributes();
   return std::ranges::any_of(std::array{"grid_mapping_name", "crs_wkt", "spatial_ref"},

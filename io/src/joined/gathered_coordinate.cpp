@@ -21,7 +21,7 @@ std::string calendar_in(const Variable& coordinate) {
   return lower_case(trimmed(text_in(coordinate.attributes(), "calendar")));
 }
 
-// Bounds usually leave them to their coordinate.
+// Bounds usually have no units of their own, and take their coordinate's.
 std::string units_for(const Variable& own, const Variable& coordinate) {
   const std::string units = units_in(own.attributes());
   return units.empty() ? units_in(coordinate.attributes()) : units;

@@ -22,7 +22,8 @@ constexpr std::int64_t usual_chunk_cells = 1 << 16;
 
 // Default tiles are powers of two as well, so a chunk is whole as soon as its tile is.
 Shape chunk_for(Shape grid, Shape tile, bool grows_by_rows, bool is_plain) {
-  // A disk takes long writes faster, and a large grid has little padding for all that.
+  // A disk takes long writes faster, and in a large grid the padding of large chunks is a small
+  // share.
   const std::int64_t most = (is_plain && grid.cells() >= 1 << 27 ? 4 : 1) * usual_chunk_cells;
   const std::int64_t cells =
       std::clamp<std::int64_t>(std::min(tile.rows, most) * tile.cols, usual_chunk_cells / 4, most);

@@ -10,6 +10,7 @@
 
 #include <fmt/ranges.h>
 #include <utility>
+#include "dataset/input_file.hpp"
 #include "formats/formats.hpp"
 #include "output/chosen_fill.hpp"
 #include "output/chunk_writer.hpp"
@@ -19,19 +20,7 @@ namespace {
 
 constexpr int most_open_files = 16;
 
-// With one slash before each part and none at the end, so that equal paths are equal strings.
-std::string normal_path(std::string_view dataset) {
-  std::string path;
-  for (std::size_t start = 0; start < dataset.size();) {
-    const std::size_t end = std::min(dataset.find('/', start), dataset.size());
-    const std::string_view part = dataset.substr(start, end - start);
-    if (!part.empty() && part != ".") path += fmt::format("/{}", part);
-    start = end + 1;
-  }
-  return path;
-}
-
-// A grid that is not known yet is -1 by -1.
+// A grid whose shape is not known yet is -1 by -1.
 void check_fit(const std::string& path, const OutputOptions& options, Shape grid) {
   std::vector<std::int64_t> sides = options.leading_sides;
   sides.push_back(grid.rows);
@@ -199,8 +188,8 @@ class OutputFile::File {
   const std::filesystem::path& target() const { return target_->path(); }
 
   Dataset& add(const std::string& wanted, OutputOptions options) {
-    const std::string path = normal_path(wanted);
-    if (path.empty()) {
+    const std::string path = path_from_root(wanted);
+    if (path == "/") {
       throw UsageError(
           fmt::format("{} is not a name for a dataset. Write it like /result.", quote(wanted)));
     }

@@ -39,10 +39,16 @@ std::optional<double> real_named(std::string_view word) {
   return bare_values.at(static_cast<std::size_t>(found - bare_words.begin()));
 }
 
+// Strict JSON has no NaN or infinity, so Zarr spells them as strings, and Python as bare words.
 std::optional<double> real_in(const Json& value) {
   if (value.is_number()) return value.get<double>();
   const auto* text = value.get_ptr<const std::string*>();
-  return text != nullptr && text->starts_with('\0') ? real_named(text->substr(1)) : std::nullopt;
+  if (text == nullptr) return std::nullopt;
+  return real_named(std::string_view(*text).substr(text->starts_with('\0') ? 1 : 0));
+}
+
+bool is_disguised(const Json& text) {
+  return real_in(text) && text.get_ref<const std::string&>().starts_with('\0');
 }
 
 template <class Number, class Get>
@@ -70,7 +76,7 @@ decltype(Attribute::value) value_in(const Json& value) {
                                        [](const Json& item) { return item.get<std::uint64_t>(); });
   if (all([](const Json& item) { return real_in(item).has_value(); }))
     return numbers_from<double>(list, [](const Json& item) { return *real_in(item); });
-  if (all([](const Json& item) { return item.is_string() && !real_in(item); }))
+  if (all([](const Json& item) { return item.is_string() && !is_disguised(item); }))
     return list.get<std::vector<std::string>>();
   return text_of(value);
 }
@@ -159,7 +165,6 @@ std::optional<std::uint64_t> cell_in(const Json& value, ElementType type) {
   if (const std::optional<double> real = real_in(value)) return cell_holding(*real, type);
   if (!value.is_string()) return std::nullopt;
   const auto& text = value.get_ref<const std::string&>();
-  if (const std::optional<double> real = real_named(text)) return cell_holding(*real, type);
   if (!text.starts_with("0x") || std::ssize(text) != 2 + 2 * size_of(type)) return std::nullopt;
   std::uint64_t bits = 0;
   const char* const end = text.data() + text.size();

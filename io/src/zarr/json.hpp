@@ -16,7 +16,8 @@ std::string text_of(const Json& document);
 /// Null if `object` is none, or lacks that member.
 const Json& member(const Json& object, std::string_view name);
 
-/// What is neither numbers nor text comes as its JSON.
+/// "NaN", "Infinity" and "-Infinity" are numbers, unless they are in a list with other text. What
+/// is neither numbers nor text comes as its JSON.
 Attributes attributes_in(const Json& object);
 Json json_of(const Attribute& attribute);
 

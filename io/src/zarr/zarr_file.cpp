@@ -233,7 +233,8 @@ class StoreFile final : public InputFile {
   StoreFile(std::shared_ptr<const Folder> folder, const fs::path& given)
       : InputFile(given), nodes_(std::make_shared<Nodes>(std::move(folder))) {
     std::error_code error;
-    base_ = normal("/" / fs::canonical(given, error).lexically_relative(nodes_->folder->root()));
+    base_ = path_from_root("/" /
+                           fs::canonical(given, error).lexically_relative(nodes_->folder->root()));
     if (error || !node_at(base_))
       throw UsageError(fmt::format("{} is not a Zarr store.", quote(given.string())));
   }
@@ -247,11 +248,11 @@ class StoreFile final : public InputFile {
 
   Attributes attributes() const override { return group_attributes("/"); }
   Attributes group_attributes(const std::string& name) const override {
-    return is_group(name) ? node_at(normal(name))->attributes : Attributes{};
+    return is_group(name) ? node_at(path_from_root(name))->attributes : Attributes{};
   }
   bool is_group(const std::string& name) const override {
-    const auto node = fault_in_path(name).empty() && !nodes_->is_array(normal(name))
-                          ? node_at(normal(name))
+    const auto node = fault_in_path(name).empty() && !nodes_->is_array(path_from_root(name))
+                          ? node_at(path_from_root(name))
                           : nullptr;
     return node != nullptr;
   }
@@ -263,31 +264,22 @@ class StoreFile final : public InputFile {
   }
 
   std::shared_ptr<const Variable> open(const std::string& name) const override {
-    if (const std::string fault = fault_in_path(normal(name)); !fault.empty())
+    if (const std::string fault = fault_in_path(path_from_root(name)); !fault.empty())
       throw UsageError(fmt::format("{} cannot be an array, since {}.", label_of(name), fault));
     // A path that this has given out must lead back to its array. Others start from the base.
-    std::array paths{normal(base_ + "/" + name), normal(name)};
+    std::array paths{path_from_root(base_ + "/" + name), path_from_root(name)};
     if (paths[1].starts_with(base_ + "/")) std::swap(paths[0], paths[1]);
     for (const std::string& whole : paths) {
       if (const auto node = node_at(whole); node && node->array)
         return std::make_shared<StoredArray>(nodes_, node, whole, label_of(whole));
     }
     if (!name.ends_with(mapping_suffix)) return nullptr;
-    const auto owner = node_at(normal(name.substr(0, name.size() - mapping_suffix.size())));
+    const auto owner = node_at(path_from_root(name.substr(0, name.size() - mapping_suffix.size())));
     return owner && !owner->wkt.empty() ? std::make_shared<MappingFromAttribute>(name, owner->wkt)
                                         : nullptr;
   }
 
  private:
-  // It leaves "..", which must be refused.
-  static std::string normal(const std::string& name) {
-    std::string whole;
-    for (const fs::path& part : fs::path(name).relative_path()) {
-      if (!part.empty() && part != ".") whole += fmt::format("/{}", part.string());
-    }
-    return whole.empty() ? "/" : whole;
-  }
-
   std::string label_of(const std::string& name) const {
     return quote(name == base_ ? path().string() : path().string() + ":" + name);
   }
@@ -305,7 +297,7 @@ class StoreFile final : public InputFile {
         fs::is_symlink((nodes_->folder->root() / key_in(name, "")).parent_path(), error))
       return;
     for (const std::string& child : nodes_->folder->folders_in(name))
-      collect(normal(fmt::format("{}/{}", name, child)), paths);
+      collect(path_from_root(fmt::format("{}/{}", name, child)), paths);
   }
 
   std::shared_ptr<const Nodes> nodes_;

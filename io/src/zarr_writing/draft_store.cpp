@@ -44,7 +44,7 @@ DraftStore::DraftStore(const fs::path& target, IfExists if_exists, const Team& t
       throw UsageError(cannot_write(
           target_, errno == ENOENT ? "its folder does not exist" : describe_errno(errno)));
     rmdir(draft_.c_str());
-    // Better now than after the work.
+    // A store that another writer holds is refused now, and not after the work.
     if (is_node(target_)) StoreLock{target_};
   }
   draft_.replace_filename(team.exchange(draft_.filename()).front());

@@ -127,7 +127,7 @@ class StoreEditor final : public FileEditor {
   ArrayFormat new_format(const NewArray& added) const {
     ArrayFormat array = format_for_new(added.layout, version_);
     array.dimensions = added.dimensions;
-    // xarray would take it for missing.
+    // In version 2, xarray takes any fill value for missing.
     if (version_ == 2 && !added.marks_missing) array.fill.reset();
     return array;
   }

@@ -14,8 +14,7 @@ constexpr double least_carried_cost = 3;
 std::map<NodeId, NodeId> moved(Tree& tree, const std::vector<NodeId>& nodes, Shape offset) {
   std::map<NodeId, NodeId> twins;
   for (const NodeId id : nodes) {
-    Node node = tree[id];
-    for (NodeId& operand : node.operands) operand = twins.at(operand);
+    Node node = tree.with_operands_from(id, twins);
     if (is_of_cell(node)) {
       node.read.dy += offset.rows;
       node.read.dx += offset.cols;
@@ -77,9 +76,7 @@ SharedRow::SharedRow(const Rule& rule, const Rule::Stage& stage, std::int64_t ce
       rewritten[id] = tree.read({first_carried + place->second});
       continue;
     }
-    Node node = tree[id];
-    for (NodeId& operand : node.operands) operand = rewritten.at(operand);
-    rewritten[id] = tree.intern(node);
+    rewritten[id] = tree.intern(tree.with_operands_from(id, rewritten));
   }
   for (NodeId& root : roots) root = rewritten.at(root);
   const auto count = std::ssize(stage.assignments);

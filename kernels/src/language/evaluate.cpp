@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <chunkrun/core/split_mix.hpp>
 #include <cmath>
 #include <limits>
 #include <stdexcept>
@@ -56,10 +57,7 @@ Real entry_of(const Stencil::Table& table, Real row, Real col) {
 
 // SplitMix64's step and output function, on a state that is `a` with `b` steps added.
 std::uint64_t mixed(std::uint64_t a, std::uint64_t b) {
-  std::uint64_t bits = a + (b + 1) * 0x9e3779b97f4a7c15;
-  bits = (bits ^ bits >> 30) * 0xbf58476d1ce4e5b9;
-  bits = (bits ^ bits >> 27) * 0x94d049bb133111eb;
-  return bits ^ bits >> 31;
+  return split_mix(a + (b + 1) * 0x9e3779b97f4a7c15);
 }
 
 template <class Real>

@@ -112,6 +112,13 @@ class Tree {
  public:
   const Node& operator[](NodeId id) const { return nodes_[id]; }
   std::size_t size() const { return nodes_.size(); }
+  /// A copy of a node, in which `new_ids.at(operand)` replaces each operand.
+  template <class Ids>
+  Node with_operands_from(NodeId id, const Ids& new_ids) const {
+    Node node = nodes_[id];
+    for (NodeId& operand : node.operands) operand = new_ids.at(operand);
+    return node;
+  }
 
   NodeId integer(std::int64_t value);
   NodeId real(double value);

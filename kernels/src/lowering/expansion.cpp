@@ -24,8 +24,7 @@ class Expander {
   Expanded run(const Specialised& source, const std::map<std::size_t, std::size_t>& field_numbers) {
     std::vector<NodeId> renamed;
     for (NodeId id = 0; id < source.tree.size(); ++id) {
-      Node node = source.tree[id];
-      for (NodeId& operand : node.operands) operand = renamed[operand];
+      Node node = source.tree.with_operands_from(id, renamed);
       if (node.op == Op::read) node.read.field = field_numbers.at(node.read.field);
       renamed.push_back(node.op == Op::window  ? expand_window(node)
                         : node.op == Op::shift ? tree_.shift(node.operands.front(), node.read.dy,

@@ -347,8 +347,7 @@ NodeId ExpressionParser::with_totals_as_params(const Token& name, NodeId value) 
   if (totals_ == nullptr) return value;
   if (as_params_.contains(value)) return as_params_.at(value);
   for (const NodeId id : tree_.needed_by({&value, 1})) {
-    Node node = tree_[id];
-    for (NodeId& operand : node.operands) operand = as_params_.at(operand);
+    const Node node = tree_.with_operands_from(id, as_params_);
     as_params_[id] = node.op == Op::total
                          ? total_as_param(name, TotalForm::of(node).kind, node.operands.front())
                          : tree_.intern(node);

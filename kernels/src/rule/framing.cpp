@@ -13,7 +13,7 @@ constexpr std::int64_t long_side = 4096;
 // A long repeat on a grid that wraps would spend its time on margins as wide as all its turns.
 Framing framing_for_passes(const Rule& rule, Shape grid, Shape tile) {
   const auto margin_along = [&](std::int64_t Shape::*axis, bool wraps) {
-    // It is enough for any fused launch.
+    // This margin is enough for any fused launch.
     std::int64_t margin = 32;
     for_each_pass(rule.passes, [&](const Pass& pass, std::int64_t /*times*/) {
       margin = std::max(margin, pass.reach.*axis);

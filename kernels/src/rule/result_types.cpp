@@ -97,7 +97,7 @@ std::vector<ElementType> result_types_of(const Rule& rule, std::span<const Eleme
         rule.writes(field) > 0 ? bound_of(rule.stored_types[field].value_or(rule.options.type)) : 0;
     bounds.push_back(std::max(bound_of(held[field]), later));
   }
-  // Each round can only take a field's bound away, so this ends.
+  // A round can only make a bounded field unbounded, so this ends.
   for (std::vector<double> before; before != bounds;) bounds = after_a_step(rule, before = bounds);
 
   std::vector<double> nodes(rule.tree.size());

@@ -123,7 +123,8 @@ bool MapPlan::lies_in_place(std::size_t index) const {
            if (box.clipped(Box::of(tiling.grid())) != box) return false;
            const Box corner{box.top, box.left, box.top + 1, box.left + 1};
            const Tile& tile = *input.grid->tiles[tiling.pieces(corner).front().tile];
-           // In another pass's wider slot, its pin could keep an output from its own.
+           // A tile that an earlier pass left in a wider slot would, if pinned there, take a slot
+           // that an output needs.
            const auto is_in_wider_slot = [&](const DeviceTier& device) {
              return !device.is_shared() && device.bytes_held_for(tile) > tile.slot_bytes;
            };

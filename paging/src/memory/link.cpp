@@ -144,7 +144,7 @@ cl::Buffer Link::prepare(const HostMapping& host) const {
 Memory Link::allocate(std::int64_t bytes) const {
   Memory memory;
   if (transfer_ == Transfer::shared) {
-    // Its pages come at their first use, so a window that mostly sleeps takes few of them.
+    // Pages are allocated at their first use, so a window whose tiles mostly sleep takes few.
     memory.host = HostMapping(bytes);
     memory.buffer =
         context_.make_buffer(bytes, CL_MEM_READ_WRITE | CL_MEM_USE_HOST_PTR, memory.host.data());

@@ -8,7 +8,7 @@
 namespace chunkrun {
 namespace {
 
-// These are not worth more threads.
+// So few blocks are written by one thread.
 constexpr std::size_t few_blocks = 4;
 
 }  // namespace

@@ -76,7 +76,7 @@ class VisitPass {
         streams_[i].emplace_back(
             store_.tiers(), store_.peers(), *output.grid, [&] { return sink; }, options_.stop);
     }
-    // Enough that a block is long written before its turn comes again, or tiles would wait in turn.
+    // With this many, a block's write is over before the block is needed again.
     const std::int64_t spare_blocks =
         2 * std::ssize(workers_) * std::int64_t{tiles_in_line} * (1 + std::ssize(request_.writes));
     host_.expect(widest, spare_blocks);

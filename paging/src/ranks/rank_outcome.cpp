@@ -62,7 +62,7 @@ RankOutcome RankOutcome::unpack(const std::string& bytes) {
 
 std::exception_ptr agreed_failure(const std::vector<RankOutcome>& outcomes, int rank,
                                   const std::exception_ptr& own) {
-  // Of equals it finds the first, and of refused budgets the one that serves all.
+  // Of equally bad outcomes this takes the first rank's, and of refused budgets the largest.
   const auto worst = std::max_element(
       outcomes.begin(), outcomes.end(), [](const RankOutcome& a, const RankOutcome& b) {
         return std::pair(a.kind, a.smallest_budget) < std::pair(b.kind, b.smallest_budget);

@@ -117,7 +117,7 @@ Network::Envelope Ranks::await(int from, Channel channel) {
   std::optional<Network::Envelope> found;
   if (final_error_) std::rethrow_exception(final_error_);
   sleep_until([&] {
-    // In this order, since all that a rank sent has come before its last message.
+    // Look for the rank's last message first: once that has come, so has all that it sent before.
     const bool has_ended = peek(from, done_tag).has_value();
     found = peek(from, static_cast<int>(channel));
     if (found) return true;

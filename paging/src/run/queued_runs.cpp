@@ -43,7 +43,7 @@ class RunSeries final : public CallSeries {
     for (std::span<Member> left(members_); !left.empty();) {
       const std::span<Member> merged = left.first(one_at_a_time ? 1 : left.size());
       const Ending ending = make_as_one(store, merged);
-      // The whole may be refused where its parts would not, and each part has a refusal of its own.
+      // A merged run may be refused although its calls would not be, so they are tried one by one.
       if (ending.was_refused && merged.size() > 1) {
         one_at_a_time = true;
         continue;

@@ -41,7 +41,7 @@ void RunLoop::run(RunSummary& summary) {
   if (!summary.was_interrupted) observation_.at_end(summary.steps, has_stopped, summary.caveat);
   if (has_test) summary.converged = has_stopped;
   sweep_.catch_up();
-  // An earlier failure takes precedence over this.
+  // If a task has failed, its error is reported in place of this one.
   if (guard_.should_end()) throw Cancelled();
   if (!run_.options.discards_grids) return;
   changes_.step.reset();
@@ -50,8 +50,8 @@ void RunLoop::run(RunSummary& summary) {
 
 std::optional<RunLoop::Epoch> RunLoop::next_epoch(std::int64_t first_step) {
   const Plan& plan = setup_.prepared.plan;
-  // An observer goes by the clock, and a request to stop waits for all that has been submitted. So
-  // the devices must not be whole epochs behind, as they otherwise could be when resident.
+  // Resident devices could fall whole epochs behind this thread. That would mislead an observer's
+  // clock, and delay a request to stop, so wait for them.
   constexpr std::size_t few_tasks = 16;
   if (are_all_resident(plan.bands) && (observation_.is_watched() || guard_.keeps_grids()))
     sweep_.catch_up(observation_.is_watched() ? 0 : few_tasks);

@@ -168,7 +168,7 @@ void DeviceTier::reserve_mixed(std::int64_t window_bytes, const SlotNeeds& needs
     reserve_windows(1, window_bytes);
   if (is_shared()) return;
 
-  // Sizes that fall short do so in proportion.
+  // If there is not room for all, each size of slot gets the same share of what it wants.
   const auto share = [](std::int64_t count, std::int64_t available, std::int64_t wanted) {
     if (count <= 0 || available >= wanted) return std::max<std::int64_t>(count, 0);
     return static_cast<std::int64_t>(static_cast<long double>(count) * available / wanted);

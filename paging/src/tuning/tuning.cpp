@@ -14,7 +14,8 @@
 namespace chunkrun {
 namespace {
 
-// Each rival takes about as long to compile as a measurement is worth.
+// Trying other kernels means compiling them, so only a run this many times longer than one that is
+// worth measuring does so.
 constexpr double measurements_in_contest = 40;
 constexpr double seconds_in_timing = 0.01;
 // Timings vary by a few percent, and the default shape should not lose by chance.

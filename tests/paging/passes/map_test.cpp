@@ -16,15 +16,15 @@ namespace {
 constexpr const char* source = R"(
 kernel void pick(global const double* from, long from_at, long from_pitch, long stride,
                  global float* to, long to_at, global double* numbers, long numbers_at, long4 box,
-                 global long* work, long work_at, long first_word) {
+                 global long* work, long work_at) {
   for (long row = 0, i = 0; row < box.z - box.x; ++row) {
     for (long col = 0; col < box.w - box.y; ++col, ++i) {
       work[work_at + i] = from[from_at + stride * (row * from_pitch + col)];
-      work[first_word] += to[to_at + i] = work[work_at + i];
+      work[0] += to[to_at + i] = work[work_at + i];
       numbers[numbers_at + 2 * i] = numbers[numbers_at + 2 * i + 1] = 1000 * (box.x + row) + box.y + col;
     }
   }
-  ++work[first_word + 1];
+  ++work[1];
 })";
 
 // Cell (row, col) of `to` is cell (stride * row, stride * col) of `from`, moved by `step`.
@@ -43,7 +43,7 @@ TileMap picking(ChunkManager& manager, const Grid& from, const Grid& to, std::in
       arguments.add(launch.reads[0].box.cols()).add(stride);
       for (const MappedCells& cells : launch.writes) arguments.add(cells.buffer).add(cells.offset);
       arguments.add(cl_long4{{box.top, box.left, box.bottom, box.right}});
-      arguments.add(launch.work).add(launch.work_offset / 8).add(launch.first_word);
+      arguments.add(launch.work).add(launch.work_offset / 8);
       cl::launch(queue, kernel.get(), {1, 1}, {1, 1});
     };
   };

@@ -39,9 +39,6 @@ struct SolveReport : GridJobReport {
   double solving_seconds = 0;
 };
 
-/// As the command's `--json` prints it.
-std::string json_of(const SolveReport& report);
-
 /// What `chunkrun solve` does, by multigrid. The job's `input` is u, and its `other_inputs` may be
 /// `land`, and for `poisson`, `f`. The one product is `u`. The boundary may have any mode, and is
 /// by default `fixed` for `poisson` and `nearest` for `gap-fill`.

@@ -38,10 +38,6 @@ struct GridJob {
   std::function<void(double)> on_progress;
 };
 
-/// A GridJob's, from what was given as for a stencil: the field u's, or else the common one. Throws
-/// UsageError if another field has one.
-std::optional<Boundary> only_boundary(const Boundaries& given);
-
 struct GridJobReport {
   Shape shape;
   std::int64_t slices = 1;
@@ -56,9 +52,6 @@ struct GridJobReport {
   std::vector<OutputReport> outputs;
 };
 
-/// As the command's `--json` prints it.
-std::string json_of(const GridJobReport& report);
-
 /// A grid that an algorithm can give. It lies where the input does.
 struct Product {
   /// If it is that of the input's field, by default `u`, a file takes it under the input's name.
@@ -70,6 +63,9 @@ struct Product {
   std::optional<Attributes> attributes;
   /// The input's cells that each of its own stands for. The last blocks may be ragged.
   Shape block{1, 1};
+  /// Whether its values are made from several of the input's, as means are. Attributes that name
+  /// classes, such as `flag_values`, are then left out.
+  bool blends_cells = false;
 };
 
 /// How a grid lies on the ground.

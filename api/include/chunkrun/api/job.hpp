@@ -139,7 +139,4 @@ class JobRunner {
   std::shared_ptr<SpareManager> spare_;
 };
 
-/// What the job asks of a device. It opens the inputs, to learn their types. Throws UsageError.
-DeviceNeeds needs_of(const Job& job);
-
 }  // namespace chunkrun

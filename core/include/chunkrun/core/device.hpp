@@ -48,9 +48,6 @@ std::vector<DeviceInfo> list_devices();
 /// In the Python package, the driver of its extra `cpu` comes last if no other runs on the CPU.
 std::vector<DeviceInfo> find_devices();
 
-/// A message with the remedy, if an NVIDIA driver is present but none of `available` is its device.
-std::optional<std::string> hidden_gpu_advice(const std::vector<DeviceInfo>& available);
-
 /// PoCL offers no device at all if it cannot write its cache, as under a read-only home folder.
 /// This then sets POCL_CACHE_DIR to a private temporary folder. Call it before any thread starts.
 void find_room_for_driver_cache();

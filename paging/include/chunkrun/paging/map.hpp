@@ -39,12 +39,10 @@ struct MapLaunch {
   std::vector<MappedCells> reads;
   /// For each output, its tile. The kernel must set every cell.
   std::vector<MappedCells> writes;
-  /// TileMap::work_bytes of this buffer from that byte, which is a multiple of 256. They have no
-  /// particular contents.
+  /// It starts with the TileMap::word_count 64-bit words, to which the kernel may add.
   cl_mem work = nullptr;
+  /// Where TileMap::work_bytes start in it: a multiple of 256. They have no particular contents.
   std::int64_t work_offset = 0;
-  /// TileMap::word_count 64-bit words of `work` from that word, to which the kernel may add.
-  std::int64_t first_word = 0;
 };
 
 /// Enqueues the commands that make one tile of each output. Each device's is called by one thread.

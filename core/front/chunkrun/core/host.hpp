@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chunkrun/core/device.hpp>
 #include <cstdint>
 #include <cstdlib>
 #include <filesystem>
@@ -25,5 +26,8 @@ std::int64_t default_host_budget();
 /// A sentence, after a space, that names any limit on threads or address space which is low enough
 /// to make a driver or chunkrun fail. Empty if there is none.
 std::string note_on_tight_limits();
+
+/// A message with the remedy, if an NVIDIA driver is present but none of `available` is its device.
+std::optional<std::string> hidden_gpu_advice(const std::vector<DeviceInfo>& available);
 
 }  // namespace chunkrun

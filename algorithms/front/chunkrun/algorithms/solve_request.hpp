@@ -17,4 +17,7 @@ void set_inputs(GridJob& job, std::vector<DatasetSpec> inputs);
 /// A warning, if the solve did not converge.
 std::optional<std::string> shortfall_of(const SolveReport& report, const SolveOptions& options);
 
+/// As the command's `--json` prints it.
+std::string json_of(const SolveReport& report);
+
 }  // namespace chunkrun

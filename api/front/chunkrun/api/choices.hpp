@@ -35,6 +35,18 @@ long double parse_nodata(std::string_view text);
 /// Reads `-5,30` or `2%,98%`.
 std::pair<ColourLimit, ColourLimit> parse_colour_range(std::string_view text);
 
+/// A GridJob's boundary, from what was given as for a stencil: the field u's, or else the common
+/// one. No other field may have one.
+std::optional<Boundary> only_boundary(const Boundaries& given);
+
+/// The field that an input with no name stands for, beside those that are `named`. Empty if that is
+/// not clear.
+std::optional<std::string> default_input(const Stencil& stencil,
+                                         const std::vector<std::string>& named);
+
+/// What the job asks of a device. It opens the inputs, to learn their types.
+DeviceNeeds needs_of(const Job& job);
+
 /// As select_devices(), but it warns if a better device is hidden or passed over, or if a chosen
 /// one is inexact. `needs` may be empty, and is asked only if some device could not do all work.
 std::vector<DeviceInfo> choose_devices(const std::vector<DeviceInfo>& available,

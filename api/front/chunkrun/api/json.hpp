@@ -1,6 +1,7 @@
 #pragma once
 
 #include <chunkrun/api/draw.hpp>
+#include <chunkrun/api/grid_job.hpp>
 #include <chunkrun/api/job.hpp>
 
 /// Reports as the JSON text that the command's `--json` prints. An infinity is "inf", NaN is null,
@@ -9,6 +10,7 @@ namespace chunkrun {
 
 /// It has `checkpoints` if the job has those.
 std::string json_of(const Job& job, const JobReport& report);
+std::string json_of(const GridJobReport& report);
 std::string json_of(const RunSummary& summary);
 std::string json_of(const Plan& plan, const std::string& kernel);
 std::string json_of(const Statistics& statistics);
