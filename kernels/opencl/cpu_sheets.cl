@@ -1,8 +1,12 @@
 // What the fused kernel for CPUs keeps of a volume. A sheet is BAND lines of one plane, which are aligned and LINE_PITCH
-// cells apart, with GAP cells for those past the ends of two. Cells past the window's edges are written out, so that a read is a sheet and a constant offset.
-// Planes are padded first, then lines and then the lines' ends, so those win at corners.
+// cells apart. That leaves GAP cells or more between two, for those past the ends of both. Cells past the window's edges
+// are written out, so that a read is a sheet and a constant offset. Planes are padded first, then lines, and then the
+// lines' ends, so those win at corners.
 //
 // The window must be larger than the reach, so that an edge is reflected only once. A line that wraps must be whole.
+
+// Such a loop is short or seldom run, and unrolling it would only slow the compiler.
+#define PLAIN_LOOP _Pragma("clang loop vectorize(disable) unroll(disable)")
 
 // What a work-item holds: lines from `first_line` on, and of each the cells from `start` up to `end`.
 typedef struct {
@@ -31,11 +35,11 @@ INLINE real* line_in(real* sheet, holding held, int x) {
 
 // Stray denormals in cells that do not count would still slow some CPUs.
 INLINE void clear_round_lines(real* sheets, int lines, int cells) {
-  for (int sheet = 0; sheet < SHEETS; ++sheet) {
-    for (int x = 0; x < lines; ++x) {
+  PLAIN_LOOP for (int sheet = 0; sheet < SHEETS; ++sheet) {
+    PLAIN_LOOP for (int x = 0; x < lines; ++x) {
       real* line = sheets + (sheet * BAND + x) * LINE_PITCH;
       for (int at = -GAP; at < 0; at += WIDTH) VECTOR_AT(line + at) = 0;
-      for (int at = cells / WIDTH * WIDTH; at < cells + GAP; at += WIDTH) VECTOR_AT(line + at) = 0;
+      PLAIN_LOOP for (int at = cells / WIDTH * WIDTH; at < cells + GAP; at += WIDTH) VECTOR_AT(line + at) = 0;
     }
   }
 }
@@ -54,50 +58,48 @@ INLINE void pad_ends(real* line, holding held, padding pad) {
     last[i] = stand_in_cell(modes.y, pad.end_values.y, modes.y == WRAP ? line[i - 1] : last[-INWARDS(modes.y)]);
 }
 
-INLINE void write_stand_in(real* line, const real* from, int mode, real value, holding held, padding pad) {
-#pragma nounroll
-  for (int at = 0; at < held.end - held.start; at += WIDTH)
+INLINE void write_stand_in(real* line, const real* from, int mode, real value, holding held) {
+  PLAIN_LOOP for (int at = 0; at < held.end - held.start; at += WIDTH)
     VECTOR_AT(line + at) = mode == CONSTANT ? (realv)value : mode == ODD ? -VECTOR_AT(from + at) : VECTOR_AT(from + at);
-  pad_ends(line, held, pad);
 }
 
 // Writes the lines past the window's sides, for a sheet that holds those from `lines.x` up to `lines.y`.
-INLINE void pad_sides(real* sheet, int2 lines, holding held, padding pad) {
-#pragma nounroll
-  for (int i = -pad.reach.y; i < pad.reach.y; ++i) {
+INLINE void write_sides(real* sheet, int2 lines, holding held, padding pad) {
+  PLAIN_LOOP for (int i = -pad.reach.y; i < pad.reach.y; ++i) {
     const int x = i < 0 ? i : held.width + i;
     if (x < lines.x || x >= lines.y) continue;
     write_stand_in(line_in(sheet, held, x), line_in(sheet, held, inside(x, held.width, pad.edges.z, pad.edges.w)),
-                   i < 0 ? pad.edges.z : pad.edges.w, i < 0 ? pad.edge_values.z : pad.edge_values.w, held, pad);
+                   i < 0 ? pad.edges.z : pad.edges.w, i < 0 ? pad.edge_values.z : pad.edge_values.w, held);
   }
 }
 
-// Follows the making of plane `y`, or takes its place if that is past the bottom. A plane past the top is made as soon
-// as its stand-in is.
+// Pads the lines of plane `y` once they are made, or makes them if it is past the bottom. A plane past the top is made
+// as soon as its stand-in is.
 INLINE void pad_plane(real* sheets, int2 ring, int y, int2 lines, holding held, padding pad) {
   const bool is_below = y >= held.height;
   if (y >= held.height + pad.reach.x) return;
-#pragma nounroll
-  for (int i = 0; i <= (is_below || y > pad.reach.x ? 0 : pad.reach.x); ++i) {
+  PLAIN_LOOP for (int i = 0; i <= (is_below || y > pad.reach.x ? 0 : pad.reach.x); ++i) {
     const int plane = i == 0 ? y : -i;
     const int source = inside(plane, held.height, pad.edges.x, pad.edges.y);
     if (i > 0 && source != y) continue;
     real* sheet = sheet_in(sheets, ring, plane);
-    for (int x = max(lines.x, 0); source != plane && x < min(lines.y, held.width); ++x) {
+    PLAIN_LOOP for (int x = max(lines.x, 0); source != plane && x < min(lines.y, held.width); ++x) {
       write_stand_in(line_in(sheet, held, x), line_in(sheet_in(sheets, ring, source), held, x),
-                     is_below ? pad.edges.y : pad.edges.x, is_below ? pad.edge_values.y : pad.edge_values.x, held, pad);
+                     is_below ? pad.edges.y : pad.edges.x, is_below ? pad.edge_values.y : pad.edge_values.x, held);
     }
-    pad_sides(sheet, lines, held, pad);
+    write_sides(sheet, lines, held, pad);
+    PLAIN_LOOP for (int x = max(lines.x, -pad.reach.y); x < min(lines.y, held.width + pad.reach.y); ++x)
+      pad_ends(line_in(sheet, held, x), held, pad);
   }
 }
 
 // Lines lie without gaps in the window, so the last vector overlaps the one before.
-#define COPY_CELLS(to_space, to, from_space, from, count)                                          \
-  if (count < WIDTH) {                                                                             \
-    _Pragma("clang loop vectorize(disable) unroll(disable)") for (int i = 0; i < count; ++i) to[i] = from[i]; \
-  } else {                                                                                         \
+#define COPY_CELLS(to_space, to, from_space, from, count)                                                       \
+  if (count < WIDTH) {                                                                                          \
+    PLAIN_LOOP for (int i = 0; i < count; ++i) to[i] = from[i];                                                 \
+  } else {                                                                                                      \
     for (int i = 0; i < count - WIDTH; i += WIDTH) CELLS_AT(to_space, to + i) = CELLS_AT(from_space, from + i); \
-    CELLS_AT(to_space, to + count - WIDTH) = CELLS_AT(from_space, from + count - WIDTH);           \
+    CELLS_AT(to_space, to + count - WIDTH) = CELLS_AT(from_space, from + count - WIDTH);                        \
   }
 
 INLINE void fetch_cells(real* to, global const real* from, int count) {
@@ -108,8 +110,7 @@ INLINE void fetch_cells(real* to, global const real* from, int count) {
 INLINE realv cells_before_end(global const real* from, long count) {
   if (__builtin_expect(count >= WIDTH, 1)) return CELLS_AT(global, from);
   real lanes[WIDTH];
-#pragma clang loop vectorize(disable) unroll(disable)
-  for (int i = 0; i < WIDTH; ++i) lanes[i] = from[min((long)i, count - 1)];
+  PLAIN_LOOP for (int i = 0; i < WIDTH; ++i) lanes[i] = from[min((long)i, count - 1)];
   return CELLS_AT(private, lanes);
 }
 
@@ -127,19 +128,19 @@ INLINE void stream_vector(global real* to, realv cells) { *(global realv*)to = c
 INLINE void finish_streaming(void) {}
 #endif
 
-INLINE void send_cells(global real* to, const real* from, int count, bool bypasses_cache) {
-  if (!bypasses_cache || count < 8 * WIDTH) {
+// In a launch that `is_large`, the window is not in the cache. Lines are then streamed, unless they are short.
+INLINE void send_cells(global real* to, const real* from, int count, bool is_large) {
+  if (!is_large || count < 8 * WIDTH) {
+    PLAIN_LOOP for (int i = 0; is_large && i < count; i += WIDTH) PREFETCH(to + 32 * WIDTH + i, 1);
     COPY_CELLS(global, to, private, from, count)
     return;
   }
   // No cache line is written both ways, which would be slow.
   const int head = -(size_t)to / REAL_BYTES % WIDTH;
   int i = 0;
-#pragma clang loop vectorize(disable) unroll(disable)
-  for (; i < head; ++i) to[i] = from[i];
+  PLAIN_LOOP for (; i < head; ++i) to[i] = from[i];
   for (; i + WIDTH <= count; i += WIDTH) stream_vector(to + i, CELLS_AT(private, from + i));
-#pragma clang loop vectorize(disable) unroll(disable)
-  for (; i < count; ++i) to[i] = from[i];
+  PLAIN_LOOP for (; i < count; ++i) to[i] = from[i];
   // That is where the next line ends.
   PREFETCH(to + 2 * count, 1);
 }

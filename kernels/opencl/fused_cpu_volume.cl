@@ -18,9 +18,9 @@
 #define IS_NEEDED(lag) (newest - (lag) >= max(top - steps * REACH_Y + (lag), 0))
 #define FOR_EACH_LINE for (int x = max(lines.x, 0); y < height && x < min(lines.y, width); ++x)
 
-#define DEFINE_PAD_PLANE(field)                                                                   \
+#define DEFINE_PAD_PLANE(field)                                                                 \
   OUT_OF_LINE void pad_plane##field(real* sheets, int2 ring, int y, int2 lines, holding held) { \
-    pad_plane(sheets, ring, y, lines, held, PADDING(field));                                      \
+    pad_plane(sheets, ring, y, lines, held, PADDING(field));                                    \
   }
 FOR_EACH_FIELD(DEFINE_PAD_PLANE)
 // A smaller ring is of a version that nothing reads.
@@ -28,23 +28,20 @@ FOR_EACH_FIELD(DEFINE_PAD_PLANE)
   if (RING(field, level, version).y > 2 * READ_REACH##field.x) \
     pad_plane##field(sheets, RING(field, level, version), y, lines, held);
 
-#define FETCH(field, lag, inset)                                                           \
-  if (IS_NEEDED(lag)) {                                                                    \
-    const int y = newest - lag;                                                            \
-    const int2 lines = LINES_LEFT(inset);                                                  \
-    real* sheet = SHEET(field, 0, 0, y);                                                   \
-    FOR_EACH_LINE {                                                                        \
-      fetch_cells(line_in(sheet, held, x), LINE_IN(in##field, y, x) + start, end - start); \
-      pad_ends(line_in(sheet, held, x), held, PADDING(field));                             \
-    }                                                                                      \
-    PAD_PLANE(field, 0, 0)                                                                 \
+#define FETCH(field, lag, inset)                                                                       \
+  if (IS_NEEDED(lag)) {                                                                                \
+    const int y = newest - lag;                                                                        \
+    const int2 lines = LINES_LEFT(inset);                                                              \
+    real* sheet = SHEET(field, 0, 0, y);                                                               \
+    FOR_EACH_LINE fetch_cells(line_in(sheet, held, x), LINE_IN(in##field, y, x) + start, end - start); \
+    PAD_PLANE(field, 0, 0)                                                                             \
   }
 
 // Each vector that is computed prefetches a little, so that memory works meanwhile. Of a field that is fetched, a line
 // takes a piece of a line of the next plane. Of one that is read in place, it takes the line after it.
-#define FIND_NEXT_FETCH(field, lag, inset)                                                                       \
+#define FIND_NEXT_FETCH(field, lag, inset)                                                                           \
   const int line_ahead##field = min(max(LINES_LEFT(inset).x, 0) + lines_ahead, min(LINES_LEFT(inset).y, width) - 1); \
-  global const char* ahead##field =                                                                              \
+  global const char* ahead##field =                                                                                  \
       (global const char*)(LINE_IN(in##field, newest + 1 - lag, line_ahead##field) + start) + piece * piece_bytes;
 #define PREFETCH_FETCHED(field, lag, inset) PREFETCH(ahead##field + prefetched, 0);
 #define FIND_NEXT_IN_PLACE(field) \
@@ -52,9 +49,9 @@ FOR_EACH_FIELD(DEFINE_PAD_PLANE)
 #define PREFETCH_IN_PLACE(field) PREFETCH(ahead##field + start + at, 0);
 
 #define FIND_SHEET(i, field, dy, dx, dl, version) const real* from##i = SHEET(field, level, version, y + (dy));
-#define READ(i, field, dy, dx, dl, version)                                                                   \
-  const realv read##i = IS_IN_PLACE##field && version == 0                                                    \
-                            ? cells_before_end(LINE_IN(in##field, y, x) + start + at, cells_left - at)        \
+#define READ(i, field, dy, dx, dl, version)                                                            \
+  const realv read##i = IS_IN_PLACE##field && version == 0                                             \
+                            ? cells_before_end(LINE_IN(in##field, y, x) + start + at, cells_left - at) \
                             : SHIFTED(from##i + (in_sheet + at + (dx) * LINE_PITCH + (dl) / WIDTH * WIDTH), (dl) % WIDTH);
 #define FIND_TARGET(field, version) real* sheet##field = SHEET(field, level, version, y);
 // The very last lines are only sent, so a field needs room for just one.
@@ -62,10 +59,9 @@ FOR_EACH_FIELD(DEFINE_PAD_PLANE)
 #define WRITE(field, version) VECTOR_AT(to##field + at) = result##field;
 #define STREAM(field, version) \
   if (out##field) stream_vector(LINE_IN(out##field, y, x) + start + at, result##field);
-#define FINISH_LINE(field, version)                                                                                     \
-  if (!is_last) pad_ends(to##field, held, PADDING(field));                                                              \
+#define SEND_LINE(field, version)                                                                                       \
   if (version == WRITES##field && level == steps - 1 && out##field && y >= top && y < bottom && x >= left && x < right) \
-    send_cells(LINE_IN(out##field, y, x) + front, to##field + (front - start), back - front, bypasses_cache);
+    send_cells(LINE_IN(out##field, y, x) + front, to##field + (front - start), back - front, is_large);
 #define FINISH_PLANE(field, version) PAD_PLANE(field, level, version)
 #if SOURCES + RECEIVERS > 0
 #define TAP_RESULT(field, version) \
@@ -111,7 +107,7 @@ INLINE bool is_tapped(int candidate) { return false FOR_EACH_TAPPED(OR_IS); }
       if (has_taps) {                                                                                  \
         FOR_EACH_RESULT(stage, TAP_RESULT)                                                             \
       }                                                                                                \
-      FOR_EACH_RESULT(stage, FINISH_LINE)                                                              \
+      FOR_EACH_RESULT(stage, SEND_LINE)                                                                \
     }                                                                                                  \
     if (!is_last) {                                                                                    \
       FOR_EACH_RESULT(stage, FINISH_PLANE)                                                             \
@@ -121,7 +117,7 @@ INLINE bool is_tapped(int candidate) { return false FOR_EACH_TAPPED(OR_IS); }
 #define OR_ADDRESS(field) | (size_t)out##field
 
 // A beam has `beam.x` planes of `beam.y` lines, and `beam.z` cells of each, which is a multiple of WIDTH.
-kernel void fused_cpu_volume(KERNEL_PARAMETERS, int4 target, int4 beam, int bypasses_cache) {
+kernel void fused_cpu_volume(KERNEL_PARAMETERS, int4 target, int4 beam, int is_large) {
   FIND_CELLS
   if (MOST_STEPS == 1) steps = 1;
   real storage[GAP + (SHEETS * BAND + FIELDS) * LINE_PITCH] __attribute__((aligned(WIDTH * REAL_BYTES)));
@@ -142,7 +138,7 @@ kernel void fused_cpu_volume(KERNEL_PARAMETERS, int4 target, int4 beam, int bypa
   const int pieces = clamp(computed_lines / held_lines, 1, 16);
   const int piece_bytes = (end - start) * REAL_BYTES / pieces;
   const int prefetch_stride = (WIDTH * REAL_BYTES + pieces - 1) / pieces;
-  const bool can_stream = bypasses_cache && (depth * REAL_BYTES FOR_EACH_OUTPUT(OR_ADDRESS)) % (WIDTH * REAL_BYTES) == 0;
+  const bool can_stream = is_large && (depth * REAL_BYTES FOR_EACH_OUTPUT(OR_ADDRESS)) % (WIDTH * REAL_BYTES) == 0;
 
   clear_round_lines(sheets, held_lines, end - start);
   for (int newest = max(top - steps * REACH_Y, 0); newest < bottom + steps * REACH_Y; ++newest) {

@@ -53,12 +53,11 @@ class CpuVolumeKernel final : public KernelBase {
     const std::int64_t cells = round_up(ceil_div(depth, parts), width);
     const Shape target = launch.target.shape();
     const Shape beam = best_beam(target, rule().footprint.reach * launch.steps, parts);
-    const bool bypasses_cache =
-        target.cells() * bytes_per_update(rule().footprint) > most_cached_bytes;
+    const bool is_large = target.cells() * bytes_per_update(rule().footprint) > most_cached_bytes;
     common_arguments(launch)
         .add(packed(launch.target))
         .add(packed({beam.rows, beam.cols, cells, 0}))
-        .add(static_cast<cl_int>(bypasses_cache));
+        .add(static_cast<cl_int>(is_large));
     start(queue,
           {ceil_div(target.cols, beam.cols) * ceil_div(depth, cells),
            ceil_div(target.rows, beam.rows)},
