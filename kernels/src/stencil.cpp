@@ -136,12 +136,14 @@ void Stencil::set_table(Table table) {
   std::vector<std::string> names;
   for (const auto& own : program_->tree.tables) names.push_back(own->name);
   program_->require_among(names, "table", table.name);
-  const Shape shape = shape_of(table);
-  if (table.sides.size() > 2 || std::min(shape.rows, shape.cols) < 1 ||
-      shape.rows > most_table_values / shape.cols) {
-    throw UsageError(fmt::format("the table {} must have one axis or two, and 1 to {} values.",
-                                 quote(table.name), most_table_values));
+  const auto fits = [](std::int64_t side) { return side >= 1 && side <= most_table_values; };
+  if (table.sides.size() > (is_volume() ? 3 : 2) || !std::ranges::all_of(table.sides, fits) ||
+      !fits(shape_of(table).cells())) {
+    throw UsageError(fmt::format(
+        "the table {} must have one axis or two, or three in a volume stencil, and 1 to {} values.",
+        quote(table.name), most_table_values));
   }
+  const Shape shape = shape_of(table);
   if (shape.cells() != std::ssize(table.values)) {
     throw UsageError(fmt::format("the table {} has room for {} values, but was given {}.",
                                  quote(table.name), shape.cells(), table.values.size()));
@@ -261,7 +263,7 @@ std::string Stencil::key_with(const StencilOptions& options) const {
   for (const std::string& name : options.unwanted_fields) add_text(name);
   for (const auto& table : given_tables_) {
     add_text(table->name);
-    add(shape_of(*table), table->sides.size());
+    add(shape_of(*table), table->sides.size(), table->sides.front());
     key.append(reinterpret_cast<const char*>(table->values.data()),
                std::span(table->values).size_bytes());
   }

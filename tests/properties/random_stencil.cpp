@@ -22,6 +22,7 @@ class Grammar {
           "table few = [[1, 0, -0.5], [0.25, 2, 0]]\n"
           "table many = [1, 2, 3, 4, 5, 6, 7, 8, 9, 0, -9, -8, -7, -6, -5, -4, -3, -2, -1, 0.1, "
           "0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9]\n";
+      if (is_volume_) text += "table cube = [[[1, 0, 2], [3, -1, 0]], [[0.5, 4, -2], [0, 0, 5]]]\n";
     }
     if (once_in(3))
       text += fmt::format("field u: {}\n", one_of<std::string>({"int8", "uint8", "int16", "int32",
@@ -88,14 +89,13 @@ class Grammar {
                    : one_of<std::string>({"box(1)", "box(3)", "box(0, 14)", "box(7, 2)",
                                           "disk(2.5)", "disk(4)", "-9..3,1..7", "20..21,-30..-29"});
     const std::string window = fmt::format("{}[{}]", cells, shape);
-    // A volume's medians and modes take few cells.
+    // A volume's medians, percentiles and modes take few cells.
     const std::string sorted = is_volume_ ? fmt::format("{}[box(0, 1, 3)]", cells) : window;
     const char* const nan = once_in(2) ? "nan" : "";
     const std::int64_t kind = between(0, 5);
     if (kind == 3) return fmt::format("({}std({}) > 0)", nan, window);
     if (kind == 4) return fmt::format("{}mode({})", nan, sorted);
-    if (kind == 5 && !is_volume_)
-      return fmt::format("{}percentile({}, {})", nan, window, between(0, 100));
+    if (kind == 5) return fmt::format("{}percentile({}, {})", nan, sorted, between(0, 100));
     const auto fold = one_of<std::string>({"sum", "mean", "min", "max", "median"});
     return fmt::format("{}{}({})", nan, fold, fold == "median" ? sorted : window);
   }
@@ -103,8 +103,14 @@ class Grammar {
   std::string composed(int depth) const {
     const std::int64_t kind = between(0, 9);
     if (kind < 2) return shaped_fold();
-    if (kind == 2 && !is_volume_) {
+    if (kind == 2) {
       const std::string value = cell(one_of(fields_));
+      if (is_volume_) {
+        return one_of<std::string>(
+            {"gaussian(" + value + ", 0.4, 1.1, 0.2)",
+             "nangaussian(sqrt(" + value + "), 4.5, 0, 0.3)", "correlate(" + value + ", few)",
+             "correlate(" + value + ", cube)", "cube[" + value + ", plane - 1, col % 4]"});
+      }
       return one_of<std::string>(
           {"gaussian(" + value + ", 0.4, 1.1)", "nangaussian(sqrt(" + value + "), 0, 4.5)",
            "correlate(" + value + ", few)", "correlate(" + value + ", many)"});

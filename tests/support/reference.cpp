@@ -138,6 +138,12 @@ class Moment {
   // Its cells in C order are folded as a range of one row would be.
   Real fold_in_volume(Node window, const std::vector<double>& measures, const Place& place) {
     WindowForm form = WindowForm::of(window);
+    if (form.fold == Fold::weighted) {
+      return weigh_in_volume<Real>(
+          tree_, window, measures, [&](std::int64_t a, std::int64_t b, std::int64_t c) {
+            return value_at(window.operands.front(), moved(place, {a, b, c})).real;
+          });
+    }
     const auto end_of = [&](std::size_t axis, bool is_last) {
       return static_cast<std::int64_t>(form.shape == WindowShape::range
                                            ? measures[2 * axis + (is_last ? 1 : 0)]
@@ -154,7 +160,7 @@ class Moment {
     form.shape = WindowShape::range;
     window.value = form.packed();
     return fold_window<Real>(
-        tree_, window, {0, 0, 0, static_cast<double>(cells.size() - 1)},
+        tree_, window, {0, 0, 0, static_cast<double>(cells.size() - 1), measures.back()},
         [&](std::int64_t /*dy*/, std::int64_t dx) { return cells[static_cast<std::size_t>(dx)]; });
   }
 

@@ -71,12 +71,15 @@ Real blurred(double given_sigma, std::int64_t most_unfused,
 }
 
 template <class Real>
-Real correlated(const Stencil::Table& table,
-                const std::function<Real(std::int64_t, std::int64_t)>& at) {
-  const auto [rows, cols] = shape_of(table);
+Real correlated(const Stencil::Table& table, const CellInVolume<Real>& at) {
+  const std::size_t axes = table.sides.size();
+  const std::int64_t cols = table.sides.back();
+  const std::int64_t rows = axes > 1 ? table.sides[axes - 2] : 1;
+  const std::int64_t planes = axes > 2 ? table.sides.front() : 1;
   std::optional<Real> sum;
-  for (std::int64_t i = 0; i < rows * cols; ++i) {
-    const Real cell = at(i / cols - rows / 2, i % cols - cols / 2);
+  for (std::int64_t i = 0; i < planes * rows * cols; ++i) {
+    const Real cell =
+        at(i / cols / rows - planes / 2, i / cols % rows - rows / 2, i % cols - cols / 2);
     const auto weight = static_cast<Real>(table.values[static_cast<std::size_t>(i)]);
     if (weight != 0) sum = sum ? *sum + weight * cell : weight * cell;
   }
@@ -141,7 +144,10 @@ template <class Real>
 Real fold_window(const Tree& tree, const Node& window, const std::vector<double>& measures,
                  const std::function<Real(std::int64_t, std::int64_t)>& at) {
   const WindowForm form = WindowForm::of(window);
-  if (form.shape == WindowShape::table) return correlated(*tree.tables[form.table], at);
+  if (form.shape == WindowShape::table) {
+    return correlated<Real>(*tree.tables[form.table], [&](std::int64_t /*dz*/, std::int64_t dy,
+                                                          std::int64_t dx) { return at(dy, dx); });
+  }
   if (form.shape == WindowShape::gaussian) {
     const std::int64_t most_unfused = measures[0] == 0 || measures[1] == 0 ? 16 : 2;
     return blurred<Real>(measures[1], most_unfused, [&](std::int64_t dx) {
@@ -161,6 +167,20 @@ Real fold_window(const Tree& tree, const Node& window, const std::vector<double>
     }
   }
   return fold_cells(form, std::move(cells), measures.back());
+}
+
+template <class Real>
+Real weigh_in_volume(const Tree& tree, const Node& window, const std::vector<double>& measures,
+                     const CellInVolume<Real>& at) {
+  const WindowForm form = WindowForm::of(window);
+  if (form.shape == WindowShape::table) return correlated(*tree.tables[form.table], at);
+  constexpr std::int64_t never_fused = 1000;
+  return blurred<Real>(measures[0], never_fused, [&](std::int64_t dz) {
+    return blurred<Real>(measures[1], never_fused, [&](std::int64_t dy) {
+      return blurred<Real>(measures[2], never_fused,
+                           [&](std::int64_t dx) { return at(dz, dy, dx); });
+    });
+  });
 }
 
 template <class Real>
@@ -188,6 +208,10 @@ template float fold_window(const Tree&, const Node&, const std::vector<double>&,
                            const std::function<float(std::int64_t, std::int64_t)>&);
 template double fold_window(const Tree&, const Node&, const std::vector<double>&,
                             const std::function<double(std::int64_t, std::int64_t)>&);
+template float weigh_in_volume(const Tree&, const Node&, const std::vector<double>&,
+                               const CellInVolume<float>&);
+template double weigh_in_volume(const Tree&, const Node&, const std::vector<double>&,
+                                const CellInVolume<double>&);
 template float total_of(TotalKind, std::vector<double>);
 template double total_of(TotalKind, std::vector<double>);
 

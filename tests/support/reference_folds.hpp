@@ -13,6 +13,14 @@ template <class Real>
 Real fold_window(const Tree& tree, const Node& window, const std::vector<double>& measures,
                  const std::function<Real(std::int64_t, std::int64_t)>& at);
 
+template <class Real>
+using CellInVolume = std::function<Real(std::int64_t dz, std::int64_t dy, std::int64_t dx)>;
+
+/// A volume's Gaussian or correlation.
+template <class Real>
+Real weigh_in_volume(const Tree& tree, const Node& window, const std::vector<double>& measures,
+                     const CellInVolume<Real>& at);
+
 /// Correctly rounded. It is not for the totals of changes.
 template <class Real>
 Real total_of(TotalKind kind, std::vector<double> cells);

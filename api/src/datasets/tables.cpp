@@ -10,15 +10,18 @@
 namespace chunkrun {
 namespace {
 
-Stencil::Table table_in(const InputDataset& input, const std::string& name) {
+Stencil::Table table_in(const InputDataset& input, const std::string& name, bool is_for_volumes) {
   const std::vector<std::int64_t> sides = input.sides();
-  if (sides.size() > 2 || input.shape().cells() > Stencil::most_table_values) {
-    throw UsageError(fmt::format(
-        "{} is {}, but the table {} can have one or two axes, and {} values. Take a slice of it.",
-        input.label(), fmt::join(sides, "x"), quote(name), Stencil::most_table_values));
+  const Shape stack{input.slice_count() * input.shape().rows, input.shape().cols};
+  if (sides.size() > (is_for_volumes ? 3 : 2) || stack.cells() > Stencil::most_table_values) {
+    throw UsageError(
+        fmt::format("{} is {}, but the table {} can have one or two axes, or three in a volume "
+                    "stencil, and {} values. Take a slice of it.",
+                    input.label(), fmt::join(sides, "x"), quote(name), Stencil::most_table_values));
   }
-  std::vector<double> values(static_cast<std::size_t>(input.shape().cells()));
-  input.source(ElementType::float64)->read(Box::of(input.shape()), values.data());
+  std::vector<double> values(static_cast<std::size_t>(stack.cells()));
+  input.stacked_source(ElementType::float64, 0, input.slice_count())
+      ->read(Box::of(stack), values.data());
   return {name, sides, std::move(values)};
 }
 
@@ -38,7 +41,7 @@ std::vector<std::filesystem::path> read_tables(Stencil& stencil,
       throw UsageError(fmt::format("the table {} is given twice.", quote(spec.field)));
     const ReadInputs read({spec}, options, 1);
     const InputDataset& input = read.inputs.front();
-    Stencil::Table table = table_in(input, spec.field);
+    Stencil::Table table = table_in(input, spec.field, stencil.is_volume());
     if (options.on_warning &&
         std::ranges::any_of(table.values, [](double value) { return std::isnan(value); })) {
       options.on_warning(fmt::format("{} has missing values, which are NaN in the table {}.",

@@ -64,25 +64,33 @@ class Network {
   std::size_t count_ = 0;
 };
 
+std::span<const NodeId> values_of(const Node& node) {
+  return std::span(node.operands).subspan(node.op == Op::ranked ? 1 : 0);
+}
+
 // A NaN that is skipped sorts last.
 std::string sorted_value(const Node& node, NodeId operand) {
   return fmt::format(
-      fmt::runtime(node.op == Op::median ? "v{0}" : "v{0} != v{0} ? (realv)INFINITY : v{0}"),
+      fmt::runtime(node.op == Op::nan_median ? "v{0} != v{0} ? (realv)INFINITY : v{0}" : "v{0}"),
       operand);
 }
 
 // A window's rows are sorted first, since the cells above and below can share that work.
-std::string by_sorting(const Tree& tree, const Node& node) {
-  Network network;
+Network::Run sort_in(Network& network, const Tree& tree, const Node& node) {
+  const std::span<const NodeId> values = values_of(node);
   std::vector<Network::Run> rows;
   std::vector<Network::Run> cells;
-  for (std::size_t i = 0; i < node.operands.size(); ++i) {
-    cells.push_back({network.add(fmt::format("TO_KEY({})", sorted_value(node, node.operands[i])))});
-    if (i + 1 == node.operands.size() ||
-        tree[node.operands[i + 1]].read.dy != tree[node.operands[i]].read.dy)
+  for (std::size_t i = 0; i < values.size(); ++i) {
+    cells.push_back({network.add(fmt::format("TO_KEY({})", sorted_value(node, values[i])))});
+    if (i + 1 == values.size() || tree[values[i + 1]].read.dy != tree[values[i]].read.dy)
       rows.push_back(network.merge_all(std::exchange(cells, {})));
   }
-  const Network::Run sorted = network.merge_all(rows);
+  return network.merge_all(rows);
+}
+
+std::string by_sorting(const Tree& tree, const Node& node) {
+  Network network;
+  const Network::Run sorted = sort_in(network, tree, node);
   const std::size_t middle = sorted.size() / 2;
   std::string text =
       network.text + fmt::format("    realv low = FROM_KEY(k{}), high = FROM_KEY(k{});\n",
@@ -96,23 +104,45 @@ std::string by_sorting(const Tree& tree, const Node& node) {
   return text;
 }
 
+std::string keys_of(const Node& node) {
+  const std::span<const NodeId> values = values_of(node);
+  std::string text = fmt::format("    flagv keys[{}];\n", values.size());
+  for (std::size_t i = 0; i < values.size(); ++i)
+    text += fmt::format("    keys[{}] = ordered(AS_FLAG({}));\n", i, sorted_value(node, values[i]));
+  return text;
+}
+
 std::string by_searching(const Node& node) {
-  std::string text = fmt::format("    flagv keys[{}];\n", node.operands.size());
-  for (std::size_t i = 0; i < node.operands.size(); ++i)
-    text += fmt::format("    keys[{}] = ordered(AS_FLAG({}));\n", i,
-                        sorted_value(node, node.operands[i]));
   const bool is_odd = node.op == Op::median && node.operands.size() % 2 == 1;
-  return text +
+  return keys_of(node) +
          fmt::format(
              "    realv low = ranked(keys, {}, (count - (flagv)1) >> 1), high = {};\n",
              node.operands.size(),
              is_odd ? "low" : fmt::format("ranked(keys, {}, count >> 1)", node.operands.size()));
 }
 
+std::string ranked_statements(const Tree& tree, NodeId id) {
+  const Node& node = tree[id];
+  const NodeId rank = node.operands.front();
+  const std::size_t count = values_of(node).size();
+  if (count > most_sorted)
+    return fmt::format("{}    v{} = ranked(keys, {}, TO_FLAG(v{}));\n", keys_of(node), id, count,
+                       rank);
+  Network network;
+  const Network::Run sorted = sort_in(network, tree, node);
+  std::string text = network.text + fmt::format("    v{} = FROM_KEY(k{});\n", id, sorted.front());
+  for (std::size_t i = 1; i < count; ++i)
+    text += fmt::format("    v{0} = v{1} == (realv){2} ? FROM_KEY(k{3}) : v{0};\n", id, rank, i,
+                        sorted[i]);
+  return text;
+}
+
 }  // namespace
 
 std::string median_statements(const Tree& tree, NodeId id) {
   const Node& node = tree[id];
+  if (node.op == Op::ranked)
+    return fmt::format("  realv v{};\n  {{\n{}  }}\n", id, ranked_statements(tree, id));
   const bool sorts = node.operands.size() <= most_sorted;
   std::string text = fmt::format("  realv v{};\n  {{\n    flagv count = {}, spoilt = 0;\n", id,
                                  node.operands.size());

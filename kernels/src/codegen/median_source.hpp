@@ -6,7 +6,8 @@
 
 namespace chunkrun {
 
-/// OpenCL statements that define `v<id>` as the median at that node, from its operands' variables.
+/// OpenCL statements that define `v<id>` as the median or Op::ranked at that node, from its
+/// operands' variables.
 std::string median_statements(const Tree& tree, NodeId id);
 
 }  // namespace chunkrun

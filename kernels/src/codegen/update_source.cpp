@@ -247,7 +247,7 @@ std::string statements(const Rule& rule, const Tree& tree, const std::vector<Nod
   std::string body;
   for (const NodeId id : nodes) {
     const Node& node = tree[id];
-    if (node.op == Op::median || node.op == Op::nan_median) {
+    if (sorts_operands(node)) {
       body += median_statements(tree, id);
       continue;
     }

@@ -33,12 +33,18 @@ Real stored(Real value, ElementType type) {
 }
 
 template <class Real>
-Real median(std::vector<Real> values, bool skips_nans) {
-  const bool had_nans = std::erase_if(values, [](Real value) { return std::isnan(value); }) > 0;
-  if (values.empty() || (had_nans && !skips_nans)) return std::numeric_limits<Real>::quiet_NaN();
+std::vector<Real> sorted(std::vector<Real> values) {
   std::sort(values.begin(), values.end(), [](Real a, Real b) {
     return a < b || (a == b && std::signbit(a) && !std::signbit(b));
   });
+  return values;
+}
+
+template <class Real>
+Real median(std::vector<Real> values, bool skips_nans) {
+  const bool had_nans = std::erase_if(values, [](Real value) { return std::isnan(value); }) > 0;
+  if (values.empty() || (had_nans && !skips_nans)) return std::numeric_limits<Real>::quiet_NaN();
+  values = sorted(std::move(values));
   const std::size_t middle = values.size() / 2;
   return values.size() % 2 == 1 ? values[middle] : (values[middle - 1] + values[middle]) / 2;
 }
@@ -122,6 +128,11 @@ Real Evaluator<Real>::real_result(const Node& node, const Cell& cell) const {
       std::vector<Real> values;
       for (const NodeId id : node.operands) values.push_back(reals_[id]);
       return median(std::move(values), node.op == Op::nan_median);
+    }
+    case Op::ranked: {
+      std::vector<Real> values;
+      for (std::size_t i = 1; i < node.operands.size(); ++i) values.push_back(x(i));
+      return sorted(std::move(values)).at(static_cast<std::size_t>(x(0)));
     }
     case Op::select: return flag(node.operands[0]) ? x(1) : x(2);
     case Op::negate: return -x(0);

@@ -204,6 +204,44 @@ NodeId fold_values(Tree& tree, Fold kind, bool skips_nans, const std::vector<Nod
   }
 }
 
+NodeId percentile_of(Tree& tree, double rank, bool skips_nans, const std::vector<NodeId>& values,
+                     ElementType type) {
+  const auto apply = [&](Op op, auto... operands) { return tree.apply(op, {operands...}); };
+  const NodeId present = count_of_present(tree, values);
+  const NodeId needed = tree.real(skips_nans ? 1 : static_cast<double>(values.size()));
+  const NodeId last =
+      apply(Op::subtract, skips_nans ? apply(Op::max, present, needed) : needed, tree.real(1));
+  const NodeId unrounded =
+      apply(Op::divide, apply(Op::multiply, last, tree.real(rank)), tree.real(100));
+  // A place that only rounding keeps from being whole is that cell's.
+  const NodeId whole = apply(Op::round, unrounded);
+  const NodeId slack =
+      apply(Op::multiply, unrounded, tree.real(type == ElementType::float32 ? 0x1p-22 : 0x1p-51));
+  const NodeId is_whole =
+      apply(Op::less_equal, apply(Op::abs, apply(Op::subtract, unrounded, whole)), slack);
+  const NodeId place = apply(Op::select, is_whole, whole, unrounded);
+
+  const auto ranked = [&](Op rounding) {
+    std::vector<NodeId> operands{apply(rounding, place)};
+    for (const NodeId value : values)
+      operands.push_back(apply(Op::select, is_nan(tree, {value}),
+                               tree.real(std::numeric_limits<double>::infinity()), value));
+    return tree.apply(Op::ranked, operands);
+  };
+  const NodeId low = ranked(Op::floor);
+  const NodeId high = ranked(Op::ceil);
+  const NodeId gap = apply(Op::subtract, high, low);
+  const NodeId share = apply(Op::subtract, place, apply(Op::floor, place));
+  const NodeId between =
+      apply(Op::select, apply(Op::less, share, tree.real(0.5)),
+            apply(Op::add, low, apply(Op::multiply, gap, share)),
+            apply(Op::subtract, high,
+                  apply(Op::multiply, gap, apply(Op::subtract, tree.real(1), share))));
+  return apply(Op::select, apply(Op::less, present, needed),
+               tree.real(std::numeric_limits<double>::quiet_NaN()),
+               apply(Op::select, apply(Op::equal, low, high), low, between));
+}
+
 const Function* find_function(std::string_view name) {
   return find_in(functions, name);
 }

@@ -26,6 +26,10 @@ std::vector<std::string> function_names();
 /// The fold of the values, one by one. It is not for a percentile or a weighted sum.
 NodeId fold_values(Tree& tree, Fold kind, bool skips_nans, const std::vector<NodeId>& values);
 
+/// The percentile `rank` of the values, with the bits that a 2D window's has in that type.
+NodeId percentile_of(Tree& tree, double rank, bool skips_nans, const std::vector<NodeId>& values,
+                     ElementType type);
+
 /// The value of `pi`, `nan`, `inf`, `row`, `col`, `step`, `rows` or `cols`, and in a volume of
 /// `plane` or `planes`.
 std::optional<NodeId> predefined_value(Tree& tree, std::string_view name, bool is_volume);

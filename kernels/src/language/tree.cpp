@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 #include <cmath>
+#include <numeric>
 
 namespace chunkrun {
 
@@ -135,7 +136,9 @@ std::vector<NodeId> Tree::needed(std::span<const NodeId> roots, bool goes_elsewh
 
 Shape shape_of(const Stencil::Table& table) {
   if (table.sides.empty()) return {};
-  return {table.sides.size() == 2 ? table.sides.front() : 1, table.sides.back()};
+  return {std::accumulate(table.sides.begin(), table.sides.end() - 1, std::int64_t{1},
+                          std::multiplies()),
+          table.sides.back()};
 }
 
 std::pair<double, double> integer_range(ElementType type) {

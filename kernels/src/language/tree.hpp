@@ -43,6 +43,8 @@ enum class Op {
   less, less_equal, equal, not_equal, both, either, invert, select,
   // Of any number of operands.
   median, nan_median,
+  // Among all but the first operand, which are not NaN, the one that comes at that place from 0.
+  ranked,
   // As accurate as the device's library.
   hypot, pow, exp, log, sin, cos, tan, asin, acos, atan, atan2, tanh, log10, log2, cbrt, sinh, cosh,
   erf,
@@ -92,6 +94,10 @@ struct Node {
 /// Whether its operands are taken at other cells than its own.
 inline bool looks_elsewhere(const Node& node) {
   return node.op >= Op::shift && node.op <= Op::total;
+}
+
+inline bool sorts_operands(const Node& node) {
+  return node.op >= Op::median && node.op <= Op::ranked;
 }
 
 /// Whether it is a leaf other than a literal, or takes other cells, so that text alone cannot give
@@ -164,7 +170,7 @@ class Tree {
   std::map<Node, NodeId> ids_;
 };
 
-/// A table of one axis is one row.
+/// A table of one axis is one row, and one of three has its planes one below another.
 Shape shape_of(const Stencil::Table& table);
 
 /// The least and greatest values of an integer type, as near as float64 comes to them.

@@ -14,7 +14,7 @@ namespace chunkrun {
 enum class Fold { sum, mean, min, max, median, var, std, mode, percentile, weighted };
 
 /// What says which cells a window has. Its measures follow the expression among a node's operands.
-/// A volume has only ranges and boxes, with their measures along the line last.
+/// A volume has no disks, and its measures along the line come last.
 enum class WindowShape {
   range,     ///< The first and last offsets down, and then across.
   box,       ///< The radii down and across.
@@ -53,6 +53,10 @@ inline std::optional<WindowForm> fold_named(std::string_view name) {
                     .skips_nans = skips_nans};
 }
 
+inline bool sorts_cells(Fold fold) {
+  return fold == Fold::median || fold == Fold::mode || fold == Fold::percentile;
+}
+
 /// One of a window's measures, once that is a literal.
 inline double measure_of(const Tree& tree, const Node& window, std::size_t index) {
   return std::bit_cast<double>(tree[window.operands[1 + index]].value);
@@ -65,6 +69,11 @@ inline Box offsets_of_range(const Tree& tree, const Node& window) {
   return {at(0), at(2), at(1) + 1, at(3) + 1};
 }
 
+/// The expression `count` steps away.
+inline NodeId shifted(Tree& tree, NodeId value, Offset step, std::int64_t count = 1) {
+  return tree.shift(value, count * step.dy, count * step.dx, count * step.dl);
+}
+
 /// The offsets from `first` to `last`, ends included.
 struct OffsetBlock {
   Offset first;
@@ -73,15 +82,17 @@ struct OffsetBlock {
   std::int64_t cells() const {
     return (last.dy - first.dy + 1) * (last.dx - first.dx + 1) * (last.dl - first.dl + 1);
   }
-  /// The expression at each of them, in C order.
+  /// They are counted in C order.
+  Offset at(std::int64_t index) const {
+    const std::int64_t line = last.dl - first.dl + 1;
+    const std::int64_t lines = last.dx - first.dx + 1;
+    return {first.dy + index / line / lines, first.dx + index / line % lines,
+            first.dl + index % line};
+  }
+  /// The expression at each of them.
   std::vector<NodeId> shifts_of(Tree& tree, NodeId value) const {
     std::vector<NodeId> shifts;
-    for (std::int64_t dy = first.dy; dy <= last.dy; ++dy) {
-      for (std::int64_t dx = first.dx; dx <= last.dx; ++dx) {
-        for (std::int64_t dl = first.dl; dl <= last.dl; ++dl)
-          shifts.push_back(tree.shift(value, dy, dx, dl));
-      }
-    }
+    for (std::int64_t i = 0; i < cells(); ++i) shifts.push_back(shifted(tree, value, at(i)));
     return shifts;
   }
 };
@@ -94,10 +105,10 @@ inline OffsetBlock block_of_range(const Tree& tree, const Node& window, bool is_
 }
 
 /// A volume's window of up to this many cells is folded in C order. A larger one is folded an axis
-/// at a time, which only sums, means and extremes can be.
+/// at a time, which medians, percentiles and modes cannot be.
 inline std::int64_t most_in_volume_fold(Fold fold) {
   if (fold == Fold::mode) return 27;
-  return fold == Fold::var || fold == Fold::std ? 729 : 125;
+  return fold == Fold::median || fold == Fold::percentile ? 729 : 125;
 }
 
 /// A range of up to this many cells is written out, and its fold can then be fused.

@@ -6,6 +6,7 @@
 
 #include "language/functions.hpp"
 #include "lowering/support.hpp"
+#include "lowering/volume_folds.hpp"
 
 namespace chunkrun {
 namespace {
@@ -70,45 +71,46 @@ class Expander {
     return known->second;
   }
 
+  // The kernel that folds windows knows two axes, so all of a volume's are written out.
   NodeId expand_in_volume(const Node& window) {
     const WindowForm form = WindowForm::of(window);
-    const OffsetBlock block = block_in_volume(tree_, window);
-    if (block.cells() <= most_in_volume_fold(form.fold))
-      return fold_values(tree_, form.fold, form.skips_nans,
-                         block.shifts_of(tree_, window.operands.front()));
-    if (form.fold < Fold::median) return loop_over(window, block.cells());
-    throw UsageError(
-        fmt::format("{} takes the {} of {} cells, but the most for that in a volume is {}.",
-                    origin(), fold_names.at(static_cast<std::size_t>(form.fold)), block.cells(),
-                    most_in_volume_fold(form.fold)));
-  }
-
-  // The fold of `count` cells from `first` steps away on, as that of up to 13 shorter runs.
-  // Neighbours share the runs through planes, wherever that is cheaper.
-  NodeId fold_of_run(Fold fold, NodeId value, Offset step, std::int64_t first, std::int64_t count) {
-    constexpr std::int64_t most_runs = 13;
-    const auto at = [&](NodeId id, std::int64_t place) {
-      return tree_.shift(id, place * step.dy, place * step.dx, place * step.dl);
-    };
-    const std::int64_t length = ceil_div(count, most_runs);
-    std::vector<NodeId> parts;
-    for (std::int64_t done = 0; done < count; done += length) {
-      const std::int64_t own = std::min(length, count - done);
-      // A plane's margin is the same both ways, so each run is centred on its cell.
-      parts.push_back(at(own == 1 ? value : fold_of_run(fold, value, step, -own / 2, own),
-                         first + done + own / 2));
-    }
-    return fold_values(tree_, fold, false, parts);
-  }
-
-  // The line comes first, since a plane has no cells past its ends.
-  NodeId fold_by_axes(const Node& window) {
-    const Fold fold = WindowForm::of(window).fold;
-    const auto [first, last] = block_in_volume(tree_, window);
+    const ElementType type = rule_.options.type;
     NodeId value = window.operands.front();
-    value = fold_of_run(fold, value, {.dl = 1}, first.dl, last.dl - first.dl + 1);
-    value = fold_of_run(fold, value, {.dx = 1}, first.dx, last.dx - first.dx + 1);
-    return fold_of_run(fold, value, {.dy = 1}, first.dy, last.dy - first.dy + 1);
+    if (form.shape == WindowShape::gaussian) {
+      for (const auto& [axis, step] : axes_from_line)
+        value =
+            written_out_blur(value, gaussian_weights(measure_of(tree_, window, axis), type), step);
+      return value;
+    }
+    const OffsetBlock block = block_in_volume(tree_, window, type);
+    if (form.shape == WindowShape::table)
+      return correlate_in_volume(value, block, *tree_.tables[form.table]);
+    if (block.cells() > most_in_volume_fold(form.fold)) {
+      if (!sorts_cells(form.fold)) return loop_over(window, block.cells());
+      throw UsageError(
+          fmt::format("{} takes the {} of {} cells, but the most for that in a volume is {}.",
+                      origin(), fold_names.at(static_cast<std::size_t>(form.fold)), block.cells(),
+                      most_in_volume_fold(form.fold)));
+    }
+    const std::vector<NodeId> cells = block.shifts_of(tree_, value);
+    if (form.fold != Fold::percentile) return fold_values(tree_, form.fold, form.skips_nans, cells);
+    return percentile_of(tree_, measure_of(tree_, window, window.operands.size() - 2),
+                         form.skips_nans, cells, type);
+  }
+
+  NodeId correlate_in_volume(NodeId value, const OffsetBlock& block, const Stencil::Table& table) {
+    if (const std::int64_t count = std::ssize(terms_of(table)); count > limits::fold_cells) {
+      throw UsageError(fmt::format(
+          "{} correlates with {} weights that are not 0, but the most in a volume is {}.", origin(),
+          count, limits::fold_cells));
+    }
+    std::vector<NodeId> products;
+    for (std::size_t i = 0; i < table.values.size(); ++i) {
+      if (table.values[i] == 0) continue;
+      const NodeId cell = shifted(tree_, value, block.at(static_cast<std::int64_t>(i)));
+      products.push_back(tree_.apply(Op::multiply, {argument(table.values[i]), cell}));
+    }
+    return products.empty() ? tree_.real(0) : fold_values(tree_, Fold::sum, false, products);
   }
 
   NodeId expand_window(const Node& window) {
@@ -125,8 +127,7 @@ class Expander {
     }
     const std::vector<Box> runs = runs_of(tree_, window);
     const std::int64_t cells = count_of(runs);
-    const bool sorts = form.fold == Fold::median || form.fold >= Fold::mode;
-    if (sorts && cells > limits::fold_cells) {
+    if (sorts_cells(form.fold) && cells > limits::fold_cells) {
       throw UsageError(fmt::format("{} takes the {} of {} cells, but the most for that is {}.",
                                    origin(), fold_names.at(static_cast<std::size_t>(form.fold)),
                                    cells, limits::fold_cells));
@@ -158,7 +159,9 @@ class Expander {
       Node node = window;
       node.operands.front() = tree_.convert(operand, ValueType::real);
       node.value = WindowForm{form.shape, fold, skips_nans}.packed();
-      return rule_.is_volume() ? fold_by_axes(node) : tree_.intern(node);
+      return rule_.is_volume()
+                 ? fold_by_axes(tree_, node, block_in_volume(tree_, node, rule_.options.type))
+                 : tree_.intern(node);
     };
     const auto is_there = [&] { return tree_.apply(Op::equal, {value, value}); };
     const auto with_gaps_as = [&](double filler) {
@@ -188,18 +191,23 @@ class Expander {
   }
 
   NodeId blur(NodeId value, double sigma, Shape axis, std::int64_t most_written_out) {
-    const auto [weights, factor] = gaussian_weights(sigma, rule_.options.type);
+    const GaussianWeights bell = gaussian_weights(sigma, rule_.options.type);
+    if (std::ssize(bell.weights) <= most_written_out)
+      return written_out_blur(value, bell, {axis.rows, axis.cols});
+    return tree_.intern({.op = Op::window,
+                         .operands = {value, tree_.real(axis.rows > 0 ? sigma : 0),
+                                      tree_.real(axis.cols > 0 ? sigma : 0)},
+                         .value = WindowForm{WindowShape::gaussian, Fold::weighted}.packed()});
+  }
+
+  NodeId written_out_blur(NodeId value, const GaussianWeights& bell, Offset step) {
+    const auto& [weights, factor] = bell;
     if (weights.empty()) return value;
-    const Node window{.op = Op::window,
-                      .operands = {value, tree_.real(axis.rows > 0 ? sigma : 0),
-                                   tree_.real(axis.cols > 0 ? sigma : 0)},
-                      .value = WindowForm{WindowShape::gaussian, Fold::weighted}.packed()};
-    if (std::ssize(weights) > most_written_out) return tree_.intern(window);
     NodeId sum = value;
     for (std::size_t i = 0; i < weights.size(); ++i) {
-      const Shape far = axis * static_cast<std::int64_t>(i + 1);
-      const NodeId pair = tree_.apply(Op::add, {tree_.shift(value, -far.rows, -far.cols),
-                                                tree_.shift(value, far.rows, far.cols)});
+      const auto far = static_cast<std::int64_t>(i + 1);
+      const NodeId pair = tree_.apply(
+          Op::add, {shifted(tree_, value, step, -far), shifted(tree_, value, step, far)});
       sum = tree_.apply(Op::add, {sum, tree_.apply(Op::multiply, {argument(weights[i]), pair})});
     }
     return tree_.apply(Op::multiply, {argument(factor), sum});
@@ -233,9 +241,12 @@ Expanded expand(const Specialised& source, const std::map<std::size_t, std::size
 void require_few_operations(std::size_t count, const Rule& rule) {
   constexpr std::size_t most = 2 * limits::operations;
   if (count <= most) return;
-  throw UsageError(
-      fmt::format("with its shifts and small windows written out, {} has more than {} operations.",
-                  rule.program->source.origin, most));
+  throw UsageError(fmt::format(
+      "with its shifts and small windows written out, {} has more than {} operations.{}",
+      rule.program->source.origin, most,
+      rule.is_volume()
+          ? " If one window takes another, assign the first to a field in a stage of its own."
+          : ""));
 }
 
 }  // namespace chunkrun

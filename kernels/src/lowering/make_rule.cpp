@@ -112,7 +112,7 @@ void add_written_reach(StepDraft& step, const Specialised& unpruned, const Rule&
   const auto block_of = [&](const Node& node) -> OffsetBlock {
     const Offset own{node.read.dy, node.read.dx, node.read.dl};
     if (node.op != Op::window) return {own, own};
-    if (rule.is_volume()) return block_in_volume(tree, node);
+    if (rule.is_volume()) return block_in_volume(tree, node, rule.options.type);
     const Box box = bounds_of(tree, node, rule.options.type);
     return {{box.top, box.left}, {box.bottom - 1, box.right - 1}};
   };

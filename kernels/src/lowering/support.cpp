@@ -12,8 +12,11 @@ double within(double value, double most) {
   return value >= 0 ? std::min(value, most) : 0;
 }
 
-std::int64_t whole_radius(double radius) {
-  return static_cast<std::int64_t>(within(radius, limits::radius));
+std::int64_t radius_of(const Tree& tree, const Node& window, std::size_t axis, ElementType type) {
+  const double measure = measure_of(tree, window, axis);
+  if (WindowForm::of(window).shape != WindowShape::gaussian)
+    return static_cast<std::int64_t>(within(measure, limits::radius));
+  return std::ssize(gaussian_weights(within(measure, limits::sigma), type).weights);
 }
 
 template <class Real>
@@ -42,13 +45,11 @@ void check_measures(const Tree& tree, const Node& window, const std::string& ori
     throw UsageError(fmt::format("in {}, {} is {}, but must be {}from 0 to {}.", origin, what,
                                  value, is_whole ? "a whole number " : "", most));
   };
-  for (const std::size_t axis : {0U, 1U}) {
+  for (std::size_t axis = 0; axis < (is_volume ? 3 : 2); ++axis) {
     if (form.shape == WindowShape::box) require(axis, "the radius of a box", limits::radius, true);
     if (form.shape == WindowShape::gaussian)
       require(axis, "the sigma of a Gaussian", limits::sigma, false);
   }
-  if (form.shape == WindowShape::box && is_volume)
-    require(2, "the radius of a box", limits::radius, true);
   if (form.shape == WindowShape::disk) require(0, "the radius of a disk", limits::radius, false);
   if (form.fold == Fold::percentile)
     require(window.operands.size() - 2, "the rank of a percentile", 100, false);
@@ -56,11 +57,7 @@ void check_measures(const Tree& tree, const Node& window, const std::string& ori
 
 Box bounds_of(const Tree& tree, const Node& window, ElementType type) {
   const WindowForm form = WindowForm::of(window);
-  const auto radius = [&](std::size_t index) {
-    const double measure = measure_of(tree, window, index);
-    if (form.shape != WindowShape::gaussian) return whole_radius(measure);
-    return std::ssize(gaussian_weights(within(measure, limits::sigma), type).weights);
-  };
+  const auto radius = [&](std::size_t axis) { return radius_of(tree, window, axis, type); };
   if (form.shape == WindowShape::range) return offsets_of_range(tree, window);
   if (form.shape != WindowShape::table)
     return own_cell.grown({radius(0), radius(form.shape == WindowShape::disk ? 0 : 1)});
@@ -68,12 +65,19 @@ Box bounds_of(const Tree& tree, const Node& window, ElementType type) {
   return Box::of(shape).moved({-(shape.rows / 2), -(shape.cols / 2)});
 }
 
-OffsetBlock block_in_volume(const Tree& tree, const Node& window) {
-  if (WindowForm::of(window).shape == WindowShape::range) return block_of_range(tree, window, true);
-  const auto radius = [&](std::size_t axis) {
-    return whole_radius(measure_of(tree, window, axis));
-  };
-  return {{-radius(0), -radius(1), -radius(2)}, {radius(0), radius(1), radius(2)}};
+OffsetBlock block_in_volume(const Tree& tree, const Node& window, ElementType type) {
+  const WindowForm form = WindowForm::of(window);
+  if (form.shape == WindowShape::range) return block_of_range(tree, window, true);
+  std::vector<std::int64_t> sides;
+  if (form.shape == WindowShape::table) {
+    sides = tree.tables[form.table]->sides;
+    sides.insert(sides.begin(), 3 - sides.size(), 1);
+  } else {
+    for (const std::size_t axis : {0U, 1U, 2U})
+      sides.push_back(2 * radius_of(tree, window, axis, type) + 1);
+  }
+  return {{-(sides[0] / 2), -(sides[1] / 2), -(sides[2] / 2)},
+          {(sides[0] - 1) / 2, (sides[1] - 1) / 2, (sides[2] - 1) / 2}};
 }
 
 std::vector<Box> runs_of(const Tree& tree, const Node& window) {

@@ -20,7 +20,7 @@ void check_measures(const Tree& tree, const Node& window, const std::string& ori
 Box bounds_of(const Tree& tree, const Node& window, ElementType type);
 
 /// The same for a window in a volume.
-OffsetBlock block_in_volume(const Tree& tree, const Node& window);
+OffsetBlock block_in_volume(const Tree& tree, const Node& window, ElementType type);
 
 /// Row by row, each a box of one row. They are not for a Gaussian or a table.
 std::vector<Box> runs_of(const Tree& tree, const Node& window);

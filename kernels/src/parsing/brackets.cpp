@@ -54,23 +54,26 @@ NodeId ExpressionParser::parse_bracket(const Token& start, NodeId value) {
                                  .value = WindowForm{WindowShape::range}.packed()}));
 }
 
-void ExpressionParser::require_two_axes(const Token& token, std::string_view things) const {
-  if (program_.is_volume)
-    fail(token,
-         fmt::format("a volume stencil has no {}. Its windows are boxes and ranges.", things));
+std::vector<NodeId> ExpressionParser::parse_for_each_axis(std::string_view what,
+                                                          std::string_view has_one) {
+  std::vector<NodeId> measures{parse_measure(what)};
+  const bool has_each = peek().text == ",";
+  while (measures.size() < (program_.is_volume ? 3U : 2U)) {
+    if (has_each && !accept(","))
+      fail(peek(), fmt::format("in a volume, {} or three, planes first.", has_one));
+    measures.push_back(has_each ? parse_measure(what) : measures.back());
+  }
+  return measures;
 }
 
 NodeId ExpressionParser::parse_shaped_window(NodeId value) {
-  if (peek().text == "disk") require_two_axes(peek(), "disks");
+  if (peek().text == "disk" && program_.is_volume)
+    fail(peek(), "a volume stencil has no disks. Its windows are boxes and ranges.");
   const bool is_box = take().text == "box";
   expect("(");
-  std::vector<NodeId> operands{value, parse_measure("a radius")};
-  const bool has_each_radius = is_box && peek().text == ",";
-  while (is_box && operands.size() < (program_.is_volume ? 4U : 3U)) {
-    if (has_each_radius && !accept(","))
-      fail(peek(), "in a volume, a box has one radius or three, planes first.");
-    operands.push_back(has_each_radius ? parse_measure("a radius") : operands.back());
-  }
+  std::vector<NodeId> operands = is_box ? parse_for_each_axis("a radius", "a box has one radius")
+                                        : std::vector{parse_measure("a radius")};
+  operands.insert(operands.begin(), value);
   expect(")");
   expect("]");
   return tree_.intern(
@@ -141,15 +144,27 @@ NodeId ExpressionParser::parse_table_entry(const Token& name, std::size_t table)
                            quote(name.text), name.text));
   }
   std::vector<NodeId> indices{tree_.convert(parse_value(), ValueType::real)};
-  if (accept(",")) indices.push_back(tree_.convert(parse_value(), ValueType::real));
+  while (indices.size() < 3 && accept(","))
+    indices.push_back(tree_.convert(parse_value(), ValueType::real));
   expect("]");
-  const std::size_t axes = tree_.tables[table]->sides.size();
-  if (axes != 0 && axes != indices.size()) {
-    fail(name, fmt::format("the table {} has {}.", quote(name.text),
-                           axes == 1 ? "one axis, and takes one index"
-                                     : "two axes, and takes two indices"));
+  const std::vector<std::int64_t>& sides = tree_.tables[table]->sides;
+  if (!sides.empty() && sides.size() != indices.size()) {
+    constexpr std::array takes{"one axis, and takes one index", "two axes, and takes two indices",
+                               "three axes, and takes three indices"};
+    fail(name, fmt::format("the table {} has {}.", quote(name.text), takes.at(sides.size() - 1)));
   }
   if (indices.size() == 1) indices.insert(indices.begin(), tree_.real(0));
+  if (indices.size() == 3) {
+    // Its planes lie one below another, so each index is clamped before they are joined.
+    const auto side = [&](std::size_t axis) { return sides.empty() ? 1 : sides[axis]; };
+    const auto place = [&](std::size_t axis) {
+      const NodeId from_0 = tree_.apply(Op::max, {indices[axis], tree_.real(0)});
+      return tree_.apply(Op::floor,
+                         {tree_.apply(Op::min, {from_0, tree_.integer(side(axis) - 1)})});
+    };
+    const NodeId first_row = tree_.apply(Op::multiply, {place(0), tree_.integer(side(1))});
+    indices = {tree_.apply(Op::add, {first_row, place(1)}), indices[2]};
+  }
   return tree_.intern(
       {.op = Op::table, .operands = std::move(indices), .value = static_cast<std::int64_t>(table)});
 }

@@ -206,7 +206,6 @@ NodeId ExpressionParser::parse_fold(const Token& name, WindowForm form) {
 }
 
 NodeId ExpressionParser::parse_percentile(WindowForm form) {
-  require_two_axes(peek(), "percentiles");
   expect("(");
   const Token& start = peek();
   const NodeId cells = parse_expression();
@@ -219,16 +218,17 @@ NodeId ExpressionParser::parse_percentile(WindowForm form) {
 }
 
 NodeId ExpressionParser::parse_gaussian(bool skips_nans) {
-  require_two_axes(peek(), "Gaussians");
   expect("(");
   const NodeId value = tree_.convert(parse_value(), ValueType::real);
   expect(",");
-  const NodeId down = parse_measure("a Gaussian's sigma");
-  const NodeId across = accept(",") ? parse_measure("a Gaussian's sigma") : down;
+  const std::vector<NodeId> sigmas =
+      parse_for_each_axis("a Gaussian's sigma", "a Gaussian has one sigma");
   expect(")");
   const auto blurred = [&](NodeId cells) {
+    std::vector<NodeId> operands = sigmas;
+    operands.insert(operands.begin(), tree_.convert(cells, ValueType::real));
     return tree_.intern({.op = Op::window,
-                         .operands = {tree_.convert(cells, ValueType::real), down, across},
+                         .operands = std::move(operands),
                          .value = WindowForm{WindowShape::gaussian, Fold::weighted}.packed()});
   };
   if (!skips_nans) return blurred(value);
@@ -238,7 +238,6 @@ NodeId ExpressionParser::parse_gaussian(bool skips_nans) {
 }
 
 NodeId ExpressionParser::parse_correlate() {
-  require_two_axes(peek(), "correlations");
   expect("(");
   const NodeId value = tree_.convert(parse_value(), ValueType::real);
   expect(",");

@@ -85,8 +85,8 @@ class ExpressionParser : public TokenCursor {
   /// Reads the bracket after `value`, whose text began at `start`.
   NodeId parse_bracket(const Token& start, NodeId value);
   NodeId parse_shaped_window(NodeId value);
-  /// Refuses a volume stencil, which has no such `things`.
-  void require_two_axes(const Token& token, std::string_view things) const;
+  /// One measure for all the axes, or one for each. `has_one` is a clause, for the refusal.
+  std::vector<NodeId> parse_for_each_axis(std::string_view what, std::string_view has_one);
   NodeId parse_measure(std::string_view what);
   OffsetRange parse_offsets();
   std::int64_t parse_offset();

@@ -175,7 +175,7 @@ class Parser : public ExpressionParser {
     if (tree_.tables.size() == limits::tables)
       fail(name, fmt::format("a stencil may have at most {} tables.", limits::tables));
     auto table = std::make_shared<const Stencil::Table>(
-        accept("=") ? parse_table_values(*this, tree_, name)
+        accept("=") ? parse_table_values(*this, tree_, name, program_.is_volume)
                     : Stencil::Table{std::string(name.text)});
     for (const auto& given : options_.tables) {
       if (given->name == name.text) table = given;

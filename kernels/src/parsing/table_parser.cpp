@@ -24,45 +24,45 @@ double parse_entry(ExpressionParser& parser, Tree& tree) {
   return value_of(tree, value);
 }
 
-// Returns how many there are. A comma may follow the last.
-template <class ParseItem>
-std::int64_t parse_list(ExpressionParser& parser, ParseItem parse_item) {
+// One list of the table, with those inside it. A comma may follow the last item.
+void parse_axis(ExpressionParser& parser, Tree& tree, const Token& name, Stencil::Table& table,
+                std::size_t axis) {
+  const Token& start = parser.peek();
+  const bool is_row = axis + 1 == table.sides.size();
   std::int64_t count = 0;
   parser.expect("[");
   do {
-    parse_item();
     ++count;
+    if (!is_row) {
+      parse_axis(parser, tree, name, table, axis + 1);
+      continue;
+    }
+    if (std::ssize(table.values) == Stencil::most_table_values)
+      parser.fail(name, fmt::format("a table may have at most {} values.", table.values.size()));
+    table.values.push_back(parse_entry(parser, tree));
   } while (parser.accept(",") && parser.peek().text != "]");
   parser.expect("]");
-  return count;
+  std::int64_t& side = table.sides[axis];
+  if (side != 0 && count != side) {
+    parser.fail(start,
+                fmt::format("this {} has {} {}, but the first has {}.", is_row ? "row" : "plane",
+                            count, is_row ? "values" : "rows", side));
+  }
+  side = count;
 }
 
 }  // namespace
 
-Stencil::Table parse_table_values(ExpressionParser& parser, Tree& tree, const Token& name) {
+Stencil::Table parse_table_values(ExpressionParser& parser, Tree& tree, const Token& name,
+                                  bool is_volume) {
   Stencil::Table table{std::string(name.text)};
-  const auto parse_row = [&] {
-    return parse_list(parser, [&] {
-      if (parser.peek().text == "[") parser.fail(parser.peek(), "a table has one axis or two.");
-      if (std::ssize(table.values) == Stencil::most_table_values)
-        parser.fail(name, fmt::format("a table may have at most {} values.", table.values.size()));
-      table.values.push_back(parse_entry(parser, tree));
-    });
-  };
-  if (parser.peek(1).text != "[") {
-    table.sides = {parse_row()};
-    return table;
-  }
-  std::optional<std::int64_t> cols;
-  const std::int64_t rows = parse_list(parser, [&] {
-    const Token& start = parser.peek();
-    const std::int64_t length = parse_row();
-    if (length != cols.value_or(length))
-      parser.fail(start,
-                  fmt::format("this row has {} values, but the first has {}.", length, *cols));
-    cols = length;
-  });
-  table.sides = {rows, cols.value_or(0)};
+  std::size_t axes = 1;
+  while (parser.peek(axes).text == "[") ++axes;
+  if (axes > (is_volume ? 3 : 2))
+    parser.fail(parser.peek(axes - 1),
+                "a table has one axis or two, or three in a volume stencil.");
+  table.sides.resize(axes);
+  parse_axis(parser, tree, name, table, 0);
   return table;
 }
 

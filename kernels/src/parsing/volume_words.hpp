@@ -4,8 +4,8 @@
 
 namespace chunkrun {
 
-/// Whether the text has an offset or a `box` of three numbers. That changes what earlier words
-/// mean, so it is found before parsing. Throws UsageError.
+/// Whether the text has an offset, a `box` or a Gaussian of three numbers. That changes what
+/// earlier words mean, so it is found before parsing. Throws UsageError.
 bool has_three_axes(const SourceText& source);
 
 }  // namespace chunkrun

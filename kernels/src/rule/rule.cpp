@@ -36,7 +36,7 @@ void find_reads(const Rule& rule, Rule::Stage& stage) {
 double cost_of(const Node& node) {
   if (node.operands.empty()) return 0;
   if (node.op >= Op::hypot || node.op == Op::remainder) return 30;
-  if (node.op == Op::median || node.op == Op::nan_median) {
+  if (sorts_operands(node)) {
     const auto count = static_cast<double>(node.operands.size());
     return count * std::min(64.0, 2 + std::pow(std::log2(count), 2) / 2);
   }
