@@ -114,10 +114,10 @@ std::shared_ptr<TileSink> GridWriter::State::add(DatasetSpec spec, const StoredA
   if (stored.planes) {
     if (output.leading_sides.empty()) output.leading_sides.emplace_back();
     output.leading_sides.back() = *stored.planes;
-    output.is_on_one_rank = true;
+    output.is_volume = true;
   }
   OutputFile* const file = files.open(spec.file, options.if_exists, team);
-  if (file == nullptr || (output.is_on_one_rank && team.rank != 0)) return nullptr;
+  if (file == nullptr) return nullptr;
   const auto dataset = file->add(spec.dataset, std::move(output));
   datasets.emplace_back(std::move(spec), dataset);
   if (!stored.planes) return dataset->slice();

@@ -92,8 +92,9 @@ OutputOptions JobOutputs::options_for_cells(const Saved& saved, const JobInputs&
                         .nodata = asked_nodata(job_, name),
                         .has_default_fill = inputs.copies_stored_numbers(saved.field) &&
                                             inputs.by_field().at(saved.field).has_default_fill(),
-                        .is_on_one_rank = is_on_one_rank(saved)};
-  if (size_.planes && !saved.receivers) options.leading_sides.push_back(*size_.planes);
+                        .is_on_one_rank = saved.has_rows(),
+                        .is_volume = size_.planes && !saved.receivers};
+  if (options.is_volume) options.leading_sides.push_back(size_.planes.value());
   if (saved.receivers) {
     options.metadata =
         trace_metadata(std::move(options.metadata), name,
@@ -117,7 +118,7 @@ void JobOutputs::add(const DatasetSpec& output, bool is_record, const JobInputs&
   if (output.cells) return add_in_memory(std::move(saved), inputs);
   OutputFile* const file =
       files_.open(output.file, if_exists(output.file), team_of(job_.manager.ranks));
-  if (file == nullptr || (is_on_one_rank(saved) && !writes_files(job_)))
+  if (file == nullptr || (saved.has_rows() && !writes_files(job_)))
     return saved_.push_back(std::move(saved));
   OutputOptions options =
       is_record ? options_for_record(output.field, inputs) : options_for_cells(saved, inputs);

@@ -82,8 +82,6 @@ class JobOutputs {
   void check_in_memory(const Saved& saved) const;
   void add_preview(const std::string& field, const JobInputs& inputs);
   std::shared_ptr<TileSink> sink_of(const Saved& saved, std::int64_t slice) const;
-  /// Whether rank 0 alone writes it, even to a file that the ranks write together.
-  bool is_on_one_rank(const Saved& saved) const { return saved.has_rows() || size_.planes; }
 
   const Job& job_;
   GridSize size_;

@@ -71,8 +71,8 @@ class OutputTarget {
   virtual std::optional<std::uint64_t> background_for(const BackgroundHints& /*hints*/) const {
     return std::nullopt;
   }
-  /// The rows whose chunks one member of a team must put, if they are more than one chunk's.
-  virtual std::int64_t rows_for_one_rank(const ArrayLayout& /*layout*/) const { return 0; }
+  /// The sides of the blocks whose chunks one member of a team must put.
+  virtual Sides block_for_one_rank(const ArrayLayout& layout) const { return layout.chunk; }
   virtual std::unique_ptr<ArrayTarget> create(const ArrayLayout& layout) = 0;
   /// Writes the metadata, once every array is closed.
   virtual void finish(const OutputNames& names, const Attributes& file_attributes) = 0;

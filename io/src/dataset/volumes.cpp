@@ -3,6 +3,7 @@
 #include <chunkrun/io/volumes.hpp>
 #include <map>
 #include <mutex>
+#include <numeric>
 
 #include "dataset/cell_copy.hpp"
 
@@ -60,7 +61,10 @@ class VolumeSource final : public TileSource {
 class SinkByPlanes final : public TileSink {
  public:
   using SinkFor = std::function<std::shared_ptr<TileSink>(std::int64_t)>;
-  explicit SinkByPlanes(SinkFor sink_for) : sink_for_(std::move(sink_for)) {}
+  explicit SinkByPlanes(SinkFor sink_for)
+      : sink_for_(std::move(sink_for)),
+        first_(sink_for_(0)),
+        is_on_every_rank_(first_ && first_->is_on_every_rank()) {}
 
   Shape begin(Shape grid, ElementType type, Shape tile) override {
     return begin_volume(grid, 1, type, tile);
@@ -73,10 +77,13 @@ class SinkByPlanes final : public TileSink {
     for (std::int64_t plane = 0; plane < grid.rows && !block_; ++plane) open(plane);
     const std::int64_t rows = std::min(block_.value().rows, grid.cols);
     // A block is no larger than a tile, unless one plane's is.
-    return {rows <= tile.cols ? tile.rows : 1, rows};
+    const std::int64_t planes = rows <= tile.cols ? tile.rows : 1;
+    return {std::gcd(planes, planes_for_one_rank_), rows};
   }
 
   bool writes_in_parallel() const override { return is_parallel_; }
+  bool is_on_every_rank() const override { return is_on_every_rank_; }
+  std::int64_t rows_for_one_rank() const override { return planes_for_one_rank_; }
 
   void write(const Box& block, const void* cells) override {
     const Box lines{block.left, 0, block.right, plane_.cols};
@@ -96,12 +103,13 @@ class SinkByPlanes final : public TileSink {
 
   OpenPlane& open(std::int64_t plane) {
     if (const auto known = open_.find(plane); known != open_.end()) return known->second;
-    const std::shared_ptr<TileSink> sink = sink_for_(plane);
+    const std::shared_ptr<TileSink> sink = plane == 0 ? std::move(first_) : sink_for_(plane);
     if (sink) {
       const Shape block = sink->begin(plane_, type_, tile_);
       if (!block_) {
         block_ = block;
         is_parallel_ = sink->writes_in_parallel();
+        if (is_on_every_rank_) planes_for_one_rank_ = sink->rows_for_one_rank();
       }
       if (block != block_ || std::min(block.rows, block.cols) < 1)
         throw UsageError("the sinks for a volume's planes must ask for blocks of one shape.");
@@ -132,6 +140,9 @@ class SinkByPlanes final : public TileSink {
   }
 
   SinkFor sink_for_;
+  std::shared_ptr<TileSink> first_;
+  bool is_on_every_rank_;
+  std::int64_t planes_for_one_rank_ = 0;
   Shape plane_;
   Shape tile_;
   ElementType type_ = ElementType::float32;

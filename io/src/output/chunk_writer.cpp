@@ -106,7 +106,8 @@ Shape ChunkWriter::begin(Shape grid, ElementType type, Shape tile) {
     extent_ = joined(options_.leading_sides, grid.rows, grid.cols);
     if (options_.growing_axis) extent_[*options_.growing_axis] = 0;
     filters_ = target_.filters_for(type_, options_.compression);
-    rows_for_one_rank_ = std::max(chunk_.rows, target_.rows_for_one_rank(layout()));
+    rows_for_one_rank_ =
+        target_.block_for_one_rank(layout())[extent_.size() - (options_.is_volume ? 3 : 2)];
     choose_fill();
   }
   if (grid != grid_ || type != given_type_)
@@ -145,6 +146,10 @@ std::size_t ChunkWriter::chunk_bytes() const {
 std::size_t ChunkWriter::chunk_number(const Box& block) const {
   return static_cast<std::size_t>(block.top / chunk_.rows * ceil_div(grid_.cols, chunk_.cols) +
                                   block.left / chunk_.cols);
+}
+
+std::int64_t ChunkWriter::strip_of(const Sides& slice, std::int64_t row) const {
+  return (options_.is_volume ? slice.back() : row) / rows_for_one_rank_;
 }
 
 void ChunkWriter::write(const Sides& slice, const Box& block, const void* cells) {
@@ -198,7 +203,7 @@ void ChunkWriter::store(const Sides& slice, const Box& block, const void* cells,
     const std::int64_t end = grows_by_rows() ? block.bottom : start[*axis] + 1;
     if (end > extent_[*axis]) resize(end);
   }
-  if (is_shared()) own_strips_.insert(block.top / rows_for_one_rank_);
+  if (is_shared()) own_strips_.insert(strip_of(slice, block.top));
   note.is_stored = note.is_stored || uniform != background_;
   std::vector<ChunkNote>& notes = notes_[slice];
   notes.resize(std::max(notes.size(), chunk_number(block) + 1));
@@ -286,7 +291,7 @@ void ChunkWriter::for_each_chunk(Visit visit) {
     const std::set<std::int64_t> own_strips = own_strips_;
     lock.unlock();
     for (std::int64_t top = 0; top < grid.bottom; top += chunk_.rows) {
-      if (is_shared() && !own_strips.contains(top / rows_for_one_rank_)) continue;
+      if (is_shared() && !own_strips.contains(strip_of(slice, top))) continue;
       for (std::int64_t left = 0; left < grid.right; left += chunk_.cols) {
         const Box block = Box{top, left, top + chunk_.rows, left + chunk_.cols}.clipped(grid);
         const std::size_t number = chunk_number(block);

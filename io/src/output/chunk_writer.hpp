@@ -30,7 +30,7 @@ class ChunkWriter {
 
   /// Whether other ranks write some of its rows. finish() then meets them.
   bool is_shared() const { return team_.count > 1; }
-  /// Valid after begin().
+  /// Valid after begin(). In a volume they are planes.
   std::int64_t rows_for_one_rank() const { return rows_for_one_rank_; }
 
   /// Settles the length and the missing cells. The pool must be idle.
@@ -56,6 +56,7 @@ class ChunkWriter {
   bool converts() const { return type_ != given_type_ || integer_fill_ || has_chosen_fill(); }
   std::size_t chunk_bytes() const;
   std::size_t chunk_number(const Box& block) const;
+  std::int64_t strip_of(const Sides& slice, std::int64_t row) const;
   void choose_fill();
   std::uint64_t missing_bits() const;
 

@@ -78,9 +78,9 @@ class StoreTarget final : public OutputTarget {
     return hints.missing.value_or(0);
   }
 
-  std::int64_t rows_for_one_rank(const ArrayLayout& layout) const override {
+  Sides block_for_one_rank(const ArrayLayout& layout) const override {
     const std::optional<Sharding> shard = format_for_new(layout, version_).shard;
-    return shard ? shard->sides[shard->sides.size() - 2] : 0;
+    return shard ? shard->sides : layout.chunk;
   }
 
   std::unique_ptr<ArrayTarget> create(const ArrayLayout& layout) override {

@@ -41,6 +41,33 @@ TEST_CASE("each rank saves its own rows of a Zarr store, and none travel", "[ran
   CHECK(folder.names() == std::vector<std::string>{"out"});
 }
 
+TEST_CASE("each rank saves its own planes of a volume to Zarr", "[ranks][volumes]") {
+  // The second has so many chunks that they are put in shards, which span ranks' bands.
+  const std::int64_t planes = GENERATE(3, 301);
+  const Scratch folder;
+  Array start = Array::whole({planes * 5, 7}, 1, -99, 99);
+  start.at(3, 3) = NAN;
+  std::int64_t gathered = -1;
+  const auto errors = on_ranks(3, [&](const std::shared_ptr<Ranks>& ranks) {
+    ChunkManager manager(on_test_device({.ranks = ranks}));
+    const Grid grid = manager.create_sized({{5, 7}, planes});
+    const Box band = grid.band();
+    if (band.empty()) throw std::logic_error("a rank has no planes");
+    grid.write_own(band, std::vector<float>(start.cells.begin() + band.top * 35,
+                                            start.cells.begin() + band.bottom * 35))
+        .get();
+    GridWriter writer;
+    writer.add({"u", folder / "out.zarr"}, grid, {.type = ElementType::int16});
+    writer.commit();
+    const Statistics statistics = manager.statistics().get();
+    if (place_of(*ranks).rank == 0) gathered = statistics.gathered_bytes;
+  });
+  REQUIRE(errors == std::vector<std::string>(3));
+  CHECK((gathered == 0) == (planes == 3));
+  const InputDataset saved(folder / "out.zarr", "/u");
+  CHECK(difference(read_all(*saved.stacked_source(ElementType::float32, 0, planes)), start) == "");
+}
+
 TEST_CASE("a Zarr output that one rank refuses is refused on all, and leaves nothing", "[ranks]") {
   const Scratch folder;
   fs::create_directory(folder / "out.zarr");

@@ -46,6 +46,8 @@ struct OutputOptions {
   bool has_default_fill = false;
   /// Whether its cells come to rank 0, and only that adds it, although a team writes the file.
   bool is_on_one_rank = false;
+  /// Whether the last leading axis is a volume's planes, which a team then divides, and not rows.
+  bool is_volume = false;
   /// Whether each grid is one column, and is stored without that axis. The metadata lacks it too.
   bool is_series = false;
 };
