@@ -35,10 +35,21 @@ std::vector<std::int64_t> epochs_to_try(const Workload& work, std::int64_t fused
   return epochs;
 }
 
+// Whether it is a volume in which cuts between planes would leave far more margin than cuts
+// between rows.
+bool is_shallow(const Workload& work) {
+  const Shape lines = work.tiling.cells_of(work.own_tiles()).shape();
+  const Shape reach = work.footprint.reach;
+  return work.footprint.is_for_volumes && reach.rows * lines.cols > 4 * reach.cols * lines.rows;
+}
+
 // Runs of tile rows in proportion to the devices' speeds, or of columns if there are too few rows.
-std::vector<Box> share_out(const Box& tiles, const std::vector<Machine>& machines) {
+std::vector<Box> share_out(const Workload& work, const std::vector<Machine>& machines) {
+  const Box tiles = work.own_tiles();
   const Shape counts = tiles.shape();
-  const bool by_rows = counts.rows >= std::min(std::ssize(machines), counts.cols);
+  const bool by_rows = is_shallow(work)
+                           ? counts.cols < std::min(std::ssize(machines), counts.rows)
+                           : counts.rows >= std::min(std::ssize(machines), counts.cols);
   const std::int64_t length = by_rows ? counts.rows : counts.cols;
   double speed_left = 0;
   for (const Machine& machine : machines) speed_left += machine.kernel.updates_per_second;
@@ -223,7 +234,7 @@ Plan make_plan(const Workload& workload, const std::vector<Machine>& machines) {
     require_budget({workload}, machine);
     fused = std::max(fused, machine.kernel.fused_steps);
   }
-  const std::vector<Box> shares = share_out(workload.own_tiles(), machines);
+  const std::vector<Box> shares = share_out(workload, machines);
   Plan plan{.grid = workload.tiling.grid(),
             .tile = workload.tiling.tile(),
             .buffer_count = workload.footprint.buffer_count(),
