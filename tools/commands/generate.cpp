@@ -84,7 +84,7 @@ struct GenerateCommand {
   std::string command_line;
 
   void describe(Usage& usage);
-  std::optional<NoiseOptions> noise_options(Shape shape) const;
+  std::optional<NoiseOptions> noise_options(const GridSize& size) const;
   Metadata metadata(const GridSize& size) const;
   Sinks open_outputs(GridWriter& writer, const std::vector<DatasetSpec>& specs,
                      const StoredAs& common) const;
@@ -131,7 +131,7 @@ void GenerateCommand::describe(Usage& usage) {
                     "      --expr 'a = sin(col/9); b = row < rows/2'"};
 }
 
-std::optional<NoiseOptions> GenerateCommand::noise_options(Shape shape) const {
+std::optional<NoiseOptions> GenerateCommand::noise_options(const GridSize& size) const {
   if (wavelength && noise_name != "fractal")
     throw UsageError("--wavelength needs --noise fractal.");
   if (!noise_name) return std::nullopt;
@@ -139,7 +139,7 @@ std::optional<NoiseOptions> GenerateCommand::noise_options(Shape shape) const {
       .kind = noise_kinds().choose("--noise", *noise_name),
       .seed = static_cast<std::int64_t>(parse_seed(seed)),
       .wavelength = wavelength ? parse_count("--wavelength", *wavelength, 2, max_grid_side)
-                               : std::max<std::int64_t>(2, std::max(shape.rows, shape.cols) / 3),
+                               : std::max<std::int64_t>(2, std::ranges::max(size.sides()) / 3),
       .wraps = is_global};
 }
 
@@ -236,7 +236,7 @@ int GenerateCommand::operator()(const StopSignals& signals) const {
   if (outputs.empty()) throw UsageError("there is no output. Give -o FILE.");
   if (!shape_text) throw UsageError("generate needs the grid's shape. Give --shape ROWSxCOLS.");
   const GridSize size = for_option("--shape", [&] { return GridSize::parse(*shape_text); });
-  const std::optional<NoiseOptions> noise = noise_options(size.shape);
+  const std::optional<NoiseOptions> noise = noise_options(size);
   const Metadata described = metadata(size);
   const ElementType type = compute_type();
   std::vector<DatasetSpec> specs;

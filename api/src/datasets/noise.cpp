@@ -1,7 +1,6 @@
 #include <chunkrun/api/noise.hpp>
 
 #include <chunkrun/core/computed_source.hpp>
-#include <chunkrun/core/error.hpp>
 #include <chunkrun/core/tiling.hpp>
 #include <chunkrun/io/volumes.hpp>
 #include <cmath>
@@ -45,28 +44,46 @@ struct Octave {
   /// The lattice's columns before it repeats.
   std::int64_t period = std::numeric_limits<std::int64_t>::max();
 
-  // Along a row, the two lattice points of a column together give a straight line.
+  // Along a row, the lattice points of a column together give a straight line.
   struct Line {
     double height;
     double slope;
   };
 
-  void add(std::int64_t row, std::int64_t first_col, std::span<double> values) const {
+  // The two lattice points of a column in the layer with that seed. The row is `beyond` past it.
+  Line line_in_layer(std::int64_t layer_seed, double y, std::int64_t column, double size,
+                     double beyond) const {
+    const auto above = static_cast<std::int64_t>(y);
+    const double down = y - static_cast<double>(above);
+    const std::int64_t place = column % period;
+    Line line{0, 0};
+    for (const std::int64_t side : {0, 1}) {
+      const std::int64_t point = derived(layer_seed, above + side);
+      const double weight = size * (side == 0 ? 1 - eased(down) : eased(down));
+      line.slope += weight * (2 * noise(point, 2 * place) - 1);
+      line.height +=
+          weight * (2 * noise(point, 2 * place + 1) - 1) * (down - static_cast<double>(side));
+      if (beyond != 0) line.height += weight * (2 * noise(point, -1 - place) - 1) * beyond;
+    }
+    return line;
+  }
+
+  // A volume's lattice has layers, and a row blends the two that it lies between.
+  void add(std::optional<std::int64_t> plane, std::int64_t row, std::int64_t first_col,
+           std::span<double> values) const {
     // Lattices are shifted, or their flat points would line up.
     const double y = static_cast<double>(row) * frequency + noise(seed, -1);
     const double shift = noise(seed, -2);
-    const auto above = static_cast<std::int64_t>(y);
-    const double down = y - static_cast<double>(above);
+    const double z = static_cast<double>(plane.value_or(0)) * frequency + noise(seed, -3);
+    const auto layer = static_cast<std::int64_t>(z);
+    const double beyond = z - static_cast<double>(layer);
     const auto line_at = [&](std::int64_t column) {
-      Line line{0, 0};
-      for (const std::int64_t side : {0, 1}) {
-        const std::int64_t point = derived(seed, above + side);
-        const double weight = amplitude * (side == 0 ? 1 - eased(down) : eased(down));
-        line.slope += weight * (2 * noise(point, 2 * (column % period)) - 1);
-        line.height += weight * (2 * noise(point, 2 * (column % period) + 1) - 1) *
-                       (down - static_cast<double>(side));
-      }
-      return line;
+      if (!plane) return line_in_layer(seed, y, column, amplitude, 0);
+      const Line front =
+          line_in_layer(derived(seed, layer), y, column, amplitude * (1 - eased(beyond)), beyond);
+      const Line back =
+          line_in_layer(derived(seed, layer + 1), y, column, amplitude * eased(beyond), beyond - 1);
+      return Line{front.height + back.height, front.slope + back.slope};
     };
     std::int64_t column = -2;
     Line left{};
@@ -109,15 +126,16 @@ std::vector<Octave> octaves_for(Shape shape, const NoiseOptions& options) {
 
 class NoiseRows {
  public:
-  NoiseRows(Shape shape, ElementType type, const NoiseOptions& options)
-      : shape_(shape),
+  NoiseRows(const GridSize& size, ElementType type, const NoiseOptions& options)
+      : size_(size),
         below_one_(type == ElementType::float32 ? std::nextafter(1.0F, 0.0F)
                                                 : std::nextafter(1.0, 0.0)),
         options_(options),
-        octaves_(octaves_for(shape, options)) {}
+        octaves_(octaves_for(size.shape, options)) {}
 
+  // A volume's planes lie one below another.
   void operator()(std::int64_t row, std::int64_t first_col, std::span<double> values) const {
-    std::int64_t index = row * shape_.cols + first_col;
+    std::int64_t index = row * size_.shape.cols + first_col;
     if (options_.kind == NoiseKind::uniform) {
       for (double& value : values) value = std::min(noise(options_.seed, index++), below_one_);
     } else if (options_.kind == NoiseKind::normal) {
@@ -129,14 +147,16 @@ class NoiseRows {
       }
     } else {
       std::fill(values.begin(), values.end(), 0);
-      for (const Octave& octave : octaves_) octave.add(row, first_col, values);
+      const auto plane = size_.planes ? std::optional(row / size_.shape.rows) : std::nullopt;
+      for (const Octave& octave : octaves_)
+        octave.add(plane, row % size_.shape.rows, first_col, values);
       // This bounds the sum without flattening its peaks.
       for (double& value : values) value /= std::sqrt(1 + value * value);
     }
   }
 
  private:
-  Shape shape_;
+  GridSize size_;
   double below_one_;
   NoiseOptions options_;
   std::vector<Octave> octaves_;
@@ -146,17 +166,15 @@ class NoiseRows {
 
 std::shared_ptr<TileSource> noise_source(Shape shape, ElementType type,
                                          const NoiseOptions& options) {
-  return computed_source(shape, type, NoiseRows(shape, type, options));
+  return computed_source(shape, type, NoiseRows({shape}, type, options));
 }
 
 std::shared_ptr<TileSource> sized_noise_source(const GridSize& size, ElementType type,
                                                const NoiseOptions& options) {
   if (!size.planes) return noise_source(size.shape, type, options);
   check_grid(size.lines(), size.depth());
-  if (options.kind == NoiseKind::fractal)
-    throw UsageError("fractal noise is only for 2D grids. A volume's is uniform or normal.");
-  return volume_of(noise_source({*size.planes * size.shape.rows, size.shape.cols}, type, options),
-                   *size.planes);
+  const Shape stack{*size.planes * size.shape.rows, size.shape.cols};
+  return volume_of(computed_source(stack, type, NoiseRows(size, type, options)), *size.planes);
 }
 
 }  // namespace chunkrun

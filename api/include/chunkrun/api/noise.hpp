@@ -23,7 +23,7 @@ struct NoiseOptions {
 /// A cell depends only on its place, the shape and the options. `type` is float32 or float64.
 std::shared_ptr<TileSource> noise_source(Shape shape, ElementType type,
                                          const NoiseOptions& options);
-/// The same for a size that may be a volume's. Throws UsageError for a fractal volume.
+/// The same for a size that may be a volume's.
 std::shared_ptr<TileSource> sized_noise_source(const GridSize& size, ElementType type,
                                                const NoiseOptions& options);
 
