@@ -76,10 +76,17 @@ void JobInputs::find_planes() {
                     job_.stencil->origin()));
   }
   const std::vector<std::int64_t> sides = leader().sides();
+  adds_planes_ =
+      job_.planes && leader().slice_count() == 1 && (sides.size() < 3 || job_.planes > 1);
+  if (adds_planes_) {
+    planes_ = job_.planes;
+    return;
+  }
   if (sides.size() < 3) {
-    throw UsageError(fmt::format(
-        "a volume has three axes, but {} is {}.{}", leader().label(), fmt::join(sides, "x"),
-        job_.planes ? "" : " A 2D stencil has two offsets, as in u[-1,0]."));
+    throw UsageError(
+        fmt::format("a volume has three axes, but {} is {}. A 2D stencil has two offsets, as in "
+                    "u[-1,0]. To repeat a 2D input in every plane, give a size with planes.",
+                    leader().label(), fmt::join(sides, "x")));
   }
   planes_ = sides[sides.size() - 3];
 }
@@ -111,7 +118,7 @@ void JobInputs::require_alike(const std::string& field) const {
 std::vector<std::int64_t> JobInputs::leading_sides() const {
   if (is_empty()) return {};
   std::vector<std::int64_t> sides = leader().sides();
-  sides.resize(sides.size() - (planes_ ? 3 : 2));
+  sides.resize(sides.size() - (planes_ && !adds_planes_ ? 3 : 2));
   return sides;
 }
 

@@ -26,6 +26,8 @@ class JobInputs {
 
   Shape shape() const { return is_empty() ? job_.size.value() : leader().shape(); }
   GridSize size() const { return {shape(), planes_}; }
+  /// Whether the job's size gives planes that no input has.
+  bool adds_planes() const { return adds_planes_; }
   /// Here and below, a volume counts as one slice.
   std::int64_t slice_count() const { return is_empty() ? 1 : slices_in(leader()); }
   std::int64_t slices_in(const InputDataset& input) const {
@@ -63,6 +65,7 @@ class JobInputs {
   std::string placed_;
   std::string leader_;
   std::optional<std::int64_t> planes_;
+  bool adds_planes_ = false;
 };
 
 /// The most that each input, and all of the sources' series together, may take for decoded chunks.

@@ -111,6 +111,9 @@ Metadata field_metadata(const Job& job, const JobInputs& inputs, const std::stri
   Metadata metadata = (has_own_place ? own->second : inputs.leader()).metadata();
   if (!has_grid_coordinates(metadata) && inputs.placed().has_coordinates())
     metadata = with_grid_of(std::move(metadata), inputs.placed().metadata());
+  if (inputs.adds_planes())
+    metadata.dimensions.insert(metadata.dimensions.end() - 2,
+                               {unused_name(metadata, "plane"), job.planes.value()});
   if (!has_own_place || !keeps_stored_numbers(job, field, own->second))
     erase_foreign_encoding(metadata.file_attributes);
   if (!has_own_place || !is_exact_copy(job, field)) erase_packing_by_band(metadata);

@@ -49,7 +49,8 @@ std::shared_ptr<TileSource> source_of_sizes(std::vector<double> sizes, bool vari
 
 void warn_of_axes(const Stencil& stencil, const GroundInputs& inputs) {
   if (!reads_neighbours(stencil)) return;
-  if (const std::optional<std::string> warning = inputs.leader.axis_order_warning())
+  if (const std::optional<std::string> warning = inputs.leader.axis_order_warning();
+      warning && !inputs.planes)
     inputs.warn(*warning);
   if (!inputs.placed.is_transposed()) return;
   for (const Stencil::Field& field : stencil.fields()) {
