@@ -18,11 +18,12 @@
 namespace chunkrun {
 namespace {
 
-void require_inside(const Box& region, Shape grid) {
-  if (!region.empty() && region.clipped(Box::of(grid)) == region) return;
-  throw UsageError(fmt::format(
-      "the region of rows [{}, {}) and columns [{}, {}) is empty or outside the {} grid.",
-      region.top, region.bottom, region.left, region.right, format_shape(grid)));
+void require_inside(const Box& region, const GridSize& grid) {
+  if (!region.empty() && region.clipped(Box::of(grid.lines())) == region) return;
+  throw UsageError(
+      fmt::format("the region of {} [{}, {}) and {} [{}, {}) is empty or outside the {} grid.",
+                  grid.planes ? "planes" : "rows", region.top, region.bottom,
+                  grid.planes ? "rows" : "columns", region.left, region.right, grid.text()));
 }
 
 void require_fitting_buffer(const Box& region, CellLayout cell, ElementType given,
@@ -58,7 +59,7 @@ Pending<> queue_call(const char* name, std::vector<GridState*> grids, std::strin
 void check_region(
     const char* name, GridState& grid, const Box& region,
     const std::function<void()>& check_more = [] {}) try {
-  require_inside(region, grid.tiling.grid());
+  require_inside(region, grid.size());
   check_more();
 } catch (const UsageError& refusal) {
   if (grid.engine->options().ranks->count() > 1)
@@ -140,7 +141,7 @@ void Grid::require_buffer(const Box& region, ElementType given, std::int64_t cou
 // Like check_region(), but the other ranks are told the reason, which they cannot know.
 void Grid::check_own(const char* call, const Box& region, ElementType given,
                      std::int64_t count) const try {
-  if (!region.empty()) require_inside(region, shape());
+  if (!region.empty()) require_inside(region, size());
   require_fitting_buffer(region, state_->cell, given, count);
 } catch (const UsageError& refusal) {
   if (state_->engine->options().ranks->count() == 1) throw;
@@ -251,7 +252,7 @@ Pending<> Grid::update(TileUpdate update, const std::vector<Grid>& others) const
 }
 
 Lease Grid::lease(const Box& region, const LeaseOptions& options) const {
-  require_inside(region, shape());
+  require_inside(region, size());
   if (state_->engine->options().ranks->count() > 1)
     throw UsageError("a grid on several ranks cannot be leased. Use read(), write() or update().");
   if (options.device >= state_->engine->options().devices.size() || options.halo.rows < 0 ||

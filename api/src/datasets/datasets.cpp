@@ -73,17 +73,16 @@ Fields attach_fields(ChunkManager& manager, const std::vector<DatasetSpec>& spec
   if (!settled.scratch) settled.scratch = manager.options().scratch;
   const ReadInputs read(specs, settled, std::max<std::int64_t>(1, std::ssize(specs)),
                         ReadInputs::Takes::grids);
+  const bool are_volumes =
+      options.as_volume ||
+      std::ranges::any_of(read.inputs, [](const auto& input) { return input.slice_count() > 1; });
   Fields fields;
   for (std::size_t i = 0; i < specs.size(); ++i) {
     if (specs[i].field.empty() || fields.contains(specs[i].field))
       throw UsageError(fmt::format("{} needs a field's name of its own, as in NAME=FILE.",
                                    read.inputs[i].label()));
-    if (!options.as_volume) read.require_one_slice(i, "a grid is one 2D slice");
-    const InputDataset& input = read.inputs[i];
-    fields.emplace(
-        specs[i].field,
-        manager.attach(options.as_volume ? input.volume_source(read.type, read.planes_of(i), 0)
-                                         : input.source(read.type)));
+    fields.emplace(specs[i].field,
+                   manager.attach(grid_source(read.inputs[i], read.type, are_volumes)));
   }
   return fields;
 }

@@ -39,14 +39,17 @@ ReadInputs::ReadInputs(std::vector<DatasetSpec> given, const ReadOptions& option
   }
 }
 
-std::int64_t ReadInputs::planes_of(std::size_t index) const {
-  const InputDataset& input = inputs[index];
+std::shared_ptr<TileSource> grid_source(const InputDataset& input, ElementType type,
+                                        bool is_volume) {
+  if (!is_volume) return input.source(type);
   const std::vector<std::int64_t> sides = input.sides();
   if (sides.size() >= 3 && sides[sides.size() - 3] == input.slice_count())
-    return input.slice_count();
-  throw UsageError(fmt::format("{} is {}, but a volume has three axes.",
-                               quote(input.dataset() + specs[index].slice.text()),
-                               fmt::join(sides, "x")));
+    return input.volume_source(type, input.slice_count(), 0);
+  throw UsageError(
+      fmt::format("{} is {}, but {}", input.label(), fmt::join(sides, "x"),
+                  input.slice_count() == 1
+                      ? "a volume has three axes."
+                      : "a grid has two axes or three. Give an index for each of the others."));
 }
 
 void ReadInputs::require_one_slice(std::size_t index, std::string_view reason) const {

@@ -18,13 +18,14 @@ struct ReadInputs {
   /// Throws UsageError if that input has more than one 2D slice. `reason` is a clause.
   void require_one_slice(std::size_t index, std::string_view reason) const;
 
-  /// The planes of that input. Throws UsageError unless it is one volume.
-  std::int64_t planes_of(std::size_t index) const;
-
   std::vector<DatasetSpec> specs;
   std::vector<InputDataset> inputs;
   std::vector<DatasetInfo> infos;
   ElementType type = ElementType::float32;
 };
+
+/// All of an input as one grid. Throws UsageError if it `is_volume` and has other axes than three.
+std::shared_ptr<TileSource> grid_source(const InputDataset& input, ElementType type,
+                                        bool is_volume);
 
 }  // namespace chunkrun

@@ -7,6 +7,7 @@
 #include <list>
 #include <mutex>
 
+#include "datasets/read_inputs.hpp"
 #include "store/store_options.hpp"
 
 namespace chunkrun {
@@ -31,21 +32,22 @@ bool may_overlap(const Region& a, const Region& b) {
          });
 }
 
-// The two axes of the region along which a grid of that shape lies.
-std::pair<std::size_t, std::size_t> grid_axes_of(const Region& region, Shape shape) {
+// The axes of the region along which a grid of that size lies.
+std::vector<std::size_t> grid_axes_of(const Region& region, const GridSize& size) {
   std::vector<std::size_t> kept;
   std::int64_t cells = 1;
   for (std::size_t axis = 0; axis < region.ranges.size(); ++axis) {
     if (!region.ranges[axis].is_dropped) kept.push_back(axis);
     cells *= region.ranges[axis].count;
   }
-  if (kept.size() < 2 || cells != shape.cells() ||
-      Shape{region.ranges[kept[kept.size() - 2]].count, region.ranges[kept.back()].count} !=
-          shape) {
-    throw UsageError(fmt::format("the grid is {}x{}, which is not the shape of {} as it is sliced.",
-                                 shape.rows, shape.cols, quote(region.path)));
-  }
-  return {kept[kept.size() - 2], kept.back()};
+  const std::vector<std::int64_t> sides = size.sides();
+  if (kept.size() > sides.size()) kept.erase(kept.begin(), kept.end() - std::ssize(sides));
+  if (cells == size.cells() && std::ranges::equal(kept, sides, {}, [&](std::size_t axis) {
+        return region.ranges[axis].count;
+      }))
+    return kept;
+  throw UsageError(fmt::format("the grid is {}, which is not the shape of {} as it is sliced.",
+                               size.text(), quote(region.path)));
 }
 
 }  // namespace
@@ -91,9 +93,11 @@ struct ArrayStore::State {
 
 void ArrayStore::State::write_tiles(const Region& region, const Grid& grid,
                                     const std::vector<TileVersion>& tiles, bool raw) {
-  if (grid.size().planes)
-    throw UsageError("a volume cannot be written to a store as a grid. Save it as a new file.");
-  const auto [rows, cols] = grid_axes_of(region, grid.shape());
+  const GridSize size = grid.size();
+  const std::vector<std::size_t> axes = grid_axes_of(region, size);
+  // A volume's tile has all of the third axis.
+  const std::size_t rows = axes[0];
+  const std::size_t cols = axes[1];
   std::vector<const HeldTiles*> known;
   for (const HeldTiles& old : held) {
     if (old.region.path == region.path && old.region.ranges == region.ranges && old.raw == raw &&
@@ -118,10 +122,11 @@ void ArrayStore::State::write_tiles(const Region& region, const Grid& grid,
           raw);
       continue;
     }
-    cells.resize(static_cast<std::size_t>(tile.box.cells() * size_of(grid.type())));
+    cells.resize(static_cast<std::size_t>(tile.box.cells() * size.depth() * size_of(grid.type())));
     grid.read(tile.box, cells.data()).get();
     store.write(part,
-                numbers_in_memory(cells.data(), grid.type(), {tile.box.rows(), tile.box.cols()}),
+                numbers_in_memory(cells.data(), grid.type(),
+                                  {tile.box.rows(), tile.box.cols(), size.depth()}),
                 raw);
   }
 }
@@ -197,12 +202,10 @@ Grid ArrayStore::attach(ChunkManager& manager, const std::string& name,
   const InputDataset input = state_->store.input(
       region.path, {options.slice, options.raw, input_cache_budget(manager.options(), 2),
                     scratch_folder_of(manager.options()), state_->warn});
-  if (input.slice_count() > 1)
-    throw UsageError(fmt::format("{} holds {} grids. Give an index for each axis but two.",
-                                 input.label(), input.slice_count()));
   const ElementType stored = input.stored_type();
-  Grid grid = manager.attach(input.source(
-      options.precision.value_or(input.is_encoded() ? compute_type_for(stored) : stored)));
+  const ElementType type =
+      options.precision.value_or(input.is_encoded() ? compute_type_for(stored) : stored);
+  Grid grid = manager.attach(grid_source(input, type, input.slice_count() > 1));
   state_->remember({region, options.raw, GridFacts::versions(grid).get()});
   return grid;
 }

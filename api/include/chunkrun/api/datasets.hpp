@@ -22,7 +22,7 @@ struct ReadOptions {
   std::stop_token stop;
   /// For decoded chunks that do not fit the budget. Its default is as for `host_memory`.
   std::optional<std::filesystem::path> scratch;
-  /// Whether attach() and attach_fields() take the last three axes, as a volume.
+  /// Whether attach() and attach_fields() give a volume even if it has just one plane.
   bool as_volume = false;
 };
 
@@ -45,10 +45,12 @@ struct DatasetInfo {
 DatasetInfo describe_dataset(const DatasetSpec& spec, const ReadOptions& options = {});
 Metadata read_metadata(const DatasetSpec& spec, const ReadOptions& options = {});
 
-/// A grid that is read from one 2D slice or one volume as it is needed, and knows its coordinates.
+/// A grid that is read as it is needed, and knows its coordinates. It is a volume if the input has
+/// several planes. Any axes before those must have one place.
 Grid attach(ChunkManager& manager, const DatasetSpec& spec, const ReadOptions& options = {});
 
 /// The same for several, each of which names its field. They have one type, and are lined up.
+/// If one is a volume, all must be.
 Fields attach_fields(ChunkManager& manager, const std::vector<DatasetSpec>& specs,
                      const ReadOptions& options = {});
 
@@ -57,7 +59,8 @@ Fields attach_fields(ChunkManager& manager, const std::vector<DatasetSpec>& spec
 Metadata metadata_of(const Grid& grid);
 
 /// Gives each `table` that a spec's field names the values of that dataset, which has one or two
-/// axes. They are decoded in float64. Returns the files that were read.
+/// axes, or three for a volume stencil. They are decoded in float64. Returns the files that were
+/// read.
 std::vector<std::filesystem::path> read_tables(Stencil& stencil,
                                                const std::vector<DatasetSpec>& specs,
                                                ReadOptions options = {});

@@ -34,7 +34,7 @@ struct ArrayOptions {
 
 /// How a grid stands for cells of an array.
 struct GridOptions {
-  /// It must leave one 2D slice.
+  /// It must leave one 2D slice, or the several planes of one volume.
   Slice slice;
   /// Whether the grid has the stored numbers, ignoring fill values and packing.
   bool raw = false;
