@@ -113,14 +113,34 @@ def test_a_call_matches_scipy_on_any_array(name, dtype, options, data):
     check(name, data.draw(arrays(dtype)), **options)
 
 
+VOLUME_CALLS = [
+    ("gaussian_filter", "f4", dict(sigma=(0.6, 1, 0.4), mode=("wrap", "constant", "mirror"))),
+    ("convolve", "i2", dict(weights=noise((2, 3, 2), "f8") / 999, origin=(0, 1, -1))),
+    ("uniform_filter", "u1", dict(size=(4, 3, 9), origin=(1, 0, -2), mode="nearest")),
+    ("sobel", "f8", dict(axis=1)),
+    ("laplace", "i2", dict(mode="constant", cval=3)),
+    ("maximum_filter", "f4", dict(footprint=[CORNER, np.transpose(CORNER)], mode="wrap")),
+    ("median_filter", "u1", dict(size=3)),
+    ("percentile_filter", "f4", dict(percentile=30, size=(2, 3, 4))),
+    ("median_filter", "f8", dict(size=(5, 4, 5), mode="mirror")),
+]
+
+
+@pytest.mark.parametrize(("name", "dtype", "options"), VOLUME_CALLS[: None if IS_FULL else 2])
+@examples(2, 6)
+@given(st.data())
+def test_a_call_along_three_axes_matches_scipy(name, dtype, options, data):
+    check(name, data.draw(arrays(dtype, ndim=3)), **options)
+
+
 @st.composite
 def calls(draw, name):
-    ndim = draw(st.sampled_from([2, 1] if name == "sobel" else [2, 2, 1, 3, 4]))
+    ndim = draw(st.sampled_from([2, 1, 3] if name == "sobel" else [2, 2, 1, 3, 4]))
     cells = draw(arrays(draw(st.sampled_from(TYPES)), ndim))
     options = {"mode": draw(st.sampled_from(MODES))}
     count = ndim
     if name != "sobel" and (ndim > 2 or draw(st.booleans())):
-        count = draw(st.integers(1, min(ndim, 2)))
+        count = draw(st.integers(1, min(ndim, 3)))
         axes = draw(st.permutations(range(ndim)))[:count]
         options["axes"] = [axis - draw(st.sampled_from([0, ndim])) for axis in axes]
 
@@ -267,15 +287,15 @@ def test_large_windows(name, dtype, options):
     check(name, noise((150, 130), dtype, seed=1), **options)
 
 
-PLANE, VOLUME = np.ones((4, 4)), np.ones((4, 4, 4))
+PLANE, VOLUME, VOLUMES = np.ones((4, 4)), np.ones((4, 4, 4)), np.ones((4, 4, 4, 4))
 
 
 @pytest.mark.parametrize(
     ("call", "error", "advice"),
     [
-        (lambda: ndimage.gaussian_filter(VOLUME, 1), NotImplementedError, "3 axes"),
-        (lambda: ndimage.sobel(VOLUME), NotImplementedError, "3 axes"),
-        (lambda: ndimage.median_filter(VOLUME, 3), NotImplementedError, "3 axes"),
+        (lambda: ndimage.gaussian_filter(VOLUMES, 1), NotImplementedError, "4 axes"),
+        (lambda: ndimage.sobel(VOLUMES), NotImplementedError, "4 axes"),
+        (lambda: ndimage.median_filter(VOLUME, 10), NotImplementedError, "most is 729"),
         (lambda: ndimage.laplace(PLANE * 1j), NotImplementedError, "complex"),
         (lambda: ndimage.laplace(PLANE, complex), NotImplementedError, "complex"),
         (lambda: ndimage.laplace(PLANE, None, "constant", 1j), NotImplementedError, "complex"),

@@ -323,7 +323,7 @@ MISTAKES = [
     (lambda u: np.mean([u, u[0, 1]], axis=0), "chunkrun.mean"),
     (lambda u: traced.mean(u), "takes a window"),
     (lambda u: traced.grid_sum(u[0:2, 0:2]), "Fold a window"),
-    (lambda u: traced.correlate(u, np.ones((2, 2, 2))), "one axis or two"),
+    (lambda u: traced.correlate(u, np.ones((2, 2, 2, 2))), "one to three axes"),
     (lambda u: u * np.ones((13, 21)), "make it a field"),
     (lambda u: np.sum(u[0:2, 0:2] * np.ones(3)), "do not match"),
     (lambda u: np.sum(u[traced.disk(2)] - u), "rectangle of a fixed size"),

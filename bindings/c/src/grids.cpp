@@ -33,9 +33,10 @@ void copy_region(const chunkrun_grid* handle, const chunkrun_box* region, chunkr
         type, first, count, copy);
   }
   // C++ has no such type, so these go as bytes, which the library cannot check.
-  if (grid.type() != type || std::cmp_not_equal(count, box.cells())) {
-    throw UsageError(fmt::format("the region has {} cells of {}, and not {} of float16.",
-                                 box.cells(), name_of(grid.type()), count));
+  const std::int64_t wanted = box.cells() * grid.size().depth();
+  if (grid.type() != type || std::cmp_not_equal(count, wanted)) {
+    throw UsageError(fmt::format("the region has {} cells of {}, and not {} of float16.", wanted,
+                                 name_of(grid.type()), count));
   }
   copy(count == 0 ? first : required(first, "the cells"));
 }
@@ -47,6 +48,16 @@ chunkrun_status chunkrun_grid_create(chunkrun_manager* manager, int64_t rows, in
   return guarded([&] {
     chunkrun_grid*& made = cleared(grid);
     made = handle_once_made(manager_of(manager)->create({rows, cols}, from_c(type)), manager);
+  });
+}
+
+chunkrun_status chunkrun_grid_create_volume(chunkrun_manager* manager, int64_t planes, int64_t rows,
+                                            int64_t cols, chunkrun_type type,
+                                            chunkrun_grid** grid) {
+  return guarded([&] {
+    chunkrun_grid*& made = cleared(grid);
+    made = handle_once_made(manager_of(manager)->create_sized({{rows, cols}, planes}, from_c(type)),
+                            manager);
   });
 }
 
@@ -66,8 +77,10 @@ chunkrun_status chunkrun_grid_describe(const chunkrun_grid* grid, chunkrun_grid_
     chunkrun_grid_info& described = cleared(info);
     const Grid found = grid_of(grid);
     const Box band = found.band();
-    described = {found.shape().rows,
-                 found.shape().cols,
+    const GridSize size = found.size();
+    described = {size.planes.value_or(0),
+                 size.shape.rows,
+                 size.shape.cols,
                  {band.top, band.left, band.bottom, band.right},
                  to_c(found.type())};
   });

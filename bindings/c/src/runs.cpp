@@ -24,7 +24,9 @@ StencilOptions stencil_options(const Options& options, const Fields& fields) {
           .seed = job.seed};
 }
 
-void require_fields(const Stencil& stencil, std::span<const chunkrun_field> given) {
+// In a volume, words such as `plane` are not fields.
+void fit_to_fields(Stencil& stencil, std::span<const chunkrun_field> given, const Fields& grids) {
+  if (grids.begin()->second.size().planes) stencil.make_volume();
   const std::vector<std::string> names = field_names(stencil);
   for (const chunkrun_field& field : given) {
     if (contains(names, field.name)) continue;
@@ -36,9 +38,9 @@ void require_fields(const Stencil& stencil, std::span<const chunkrun_field> give
 Pending<RunSummary> queue_steps(const chunkrun_stencil* stencil, const chunkrun_field* fields,
                                 std::size_t count, std::int64_t first_step, std::int64_t steps,
                                 const Options& options) {
-  const Stencil rule = stencil_of(stencil)->copy();
+  Stencil rule = stencil_of(stencil)->copy();
   const GivenFields given = given_fields(array_at(fields, count, "the fields"));
-  require_fields(rule, {fields, count});
+  fit_to_fields(rule, {fields, count}, given.grids);
   if (first_step < 0 || steps < 0 || steps > max_steps - first_step) {
     throw UsageError(fmt::format("{} steps from step {} do not lie between steps 0 and {}.", steps,
                                  first_step, max_steps));
@@ -58,10 +60,10 @@ Pending<RunSummary> queue_steps(const chunkrun_stencil* stencil, const chunkrun_
 chunkrun_status chunkrun_add_missing_fields(const chunkrun_stencil* stencil, chunkrun_field* fields,
                                             size_t count, const chunkrun_options* options) {
   return guarded([&] {
-    const Stencil rule = stencil_of(stencil)->copy();
+    Stencil rule = stencil_of(stencil)->copy();
     const std::span<chunkrun_field> wanted = array_at(fields, count, "the fields");
     GivenFields all = given_fields(wanted, NullGrids::skipped);
-    require_fields(rule, wanted);
+    fit_to_fields(rule, wanted, all.grids);
     add_missing_fields(*manager_of(all.owner), rule, all.grids,
                        stencil_options(options_for(for_run, options), all.grids));
     for (chunkrun_field& field : wanted) {

@@ -1,4 +1,5 @@
-!> Whole grids. One of shape [nx, ny] has ny rows of nx columns.
+!> Whole grids. One of shape [nx, ny] has ny rows of nx columns, and a volume of [nx, ny, nz] has nz
+!> such planes.
 module chunkrun_for_grids
   use, intrinsic :: iso_c_binding
   use chunkrun_types
@@ -9,14 +10,14 @@ module chunkrun_for_grids
             chunkrun_grid_step, chunkrun_grid_fill, chunkrun_grid_copy_from
 
   type, public :: chunkrun_grid_info
-    integer(c_int64_t) :: shape(2)
-    !> This rank holds and computes the section (:, band(1):band(2)), which may be empty.
+    integer(c_int64_t), allocatable :: shape(:)
+    !> This rank holds and computes band(1):band(2) of the last axis, which may be empty.
     integer(c_int64_t) :: band(2)
     integer :: type
   end type
 
   type, bind(c) :: c_grid_info
-    integer(c_int64_t) :: rows, cols
+    integer(c_int64_t) :: planes, rows, cols
     type(c_box) :: band
     integer(c_int) :: type
     integer(c_int64_t) :: reserved(8)
@@ -34,6 +35,15 @@ module chunkrun_for_grids
       import
       type(c_ptr), value :: manager
       integer(c_int64_t), value :: rows, cols
+      integer(c_int), value :: type
+      type(c_ptr), intent(out) :: grid
+    end function
+
+    integer(c_int) function c_create_volume(manager, planes, rows, cols, type, grid) &
+      bind(c, name="chunkrun_grid_create_volume")
+      import
+      type(c_ptr), value :: manager
+      integer(c_int64_t), value :: planes, rows, cols
       integer(c_int), value :: type
       type(c_ptr), intent(out) :: grid
     end function
@@ -78,13 +88,19 @@ contains
     integer, intent(out), optional :: stat
     character(len=*), intent(inout), optional :: errmsg
 
-    if (size(shape) /= 2) then
-      call fail(chunkrun_usage_error, "chunkrun_grid_create: a grid's shape has two numbers.", &
+    select case (size(shape))
+    case (2)
+      call conclude(c_create(manager%handle, c_integer(shape(2)), c_integer(shape(1)), &
+                             int(type, c_int), grid%handle), stat, errmsg)
+    case (3)
+      call conclude(c_create_volume(manager%handle, c_integer(shape(3)), c_integer(shape(2)), &
+                                    c_integer(shape(1)), int(type, c_int), grid%handle), &
+                    stat, errmsg)
+    case default
+      call fail(chunkrun_usage_error, &
+                "chunkrun_grid_create: a grid's shape has two numbers, or a volume's three.", &
                 stat, errmsg)
-      return
-    end if
-    call conclude(c_create(manager%handle, c_integer(shape(2)), c_integer(shape(1)), &
-                           int(type, c_int), grid%handle), stat, errmsg)
+    end select
   end subroutine
 
   subroutine chunkrun_grid_clone(grid, clone, stat, errmsg)
@@ -110,10 +126,12 @@ contains
     integer, intent(out), optional :: stat
     character(len=*), intent(inout), optional :: errmsg
     type(c_grid_info) :: found
+    integer(c_int64_t) :: sides(3)
 
     call conclude(c_describe(grid%handle, found), stat, errmsg)
-    info = chunkrun_grid_info([found%cols, found%rows], [found%band%top + 1, found%band%bottom], &
-                              found%type)
+    sides = [found%cols, found%rows, found%planes]
+    info = chunkrun_grid_info(sides(:merge(3, 2, found%planes > 0)), &
+                              [found%band%top + 1, found%band%bottom], found%type)
   end subroutine
 
   subroutine chunkrun_grid_step(grid, step, stat, errmsg)

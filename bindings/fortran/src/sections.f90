@@ -89,6 +89,15 @@ contains
     call find_slab("the grid", info%shape, cells%shape, start, slab, problem)
     box = c_box(slab%start(1), slab%start(2), slab%start(1) + slab%count(1), &
                 slab%start(2) + slab%count(2))
+    if (.not. allocated(problem) .and. size(info%shape) == 3 .and. all(cells%shape > 0)) then
+      if (cells%shape(1) /= info%shape(1)) then
+        problem = "chunkrun: cells of shape " // trim(listed(cells%shape)) // &
+                  " must have the whole first axis of the volume, whose shape is " // &
+                  trim(listed(info%shape)) // "."
+      end if
+    end if
+    ! An empty array is an empty box, whichever of its axes is empty.
+    if (any(cells%shape == 0)) box%bottom = box%top
     if (allocated(problem)) then
       ! C refuses null cells on every rank, so that none is left waiting for this one.
       status = c_copy(grid%handle, box, cells%type, c_null_ptr, 0_c_size_t)
@@ -115,8 +124,8 @@ contains
                          int(product(cells%shape), c_size_t)), stat, errmsg)
   end subroutine
 
-  !> A grid of the array's first two axes, or of `shape` cells of them. `start` has an index for
-  !> every axis, and so chooses the place on any others.
+  !> A grid of `shape` cells of the array's first axes. `start` has an index for every axis, and so
+  !> chooses the place on any others. By default it is the whole array, or from `start` one plane.
   subroutine chunkrun_store_attach(store, name, manager, grid, start, shape, options, stat, errmsg)
     type(chunkrun_store), intent(in) :: store
     character(len=*), intent(in) :: name
@@ -135,7 +144,7 @@ contains
     else
       call chunkrun_store_describe(store, name, array, stat, errmsg)
       if (has_failed(stat)) return
-      sides = array%shape(:min(2, size(array%shape)))
+      sides = array%shape(:min(merge(2, 3, present(start)), size(array%shape)))
     end if
     call find_stored_slab(store, name, sides, start, slab, stat, errmsg)
     if (has_failed(stat)) return

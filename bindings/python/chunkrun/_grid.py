@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from chunkrun import _keywords, _native
-from chunkrun._arrays import Array
+from chunkrun._arrays import Array, Key
 from chunkrun._indexing import Selection, Sliced
 from chunkrun._places import address_of
 from chunkrun._process import Handle, wait_for
@@ -20,16 +20,24 @@ Corners = tuple[int, int, int, int]
 SUMMARY = ("count", "nonzero", "min", "max", "sum", "mean", "std", "norm")
 
 
-def box_round(selection: Selection) -> tuple[Corners, tuple[slice, slice] | None]:
-    """With the selection's key within that box, unless it is the whole."""
-    rows, cols = selection.ranges
-    (top, bottom), (left, right) = sorted((rows[0], rows[-1])), sorted((cols[0], cols[-1]))
-    key = None if rows.step == cols.step == 1 else np.s_[:: rows.step, :: cols.step]
-    return (top, left, bottom + 1, right + 1), key
+def box_round(selection: Selection, shape: tuple[int, ...]) -> tuple[Corners, Key | None]:
+    """With the selection's key within that box, unless it is the whole.
+
+    A volume's box is of planes and rows, and has every column.
+    """
+    down, across, *along = selection.ranges
+    (top, bottom), (left, right) = sorted((down[0], down[-1])), sorted((across[0], across[-1]))
+    key = (
+        slice(None, None, down.step),
+        slice(None, None, across.step),
+        *(slice(cols.start, cols.stop if cols.stop >= 0 else None, cols.step) for cols in along),
+    )
+    is_whole = down.step == across.step == 1 and along == [range(side) for side in shape[2:]]
+    return (top, left, bottom + 1, right + 1), None if is_whole else key
 
 
 class Grid(Sliced):
-    """A 2D array that a Manager pages between its devices, the host and the disk.
+    """A 2D array or a volume, which a Manager pages between its devices, the host and the disk.
 
     Its tiles stay on a device between calls while the budget allows. Indexing copies cells, with
     integers and slices as in NumPy. Make one with Manager.create, from_array or attach.
@@ -42,17 +50,17 @@ class Grid(Sliced):
         self._attached = attached
 
     @property
-    def shape(self) -> tuple[int, int]:
-        return self._handle.get().shape()
+    def shape(self) -> tuple[int, ...]:
+        return tuple(self._handle.get().shape())
 
     @property
     def dtype(self) -> np.dtype[Any]:
         return np.dtype(self._handle.get().type())
 
     @property
-    def tile(self) -> tuple[int, int]:
+    def tile(self) -> tuple[int, ...]:
         """Regions that follow the tiles are the fastest to read and write."""
-        return self._handle.get().tile()
+        return tuple(self._handle.get().tile())
 
     @property
     def step(self) -> int | None:
@@ -60,7 +68,7 @@ class Grid(Sliced):
         return self._do(lambda grid, _: grid.step())
 
     def __repr__(self) -> str:
-        return f"<chunkrun.Grid of {self.shape[0]}x{self.shape[1]} {self.dtype}>"
+        return f"<chunkrun.Grid of {'x'.join(map(str, self.shape))} {self.dtype}>"
 
     def _do(self, work: Callable[[_native.Grid, _native.Call], Value]) -> Value:
         grid = self._handle.get()
@@ -71,17 +79,21 @@ class Grid(Sliced):
         return cells
 
     def _read_box(self, box: Corners) -> Array:
-        return self._copy(box, np.empty((box[2] - box[0], box[3] - box[1]), self.dtype), False)
+        sides = (box[2] - box[0], box[3] - box[1], *self.shape[2:])
+        return self._copy(box, np.empty(sides, self.dtype), False)
+
+    def _spanned(self, selection: Selection) -> list[int]:
+        return [*super()._spanned(selection)[:2], *self.shape[2:]]
 
     def _read(self, selection: Selection, cells: Array) -> None:
-        box, key = box_round(selection)
+        box, key = box_round(selection, self.shape)
         if key is None:
             self._copy(box, cells, False)
         else:
             cells[...] = self._read_box(box)[key]
 
     def _write(self, selection: Selection, cells: Array) -> None:
-        box, key = box_round(selection)
+        box, key = box_round(selection, self.shape)
         if key is not None:
             whole = self._read_box(box)
             whole[key], cells = cells, whole

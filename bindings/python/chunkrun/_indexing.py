@@ -40,13 +40,15 @@ class Selection(NamedTuple):
         )
         return f"[{','.join(parts)}]"
 
-    def bands(self, axis: int = 0) -> Iterator[tuple[Selection, tuple[slice, ...]]]:
-        """Its parts of about BAND_CELLS, with those that steps skip, and where each lies."""
+    def bands(
+        self, spanned: list[int], axis: int = 0
+    ) -> Iterator[tuple[Selection, tuple[slice, ...]]]:
+        """Its parts of about BAND_CELLS of the `spanned` cells, and where each lies."""
         if axis == len(self.ranges):
             yield self, ()
             return
         places = self.ranges[axis]
-        inner = math.prod(abs(r[-1] - r[0]) + 1 for r in self.ranges[axis + 1 :])
+        inner = math.prod(spanned[axis + 1 :])
         count = max(1, BAND_CELLS // inner // abs(places.step))
         # Tiles and chunks have sides that are powers of two, and are best met whole.
         count = 1 << (count.bit_length() - 1)
@@ -55,7 +57,9 @@ class Selection(NamedTuple):
             part = self._replace(
                 ranges=[*self.ranges[:axis], places[here], *self.ranges[axis + 1 :]]
             )
-            for band, later in part.bands(axis + 1) if inner > BAND_CELLS else [(part, ())]:
+            for band, later in (
+                part.bands(spanned, axis + 1) if inner > BAND_CELLS else [(part, ())]
+            ):
                 yield band, (here, *later)
 
     def kept(self, key: tuple[slice, ...]) -> tuple[slice, ...]:
@@ -125,6 +129,10 @@ class Sliced:
     def _write(self, selection: Selection, cells: Array) -> None:
         raise NotImplementedError
 
+    def _spanned(self, selection: Selection) -> list[int]:
+        """The cells along each axis that a copy takes, with those that it skips."""
+        return [abs(places[-1] - places[0]) + 1 for places in selection.ranges]
+
     @property
     def ndim(self) -> int:
         return len(self.shape)
@@ -140,7 +148,7 @@ class Sliced:
         """Copies those cells to a new array."""
         selection = select(key, self.shape)
         cells = np.empty(selection.sides, self.dtype)
-        for band, place in selection.bands() if cells.size > 0 else []:
+        for band, place in selection.bands(self._spanned(selection)) if cells.size > 0 else []:
             self._read(band, cells[place] if place else cells)
         return cells.reshape(selection.shape)[()]
 
@@ -149,7 +157,9 @@ class Sliced:
         selection = select(key, self.shape)
         dtype = self.dtype
         source = spread(value[...] if share_cells(self, value) else value, selection.shape, dtype)
-        for band, place in selection.bands() if all(selection.sides) else []:
+        for band, place in (
+            selection.bands(self._spanned(selection)) if all(selection.sides) else []
+        ):
             self._write(band, packed(source[(*selection.kept(place), ...)], band.sides, dtype))
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:

@@ -17,7 +17,7 @@ from chunkrun._jobs import progress_of, warn_if_unfinished
 from chunkrun._keywords import DecodeOptions, DeviceOptions, FileName, SaveOptions, StepOptions
 from chunkrun._process import PROCESS, Handle, pass_on_warnings, wait_for
 from chunkrun._result import Report, Result, report_of
-from chunkrun._stencil import StencilLike, added_records, stencil_of, step_keywords
+from chunkrun._stencil import StencilLike, added_records, for_volumes, stencil_of, step_keywords
 from chunkrun._stored_array import StoredArray
 
 if TYPE_CHECKING:
@@ -48,17 +48,22 @@ class Manager:
         self._handle = Handle(native, "the manager")
         pass_on_warnings(self._warnings)
 
-    def create(self, shape: _keywords.Shape, dtype: DTypeLike = "float32") -> Grid:
-        """A grid of zeros, which takes no memory for cells until it is written."""
+    def create(
+        self, shape: _keywords.Shape | tuple[int, ...], dtype: DTypeLike = "float32"
+    ) -> Grid:
+        """A grid or a volume of zeros, which takes no memory for cells until it is written."""
         sides = _keywords.converted("shape", shape, _keywords.shape)
         return Grid(self._handle.get().create(sides, _keywords.type_name(dtype)), self._warnings)
 
     def attach(self, source: Any, **options: Unpack[DecodeOptions]) -> Grid:
-        """A grid that is read as it is needed from a 2D file or array, which must not change.
+        """A grid that is read as it is needed from a file or array, which must not change.
 
-        It knows its coordinates, and is float32, or float64 if that is needed or is `precision`.
+        It is a volume if the source has several planes. It knows its coordinates, and is float32,
+        or float64 if that is needed or is `precision`.
         """
-        keywords = _keywords.checked(options, DecodeOptions)
+        return self._attach(source, _keywords.checked(options, DecodeOptions))
+
+    def _attach(self, source: Any, keywords: dict[str, Any]) -> Grid:
         if isinstance(source, StoredArray):
             return self._attach_stored(source, keywords)
         if isinstance(source, Grid) and source._warnings is self._warnings:
@@ -73,15 +78,20 @@ class Manager:
         return Grid(native, self._warnings)
 
     def from_array(self, array: Any, dtype: DTypeLike | None = None) -> Grid:
-        """A grid with a copy of a 2D array, by default in the type that a stencil would use.
+        """A grid with a copy of a 2D or 3D array, by default in the type that a stencil would use.
 
         Cells are decoded as by attach(), and converted to `dtype` as by Grid.copy_from().
         """
         if dtype is None or np.dtype(dtype).name in ("float32", "float64"):
-            grid = self.attach(array, precision=dtype)
+            keywords = _keywords.checked({"precision": dtype})
+            grid = self._attach(array, keywords | {"as_volume": getattr(array, "ndim", 0) == 3})
             source: Any = grid.clone()
-        elif isinstance(array, np.ndarray) and np.can_cast(array.dtype, dtype) and array.ndim == 2:
-            grid, source = self.create((array.shape[0], array.shape[1]), dtype), array
+        elif (
+            isinstance(array, np.ndarray)
+            and array.ndim in (2, 3)
+            and np.can_cast(array.dtype, dtype)
+        ):
+            grid, source = self.create(array.shape, dtype), array
         else:
             decoded = self.from_array(array)
             grid = self.create(decoded.shape, dtype)
@@ -112,6 +122,9 @@ class Manager:
         keywords |= _keywords.checked({"first_step": first_step})
         step_keywords(keywords)
         manager, parsed = self._handle.get(), stencil_of(stencil)
+        given = [fields] if isinstance(fields, Grid) else _keywords.mapping(fields).values()
+        if any(isinstance(grid, Grid) and grid.ndim == 3 for grid in given):
+            parsed = for_volumes(parsed)
         if isinstance(fields, Grid):
             field = parsed._native.default_input()
             if field is None:

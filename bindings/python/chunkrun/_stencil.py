@@ -94,6 +94,14 @@ def stencil_of(given: StencilLike) -> Stencil:
     )
 
 
+@functools.lru_cache(maxsize=128)
+def for_volumes(given: Stencil) -> Stencil:
+    """There, words such as `plane` are not fields."""
+    stencil = Stencil.__new__(Stencil)
+    stencil._native = given._native.for_volumes()
+    return stencil
+
+
 def step_keywords(keywords: dict[str, Any]) -> None:
     """Parts the tables that are arrays from those that are files, as the library takes them."""
     tables = keywords.pop("table", {})

@@ -96,7 +96,7 @@ class Store(Mapping[str, StoredArray]):
     def attach(
         self, manager: Manager, name: str, index: Any = ..., **options: Unpack[DecodeOptions]
     ) -> Grid:
-        """A grid of the 2D slice that `index` leaves, which is read as it is needed.
+        """A grid of the 2D slice or the volume that `index` leaves, which is read as it is needed.
 
         It keeps the cells that the array has now. Missing cells are NaN, unless it is `raw`.
         """

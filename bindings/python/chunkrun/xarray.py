@@ -85,7 +85,7 @@ class DataArrayAccessor:
         out: Any = None,
         **options: Unpack[JobOptions],
     ) -> xarray.Dataset:
-        """As chunkrun.run, on its last two dimensions, with cell sizes from its coordinates.
+        """As chunkrun.run, on its last dimensions, with cell sizes from its coordinates.
 
         It is the field of its own name if the stencil reads one, and otherwise the default.
         `inputs` gives any others. The Dataset has the outputs that are in memory, with their

@@ -1,5 +1,3 @@
-#include <chunkrun/core/quantities.hpp>
-
 #include "devices.hpp"
 #include "module.hpp"
 #include "stencils.hpp"
@@ -11,8 +9,11 @@ using OwnedGrid = Owned<Grid>;
 using Manager = Owned<ChunkManager>;
 using Corners = std::tuple<std::int64_t, std::int64_t, std::int64_t, std::int64_t>;
 
-std::pair<std::int64_t, std::int64_t> pair_of(Shape shape) {
-  return {shape.rows, shape.cols};
+std::vector<std::int64_t> tile_sides(const Grid& grid) {
+  std::vector<std::int64_t> sides = grid.size().sides();
+  sides[0] = grid.tile().rows;
+  sides[1] = grid.tile().cols;
+  return sides;
 }
 
 Fields fields_of(const nb::dict& grids) {
@@ -70,13 +71,15 @@ void bind_manager(nb::module_& module) {
       .def(
           "create",
           [](const Manager& self, const std::string& shape, const std::string& type) {
-            return OwnedGrid(self->create(parse_shape(shape), parse_element_type(type)));
+            return OwnedGrid(self->create_sized(GridSize::parse(shape), parse_element_type(type)));
           },
           WithoutGil())
       .def("attach",
            [](const Manager& self, const Owned<DatasetSpec>& spec, const nb::dict& given,
               const Call& call) {
-             const ReadOptions reading = Keywords(given).reading(call);
+             const Keywords keywords(given);
+             ReadOptions reading = keywords.reading(call);
+             reading.as_volume = keywords.flag("as_volume");
              return OwnedGrid(without_gil([&] { return attach(*self, *spec, reading); }));
            })
       .def("run", run_on_grids)
@@ -111,8 +114,8 @@ void bind_algebra(nb::class_<OwnedGrid>& grid) {
 
 void bind_grid(nb::module_& module) {
   nb::class_<OwnedGrid> grid(module, "Grid");
-  grid.def("shape", [](const OwnedGrid& self) { return pair_of(self->shape()); })
-      .def("tile", [](const OwnedGrid& self) { return pair_of(self->tile()); })
+  grid.def("shape", [](const OwnedGrid& self) { return self->size().sides(); })
+      .def("tile", [](const OwnedGrid& self) { return tile_sides(*self); })
       .def("type", [](const OwnedGrid& self) { return std::string(name_of(self->type())); })
       .def(
           "step", [](const OwnedGrid& self) { return self->step().get(); }, WithoutGil())

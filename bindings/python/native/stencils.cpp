@@ -54,6 +54,11 @@ void bind_stencils(nb::module_& module) {
       .def("help", [](const Stencil& self) { return to_python(self.help()); })
       .def("better_job", [](const Stencil& self) { return better_job_than(self.origin()); })
       .def("default_input", [](const Stencil& self) { return default_input(self, {}); })
+      .def("for_volumes",
+           [](Stencil copy) {
+             copy.make_volume();
+             return copy;
+           })
       .def("has_stop_test", &Stencil::has_stop_test)
       .def("records", &Stencil::record_names)
       .def("fields",

@@ -98,11 +98,16 @@ static void run_jobs(void) {
   }
 }
 
-static void run_volume_job(void) {
+static void run_volume_job(chunkrun_manager* manager) {
   chunkrun_stencil* places;
   OK(chunkrun_stencil_parse("u = 100 * plane + 10 * row + col", &places));
   OK(chunkrun_run_job(places, 1, options_of("size", "3x4x5", "output", "volume.h5", NULL), NULL));
   OK(chunkrun_stencil_free(places));
+  chunkrun_grid* volume;
+  float found[60];
+  OK(chunkrun_attach(manager, "volume.h5", NULL, &volume));
+  OK(chunkrun_grid_read(volume, NULL, CHUNKRUN_FLOAT32, found, 60));
+  CHECK(found[27] == 112 && found[59] == 234);
 }
 
 void test_files(chunkrun_manager* manager) {
@@ -110,5 +115,5 @@ void test_files(chunkrun_manager* manager) {
   attach_files(manager);
   save_grids();
   run_jobs();
-  run_volume_job();
+  run_volume_job(manager);
 }

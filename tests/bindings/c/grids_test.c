@@ -9,7 +9,8 @@ static void copy_regions(chunkrun_manager* manager) {
   OK(chunkrun_grid_clone(grid, &clone));
   chunkrun_grid_info info;
   OK(chunkrun_grid_describe(grid, &info));
-  CHECK(info.rows == rows && info.cols == cols && info.type == CHUNKRUN_FLOAT32);
+  CHECK(info.planes == 0 && info.rows == rows && info.cols == cols &&
+        info.type == CHUNKRUN_FLOAT32);
   CHECK(info.band.top == 0 && info.band.left == 0 && info.band.bottom == rows &&
         info.band.right == cols);
 
@@ -33,6 +34,32 @@ static void copy_regions(chunkrun_manager* manager) {
   REFUSED("0 is not a type", chunkrun_grid_read(grid, &box, 0, block, 6));
   REFUSED("12 is not a type", chunkrun_grid_create(manager, 1, 1, 12, &clone));
   REFUSED("-1x5", chunkrun_grid_create(manager, -1, 5, CHUNKRUN_FLOAT32, &clone));
+}
+
+static void step_a_volume(chunkrun_manager* manager) {
+  chunkrun_field field = {"u", NULL};
+  OK(chunkrun_grid_create_volume(manager, 3, 4, 5, CHUNKRUN_FLOAT32, &field.grid));
+  chunkrun_grid_info info;
+  OK(chunkrun_grid_describe(field.grid, &info));
+  CHECK(info.planes == 3 && info.rows == 4 && info.cols == 5 && info.band.bottom == 3);
+  OK(chunkrun_grid_write(field.grid, NULL, CHUNKRUN_FLOAT32, u, 60));
+  chunkrun_stencil* stencil;
+  OK(chunkrun_stencil_parse("u = u + 100 * plane + 10 * row + col", &stencil));
+  OK(chunkrun_simulate(stencil, &field, 1, 0, 2, NULL, NULL));
+  OK(chunkrun_stencil_free(stencil));
+
+  const chunkrun_box box = {1, 2, 3, 3};
+  float lines[10];
+  OK(chunkrun_grid_read(field.grid, &box, CHUNKRUN_FLOAT32, lines, 10));
+  for (int i = 0; i < 10; ++i) {
+    const int plane = 1 + i / 5, col = i % 5;
+    CHECK(lines[i] == u[20 * plane + 10 + col] + (float)(2 * (100 * plane + 20 + col)));
+  }
+  const chunkrun_box outside = {3, 0, 4, 2};
+  REFUSED("planes [3, 4) and rows [0, 2) is empty or outside the 3x4x5 grid",
+          chunkrun_grid_read(field.grid, &outside, CHUNKRUN_FLOAT32, lines, 10));
+  REFUSED("10 cells of float32", chunkrun_grid_read(field.grid, &box, CHUNKRUN_FLOAT16, lines, 2));
+  REFUSED("0x4x5", chunkrun_grid_create_volume(manager, 0, 4, 5, CHUNKRUN_FLOAT32, &field.grid));
 }
 
 /* A large value saturates differently in each type, and so tells them apart. */
@@ -110,6 +137,7 @@ static void reduce_and_combine(chunkrun_manager* manager) {
 void test_grids(chunkrun_manager* manager) {
   fill_pattern(u);
   copy_regions(manager);
+  step_a_volume(manager);
   hold_each_type(manager);
   reduce_and_combine(manager);
 }

@@ -10,6 +10,7 @@ contains
     type(chunkrun_manager), intent(in) :: manager
 
     call copy_sections(manager)
+    call step_a_volume(manager)
     call hold_each_kind(manager)
     call reduce_and_combine(manager)
     call refuse_bad_handles()
@@ -52,8 +53,43 @@ contains
     call check_refused("one index for each axis")
     call chunkrun_grid_write(grid, real(u, real64), stat=stat, errmsg=errmsg)
     call check_refused("of float64")
-    call chunkrun_grid_create(manager, [1, 2, 3], chunkrun_float32, grid, stat, errmsg)
+    call chunkrun_grid_create(manager, [1, 2, 3, 4], chunkrun_float32, grid, stat, errmsg)
     call check_refused("two numbers")
+  end subroutine
+
+  subroutine step_a_volume(manager)
+    type(chunkrun_manager), intent(in) :: manager
+    type(chunkrun_grid) :: grid, stored
+    type(chunkrun_grid_info) :: info
+    type(chunkrun_stencil) :: stencil
+    type(chunkrun_store) :: store
+    real(real32) :: u(5, 4, 3), found(0:6, 4, 3)
+    integer :: i, j, k
+
+    u = reshape([(i, i=1, 60)], shape(u))
+    call chunkrun_grid_create(manager, shape(u), chunkrun_float32, grid)
+    call chunkrun_grid_describe(grid, info)
+    call check(all(info%shape == [5, 4, 3]) .and. all(info%band == [1, 3]), "a volume's shape")
+    call chunkrun_grid_write(grid, u)
+    call chunkrun_stencil_parse("u = u + 100 * plane + 10 * row + col", stencil)
+    call chunkrun_simulate(stencil, [chunkrun_field("u", grid)], steps=2)
+    call chunkrun_free(stencil)
+    u = u + 2*reshape([(((100*k + 10*j + i, i=0, 4), j=0, 3), k=0, 2)], shape(u))
+    call chunkrun_grid_read(grid, found(1:5, :, :))
+    call check(all(found(1:5, :, :) == u), "a volume's axes, read between ghost cells")
+    call chunkrun_grid_read(grid, found(1:5, 1:2, 1), [1, 3, 2])
+    call check(all(found(1:5, 1:2, 1) == u(:, 3:4, 2)), "part of a plane")
+    call chunkrun_grid_read(grid, found(1:4, :, :), [2, 1, 1], stat, errmsg)
+    call check_refused("(4, 4, 3) must have the whole first axis")
+
+    call chunkrun_store_create("volume.zarr", store)
+    call chunkrun_store_add(store, "u", shape(u), chunkrun_float32)
+    call chunkrun_store_write_grid(store, "u", grid)
+    call chunkrun_store_attach(store, "u", manager, stored)
+    found = 0
+    call chunkrun_grid_read(stored, found(1:5, :, :))
+    call check(all(found(1:5, :, :) == u), "a volume in a store")
+    call chunkrun_free(store)
   end subroutine
 
   subroutine hold_each_kind(manager)

@@ -9,7 +9,7 @@ subroutine test_ranks_from_fortran(communicator, rank, failed) bind(c)
   type(chunkrun_manager) :: manager
   type(chunkrun_grid) :: grid
   type(chunkrun_grid_info) :: info
-  integer :: whole(6, 4), found(6, 4), i
+  integer :: whole(6, 4), found(6, 4), volume(2, 3, 4), i
 
   whole = reshape([(i, i=1, 24)], [6, 4])
   call chunkrun_options_create(options)
@@ -29,6 +29,15 @@ subroutine test_ranks_from_fortran(communicator, rank, failed) bind(c)
   call check_refused("outside")
   call chunkrun_grid_read(grid, found(:6 - rank, :), stat=stat, errmsg=errmsg)
   call check_refused("")
+
+  call chunkrun_grid_create(manager, shape(volume), chunkrun_int32, grid)
+  call chunkrun_grid_describe(grid, info)
+  volume = reshape(whole, shape(volume))
+  call chunkrun_grid_write_own(grid, volume(:, :, info%band(1):info%band(2)), &
+                               [1_int64, 1_int64, info%band(1)])
+  volume = 0
+  call chunkrun_grid_read(grid, volume)
+  call check(all(reshape(volume, shape(whole)) == whole), "each rank's planes of a volume")
   call chunkrun_free(manager)
   failed = failures
 end subroutine

@@ -154,7 +154,8 @@ chunkrun_status chunkrun_manager_statistics(chunkrun_manager* manager, size_t de
 
 /* ---- Grids ---- */
 
-/* Rows [top, bottom) and columns [left, right). */
+/* Rows [top, bottom) and columns [left, right). In a volume, it is planes [top, bottom) and rows
+ * [left, right), with all their columns. */
 typedef struct chunkrun_box {
   int64_t top;
   int64_t left;
@@ -163,9 +164,11 @@ typedef struct chunkrun_box {
 } chunkrun_box;
 
 typedef struct chunkrun_grid_info {
+  int64_t planes; /* 0 unless it is a volume. */
   int64_t rows;
   int64_t cols;
-  /* The whole rows that this rank holds and computes, which may be none. */
+  /* The whole rows, or a volume's whole planes, that this rank holds and computes, which may be
+   * none. */
   chunkrun_box band;
   chunkrun_type type;
   int64_t reserved[8];
@@ -174,6 +177,8 @@ typedef struct chunkrun_grid_info {
 /* A grid of zeros. Neither that nor a clone takes memory for cells until it is changed. */
 chunkrun_status chunkrun_grid_create(chunkrun_manager* manager, int64_t rows, int64_t cols,
                                      chunkrun_type type, chunkrun_grid** grid);
+chunkrun_status chunkrun_grid_create_volume(chunkrun_manager* manager, int64_t planes, int64_t rows,
+                                            int64_t cols, chunkrun_type type, chunkrun_grid** grid);
 chunkrun_status chunkrun_grid_clone(const chunkrun_grid* grid, chunkrun_grid** clone);
 chunkrun_status chunkrun_grid_free(chunkrun_grid* grid);
 
@@ -181,8 +186,8 @@ chunkrun_status chunkrun_grid_describe(const chunkrun_grid* grid, chunkrun_grid_
 /* The step at which its latest run left it, however that ended, or -1 if its cells are lost. */
 chunkrun_status chunkrun_grid_step(const chunkrun_grid* grid, int64_t* step);
 
-/* These copy `region`, or with null the whole grid, row by row without gaps. `type` must be the
- * grid's, and `count` the number of the region's cells. */
+/* These copy `region`, or with null the whole grid, last axis fastest and without gaps. `type` must
+ * be the grid's, and `count` the number of the region's cells. */
 chunkrun_status chunkrun_grid_read(const chunkrun_grid* grid, const chunkrun_box* region,
                                    chunkrun_type type, void* cells, size_t count);
 chunkrun_status chunkrun_grid_write(chunkrun_grid* grid, const chunkrun_box* region,
@@ -237,7 +242,7 @@ chunkrun_status chunkrun_stencil_field_names(const chunkrun_stencil* stencil,
 
 chunkrun_status chunkrun_stencil_set_param(chunkrun_stencil* stencil, const char* name,
                                            double value);
-/* A table has one or two axes, and `count` values row by row. */
+/* A table has `count` values, last axis fastest. Only a volume stencil's may have three axes. */
 chunkrun_status chunkrun_stencil_set_table(chunkrun_stencil* stencil, const char* name, size_t axes,
                                            const int64_t* sides, const double* values,
                                            size_t count);
@@ -281,7 +286,8 @@ chunkrun_status chunkrun_simulate_queued(const chunkrun_stencil* stencil,
 
 /* ---- Files ---- */
 
-/* A grid that is read as it is needed from "FILE[:/DATASET][SLICE]", and knows its coordinates. */
+/* A grid that is read as it is needed from "FILE[:/DATASET][SLICE]", and knows its coordinates.
+ * It is a volume if the input has several planes. */
 chunkrun_status chunkrun_attach(chunkrun_manager* manager, const char* input,
                                 const chunkrun_options* options, chunkrun_grid** grid);
 /* Gives each of `fields` a new grid of its input. They have one type, and are lined up. */
@@ -348,9 +354,9 @@ chunkrun_status chunkrun_store_write(chunkrun_store* store, const char* name,
                                      const chunkrun_slab* slab, chunkrun_type type,
                                      const void* cells, size_t count);
 
-/* For these two the slab has one place on all but the last two axes. An attached grid keeps the
- * cells that the array has now, and may outlive the store. To write it back costs only the tiles
- * that have changed. */
+/* For these two the slab has one place on all but the last two axes, or a volume's three. An
+ * attached grid keeps the cells that the array has now, and may outlive the store. To write it back
+ * costs only the tiles that have changed. */
 chunkrun_status chunkrun_store_attach(chunkrun_store* store, const char* name,
                                       const chunkrun_slab* slab, chunkrun_manager* manager,
                                       const chunkrun_options* options, chunkrun_grid** grid);

@@ -119,31 +119,37 @@ def grid_count(value: Operand) -> Expression:
     return Expression(total("count", term_of(value)))
 
 
-def gaussian(value: Operand, sigma: Operand, across: Operand | None = None) -> Expression:
-    """A blur with SciPy's weights. With `across`, `sigma` is the deviation down the columns."""
-    return _blur("gaussian", value, sigma, across)
+def gaussian(
+    value: Operand, sigma: Operand, across: Operand | None = None, along: Operand | None = None
+) -> Expression:
+    """A blur with SciPy's weights. There is one deviation, or one for each axis as in `box`."""
+    return _blur("gaussian", value, sigma, across, along)
 
 
-def nangaussian(value: Operand, sigma: Operand, across: Operand | None = None) -> Expression:
+def nangaussian(
+    value: Operand, sigma: Operand, across: Operand | None = None, along: Operand | None = None
+) -> Expression:
     """As `gaussian`, but divided by the weights of the cells that are not NaN."""
-    return _blur("nangaussian", value, sigma, across)
+    return _blur("nangaussian", value, sigma, across, along)
 
 
 def _blur(name: str, *operands: Operand | None) -> Expression:
+    if operands[-2] is None and operands[-1] is not None:
+        fail("a Gaussian has one sigma, or one for each axis.")
     blurred = call(name, *(term_of(each) for each in operands if each is not None))
     return Expression(dataclasses.replace(blurred, scope=Scope.CELL))
 
 
 def correlate(value: Operand, weights: ArrayLike) -> Expression:
-    """SciPy's correlation with an array of numbers. One of one axis lies along the row."""
+    """SciPy's correlation with an array of numbers, which lies along the last axes."""
     table = np.asarray(weights)
-    if table.dtype.kind not in "biuf" or table.ndim not in (1, 2) or table.size == 0:
-        fail("the weights must be an array of real numbers, with one axis or two.")
+    if table.dtype.kind not in "biuf" or table.ndim not in (1, 2, 3) or table.size == 0:
+        fail("the weights must be an array of real numbers, with one to three axes.")
     values = str(table.astype(np.float64).tolist())
     weighted = call("correlate", term_of(value))
-    return Expression(
-        dataclasses.replace(weighted, form="correlate({}, {})", scope=Scope.CELL, table=values)
-    )
+    # Three offsets make it a volume stencil.
+    form = "correlate(({})[0,0,0], {})" if table.ndim == 3 else "correlate({}, {})"
+    return Expression(dataclasses.replace(weighted, form=form, scope=Scope.CELL, table=values))
 
 
 def random() -> Expression:

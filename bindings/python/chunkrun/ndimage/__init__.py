@@ -1,6 +1,6 @@
 """Filters with the signatures, defaults and result types of `scipy.ndimage`.
 
-They take real arrays with any number of axes, and filter along one or two of them. What is not
+They take real arrays with any number of axes, and filter along up to three of them. What is not
 supported raises NotImplementedError. These arguments are common to them:
 
 - `output` is an array to fill, which may be the input, or the type of a new one. By default the

@@ -128,7 +128,7 @@ def sobel(
     mode: Modes = "reflect",
     cval: float = 0.0,
 ) -> Array:
-    """The difference of the two neighbours along `axis`, smoothed by 1, 2, 1 along the other."""
+    """The difference of the two neighbours along `axis`, smoothed by 1, 2, 1 along the others."""
     request = Request.checked(input, output, mode, cval, None)
     (axis,) = checked_axes(axis, request.source.ndim)
     program = Program(request, request.axes)
@@ -136,7 +136,7 @@ def sobel(
     for other in request.axes:
         if other != axis:
             program.add_stage(_in_pairs(program, other, np.array([1, 2, 1])))
-    return program.run(in_float32=_gives_float32(request) or _is_exact_in_float32(request, 8))
+    return program.run(in_float32=_gives_float32(request) or _is_exact_in_float32(request, 32))
 
 
 def laplace(
@@ -150,7 +150,7 @@ def laplace(
     """The sum of the second differences along each axis."""
     request = Request.checked(input, output, mode, cval, axes)
     program = Program(request, request.axes)
-    in_float32 = _gives_float32(request) or _is_exact_in_float32(request, 8)
+    in_float32 = _gives_float32(request) or _is_exact_in_float32(request, 12)
     # Close values have an exact difference, so this order loses no digits to a large mean.
     form = "({} - u) + ({} - u)" if in_float32 else "u * -2 + ({} + {})"
     terms = [form.format(*(program.cell({axis: at}) for at in (-1, 1))) for axis in request.axes]

@@ -14,6 +14,7 @@ from chunkrun.ndimage._program import Program, fits_float32, holds
 Sides = tuple[int, ...]
 
 _MOST_CELLS = 4096
+_MOST_CELLS_IN_VOLUME = 729
 # Up to here the engine has a sorting network for a median.
 _MOST_SORTED = 81
 
@@ -140,11 +141,12 @@ def _ranked(request: Request, percentile: float, window: Array | Sides, origin: 
 
     request = dataclasses.replace(request, cval=_as_cell(request.cval, request.source.dtype))
     program = Program(request, spans)
-    offsets = program.pair(spans, range(1))
+    offsets = program.by_axis(spans, range(1))
     cells = program.on_grid(cells)
-    whole = _box(*offsets) if is_box else _disk(cells, *offsets)
-    if count > _MOST_CELLS and not (extreme and whole):
-        raise NotImplementedError(f"this window has {count} cells, and the most is {_MOST_CELLS}.")
+    whole = _box(*offsets) if is_box else None if program.is_volume else _disk(cells, *offsets)
+    most = _MOST_CELLS_IN_VOLUME if program.is_volume and not extreme else _MOST_CELLS
+    if count > most and not (extreme and whole):
+        raise NotImplementedError(f"this window has {count} cells, and the most is {most}.")
     # So many infinities make the wanted cell the middle one.
     excess = count - 1 - 2 * rank
     can_be_sorted = count + abs(excess) <= _MOST_SORTED
@@ -158,8 +160,8 @@ def _ranked(request: Request, percentile: float, window: Array | Sides, origin: 
     return _run(program, request)
 
 
-def _box(down: range, across: range) -> str:
-    return f"u[{down[0]}..{down[-1]},{across[0]}..{across[-1]}]"
+def _box(*spans: range) -> str:
+    return f"u[{','.join(f'{span[0]}..{span[-1]}' for span in spans)}]"
 
 
 def _disk(cells: Array, down: range, across: range) -> str | None:
@@ -173,12 +175,13 @@ def _disk(cells: Array, down: range, across: range) -> str | None:
     return f"u[{down[side // 2]},{across[side // 2]}][disk({radius!r})]"
 
 
-def _runs(cells: Array, down: range, across: range) -> str:
+def _runs(cells: Array, *spans: range) -> str:
     """The footprint as a fold's arguments."""
     windows = []
-    for dy, row in zip(down, cells, strict=True):
-        ends = np.flatnonzero(np.diff(row, prepend=False, append=False))
-        windows += [_box(range(dy, dy + 1), across[a:b]) for a, b in ends.reshape(-1, 2)]
+    for row in np.ndindex(cells.shape[:-1]):
+        place = [span[at : at + 1] for span, at in zip(spans, row, strict=False)]
+        ends = np.flatnonzero(np.diff(cells[row], prepend=False, append=False))
+        windows += [_box(*place, spans[-1][a:b]) for a, b in ends.reshape(-1, 2)]
     return ", ".join(windows)
 
 

@@ -16,16 +16,18 @@ from chunkrun.ndimage._arguments import Array, Request
 _MOST_PARAMS = 64
 _LARGEST_RADIUS = 1000
 _FARTHEST_OFFSET = 65536
+_MOST_WEIGHTS = 65536
+_MOST_WEIGHTS_IN_VOLUME = 4096
 
 
 class Program:
-    """The stages of a filter along `axes`, which become the grid's rows and columns."""
+    """The stages of a filter along `axes`, which become the grid's two or a volume's three."""
 
     def __init__(self, request: Request, axes: Collection[int]) -> None:
-        if len(axes) > 2:
+        if len(axes) > 3:
             raise NotImplementedError(
-                f"this would filter along {len(axes)} axes, and the most is 2. To filter each "
-                "slice of a stack, choose two with `axes`."
+                f"this would filter along {len(axes)} axes, and the most is 3. To filter each "
+                "slice of a stack, choose those with `axes`."
             )
         self._request = request
         self._grid_axes = _grid_axes(request.source.shape, axes)
@@ -35,10 +37,14 @@ class Program:
         self._stages: list[list[str]] = []
 
     @property
+    def is_volume(self) -> bool:
+        return len(self._grid_axes) == 3
+
+    @property
     def has_many_small_slices(self) -> bool:
         """Those share a launch only if their window is written out, and is not a loop."""
         source = self._request.source
-        cells: int = math.prod(self.pair(dict(enumerate(source.shape)), 1))
+        cells: int = math.prod(self.by_axis(dict(enumerate(source.shape)), 1))
         return cells <= 128 * 128 and source.size >= 256 * cells
 
     def number(self, value: float) -> str:
@@ -49,36 +55,36 @@ class Program:
         self._params[name] = float(value)
         return name
 
-    def pair(self, along: dict[int, Any], otherwise: Any = 0) -> tuple[Any, Any]:
-        """The values for the grid's two axes, from those for some of the array's."""
-        down, across = (along.get(axis, otherwise) for axis in self._grid_axes)
-        return down, across
+    def by_axis(self, along: dict[int, Any], otherwise: Any = 0) -> list[Any]:
+        """The values for the grid's axes, from those for some of the array's."""
+        return [along.get(axis, otherwise) for axis in self._grid_axes]
 
     def on_grid(self, window: Array) -> Array:
         """A window with the array's axes, as one with the grid's."""
-        return window.reshape(self.pair(dict(enumerate(window.shape)), 1))
+        return window.reshape(self.by_axis(dict(enumerate(window.shape)), 1))
 
     def cell(self, offsets: dict[int, int]) -> str:
         if any(abs(offset) > _FARTHEST_OFFSET for offset in offsets.values()):
             raise NotImplementedError(f"a window may reach at most {_FARTHEST_OFFSET} cells.")
-        return "u[{},{}]".format(*self.pair(offsets))
+        return f"u[{','.join(map(str, self.by_axis(offsets)))}]"
 
     def fold(self, name: str, axis: int, span: range) -> str:
         """A sum, min or max along one axis. Boxes are the quickest, but have odd, limited sides."""
         parts = []
         while span:
             radius = min((len(span) - 1) // 2, _LARGEST_RADIUS)
-            box = "[box({},{})]".format(*self.pair({axis: radius}))
+            box = f"[box({','.join(map(str, self.by_axis({axis: radius})))})]"
             parts.append(self.cell({axis: span[radius]}) + (box if radius else ""))
             span = span[2 * radius + 1 :]
         return f"{name}({', '.join(parts)})"
 
     def correlate(self, weights: Array, spans: dict[int, range]) -> str:
         """The weighted sum, row by row. It skips the cells whose weight is 0."""
-        if weights.size > 65536:
-            raise NotImplementedError(f"there are {weights.size} weights, and the most is 65536.")
+        most = _MOST_WEIGHTS_IN_VOLUME if self.is_volume else _MOST_WEIGHTS
+        if weights.size > most:
+            raise NotImplementedError(f"there are {weights.size} weights, and the most is {most}.")
         name = f"w{len(self._tables)}"
-        self._tables[name] = weights.reshape([len(each) for each in self.pair(spans, range(1))])
+        self._tables[name] = weights.reshape([len(each) for each in self.by_axis(spans, range(1))])
         middle = {axis: span[len(span) // 2] for axis, span in spans.items()}
         return f"correlate({self.cell(middle)}, {name})"
 
@@ -124,12 +130,16 @@ class Program:
     def _boundary(self) -> str:
         constant = f"constant:{self._request.cval!r}"
         modes = {axis: self._request.modes[axis] for axis in self._filtered}
-        edges = [constant if mode == "constant" else mode for mode in self.pair(modes, "nearest")]
-        return "y={},x={}".format(*edges)
+        edges = [
+            constant if mode == "constant" else mode for mode in self.by_axis(modes, "nearest")
+        ]
+        return ",".join(map("{}={}".format, "zyx"[-len(edges) :], edges))
 
     def _as_stack(self, array: Array) -> Array:
         if array.ndim <= 2:
             return np.atleast_2d(array)
+        if self.is_volume:
+            return np.moveaxis(array, self._grid_axes, (-3, -2, -1))
         # The extra axis keeps the engine from warning that a short last axis may be colours.
         return np.moveaxis(array, self._grid_axes, (-2, -1))[..., None, :, :]
 
@@ -150,7 +160,7 @@ def _grid_axes(shape: tuple[int, ...], filtered: Collection[int]) -> list[int]:
     if len(shape) < 2:
         return [-1, 0]
     ranked = sorted(range(len(shape)), key=lambda axis: (axis in filtered, shape[axis]))
-    return sorted(ranked[-2:])
+    return sorted(ranked[-max(2, len(filtered)) :])
 
 
 # SciPy's conversion, where C defines one. The engine's own would round and saturate.
