@@ -120,6 +120,54 @@ class Language(Scenario):
         paged = self.outputs(f"{options} --tile 9x7 --device-memory 3MiB", ["a"], u=u)
         assert_array_equal(paged["a"], got["a"])
 
+    def test_a_gaussian_and_a_correlation_are_scipys(self):
+        u, weights = noise(), noise((2, 3, 4), 2)
+        save_h5("k.h5", weights)
+        text = "table k; a = gaussian(u, 0.3, 0.6, 0.4); b = correlate(u, k)"
+        text += "; c = k[plane - 1, 1.5, col]"
+        got = self.outputs(
+            f"--expr '{text}' --table k=k.h5 --boundary reflect", ["a", "b", "c"], u=u
+        )
+        assert_allclose(got["a"], ndimage.gaussian_filter(u, (0.3, 0.6, 0.4)), atol=1e-6)
+        assert_allclose(got["b"], ndimage.correlate(u, weights), atol=1e-5)
+        plane, _, col = np.indices(SHAPE)
+        assert_array_equal(got["c"], weights[np.clip(plane - 1, 0, 1), 1, np.minimum(col, 3)])
+
+    @full_only
+    def test_wide_gaussians_variances_and_percentiles_are_numpys_under_any_budget(self):
+        u = 1000 + noise((19, 17, 23))
+        gappy = np.where(noise(u.shape, 2) > 0.4, np.nan, u)
+        gappy[:, :8] = np.nan
+
+        def folded(fold, cells, *radii, **options):
+            around = np.pad(cells.astype("f8"), [(r, r) for r in radii], "edge")
+            windows = np.lib.stride_tricks.sliding_window_view(around, [2 * r + 1 for r in radii])
+            return fold(windows, axis=(3, 4, 5), **options)
+
+        def blurred(cells):
+            return ndimage.gaussian_filter(cells.astype("f8"), (5, 1, 2), mode="nearest")
+
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore", RuntimeWarning)
+            cases = {
+                "nangaussian(g, 5, 1, 2)": blurred(np.nan_to_num(gappy))
+                / blurred(~np.isnan(gappy)),
+                "std(u[box(9, 2, 3)])": folded(np.std, u, 9, 2, 3),
+                "nanvar(g[box(2, 3, 8)])": folded(np.nanvar, gappy, 2, 3, 8),
+                "var((0 * u + 1000.1)[box(3, 3, 3)]) == 0": np.ones(u.shape),
+                "percentile(u[box(1, 1, 1)], 35)": folded(np.percentile, u, 1, 1, 1, q=35),
+                "nanpercentile(g[box(2, 2, 2)], 90)": folded(
+                    np.nanpercentile, gappy, 2, 2, 2, q=90
+                ),
+                "median(u[box(3, 3, 3)])": folded(np.median, u, 3, 3, 3),
+            }
+        for text, expected in cases.items():
+            options = f"--expr 'let both = u + g; a = {text}'"
+            got = self.outputs(options, ["a"], u=u, g=gappy)["a"]
+            assert_allclose(got, expected, rtol=1e-6, atol=5e-5, err_msg=text)
+            paged = self.outputs(f"{options} --tile 5x6 --devices 0,0", ["a"], u=u, g=gappy)["a"]
+            assert_array_equal(paged, got, text)
+
     def test_a_size_of_three_numbers_makes_a_volume_and_only_there_are_its_words_special(self):
         got = self.result("--size 3x4x5 --expr 'u = 100 * plane + 10 * row + col + planes'")
         plane, row, col = np.indices((3, 4, 5))
@@ -135,8 +183,13 @@ class Language(Scenario):
             "--size 3x4x5 --stencil heat": "three offsets",
             "a.h5 --expr 'u = u[1,0,0] + sum(u[box(1, 2)])'": "one radius or three",
             "a.h5 --expr 'u = sum(u[1,0,0][disk(2)])'": "no disks",
-            "a.h5 --expr 'u = gaussian(u[1,0,0], 2)'": "no Gaussians",
-            "a.h5 --expr 'u = std(u[box(5, 5, 5)])'": "for that in a volume is 729",
+            "a.h5 --expr 'u = gaussian(u[1,0,0], 2, 1)'": "one sigma or three",
+            "a.h5 --expr 'u = gaussian(u, 1, 1, 251)'": "from 0 to 250",
+            "a.h5 --expr 'u = gaussian(gaussian(u, 3, 3, 3), 3)'": "a stage of its own",
+            "a.h5 --expr 'u = median(u[box(5, 5, 5)])'": "for that in a volume is 729",
+            "a.h5 --expr 'table k; u = correlate(u, k)' --table k=a.h5": "three in a volume",
+            "a.h5 --expr 'table k; u = correlate(u[0,0,0], k)' --table k=a.h5": "is 4096",
+            "a.h5 --expr 'table k = [[[1], [2]], [[3]]]; u = k[0,0,0]'": "this plane has 1 row",
             "a.h5 --stencil heat --boundary z=wrap": "runs on 2D grids",
             "a.h5 --stencil mean7 --boundary front=wrap": "z=wrap",
             "flat.h5 --stencil mean7": "a volume has three axes",
@@ -149,7 +202,6 @@ class Language(Scenario):
             "--size 2x2x300000 --stencil mean7 --share volume": "too long to share",
         }.items():
             self.chunkrun(f"run {arguments} -o no.h5", status=2, says=says)
-        self.chunkrun("generate -o no.h5 --shape 3x4x5 --noise fractal", status=2, says="2D grids")
         self.assertFalse(Path("no.h5").exists())
 
 
@@ -188,6 +240,27 @@ class Files(Scenario):
         )
         first = neighbours(u)(1, 0, 0) + w * land
         assert_array_equal(got["u"], [first, neighbours(first)(1, 0, 0) + w * land])
+
+    def test_a_short_last_axis_is_taken_for_colours_only_by_a_2d_stencil(self):
+        save_h5("a.h5", noise((17, 17, 3)))
+        self.chunkrun("run a.h5 --stencil mean5 -o flat.h5", warns="along the last two")
+        self.chunkrun("run a.h5 --stencil mean7 -o b.h5", warns=())
+
+    def test_a_size_repeats_2d_inputs_in_every_plane(self):
+        self.chunkrun("generate -o flat.nc --shape 4x5 --noise uniform --cell-size 10")
+        got = self.result("flat.nc --size 3x4x5 --expr 'u = u + plane'")
+        flat = references.read("flat.nc", "u").astype("f4")
+        assert_array_equal(got, flat + np.arange(3, dtype="f4")[:, None, None])
+        with netCDF4.Dataset("result.nc") as file:
+            self.assertEqual(file["u"].dimensions, ("plane", "y", "x"))
+            assert_array_equal(file["x"][:], np.arange(5, 50, 10))
+
+    def test_fractal_noise_is_smooth_along_every_axis(self):
+        self.chunkrun("generate -o a.h5 --shape 60x61x62 --noise fractal --wavelength 20")
+        u = references.read("a.h5", "u")
+        self.assertTrue(abs(u).max() < 1 and u.std() > 0.2)
+        steps = [np.diff(u, axis=axis).std() / u.std() for axis in range(3)]
+        self.assertTrue(min(steps) > 0.1 and max(steps) < min(0.4, 1.3 * min(steps)), steps)
 
     def test_every_format_keeps_the_cells_and_the_coordinates(self):
         make = "--shape 9x300x301 --noise uniform --cell-size 10 --units K"
@@ -283,6 +356,27 @@ class Budgets(Scenario):
         self.assertEqual(plan["plan"]["window"][1:], [256, 256])
         self.assertTrue(plan["devices"][0]["skewed"])
         self.assertLess(plan["cells_computed"], 1.01 * 256 * 2048 * 256 * 256)
+
+    def test_a_shallow_volume_feeds_every_device(self):
+        plan = self.report("plan --size 9x2048x2048 --stencil mean7 --steps 16 --devices 0,0,0,0")
+        self.assertEqual([device["windows"] > 0 for device in plan["devices"]], [True] * 4)
+        self.assertLess(plan["cells_computed"], 1.1 * 16 * 9 * 2048 * 2048)
+
+    @full_only
+    def test_every_cell_of_a_volume_of_over_2_to_the_32(self):
+        sides = (4099, 1031, 1021)
+        text = "field u: uint8; init u = (plane + 3 * row + 7 * col) % 251; u = u[1,-1,1]"
+        size = "x".join(map(str, sides))
+        self.chunkrun(
+            f"run --size {size} --expr '{text}' --boundary wrap -o u.h5 --compress gzip:1 "
+            "--device-memory 256MiB --host-memory 1GiB --scratch ."
+        )
+        row, col = np.indices(sides[1:])
+        in_plane = 3 * ((row - 1) % sides[1]) + 7 * ((col + 1) % sides[2])
+        expected = [((in_plane + plane) % 251).astype("u1") for plane in range(251)]
+        with h5py.File("u.h5") as file:
+            for plane in range(sides[0]):
+                self.assertTrue((file["u"][plane] == expected[(plane + 1) % sides[0] % 251]).all())
 
     def test_a_source_in_a_volume_of_over_2_to_the_32_cells(self):
         sides = (4099, 1031, 1021)

@@ -53,9 +53,9 @@ TEST_CASE("each rank saves its own planes of a volume to Zarr", "[ranks][volumes
     const Grid grid = manager.create_sized({{5, 7}, planes});
     const Box band = grid.band();
     if (band.empty()) throw std::logic_error("a rank has no planes");
-    grid.write_own(band, std::vector<float>(start.cells.begin() + band.top * 35,
-                                            start.cells.begin() + band.bottom * 35))
-        .get();
+    const std::vector<float> own(start.cells.begin() + band.top * 35,
+                                 start.cells.begin() + band.bottom * 35);
+    grid.write_own(band, own).get();
     GridWriter writer;
     writer.add({"u", folder / "out.zarr"}, grid, {.type = ElementType::int16});
     writer.commit();
