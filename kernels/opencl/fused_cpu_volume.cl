@@ -23,7 +23,7 @@
     pad_plane(sheets, ring, y, lines, held, PADDING(field));                                    \
   }
 FOR_EACH_FIELD(DEFINE_PAD_PLANE)
-// A smaller ring is of a version that nothing reads.
+// A smaller ring is of a version that needs no padding.
 #define PAD_PLANE(field, level, version)                       \
   if (RING(field, level, version).y > 2 * READ_REACH##field.x) \
     pad_plane##field(sheets, RING(field, level, version), y, lines, held);

@@ -41,6 +41,7 @@ struct FieldUse {
   struct Version {
     std::int64_t least_lag = std::numeric_limits<std::int64_t>::max();
     std::optional<std::int64_t> most_lag;  // Empty if nothing reads it.
+    bool needs_padding = false;
   };
 
   FieldUse(const Rule& rule, std::size_t field, std::int64_t steps) {
@@ -52,20 +53,22 @@ struct FieldUse {
           reach = farther(reach, *looks);
           versions.back().least_lag = std::min(versions.back().least_lag, lag - looks->dy);
           versions.back().most_lag = std::max(versions.back().most_lag, {lag + looks->dy});
+          versions.back().needs_padding = versions.back().needs_padding || *looks != Offset{};
           if (versions.size() == 1) first_inset = std::min(first_inset, lost.cols - looks->dx);
         }
         if (rule.stages[stage].assigns(field)) versions.push_back({lag, {}});
       }
     }
-    is_in_place = is_input() && reach == Offset{} && (steps == 1 || versions.size() == 1);
+    is_in_place =
+        is_input() && !versions.front().needs_padding && (steps == 1 || versions.size() == 1);
   }
 
   bool is_input() const { return versions.front().most_lag.has_value(); }
 
-  // A plane past an edge may be twice the reach from its stand-in.
   std::int64_t sheets_of(const Version& version) const {
-    return 1 +
-           (version.most_lag ? std::max(*version.most_lag - version.least_lag, 2 * reach.dy) : 0);
+    const std::int64_t span = version.most_lag ? *version.most_lag - version.least_lag : 0;
+    // A plane past an edge may be twice the reach from its stand-in.
+    return 1 + std::max(span, version.needs_padding ? 2 * reach.dy : 0);
   }
 
   // The first is the window's, which is fetched as late as it can be, and with as few lines.

@@ -18,9 +18,11 @@ std::optional<SheetLayout> worthwhile_layout(const Rule& rule, std::int64_t step
   const std::int64_t shared_lines = 2 * steps * rule.footprint.reach.cols;
   // Shared lines are computed twice between steps, but with one step they are only fetched twice.
   const std::int64_t least_band = (steps > 1 ? 3 : 2) * shared_lines + 1;
-  // Memory is slower in short pieces, so it is better to take fewer steps.
-  for (std::int64_t bytes = longest_part_bytes;
-       bytes >= (steps > 1 ? longest_part_bytes : shortest_part_bytes); bytes /= 2) {
+  // Memory is slower in short pieces. It is better to take fewer steps, or a launch for each stage.
+  const std::int64_t shortest = steps > 1                ? longest_part_bytes
+                                : rule.stages.size() > 1 ? longest_part_bytes / 2
+                                                         : shortest_part_bytes;
+  for (std::int64_t bytes = longest_part_bytes; bytes >= shortest; bytes /= 2) {
     SheetLayout layout = sheet_layout(rule, steps, cpu_vector_width(rule), bytes);
     if (layout.band >= least_band) return layout;
   }
