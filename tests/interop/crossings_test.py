@@ -222,9 +222,11 @@ class Crossings(ZarrScenario):
             elif result.returncode != 2:
                 break
         self.assertIn(result.returncode, (0, 3, 75), "\n".join(self.story))
-        for device in json.loads(result.stdout)["devices"]:
+        report = json.loads(result.stdout)
+        self.assertEqual(report["ranks"], ranks, command)
+        for device in report["devices"]:
             self.assertLessEqual(device["peak_bytes"], device["budget_bytes"], command)
-        return result.returncode
+        return result.returncode, report
 
     def convert(self, command):
         result = self.attempt(command)
@@ -249,8 +251,11 @@ class Crossings(ZarrScenario):
                 self.launch(job, f"{arguments} --steps {job.every}")
             for _ in range(job.draw.randint(1, 2)):
                 self.launch(job, f"{arguments} --steps {job.steps} --epoch 1 --time-limit 1ms")
-        status = self.launch(job, f"{arguments} --steps {job.steps}")
+        status, report = self.launch(job, f"{arguments} --steps {job.steps}")
         self.assertIn(status, (0, 3) if "stop test" in features else (0,))
+        if "resume" in features:
+            saves = report["checkpoints"]
+            self.assertTrue(saves["resumed_at"] or saves["was_finished"], "\n".join(self.story))
         for name, expected in job.expected().items():
             file = job.output if name == "u" else job.rest
             cells = self.cells_in(file, name)
