@@ -10,9 +10,9 @@ namespace chunkrun {
 GridSize GridSize::parse(std::string_view text) {
   const std::string lower = lower_case(text);
   const std::vector<std::string_view> parts = split(lower, 'x');
-  if (parts.size() != 3) return {parse_shape(text), std::nullopt};
+  if (parts.size() < 3) return {parse_shape(text), std::nullopt};
   const auto side = [&](std::size_t axis) { return parse_integer(parts[axis]).value_or(0); };
-  if (std::min({side(0), side(1), side(2)}) < 1) {
+  if (parts.size() > 3 || std::min({side(0), side(1), side(2)}) < 1) {
     throw UsageError(fmt::format(
         "{} is not a volume's size. Write positive planes, rows and columns, like 64x512x1024.",
         quote(text)));

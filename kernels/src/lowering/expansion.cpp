@@ -77,9 +77,11 @@ class Expander {
     const ElementType type = rule_.options.type;
     NodeId value = window.operands.front();
     if (form.shape == WindowShape::gaussian) {
-      for (const auto& [axis, step] : axes_from_line)
-        value =
-            written_out_blur(value, gaussian_weights(measure_of(tree_, window, axis), type), step);
+      for (const auto& [axis, step] : axes_from_line) {
+        const GaussianWeights bell = gaussian_weights(measure_of(tree_, window, axis), type);
+        value = written_out_blur(value, bell, step);
+        if (std::ssize(bell.weights) > widest_written_out_blur) result_.worth_planes.insert(value);
+      }
       return value;
     }
     const OffsetBlock block = block_in_volume(tree_, window, type);

@@ -10,6 +10,8 @@ namespace chunkrun {
 struct Expanded : Specialised {
   /// For each node, whether a plane of it would hold the very values that shifts of it have.
   std::vector<bool> may_be_plane;
+  /// Nodes that are worth a plane if they are shifted, however few their operations.
+  std::set<NodeId> worth_planes;
   /// For each Op::total, where its value goes among the workspace's reals.
   std::map<NodeId, std::size_t> total_places;
 };

@@ -42,7 +42,8 @@ Needs::Needs(const Expanded& source, std::span<const NodeId> wanted, const Rule&
     const bool is_shared =
         shifted.contains(id) && places.size() > 1 && source.may_be_plane[id] &&
         std::ranges::none_of(places, &Offset::dl) &&
-        costs_more_than(tree, id, cost_of_plane / static_cast<double>(places.size() - 1));
+        (source.worth_planes.contains(id) ||
+         costs_more_than(tree, id, cost_of_plane / static_cast<double>(places.size() - 1)));
     if (node.op == Op::window || is_shared) planes.insert(id);
     if (planes.contains(id) || node.op == Op::total) continue;
     for (const NodeId operand : node.operands) {
