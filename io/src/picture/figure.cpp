@@ -59,7 +59,10 @@ class Ruler {
   Ticks ticks(double most) const {
     const double start = coordinate_at(-0.5, marks_[0], marks_[1]);
     const double end = coordinate_at(cells_ - 0.5, marks_[marks_.size() - 2], marks_.back());
-    return round_ticks(std::min(start, end), std::max(start, end), most, shows_indices_ ? 1 : 0);
+    Ticks all =
+        round_ticks(std::min(start, end), std::max(start, end), most, shows_indices_ ? 1 : 0);
+    if (!shows_indices_ && all.note.empty()) fill_gaps(all.ticks, std::max(most, 3.0));
+    return all;
   }
 
   double share_of(double coordinate) const {
@@ -75,6 +78,26 @@ class Ruler {
   }
 
  private:
+  // On an uneven axis, such as an ocean's depths, much of the length may lie between two ticks.
+  void fill_gaps(std::vector<Tick>& ticks, double most) const {
+    const auto room = [&](const Tick& a, const Tick& b) {
+      return most * std::abs(share_of(a.value) - share_of(b.value));
+    };
+    for (std::size_t i = 1; i < ticks.size();) {
+      const double gap = room(ticks[i - 1], ticks[i]);
+      const Ticks finer =
+          gap > 2.6 ? round_ticks(ticks[i - 1].value, ticks[i].value, 2 * gap) : Ticks();
+      const auto fitting = std::ranges::find_if(finer.ticks, [&](const Tick& tick) {
+        return std::min(room(ticks[i - 1], tick), room(tick, ticks[i])) >= 1;
+      });
+      if (fitting != finer.ticks.end() && finer.note.empty()) {
+        ticks.insert(ticks.begin() + static_cast<std::ptrdiff_t>(i), *fitting);
+      } else {
+        ++i;
+      }
+    }
+  }
+
   static double coordinate_at(double index, const Mark& a, const Mark& b) {
     return std::lerp(
         a.coordinate, b.coordinate,
