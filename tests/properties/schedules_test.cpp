@@ -209,6 +209,12 @@ void check_volume_schedules(int cases) {
        {"u"},
        {"front=mirror,back=constant:1,top=odd,bottom=fixed,left=constant:2,right=mirror"},
        KernelChoice::fused_gpu,
+       true},
+      {"u = 0.5 * u[2,0,-1] + 0.25 * u[-2,1,0] + 0.125 * u[0,-2,3] - w + (plane + step) % 3; w = u",
+       {"u", "w"},
+       {"front=odd,back=constant:1,y=wrap,left=mirror,right=constant:2"},
+       KernelChoice::fused_gpu,
+       true,
        true}};
 
   Coverage coverage;
@@ -350,15 +356,29 @@ std::string random_near_stencil() {
   return text;
 }
 
+// One that reaches too far to be fused, and keeps the step before in `w`, as waves do.
+std::string random_wave_stencil() {
+  std::string text = one_of<std::string>({"u = 0.5 * w", "u = 0.01 * step - 0.5 * w"});
+  for (int term = 1; term <= 6; ++term) {
+    std::array<std::int64_t, 3> offsets{};
+    offsets[static_cast<std::size_t>(term % 3)] = term == 3 ? 2 : between(-4, 4);
+    text +=
+        fmt::format(" + {}[{}] / {}", once_in(30) ? "w" : "u", fmt::join(offsets, ","), 4 + term);
+  }
+  return text + "; w = u";
+}
+
 std::string fault_of_random_volume() {
-  const bool is_near = once_in(3);
-  const bool composes = !is_near && once_in(2);
+  const bool is_plain = once_in(2);
+  const bool composes = !is_plain && once_in(2);
   const std::vector<std::string> boundaries = random_boundaries(true);
   const std::vector<StencilOptions> kernels = every_kernel();
-  Trial trial{Stencil(is_near ? random_near_stencil() : random_stencil(composes, true)),
+  Trial trial{Stencil(!is_plain    ? random_stencil(composes, true)
+                      : once_in(2) ? random_near_stencil()
+                                   : random_wave_stencil()),
               {},
               boundaries,
-              kernels[static_cast<std::size_t>(between(is_near ? 1 : 0, 2))]};
+              kernels[static_cast<std::size_t>(between(is_plain ? 1 : 0, 2))]};
   trial.options.type = one_of<ElementType>({ElementType::float32, ElementType::float64});
   // A fused kernel takes long lines in parts.
   const bool has_long_lines = !composes && once_in(3);

@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Measures the built-in simulations, totals, records and large windows, each beside its peers.
+"""Measures simulations, totals, records, large windows and volumes, each beside its peers.
 
     tools/benchmarks/language.py gpu --only simulations overheads
     tools/benchmarks/language.py cpu --only windows
@@ -36,11 +36,15 @@ from gpu_peers import ROWS_A_THREAD
 from peer import Fields, Peer, Settings
 from peers import REPEATS, TOLERANCE, read_grids, write_grids
 from schemes import SCHEMES, Scheme
+from volume_schemes import VOLUME_SCHEMES
 
 RELEASED = Path(__file__).resolve().parents[2] / "tests/released/stencils"
 SCHEME_CHECK = Settings(size=160, steps=10, budget=0)
+VOLUME_CHECK = Settings(size=72, steps=6, budget=0)
 FILTER_CHECK = Settings(size=1024, steps=1, budget=0)
 RECORD_EVERY = 16
+# A peer's speed does not depend on the count, and each of its steps takes milliseconds.
+PEER_VOLUME_STEPS = 24
 CACHES = ["CHUNKRUN_CACHE_DIR", "POCL_CACHE_DIR", "CUDA_CACHE_PATH"]
 MakePeer = Callable[[Any, Settings], Peer]
 
@@ -53,14 +57,16 @@ def check_and_time(
     got = peer.unload(peer.advance(peer.load(work.start(small.size)), small.steps))
     errors = [abs(got[name] - cells).max() / abs(cells).max() for name, cells in expected.items()]
     peer = make(work, large)
-    state = peer.load(work.start(large.size))
+    first_fields = work.start(large.size)
+    cells = next(iter(first_fields.values())).size
+    state = peer.load(first_fields)
     seconds = []
     # The first run compiles, and does not count.
     for _ in range(1 + REPEATS):
         start = time.perf_counter()
         state = peer.advance(state, large.steps)
         seconds.append(time.perf_counter() - start)
-    rate = large.size**2 * large.steps / statistics.median(seconds[1:])
+    rate = cells * large.steps / statistics.median(seconds[1:])
     return peer.name, rate, float(np.max(errors))
 
 
@@ -111,6 +117,7 @@ class Bench:
         self.folder = folder
         self.size: int = arguments.size or (8192 if self.devices == "gpu" else 4096)
         self.steps: int = arguments.steps or (96 if self.devices == "gpu" else 16)
+        self.volume_size: int = arguments.size or (1024 if self.devices == "gpu" else 256)
         self.kernel = ["--kernel", arguments.kernel]
         self.libraries: list[str] | None = arguments.peers
         self.patience: float = arguments.patience
@@ -158,25 +165,20 @@ class Bench:
     def report(self, *words: str) -> Any:
         return json.loads(self.call(*words, "--devices", self.devices, "--json", "--quiet"))
 
-    def resident(self, label: str, steps: int, *words: str, beside: float = 0) -> float:
+    def resident(
+        self, label: str, steps: int, *words: str, beside: float = 0, axes: int = 2
+    ) -> float:
         """`beside` is the speed to compare with."""
-        words = (
-            "bench",
-            "--only",
-            "resident",
-            "--size",
-            str(self.size),
-            "--steps",
-            str(steps),
-            *words,
-        )
+        side = self.size if axes == 2 else self.volume_size
+        size = "x".join([str(side)] * axes)
+        words = ("bench", "--only", "resident", "--size", size, "--steps", str(steps), *words)
         if words not in self.benches:
             self.benches[words] = self.report(*words)
         report = self.benches[words]
         rate, plan = float(report["cells_per_second"]), report["plan"]
         remark = f"{rate / report['roofline_cells_per_second']:.2f} x roofline, "
         remark += f"{plan['kernel']}, {plan['fused']} a launch"
-        if report["device"]["cells_computed"] < self.size**2 * steps:
+        if report["device"]["cells_computed"] < side**axes * steps:
             remark += ", with some tiles asleep"
         self.say_rate(label, rate, (f"lead {beside / rate:.2f} x, " if beside else "") + remark)
         return rate
@@ -216,7 +218,19 @@ class Bench:
         job = ["--stencil", scheme.name, *scheme.options, "--steps", str(SCHEME_CHECK.steps)]
         expected, _ = self.result(scheme.start(SCHEME_CHECK.size), list(scheme.state), *job)
         large = Settings(self.size, self.steps, 0)
-        self.compare(scheme_peers.PEERS[self.devices], ours, scheme, SCHEME_CHECK, expected, large)
+        peers = scheme_peers.peers_of(scheme, self.devices)
+        self.compare(peers, ours, scheme, SCHEME_CHECK, expected, large)
+
+    def volume(self, scheme: Scheme) -> None:
+        """`bench` fills every input with noise, so no tile sleeps."""
+        stencil = ["--expr", scheme.text] if scheme.text else ["--stencil", scheme.name]
+        stencil += scheme.options
+        ours = self.resident("chunkrun", self.steps, *stencil, *self.kernel, axes=3)
+        job = [*stencil, "--steps", str(VOLUME_CHECK.steps)]
+        expected, _ = self.result(scheme.start(VOLUME_CHECK.size), ["u"], *job)
+        peers = scheme_peers.peers_of(scheme, self.devices)
+        large = Settings(self.volume_size, min(self.steps, PEER_VOLUME_STEPS), 0)
+        self.compare(peers, ours, scheme, VOLUME_CHECK, expected, large)
 
     def released_file(self, path: Path, beside: float = 0) -> None:
         self.resident(path.name, self.steps, "--stencil", str(path), beside=beside)
@@ -275,6 +289,7 @@ GROUPS: dict[str, dict[str, Callable[[Bench], None]]] = {
         "record-energy": partial(Bench.record, scheme=SCHEMES["maxwell"], name="energy"),
     },
     "windows": {name: partial(Bench.window, work=FILTERS[name]) for name in FILTERS},
+    "volumes": {name: partial(Bench.volume, scheme=each) for name, each in VOLUME_SCHEMES.items()},
     "files": {"released": Bench.released},
 }
 ROWS = {name: row for group in GROUPS.values() for name, row in group.items()}
@@ -296,7 +311,9 @@ def parse_arguments() -> argparse.Namespace:
     libraries = ["cupy", "torch", "jax", "numpy", "scipy"]
     parser.add_argument("--peers", nargs="*", choices=libraries, help="(default: all)")
     parser.add_argument(
-        "--size", type=int, help="the grid's side (default: 8192, or 4096 on a CPU)"
+        "--size",
+        type=int,
+        help="the grid's side (default: 8192 and a volume's 1024, or 4096 and 256 on a CPU)",
     )
     parser.add_argument("--steps", type=int, help="of a simulation (default: 96, or 16 on a CPU)")
     parser.add_argument("--kernel", default="auto", help="chunkrun's, for the simulations")
@@ -316,7 +333,7 @@ def main() -> int:
         bench = Bench(arguments, Path(folder))
         plan = bench.call("plan", "--size", "8", "--stencil", "mean5", "--devices", bench.devices)
         device = re.findall(r"device: +(.*?), within", plan)
-        print(f"{bench.size} x {bench.size} on {', '.join(device)}", flush=True)
+        print(f"Sides of {bench.size}, or {bench.volume_size} in a volume, on {', '.join(device)}", flush=True)
         for name in (row for chosen in arguments.only for row in GROUPS.get(chosen, [chosen])):
             bench.say(name, "")
             with bench.surviving("chunkrun"):

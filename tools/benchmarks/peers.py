@@ -52,7 +52,7 @@ def write_grids(path: Path, fields: Fields) -> None:
 
 def read_grids(path: Path) -> Fields:
     with h5py.File(path) as file:
-        return {name: file[name][...] for name in file if file[name].ndim == 2}
+        return {name: file[name][...] for name in file if file[name].ndim >= 2}
 
 
 def error_of(u: Any, folder: Path) -> float:

@@ -23,6 +23,7 @@ def library_like_numpy(xp: Any) -> Library:
         xp.arange,
         lambda cells, value: xp.pad(cells, 1, constant_values=value),
         lambda cells: xp.pad(cells, 1, mode="edge"),
+        xp.pad,
     )
 
 
@@ -101,6 +102,7 @@ def torch_compiled(scheme: Scheme, settings: Settings) -> Peer:
         lambda count: torch.arange(count, device="cuda"),
         lambda cells, value: pad(cells, (1, 1, 1, 1), value=value),
         lambda cells: pad(cells[None], (1, 1, 1, 1), mode="replicate")[0],
+        lambda cells, width: pad(cells, (width,) * 6),
     )
     step = scheme.step
     if settings.size >= SMALLEST_COMPILED:
@@ -144,7 +146,7 @@ def jax_jit(scheme: Scheme, settings: Settings) -> Peer:
     return Peer("JAX jit", jax.device_put, advance, jax.device_get)
 
 
-PEERS: dict[str, dict[str, list[Callable[[Scheme, Settings], Peer]]]] = {
-    "gpu": {"cupy": [cuda_kernel], "torch": [torch_compiled], "jax": [jax_jit]},
-    "cpu": {"numpy": [numpy_arrays]},
-}
+def peers_of(scheme: Scheme, devices: str) -> dict[str, list[Callable[[Scheme, Settings], Peer]]]:
+    if devices == "cpu":
+        return {"numpy": [numpy_arrays]}
+    return {"cupy": [cuda_kernel] if scheme.cuda else [], "torch": [torch_compiled], "jax": [jax_jit]}

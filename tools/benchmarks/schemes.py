@@ -17,6 +17,8 @@ class Library:
     pad_with: Callable[[Any, int], Any]
     """Adds a cell of that value along each side."""
     pad_nearest: Callable[[Any], Any]
+    pad_zeros: Callable[[Any, int], Any]
+    """Adds that many cells along each side of a volume."""
 
 
 @dataclass(frozen=True)
@@ -27,23 +29,27 @@ class Scheme:
     medium: dict[str, tuple[float, float]]
     """The same for those that are only read."""
     step: Callable[[Library, Fields], Fields]
-    cuda: str
+    cuda: str = ""
     """Sets NEXT(field) from AT(field, dy, dx), which wraps or takes the nearest cell."""
     wraps: bool = False
     options: tuple[str, ...] = ()
     released: str = ""
     """The file in tests/released/stencils that solves the same equations."""
+    axes: int = 2
+    text: str = ""
+    """The stencil, if it is not the built-in of that name."""
 
     def start(self, size: int) -> Fields:
         """A large grid repeats a small one, which is quicker to make."""
         random = np.random.default_rng(1)
+        side = 256 if self.axes == 2 else 32
         fields = {}
         for name, (low, high) in (self.state | self.medium).items():
-            block = random.uniform(low, high, (256, 256)).astype(np.float32)
+            block = random.uniform(low, high, (side,) * self.axes).astype(np.float32)
             if name == "solid":
                 block = np.rint(block).astype(np.uint8)
             fields[name] = np.ascontiguousarray(
-                np.tile(block, (-(-size // 256),) * 2)[:size, :size]
+                np.tile(block, (-(-size // side),) * self.axes)[(slice(size),) * self.axes]
             )
         return fields
 

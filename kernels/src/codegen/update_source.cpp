@@ -115,11 +115,17 @@ std::string stored(const Rule& rule, std::string_view value, ElementType type) {
                      real_literal(rule, high));
 }
 
+// A real literal's value, or that of an integer one which is converted, as a window's count is.
+std::optional<double> literal_value(const Tree& tree, const Node& node) {
+  if (node.op == Op::literal) return std::bit_cast<double>(node.value);
+  if (node.op != Op::convert) return std::nullopt;
+  const Node& source = tree[node.operands.front()];
+  if (source.op != Op::literal) return std::nullopt;
+  return static_cast<double>(source.value);
+}
+
 // Cheaper ways to the same quotient, for the divisors that have one. Otherwise "".
-std::string division_by_literal(const Rule& rule, const std::string& dividend,
-                                const Node& divisor) {
-  if (divisor.op != Op::literal) return {};
-  const auto value = std::bit_cast<double>(divisor.value);
+std::string division_by_literal(const Rule& rule, const std::string& dividend, double value) {
   if (!(value >= 1 && value <= 0x1p20) || value != std::floor(value)) return {};
   const auto whole = static_cast<std::uint64_t>(value);
   const std::string reciprocal = real_literal(
@@ -146,8 +152,8 @@ std::string expression(const Rule& rule, const Tree& tree, const Node& node) {
     return fmt::format("each_{}({})", name, fmt::join(operands, ", "));
   }
   if (node.op == Op::divide) {
-    if (std::string quick = division_by_literal(rule, operands.front(), tree[node.operands.back()]);
-        !quick.empty())
+    const double divisor = literal_value(tree, tree[node.operands.back()]).value_or(0);
+    if (std::string quick = division_by_literal(rule, operands.front(), divisor); !quick.empty())
       return quick;
   }
   const ValueType takes = tree[node.operands.back()].type;

@@ -27,11 +27,6 @@ WorkShape work_shape(const DeviceInfo& device, const Rule& rule, const Rule::Sta
   return {1, {stage.nodes.size() < 200 ? 4 : 1, 1}, 128};
 }
 
-bool assigns_planes(const Rule& rule, std::size_t stage) {
-  return std::ranges::any_of(rule.stages[stage].assignments,
-                             [&](const Assignment& each) { return rule.is_plane(each.field); });
-}
-
 std::string definitions(const Rule& rule, std::size_t stage, const WorkShape& shape) {
   const Shape reach = rule.stages[stage].reach;
   std::string text;
@@ -42,7 +37,7 @@ std::string definitions(const Rule& rule, std::size_t stage, const WorkShape& sh
         field);
   }
   const auto is_plane = [&](const auto& use) { return rule.is_plane(use.field); };
-  const bool has_plane = assigns_planes(rule, stage);
+  const bool has_plane = rule.assigns_planes(rule.stages[stage]);
   // A part that tallies its own planes keeps to the window, and has no other reader.
   text += fmt::format(
       "#define FILLS_PLANE {:d}\n#define STORES_RESULTS {:d}\n#define READS_PLANES {:d}\n",
@@ -108,14 +103,9 @@ class VolumeStageKernel final : public KernelBase {
     const Rule::Stage& stage = rule.stages[index];
     constexpr std::size_t few_reads = 64;
     return fmt::format(
-        "#define STAGE {}\n#define STAGE_REACH_Y {}\n#define STAGE_REACH_X {}\n#define "
-        "STAGE_REACH_L {}\n"
-        "#define TAKES_TAPS {:d}\n#define IS_SMALL {:d}\n#define FILLS_PLANE {:d}\n{}",
-        index, stage.reach.rows, stage.reach.cols, stage.line_reach(),
-        rule.has_taps() && index + 1 == rule.stages.size(),
+        "#define IS_SMALL {:d}\n{}",
         stage.reads.size() <= few_reads && stage.line_reach() < cpu_vector_width(rule),
-        assigns_planes(rule, index) && rule.totals.empty(),
-        embedded_text(kernel_templates, "stand_in"));
+        volume_stage_definitions(rule, index));
   }
 
   VolumeItems items_;
@@ -124,6 +114,14 @@ class VolumeStageKernel final : public KernelBase {
 std::unique_ptr<WindowKernel> kernel_of_stage(Context& context,
                                               const std::shared_ptr<const Rule>& rule, Shape grid,
                                               std::size_t stage) {
+  const KernelChoice choice = rule->options.kernel;
+  const bool is_for_gpu = choice == KernelChoice::automatic
+                              ? context.device().kind != DeviceKind::cpu
+                              : choice >= KernelChoice::fused_gpu;
+  if (rule->is_volume() && is_for_gpu) {
+    if (auto kernel = make_streaming_volume_kernel(context, rule, grid, stage))
+      return with_leapfrog(*rule, std::move(kernel));
+  }
   if (rule->is_volume())
     return std::make_unique<VolumeStageKernel>(context, rule, grid, stage,
                                                VolumeItems(context.device(), *rule, 4));

@@ -79,8 +79,7 @@ GpuShape shape_for(const DeviceInfo& device, const Rule& rule, std::int64_t dept
           .overlap = round_up(depth * rule.footprint.reach.cols, cells_in_lane),
           .rows_ahead = is_long ? 1 : rows_loaded_ahead,
           .shares_rows = is_long,
-          .shuffles = device.nvidia_capability >= 30 &&
-                      rule.options.kernel != KernelChoice::fused_gpu_portable,
+          .shuffles = takes_inline_ptx(device, rule),
           .tallies = tallies};
 }
 

@@ -1,5 +1,7 @@
 #include "launch/kernel_base.hpp"
 
+#include <fmt/format.h>
+
 #include <kernel_templates.hpp>
 
 #include "codegen/prelude_source.hpp"
@@ -91,6 +93,26 @@ double estimated_rate(const DeviceInfo& device, ElementType type, double cost, d
   const double additions = (is_cpu ? 16 : 64) * 4 / cell_bytes;
   const double bytes = is_cpu ? 5 : 11;
   return cycles * std::min(additions / (cost + 1), bytes / bytes_moved);
+}
+
+bool takes_inline_ptx(const DeviceInfo& device, const Rule& rule) {
+  return device.nvidia_capability >= 30 && rule.options.kernel != KernelChoice::fused_gpu_portable;
+}
+
+std::string gpu_lanes_source(const DeviceInfo& device, const Rule& rule) {
+  return fmt::format("#define INLINE_PTX {:d}\n{}", takes_inline_ptx(device, rule),
+                     embedded_text(kernel_templates, "gpu_lanes"));
+}
+
+std::string volume_stage_definitions(const Rule& rule, std::size_t index) {
+  const Rule::Stage& stage = rule.stages[index];
+  return fmt::format(
+      "#define STAGE {}\n#define STAGE_REACH_Y {}\n#define STAGE_REACH_X {}\n"
+      "#define STAGE_REACH_L {}\n#define TAKES_TAPS {:d}\n#define FILLS_PLANE {:d}\n{}",
+      index, stage.reach.rows, stage.reach.cols, stage.line_reach(),
+      rule.has_taps() && index + 1 == rule.stages.size(),
+      rule.assigns_planes(stage) && rule.totals.empty(),
+      embedded_text(kernel_templates, "stand_in"));
 }
 
 std::int64_t cpu_vector_width(const Rule& rule) {

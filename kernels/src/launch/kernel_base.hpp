@@ -66,6 +66,12 @@ constexpr std::int64_t aligned_down(std::int64_t value, std::int64_t multiple) {
 double estimated_rate(const DeviceInfo& device, const Rule& rule, std::int64_t fused_steps);
 double estimated_rate(const DeviceInfo& device, ElementType type, double cost, double bytes_moved);
 
+/// Whether a GPU's kernel may use NVIDIA's own instructions, such as shuffles.
+bool takes_inline_ptx(const DeviceInfo& device, const Rule& rule);
+std::string gpu_lanes_source(const DeviceInfo& device, const Rule& rule);
+/// What a kernel for one stage of a volume's step knows of it, and then opencl/stand_in.cl.
+std::string volume_stage_definitions(const Rule& rule, std::size_t index);
+
 /// The cells in a 64-byte vector.
 std::int64_t cpu_vector_width(const Rule& rule);
 
@@ -89,6 +95,13 @@ std::unique_ptr<WindowKernel> make_cpu_volume_kernel(Context& context,
 std::unique_ptr<WindowKernel> make_gpu_volume_kernel(Context& context,
                                                      const std::shared_ptr<const Rule>& rule,
                                                      Shape grid, std::int64_t depth);
+/// One stage of a volume's step on a GPU, or null if that would not fit in the registers.
+std::unique_ptr<WindowKernel> make_streaming_volume_kernel(Context& context,
+                                                           const std::shared_ptr<const Rule>& rule,
+                                                           Shape grid, std::size_t index);
+/// `step` takes one step of the rule, and skips any output that is null. If the rule copies fields
+/// to their histories, the result takes two steps a launch and makes no such copy.
+std::unique_ptr<WindowKernel> with_leapfrog(const Rule& rule, std::unique_ptr<WindowKernel> step);
 /// `stepper`, followed by a pass that tallies if the rule has totals of its own.
 std::unique_ptr<WindowKernel> with_tally_pass(Context& context,
                                               const std::shared_ptr<const Rule>& rule, Shape grid,

@@ -125,6 +125,16 @@ std::int64_t Rule::line_reach() const {
   return reach;
 }
 
+bool Rule::assigns_planes(const Stage& stage) const {
+  return std::ranges::any_of(stage.assignments,
+                             [&](const Assignment& each) { return is_plane(each.field); });
+}
+
+std::int64_t Rule::fields_that_wrap_along_line() const {
+  return std::ranges::count_if(
+      boundaries, [](const Boundary& sides) { return sides.front.mode == EdgeMode::wrap; });
+}
+
 bool Rule::takes_extras() const {
   return tree.has(Op::counter) || tree.has(Op::table) || tree.has(Op::total) ||
          std::ranges::any_of(slots, &Slot::is_plane);

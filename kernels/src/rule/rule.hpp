@@ -81,6 +81,9 @@ struct Rule {
   /// Its reads, boundaries and footprint are then those of a grid of lines, as for Offset.
   bool is_volume() const { return program->is_volume; }
   bool is_plane(std::size_t field) const { return field < slots.size() && slots[field].is_plane; }
+  bool assigns_planes(const Stage& stage) const;
+  /// How many fields have a volume's lines closed into rings.
+  std::int64_t fields_that_wrap_along_line() const;
   bool is_part_with_totals() const { return !slots.empty() && !totals.empty(); }
   /// Whether its kernels take the workspace and the counters.
   bool takes_extras() const;
