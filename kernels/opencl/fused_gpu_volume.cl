@@ -65,18 +65,20 @@ INLINE void store_if(bool is_wanted, global real* to, const real* cells) {
 #endif
 
 #define TAKE_LOADED(field) FOR_EACH_CELL fresh##field[r][c] = loaded##field[r][c];
-#define MOVE_ON(field)                                                                          \
-  FOR_EACH_ROW_AND_RIM ALONG_ROW_AND_RIM {                                                      \
-    HELD(field, -1, r, c) = HELD(field, 0, r, c), HELD(field, 0, r, c) = HELD(field, 1, r, c);  \
-  }                                                                                             \
+#define MOVE_ON(field)                                                                         \
+  FOR_EACH_ROW_AND_RIM ALONG_ROW_AND_RIM {                                                     \
+    HELD(field, -1, r, c) = HELD(field, 0, r, c), HELD(field, 0, r, c) = HELD(field, 1, r, c); \
+  }                                                                                            \
   FOR_EACH_CELL HELD(field, 1, r, c) = fresh##field[r][c], fresh##field[r][c] = HELD(field, 0, r, c);
 
 // With shuffles a warp offers just its first and last line. If levels trade one by one, two parts of local memory
 // take turns, so one barrier a level is enough.
 #define PARTS_OFFERED (TRADES_ONCE ? DEPTH : 2)
 #define OFFERS (SHUFFLES ? 2 : ROWS)
-#define OFFERED(slot, r) \
-  offered[TRADES_ONCE ? level : turn][slot][(r) < 0 ? max(warp * OFFERS - 1, 0) : (r) < ROWS ? warp * OFFERS + min(r, OFFERS - 1) : min(warp + 1, WARPS - 1) * OFFERS]
+#define OFFER_OF(r)                         \
+  ((r) < 0      ? max(warp * OFFERS - 1, 0) \
+   : (r) < ROWS ? warp * OFFERS + min(r, OFFERS - 1) : min(warp + 1, WARPS - 1) * OFFERS)
+#define OFFERED(slot, r) offered[TRADES_ONCE ? level : turn][slot][OFFER_OF(r)]
 #if SHUFFLES
 #define FROM_LEFT(slot, r, value) SHUFFLE(bits_from_left, value)
 #define FROM_RIGHT(slot, r, value) SHUFFLE(bits_from_right, value)
@@ -91,7 +93,7 @@ INLINE real past_edge(int mode, real value, real first, real second) {
 }
 #define PAD(is_past, cell, mode, value, first, second) cell = (is_past) ? past_edge(mode, value, first, second) : cell;
 
-#define TAKE_SIDES(field, slot, dy, r)                                     \
+#define TAKE_SIDES(field, slot, dy, r)                                        \
   HELD(field, dy, r, -1) = FROM_LEFT(slot, r, HELD(field, dy, r, CELLS - 1)), \
   HELD(field, dy, r, CELLS) = FROM_RIGHT(slot, r, HELD(field, dy, r, 0));
 #define OFFER(field, slot, dy, has_sides, has_corners)   \
@@ -99,96 +101,96 @@ INLINE real past_edge(int mode, real value, real first, real second) {
     OFFERED(slot, r)[lane] = GATHERED_4(&HELD(field, dy + TRADES_ONCE, r, 0));
 
 // The sides are padded before the line's ends, so those win at corners.
-#define RECEIVE(field, slot, dy, has_sides, has_corners)                                                     \
-  UNROLLED for (int r = -1; r <= ROWS; r += ROWS + 1) {                                                      \
-    spread4(&HELD(field, dy, r, 0), OFFERED(slot, r)[lane]);                                                 \
-    if (has_corners) TAKE_SIDES(field, slot, dy, r)                                                          \
-  }                                                                                                          \
-  FOR_EACH_ROW if (has_sides) TAKE_SIDES(field, slot, dy, r)                                    \
-  if (is_plain ? REACH_X : is_beside_side) FOR_EACH_ROW ALONG_ROW_AND_RIM {                                  \
-    if (!has_corners && (c < 0 || c == CELLS)) continue;                                                     \
-    PAD((!is_plain || r == 0) && own_x + r == 0, HELD(field, dy, r - 1, c), EDGES##field.s2,                 \
-        EDGE_VALUES##field.s2, HELD(field, dy, r, c), HELD(field, dy, r + 1, c))                             \
-    PAD((!is_plain || r == ROWS - 1) && own_x + r == width - 1, HELD(field, dy, r + 1, c), EDGES##field.s3,  \
-        EDGE_VALUES##field.s3, HELD(field, dy, r, c), HELD(field, dy, r - 1, c))                             \
-  }                                                                                                          \
-  UNROLLED for (int r = -has_corners; has_sides && !LINE_WRAPS && r < ROWS + has_corners; ++r) {             \
-    PAD(own_along == 0, HELD(field, dy, r, -1), ENDS##field.s0, END_VALUES##field.s0,                        \
-        HELD(field, dy, r, 0), HELD(field, dy, r, 1))                                                        \
-    PAD(own_along + LAST_CELL == depth - 1, HELD(field, dy, r, LAST_CELL + 1), ENDS##field.s1,               \
-        END_VALUES##field.s1, HELD(field, dy, r, LAST_CELL), HELD(field, dy, r, LAST_CELL - 1))              \
+#define RECEIVE(field, slot, dy, has_sides, has_corners)                                                    \
+  UNROLLED for (int r = -1; r <= ROWS; r += ROWS + 1) {                                                     \
+    spread4(&HELD(field, dy, r, 0), OFFERED(slot, r)[lane]);                                                \
+    if (has_corners) TAKE_SIDES(field, slot, dy, r)                                                         \
+  }                                                                                                         \
+  FOR_EACH_ROW if (has_sides) TAKE_SIDES(field, slot, dy, r)                                                \
+  if (is_plain ? REACH_X : is_beside_side) FOR_EACH_ROW ALONG_ROW_AND_RIM {                                 \
+    if (!has_corners && (c < 0 || c == CELLS)) continue;                                                    \
+    PAD((!is_plain || r == 0) && own_x + r == 0, HELD(field, dy, r - 1, c), EDGES##field.s2,                \
+        EDGE_VALUES##field.s2, HELD(field, dy, r, c), HELD(field, dy, r + 1, c))                            \
+    PAD((!is_plain || r == ROWS - 1) && own_x + r == width - 1, HELD(field, dy, r + 1, c), EDGES##field.s3, \
+        EDGE_VALUES##field.s3, HELD(field, dy, r, c), HELD(field, dy, r - 1, c))                            \
+  }                                                                                                         \
+  UNROLLED for (int r = -has_corners; has_sides && !LINE_WRAPS && r < ROWS + has_corners; ++r) {            \
+    PAD(own_along == 0, HELD(field, dy, r, -1), ENDS##field.s0, END_VALUES##field.s0,                       \
+        HELD(field, dy, r, 0), HELD(field, dy, r, 1))                                                       \
+    PAD(own_along + LAST_CELL == depth - 1, HELD(field, dy, r, LAST_CELL + 1), ENDS##field.s1,              \
+        END_VALUES##field.s1, HELD(field, dy, r, LAST_CELL), HELD(field, dy, r, LAST_CELL - 1))             \
   }
 
 // The planes count as padded first, so a cell that is also past a side or an end keeps that one's constant.
 #define MODE_AT(at, length, modes) ((at) == -1 ? (modes).x : (at) == (length) ? (modes).y : OPEN)
-#define PAD_PLANE(field, dy, mode, value)                                                                   \
-  FOR_EACH_ROW_AND_RIM ALONG_ROW_AND_RIM {                                                                  \
-    const int side = HAS_WIDE_PLANES##field ? MODE_AT(own_x + r, width, EDGES##field.s23) : OPEN;           \
+#define PAD_PLANE(field, dy, mode, value)                                                                      \
+  FOR_EACH_ROW_AND_RIM ALONG_ROW_AND_RIM {                                                                     \
+    const int side = HAS_WIDE_PLANES##field ? MODE_AT(own_x + r, width, EDGES##field.s23) : OPEN;              \
     const int end = HAS_WIDE_PLANES##field && !LINE_WRAPS ? MODE_AT(own_along + c, depth, ENDS##field) : OPEN; \
-    HELD(field, dy, r, c) = past_edge(side == CONSTANT || end == CONSTANT ? NEAREST : mode,                 \
-                                      (side == ODD) != (end == ODD) ? -value : value,                       \
-                                      HELD(field, 0, r, c), HELD(field, -(dy), r, c));                      \
+    HELD(field, dy, r, c) = past_edge(side == CONSTANT || end == CONSTANT ? NEAREST : mode,                    \
+                                      (side == ODD) != (end == ODD) ? -value : value,                          \
+                                      HELD(field, 0, r, c), HELD(field, -(dy), r, c));                         \
   }
 #define PAD_ABOVE(field) PAD_PLANE(field, -1, EDGES##field.s0, EDGE_VALUES##field.s0)
 #define PAD_BELOW(field) PAD_PLANE(field, 1, EDGES##field.s1, EDGE_VALUES##field.s1)
 
 #define READ(i, field, dy, dx, dl, version) const real read##i = HELD(field, dy, r + (dx), c + (dl));
 #define KEEP(field, version) fresh##field[r][c] = result##field;
-#define TAP_PATCH(field)                                                                                  \
-  FOR_EACH_ROW if (y >= 0 && y < height && IS_NEAR_TAPS(y, own_x + r, 1)) {                               \
-    UNROLLED for (int c = 0; c < CELLS; ++c) {                                                            \
-      real cell = fresh##field[r][c];                                                                     \
-      TAP_LINE(field, &cell, 1, y, own_x + r, places[c], step, (int4)(top, left, bottom, right), 0,       \
-               OWNS_CELL(c) ? depth : 0);                                                                 \
-      fresh##field[r][c] = cell;                                                                          \
-    }                                                                                                     \
+#define TAP_PATCH(field)                                                                            \
+  FOR_EACH_ROW if (y >= 0 && y < height && IS_NEAR_TAPS(y, own_x + r, 1)) {                         \
+    UNROLLED for (int c = 0; c < CELLS; ++c) {                                                      \
+      real cell = fresh##field[r][c];                                                               \
+      TAP_LINE(field, &cell, 1, y, own_x + r, places[c], step, (int4)(top, left, bottom, right), 0, \
+               OWNS_CELL(c) ? depth : 0);                                                           \
+      fresh##field[r][c] = cell;                                                                    \
+    }                                                                                               \
   }
 
 // Takes a plane through every level. Most are plain, which takes no branch: no level is idle or beside a tap, the
 // top or the bottom, and any side of the window is the side of a patch.
-#define ADVANCE(plainly)                                                                        \
-  {                                                                                             \
-    const bool is_plain = plainly;                                                              \
-    const int newest = ahead++;                                                                 \
-    FOR_EACH_FIELD(DECLARE_FRESH)                                                               \
-    FOR_EACH_INPUT(TAKE_LOADED)                                                                 \
-    FOR_EACH_INPUT(LOAD)                                                                        \
-    if (TRADES_ONCE) {                                                                          \
-      barrier(CLK_LOCAL_MEM_FENCE);                                                             \
-      UNROLLED for (int level = 0; level < DEPTH; ++level) {                                    \
-        FOR_EACH_SHARED(OFFER)                                                                  \
-      }                                                                                         \
-      barrier(CLK_LOCAL_MEM_FENCE);                                                             \
-    }                                                                                           \
-    UNROLLED_ON_GPU for (int level = 0; level < DEPTH; ++level) {                               \
-      const int y = newest - level - 1, step = level - (is_plain ? 0 : DEPTH - steps);          \
-      FOR_EACH_INPUT(MOVE_ON)                                                                   \
-      if (!TRADES_ONCE) {                                                                       \
-        FOR_EACH_SHARED(OFFER)                                                                  \
-        barrier(CLK_LOCAL_MEM_FENCE);                                                           \
-      }                                                                                         \
-      FOR_EACH_SHARED(RECEIVE)                                                                  \
-      turn ^= 1;                                                                                \
-      /* In a launch of fewer steps, the first levels only pass their cells on. */              \
-      if (step < 0) continue;                                                                   \
-      if (!is_plain && REACH_Y && y == 0) {                                                     \
-        FOR_EACH_INPUT(PAD_ABOVE)                                                               \
-      }                                                                                         \
-      if (!is_plain && REACH_Y && y == height - 1) {                                            \
-        FOR_EACH_INPUT(PAD_BELOW)                                                               \
-      }                                                                                         \
-      FOR_EACH_CELL {                                                                           \
-        const int along = places[c];                                                            \
-        FOR_EACH_READ(0, READ)                                                                  \
-        UPDATE(0, y, own_x + r, step, true);                                                    \
-        FOR_EACH_RESULT(0, KEEP)                                                                \
-      }                                                                                         \
-      if (!is_plain) {                                                                          \
-        FOR_EACH_TAPPED(TAP_PATCH)                                                              \
-      }                                                                                         \
-    }                                                                                           \
-    const bool is_sent = newest - DEPTH >= top && newest - DEPTH < bottom;                      \
-    FOR_EACH_OUTPUT(SEND)                                                                       \
+#define ADVANCE(plainly)                                                               \
+  {                                                                                    \
+    const bool is_plain = plainly;                                                     \
+    const int newest = ahead++;                                                        \
+    FOR_EACH_FIELD(DECLARE_FRESH)                                                      \
+    FOR_EACH_INPUT(TAKE_LOADED)                                                        \
+    FOR_EACH_INPUT(LOAD)                                                               \
+    if (TRADES_ONCE) {                                                                 \
+      barrier(CLK_LOCAL_MEM_FENCE);                                                    \
+      UNROLLED for (int level = 0; level < DEPTH; ++level) {                           \
+        FOR_EACH_SHARED(OFFER)                                                         \
+      }                                                                                \
+      barrier(CLK_LOCAL_MEM_FENCE);                                                    \
+    }                                                                                  \
+    UNROLLED_ON_GPU for (int level = 0; level < DEPTH; ++level) {                      \
+      const int y = newest - level - 1, step = level - (is_plain ? 0 : DEPTH - steps); \
+      FOR_EACH_INPUT(MOVE_ON)                                                          \
+      if (!TRADES_ONCE) {                                                              \
+        FOR_EACH_SHARED(OFFER)                                                         \
+        barrier(CLK_LOCAL_MEM_FENCE);                                                  \
+      }                                                                                \
+      FOR_EACH_SHARED(RECEIVE)                                                         \
+      turn ^= 1;                                                                       \
+      /* In a launch of fewer steps, the first levels only pass their cells on. */     \
+      if (step < 0) continue;                                                          \
+      if (!is_plain && REACH_Y && y == 0) {                                            \
+        FOR_EACH_INPUT(PAD_ABOVE)                                                      \
+      }                                                                                \
+      if (!is_plain && REACH_Y && y == height - 1) {                                   \
+        FOR_EACH_INPUT(PAD_BELOW)                                                      \
+      }                                                                                \
+      FOR_EACH_CELL {                                                                  \
+        const int along = places[c];                                                   \
+        FOR_EACH_READ(0, READ)                                                         \
+        UPDATE(0, y, own_x + r, step, true);                                           \
+        FOR_EACH_RESULT(0, KEEP)                                                       \
+      }                                                                                \
+      if (!is_plain) {                                                                 \
+        FOR_EACH_TAPPED(TAP_PATCH)                                                     \
+      }                                                                                \
+    }                                                                                  \
+    const bool is_sent = newest - DEPTH >= top && newest - DEPTH < bottom;             \
+    FOR_EACH_OUTPUT(SEND)                                                              \
   }
 
 // A beam has `beam_planes` planes, and there are `parts` along the lines, of which the first starts at `first_along`.

@@ -49,42 +49,42 @@ INLINE void store_once(global real* to, const real* from) {
 #define DECLARE_HELD(field) real held##field[2 * STAGE_REACH_Y + 1][2 * STAGE_REACH_X + 1][2 * BESIDE + CELLS];
 #define FOR_CELLS(first, cells) UNROLLED for (int c = (first); c < (first) + (cells); ++c)
 
-#define FIND_IN_PLANE(i, field, dx, first, cells, least, greatest)                                      \
-  const place line##i = find_place(x + (dx), FILLS_PLANE || dx != 0, width, false, EDGES##field.s23);   \
-  const place cell##i = find_place(own_along + (first), first != 0, depth, true, ENDS##field);          \
+#define FIND_IN_PLANE(i, field, dx, first, cells, least, greatest)                                    \
+  const place line##i = find_place(x + (dx), FILLS_PLANE || dx != 0, width, false, EDGES##field.s23); \
+  const place cell##i = find_place(own_along + (first), first != 0, depth, true, ENDS##field);        \
   const int offset##i = line##i.at * depth + (cell##i.at & -cells);
 
 // All the loads come before the first use of one, so that they are on their way together.
 #define FIND_PLANE(i, field, dx, first, cells, least, greatest) \
   const place plane##i = find_place(y + (greatest), FILLS_PLANE || least != 0 || greatest != 0, height, false, EDGES##field.s01);
 #define CELL_TO_LOAD(i, field, ahead) cell_in(in##field + (plane##i.at + ahead) * plane_cells, offset##i)
-#define LOAD(i, field, dx, first, cells, least, greatest)                                               \
-  UNROLLED for (int dy = least; dy < greatest; ++dy) {                                                  \
-    FOR_CELLS(first, cells) HELD(field, dy, dx, c) = HELD(field, dy + 1, dx, c);                        \
-  }                                                                                                     \
-  if (IS_READ_ONCE##field && cells == CELLS)                                                            \
-    load_once(&HELD(field, greatest, dx, first), CELL_TO_LOAD(i, field, 0));                            \
-  else                                                                                                  \
+#define LOAD(i, field, dx, first, cells, least, greatest)                        \
+  UNROLLED for (int dy = least; dy < greatest; ++dy) {                           \
+    FOR_CELLS(first, cells) HELD(field, dy, dx, c) = HELD(field, dy + 1, dx, c); \
+  }                                                                              \
+  if (IS_READ_ONCE##field && cells == CELLS)                                     \
+    load_once(&HELD(field, greatest, dx, first), CELL_TO_LOAD(i, field, 0));     \
+  else                                                                           \
     JOIN(LOAD_, cells)(&HELD(field, greatest, dx, first), CELL_TO_LOAD(i, field, 0));
 // The planes are padded first and the line's ends last, so those win at corners.
-#define PAD(i, field, dx, first, cells, least, greatest)                                                \
-  FOR_CELLS(first, cells) {                                                                             \
+#define PAD(i, field, dx, first, cells, least, greatest)                                                        \
+  FOR_CELLS(first, cells) {                                                                                     \
     const real cell = padded(HELD(field, greatest, dx, c), plane##i, EDGES##field.s01, EDGE_VALUES##field.s01); \
-    HELD(field, greatest, dx, c) = padded(cell, line##i, EDGES##field.s23, EDGE_VALUES##field.s23);     \
-  }                                                                                                     \
-  FOR_CELLS(first, cells) {                                                                             \
-    real cell = HELD(field, greatest, dx, c);                                                           \
-    if (ENDS##field.x == NEAREST && cell##i.side < 0) cell = HELD(field, greatest, dx, first);          \
-    if (ENDS##field.y == NEAREST && cell##i.side > 0) cell = HELD(field, greatest, dx, (first) + cells - 1); \
-    HELD(field, greatest, dx, c) = padded(cell, cell##i, ENDS##field, END_VALUES##field);               \
+    HELD(field, greatest, dx, c) = padded(cell, line##i, EDGES##field.s23, EDGE_VALUES##field.s23);             \
+  }                                                                                                             \
+  FOR_CELLS(first, cells) {                                                                                     \
+    real cell = HELD(field, greatest, dx, c);                                                                   \
+    if (ENDS##field.x == NEAREST && cell##i.side < 0) cell = HELD(field, greatest, dx, first);                  \
+    if (ENDS##field.y == NEAREST && cell##i.side > 0) cell = HELD(field, greatest, dx, (first) + cells - 1);    \
+    HELD(field, greatest, dx, c) = padded(cell, cell##i, ENDS##field, END_VALUES##field);                       \
   }
-#define FILL(i, field, dx, first, cells, least, greatest)                                               \
+#define FILL(i, field, dx, first, cells, least, greatest)                                                 \
   UNROLLED for (int dy = least; dy <= greatest; ++dy) FOR_CELLS(first, cells) HELD(field, dy, dx, c) = 0; \
-  UNROLLED for (int behind = (least) - (greatest); behind < 0; ++behind) {                              \
-    const int y = top + behind;                                                                         \
-    FIND_PLANE(i, field, dx, first, cells, least, greatest)                                             \
-    LOAD(i, field, dx, first, cells, least, greatest)                                                   \
-    PAD(i, field, dx, first, cells, least, greatest)                                                    \
+  UNROLLED for (int behind = (least) - (greatest); behind < 0; ++behind) {                                \
+    const int y = top + behind;                                                                           \
+    FIND_PLANE(i, field, dx, first, cells, least, greatest)                                               \
+    LOAD(i, field, dx, first, cells, least, greatest)                                                     \
+    PAD(i, field, dx, first, cells, least, greatest)                                                      \
   }
 // Other items fetch the lines beside this one's. A prefetch past the buffer is harmless.
 #define FETCH_AHEAD(i, field, dx, first, cells, least, greatest) \
@@ -93,12 +93,12 @@ INLINE void store_once(global real* to, const real* from) {
 #define READ(i, field, dy, dx, dl, version) const real read##i = HELD(field, dy, dx, c + (dl));
 #define DECLARE_FRESH(field, version) real fresh##field[CELLS];
 #define KEEP(field, version) fresh##field[c] = result##field;
-#define TAP_FRESH(field)                                                  \
-  {                                                                       \
-    real cells[CELLS];                                                    \
-    FOR_CELLS(0, CELLS) cells[c] = fresh##field[c];                       \
-    TAP_LINE(field, cells, CELLS, y, x, own_along, 0, target, 0, depth);  \
-    FOR_CELLS(0, CELLS) fresh##field[c] = cells[c];                       \
+#define TAP_FRESH(field)                                                 \
+  {                                                                      \
+    real cells[CELLS];                                                   \
+    FOR_CELLS(0, CELLS) cells[c] = fresh##field[c];                      \
+    TAP_LINE(field, cells, CELLS, y, x, own_along, 0, target, 0, depth); \
+    FOR_CELLS(0, CELLS) fresh##field[c] = cells[c];                      \
   }
 #define STORE(field, version) \
   if (out##field != 0) store_once(cell_in(out##field + y * plane_cells, x * depth + own_along), fresh##field);

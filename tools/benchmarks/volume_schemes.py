@@ -1,4 +1,4 @@
-"""Volume stencils as array code. They have zeros past every side."""
+"""Stencils on cubes, as array code. They have zeros past every side."""
 
 from typing import Any
 
@@ -10,23 +10,21 @@ SPONGE = 30
 COURANT_PER_VELOCITY = 0.001 / 10
 
 
-def moved(padded: Any, reach: int, offsets: tuple[int, ...]) -> Any:
-    return padded[
-        tuple(
-            slice(reach + offset, length - reach + offset)
-            for offset, length in zip(offsets, padded.shape, strict=True)
-        )
-    ]
+def moved(padded: Any, reach: int, dz: int, dy: int, dx: int) -> Any:
+    side = padded.shape[0] - 2 * reach
+    return padded[reach + dz :, reach + dy :, reach + dx :][:side, :side, :side]
 
 
 def ring(padded: Any, reach: int, radius: int) -> Any:
     """The sum of the six cells at that distance along the axes."""
-    first, *others = (
-        moved(padded, reach, tuple(offset if axis == along else 0 for axis in range(3)))
-        for along in range(3)
-        for offset in (-radius, radius)
+    return (
+        moved(padded, reach, -radius, 0, 0)
+        + moved(padded, reach, radius, 0, 0)
+        + moved(padded, reach, 0, -radius, 0)
+        + moved(padded, reach, 0, radius, 0)
+        + moved(padded, reach, 0, 0, -radius)
+        + moved(padded, reach, 0, 0, radius)
     )
-    return sum(others, first)
 
 
 def mean7(library: Library, fields: Fields) -> Fields:
@@ -37,7 +35,7 @@ def mean7(library: Library, fields: Fields) -> Fields:
 def box27(library: Library, fields: Fields) -> Fields:
     padded = library.pad_zeros(fields["u"], 1)
     near = (-1, 0, 1)
-    first, *others = (moved(padded, 1, (z, y, x)) for z in near for y in near for x in near)
+    first, *others = [moved(padded, 1, z, y, x) for z in near for y in near for x in near]
     return {"u": sum(others, first) * (1 / 27)}
 
 
@@ -48,9 +46,10 @@ def acoustic3d(library: Library, fields: Fields) -> Fields:
     laplacian = -205 / 24 * u
     for radius, weight in enumerate(ACOUSTIC_WEIGHTS, 1):
         laplacian = laplacian + weight * ring(padded, reach, radius)
-    index = library.arange(u.shape[0])
+    # Every library spells this range of float32 alike.
+    index = xp.cumsum(xp.ones_like(u[0, 0]), 0) - 1
     sunk = xp.clip(SPONGE - xp.minimum(index, u.shape[0] - 1 - index), 0, SPONGE)
-    squares = xp.asarray(sunk * sunk, dtype=u.dtype)
+    squares = sunk * sunk
     loss = 10 / SPONGE**3 * (squares[:, None, None] + squares[:, None] + squares)
     courant = fields["velocity"] * COURANT_PER_VELOCITY
     keep = 1 - courant * loss

@@ -60,7 +60,7 @@ class Queues {
                           queue.least_dy, queue.greatest_dy);
       ++counts[field];
     }
-    for (const auto [field, count] : counts)
+    for (const auto& [field, count] : counts)
       text += fmt::format("\n#define IS_READ_ONCE{} {:d}", field, count == 1);
     return text + "\n";
   }
