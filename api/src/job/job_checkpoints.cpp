@@ -11,7 +11,9 @@
 namespace chunkrun {
 namespace {
 
-const CheckpointOptions& checked_options(const Job& job, std::vector<std::filesystem::path> files) {
+const CheckpointOptions& checked_options(const Job& job,
+                                         const std::vector<std::filesystem::path>& files_read) {
+  std::vector<std::filesystem::path> files = files_read;
   const std::string folder = identity_of(job.checkpoints->folder) / "";
   for (const DatasetSpec& output : job.outputs) files.push_back(output.file);
   for (const std::filesystem::path& file : files) {

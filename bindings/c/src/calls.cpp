@@ -68,7 +68,7 @@ chunkrun_names lend(std::vector<std::string> texts) {
   return {starts.data(), starts.size()};
 }
 
-const std::vector<double>& lend(std::vector<double> numbers) {
+std::span<const double> lend(std::vector<double> numbers) {
   thread_local std::vector<double> lent;
   return lent = std::move(numbers);
 }

@@ -79,6 +79,6 @@ chunkrun_type to_c(ElementType type);
 
 /// These keep a result until the thread next lends one.
 chunkrun_names lend(std::vector<std::string> texts);
-const std::vector<double>& lend(std::vector<double> numbers);
+std::span<const double> lend(std::vector<double> numbers);
 
 }  // namespace chunkrun::c

@@ -228,7 +228,7 @@ chunkrun_status chunkrun_store_get_numbers(const chunkrun_store* store, const ch
     std::size_t& length = cleared(count);
     const Attributes attributes = attributes_of(store, owner);
     const std::vector<long double> numbers = numbers_in(attributes, required(name, "the name"));
-    const std::vector<double>& lent = lend(std::vector<double>(numbers.begin(), numbers.end()));
+    const std::span<const double> lent = lend(std::vector<double>(numbers.begin(), numbers.end()));
     first = lent.data();
     length = lent.size();
   });
