@@ -131,13 +131,11 @@ std::string stage_definitions(const Rule& rule) {
 SheetLayout sheet_layout(const Rule& rule, std::int64_t steps, std::int64_t width,
                          std::int64_t longest_part_bytes) {
   const std::int64_t bytes = size_of(rule.options.type);
-  const bool wraps = std::ranges::any_of(
-      rule.boundaries, [](const Boundary& sides) { return sides.front.mode == EdgeMode::wrap; });
   // Lengths are rounded, so that volumes of much the same size share a kernel.
   std::int64_t line_cells = round_up(rule.options.depth, 4 * width);
   const std::int64_t part_cells =
       longest_part_bytes / bytes + 2 * round_up(steps * rule.line_reach(), width);
-  if (!wraps) line_cells = std::min(line_cells, part_cells);
+  if (rule.fields_that_wrap_along_line() == 0) line_cells = std::min(line_cells, part_cells);
 
   // With an odd number of vectors in a line and of lines in a sheet, cells that are read together
   // fall in different sets of the cache.

@@ -115,9 +115,10 @@ std::vector<std::int64_t> cpu_volume_depths(const Rule& rule, std::int64_t longe
 std::unique_ptr<WindowKernel> make_cpu_volume_kernel(Context& context,
                                                      const std::shared_ptr<const Rule>& rule,
                                                      Shape grid, std::int64_t depth) {
-  return with_tally_pass(context, rule, grid,
-                         std::make_unique<CpuVolumeKernel>(
-                             context, rule, grid, worthwhile_layout(*rule, depth).value()));
+  std::unique_ptr<WindowKernel> kernel = std::make_unique<CpuVolumeKernel>(
+      context, rule, grid, worthwhile_layout(*rule, depth).value());
+  if (depth == 1) kernel = with_leapfrog(*rule, std::move(kernel));
+  return with_tally_pass(context, rule, grid, std::move(kernel));
 }
 
 }  // namespace chunkrun
