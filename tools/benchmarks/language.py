@@ -100,6 +100,10 @@ class Workers:
             del self.running[library]
             raise
 
+    def close(self) -> None:
+        for pool, _ in self.running.values():
+            pool.shutdown()
+
 
 def noisy_start(scheme: Scheme, text: str) -> str:
     """A built-in starts nearly at rest, where chunkrun would skip most of the peers' work."""
@@ -333,11 +337,15 @@ def main() -> int:
         bench = Bench(arguments, Path(folder))
         plan = bench.call("plan", "--size", "8", "--stencil", "mean5", "--devices", bench.devices)
         device = re.findall(r"device: +(.*?), within", plan)
-        print(f"Sides of {bench.size}, or {bench.volume_size} in a volume, on {', '.join(device)}", flush=True)
+        print(
+            f"Sides of {bench.size}, or {bench.volume_size} in a volume, on {', '.join(device)}",
+            flush=True,
+        )
         for name in (row for chosen in arguments.only for row in GROUPS.get(chosen, [chosen])):
             bench.say(name, "")
             with bench.surviving("chunkrun"):
                 ROWS[name](bench)
+        bench.workers.close()
     return int(bench.has_failed)
 
 

@@ -149,4 +149,8 @@ def jax_jit(scheme: Scheme, settings: Settings) -> Peer:
 def peers_of(scheme: Scheme, devices: str) -> dict[str, list[Callable[[Scheme, Settings], Peer]]]:
     if devices == "cpu":
         return {"numpy": [numpy_arrays]}
-    return {"cupy": [cuda_kernel] if scheme.cuda else [], "torch": [torch_compiled], "jax": [jax_jit]}
+    return {
+        "cupy": [cuda_kernel] if scheme.cuda else [],
+        "torch": [torch_compiled],
+        "jax": [jax_jit],
+    }

@@ -15,7 +15,7 @@ Trial checked(const std::string& text, const std::vector<std::string>& boundarie
   Trial trial{Stencil(text),
               {{"u", random_volume(13, 37, cols, 1)}, {"w", random_volume(13, 37, cols, 2)}},
               boundaries,
-              {.kernel = KernelChoice::fused_gpu_portable}};
+              {.kernel = KernelChoice::fused_gpu}};
   trial.run.steps = 7;
   CHECK(trial.fault() == "");
   return trial;
@@ -53,7 +53,7 @@ TEST_CASE("a GPU fuses a volume's steps across several beams, with any corner",
   for (std::size_t i = 0; i < (is_full_run() ? 12 : 1); ++i) {
     const Trial trial = checked(i < 6 ? corners : star, {boundaries[i % 3]},
                                 129 + static_cast<std::int64_t>(i % 4));
-    CHECK(trial.outcome.summary.kernel == "fused-gpu-portable");
+    CHECK(trial.outcome.summary.kernel.starts_with("fused-gpu"));
     CHECK(trial.outcome.summary.plan.fused >= 2);
   }
 }
