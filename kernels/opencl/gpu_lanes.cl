@@ -21,6 +21,7 @@ INLINE void spread4(real* to, real4 cells) {
   spread2(to, cells.lo), spread2(to + 2, cells.hi);
 }
 
+// cell_in(plane, offset) is their sum.
 #if INLINE_PTX
 #define PREFETCH(address) __asm__ volatile("prefetch.global.L2 [%0];" ::"l"(address))
 // NVIDIA's compiler would merge this sum with the plane's, and take five instructions for each address.

@@ -86,9 +86,9 @@ INLINE void store_once(global real* to, const real* from) {
     LOAD(i, field, dx, first, cells, least, greatest)                                                     \
     PAD(i, field, dx, first, cells, least, greatest)                                                      \
   }
-// Other items fetch the lines beside this one's. A prefetch past the buffer is harmless.
+// Other items fetch the lines beside this one's.
 #define FETCH_AHEAD(i, field, dx, first, cells, least, greatest) \
-  if (dx == 0 && first == 0 && y + AHEAD < bottom) PREFETCH(CELL_TO_LOAD(i, field, AHEAD));
+  if (dx == 0 && first == 0 && y + AHEAD < bottom && plane##i.at + AHEAD < height) PREFETCH(CELL_TO_LOAD(i, field, AHEAD));
 
 #define READ(i, field, dy, dx, dl, version) const real read##i = HELD(field, dy, dx, c + (dl));
 #define DECLARE_FRESH(field, version) real fresh##field[CELLS];

@@ -35,8 +35,8 @@ def mean7(library: Library, fields: Fields) -> Fields:
 def box27(library: Library, fields: Fields) -> Fields:
     padded = library.pad_zeros(fields["u"], 1)
     near = (-1, 0, 1)
-    first, *others = [moved(padded, 1, z, y, x) for z in near for y in near for x in near]
-    return {"u": sum(others, first) * (1 / 27)}
+    cells = [moved(padded, 1, z, y, x) for z in near for y in near for x in near]
+    return {"u": sum(cells[1:], cells[0]) * (1 / 27)}
 
 
 def acoustic3d(library: Library, fields: Fields) -> Fields:
