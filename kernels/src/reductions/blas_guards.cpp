@@ -2,8 +2,10 @@
 
 #include <CL/cl_icd.h>
 
+#include <atomic>
 #include <chunkrun/core/kernel_turn.hpp>
 #include <deque>
+#include <mutex>
 
 namespace chunkrun {
 namespace {
@@ -81,9 +83,28 @@ TileKernel taking_turns(TileKernel blas_calls) {
   };
 }
 
+// CLBlast fills its process-wide table of tunings at its first call, with no lock. So other threads
+// wait until one call has been made.
+TileKernel first_call_alone(TileKernel blas_calls) {
+  return [blas_calls = std::move(blas_calls)](cl_command_queue queue, const TileLaunch& launch) {
+    static std::mutex mutex;
+    static std::atomic<bool> has_been_called = false;
+    if (!has_been_called) {
+      const std::lock_guard lock(mutex);
+      if (!has_been_called) {
+        blas_calls(queue, launch);
+        has_been_called = true;
+        return;
+      }
+    }
+    blas_calls(queue, launch);
+  };
+}
+
 }  // namespace
 
 TileKernel guard_blas(const DeviceInfo& device, TileKernel blas_calls) {
+  blas_calls = first_call_alone(std::move(blas_calls));
   // Other drivers need no stand-in, and some, such as Oclgrind, may run without the loader.
   return device.nvidia_capability > 0 ? keeping_kernels(std::move(blas_calls))
                                       : taking_turns(std::move(blas_calls));

@@ -5,7 +5,7 @@
 
 namespace chunkrun {
 
-/// Keeps CLBlast's calls clear of the faults in `device`'s driver, as our own launches are. The
+/// Keeps CLBlast's calls clear of its own faults, and of those in `device`'s driver. The
 /// result serves one queue, and must outlive what it enqueues there.
 TileKernel guard_blas(const DeviceInfo& device, TileKernel blas_calls);
 
