@@ -1,6 +1,6 @@
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.cpp)
 chunkrun_add_module(kernels ${sources})
-file(GLOB kernel_files CONFIGURE_DEPENDS opencl/*.cl)
+file(GLOB_RECURSE kernel_files CONFIGURE_DEPENDS opencl/*.cl)
 file(GLOB stencil_files CONFIGURE_DEPENDS stencils/*.stencil)
 chunkrun_embed(chunkrun_kernels kernel_templates ${kernel_files})
 chunkrun_embed(chunkrun_kernels built_in_stencils ${stencil_files})

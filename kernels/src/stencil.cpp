@@ -13,8 +13,8 @@
 #include "language/evaluate.hpp"
 #include "language/functions.hpp"
 #include "language/program.hpp"
-#include "launch/stencil_operator.hpp"
 #include "lowering/make_rule.hpp"
+#include "operator/stencil_operator.hpp"
 #include "parsing/parser.hpp"
 
 namespace chunkrun {

@@ -4,7 +4,7 @@
 #include <chunkrun/kernels/stencil_setup.hpp>
 #include <cmath>
 
-#include "launch/stencil_operator.hpp"
+#include "operator/stencil_operator.hpp"
 
 namespace chunkrun {
 namespace {

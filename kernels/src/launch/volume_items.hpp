@@ -9,8 +9,8 @@
 
 namespace chunkrun {
 
-/// The host's side of opencl/volume_items.cl. A CPU takes a GPU's form if it is asked for that
-/// kernel.
+/// The host's side of opencl/volumes/volume_items.cl. A CPU takes a GPU's form if it is asked for
+/// that kernel.
 struct VolumeItems {
   /// A GPU's work-item takes its cell in `gpu_planes` planes.
   VolumeItems(const DeviceInfo& device, const Rule& rule, std::int64_t gpu_planes)

@@ -1,11 +1,11 @@
-#include "launch/stencil_operator.hpp"
+#include "operator/stencil_operator.hpp"
 
 #include <fmt/format.h>
 
 #include <chunkrun/core/error.hpp>
 
 #include "launch/kernel_base.hpp"
-#include "launch/pass_kernel.hpp"
+#include "operator/pass_kernel.hpp"
 #include "rule/framing.hpp"
 #include "rule/result_types.hpp"
 #include "rule/tap_table.hpp"

@@ -1,10 +1,10 @@
-#include "launch/pass_kernel.hpp"
+#include "operator/pass_kernel.hpp"
 
 #include <chunkrun/core/device_words.hpp>
 #include <utility>
 
-#include "launch/margin_kernel.hpp"
-#include "launch/pass_runner.hpp"
+#include "operator/margin_kernel.hpp"
+#include "operator/pass_runner.hpp"
 #include "rule/framing.hpp"
 
 namespace chunkrun {

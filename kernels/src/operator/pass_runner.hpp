@@ -1,7 +1,7 @@
 #pragma once
 
-#include "launch/fold_kernel.hpp"
 #include "launch/tally_kernel.hpp"
+#include "operator/fold_kernel.hpp"
 
 namespace chunkrun {
 

@@ -1,4 +1,4 @@
-#include "launch/pass_runner.hpp"
+#include "operator/pass_runner.hpp"
 
 namespace chunkrun {
 namespace {

@@ -1,4 +1,4 @@
-#include "launch/fold_kernel.hpp"
+#include "operator/fold_kernel.hpp"
 
 #include <fmt/format.h>
 

@@ -1,4 +1,4 @@
-#include "launch/margin_kernel.hpp"
+#include "operator/margin_kernel.hpp"
 
 #include <fmt/format.h>
 
