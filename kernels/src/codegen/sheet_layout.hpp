@@ -4,7 +4,8 @@
 
 namespace chunkrun {
 
-/// How opencl/volumes/fused_cpu_volume.cl keeps the planes of every field and time level in a core's cache.
+/// How opencl/volumes/fused_cpu_volume.cl keeps the planes of every field and time level in a
+/// core's cache.
 struct SheetLayout {
   std::int64_t steps = 0;
   /// The most cells along a beam's lines, and the most lines in it, both with their overlap.

@@ -6,15 +6,15 @@
 
 namespace chunkrun {
 
-/// What the three kernels do alike on the host: building, and passing the common arguments.
+/// What the stencil kernels do alike on the host: building, and passing the common arguments.
 class KernelBase : public WindowKernel {
  public:
   KernelProfile profile() const final { return profile_; }
   std::string identity() const override { return identity_; }
 
  protected:
-  /// Builds the kernel of opencl/`name`.cl, for `width` cells side by side, after `definitions`.
-  /// A second template may follow it in the same program.
+  /// Builds the kernel of the template `name`.cl, for `width` cells side by side, after
+  /// `definitions`. A second template may follow it in the same program.
   KernelBase(Context& context, std::shared_ptr<const Rule> rule, Shape grid, KernelProfile profile,
              const char* name, std::int64_t width, bool tallies, const std::string& definitions,
              const char* second_name = nullptr);

@@ -49,9 +49,10 @@ TEST_CASE("a GPU fuses a volume's steps across several beams, with any corner",
   const std::string star = "u = w + (u[-1,0,0] + u[1,0,0] + u[0,-1,0] + u[0,1,0] + u[0,0,1]) / 7";
   const std::vector<std::string> boundaries{
       "front=constant:1,back=odd,top=odd,bottom=constant:2,left=mirror,right=odd",
-      "front=odd,back=mirror,top=mirror,bottom=reflect,left=constant:3,right=mirror", "wrap"};
-  for (std::size_t i = 0; i < (is_full_run() ? 12 : 1); ++i) {
-    const Trial trial = checked(i < 6 ? corners : star, {boundaries[i % 3]},
+      "front=odd,back=mirror,top=mirror,bottom=reflect,left=constant:3,right=mirror", "wrap",
+      "constant:2", "odd"};
+  for (std::size_t i = 0; i < (is_full_run() ? 20 : 1); ++i) {
+    const Trial trial = checked(i < 10 ? corners : star, {boundaries[i % 5]},
                                 129 + static_cast<std::int64_t>(i % 4));
     CHECK(trial.outcome.summary.kernel.starts_with("fused-gpu"));
     CHECK(trial.outcome.summary.plan.fused >= 2);
