@@ -80,22 +80,29 @@ class Ruler {
  private:
   // On an uneven axis, such as an ocean's depths, much of the length may lie between two ticks.
   void fill_gaps(std::vector<Tick>& ticks, double most) const {
-    const auto room = [&](const Tick& a, const Tick& b) {
-      return most * std::abs(share_of(a.value) - share_of(b.value));
-    };
     for (std::size_t i = 1; i < ticks.size();) {
-      const double gap = room(ticks[i - 1], ticks[i]);
-      const Ticks finer =
-          gap > 2.6 ? round_ticks(ticks[i - 1].value, ticks[i].value, 2 * gap) : Ticks();
-      const auto fitting = std::ranges::find_if(finer.ticks, [&](const Tick& tick) {
-        return std::min(room(ticks[i - 1], tick), room(tick, ticks[i])) >= 1;
-      });
-      if (fitting != finer.ticks.end() && finer.note.empty()) {
-        ticks.insert(ticks.begin() + static_cast<std::ptrdiff_t>(i), *fitting);
+      if (const std::optional<Tick> tick = tick_between(ticks[i - 1], ticks[i], most)) {
+        ticks.insert(ticks.begin() + static_cast<std::ptrdiff_t>(i), *tick);
       } else {
         ++i;
       }
     }
+  }
+
+  // The roundest that leaves room for the labels on both sides.
+  std::optional<Tick> tick_between(const Tick& low, const Tick& high, double most) const {
+    const auto room = [&](const Tick& a, const Tick& b) {
+      return most * std::abs(share_of(a.value) - share_of(b.value));
+    };
+    if (room(low, high) <= 2.6) return std::nullopt;
+    for (int parts = 4; parts <= 256; parts *= 2) {
+      const Ticks finer = round_ticks(low.value, high.value, parts);
+      if (!finer.note.empty()) break;
+      for (const Tick& tick : finer.ticks) {
+        if (std::min(room(low, tick), room(tick, high)) >= 1) return tick;
+      }
+    }
+    return std::nullopt;
   }
 
   static double coordinate_at(double index, const Mark& a, const Mark& b) {

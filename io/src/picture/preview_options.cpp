@@ -35,7 +35,8 @@ PreviewAxis axis_of(const Companion& coordinate) {
 
 void describe_axis(const Dimension& dimension, const Metadata& metadata, PreviewAxis& axis) {
   if (dimension.name.empty()) return;
-  axis.label = fmt::format("{} ({})", dimension.name, axis.label);
+  // It is not called a row or a column, since in a section it may run through planes.
+  axis.label = fmt::format("{} (index)", dimension.name);
   for (const Companion& companion : metadata.companions) {
     if (companion.name == dimension.name && companion.dimensions.size() == 1 && !companion.texts)
       axis = axis_of(companion);

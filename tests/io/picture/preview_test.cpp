@@ -1,4 +1,5 @@
 #include <chunkrun/io/preview.hpp>
+#include <chunkrun/io/preview_options.hpp>
 #include <cmath>
 #include <numeric>
 
@@ -125,6 +126,24 @@ TEST_CASE("a tick stands where its coordinate is, however cells are spaced", "[i
   }
   // These are the ticks at 1 and 2.
   CHECK_THAT(columns, Catch::Matchers::Approx(std::vector{50 * 0.9 / 1.9, 50.0}).margin(0.5));
+}
+
+TEST_CASE("an uneven axis is marked along all its length", "[io]") {
+  // Round ticks over the whole range would leave nine tenths of it with only the one at 0.
+  const PreviewAxis axis{"depth", {{0, 0}, {90, 400}, {99, 5000}}};
+  const Drawn drawn = draw(Array::filled({100, 100}, 0), {.x = axis});
+  const Box area = drawn.facts.area;
+  int ticks = 0;
+  for (std::int64_t x = area.left + area.cols() / 10; x < area.right - area.cols() / 5; ++x)
+    ticks += drawn.picture.brightness(area.bottom + 3, x) < drawn.picture.brightness(0, 0) ? 1 : 0;
+  CHECK(ticks > 0);
+}
+
+TEST_CASE("an axis with a name and no coordinate is labelled as an index", "[io]") {
+  const PreviewOptions options =
+      preview_options_for("u", {.dimensions = {{"plane", 4}, {"", 5}}}, std::nullopt);
+  CHECK(options.y.label == "plane (index)");
+  CHECK(options.x.label == "column");
 }
 
 }  // namespace chunkrun::test::io_preview
