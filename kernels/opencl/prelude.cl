@@ -1,5 +1,6 @@
 // What the kernels of a stencil share. It follows vectors.cl, and the generator also defines:
 //   REACH_Y, REACH_X           the reach of a whole step
+//   SMALL_SIDES                whether the integers of codegen/small_integers.hpp fit in 32 bits
 //   LAST_STAGE                 stages count from 0
 //   EDGES<field>               the modes of its top, bottom, left and right
 //   EDGE_VALUES<field>         and their constants
@@ -38,6 +39,15 @@
 #define COL_LANES LANES
 #define CELLS_IN(cells) (cells)
 #endif
+
+// A GPU works on single cells, and has been tuned with 64-bit positions.
+#if SMALL_SIDES && WIDTH > 1
+#define SMALL VECTOR(int)
+#else
+#define SMALL VECTOR(long)
+#endif
+typedef SMALL smallv;
+#define TO_SMALL JOIN(convert_, SMALL)
 
 INLINE long wrapped(long at, long size) {
   return (ulong)at < (ulong)size ? at : (at % size + size) % size;

@@ -5,6 +5,7 @@
 
 #include <kernel_templates.hpp>
 
+#include "codegen/small_integers.hpp"
 #include "codegen/update_source.hpp"
 
 namespace chunkrun {
@@ -75,7 +76,8 @@ std::string vectors_source(const StencilOptions& options, const DeviceInfo& devi
       embedded_text(kernel_templates, "vectors"));
 }
 
-std::string prelude_source(const Rule& rule, const DeviceInfo& device, std::int64_t width) {
+std::string prelude_source(const Rule& rule, const DeviceInfo& device, Shape grid,
+                           std::int64_t width) {
   const std::vector<FieldAccess>& fields = rule.footprint.fields;
   const StencilOptions& options = rule.options;
   std::string text = vectors_source(options, device, width);
@@ -88,6 +90,7 @@ std::string prelude_source(const Rule& rule, const DeviceInfo& device, std::int6
   define("REACH_X", rule.footprint.reach.cols);
   define("VOLUME", rule.is_volume());
   define("REACH_L", rule.line_reach());
+  define("SMALL_SIDES", has_small_sides(grid, options.depth));
   define("LAST_STAGE", std::ssize(rule.stages) - 1);
   define("ROW_WRAPS", rule.footprint.wraps_rows);
   define("COL_WRAPS", rule.footprint.wraps_cols);

@@ -11,6 +11,7 @@ std::string vectors_source(const StencilOptions& options, const DeviceInfo& devi
                            std::int64_t width);
 
 /// That, and then the same for opencl/prelude.cl.
-std::string prelude_source(const Rule& rule, const DeviceInfo& device, std::int64_t width);
+std::string prelude_source(const Rule& rule, const DeviceInfo& device, Shape grid,
+                           std::int64_t width);
 
 }  // namespace chunkrun

@@ -9,6 +9,7 @@
 #include <set>
 
 #include "codegen/median_source.hpp"
+#include "codegen/small_integers.hpp"
 #include "rule/tap_table.hpp"
 
 namespace chunkrun {
@@ -26,9 +27,9 @@ std::string_view library_name(const Node& node) {
 
 std::string_view conversion_pattern(ValueType from, ValueType to) {
   if (to == ValueType::flag)
-    return from == ValueType::real ? "{0} != (realv)0" : "TO_FLAG({0} != (longv)0)";
+    return from == ValueType::real ? "{0} != (realv)0" : "TO_FLAG({0} != 0)";
   if (from == ValueType::integer) return "TO_REAL({0})";
-  return to == ValueType::real ? "{0} ? (realv)1 : (realv)0" : "TO_LONG({0}) ? (longv)1 : (longv)0";
+  return to == ValueType::real ? "{0} ? (realv)1 : (realv)0" : "TO_SMALL({0}) & 1";
 }
 
 std::string_view real_pattern(Op op) {
@@ -74,6 +75,20 @@ std::string_view integer_pattern(Op op) {
     case Op::not_equal: return "TO_FLAG({0} != {1})";
     case Op::select: return "TO_LONG({0}) ? {1} : {2}";
     default: throw std::logic_error("the operation takes no integers");
+  }
+}
+
+// Small integers cannot overflow.
+std::string_view small_pattern(Op op) {
+  switch (op) {
+    case Op::negate:
+    case Op::add:
+    case Op::subtract:
+    case Op::multiply: return real_pattern(op);
+    case Op::remainder: return "{0} % ({1} == 0 ? (smallv)1 : {1})";
+    case Op::abs: return "max({0}, -{0})";
+    case Op::select: return "TO_SMALL({0}) ? {1} : {2}";
+    default: return integer_pattern(op);
   }
 }
 
@@ -136,10 +151,27 @@ std::string division_by_literal(const Rule& rule, const std::string& dividend, d
              : fmt::format("over_odd({}, {}, {})", dividend, real_literal(rule, value), reciprocal);
 }
 
-std::string expression(const Rule& rule, const Tree& tree, const Node& node) {
-  if (node.operands.empty()) return leaf(rule, node);
+// Whether its integer operands are taken as small ones, and not widened.
+bool takes_small(const Tree& tree, NodeId id, const std::set<NodeId>& small) {
+  if (tree[id].type == ValueType::integer) return small.contains(id);
+  return tree[id].op != Op::unit && std::ranges::all_of(tree[id].operands, [&](NodeId operand) {
+           return tree[operand].type != ValueType::integer || small.contains(operand);
+         });
+}
+
+std::string expression(const Rule& rule, const Tree& tree, NodeId id,
+                       const std::set<NodeId>& small) {
+  const Node& node = tree[id];
+  const bool is_small = takes_small(tree, id, small);
+  if (node.operands.empty()) {
+    return small.contains(id) ? fmt::format("TO_SMALL((longv)({}))", leaf(rule, node))
+                              : leaf(rule, node);
+  }
   std::vector<std::string> operands;
-  for (const NodeId id : node.operands) operands.push_back(fmt::format("v{}", id));
+  for (const NodeId operand : node.operands) {
+    operands.push_back(!is_small && small.contains(operand) ? fmt::format("TO_LONG(v{})", operand)
+                                                            : fmt::format("v{}", operand));
+  }
   if (node.op == Op::store)
     return stored(rule, operands.front(), static_cast<ElementType>(node.value));
   if (node.op == Op::table) {
@@ -162,8 +194,10 @@ std::string expression(const Rule& rule, const Tree& tree, const Node& node) {
     pattern = conversion_pattern(takes, node.type);
   } else if (takes == ValueType::flag) {
     pattern = flag_pattern(node.op);
+  } else if (takes == ValueType::real) {
+    pattern = real_pattern(node.op);
   } else {
-    pattern = takes == ValueType::real ? real_pattern(node.op) : integer_pattern(node.op);
+    pattern = is_small ? small_pattern(node.op) : integer_pattern(node.op);
   }
   operands.resize(3);
   return fmt::format(fmt::runtime(pattern), operands[0], operands[1], operands[2]);
@@ -250,6 +284,7 @@ std::string real_literal(const Rule& rule, double value) {
 // The values are not const, since clang would fold a long chain by recursion.
 std::string statements(const Rule& rule, const Tree& tree, const std::vector<NodeId>& nodes,
                        const NameRead& name_read) {
+  const std::set<NodeId> small = small_integers(tree, nodes);
   std::string body;
   for (const NodeId id : nodes) {
     const Node& node = tree[id];
@@ -258,8 +293,10 @@ std::string statements(const Rule& rule, const Tree& tree, const std::vector<Nod
       continue;
     }
     constexpr std::array types{"flagv", "longv", "realv"};
-    body += fmt::format("  {} v{} = {};\n", types.at(static_cast<std::size_t>(node.type)), id,
-                        node.op == Op::read ? name_read(node.read) : expression(rule, tree, node));
+    body += fmt::format(
+        "  {} v{} = {};\n",
+        small.contains(id) ? "smallv" : types.at(static_cast<std::size_t>(node.type)), id,
+        node.op == Op::read ? name_read(node.read) : expression(rule, tree, id, small));
   }
   return body;
 }

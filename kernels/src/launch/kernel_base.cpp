@@ -25,7 +25,7 @@ KernelBase::KernelBase(Context& context, std::shared_ptr<const Rule> rule, Shape
       tallies_(tallies),
       takes_extras_(rule_->takes_extras()),
       tap_map_(TapTable(*rule_).map(grid)) {
-  std::string source = prelude_source(*rule_, context.device(), width) +
+  std::string source = prelude_source(*rule_, context.device(), grid, width) +
                        update_source(*rule_, tallies) + definitions +
                        std::string(embedded_text(kernel_templates, name));
   if (second_name != nullptr) source += embedded_text(kernel_templates, second_name);

@@ -67,6 +67,7 @@ TEST_CASE("exact operations have the host's bits, on zeros, denormals and NaNs t
     chosen = a && b > 0 || row == 3 ? a : b
     integers = min(row - 7, -col) % (col - 2) + abs(row - 9) * max(step, rows) + (row < col ? cols : 3) / 2
     overflow = (9223372036854775807 + row) % 1000 + (col <= row) + (row ? 1 : 2) * (col != 4)
+    past_32_bits = (row * col * 100000000 + (2147483647 + col) + abs(-2147483647 - row)) % 1009
   )");
   StencilOptions options{.type = GENERATE(ElementType::float32, ElementType::float64),
                          .kernel = KernelChoice::general};
@@ -80,6 +81,15 @@ TEST_CASE("exact operations have the host's bits, on zeros, denormals and NaNs t
   const Outcome fused = run_on_device(ManagerOptions{}, stencil, inputs, {.steps = 2}, options);
   CHECK(fused.summary.plan.fused == 2);
   CHECK(difference(fused.fields, expected) == "");
+}
+
+TEST_CASE("integers that fit in 32 bits on most grids are right on a very long one", "[kernels]") {
+  // 63 times the last column is past 2^31.
+  const Shape shape{1, 34'100'000};
+  const Outcome outcome = run_on_device(ManagerOptions{}, Stencil("u = u + col * 63 % 1009"),
+                                        {{"u", Array::filled(shape, 0)}}, {});
+  const std::int64_t last = shape.cols - 1;
+  CHECK(outcome.fields.at("u").at(0, last) == static_cast<double>(last * 63 % 1009));
 }
 
 TEST_CASE("library functions are near the host's, and the same in every kernel",
