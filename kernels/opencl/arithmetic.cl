@@ -31,6 +31,19 @@ INLINE realv greatest(realv a, realv b) {
 }
 #endif
 
+// One of two constants. NVIDIA's assembler takes -0 for 0 in a choice between it and 1 or -1, which
+// negating a comparison is enough to make. It leaves a choice of bits alone.
+#if CHOOSES_BITS
+INLINE float chosen(int condition, float a, float b) {
+  float result;
+  __asm__("{ .reg .pred p; setp.ne.s32 p, %1, 0; selp.b32 %0, %2, %3, p; }"
+          : "=f"(result) : "r"(condition), "f"(a), "f"(b));
+  return result;
+}
+#else
+#define chosen(condition, a, b) (condition ? a : b)
+#endif
+
 // A library's vector functions may pick their method by looking at all of the lanes, and so let
 // the schedule show in the bits. They are called a lane at a time instead.
 #if WIDTH == 1

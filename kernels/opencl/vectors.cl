@@ -1,8 +1,9 @@
 // The types that kernels compute in. The generator first defines:
-//   REAL_BYTES  4 or 8
-//   WIDTH       how many cells side by side a `realv` holds
-//   FAST_MATH   whether multiplies and adds may be contracted
-//   NATIVE_MIN  whether the device has PTX's min and max that keep NaNs
+//   REAL_BYTES    4 or 8
+//   WIDTH         how many cells side by side a `realv` holds
+//   FAST_MATH     whether multiplies and adds may be contracted
+//   NATIVE_MIN    whether the device has PTX's min and max that keep NaNs
+//   CHOOSES_BITS  whether `chosen` needs PTX
 
 #if FAST_MATH
 #pragma OPENCL FP_CONTRACT ON

@@ -66,13 +66,14 @@ std::string list(std::string_view name, std::size_t count, IsListed is_listed) {
 
 std::string vectors_source(const StencilOptions& options, const DeviceInfo& device,
                            std::int64_t width) {
-  const bool has_native_min = device.nvidia_capability >= 80 && width == 1 &&
-                              options.type == ElementType::float32 &&
+  const bool is_nvidia_float =
+      device.nvidia_capability > 0 && width == 1 && options.type == ElementType::float32;
+  const bool has_native_min = is_nvidia_float && device.nvidia_capability >= 80 &&
                               options.kernel != KernelChoice::fused_gpu_portable;
   return fmt::format(
       "#define REAL_BYTES {}\n#define WIDTH {}\n#define FAST_MATH {:d}\n#define NATIVE_MIN "
-      "{:d}\n{}",
-      size_of(options.type), width, options.fast_math, has_native_min,
+      "{:d}\n#define CHOOSES_BITS {:d}\n{}",
+      size_of(options.type), width, options.fast_math, has_native_min, is_nvidia_float,
       embedded_text(kernel_templates, "vectors"));
 }
 

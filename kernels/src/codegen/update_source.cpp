@@ -29,7 +29,7 @@ std::string_view conversion_pattern(ValueType from, ValueType to) {
   if (to == ValueType::flag)
     return from == ValueType::real ? "{0} != (realv)0" : "TO_FLAG({0} != 0)";
   if (from == ValueType::integer) return "TO_REAL({0})";
-  return to == ValueType::real ? "{0} ? (realv)1 : (realv)0" : "TO_SMALL({0}) & 1";
+  return to == ValueType::real ? "chosen({0}, (realv)1, (realv)0)" : "TO_SMALL({0}) & 1";
 }
 
 std::string_view real_pattern(Op op) {
@@ -151,6 +151,16 @@ std::string division_by_literal(const Rule& rule, const std::string& dividend, d
              : fmt::format("over_odd({}, {}, {})", dividend, real_literal(rule, value), reciprocal);
 }
 
+std::set<NodeId> constants_among(const Tree& tree, const std::vector<NodeId>& nodes) {
+  std::set<NodeId> constants;
+  const auto is_constant = [&](NodeId id) { return constants.contains(id); };
+  for (const NodeId id : nodes) {
+    if (!is_variable(tree[id]) && std::ranges::all_of(tree[id].operands, is_constant))
+      constants.insert(id);
+  }
+  return constants;
+}
+
 // Whether its integer operands are taken as small ones, and not widened.
 bool takes_small(const Tree& tree, NodeId id, const std::set<NodeId>& small) {
   if (tree[id].type == ValueType::integer) return small.contains(id);
@@ -159,8 +169,8 @@ bool takes_small(const Tree& tree, NodeId id, const std::set<NodeId>& small) {
          });
 }
 
-std::string expression(const Rule& rule, const Tree& tree, NodeId id,
-                       const std::set<NodeId>& small) {
+std::string expression(const Rule& rule, const Tree& tree, NodeId id, const std::set<NodeId>& small,
+                       const std::set<NodeId>& constants) {
   const Node& node = tree[id];
   const bool is_small = takes_small(tree, id, small);
   if (node.operands.empty()) {
@@ -195,7 +205,9 @@ std::string expression(const Rule& rule, const Tree& tree, NodeId id,
   } else if (takes == ValueType::flag) {
     pattern = flag_pattern(node.op);
   } else if (takes == ValueType::real) {
-    pattern = real_pattern(node.op);
+    const bool is_of_constants = node.op == Op::select && constants.contains(node.operands[1]) &&
+                                 constants.contains(node.operands[2]);
+    pattern = is_of_constants ? "chosen({0}, {1}, {2})" : real_pattern(node.op);
   } else {
     pattern = is_small ? small_pattern(node.op) : integer_pattern(node.op);
   }
@@ -285,6 +297,7 @@ std::string real_literal(const Rule& rule, double value) {
 std::string statements(const Rule& rule, const Tree& tree, const std::vector<NodeId>& nodes,
                        const NameRead& name_read) {
   const std::set<NodeId> small = small_integers(tree, nodes);
+  const std::set<NodeId> constants = constants_among(tree, nodes);
   std::string body;
   for (const NodeId id : nodes) {
     const Node& node = tree[id];
@@ -296,7 +309,7 @@ std::string statements(const Rule& rule, const Tree& tree, const std::vector<Nod
     body += fmt::format(
         "  {} v{} = {};\n",
         small.contains(id) ? "smallv" : types.at(static_cast<std::size_t>(node.type)), id,
-        node.op == Op::read ? name_read(node.read) : expression(rule, tree, id, small));
+        node.op == Op::read ? name_read(node.read) : expression(rule, tree, id, small, constants));
   }
   return body;
 }

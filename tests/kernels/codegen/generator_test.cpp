@@ -65,6 +65,8 @@ TEST_CASE("exact operations have the host's bits, on zeros, denormals and NaNs t
     magnitude = -abs(a)
     compared = (a < b) + 2 * (a <= b) + 4 * (a == b) + 8 * (a != b) + 16 * isnan(a) + 32 * !b
     chosen = a && b > 0 || row == 3 ? a : b
+    one_or_minus_zero = b ? 1 : -0.0
+    negated_flag = (a > b) * -1.0
     integers = min(row - 7, -col) % (col - 2) + abs(row - 9) * max(step, rows) + (row < col ? cols : 3) / 2
     overflow = (9223372036854775807 + row) % 1000 + (col <= row) + (row ? 1 : 2) * (col != 4)
     past_32_bits = (row * col * 100000000 + (2147483647 + col) + abs(-2147483647 - row)) % 1009
