@@ -209,6 +209,7 @@ class Alignment(Scenario):
         self.subtract(mapped(self.a, crs_wkt="EPSG:32633"), a="zone.nc", warns="coordinate system")
 
     def test_coordinate_systems_that_cannot_be_compared_get_a_warning(self):
+        self.need("gdalsrsinfo")
         zone = mapped(self.a, crs_wkt="EPSG:32632")
         zone.to_netcdf("zone.nc")
         self.subtract(mapped(self.a, crs_wkt=wkt_of("EPSG:32632")), a="zone.nc")
