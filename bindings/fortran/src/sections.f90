@@ -8,9 +8,9 @@ module chunkrun_sections
   use chunkrun_for_stores, only: chunkrun_array, chunkrun_store_describe
   implicit none
   private
-  public :: cells_at, copy_region, copy_slab, c_grid_read, c_grid_write, c_grid_read_own, &
-            c_grid_write_own, c_store_read, c_store_write, chunkrun_store_attach, &
-            chunkrun_store_write_grid
+  public :: cells_at, copy_region, copy_slab, c_copy_region, c_copy_slab, c_grid_read, &
+            c_grid_write, c_grid_read_own, c_grid_write_own, c_store_read, c_store_write, &
+            chunkrun_store_attach, chunkrun_store_write_grid
 
   !> The caller's array, whatever its kind and rank.
   type :: cells_at
