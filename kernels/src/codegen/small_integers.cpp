@@ -11,11 +11,11 @@ namespace {
 constexpr std::int64_t longest_small_side = 1 << 24;
 // A position may lie a step's reach past an edge.
 constexpr double largest_position = 2 * longest_small_side;
-constexpr double unbounded = std::numeric_limits<double>::infinity();
+constexpr double any_size = std::numeric_limits<double>::infinity();
 
 // The greatest magnitude that an integer can have, from those of its operands that are integers.
 double bound_of(const Node& node, const std::vector<double>& of) {
-  if (std::ranges::count(of, unbounded) > 0) return unbounded;
+  if (std::ranges::count(of, any_size) > 0) return any_size;
   switch (node.op) {
     case Op::literal: return std::abs(static_cast<double>(node.value));
     case Op::row:
@@ -34,7 +34,7 @@ double bound_of(const Node& node, const std::vector<double>& of) {
     case Op::min:
     case Op::max:
     case Op::select: return std::ranges::max(of);
-    default: return unbounded;
+    default: return any_size;
   }
 }
 
@@ -52,7 +52,7 @@ std::set<NodeId> small_integers(const Tree& tree, const std::vector<NodeId>& nod
     std::vector<double> of_operands;
     for (const NodeId operand : tree[id].operands) {
       if (tree[operand].type == ValueType::integer)
-        of_operands.push_back(small.contains(operand) ? bounds.at(operand) : unbounded);
+        of_operands.push_back(small.contains(operand) ? bounds.at(operand) : any_size);
     }
     bounds[id] = bound_of(tree[id], of_operands);
     if (bounds[id] <= std::numeric_limits<std::int32_t>::max()) small.insert(id);
