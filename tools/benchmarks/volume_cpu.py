@@ -22,10 +22,9 @@ import time
 from pathlib import Path
 from typing import Any
 
-import h5py
 import numpy as np
 from peer import Fields
-from peers import REPEATS, TOLERANCE, write_grids
+from peers import REPEATS, TOLERANCE, read_grids, write_grids
 
 Size = tuple[int, ...]
 
@@ -126,8 +125,7 @@ def difference(command: str, stencil: str) -> float:
         write_grids(Path(folder, "in.h5"), fields)
         inputs = [f"{name}={folder}/in.h5:/{name}" for name in fields]
         report_of(command, stencil, CHECKED_STEPS, "run", *inputs, "-o", f"{folder}/out.h5")
-        with h5py.File(Path(folder, "out.h5")) as file:
-            expected = file["u"][...]
+        expected = read_grids(Path(folder, "out.h5"))["u"]
     peer = DevitoRun(stencil, CHECKED_SIZE)
     peer.seconds_of(fields, CHECKED_STEPS)
     return float(abs(peer.u.data[CHECKED_STEPS % 2] - expected).max() / abs(expected).max())

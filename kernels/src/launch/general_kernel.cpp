@@ -114,11 +114,7 @@ class VolumeStageKernel final : public KernelBase {
 std::unique_ptr<WindowKernel> kernel_of_stage(Context& context,
                                               const std::shared_ptr<const Rule>& rule, Shape grid,
                                               std::size_t stage) {
-  const KernelChoice choice = rule->options.kernel;
-  const bool is_for_gpu = choice == KernelChoice::automatic
-                              ? context.device().kind != DeviceKind::cpu
-                              : choice >= KernelChoice::fused_gpu;
-  if (rule->is_volume() && is_for_gpu) {
+  if (rule->is_volume() && takes_gpu_form(context.device(), *rule)) {
     if (auto kernel = make_streaming_volume_kernel(context, rule, grid, stage))
       return with_leapfrog(*rule, std::move(kernel));
   }

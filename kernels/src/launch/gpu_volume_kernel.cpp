@@ -3,6 +3,7 @@
 #include <chunkrun/core/units.hpp>
 #include <kernel_templates.hpp>
 
+#include "codegen/gpu_source.hpp"
 #include "launch/kernel_base.hpp"
 
 namespace chunkrun {
@@ -10,7 +11,7 @@ namespace {
 
 // These were measured on an H200. They set the speed, and cannot change a result.
 constexpr std::int64_t patch_cells = 4;
-constexpr std::int64_t beam_line_cells = 32 * patch_cells;
+constexpr std::int64_t beam_line_cells = GpuShape::lanes * patch_cells;
 constexpr std::int64_t most_beam_steps = 4;
 // OpenCL promises this much local memory.
 constexpr std::int64_t most_local_bytes = 32 * kibibyte;
@@ -142,7 +143,7 @@ class GpuVolumeKernel final : public KernelBase {
         .add(static_cast<cl_int>(first_along))
         .add(static_cast<cl_int>(across));
     start(queue, {parts * across * ceil_div(launch.target.rows(), planes), 1},
-          {32 * shape_.warps, 1});
+          {GpuShape::lanes * shape_.warps, 1});
   }
 
  private:

@@ -95,6 +95,13 @@ double estimated_rate(const DeviceInfo& device, ElementType type, double cost, d
   return cycles * std::min(additions / (cost + 1), bytes / bytes_moved);
 }
 
+bool takes_gpu_form(const DeviceInfo& device, const Rule& rule) {
+  const KernelChoice choice = rule.options.kernel;
+  return choice == KernelChoice::automatic
+             ? device.kind != DeviceKind::cpu
+             : choice == KernelChoice::fused_gpu || choice == KernelChoice::fused_gpu_portable;
+}
+
 bool takes_inline_ptx(const DeviceInfo& device, const Rule& rule) {
   return device.nvidia_capability >= 30 && rule.options.kernel != KernelChoice::fused_gpu_portable;
 }

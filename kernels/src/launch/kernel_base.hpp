@@ -66,6 +66,8 @@ constexpr std::int64_t aligned_down(std::int64_t value, std::int64_t multiple) {
 double estimated_rate(const DeviceInfo& device, const Rule& rule, std::int64_t fused_steps);
 double estimated_rate(const DeviceInfo& device, ElementType type, double cost, double bytes_moved);
 
+/// Whether kernels take their form for GPUs: by default on one, and anywhere if that is asked for.
+bool takes_gpu_form(const DeviceInfo& device, const Rule& rule);
 /// Whether a GPU's kernel may use NVIDIA's own instructions, such as shuffles.
 bool takes_inline_ptx(const DeviceInfo& device, const Rule& rule);
 std::string gpu_lanes_source(const DeviceInfo& device, const Rule& rule);

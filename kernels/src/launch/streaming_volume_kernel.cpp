@@ -4,6 +4,7 @@
 #include <map>
 #include <numeric>
 
+#include "codegen/gpu_source.hpp"
 #include "launch/kernel_base.hpp"
 
 namespace chunkrun {
@@ -12,7 +13,6 @@ namespace {
 // These were measured on an H200. They set the speed, and cannot change a result.
 constexpr std::int64_t widest_load_bytes = 16;
 constexpr std::int64_t most_queued_registers = 200;
-constexpr std::int64_t lanes_in_warp = 32;
 constexpr std::int64_t items_in_group = 128;
 // Longer streams drift apart, and then find fewer of their neighbours' lines in the cache.
 constexpr std::int64_t longest_stream = 32;
@@ -101,7 +101,7 @@ class StreamingVolumeKernel final : public KernelBase {
         items_in_line_(rule->options.depth / cells) {}
 
   void enqueue(cl_command_queue queue, const Launch& launch) override {
-    const std::int64_t parts = ceil_div(items_in_line_, lanes_in_warp);
+    const std::int64_t parts = ceil_div(items_in_line_, GpuShape::lanes);
     const std::int64_t lanes = ceil_div(items_in_line_, parts);
     const std::int64_t lines = items_in_group / lanes;
     const std::int64_t across = ceil_div(launch.target.cols(), lines);

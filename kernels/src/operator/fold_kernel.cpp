@@ -24,13 +24,6 @@ std::int64_t cells_at_once(const FoldKernel::Key& key, bool is_cpu) {
 
 }  // namespace
 
-bool slides_folds(const DeviceInfo& device, const Rule& rule) {
-  const KernelChoice choice = rule.options.kernel;
-  return choice == KernelChoice::automatic
-             ? device.kind != DeviceKind::cpu
-             : choice == KernelChoice::fused_gpu || choice == KernelChoice::fused_gpu_portable;
-}
-
 FoldKernel::Key FoldKernel::key_of(const FoldPass& pass, bool slides) {
   const bool is_line = pass.step != Shape{};
   return {.kind = pass.kind,

@@ -41,9 +41,6 @@ class FoldKernel {
   cl::Kernel kernel_;
 };
 
-/// Whether folds take a GPU's kernels, which slide along lines.
-bool slides_folds(const DeviceInfo& device, const Rule& rule);
-
 /// About how many additions it takes for a cell.
 double cost_of(const FoldPass& pass);
 

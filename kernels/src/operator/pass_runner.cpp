@@ -1,5 +1,7 @@
 #include "operator/pass_runner.hpp"
 
+#include "launch/kernel_base.hpp"
+
 namespace chunkrun {
 namespace {
 
@@ -28,7 +30,7 @@ std::vector<Stretch> between_seams(std::int64_t first, std::int64_t end, std::in
 
 PassRunner::PassRunner(Context& context, const Rule& rule, const std::vector<Pass>& passes,
                        Shape grid, bool has_meetings)
-    : grid_(grid), slides_(slides_folds(context.device(), rule)) {
+    : grid_(grid), slides_(takes_gpu_form(context.device(), rule)) {
   const auto compile = [&](const std::shared_ptr<const Rule>& part, std::int64_t turns) {
     const auto& kernel = parts_[part.get()] =
         part->stages.empty() ? std::make_unique<TallyKernel>(context, part, grid, has_meetings)
