@@ -30,11 +30,12 @@ std::vector<std::size_t> places_of(const Slice& slice, const Sides& sides) {
   return places;
 }
 
-Slice draw_slice(const Sides& sides, bool is_grid) {
+// For a grid, it keeps just that many of the last axes.
+Slice draw_slice(const Sides& sides, std::optional<std::size_t> grid_axes = std::nullopt) {
   std::vector<std::string> items;
   for (std::size_t axis = 0; axis < sides.size(); ++axis) {
     const std::int64_t first = between(0, sides[axis] - 1);
-    if (is_grid ? axis + 2 < sides.size() : once_in(5)) {
+    if (grid_axes ? axis + *grid_axes < sides.size() : once_in(5)) {
       items.push_back(std::to_string(first));
     } else {
       items.push_back(once_in(2) ? ":"
@@ -55,8 +56,9 @@ struct Attached {
 
 class Session {
  public:
-  explicit Session(ChunkManager& manager)
+  Session(ChunkManager& manager, int& volumes_written)
       : manager_(manager),
+        volumes_written_(volumes_written),
         store_(create_store(path_, one_of<Format>({Format::zarr, Format::zarr2, Format::hdf5}))) {}
 
   std::string run() {
@@ -80,7 +82,7 @@ class Session {
       std::vector<float> cells(model.cells.size());
       store.read(name, Slice(), cells);
       if (cells != model.cells) return name + " differs";
-      const Slice slice = draw_slice(model.sides, false);
+      const Slice slice = draw_slice(model.sides);
       const std::vector<float> expected = taken(model, slice);
       cells.resize(expected.size());
       store.read(name, slice, cells);
@@ -105,7 +107,7 @@ class Session {
     ArrayOptions options{.compression =
                              Compression::parse(one_of<std::string>({"none", "gzip", "zstd"}))};
     for (std::int64_t axes = between(2, 3); axes > 0; --axes) {
-      options.sides.push_back(between(1, axes == 3 ? 3 : 36));
+      options.sides.push_back(between(1, axes == 3 ? 5 : 36));
       options.chunk.push_back(between(1, std::min<std::int64_t>(options.sides.back(), 20)));
     }
     store_.add(name, options);
@@ -115,7 +117,7 @@ class Session {
   }
 
   void write(const std::string& name) {
-    const Slice slice = draw_slice(now_[name].sides, false);
+    const Slice slice = draw_slice(now_[name].sides);
     std::vector<float> cells = taken(now_[name], slice);
     const bool is_flat = once_in(3);
     for (float& cell : cells) cell = is_flat ? 0 : ++last_value_;
@@ -125,7 +127,7 @@ class Session {
   }
 
   void attach(const std::string& name) {
-    const Slice slice = draw_slice(now_[name].sides, true);
+    const Slice slice = draw_slice(now_[name].sides, once_in(4) ? 2 : 3);
     grids_.push_back({name, now_[name].sides, slice, store_.attach(manager_, name, {slice}),
                       taken(now_[name], slice)});
     story_ += slice.text();
@@ -136,11 +138,19 @@ class Session {
       attached.grid.fill(++last_value_);
       std::ranges::fill(attached.cells, last_value_);
     } else if (once_in(2)) {
-      attached.grid.write({0, 0, 1, 1}, &(attached.cells[0] = ++last_value_)).get();
+      // In a volume, this is a whole line.
+      const Shape shape = attached.grid.shape();
+      const std::int64_t row = between(0, shape.rows - 1);
+      const std::int64_t col = between(0, shape.cols - 1);
+      float* const cell =
+          attached.cells.data() + (row * shape.cols + col) * attached.grid.size().depth();
+      *cell = ++last_value_;
+      attached.grid.write({row, col, row + 1, col + 1}, cell).get();
     }
     if (!now_.contains(attached.name) || now_[attached.name].sides != attached.sides) return;
     store_.write(attached.name, attached.grid, {attached.slice});
     put(now_[attached.name], attached.slice, attached.cells);
+    volumes_written_ += attached.grid.size().planes ? 1 : 0;
   }
 
   void take_a_turn(const std::string& name) {
@@ -168,6 +178,7 @@ class Session {
   }
 
   ChunkManager& manager_;
+  int& volumes_written_;
   Scratch folder_;
   fs::path path_ = folder_ / "store";
   ArrayStore store_;
@@ -181,8 +192,10 @@ class Session {
 }  // namespace
 
 TEST_CASE("a store that is edited at random holds what a plain model of it does", "[store][slow]") {
-  ChunkManager manager(on_test_device({.tile = Shape{8, 16}}));
-  REQUIRE(first_fault(40, [&] { return Session(manager).run(); }) == "");
+  ChunkManager manager(on_test_device({.tile = Shape{3, 16}}));
+  int volumes_written = 0;
+  REQUIRE(first_fault(40, [&] { return Session(manager, volumes_written).run(); }) == "");
+  CHECK(volumes_written > 0);
 }
 
 }  // namespace chunkrun::test::api_random_edits
