@@ -164,7 +164,7 @@ JobFields::JobFields(const Job& job) : inputs(job.inputs), outputs(job.outputs) 
   }
   if (job.stencil) job.stencil->check(given_names(job));
 
-  const Names all_fields = names_where(fields, [](const Field& /*field*/) { return true; });
+  const Names all_fields = all_names(fields);
   const Names all_records = job.stencil ? job.stencil->record_names() : Names{};
   Names savable = all_fields;
   savable.insert(savable.end(), all_records.begin(), all_records.end());

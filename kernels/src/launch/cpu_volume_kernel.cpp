@@ -41,8 +41,7 @@ class CpuVolumeKernel final : public KernelBase {
             layout.definitions + std::string(embedded_text(kernel_templates, "cpu_lines")) +
                 std::string(embedded_text(kernel_templates, "cpu_sheets"))),
         line_cells_(layout.line_cells),
-        band_(layout.band),
-        cores_(context.device().compute_units) {}
+        band_(layout.band) {}
 
   void enqueue(cl_command_queue queue, const Launch& launch) override {
     const std::int64_t width = cpu_vector_width(rule());
@@ -69,16 +68,17 @@ class CpuVolumeKernel final : public KernelBase {
  private:
   // The cut with which the cores should finish soonest.
   Shape best_beam(Shape target, Shape overlap, std::int64_t parts) const {
+    const std::int64_t cores = context().device().compute_units;
     Shape best;
     std::int64_t least_cost = std::numeric_limits<std::int64_t>::max();
     const std::int64_t fewest_across = ceil_div(target.cols, band_ - 2 * overlap.cols);
     for (std::int64_t across = fewest_across;
-         across < fewest_across + std::min<std::int64_t>(cores_, 8); ++across) {
-      for (std::int64_t down = 1; down <= cores_; ++down) {
+         across < fewest_across + std::min<std::int64_t>(cores, 8); ++across) {
+      for (std::int64_t down = 1; down <= cores; ++down) {
         const Shape beam{ceil_div(target.rows, down), ceil_div(target.cols, across)};
         const std::int64_t count =
             ceil_div(target.rows, beam.rows) * ceil_div(target.cols, beam.cols) * parts;
-        const std::int64_t cost = ceil_div(count, cores_) * (beam.rows + overlap.rows + 1) *
+        const std::int64_t cost = ceil_div(count, cores) * (beam.rows + overlap.rows + 1) *
                                   (beam.cols + overlap.cols + 1);
         if (cost >= least_cost) continue;
         least_cost = cost;
@@ -90,7 +90,6 @@ class CpuVolumeKernel final : public KernelBase {
 
   std::int64_t line_cells_;
   std::int64_t band_;
-  std::int64_t cores_;
 };
 
 }  // namespace

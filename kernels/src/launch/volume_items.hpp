@@ -15,7 +15,7 @@ struct VolumeItems {
   /// A GPU's work-item takes its cell in `gpu_planes` planes.
   VolumeItems(const DeviceInfo& device, const Rule& rule, std::int64_t gpu_planes)
       : planes(gpu_planes), depth(rule.options.depth) {
-    if (device.kind != DeviceKind::cpu || rule.options.kernel >= KernelChoice::fused_gpu) return;
+    if (device.kind != DeviceKind::cpu || takes_gpu_form(device, rule)) return;
     width = cpu_vector_width(rule);
     group_size = 1;
     planes = 32;
