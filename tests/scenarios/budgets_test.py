@@ -5,7 +5,7 @@ import shutil
 import subprocess
 from pathlib import Path
 
-from harness import BINARY, Scenario, h5py, main, np, references, save_h5
+from harness import BINARY, Scenario, full_only, h5py, main, np, references, save_h5
 
 SMALL = "--host-memory 32M --device-memory 32M --force --quiet"
 
@@ -23,6 +23,7 @@ class Budgets(Scenario):
         baseline = self.peak_mebibytes(smallest)
         self.assertLess(self.peak_mebibytes(f"{job} {SMALL}") - baseline, 64)
 
+    @full_only
     def test_a_virtual_dataset_of_thousands_of_files(self):
         layout = h5py.VirtualLayout((2000, 500), "f4")
         for i in range(2000):
@@ -43,6 +44,7 @@ class Budgets(Scenario):
         sums = references.read("out.h5", "u").ravel()[: series.shape[1]]
         np.testing.assert_array_equal(sums, series[:steps].sum(0))
 
+    @full_only
     def test_a_thousand_sources_of_one_series(self):
         series = np.arange(196608.0) % 7
         save_h5("s.h5", series)
@@ -61,6 +63,7 @@ class Budgets(Scenario):
             save_h5(f"{i}.h5", series[:, i])
         self.check_sources(lambda i: f"{i}.h5", series, 4000)
 
+    @full_only
     def test_hundreds_of_compressed_outputs(self):
         save_h5("b.h5", np.random.default_rng(1).random((300, 300), "f4"))
         outputs = " ".join(f"-o out-{i}.h5" for i in range(300))

@@ -278,6 +278,7 @@ class Filters(Scenario):
         self.heights = noise(1000, 1100, 1)
         self.heights[noise(0, 1, 2) < 0.1] = self.heights[4:12, 20:30] = np.nan
 
+    @full_only
     def test_focal_skips_missing_cells_and_what_lies_past_the_edge(self):
         folds = {"mean": np.nanmean, "std": np.nanstd, "min": np.nanmin, "max": np.nanmax}
         for options, window in (

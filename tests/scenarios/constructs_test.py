@@ -248,6 +248,7 @@ class Windows(Constructs):
         windows = {"disk(2)": disk(2), "-2..0,0..1": lopsided}
         self.check_folds(["sum", "mean", "min", "max", "std", "var"], windows, with_holes(noise()))
 
+    @full_only
     def test_each_fold_of_large_windows(self):
         windows = {"box(radius, 9)": box(4, 9), "disk(2 * radius)": disk(8)}
         u = with_holes(noise(shape=(45, 70)))

@@ -9,7 +9,7 @@ import subprocess
 import time
 from pathlib import Path
 
-from harness import BINARY, TESTS, Scenario, h5py, main, np, references, save_h5
+from harness import BINARY, TESTS, Scenario, full_only, h5py, main, np, references, save_h5
 
 JOB = "run a.h5 -o out.h5 --stencil heat"
 RESUMED = JOB + " --checkpoint work --resume"
@@ -114,6 +114,7 @@ class Resuming(Scenario):
         self.assertNotRegex(refusal.stderr, "damaged|--force")
         self.chunkrun(f"{RESUMED} --steps 2")
 
+    @full_only
     def test_there_may_be_more_parts_than_open_files(self):
         for steps in range(1, 41):
             self.chunkrun(f"{RESUMED} --every 1 --steps {steps} --quiet")
