@@ -7,9 +7,9 @@
 #include <chunkrun/kernels/stencil.hpp>
 #include <chunkrun/kernels/stencil_setup.hpp>
 #include <cmath>
-
 #include <list>
 #include <mutex>
+
 #include "language/evaluate.hpp"
 #include "language/functions.hpp"
 #include "language/program.hpp"

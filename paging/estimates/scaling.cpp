@@ -2,6 +2,7 @@
 #include <fmt/format.h>
 
 #include <chunkrun/core/quantities.hpp>
+
 #include "plan/planner.hpp"
 
 namespace {

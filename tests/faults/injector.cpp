@@ -2,9 +2,9 @@
 
 #include <dlfcn.h>
 #include <fcntl.h>
+#include <sys/uio.h>
 #include <unistd.h>
 
-#include <sys/uio.h>
 #include <atomic>
 #include <chunkrun/core/opencl.hpp>
 #include <cstdarg>

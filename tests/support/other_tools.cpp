@@ -1,9 +1,10 @@
 #include "support/other_tools.hpp"
-#include "support/catch.hpp"
 
 #include <chunkrun/core/drivers.hpp>
 #include <chunkrun/core/host.hpp>
 #include <test_texts.hpp>
+
+#include "support/catch.hpp"
 
 namespace chunkrun::test {
 namespace {

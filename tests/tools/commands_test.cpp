@@ -1,9 +1,10 @@
+#include <dlfcn.h>
+
 #include <chunkrun/core/drivers.hpp>
 #include <nlohmann/json.hpp>
 #include <set>
 #include <sstream>
 
-#include <dlfcn.h>
 #include "support/catch.hpp"
 #include "support/other_tools.hpp"
 #include "support/process.hpp"

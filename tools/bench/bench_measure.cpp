@@ -1,6 +1,7 @@
 #include "bench/bench_measure.hpp"
 
 #include <algorithm>
+
 #include "reporting/clock.hpp"
 
 namespace chunkrun::tool {

@@ -3,14 +3,14 @@
 #include <chunkrun/core/host.hpp>
 #include <chunkrun/core/quantities.hpp>
 #include <chunkrun/core/text.hpp>
+#include <chunkrun/io/atomic_file.hpp>
 #include <cmath>
 #include <iostream>
 #include <nlohmann/json.hpp>
-#include "reporting/clock.hpp"
 
-#include <chunkrun/io/atomic_file.hpp>
 #include "arguments/options.hpp"
 #include "commands/commands.hpp"
+#include "reporting/clock.hpp"
 #include "reporting/narrator.hpp"
 #include "reporting/report.hpp"
 

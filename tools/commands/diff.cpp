@@ -5,8 +5,8 @@
 #include <cmath>
 #include <iostream>
 #include <nlohmann/json.hpp>
-
 #include <numeric>
+
 #include "arguments/input_arguments.hpp"
 #include "commands/commands.hpp"
 #include "reporting/report.hpp"

@@ -1,19 +1,19 @@
 #include <fmt/format.h>
 
 #include <chunkrun/api/asked_for.hpp>
+#include <chunkrun/core/host.hpp>
 #include <chunkrun/core/quantities.hpp>
 #include <chunkrun/core/text.hpp>
 #include <cmath>
 #include <iostream>
 #include <nlohmann/json.hpp>
-#include "reporting/clock.hpp"
 
-#include <chunkrun/core/host.hpp>
 #include "arguments/options.hpp"
 #include "commands/commands.hpp"
 #include "commands/coordinates.hpp"
 #include "commands/formula.hpp"
 #include "process/compile_notice.hpp"
+#include "reporting/clock.hpp"
 #include "reporting/progress.hpp"
 #include "reporting/report.hpp"
 

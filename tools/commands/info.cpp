@@ -1,11 +1,11 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include <chunkrun/api/datasets.hpp>
 #include <chunkrun/core/text.hpp>
 #include <iostream>
 #include <nlohmann/json.hpp>
 
-#include <chunkrun/api/datasets.hpp>
 #include "arguments/input_arguments.hpp"
 #include "arguments/slips.hpp"
 #include "commands/commands.hpp"

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <string>
+
 #include "reporting/clock.hpp"
 
 namespace chunkrun::tool {

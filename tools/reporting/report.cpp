@@ -7,6 +7,7 @@
 #include <cmath>
 #include <iostream>
 #include <nlohmann/json.hpp>
+
 #include "reporting/messages.hpp"
 
 namespace chunkrun::tool {

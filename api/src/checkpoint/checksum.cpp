@@ -1,5 +1,4 @@
 #include "checkpoint/checksum.hpp"
-#include "datasets/forwarding_source.hpp"
 
 #include <libdeflate.h>
 
@@ -13,6 +12,8 @@
 #include <map>
 #include <utility>
 #include <vector>
+
+#include "datasets/forwarding_source.hpp"
 
 namespace chunkrun {
 namespace {

@@ -1,9 +1,9 @@
 #include "checkpoint/item_file.hpp"
 
+#include <atomic>
 #include <chunkrun/core/cell_conversion.hpp>
 #include <chunkrun/io/volumes.hpp>
 
-#include <atomic>
 #include "checkpoint/checksum.hpp"
 
 namespace chunkrun {

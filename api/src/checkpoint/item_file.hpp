@@ -2,9 +2,9 @@
 
 #include <chunkrun/io/output_file.hpp>
 #include <deque>
+#include <map>
 #include <mutex>
 
-#include <map>
 #include "checkpoint/manifest.hpp"
 #include "datasets/row_writer.hpp"
 

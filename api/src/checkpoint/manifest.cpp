@@ -3,10 +3,10 @@
 #include <fmt/format.h>
 
 #include <array>
+#include <chunkrun/core/plan.hpp>
 #include <chunkrun/core/text.hpp>
 #include <nlohmann/json.hpp>
 
-#include <chunkrun/core/plan.hpp>
 #include "checkpoint/checksum.hpp"
 
 namespace chunkrun {

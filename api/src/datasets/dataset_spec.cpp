@@ -4,6 +4,7 @@
 #include <chunkrun/core/error.hpp>
 #include <chunkrun/core/text.hpp>
 #include <optional>
+
 #include "datasets/caller_cells.hpp"
 #include "datasets/output_spec.hpp"
 

@@ -7,6 +7,7 @@
 #include <chunkrun/core/text.hpp>
 #include <chunkrun/io/input_dataset.hpp>
 #include <chunkrun/io/output_file.hpp>
+
 #include "datasets/input_opener.hpp"
 #include "datasets/output_spec.hpp"
 

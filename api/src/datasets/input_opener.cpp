@@ -1,8 +1,9 @@
+#include "datasets/input_opener.hpp"
+
 #include <fmt/format.h>
 
 #include <chunkrun/core/error.hpp>
 #include <chunkrun/core/text.hpp>
-#include "datasets/input_opener.hpp"
 
 #include "datasets/caller_cells.hpp"
 #include "share/segment.hpp"

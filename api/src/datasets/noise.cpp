@@ -1,5 +1,4 @@
 #include <chunkrun/api/noise.hpp>
-
 #include <chunkrun/core/computed_source.hpp>
 #include <chunkrun/core/tiling.hpp>
 #include <chunkrun/io/volumes.hpp>

@@ -1,10 +1,11 @@
 #include "datasets/watched_cells.hpp"
-#include "datasets/forwarding_source.hpp"
 
 #include <chunkrun/core/vector_widths.hpp>
 #include <cmath>
 #include <limits>
 #include <span>
+
+#include "datasets/forwarding_source.hpp"
 
 namespace chunkrun {
 namespace {

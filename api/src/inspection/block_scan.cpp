@@ -4,6 +4,7 @@
 #include <chunkrun/core/error.hpp>
 #include <chunkrun/core/host_limits.hpp>
 #include <future>
+
 #include "datasets/host_shares.hpp"
 
 namespace chunkrun {

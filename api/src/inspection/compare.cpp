@@ -1,8 +1,8 @@
 #include <chunkrun/api/compare.hpp>
-
 #include <cmath>
 #include <limits>
 #include <mutex>
+
 #include "datasets/read_inputs.hpp"
 #include "inspection/block_scan.hpp"
 

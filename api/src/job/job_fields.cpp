@@ -8,6 +8,7 @@
 #include <chunkrun/core/error.hpp>
 #include <chunkrun/core/text.hpp>
 #include <chunkrun/kernels/stencil_setup.hpp>
+
 #include "datasets/output_spec.hpp"
 
 namespace chunkrun {

@@ -8,6 +8,7 @@
 #include <chunkrun/core/tiling.hpp>
 #include <chunkrun/io/stacks.hpp>
 #include <chunkrun/kernels/stencil_setup.hpp>
+
 #include "datasets/host_shares.hpp"
 
 namespace chunkrun {

@@ -1,8 +1,8 @@
 #pragma once
 
 #include <chunkrun/api/shared_job.hpp>
-#include "datasets/input_opener.hpp"
 
+#include "datasets/input_opener.hpp"
 #include "job/job_fields.hpp"
 
 namespace chunkrun {

@@ -4,10 +4,10 @@
 
 #include <chunkrun/core/error.hpp>
 #include <chunkrun/core/text.hpp>
-
 #include <chunkrun/io/array_output.hpp>
 #include <chunkrun/io/stacks.hpp>
 #include <chunkrun/io/volumes.hpp>
+
 #include "datasets/caller_cells.hpp"
 #include "datasets/output_spec.hpp"
 #include "datasets/ranks_team.hpp"

@@ -3,14 +3,14 @@
 #include <fmt/format.h>
 #include <unistd.h>
 
-#include <chunkrun/core/error.hpp>
-#include <chunkrun/kernels/stencil_setup.hpp>
-#include <chunkrun/paging/ranks.hpp>
-#include "datasets/host_shares.hpp"
-
 #include <chunkrun/core/cell_conversion.hpp>
+#include <chunkrun/core/error.hpp>
 #include <chunkrun/core/tiling.hpp>
 #include <chunkrun/io/stacks.hpp>
+#include <chunkrun/kernels/stencil_setup.hpp>
+#include <chunkrun/paging/ranks.hpp>
+
+#include "datasets/host_shares.hpp"
 #include "job/fingerprint.hpp"
 #include "job/job_ranks.hpp"
 #include "job/slice_batch.hpp"

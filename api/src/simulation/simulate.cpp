@@ -4,6 +4,7 @@
 #include <chunkrun/core/error.hpp>
 #include <chunkrun/kernels/reductions.hpp>
 #include <chunkrun/kernels/stencil_setup.hpp>
+
 #include "simulation/ground.hpp"
 #include "simulation/plain_run.hpp"
 

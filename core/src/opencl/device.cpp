@@ -1,5 +1,4 @@
 #include <CL/cl_ext.h>
-
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 #include <unistd.h>

@@ -3,11 +3,11 @@
 #include <sys/uio.h>
 #include <unistd.h>
 
+#include <array>
 #include <chunkrun/core/error.hpp>
 #include <chunkrun/core/units.hpp>
 #include <system_error>
 
-#include <array>
 #include "dataset/input_file.hpp"
 
 namespace chunkrun {

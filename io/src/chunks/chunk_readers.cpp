@@ -4,9 +4,9 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
-
 #include <chunkrun/core/geometry.hpp>
 #include <chunkrun/core/units.hpp>
+
 #include "chunks/chunk_cache.hpp"
 #include "chunks/chunk_walk.hpp"
 

@@ -1,12 +1,12 @@
 #pragma once
 
 #include <chunkrun/core/error.hpp>
+#include <chunkrun/core/warnings.hpp>
 #include <chunkrun/io/metadata.hpp>
 #include <filesystem>
 #include <memory>
 #include <stdexcept>
 
-#include <chunkrun/core/warnings.hpp>
 #include "dataset/selection.hpp"
 
 /// What a format implements to be read. Everything here is thread-safe.

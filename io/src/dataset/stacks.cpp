@@ -1,7 +1,7 @@
+#include <array>
 #include <chunkrun/core/cell_layout.hpp>
 #include <chunkrun/io/stacks.hpp>
 
-#include <array>
 #include "dataset/cell_copy.hpp"
 
 namespace chunkrun {

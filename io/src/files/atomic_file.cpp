@@ -9,6 +9,7 @@
 #include <chunkrun/io/atomic_file.hpp>
 #include <cstdio>
 #include <utility>
+
 #include "files/drafts.hpp"
 
 namespace chunkrun {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <chunkrun/io/if_exists.hpp>
+
 #include "dataset/input_file.hpp"
 #include "dataset/output_target.hpp"
 

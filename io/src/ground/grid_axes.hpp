@@ -1,6 +1,7 @@
 #pragma once
 
 #include <mutex>
+
 #include "cf/coordinates.hpp"
 #include "cf/find_dataset.hpp"
 #include "ground/grid_mapping.hpp"

@@ -6,6 +6,7 @@
 #include <chunkrun/core/text.hpp>
 #include <chunkrun/core/units.hpp>
 #include <vector>
+
 #include "libhdf5/hdf5_filters.hpp"
 
 namespace chunkrun {

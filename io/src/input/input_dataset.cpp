@@ -1,14 +1,14 @@
 #include <fmt/format.h>
 
 #include <chunkrun/core/error.hpp>
+#include <chunkrun/core/text.hpp>
 #include <chunkrun/core/units.hpp>
 #include <chunkrun/io/attribute_values.hpp>
 #include <chunkrun/io/input_dataset.hpp>
-
-#include <chunkrun/core/text.hpp>
 #include <chunkrun/io/stacks.hpp>
 #include <chunkrun/io/volumes.hpp>
 #include <mutex>
+
 #include "arrays/array_reader.hpp"
 #include "cf/cf_decoding.hpp"
 #include "cf/coordinates.hpp"

@@ -6,7 +6,6 @@
 #include <chunkrun/core/units.hpp>
 #include <chunkrun/io/series_reader.hpp>
 #include <map>
-
 #include <tuple>
 
 #include "cf/coordinates.hpp"

@@ -4,6 +4,7 @@
 #include <cstring>
 #include <mutex>
 #include <utility>
+
 #include "arrays/array_reader.hpp"
 #include "chunks/chunk_walk.hpp"
 #include "dataset/output_names.hpp"

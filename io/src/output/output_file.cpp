@@ -1,4 +1,5 @@
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <array>
 #include <chunkrun/core/error.hpp>
@@ -7,9 +8,8 @@
 #include <chunkrun/io/output_file.hpp>
 #include <list>
 #include <shared_mutex>
-
-#include <fmt/ranges.h>
 #include <utility>
+
 #include "dataset/input_file.hpp"
 #include "formats/formats.hpp"
 #include "output/chosen_fill.hpp"

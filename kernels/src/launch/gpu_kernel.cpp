@@ -1,5 +1,4 @@
 #include <chunkrun/core/plan.hpp>
-
 #include <kernel_templates.hpp>
 
 #include "codegen/gpu_source.hpp"

@@ -1,9 +1,9 @@
 #include "parsing/expression_parser.hpp"
 
-#include "language/functions.hpp"
-
 #include <bit>
 #include <cmath>
+
+#include "language/functions.hpp"
 
 namespace chunkrun {
 namespace {

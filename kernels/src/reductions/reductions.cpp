@@ -1,6 +1,7 @@
 #include <clblast.h>
 #include <fmt/format.h>
 
+#include <bit>
 #include <chunkrun/core/cell_conversion.hpp>
 #include <chunkrun/core/error.hpp>
 #include <chunkrun/core/geometry.hpp>
@@ -9,7 +10,6 @@
 #include <functional>
 #include <kernel_templates.hpp>
 
-#include <bit>
 #include "reductions/blas_guards.hpp"
 #include "reductions/host_reductions.hpp"
 #include "reductions/totals.hpp"

@@ -1,13 +1,13 @@
 #include "rule/total_readers.hpp"
 
-#include "language/evaluate.hpp"
-#include "reductions/totals.hpp"
-
 #include <fmt/format.h>
 
 #include <chunkrun/core/text.hpp>
 #include <chunkrun/kernels/better_jobs.hpp>
 #include <limits>
+
+#include "language/evaluate.hpp"
+#include "reductions/totals.hpp"
 
 namespace chunkrun {
 namespace {

@@ -1,15 +1,15 @@
 #pragma once
 
 #include <chunkrun/core/opencl.hpp>
+#include <chunkrun/core/patience.hpp>
 #include <condition_variable>
 #include <deque>
 #include <functional>
+#include <map>
 #include <mutex>
 #include <thread>
 #include <vector>
 
-#include <chunkrun/core/patience.hpp>
-#include <map>
 #include "lanes/failure.hpp"
 #include "lanes/timeline.hpp"
 

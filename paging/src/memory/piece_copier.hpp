@@ -1,11 +1,11 @@
 #pragma once
 
 #include <chunkrun/core/context.hpp>
+#include <chunkrun/core/element_type.hpp>
 #include <chunkrun/core/geometry.hpp>
+#include <map>
 #include <vector>
 
-#include <chunkrun/core/element_type.hpp>
-#include <map>
 #include "memory/block_pool.hpp"
 
 namespace chunkrun {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <stop_token>
+
 #include "passes/regions.hpp"
 #include "ranks/sink_shares.hpp"
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <limits>
+
 #include "plan/planner.hpp"
 
 namespace chunkrun {

@@ -1,9 +1,9 @@
 #include <map>
 #include <set>
-#include "plan/planner.hpp"
 
 #include "plan/as_real.hpp"
 #include "plan/band_estimate.hpp"
+#include "plan/planner.hpp"
 
 namespace chunkrun {
 namespace {

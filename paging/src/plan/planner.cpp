@@ -1,10 +1,11 @@
+#include "plan/planner.hpp"
+
 #include <fmt/format.h>
 
 #include <chunkrun/core/error.hpp>
 #include <chunkrun/core/grid_size.hpp>
 #include <chunkrun/core/quantities.hpp>
 #include <cmath>
-#include "plan/planner.hpp"
 
 #include "plan/as_real.hpp"
 #include "plan/band_estimate.hpp"

@@ -1,5 +1,4 @@
 #include <chunkrun/core/units.hpp>
-
 #include <cmath>
 
 #include "plan/as_real.hpp"

@@ -4,10 +4,10 @@
 
 #include <chunkrun/core/host.hpp>
 #include <chunkrun/core/text.hpp>
-#include <set>
-#include "plan/planner.hpp"
-
 #include <map>
+#include <set>
+
+#include "plan/planner.hpp"
 #include "ranks/packing.hpp"
 
 namespace chunkrun {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+
 #include "ranks/peers.hpp"
 #include "stepping/run_setup.hpp"
 

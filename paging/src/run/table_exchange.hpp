@@ -1,6 +1,7 @@
 #pragma once
 
 #include <chunkrun/paging/ranks.hpp>
+
 #include "stepping/launch_schedule.hpp"
 #include "stepping/run_setup.hpp"
 #include "tiers/tiers.hpp"

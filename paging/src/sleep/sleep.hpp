@@ -1,7 +1,6 @@
 #pragma once
 
 #include "plan/awake_tiles.hpp"
-
 #include "sleep/change_finder.hpp"
 #include "tiers/host_tier.hpp"
 

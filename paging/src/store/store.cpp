@@ -10,6 +10,7 @@
 #include <chunkrun/core/text.hpp>
 #include <chunkrun/core/warnings.hpp>
 #include <chunkrun/paging/host_budget.hpp>
+
 #include "ranks/packing.hpp"
 #include "ranks/rank_outcome.hpp"
 

@@ -1,9 +1,9 @@
 #pragma once
 
-#include <span>
-
 #include <chunkrun/paging/manager_options.hpp>
 #include <map>
+#include <span>
+
 #include "memory/link.hpp"
 #include "memory/piece_copier.hpp"
 #include "tiers/tile_cache.hpp"

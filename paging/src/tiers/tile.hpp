@@ -1,12 +1,12 @@
 #pragma once
 
+#include <chunkrun/core/cell_conversion.hpp>
+#include <chunkrun/core/cell_layout.hpp>
+#include <chunkrun/core/grid_size.hpp>
 #include <chunkrun/core/tile_io.hpp>
 #include <chunkrun/core/tiling.hpp>
 #include <optional>
 
-#include <chunkrun/core/cell_conversion.hpp>
-#include <chunkrun/core/cell_layout.hpp>
-#include <chunkrun/core/grid_size.hpp>
 #include "memory/block_pool.hpp"
 
 namespace chunkrun {

@@ -2,6 +2,7 @@
 
 #include <chrono>
 #include <chunkrun/core/disk_cache.hpp>
+
 #include "plan/planner.hpp"
 
 namespace chunkrun {

@@ -3,11 +3,11 @@
 #include <fmt/format.h>
 
 #include <chunkrun/core/drivers.hpp>
+#include <chunkrun/core/error.hpp>
 #include <chunkrun/core/stopwatch.hpp>
 #include <chunkrun/core/text.hpp>
 #include <chunkrun/core/units.hpp>
 
-#include <chunkrun/core/error.hpp>
 #include "stepping/window_buffers.hpp"
 #include "tuning/disk_rates.hpp"
 

@@ -1,7 +1,7 @@
 #include <chunkrun/core/device.hpp>
 #include <chunkrun/core/drivers.hpp>
-
 #include <chunkrun/core/host_limits.hpp>
+
 #include "support/catch.hpp"
 #include "support/errors.hpp"
 

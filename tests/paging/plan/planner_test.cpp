@@ -1,4 +1,5 @@
 #include "plan/planner.hpp"
+
 #include <chunkrun/core/error.hpp>
 #include <chunkrun/core/units.hpp>
 #include <random>

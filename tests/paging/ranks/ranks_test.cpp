@@ -1,8 +1,8 @@
 #include <chunkrun/core/host_limits.hpp>
 #include <chunkrun/paging/run_observer.hpp>
 #include <numeric>
-#include "plan/planner.hpp"
 
+#include "plan/planner.hpp"
 #include "support/catch.hpp"
 #include "support/errors.hpp"
 #include "support/reference.hpp"

@@ -1,7 +1,7 @@
 #include <chunkrun/core/quantities.hpp>
 #include <random>
-#include "plan/planner.hpp"
 
+#include "plan/planner.hpp"
 #include "support/catch.hpp"
 #include "support/reference.hpp"
 #include "support/trial.hpp"
