@@ -151,16 +151,6 @@ std::string division_by_literal(const Rule& rule, const std::string& dividend, d
              : fmt::format("over_odd({}, {}, {})", dividend, real_literal(rule, value), reciprocal);
 }
 
-std::set<NodeId> constants_among(const Tree& tree, const std::vector<NodeId>& nodes) {
-  std::set<NodeId> constants;
-  const auto is_constant = [&](NodeId id) { return constants.contains(id); };
-  for (const NodeId id : nodes) {
-    if (!is_variable(tree[id]) && std::ranges::all_of(tree[id].operands, is_constant))
-      constants.insert(id);
-  }
-  return constants;
-}
-
 // Whether its integer operands are taken as small ones, and not widened.
 bool takes_small(const Tree& tree, NodeId id, const std::set<NodeId>& small) {
   if (tree[id].type == ValueType::integer) return small.contains(id);
@@ -169,8 +159,8 @@ bool takes_small(const Tree& tree, NodeId id, const std::set<NodeId>& small) {
          });
 }
 
-std::string expression(const Rule& rule, const Tree& tree, NodeId id, const std::set<NodeId>& small,
-                       const std::set<NodeId>& constants) {
+std::string expression(const Rule& rule, const Tree& tree, NodeId id,
+                       const std::set<NodeId>& small) {
   const Node& node = tree[id];
   const bool is_small = takes_small(tree, id, small);
   if (node.operands.empty()) {
@@ -205,8 +195,9 @@ std::string expression(const Rule& rule, const Tree& tree, NodeId id, const std:
   } else if (takes == ValueType::flag) {
     pattern = flag_pattern(node.op);
   } else if (takes == ValueType::real) {
-    const bool is_of_constants = node.op == Op::select && constants.contains(node.operands[1]) &&
-                                 constants.contains(node.operands[2]);
+    const bool is_of_constants = node.op == Op::select &&
+                                 !tree.find(node.operands[1], is_variable) &&
+                                 !tree.find(node.operands[2], is_variable);
     pattern = is_of_constants ? "chosen({0}, {1}, {2})" : real_pattern(node.op);
   } else {
     pattern = is_small ? small_pattern(node.op) : integer_pattern(node.op);
@@ -297,7 +288,6 @@ std::string real_literal(const Rule& rule, double value) {
 std::string statements(const Rule& rule, const Tree& tree, const std::vector<NodeId>& nodes,
                        const NameRead& name_read) {
   const std::set<NodeId> small = small_integers(tree, nodes);
-  const std::set<NodeId> constants = constants_among(tree, nodes);
   std::string body;
   for (const NodeId id : nodes) {
     const Node& node = tree[id];
@@ -309,7 +299,7 @@ std::string statements(const Rule& rule, const Tree& tree, const std::vector<Nod
     body += fmt::format(
         "  {} v{} = {};\n",
         small.contains(id) ? "smallv" : types.at(static_cast<std::size_t>(node.type)), id,
-        node.op == Op::read ? name_read(node.read) : expression(rule, tree, id, small, constants));
+        node.op == Op::read ? name_read(node.read) : expression(rule, tree, id, small));
   }
   return body;
 }
